@@ -1,0 +1,23 @@
+"""MindSpore's primitives. Every op in the registry is an attribute of this package."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+from ..registry import UnknownOpError, reference
+
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
+    importlib.import_module(_module.name)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        return reference.names()
+    try:
+        return reference.primitive(name)
+    except UnknownOpError as error:
+        raise AttributeError(str(error)) from None
+
+
+def __dir__() -> list[str]:
+    return reference.names()

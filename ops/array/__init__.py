@@ -1,0 +1,1 @@
+"""Ops that move, select and create elements, with little or no arithmetic."""

@@ -1,0 +1,143 @@
+"""Seeded inputs for sample calls."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...vm.values import dtypes
+from ...vm.values.dtypes import DType, cast
+from ...vm.values.meta import Shape
+
+Option = TypeVar("Option")
+
+FLAVOURS = {
+    "plain": "biufc",  # of order 1, and floats all distinct
+    "ties": "iufc",  # repeats, zeros and exact halves
+    "nan": "f",  # a few NaN, often first or last
+    "special": "f",  # infinities, NaN and both zeros
+    "large": "f",  # 10 to 1,000, where a careless exp overflows
+    "offset": "f",  # a large mean with a small spread
+    "huge": "f",  # their squares overflow
+    "tiny": "f",  # their squares underflow
+    "wide": "iu",  # near the ends of the dtype, and so beyond 2**53 in 64 bits
+}
+"""The kinds of values that data is drawn in, each with the kinds of dtype that it exists for."""
+
+
+class Draw:
+    """A source of inputs. The caller picks the dtype and the flavour, so an op's samples need not."""
+
+    def __init__(self, dtype: DType, flavour: str, rng: "np.random.Generator") -> None:
+        self.dtype, self.flavour, self.rng = dtype, flavour, rng
+
+    def __call__(self, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
+        """Data in the current flavour."""
+        dtype = dtype or self.dtype
+        return self._data(shape, dtype, self.flavour if dtype.kind in FLAVOURS[self.flavour] else "plain")
+
+    def plain(self, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
+        """Ordinary data whatever the flavour, for the weights beside a sharp input."""
+        return self._data(shape, dtype or self.dtype, "plain")
+
+    def between(self, low: float, high: float, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
+        """Uniform data from `low` to `high`, both included, for an input with a domain."""
+        dtype = dtype or self.dtype
+        if dtype.kind in "fc":
+            return cast(self.rng.uniform(low, high, shape), dtype)
+        low = math.ceil(low if dtype.kind == "i" else max(low, 0))
+        return cast(self.rng.integers(low, max(low, math.floor(high)), shape, endpoint=True), dtype)
+
+    def indices(self, shape: Shape, bound: int, negative: bool = False, unique: bool = False) -> NDArray[Any]:
+        """int32 or int64 positions below `bound`. They repeat unless `unique`."""
+        positions = self.rng.choice(bound, shape, replace=not unique)
+        positions = positions - bound * self.mask(shape) if negative else positions
+        return cast(positions, self.choice(dtypes.int32, dtypes.int64))
+
+    def mask(self, shape: Shape) -> NDArray[Any]:
+        return np.asarray(self.rng.random(shape) < 0.5)
+
+    def integer(self, low: int, high: int) -> int:
+        """From `low` to `high`, both included."""
+        return int(self.rng.integers(low, high, endpoint=True))
+
+    def flag(self) -> bool:
+        return self.choice(False, True)
+
+    def choice(self, *options: Option) -> Option:
+        return options[self.integer(0, len(options) - 1)]
+
+    def number(self) -> bool | int | float:
+        """A nonzero Python number that every dtype of the current kind holds exactly."""
+        if self.dtype.kind in "fc":
+            return self.choice(-2.5, -1.0, 0.5, 1.5, 3.0)
+        return self.dtype.kind == "b" or self.choice(1, 2, 3, -2 if self.dtype.kind == "i" else 5)
+
+    def shape(self, rank: int, low: int = 1, high: int = 4) -> Shape:
+        return tuple(self.integer(low, high) for _ in range(rank))
+
+    def shapes(self, min_rank: int = 0, max_rank: int = 5, empty: bool = True) -> Iterator[Shape]:
+        """One shape of each rank, one whose last size is odd and exceeds any vector register, one empty."""
+        for rank in range(min_rank, max_rank + 1):
+            yield self.shape(rank, 2, 5) if rank < 3 else self.shape(rank, 1, 4 if rank < 5 else 3)
+        yield (*self.shape(max(min_rank, 1) - 1, 1, 2), self.choice(67, 131))
+        if empty:
+            sizes = [0, *self.shape(min(max(min_rank, 2), max_rank) - 1, 2, 3)]
+            yield tuple(self.rng.permutation(sizes).tolist())
+
+    def broadcastable(self, shape: Shape) -> Shape:
+        """A shape that broadcasts to `shape`."""
+        return tuple(self.choice(size, size, 1) for size in shape[self.integer(0, len(shape) // 2) :])
+
+    def axis(self, rank: int) -> int:
+        """An axis, as often negative as not."""
+        return self.integer(-max(rank, 1), max(rank, 1) - 1)
+
+    def axes(self, rank: int) -> tuple[int, ...]:
+        """One or more distinct axes, in any order and of either sign."""
+        chosen = self.rng.permutation(rank)[: self.integer(1, max(rank, 1))].tolist()
+        return tuple(axis - rank * self.flag() for axis in chosen)
+
+    def _data(self, shape: Shape, dtype: DType, flavour: str) -> NDArray[Any]:
+        if dtype.kind == "b":
+            return self.mask(shape)
+        if dtype.kind in "iu":
+            return self._integers(shape, dtype, flavour)
+        values = self._floats(math.prod(shape), dtype, flavour)
+        values = values + 1j * self._floats(values.size, dtype, flavour) if dtype.kind == "c" else values
+        return cast(values.reshape(shape), dtype)
+
+    def _integers(self, shape: Shape, dtype: DType, flavour: str) -> NDArray[Any]:
+        if flavour != "wide":
+            return self.between(*((-9, 9) if flavour == "plain" else (-2, 2)), shape, dtype)
+        top = int(np.iinfo(dtype.numpy).max)
+        base = self.integer(top // 64, top // 4)
+        # Half are neighbours of one number, which float64 cannot tell apart.
+        values = np.where(self.mask(shape), self.rng.integers(0, top // 4, shape), base)
+        signs = np.where(self.mask(shape), -1, 1) if dtype.kind == "i" else 1
+        return cast((values + self.rng.integers(0, 4, shape)) * signs, dtype)
+
+    def _floats(self, count: int, dtype: DType, flavour: str) -> NDArray[Any]:
+        values = 1.5 * self.rng.standard_normal(count)
+        reach = {dtypes.float16: 4.8, dtypes.float64: 300}.get(dtype, 37)  # decimal exponent of the largest
+        exponents = {
+            "large": (1, 3),
+            "huge": (0.55 * reach, 0.7 * reach),
+            "tiny": (-0.8 * reach, -0.55 * reach),
+        }
+        if flavour in exponents:
+            return np.sign(values) * 10 ** self.rng.uniform(*exponents[flavour], count)
+        if flavour == "ties":
+            return self.rng.choice([-3, -2.5, -1.5, -1, -0.5, 0, 0, 0.5, 1, 1, 1.5, 2, 2.5, 3, 6], count)
+        if flavour == "offset":
+            return values + {2: 50, 4: 3e3, 8: 1e8}[dtype.itemsize]
+        if flavour == "nan" and count:
+            values[[self.choice(0, -1, self.integer(0, count - 1)), *self.rng.choice(count, count // 24)]] = (
+                np.nan
+            )
+        if flavour == "special":
+            specials = self.rng.choice([np.inf, -np.inf, np.inf, -np.inf, np.nan, 0.0, -0.0], count)
+            values = np.where(self.rng.random(count) < self.choice(0.1, 0.5), specials, values)
+        return values

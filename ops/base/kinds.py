@@ -1,0 +1,36 @@
+"""Annotations for the attributes and arguments that recur in many families."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from ...vm.annotations import Alias, Codes, Rule
+from ...vm.errors import require
+from ...vm.values.trees import leaves
+
+
+def must(words: str, holds: Callable[[Any], Any]) -> Rule:
+    """A rule for a number, or for each number of a tuple: `must("be odd", lambda n: n % 2 == 1)`."""
+
+    def check(value: Any) -> Any:
+        for item in leaves(value):
+            require(item is None or holds(item), f"must {words}")
+        return value
+
+    return Rule(check)
+
+
+POSITIVE = must("be positive", lambda number: number > 0)
+NOT_NEGATIVE = must("not be negative", lambda number: number >= 0)
+
+PositiveInt = Annotated[int, POSITIVE]
+Count = Annotated[int, NOT_NEGATIVE]
+PositiveFloat = Annotated[float, POSITIVE]
+NonNegativeFloat = Annotated[float, NOT_NEGATIVE]
+Fraction = Annotated[float, must("be in [0, 1]", lambda number: 0 <= number <= 1)]
+Sizes = Annotated[tuple[int, ...], NOT_NEGATIVE]
+"""A shape: a sequence or a tensor of sizes."""
+
+FORMAT_CODES = Codes({0: "NCHW", 1: "NHWC", 14: "NCDHW"})
+DataFormat = Annotated[Literal["NCHW", "NHWC"], FORMAT_CODES, Alias("format")]
+PadMode = Annotated[Literal["valid", "same", "pad"], Codes({0: "pad", 1: "same", 2: "valid"})]
+LossReduction = Annotated[Literal["mean", "sum", "none"], Codes({0: "sum", 1: "mean", 2: "none"})]

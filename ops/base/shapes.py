@@ -1,0 +1,81 @@
+"""Rules about shapes and axes that many ops share. They serve `infer` and `compute` alike."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Any
+
+from ...vm.errors import require
+from ...vm.values.meta import UNKNOWN, Shape
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    """The shape that all of `shapes` broadcast to."""
+    result = []
+    for sizes in zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1):
+        known = {size for size in sizes if size is not UNKNOWN and size != 1}
+        require(len(known) <= 1, f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
+        result.append(known.pop() if known else UNKNOWN if any(size is UNKNOWN for size in sizes) else 1)
+    return tuple(result[::-1])
+
+
+def fits(shape: Shape, other: Shape) -> bool:
+    """Whether two shapes are equal, as far as they are known."""
+    return len(shape) == len(other) and all(
+        a is UNKNOWN or b is UNKNOWN or a == b for a, b in zip(shape, other)
+    )
+
+
+def require_shape(shape: Shape, **tensors: Any) -> None:
+    """Each of the named tensors has exactly this shape."""
+    for name, x in tensors.items():
+        require(fits(x.shape, shape), f"`{name}` must have shape {shape}, but has {x.shape}")
+
+
+def require_broadcasts_to(shape: Shape, **tensors: Any) -> None:
+    for name, x in tensors.items():
+        sizes = zip(x.shape[::-1], shape[::-1])
+        stretches = x.ndim <= len(shape) and all(fits((a,), (b,)) or a == 1 for a, b in sizes)
+        require(stretches, f"`{name}` must broadcast to shape {shape}, but has {x.shape}")
+
+
+def require_rank(rank: int | Iterable[int], **tensors: Any) -> None:
+    """Each of the named tensors has this rank, or one of these."""
+    ranks = [rank] if isinstance(rank, int) else list(rank)
+    for name, x in tensors.items():
+        require(
+            x.ndim in ranks,
+            f"`{name}` must have rank {' or '.join(map(str, ranks))}, but has shape {x.shape}",
+        )
+
+
+def require_min_rank(rank: int, **tensors: Any) -> None:
+    for name, x in tensors.items():
+        require(x.ndim >= rank, f"`{name}` must have rank {rank} or more, but has shape {x.shape}")
+
+
+def require_single(**tensors: Any) -> None:
+    """Each of the named tensors holds one number."""
+    for name, x in tensors.items():
+        require(x.size == 1, f"`{name}` must have one element, but has shape {x.shape}")
+
+
+def axis_of(axis: int, rank: int, name: str = "axis") -> int:
+    """`axis` counted from the front. As in MindSpore, a 0-d tensor takes axis 0 and -1."""
+    bound = max(rank, 1)
+    require(
+        -bound <= axis < bound, f"`{name}` must be in [{-bound}, {bound}) for rank {rank}, but got {axis}"
+    )
+    return axis % bound
+
+
+def axes_of(axes: Iterable[int], rank: int, name: str = "axis") -> tuple[int, ...]:
+    """Distinct axes, counted from the front, in the order given."""
+    normal = tuple(axis_of(axis, rank, name) for axis in axes)
+    require(len(set(normal)) == len(normal), f"`{name}` names an axis twice: {axes}")
+    return normal
+
+
+def replaced(shape: Shape, axis: int, *sizes: int) -> Shape:
+    """`shape` with `sizes`, which may be none, in place of the size at `axis`."""
+    axis = axis_of(axis, len(shape))
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])

@@ -1,0 +1,1 @@
+"""State, control flow, and ops on Python numbers, tuples and lists."""

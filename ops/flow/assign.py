@@ -1,0 +1,62 @@
+"""Ops that replace the whole value of a cell."""
+
+from ..base import (
+    ALL,
+    NUMBERS,
+    Array,
+    Draw,
+    MetaTensor,
+    Op,
+    Operand,
+    Samples,
+    call,
+    refused,
+    register,
+    require_shape,
+)
+
+
+class Assignment(Op):
+    """Writes `variable` and returns that cell. `value` has its shape, and a dtype that promotes to its own."""
+
+    dtypes = NUMBERS
+    writes = (0,)
+    returns = 0
+
+    def infer(self, variable: MetaTensor, value: MetaTensor) -> MetaTensor:
+        if {variable.shape, value.shape} != {(), (1,)}:
+            require_shape(variable.shape, value=value)
+        return variable
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield call(draw(shape), draw(shape))
+        yield refused("the shapes differ", draw((2, 3)), draw((4,)))
+
+
+@register
+class Assign(Assignment):
+    """`variable = value`."""
+
+    dtypes = ALL
+    widens = False
+
+    def compute(self, variable: Array, value: Operand) -> Array:
+        return value.reshape(variable.shape)
+
+
+@register
+class AssignAdd(Assignment):
+    """`variable += value`."""
+
+    def compute(self, variable: Array, value: Operand) -> Array:
+        return variable + value.reshape(variable.shape)
+
+
+@register
+class AssignSub(Assignment):
+    """`variable -= value`."""
+
+    def compute(self, variable: Array, value: Operand) -> Array:
+        return variable - value.reshape(variable.shape)

@@ -1,0 +1,1 @@
+"""Reductions, products, linear algebra, Fourier transforms and random numbers."""

@@ -1,0 +1,144 @@
+"""The sealed reference, and the registries that users lay over it."""
+
+import difflib
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NoReturn, TypeVar
+
+Getter = Callable[[Any], Callable[..., Any]]
+"""Receives a primitive, and returns the function that runs it on Tensors."""
+
+AnyGetter = TypeVar("AnyGetter", bound=Getter)
+
+PACKS = "opvm.ops"
+"""The entry-point group of op packs: modules that define ops when they are imported."""
+
+
+class UnknownOpError(LookupError, ValueError):
+    """There is no op of that name. `names` holds every such name, sorted."""
+
+    def __init__(self, message: str, names: Iterable[str] = ()) -> None:
+        super().__init__(message)
+        self.names = sorted(names)
+
+    @classmethod
+    def of(cls, names: Iterable[str], known: Iterable[str]) -> "UnknownOpError":
+        """The error for `names`, with the nearest of the `known` names for each."""
+        names, spellings = sorted(set(names)), {name.lower(): name for name in known}
+
+        def hinted(name: str) -> str:
+            near = [spellings[match] for match in difflib.get_close_matches(name.lower(), spellings, 3, 0.7)]
+            return f"{name!r} (did you mean {' or '.join(near)}?)" if near else repr(name)
+
+        return cls(f"unknown op{'s' * (len(names) > 1)}: {', '.join(map(hinted, names))}", names)
+
+
+def _name_of(op: str | type) -> str:
+    if isinstance(op, str):
+        return op
+    if not isinstance(op, type):
+        raise TypeError(f"an op is given by its class or its name, but got {op!r}")
+    return op.__name__
+
+
+class Reference:
+    """The built-in ops. A pack can add a name, and nothing can replace one."""
+
+    def __init__(self) -> None:
+        self._ops: dict[str, tuple[type, Getter]] = {}
+        self._loading = threading.RLock()
+        self._loaded = False
+
+    def define(self, op: type, getter: Getter) -> None:
+        """Add a new op. Packs call this through `opvm.vm.register`."""
+        if op.__name__ in self._ops:
+            raise ValueError(f"the reference is sealed, and it already has an op called {op.__name__}")
+        self._ops[op.__name__] = op, getter
+
+    def register(self, op: str | type) -> NoReturn:
+        raise TypeError(
+            f"the reference is sealed: register {_name_of(op)} with vm_impl_registry or your own Registry"
+        )
+
+    def get(self, op: str | type) -> Getter:
+        """The built-in getter of an op."""
+        return self._entry(_name_of(op))[1]
+
+    def primitive(self, name: str) -> type:
+        """The class of an op."""
+        return self._entry(name)[0]
+
+    def names(self) -> list[str]:
+        self._load_packs()
+        return sorted(self._ops)
+
+    def registered(self, op: str | type) -> None:
+        """Nothing lies over the reference, so a program can run on it as on any `Registry`."""
+
+    def __contains__(self, op: str | type) -> bool:
+        if _name_of(op) not in self._ops:
+            self._load_packs()
+        return _name_of(op) in self._ops
+
+    def _entry(self, name: str) -> tuple[type, Getter]:
+        if name not in self:
+            raise UnknownOpError.of([name], self._ops)
+        return self._ops[name]
+
+    def _load_packs(self) -> None:
+        from importlib.metadata import entry_points
+
+        with self._loading:
+            if self._loaded:
+                return
+            self._loaded = True  # set first: a pack may look an op up while it is imported
+            try:
+                for pack in sorted(entry_points(group=PACKS), key=lambda pack: pack.name != "opvm"):
+                    pack.load()
+            except BaseException:
+                self._loaded = False
+                raise
+
+
+reference = Reference()
+
+
+class Registry:
+    """A user's implementations. An op that has none here runs on the reference."""
+
+    def __init__(self) -> None:
+        self._getters: dict[str, Getter] = {}
+
+    def register(self, op: str | type) -> Callable[[AnyGetter], AnyGetter]:
+        """Decorate the getter of `op`, a class or a name. It can be stacked, and the last one wins."""
+        name = _name_of(op)
+
+        def decorate(getter: AnyGetter) -> AnyGetter:
+            self._getters[name] = getter
+            return getter
+
+        return decorate
+
+    def unregister(self, op: str | type) -> None:
+        """Go back to the reference for `op`."""
+        self._getters.pop(_name_of(op), None)
+
+    def registered(self, op: str | type) -> Getter | None:
+        """The getter that was registered here for `op`, if any."""
+        return self._getters.get(_name_of(op))
+
+    def get(self, op: str | type) -> Getter:
+        """The user's getter if there is one, else the built-in."""
+        return self.registered(op) or reference.get(op)
+
+    def names(self) -> list[str]:
+        """The ops that were registered here, without those of the reference."""
+        return sorted(self._getters)
+
+
+vm_impl_registry = Registry()
+
+
+def get_vm_impl_fn(primitive: Any) -> Callable[..., Any]:
+    """The function that runs `primitive` on Tensors: the user's if there is one, else the built-in."""
+    return vm_impl_registry.get(primitive.name)(primitive)

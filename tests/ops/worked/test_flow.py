@@ -1,0 +1,49 @@
+import pytest
+from opvm import ops, vm
+from support.worked import covers, gives, tensor
+
+
+@covers("Load", "TensorMove")
+@pytest.mark.parametrize("read", [lambda w: ops.Load()(w, vm.U), ops.TensorMove()])
+def test_a_value_that_was_read_survives_a_write(read):
+    w = vm.Parameter(tensor([1, 2]), name="w")
+    before = read(w)
+    ops.AssignAdd()(w, tensor([10, 10]))
+    gives(before, [1, 2])
+    gives(w, [11, 12])
+
+
+@covers("Depend", "UpdateState")
+def test_ordering_ops_pass_on_their_first_argument():
+    w = vm.Parameter(tensor([1]), name="w")
+    assert ops.Depend()(w, vm.U) is w
+    assert ops.UpdateState()(vm.IO, w, (w, 1)) is vm.IO
+
+
+@covers("MakeTuple", "make_list", "TupleGetItem")
+@pytest.mark.parametrize(("make", "kind"), [(ops.MakeTuple(), tuple), (ops.make_list(), list)])
+def test_a_cell_passes_through_a_sequence(make, kind):
+    w = vm.Parameter(tensor([1]), name="w")
+    assert type(make(3, w)) is kind
+    assert ops.TupleGetItem()(make(3, w), -1) is w
+
+
+@covers("Partial")
+def test_partial_binds_leading_arguments():
+    w = vm.Parameter(tensor([10]), name="w")
+    ops.Partial()(ops.AssignSub(), w)(tensor([3]))
+    gives(w, [7])
+
+
+@covers("Switch", "switch_layer", "SwitchLayer")
+def test_a_branch_is_picked_by_truth_or_by_index():
+    assert ops.Switch()(vm.Tensor([False]), "a", "b") == "b"
+    assert ops.Switch()(True, "a", "b") == "a"
+    assert ops.switch_layer()(vm.Tensor(-1), ("a", "b", "c")) == "c"
+    assert ops.SwitchLayer()(1, ("a", "b", "c")) == "b"
+
+
+@covers("Print")
+def test_print_writes_a_line_for_each_argument(capsys):
+    ops.Print()("x is", tensor([1, 2], "int32"), 2.5, vm.IO)
+    assert capsys.readouterr().out == "x is\nTensor(shape=[2], dtype=Int32, value=[1 2])\n2.5\n"

@@ -1,0 +1,1 @@
+"""Helpers of the test suite. They share no code with the comparisons that opvm itself makes."""

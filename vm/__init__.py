@@ -1,0 +1,28 @@
+"""The machine: values, primitives, programs and the interpreter."""
+
+from .dispatch import intercept
+from .errors import FormatError
+from .primitive import Primitive, precise, register
+from .values.dtypes import (
+    DType,
+    bfloat16,
+    bool_,
+    complex64,
+    complex128,
+    dtype,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+    uint16,
+    uint32,
+    uint64,
+)
+from .values.meta import MetaTensor
+from .values.monads import IO, U
+from .values.streams import set_seed
+from .values.tensor import Parameter, Tensor

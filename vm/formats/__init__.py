@@ -1,0 +1,1 @@
+"""Programs in files: MindIR, checkpoints and the text form."""

@@ -1,0 +1,161 @@
+"""The built-in implementation of any op: from Tensors to `compute`'s arrays, and back.
+
+Checks, promotion and `infer` depend only on the types of the arguments, so they run once for each
+signature and leave a plan. This is also the one place where floats are widened and rounded.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .annotations import Input
+from .errors import REFUSALS, refusal, require
+from .signature import Bound, bind
+from .values import dtypes
+from .values.dtypes import Number, cast
+from .values.meta import MetaTensor
+from .values.storage import Patch
+from .values.tensor import Tensor, wrap
+from .values.trees import leaves, mapped
+from .values.views import View
+
+if TYPE_CHECKING:
+    from .primitive import Primitive
+
+Function = Callable[..., Any]
+Plan = Callable[[Function, Sequence[Any]], Any]
+
+_WIDE = {dtypes.float16: dtypes.float32, dtypes.bfloat16: dtypes.float32}
+_PRECISE = dict.fromkeys(dtypes.FLOATS, dtypes.float64) | {dtypes.complex64: dtypes.complex128}
+_MOST_PLANS = 512
+
+
+def build(op: "Primitive", precise: bool) -> Function:
+    """The function that runs `op` on Tensors. Its caller silences numpy's warnings."""
+    plans, compute = _plans(op.identity, precise), op.compute
+
+    def run(*args: Any) -> Any:
+        try:
+            key = tuple(map(_key, args))
+            plan = plans.get(key)
+            if plan is None:
+                plan, reusable = _plan(op, op.operands(args), precise)
+                if len(plans) >= _MOST_PLANS:
+                    plans.clear()
+                if reusable:
+                    plans[key] = plan
+            return plan(compute, args)
+        except (*REFUSALS, ArithmeticError) as error:
+            raise refusal(f"{op.name}:", error) from None
+
+    return run
+
+
+@lru_cache(maxsize=4096)
+def _plans(identity: Any, precise: bool) -> dict[Any, Plan]:
+    """Equal ops share their plans, so `ops.Add()(x, y)` is fast though it makes a new op each time."""
+    return {}
+
+
+def _key(value: Any) -> Any:
+    """What a plan depends on: the type of a tensor, and the exact value of anything else."""
+    if isinstance(value, Tensor):
+        array = value._array
+        return array.dtype, array.shape
+    kind = type(value)
+    if kind is int or value is None:
+        return value
+    if kind is tuple or kind is list:
+        return kind, *map(_key, value)
+    return kind, repr(value)  # 0.0 == -0.0 and 1 == True, but they make other plans
+
+
+def _plan(op: "Primitive", args: Sequence[Any], precise: bool) -> tuple[Plan, bool]:
+    """The plan for a call, and whether it holds for other calls of the same signature."""
+    bound = bind(op, args)
+    result_type = op.infer(*bound.types())
+    working = (_PRECISE if precise else _WIDE) if op.widens else {}
+    feeds = [_feed(arg, bound, working) for arg in bound.args]
+    given, defaults = feeds[: len(args)], [feed(None) for feed in feeds[len(args) :]]
+
+    def call(compute: Function, args: Sequence[Any]) -> Any:
+        return compute(*[feed(arg) for feed, arg in zip(given, args)], *defaults)
+
+    if op.writes:
+        plan = _writing(op, call, result_type, args)
+    elif op.views:
+        plan = _viewing(op, [feed(arg) for feed, arg in zip(given[1:], args[1:])] + defaults, result_type)
+    else:
+        plan = _pure(call, _finisher(result_type))
+    # A tensor that was read as a constant, such as an axis, is baked into the plan.
+    fed = sum(isinstance(leaf, Input) and isinstance(leaf.value, Tensor) for leaf in leaves(bound.args))
+    return plan, fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)) and not (op.views and fed > 1)
+
+
+def _feed(arg: Any, bound: Bound, working: dict[Any, Any]) -> Function:
+    """The function that takes this argument of a later call to what `compute` gets."""
+    if isinstance(arg, tuple | list) and any(isinstance(leaf, Input) for leaf in leaves(arg)):
+        feeds, kind = [_feed(item, bound, working) for item in arg], type(arg)
+        return lambda items: kind([feed(item) for feed, item in zip(feeds, items)])
+    if not isinstance(arg, Input):
+        return lambda _: arg
+    common = dtypes.int64 if arg.role.as_index else bound.dtype_of(arg)
+    wide = working.get(common, common) if arg.role.widens else common
+    if isinstance(arg.value, Number):
+        array = cast(cast(arg.value, common), wide)
+        return lambda _: array
+    if arg.value.dtype is common is wide:
+        return attrgetter("_array")
+    return lambda tensor: cast(cast(tensor._array, common), wide)
+
+
+def _finisher(result_type: Any) -> Function:
+    """The function that rounds what `compute` returned to its inferred dtypes, and wraps it."""
+    if isinstance(result_type, MetaTensor):
+        dtype, native = result_type.dtype, result_type.dtype.numpy
+        return lambda new: wrap(new if type(new) is np.ndarray and new.dtype is native else cast(new, dtype))
+    if isinstance(result_type, tuple | list):
+        finishers, kind = list(map(_finisher, result_type)), type(result_type)
+        return lambda items: kind([finish(item) for finish, item in zip(finishers, items, strict=True)])
+    return lambda value: mapped(lambda leaf: wrap(leaf) if isinstance(leaf, np.ndarray) else leaf, value)
+
+
+def _pure(call: Plan, finish: Function) -> Plan:
+    return lambda compute, args: finish(call(compute, args))
+
+
+def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any]) -> Plan:
+    writes, returns, finish = op.writes, op.returns, _finisher(result_type)
+    for position in writes:
+        require(isinstance(args[position], Tensor), f"writes argument {position}, a tensor", TypeError)
+    targets = [args[position].dtype for position in writes]
+
+    def plan(compute: Function, args: Sequence[Any]) -> Any:
+        values = call(compute, args)
+        values = values if isinstance(values, tuple) else (values,)
+        for position, dtype, new in zip(writes, targets, values):
+            is_patch = isinstance(new, Patch)
+            args[position]._write(Patch(new.index, cast(new.values, dtype)) if is_patch else cast(new, dtype))
+        if returns is None:
+            rest = values[len(writes) :]
+            return finish(rest if isinstance(result_type, tuple) else rest[0])
+        return args[returns] if isinstance(returns, int) else tuple(args[position] for position in returns)
+
+    return plan
+
+
+def _viewing(op: "Primitive", rest: list[Any], result_type: Any) -> Plan:
+    name, count = op.name, len(result_type) if isinstance(result_type, tuple) else None
+
+    def plan(compute: Function, args: Sequence[Any]) -> Any:
+        if count is None:
+            return View(args[0], lambda base: np.asarray(compute(base, *rest)), name)
+        parts = range(count)
+        return tuple(
+            View(args[0], lambda base, i=i: np.asarray(compute(base, *rest)[i]), name) for i in parts
+        )
+
+    return plan

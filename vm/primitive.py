@@ -1,0 +1,192 @@
+"""Primitive: what an op declares, and the door that every eager call goes through."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+from typing import Any, TypeVar, get_type_hints
+
+import attrs
+import numpy as np
+from typing_extensions import dataclass_transform
+
+from ..registry import reference, vm_impl_registry
+from . import dispatch, kernel
+from .annotations import convert
+from .errors import REFUSALS, refusal
+from .signature import bind, signature_of
+from .values import streams
+from .values.dtypes import ALL, DTypes
+from .values.meta import UNKNOWN, Undecided
+from .values.monads import Monad
+from .values.tensor import Tensor
+
+Class = TypeVar("Class", bound="type[Primitive]")
+
+
+class Primitive:
+    """An op with its attributes. A subclass annotates the attributes, and writes `infer` and `compute`."""
+
+    dtypes: DTypes = ALL
+    """The dtypes that its data may have."""
+    to_float: bool = False
+    """Whether integer and bool data becomes float32."""
+    zero_d_yields: bool = False
+    """Whether a 0-d tensor is promoted like a Python number."""
+    widens: bool = True
+    """Whether floats reach `compute` widened. An op that only moves or compares them has no need."""
+
+    writes: tuple[int, ...] = ()
+    """The arguments that it writes. `compute` returns their new values first, each an array or a Patch."""
+    returns: int | tuple[int, ...] | None = None
+    """The written cells that are its result. With None, the result is the rest of what `compute` returns."""
+    views: bool = False
+    """Whether its results are views of its first argument."""
+    io: bool = False
+    random: bool = False
+
+    def validate(self) -> None:
+        """Refuse attributes that are valid one by one, but not together."""
+
+    def infer(self, *args: Any, **_: Any) -> Any:
+        """The result's type, or a refusal. It takes what `compute` takes, with a MetaTensor for each array."""
+        raise NotImplementedError(f"{self.name} has no `infer`")
+
+    def compute(self, *args: Any, **_: Any) -> Any:
+        """The formula, on numpy arrays that it leaves unchanged. Its annotations declare the arguments."""
+        raise NotImplementedError(f"{self.name} has no implementation: register one with vm_impl_registry")
+
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        if keywords:
+            try:
+                args = signature_of(type(self)).positional(args, keywords)
+            except TypeError as error:
+                raise refusal(f"{self.name}:", error) from None
+        with np.errstate(all="ignore"):
+            return dispatch.call(None, self, args, dispatch.implementation(self, vm_impl_registry))
+
+    def result_type(self, *args: Any) -> Any:
+        """Check a call on Tensors or MetaTensors, and give its result's type with nothing computed."""
+        try:
+            return self._result_type(self.operands(args))
+        except Undecided:
+            return UNKNOWN
+        except (*REFUSALS, ArithmeticError) as error:
+            raise refusal(f"{self.name}:", error) from None
+
+    def _result_type(self, args: Sequence[Any]) -> Any:
+        return self.infer(*bind(self, args).types())
+
+    def operands(self, args: Sequence[Any]) -> Sequence[Any]:
+        """`args` without the monads that follow them."""
+        while args and isinstance(args[-1], Monad):
+            args = args[:-1]
+        return args
+
+    def builtin(self, precise: bool = False) -> Callable[..., Any]:
+        """The reference implementation, on Tensors."""
+        return kernel.build(self, precise)
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in attribute_types(type(self))}
+
+    @cached_property
+    def identity(self) -> tuple[Any, ...]:
+        """Equal for two ops that do the same."""
+        return type(self), repr(self.attributes)
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        """The seeds of a random op. All zeros means that it has none."""
+        return ()
+
+    @cached_property
+    def stream(self) -> Tensor:
+        """The state of a random op. A program that is loaded gives each call site its own."""
+        return streams.new_stream() if any(self.seeds) else streams.SHARED
+
+    def __attrs_post_init__(self) -> None:
+        try:
+            for name, annotation in attribute_types(type(self)).items():
+                object.__setattr__(self, name, convert(getattr(self, name), annotation, name))
+            self.validate()
+        except REFUSALS as error:
+            raise refusal(f"{self.name}:", error) from None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Primitive) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self.identity)
+
+    def __repr__(self) -> str:
+        return f"{self.name}({', '.join(f'{name}={value!r}' for name, value in self.attributes.items())})"
+
+
+class Structural(Primitive):
+    """An op on the values themselves. It sees cells, monads and closures, and passes them on unread.
+
+    Its `compute` gets the arguments as they are, so it works on their types too, and serves as `infer`.
+    """
+
+    def infer(self, *args: Any, **_: Any) -> Any:
+        return self.compute(*args)
+
+    def operands(self, args: Sequence[Any]) -> Sequence[Any]:
+        return args
+
+    def _result_type(self, args: Sequence[Any]) -> Any:
+        return self.infer(*signature_of(type(self)).filled(args))
+
+    def builtin(self, precise: bool = False) -> Callable[..., Any]:
+        compute = self.compute
+
+        def run(*args: Any) -> Any:
+            try:
+                return compute(*args)
+            except (*REFUSALS, ArithmeticError) as error:
+                self.result_type(*args)  # a wrong number of arguments gets the usual words
+                raise refusal(f"{self.name}:", error) from None
+
+        return run
+
+
+@cache
+def attribute_types(op: type[Primitive]) -> dict[str, Any]:
+    """The annotation of each attribute, in the constructor's order."""
+    hints = get_type_hints(op, include_extras=True)
+    return {field.name: hints[field.name] for field in attrs.fields(op)} if attrs.has(op) else {}
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def family(op: Class) -> Class:
+    """Make attributes of the annotated names of a class, in order. `register` does this too."""
+    if op.__dict__.get("__attrs_attrs__") is None and op.__annotations__:
+        return attrs.frozen(op, slots=False, eq=False, repr=False, match_args=False)
+    return op
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def register(op: Class) -> Class:
+    """Add an op to the reference, under the name of its class."""
+    op = family(op)
+    reference.define(op, _getter)
+    return op
+
+
+def _getter(op: Primitive, precise: bool = False) -> Callable[..., Any]:
+    run = op.builtin(precise)
+
+    def quietly(*args: Any) -> Any:
+        with np.errstate(all="ignore"):
+            return run(*args)
+
+    return quietly
+
+
+def precise(op: Primitive) -> Callable[..., Any]:
+    """The getter that does all float arithmetic in float64, and rounds the result once."""
+    return _getter(op, precise=True)

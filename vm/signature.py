@@ -1,0 +1,130 @@
+"""From the arguments of a call to what `infer` sees: defaults, checks and type promotion."""
+
+import inspect
+from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING, Any, get_type_hints
+
+import attrs
+
+from .annotations import Input, convert
+from .values import dtypes
+from .values.dtypes import DType, Number
+from .values.meta import MetaTensor
+from .values.trees import leaves, mapped
+
+if TYPE_CHECKING:
+    from .primitive import Primitive
+
+
+@attrs.frozen
+class Signature:
+    """The arguments that an op's `compute` declares."""
+
+    names: tuple[str, ...]
+    annotations: tuple[Any, ...]
+    defaults: tuple[Any, ...]
+    variadic: bool
+    """Whether the last name stands for any number of arguments."""
+
+    @property
+    def most(self) -> float:
+        return float("inf") if self.variadic else len(self.names)
+
+    @property
+    def least(self) -> int:
+        return len(self.names) - len(self.defaults) - self.variadic
+
+    def filled(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        """`args` followed by the defaults of those left out."""
+        if not self.least <= len(args) <= self.most:
+            count = str(self.least) + (
+                " or more" if self.variadic else f" to {self.most}" * bool(self.defaults)
+            )
+            raise TypeError(f"takes {count} arguments ({', '.join(self.names)}), but got {len(args)}")
+        return (*args, *self.defaults[len(args) - self.least :])
+
+    def positional(self, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, ...]:
+        """`args` followed by the keyword arguments, each in its place."""
+        given = dict(zip(self.names[self.least :], self.defaults)) | keywords
+        rest = self.names[len(args) :]
+        if not keywords.keys() <= set(rest) <= given.keys():
+            raise TypeError(f"takes ({', '.join(self.names)}), but got {len(args)} and {', '.join(keywords)}")
+        return (*args, *(given[name] for name in rest))
+
+    def at(self, position: int) -> tuple[Any, str]:
+        """The annotation and the name of an argument."""
+        last = len(self.names) - 1
+        if self.variadic and position >= last:
+            return self.annotations[last], f"{self.names[last]}[{position - last}]"
+        return self.annotations[position], self.names[position]
+
+
+@cache
+def signature_of(op: "type[Primitive]") -> Signature:
+    hints = get_type_hints(op.compute, include_extras=True)
+    parameters = [p for p in inspect.signature(op.compute).parameters.values() if p.kind != p.VAR_KEYWORD][1:]
+    return Signature(
+        names=tuple(p.name for p in parameters),
+        annotations=tuple(hints.get(p.name, Any) for p in parameters),
+        defaults=tuple(p.default for p in parameters if p.default is not p.empty),
+        variadic=any(p.kind == p.VAR_POSITIONAL for p in parameters),
+    )
+
+
+@attrs.frozen
+class Bound:
+    """The checked arguments of one call."""
+
+    args: tuple[Any, ...]
+    """Constants in their normal form, and an `Input` for each tensor."""
+    data_dtype: DType | None
+
+    def dtype_of(self, leaf: Input) -> DType:
+        """The dtype of an input after promotion."""
+        if leaf.role.dtypes is None and self.data_dtype:
+            return self.data_dtype
+        if isinstance(leaf.value, Number):
+            exact = {float: dtypes.float64, complex: dtypes.complex128}
+            return exact.get(type(leaf.value)) or dtypes.dtype(type(leaf.value))
+        return leaf.value.dtype
+
+    def types(self) -> tuple[Any, ...]:
+        def type_of(leaf: Any) -> Any:
+            is_input = isinstance(leaf, Input)
+            return MetaTensor(self.dtype_of(leaf), getattr(leaf.value, "shape", ())) if is_input else leaf
+
+        return mapped(type_of, self.args)
+
+
+def bind(op: "Primitive", args: Sequence[Any]) -> Bound:
+    signature = signature_of(type(op))
+    checked = tuple(convert(value, *signature.at(i)) for i, value in enumerate(signature.filled(args)))
+    data = [leaf for leaf in leaves(checked) if isinstance(leaf, Input) and leaf.role.dtypes is None]
+    return Bound(checked, _data_dtype(op, data) if data else None)
+
+
+def _data_dtype(op: "Primitive", data: list[Input]) -> DType:
+    strong, weak, fixed = [], [], []
+    for leaf in data:
+        if isinstance(leaf.value, Number):
+            weak.append(dtypes.dtype(type(leaf.value)))
+            continue
+        yields = op.zero_d_yields and leaf.role.promotes and not len(leaf.value.shape)
+        (weak if yields else strong).append(leaf.value.dtype)
+        if not leaf.role.promotes:
+            fixed.append((leaf.label, leaf.value.dtype))
+    if not strong:  # only 0-d tensors and numbers: the tensors decide
+        strong = [leaf.value.dtype for leaf in data if not isinstance(leaf.value, Number)]
+    common = dtypes.promote(*strong, weak=weak)
+    for label, dtype in fixed:
+        if dtype is not common:
+            kinds = ", ".join(f"`{leaf.label}` is {_kind(leaf.value)}" for leaf in data)
+            raise TypeError(f"`{label}` cannot change its dtype to {common.name} ({kinds})")
+    if common not in op.dtypes:
+        raise TypeError(f"`{data[0].label}` must be one of {dtypes.names(op.dtypes)}, but is {common.name}")
+    return dtypes.float32 if op.to_float and common not in dtypes.INEXACT else common
+
+
+def _kind(value: Any) -> str:
+    return f"a Python {type(value).__name__}" if isinstance(value, Number) else value.dtype.name

@@ -1,0 +1,1 @@
+"""What a program computes with: dtypes, tensors, monads and closures."""

@@ -1,0 +1,120 @@
+"""The element types, and MindSpore's rule for mixing them."""
+
+from collections.abc import Iterable
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Number = bool | int | float | complex
+
+
+class DType:
+    """An element type. There is one object for each, named as in numpy and printed as in MindSpore."""
+
+    def __init__(self, name: str, kind: str, itemsize: int, type_id: int) -> None:
+        self.name = name
+        self.kind = kind  # numpy's letters: b, i, u, f, c
+        self.itemsize = itemsize
+        self.type_id = type_id  # the integer that stands for this dtype in a MindSpore graph
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        if self.name == "bfloat16":
+            import ml_dtypes
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(self.name)
+
+    def __repr__(self) -> str:
+        return self.name.capitalize().replace("Uint", "UInt").replace("Bfloat", "BFloat")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dtype, (self.name,)
+
+
+bool_ = DType("bool", "b", 1, 30)
+int8 = DType("int8", "i", 1, 32)
+int16 = DType("int16", "i", 2, 33)
+int32 = DType("int32", "i", 4, 34)
+int64 = DType("int64", "i", 8, 35)
+uint8 = DType("uint8", "u", 1, 37)
+uint16 = DType("uint16", "u", 2, 38)
+uint32 = DType("uint32", "u", 4, 39)
+uint64 = DType("uint64", "u", 8, 40)
+float16 = DType("float16", "f", 2, 42)
+float32 = DType("float32", "f", 4, 43)
+float64 = DType("float64", "f", 8, 44)
+bfloat16 = DType("bfloat16", "f", 2, 45)
+complex64 = DType("complex64", "c", 8, 51)
+complex128 = DType("complex128", "c", 16, 52)
+
+DTypes = tuple[DType, ...]
+BOOL: DTypes = (bool_,)
+SIGNED: DTypes = (int8, int16, int32, int64)
+UNSIGNED: DTypes = (uint8, uint16, uint32, uint64)
+FLOATS: DTypes = (float16, bfloat16, float32, float64)
+COMPLEX: DTypes = (complex64, complex128)
+INTS: DTypes = SIGNED + UNSIGNED
+REALS: DTypes = INTS + FLOATS
+INEXACT: DTypes = FLOATS + COMPLEX
+NUMBERS: DTypes = REALS + COMPLEX
+ALL: DTypes = BOOL + NUMBERS
+
+_BY_NAME = {each.name: each for each in ALL}
+_BY_NUMPY: dict[Any, DType] = {}  # numpy takes microseconds to spell a dtype's name
+_OF_PYTHON = {bool: bool_, int: int64, float: float32, complex: complex64}
+_RANK = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+
+
+def dtype(like: Any) -> DType:
+    """The dtype for a name such as "float32", a numpy dtype or scalar type, or a Python number type."""
+    if isinstance(like, np.dtype):
+        if like not in _BY_NUMPY:
+            _BY_NUMPY[like] = dtype(like.name)
+        return _BY_NUMPY[like]
+    if isinstance(like, DType):
+        return like
+    if isinstance(like, str) and like in _BY_NAME:
+        return _BY_NAME[like]
+    if isinstance(like, type) and like in _OF_PYTHON:
+        return _OF_PYTHON[like]
+    if isinstance(like, type) and issubclass(like, np.generic):
+        return dtype(np.dtype(like))
+    raise TypeError(f"{like!r} is not a dtype; the dtypes are {names(ALL)}")
+
+
+def names(dtypes: Iterable[DType]) -> str:
+    return ", ".join(each.name for each in dtypes)
+
+
+def promote(*operands: DType, weak: Iterable[DType] = ()) -> DType:
+    """The dtype in which operands meet. `weak` ones, such as Python numbers, count only by their kind."""
+    weak = tuple(weak)
+    if not operands:
+        return reduce(_promote_pair, weak)
+    common = reduce(_promote_pair, operands)
+    return reduce(_promote_pair, [each for each in weak if _RANK[each.kind] > _RANK[common.kind]], common)
+
+
+def _promote_pair(a: DType, b: DType) -> DType:
+    low, high = sorted((a, b), key=lambda each: (_RANK[each.kind], each.itemsize))
+    if low is float64 and high is complex64:
+        return complex128
+    if {low, high} == {float16, bfloat16}:
+        return float32
+    if {low.kind, high.kind} == {"i", "u"}:
+        wide = dtype(np.promote_types(low.numpy, high.numpy))
+        if wide not in INTS:
+            raise TypeError(f"no integer dtype holds both {a.name} and {b.name}")
+        return wide
+    return high
+
+
+def cast(value: Any, to: DType) -> NDArray[Any]:
+    """`value` as an array of dtype `to`, as C converts: integers wrap, and an imaginary part is dropped."""
+    array = np.asarray(value)
+    if array.dtype.kind == "c" and to.kind not in "cb":
+        array = array.real
+    return array.astype(to.numpy, copy=False)

@@ -1,0 +1,106 @@
+"""A tensor as a cell: how it is written, and how writes are taken back."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import attrs
+from numpy.typing import NDArray
+
+
+@attrs.frozen
+class Patch:
+    """A new value that differs from the old one in a few places: `new[index] = values`."""
+
+    index: Any
+    values: NDArray[Any]
+
+
+class Storage:
+    """Holds an array that never changes while anything else can see it."""
+
+    _array: NDArray[Any]
+    _journals: tuple["_Journal", ...] = ()
+
+    def _write(self, new: NDArray[Any] | Patch) -> None:
+        if isinstance(new, Patch) and self._is_sole_holder():
+            for journal in self._journals:
+                journal.before_patch(self._array, new.index)
+            self._array[new.index] = new.values
+            return
+        for journal in self._journals:
+            journal.before_replacing(self._array)
+        self._array = patched(self._array, new)
+
+    def _root(self) -> "Storage":
+        """The cell that a write to this one changes."""
+        return self
+
+    def _is_sole_holder(self) -> bool:
+        """Whether a change in place is invisible. numpy's views of the array count as holders too."""
+        return self._holders() == _ALONE and self._array.flags.owndata and self._array.flags.writeable
+
+    def _holders(self) -> int:
+        return sys.getrefcount(self._array)
+
+
+def patched(old: NDArray[Any], new: NDArray[Any] | Patch) -> NDArray[Any]:
+    """The whole new value, with `old` left as it is."""
+    if not isinstance(new, Patch):
+        return new
+    array = old.copy()
+    array[new.index] = new.values
+    return array
+
+
+def _holders_of_an_unshared_array() -> int:
+    probe: Any = Storage()
+    probe._array = object()
+    return probe._holders()
+
+
+_ALONE = _holders_of_an_unshared_array()  # measured, since it varies between Python versions
+
+
+class _Journal:
+    """What it takes to restore one cell. It stays about as small as the cell, however often that is written."""
+
+    def __init__(self) -> None:
+        self.snapshot: NDArray[Any] | None = None
+        self.patches: list[Patch] = []  # to undo on the snapshot, or on the cell if there is none
+        self.nbytes = 0
+
+    def before_replacing(self, array: NDArray[Any]) -> None:
+        if self.snapshot is None:
+            self.snapshot = array
+
+    def before_patch(self, array: NDArray[Any], index: Any) -> None:
+        if self.snapshot is None and self.nbytes >= array.nbytes:
+            self.snapshot = array.copy()
+        if self.snapshot is None:
+            self.patches.append(Patch(index, array[index].copy()))
+            self.nbytes += self.patches[-1].values.nbytes + 512  # with the objects around the values
+
+    def restore(self, cell: Storage) -> None:
+        if self.snapshot is not None:
+            cell._write(self.snapshot)
+        for patch in reversed(self.patches):
+            cell._write(patch)
+
+
+@contextmanager
+def transaction(cells: Iterable[Storage], keep: bool = True) -> Iterator[None]:
+    """Take back every write to `cells` if the block fails, or in any case if `keep` is false."""
+    journals = {id(root): (root, _Journal()) for root in (cell._root() for cell in cells)}.values()
+    for cell, journal in journals:
+        cell._journals += (journal,)
+    finished = False
+    try:
+        yield
+        finished = True
+    finally:
+        for cell, journal in journals:
+            cell._journals = tuple(other for other in cell._journals if other is not journal)
+            if not (finished and keep):
+                journal.restore(cell)
