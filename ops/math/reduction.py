@@ -1,71 +1,210 @@
-"""Ops that fold axes away."""
-
-from typing import Any
+"""Sums, products, means, extremes and truth values along axes."""
 
 import numpy as np
 
 from ..base import (
     BOOL,
+    INEXACT,
     REALS,
+    SIGNED,
     Array,
     Draw,
+    DType,
     Ints,
     MetaTensor,
-    Op,
+    Sample,
     Samples,
-    axes_of,
+    Shape,
     call,
-    family,
-    refused,
+    cast,
+    dtypes,
     register,
-    require,
 )
+from .folding import Axes, DimReduction, Fold, Reduction, WholeReduction, accumulator, count, total, widest
 
 
-@family
-class Reduction(Op):
-    """Folds the axes in `axis`, or all of them if it is empty or None. A subclass writes `reduce`."""
+class Sum(Fold):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return total(x, axes)
 
-    keep_dims: bool = False
 
-    needs_an_element = False
+class Product(Fold):
+    omits = ("large", "offset", "huge", "tiny")  # where a running product overflows depends on its order
 
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> Array:
-        raise NotImplementedError
-
-    def axes(self, axis: Ints | None, rank: int) -> tuple[int, ...]:
-        return axes_of(axis, rank)[:rank] if axis else tuple(range(rank))
-
-    def infer(self, x: MetaTensor, axis: Ints | None) -> MetaTensor:
-        axes = self.axes(axis, x.ndim)
-        for i in axes if self.needs_an_element else ():
-            require(x.shape[i] > 0, f"`x` has no element along axis {i} (shape {x.shape})")
-        return x.like(1 if i in axes else n for i, n in enumerate(x.shape) if self.keep_dims or i not in axes)
-
-    def compute(self, x: Array, axis: Ints | None = ()) -> Array:
-        axes = self.axes(axis, x.ndim)
-        folded = self.reduce(x, axes)
-        return np.expand_dims(folded, axes) if self.keep_dims else folded
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return x.prod(axes, accumulator(x))
 
     @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"keep_dims": draw.flag()}
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(empty=not cls.needs_an_element):
-            axis = draw.choice((), draw.axis(len(shape)), draw.axes(len(shape)))
-            yield call(draw(shape), axis, **cls.sample_attributes(draw))
-        yield call(draw((2999, 2)), 0, **cls.sample_attributes(draw))
-        yield refused("the axis is out of range", draw((2, 3)), 2)
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        if draw.dtype in INEXACT and max(shape, default=0) > 16:
+            return draw.between(0.97, 1.03, shape)
+        return draw(shape)
 
 
-@register
-class ReduceMax(Reduction):
-    """The largest element of `x` along `axis`. NaN wins."""
+class Mean(Fold):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        if x.dtype.kind in "fc":
+            return total(x, axes) / count(x.shape, axes)
+        # The total of 64-bit integers may overflow where their mean does not.
+        n = np.array(max(count(x.shape, axes), 1), accumulator(x))
+        quotients, remainders = np.divmod(widest(x), n)
+        carry, remainder = np.divmod(remainders.sum(axes), n)
+        floor = quotients.sum(axes) + carry
+        return floor + ((floor < 0) & (remainder > 0))
 
+
+class Largest(Fold):
     dtypes = BOOL + REALS
     needs_an_element = True
 
-    def reduce(self, x: Array, axes: tuple[int, ...]) -> Array:
+    def reduce(self, x: Array, axes: Axes) -> Array:
         return x.max(axes)
+
+
+class Smallest(Largest):
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return x.min(axes)
+
+
+class Some(Fold):
+    """Whether some element is nonzero."""
+
+    background = False
+    """The truth value that decides nothing. Samples hold little else, or every answer would be the same."""
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtypes.bool_
+
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return x.any(axes)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        rare = draw.rng.random(shape) * max(*shape, 2, 2) < 0.7
+        x = draw(shape)
+        return cast(np.where(rare == cls.background, False, np.where(x == 0, True, x)), draw.dtype)
+
+
+class Counting(DimReduction):
+    """Bool, uint8 and the signed integers give int64. As in MindSpore, uint16 and uint32 stay as they are."""
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtypes.int64 if dtype in (*BOOL, *SIGNED, dtypes.uint8) else dtype
+
+
+@register
+class ReduceSum(Sum, Reduction):
+    """The sum along `axis`, in the dtype of `x`. No axis means all, or with `skip_mode` none."""
+
+    skip_mode: bool = False
+
+    def axes(self, axis: Ints | None, rank: int) -> Axes:
+        return () if self.skip_mode and not axis else super().axes(axis, rank)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield call(draw((2, 3)), (), keep_dims=draw.flag(), skip_mode=True)
+        yield call(draw((2, 3)), draw.axis(2), skip_mode=True)
+
+
+@register
+class SumExt(Sum, Counting):
+    """The sum along `dim`. Bool, uint8 and the signed integers give int64."""
+
+
+@register
+class Nansum(Counting):
+    """The sum along `dim`, with NaN counted as 0."""
+
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return total(np.where(np.isnan(x), x.dtype.type(0), x), axes)
+
+
+@register
+class ReduceProd(Product, Reduction):
+    """The product along `axis`, in the dtype of `x`."""
+
+
+@register
+class ProdExt(Product, Counting):
+    """The product along `dim`. Bool, uint8 and the signed integers give int64."""
+
+    @classmethod
+    def sample_axis(cls, draw: Draw, rank: int) -> Axes | int:
+        return draw.choice((), draw.axis(rank))
+
+
+@register
+class ReduceMean(Mean, Reduction):
+    """The mean along `axis`. That of integers is truncated, and that of no floats is NaN."""
+
+
+@register
+class MeanExt(Mean, DimReduction):
+    """The mean along `dim`. That of integers is truncated, unless `dtype` is a float."""
+
+
+@register
+class ReduceMax(Largest, Reduction):
+    """The largest element along `axis`. NaN wins."""
+
+
+@register
+class ReduceMin(Smallest, Reduction):
+    """The smallest element along `axis`. NaN wins."""
+
+
+@register
+class Max(Largest, WholeReduction):
+    """The largest of all elements. NaN wins."""
+
+
+@register
+class Min(Smallest, WholeReduction):
+    """The smallest of all elements. NaN wins."""
+
+
+@register
+class ReduceAny(Some, Reduction):
+    """Whether any element along `axis` is nonzero. As in MindSpore, uint8 gives uint8 and the rest bool."""
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtype if dtype is dtypes.uint8 else dtypes.bool_
+
+
+@register
+class ReduceAll(Some, Reduction):
+    """Whether every element along `axis` is nonzero."""
+
+    background = True
+
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        return x.all(axes)
+
+    def compute(self, input: Array, axis: Ints | None = None) -> Array:
+        return super().compute(input, axis)
+
+
+@register
+class Any(Some, WholeReduction):
+    """Whether any element is nonzero."""
+
+
+@register
+class AnyExt(Some):
+    """Whether any element along `dim` is nonzero."""
+
+    def infer(self, input: MetaTensor, dim: int, keepdim: bool) -> MetaTensor:
+        return self.folded_type(input, (dim,), keepdim)
+
+    def compute(self, input: Array, dim: int, keepdim: bool = False) -> Array:
+        return self.fold(input, (dim,), keepdim)
+
+    @classmethod
+    def sample_axis(cls, draw: Draw, rank: int) -> int:
+        return draw.axis(rank)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Sample:
+        return call(x, axis, draw.flag())
