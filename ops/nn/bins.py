@@ -1,0 +1,151 @@
+"""The arithmetic of pooling. A pool is a box, so it is reduced one axis at a time.
+
+Sliding, adaptive and fractional pooling differ only in where their bins lie along each axis.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import reduce
+
+import attrs
+import numpy as np
+
+from ..base import Array, Shape, require
+from .windows import Slide
+
+
+@attrs.frozen(eq=False)
+class Bins:
+    """The ranges `starts[i]:stops[i]:step` of an axis of `size` elements. They may overlap."""
+
+    size: int
+    starts: Array
+    stops: Array
+    step: int = 1
+
+    @classmethod
+    def sliding(cls, slide: Slide) -> "Bins":
+        """The windows without their padding."""
+        starts = slide.starts
+        first = np.where(starts < 0, starts % slide.dilation, starts)
+        stops = np.clip(starts + slide.span, 0, slide.size)
+        return cls(slide.size, np.minimum(first, stops), stops, slide.dilation)
+
+    @property
+    def lengths(self) -> Array:
+        return -((self.starts - self.stops) // self.step)
+
+    def transposed(self) -> "Bins":
+        """For each element, the bins that hold it."""
+        elements = np.arange(self.size)
+        first, stop = (np.searchsorted(edges, elements, "right") for edges in (self.stops, self.starts))
+        return Bins(len(self.starts), first, stop)
+
+    def taps(self, x: Array, axis: int) -> Iterator[Array]:
+        """The first element of every bin, then the second, and so on. A shorter bin repeats its last."""
+        x, lengths = np.ascontiguousarray(x), self.lengths
+        for offset in range(lengths.max(initial=1)):
+            positions = self.starts + np.minimum(offset, lengths - 1) * self.step
+            if positions.ndim == 1:
+                yield x.take(positions, axis, mode="clip")
+            else:
+                yield np.take_along_axis(x, _along(positions, axis), axis)
+
+
+Pools = Sequence[Bins]
+"""Bins for each of the last axes of a tensor."""
+
+
+def _axes(pools: Pools) -> list[tuple[int, Bins]]:
+    return list(enumerate(pools, -len(pools)))
+
+
+def _along(values: Array, axis: int) -> Array:
+    """`values` with its last axis laid along `axis`, which counts from the end."""
+    return values.reshape(values.shape + (1,) * (-1 - axis))
+
+
+def volumes(pools: Pools) -> Array:
+    """The number of elements in each pool."""
+    return reduce(np.multiply.outer, [bins.lengths for bins in pools])
+
+
+def sums(x: Array, pools: Pools) -> Array:
+    for axis, bins in _axes(pools):
+        total, lengths = 0, bins.lengths
+        for offset, tap in enumerate(bins.taps(x, axis)):
+            tap.swapaxes(axis, 0)[lengths <= offset] = 0
+            total += tap
+        x = np.asarray(total)
+    return x
+
+
+def means(x: Array, pools: Pools, divisors: Array) -> Array:
+    return sums(x, pools) / divisors.astype(x.dtype)
+
+
+def spread(dy: Array, pools: Pools, divisors: Array) -> Array:
+    """The transpose of `means`."""
+    return sums(dy / divisors.astype(dy.dtype), [bins.transposed() for bins in pools])
+
+
+def maxima(x: Array, pools: Pools) -> Array:
+    _require_filled(pools)
+    for axis, bins in _axes(pools):
+        x = reduce(np.maximum, bins.taps(x, axis))
+    return x
+
+
+def argmaxima(x: Array, pools: Pools) -> tuple[Array, Array]:
+    """The maxima, and the flat position of each in the pooled axes. The first of equals wins, as does NaN."""
+    _require_filled(pools)
+    positions, weight = None, 1
+    for axis, bins in reversed(_axes(pools)):  # the last axis first, so that "first" is in row-major order
+        x, offsets = _first_maximum(bins.taps(x, axis))
+        chosen = _along(bins.starts, axis) + offsets * np.int64(bins.step)
+        positions = (
+            chosen if positions is None else np.take_along_axis(positions, chosen, axis) + chosen * weight
+        )
+        weight *= bins.size
+    return x, np.asarray(positions)
+
+
+def _first_maximum(taps: Iterator[Array]) -> tuple[Array, Array]:
+    best = next(taps)
+    offsets = np.zeros(best.shape, np.int32)
+    for offset, tap in enumerate(taps, 1):
+        better = ~(tap <= best) & (best == best)
+        offsets = np.maximum(offsets, better * np.int32(offset))  # many times as fast as a masked write
+        best = np.maximum(best, tap)
+    return best, offsets
+
+
+def _require_filled(pools: Pools) -> None:
+    require(all(bins.lengths.all() for bins in pools), "a window holds only padding, so it has no maximum")
+
+
+def flattened(x: Array, rank: int) -> Array:
+    """`x` as a matrix with a column for each element of its last `rank` axes."""
+    return x.reshape(math.prod(x.shape[:-rank]), math.prod(x.shape[-rank:]))
+
+
+def flat_positions(positions: Array, shape: Shape, rank: int) -> Array:
+    """From positions in the last `rank` axes of a tensor of `shape`, to positions in the whole of it."""
+    area, rows = math.prod(shape[-rank:]), flattened(positions, rank)
+    if rows.size:
+        low, high = rows.min(), rows.max()
+        message = f"a position must be in [0, {area}), but one is {low if low < 0 else high}"
+        require(0 <= low <= high < area, message, IndexError)
+    return (rows + area * np.arange(len(rows))[:, None]).reshape(positions.shape)
+
+
+def gathered(x: Array, positions: Array, rank: int) -> Array:
+    """The elements of `x` at flat positions in its last `rank` axes."""
+    return x.take(flat_positions(positions, x.shape, rank))
+
+
+def scattered(dy: Array, positions: Array, shape: Shape, rank: int) -> Array:
+    """The transpose of `gathered`: what goes to one position adds up."""
+    dx = np.zeros(math.prod(shape), dy.dtype)
+    np.add.at(dx, flat_positions(positions, shape, rank).ravel(), dy.ravel())
+    return dx.reshape(shape)

@@ -1,0 +1,282 @@
+"""Convolutions whose geometry is in their attributes, with their transposes and gradients."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    NUMBERS,
+    Alias,
+    Array,
+    DataFormat,
+    Draw,
+    Gradient,
+    Ints,
+    MetaTensor,
+    PadMode,
+    PositiveInt,
+    Samples,
+    Shape,
+    Sizes,
+    call,
+    dtypes,
+    family,
+    fits,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from .filtering import Filtering
+from .windows import (
+    Format3D,
+    Padding,
+    Pads2D,
+    Pads3D,
+    Spatial,
+    Steps2D,
+    Steps3D,
+    geometries,
+    laid_out,
+    require_unpadded,
+)
+
+Groups = Annotated[PositiveInt, Alias("groups")]
+Stride3D = Annotated[Steps3D, Alias("strides")]
+Dilation3D = Annotated[Steps3D, Alias("dilations")]
+
+
+class Convolving(Spatial):
+    """What these ops share. Each declares the attributes itself, since their order differs."""
+
+    kernel_size: Shape
+    pad_mode: str
+    pad: Shape
+    stride: Shape
+    dilation: Shape
+    group: int
+
+    dtypes = NUMBERS
+
+    @property
+    def padding(self) -> Padding:
+        return self.pad if self.pad_mode == "pad" else self.pad_mode
+
+    def filtering(self, x_shape: Shape, w_shape: Shape) -> Filtering:
+        """The convolution of an input and a weight of these shapes, which are in the op's format."""
+        x, w = MetaTensor(dtypes.float32, x_shape), MetaTensor(dtypes.float32, w_shape)
+        require_rank(self.rank + 2, x=x, w=w)
+        x, w = self.channels_first(x), self.channels_first(w)
+        stride, dilation = self.spatial(self.stride), self.spatial(self.dilation)
+        return Filtering.of(x.shape, w.shape, stride, dilation, self.padding, self.group)
+
+    def y_type(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
+        return self.formatted(x.like(self.filtering(x.shape, w.shape).y_shape))
+
+    def require_kernel(self, w: MetaTensor) -> None:
+        require(
+            fits(self.spatial(w.shape), self.spatial(self.kernel_size)),
+            f"`kernel_size` is {self.kernel_size}, but `w` has shape {w.shape}",
+        )
+
+
+class Conv(Convolving):
+    out_channel: int
+
+    def validate(self) -> None:
+        require_unpadded(self.pad_mode, self.pad)
+
+    def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
+        y = self.y_type(x, w)
+        self.require_kernel(w)
+        require(
+            w.shape[0] == self.out_channel,
+            f"`out_channel` is {self.out_channel}, but `w` has shape {w.shape}",
+        )
+        return y.like(dtype=dtypes.int32) if x.dtype is dtypes.int8 else y
+
+    def compute(self, x: Array, w: Array) -> Array:
+        if x.dtype == np.int8:
+            x, w = x.astype(np.int32), w.astype(np.int32)
+        filtering = self.filtering(x.shape, w.shape)
+        return self.formatted(filtering.forward(self.channels_first(x), self.channels_first(w)))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        # Each is (groups, channels of a group, filters of a group).
+        channels = [(1, 3, 2), (3, 1, 1), (2, 2, 3), (1, 19, 5), (2, 1, 2), (1, 2, 1)]
+        for at, (group, depth, filters) in zip(geometries(draw, cls.rank, "valid", "same", "pad"), channels):
+            data_format = "NCDHW" if cls.rank == 3 else "NHWC" if depth == 2 and draw.flag() else "NCHW"
+            yield call(
+                draw(laid_out(data_format, draw.integer(1, 2), group * depth, at.sizes)),
+                draw.plain(laid_out(data_format, group * filters, depth, at.kernel)),
+                out_channel=group * filters,
+                kernel_size=at.kernel,
+                pad_mode=at.pad_mode,
+                pad=at.pads,
+                stride=at.stride,
+                dilation=at.dilation,
+                group=group,
+                data_format=data_format,
+            )
+        x, w = draw((2, 2, *draw.shape(cls.rank, 3, 5))), draw.plain((3, 2, *[2] * cls.rank))
+        yield call(x, w, out_channel=3, kernel_size=2)
+        yield call(x, w, out_channel=3, kernel_size=2, pad_mode="pad", pad=2, stride=2, dilation=2)
+        yield refused("the channels do not match", x[:, :1], w, out_channel=3, kernel_size=2)
+        yield refused("the kernel is larger than the input", x, w, out_channel=3, kernel_size=2, dilation=5)
+
+
+@register
+class Conv2D(Conv):
+    """The cross-correlation of `x` with the filters `w`, which are not flipped. int8 gives int32.
+
+    `w` is (out_channel, channels / group, height, width), and has its channels last if `x` has. `pad` is
+    (top, bottom, left, right). "same" gives `ceil(size / stride)` results; an odd pad's larger half is last.
+    """
+
+    out_channel: PositiveInt
+    kernel_size: Steps2D
+    mode: Literal[1] = 1
+    pad_mode: PadMode = "valid"
+    pad: Pads2D = (0, 0, 0, 0)
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1)
+    group: Groups = 1
+    data_format: DataFormat = "NCHW"
+
+
+@register
+class Conv3D(Conv):
+    """`Conv2D` over depth, height and width."""
+
+    out_channel: PositiveInt
+    kernel_size: Steps3D
+    mode: Literal[1] = 1
+    pad_mode: PadMode = "valid"
+    pad: Pads3D = (0,) * 6
+    stride: Stride3D = (1, 1, 1)
+    dilation: Dilation3D = (1, 1, 1)
+    group: Groups = 1
+    data_format: Format3D = "NCDHW"
+
+    rank = 3
+
+
+class ConvGradient(Convolving, Gradient):
+    pad_list = None
+    dtypes = FLOATS
+
+    @property
+    def padding(self) -> Padding:
+        """`pad_list` only stands in for a missing `pad`: in the other modes a file's may be stale."""
+        if self.pad_mode == "pad" and not any(self.pad) and self.pad_list and min(self.pad_list) >= 0:
+            return self.pad_list
+        return super().padding
+
+    def input_gradient(self, dy: Array, w: Array, x_shape: Shape) -> Array:
+        filtering = self.filtering(x_shape, w.shape)
+        return self.formatted(filtering.input_gradient(self.channels_first(dy), self.channels_first(w)))
+
+    def weight_gradient(self, dy: Array, x: Array, w_shape: Shape) -> Array:
+        filtering = self.filtering(x.shape, w_shape)
+        return self.formatted(filtering.weight_gradient(self.channels_first(dy), self.channels_first(x)))
+
+
+@register
+class Conv2DBackpropInput(ConvGradient):
+    """The gradient of `Conv2D` with respect to an input of shape `x_shape`."""
+
+    out_channel: PositiveInt
+    kernel_size: Steps2D
+    pad_mode: PadMode = "valid"
+    pad: Pads2D = (0, 0, 0, 0)
+    pad_list: Ints | None = None
+    mode: Literal[1] = 1
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1)
+    group: Groups = 1
+    data_format: DataFormat = "NCHW"
+
+    of = Conv2D
+
+    def infer(self, dy: MetaTensor, w: MetaTensor, x_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(dy.like(x_shape), w).shape, dy=dy)
+        return dy.like(x_shape)
+
+    def compute(self, dy: Array, w: Array, x_shape: Sizes) -> Array:
+        return self.input_gradient(dy, w, x_shape)
+
+
+@register
+class Conv2DTranspose(Conv2DBackpropInput):
+    """The transposed convolution, which is `Conv2DBackpropInput`: its last argument is the result's shape."""
+
+
+@register
+class Conv2DBackpropFilter(ConvGradient):
+    """The gradient of `Conv2D` with respect to a weight of shape `w_shape`."""
+
+    out_channel: PositiveInt
+    kernel_size: Steps2D
+    pad_mode: PadMode = "valid"
+    pad: Pads2D = (0, 0, 0, 0)
+    pad_list: Ints | None = (0, 0, 0, 0)
+    mode: Literal[1] = 1
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1, 1, 1)
+    group: Groups = 1
+    data_format: DataFormat = "NCHW"
+
+    of = Conv2D
+    wrt = (1,)
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, w_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)
+        return x.like(w_shape)
+
+    def compute(self, dy: Array, x: Array, w_shape: Sizes) -> Array:
+        return self.weight_gradient(dy, x, w_shape)
+
+
+@family
+class Conv3DGradient(ConvGradient):
+    out_channel: PositiveInt
+    kernel_size: Steps3D
+    mode: Literal[1] = 1
+    pad_mode: PadMode = "valid"
+    pad: Pads3D = (0,) * 6
+    stride: Stride3D = (1, 1, 1)
+    dilation: Dilation3D = (1, 1, 1)
+    group: Groups = 1
+    data_format: Format3D = "NCDHW"
+
+    rank = 3
+    of = Conv3D
+
+
+@register
+class Conv3DBackpropInput(Conv3DGradient):
+    """The gradient of `Conv3D` with respect to an input of shape `x_shape`. The weight comes first."""
+
+    def infer(self, w: MetaTensor, dy: MetaTensor, x_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(dy.like(x_shape), w).shape, dy=dy)
+        return dy.like(x_shape)
+
+    def compute(self, w: Array, dy: Array, x_shape: Sizes) -> Array:
+        return self.input_gradient(dy, w, x_shape)
+
+
+@register
+class Conv3DBackpropFilter(Conv3DGradient):
+    """The gradient of `Conv3D` with respect to a weight of shape `w_shape`. float16 gives float32."""
+
+    wrt = (1,)
+
+    def infer(self, x: MetaTensor, dy: MetaTensor, w_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)
+        return x.like(w_shape, dtypes.float32 if x.dtype is dtypes.float16 else x.dtype)
+
+    def compute(self, x: Array, dy: Array, w_shape: Sizes) -> Array:
+        return self.weight_gradient(dy, x, w_shape)

@@ -1,0 +1,229 @@
+"""Sliding windows in any number of dimensions, for convolution, pooling and patches."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal, TypeVar
+
+import attrs
+import numpy as np
+
+from ..base import (
+    FORMAT_CODES,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Alias,
+    Array,
+    Draw,
+    Ints,
+    MetaTensor,
+    Op,
+    Rule,
+    Shape,
+    require,
+)
+
+Shaped = TypeVar("Shaped", Array, MetaTensor)
+Padding = str | tuple[int, ...]
+"""Either "valid", "same", or the amounts before and after each axis in turn."""
+
+
+@attrs.frozen
+class Slide:
+    """How a window moves along one axis of `size` elements, which is padded `before` and `after`."""
+
+    size: int
+    kernel: int
+    stride: int
+    dilation: int
+    before: int = 0
+    after: int = 0
+    ceil_mode: bool = False
+    """Whether a last window may overhang the padding, if it starts before the data ends."""
+
+    @property
+    def span(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    @property
+    def count(self) -> int:
+        room = self.before + self.size + self.after - self.span
+        if not self.ceil_mode:
+            return room // self.stride + 1
+        last = -(-room // self.stride)
+        return last + (last * self.stride < self.before + self.size)
+
+    @property
+    def starts(self) -> Array:
+        """Where each window begins. A position in the padding before the data is negative."""
+        return np.arange(self.count) * self.stride - self.before
+
+    def tap(self, offset: int) -> slice:
+        """The element at this offset of every window, in the padded axis."""
+        first = offset * self.dilation
+        return slice(first, first + self.count * self.stride, self.stride)
+
+    def same(self) -> "Slide":
+        """Padded so that there are `ceil(size / stride)` windows. An odd amount has its larger half after."""
+        lack = self.span - 1 - (self.size - 1) % self.stride
+        total = (lack + abs(lack)) // 2  # `max` would branch on an open size
+        return attrs.evolve(self, before=total // 2, after=total - total // 2)
+
+
+Windows = tuple[Slide, ...]
+
+
+def sliding(
+    sizes: Shape,
+    kernel: Shape,
+    stride: Shape,
+    dilation: Shape | None = None,
+    padding: Padding = "valid",
+    ceil_mode: bool = False,
+) -> Windows:
+    """The windows over axes of these sizes. At least one must fit."""
+    amounts = (0, 0) * len(sizes) if isinstance(padding, str) else padding
+    axes = zip(sizes, kernel, stride, dilation or (1,) * len(sizes), amounts[::2], amounts[1::2], strict=True)
+    windows = tuple(Slide(*axis).same() if padding == "same" else Slide(*axis, ceil_mode) for axis in axes)
+    for slide in windows:
+        require(slide.kernel > 0, f"the kernel must not be empty, but has sizes {kernel}")
+        require(
+            slide.count > 0,
+            f"the kernel spans {slide.span} elements, more than the input's {slide.size} and its padding",
+        )
+    return windows
+
+
+def counts(windows: Windows) -> Shape:
+    return tuple(slide.count for slide in windows)
+
+
+def both_sides(amounts: Shape) -> Shape:
+    return tuple(amount for amount in amounts for _ in range(2))
+
+
+def unfold(x: Array, windows: Windows, fill: Any = 0) -> Array:
+    """The windows over the last axes of `x`, as a view of shape (..., *kernel, *counts)."""
+    lead = x.ndim - len(windows)
+    if any(slide.before or slide.after for slide in windows):
+        padded, inside = _padded(x.shape[:lead], windows, fill, x.dtype)
+        padded[inside] = x
+        x = padded
+    steps = list(zip(x.strides[lead:], windows))
+    within = [step * slide.dilation for step, slide in steps]
+    between = [step * slide.stride for step, slide in steps]
+    shape = (*x.shape[:lead], *(slide.kernel for slide in windows), *counts(windows))
+    return np.lib.stride_tricks.as_strided(x, shape, (*x.strides[:lead], *within, *between), writeable=False)
+
+
+def fold(patches: Array, windows: Windows) -> Array:
+    """The transpose of `unfold`: each element of (..., *kernel, *counts) is added to where it came from."""
+    rank = len(windows)
+    total, inside = _padded(patches.shape[: -2 * rank], windows, 0, patches.dtype)
+    for offsets in np.ndindex(*patches.shape[-2 * rank : -rank]):
+        total[(..., *map(Slide.tap, windows, offsets))] += patches[(..., *offsets, *[slice(None)] * rank)]
+    return total[inside]
+
+
+def _padded(lead: Shape, windows: Windows, fill: Any, dtype: Any) -> tuple[Array, tuple[Any, ...]]:
+    """A filled array with room for the padding, and the index of the data in it."""
+    sizes = [slide.before + slide.size + slide.after for slide in windows]
+    inside = [slice(slide.before, slide.before + slide.size) for slide in windows]
+    return np.full((*lead, *sizes), fill, dtype), (..., *inside)
+
+
+def repeated(*lengths: int) -> Rule:
+    """The rule for a tuple of one of these lengths. A single number is repeated to the first of them."""
+
+    def normal(values: Shape) -> Shape:
+        require(len(values) in (1, *lengths), f"must be one number or {' or '.join(map(str, lengths))}")
+        return values * lengths[0] if len(values) == 1 else values
+
+    return Rule(normal)
+
+
+# Files also give a number for each axis of the tensor, the batch and the channels included.
+Steps1D = Annotated[Ints, POSITIVE, repeated(1)]
+Steps2D = Annotated[Ints, POSITIVE, repeated(2, 4)]
+Steps3D = Annotated[Ints, POSITIVE, repeated(3, 5)]
+"""A kernel size, a stride or a dilation."""
+Margins1D = Annotated[Ints, NOT_NEGATIVE, repeated(1)]
+Margins2D = Annotated[Ints, NOT_NEGATIVE, repeated(2, 4)]
+Margins3D = Annotated[Ints, NOT_NEGATIVE, repeated(3, 5)]
+"""For each axis, the padding of both its ends."""
+Pads2D = Annotated[Ints, NOT_NEGATIVE, repeated(4)]
+Pads3D = Annotated[Ints, NOT_NEGATIVE, repeated(6)]
+"""For each axis, the padding before it and the padding after it."""
+Format3D = Annotated[Literal["NCDHW"], FORMAT_CODES, Alias("format")]
+
+
+def require_unpadded(pad_mode: str, pads: Shape) -> None:
+    require(
+        pad_mode == "pad" or not any(pads), f"the padding {pads} needs `pad_mode` 'pad', not {pad_mode!r}"
+    )
+
+
+class Spatial(Op):
+    """An op on a batch of images with `rank` spatial axes. The channels come before those, or last."""
+
+    rank = 2
+    data_format = "NCHW"
+
+    @property
+    def channels_last(self) -> bool:
+        return self.data_format.endswith("C")
+
+    def spatial(self, values: Shape) -> Shape:
+        """The entries of a shape or an attribute that belong to the spatial axes."""
+        return values[1:-1] if self.channels_last and len(values) > self.rank else values[-self.rank :]
+
+    def resized(self, shape: Shape, sizes: Shape) -> Shape:
+        """`shape` with other spatial sizes."""
+        return (shape[0], *sizes, shape[-1]) if self.channels_last else (*shape[: -self.rank], *sizes)
+
+    def channels_first(self, x: Shaped) -> Shaped:
+        """`x`, which is in the op's format, as (batch, channels, *sizes)."""
+        return _moved(x, -1, 1) if self.channels_last else x
+
+    def formatted(self, x: Shaped) -> Shaped:
+        """The inverse of `channels_first`."""
+        return _moved(x, 1, -1) if self.channels_last else x
+
+
+def _moved(x: Shaped, source: int, target: int) -> Shaped:
+    if isinstance(x, np.ndarray):
+        return np.moveaxis(x, source, target)
+    sizes = list(x.shape)
+    sizes.insert(target % x.ndim, sizes.pop(source))
+    return x.like(sizes)
+
+
+@attrs.frozen
+class Geometry:
+    """The windows of a sample call, and the spatial sizes of an input that they fit."""
+
+    sizes: Shape
+    kernel: Shape
+    stride: Shape
+    dilation: Shape
+    pad_mode: str
+    pads: Shape
+    """Before and after each axis: at most half the kernel, and zero unless `pad_mode` is "pad"."""
+
+    @property
+    def margins(self) -> Shape:
+        return self.pads[::2]
+
+
+def geometries(draw: Draw, rank: int, *pad_modes: str, dilated: bool = True) -> Iterator[Geometry]:
+    """Six of them, in the `pad_modes` by turns. The first has unit steps, and the last has long rows."""
+    for i in range(6):
+        pad_mode = pad_modes[i % len(pad_modes)]
+        kernel, stride = draw.shape(rank, 1 if i else 2, 3), draw.shape(rank, 1, 3 if i else 1)
+        dilation = draw.shape(rank, 1, 2 if i and dilated else 1)
+        slack = (*draw.shape(rank - 1, 0, 7 - 2 * rank), 33 if i == 5 else draw.integer(1, 4))
+        sizes = tuple((k - 1) * d + 1 + extra for k, d, extra in zip(kernel, dilation, slack))
+        pads = tuple(draw.choice(0, k // 2, k // 2) * (pad_mode == "pad") for k in both_sides(kernel))
+        yield Geometry(sizes, kernel, stride, dilation, pad_mode, pads)
+
+
+def laid_out(data_format: str, batch: int, channels: int, sizes: Shape) -> Shape:
+    return (batch, *sizes, channels) if data_format.endswith("C") else (batch, channels, *sizes)
