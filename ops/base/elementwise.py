@@ -1,14 +1,19 @@
 """The families of ops that work element by element."""
 
+from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from ...vm.errors import require
 from ...vm.signature import signature_of
 from ...vm.values import dtypes
-from ...vm.values.meta import MetaTensor
+from ...vm.values.dtypes import DType, DTypes, Number
+from ...vm.values.meta import MetaTensor, Shape
 from .draw import Draw
 from .gradient import Gradient
 from .op import Op, Samples, call, refused
-from .shapes import broadcast
+from .shapes import broadcast, fits
 
 
 class Elementwise(Op):
@@ -20,16 +25,16 @@ class Elementwise(Op):
         tensors = [arg for arg in args if isinstance(arg, MetaTensor)]
         return tensors[0].like(broadcast(*(x.shape for x in tensors)))
 
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {}
+
 
 class Unary(Elementwise):
     """A function of one tensor."""
 
     domain: tuple[float, float] | None = None
     """Where plain samples lie, if the function is not defined everywhere. Other flavours go beyond it."""
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -49,20 +54,101 @@ class FloatUnary(Unary):
 class Binary(Elementwise):
     """A function of two operands, which broadcast and are promoted."""
 
+    form: str = "any"
+    """The operands that MindSpore takes, and so the samples: "any", "tensors", "scalar x" or "scalar y"."""
+
     @classmethod
-    def second(cls, draw: Draw, shape: tuple[int, ...]) -> Any:
-        """A sample of the second operand."""
+    def first(cls, draw: Draw, shape: Shape) -> Any:
+        """A sample of the first operand."""
         return draw(shape)
 
     @classmethod
+    def second(cls, draw: Draw, shape: Shape) -> Any:
+        return draw(shape)
+
+    @classmethod
+    def rest(cls, draw: Draw) -> tuple[Any, ...]:
+        """A sample of the arguments that follow the operands."""
+        return ()
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
+        for x, y in cls._operand_samples(draw):
+            yield call(x, y, *cls.rest(draw), **cls.sample_attributes(draw))
+        if cls.form.startswith("scalar"):
+            yield refused("None is not an operand", None, None)
+        else:
+            yield refused("the shapes do not broadcast", cls.first(draw, (2, 3)), cls.second(draw, (3, 2)))
+
+    @classmethod
+    def _operand_samples(cls, draw: Draw) -> Iterator[tuple[Any, Any]]:
+        role = signature_of(cls).annotations[1].__metadata__[0]
+        other = _other_kind(draw, cls.dtypes) if role.promotes else None
         for shape in draw.shapes():
-            x, y = (draw.broadcastable(shape) if len(shape) > 1 else shape for _ in range(2))
-            yield call(draw(x), cls.second(draw, y))
-        yield call(draw((2, 67)), cls.second(draw, ()))
-        if signature_of(cls).annotations[1].__metadata__[0].numbers:
-            yield call(draw((5,)), draw.number())
-        yield refused("the shapes do not broadcast", draw((2, 3)), cls.second(draw, (3, 2)))
+            if cls.form == "scalar x":
+                yield _number(cls.first(draw, ())), cls.second(draw, shape)
+            elif cls.form == "scalar y":
+                yield cls.first(draw, shape), _number(cls.second(draw, ()))
+            else:
+                x, y = (draw.broadcastable(shape) if len(shape) > 1 else shape for _ in range(2))
+                yield cls.first(draw, x), cls.second(draw, y)
+        if not cls.form.startswith("scalar"):
+            yield cls.first(draw, (2, 67)), cls.second(draw, ())
+            if other:
+                yield cls.first(draw, (2, 5)), cls.second(other, (5,))
+                yield cls.first(draw, (5,)), cls.second(other, ())
+        if role.numbers and cls.form in ("any", "scalar y"):
+            yield cls.first(draw, (5,)), _number(cls.second(other or draw, ()))
+        if role.numbers and cls.form in ("any", "scalar x"):
+            yield _number(cls.first(other or draw, ())), cls.second(draw, (5,))
+
+
+def _number(x: Any) -> Number:
+    return x.item().real if x.dtype.kind == "c" else x.item()
+
+
+def _other_kind(draw: Draw, among: DTypes) -> Draw | None:
+    """A source of plain data in another dtype, which MindSpore can promote with that of `draw`."""
+    lonely = (dtypes.uint16, dtypes.uint32, dtypes.uint64)
+    others = [each for each in among if each not in (draw.dtype, dtypes.bfloat16, *lonely, *dtypes.COMPLEX)]
+    return Draw(draw.choice(*others), "plain", draw.rng) if others and draw.dtype not in lonely else None
+
+
+class InPlace(Op):
+    """Put before an op's class, it writes the result to the first argument and returns that cell.
+
+    The cell keeps its shape and dtype. A wider result is rounded, and one of a higher kind is refused.
+    """
+
+    writes = (0,)
+    returns = 0
+
+    def infer(self, *args: Any) -> MetaTensor:
+        x, result = args[0], super().infer(*args)
+        require(fits(result.shape, x.shape), f"cannot write shape {result.shape} to shape {x.shape}")
+        for dtype in (result.dtype, *(arg.dtype for arg in args[1:2] if isinstance(arg, MetaTensor))):
+            require(_holds(x.dtype, dtype), f"cannot write {dtype.name} to {x.dtype.name}", TypeError)
+        return x
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for sample in super().samples(draw):
+            x, *rest = sample.args
+            arrays = [arg for arg in sample.args if isinstance(arg, np.ndarray)]
+            if sample.why:
+                yield sample
+            elif isinstance(x, np.ndarray) and all(_holds(draw.dtype, _dtype_of(y)) for y in rest[:1]):
+                whole = np.broadcast_to(x, broadcast(*(array.shape for array in arrays)))
+                yield call(whole.copy(), *rest, **sample.attributes)
+
+
+def _holds(cell: DType, value: DType) -> bool:
+    """Whether `value` is of no higher kind than `cell`."""
+    return dtypes.promote(cell, weak=[value]) is cell
+
+
+def _dtype_of(operand: Any) -> DType:
+    return dtypes.dtype(getattr(operand, "dtype", bool if operand is None else type(operand)))
 
 
 class ElementwiseGradient(Gradient, Elementwise):

@@ -1,6 +1,79 @@
-"""Sums, differences and products."""
+"""Signs, sums, differences and products."""
 
-from ..base import ALL, Array, Binary, Operand, register
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from ..base import (
+    ALL,
+    FLOATS,
+    INEXACT,
+    SIGNED,
+    Array,
+    Binary,
+    Coefficient,
+    Draw,
+    Elementwise,
+    ElementwiseGradient,
+    MetaTensor,
+    Op,
+    Operand,
+    Promoted,
+    Samples,
+    Shape,
+    Unary,
+    call,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+
+ONE: Any = 1
+"""The default of a factor, which reaches `compute` as an array."""
+
+
+@register
+class Neg(Unary):
+    """`-x`. Unsigned integers wrap."""
+
+    def compute(self, x: Array) -> Array:
+        return -x
+
+
+@register
+class Abs(Unary):
+    """`|x|`, in the dtype of `x` even if that is complex."""
+
+    dtypes = ALL
+
+    def compute(self, x: Array) -> Array:
+        return np.abs(x)
+
+
+@register
+class AbsGrad(ElementwiseGradient):
+    """`dy * sign(x)`."""
+
+    of = Abs
+    dtypes = SIGNED + FLOATS
+
+    def compute(self, x: Array, dy: Array) -> Array:
+        return dy * np.sign(x)
+
+
+@register
+class Sign(Unary):
+    """-1, 0 or 1, and NaN for NaN. For a complex number it is `x / |x|`."""
+
+    dtypes = ALL
+
+    def compute(self, x: Array) -> Array:
+        if x.dtype.kind == "c":
+            return np.where(x == 0, x, x / np.abs(x))
+        return x if x.dtype.kind == "b" else np.sign(x)
 
 
 @register
@@ -14,6 +87,110 @@ class Add(Binary):
 
 
 @register
+class AddV2(Add):
+    """Another name for Add."""
+
+
+@register
+class TensorAdd(Add):
+    """An old name for Add."""
+
+
+@register
+class Sub(Binary):
+    """`x - y`. On bools it is exclusive or."""
+
+    dtypes = ALL
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return _difference(x, y)
+
+
+def _difference(x: Array, y: Array) -> Array:
+    return x ^ y if x.dtype.kind == "b" else x - y
+
+
+class ScaledSum(Binary):
+    """A sum or difference whose second operand is first multiplied by the number `alpha`."""
+
+    dtypes = ALL
+    form = "tensors"
+
+    def infer(self, x: MetaTensor, y: MetaTensor, alpha: MetaTensor) -> MetaTensor:
+        require_rank(0, alpha=alpha)
+        require(
+            y.dtype in INEXACT or alpha.dtype not in INEXACT,
+            f"`alpha` must be an int for {y.dtype.name} operands",
+            TypeError,
+        )
+        return super().infer(x, y)
+
+    @classmethod
+    def rest(cls, draw: Draw) -> tuple[Any, ...]:
+        return draw.choice((), (1,), (draw.number(),), (draw.number(),))
+
+
+def _scaled(x: Array, factor: Array) -> Array:
+    return x if factor == 1 else x * factor.astype(x.dtype)
+
+
+@register
+class AddExt(ScaledSum):
+    """`x + alpha * y`."""
+
+    def compute(self, x: Operand, y: Operand, alpha: Coefficient = ONE) -> Array:
+        return x + _scaled(y, alpha)
+
+
+@register
+class SubExt(ScaledSum):
+    """`x - alpha * y`."""
+
+    def compute(self, x: Operand, y: Operand, alpha: Coefficient = ONE) -> Array:
+        return _difference(x, _scaled(y, alpha))
+
+
+@register
+class AddScalar(AddExt):
+    """`x + alpha * y` for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class SubScalar(SubExt):
+    """`x - alpha * y` for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class AddN(Op):
+    """The sum of a sequence of tensors that have one shape and dtype."""
+
+    def infer(self, tensors: tuple[MetaTensor, ...]) -> MetaTensor:
+        require(len(tensors) > 0, "`tensors` must hold at least one tensor")
+        require_shape(tensors[0].shape, **{f"tensors[{i}]": x for i, x in enumerate(tensors)})
+        return tensors[0]
+
+    def compute(self, tensors: tuple[Array, ...]) -> Array:
+        return reduce(np.add, tensors)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield call(tuple(draw(shape) for _ in range(draw.integer(1, 4))))
+        yield call([draw((3,)) for _ in range(33)])
+        yield refused("the shapes differ", (draw((2, 3)), draw((4,))))
+        yield refused("there is nothing to add", ())
+
+
+@register
+class AccumulateNV2(AddN):
+    """Another name for AddN."""
+
+
+@register
 class Mul(Binary):
     """`x * y`. A 0-d tensor is promoted like a Python number."""
 
@@ -22,3 +199,96 @@ class Mul(Binary):
 
     def compute(self, x: Operand, y: Operand) -> Array:
         return x * y
+
+
+@register
+class Muls(Mul):
+    """`x * y` for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class MulNoNan(Binary):
+    """`x * y`, but 0 where `y` is 0, even if `x` is infinite or NaN."""
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.where(y == 0, y, x * y)
+
+
+@register
+class SquaredDifference(Binary):
+    """`(x - y)**2`."""
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.square(x - y)
+
+
+class Broadcasting(Elementwise):
+    """A function of three tensors, which broadcast, and perhaps of a factor."""
+
+    @classmethod
+    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        """A sample of the third tensor and of what follows it."""
+        raise NotImplementedError
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield call(
+                draw(shape), draw(draw.broadcastable(shape)), *cls.last(draw, draw.broadcastable(shape))
+            )
+        yield call(draw((3,)), draw((2, 1)), *cls.last(draw, (2, 3)))
+        yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), *cls.last(draw, (3,)))
+
+
+@register
+class Addcmul(Broadcasting):
+    """`x + value * a * b`."""
+
+    omits = ("huge", "tiny")  # the order of the products decides what overflows
+
+    def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient) -> Array:
+        return x + value.astype(x.dtype) * a * b
+
+    @classmethod
+    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return draw(shape), draw.plain(draw.choice((), (1,), shape))
+
+
+@register
+class AddcmulExt(Addcmul):
+    """`x + value * a * b` for a Python number `value`."""
+
+    def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient = ONE) -> Array:
+        return super().compute(x, a, b, value)
+
+    @classmethod
+    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return draw(shape), *draw.choice((), (draw.number(),))
+
+
+@register
+class Lerp(Broadcasting):
+    """`start + weight * (end - start)`, which is exactly `end` at weight 1."""
+
+    dtypes = INEXACT
+
+    def compute(self, start: Promoted, end: Promoted, weight: Operand) -> Array:
+        span = end - start
+        return np.where(
+            (abs(weight) < 0.5) | np.isinf(span), start + weight * span, end - (1 - weight) * span
+        )
+
+    @classmethod
+    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return (draw.between(-0.5, 1.5, shape),)
+
+
+@register
+class LerpScalar(Lerp):
+    """Lerp with a Python number for `weight`."""
+
+    @classmethod
+    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return (draw.choice(0.0, 0.25, 0.5, 1.0, -1.5, 2.0),)

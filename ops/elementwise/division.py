@@ -1,0 +1,318 @@
+"""Quotients, remainders and common divisors.
+
+Integers are divided exactly. An integer division by zero has no result, and is refused.
+"""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from ..base import (
+    ALL,
+    BOOL,
+    COMPLEX,
+    INEXACT,
+    INTS,
+    NUMBERS,
+    REALS,
+    Array,
+    Binary,
+    Codes,
+    Coefficient,
+    Draw,
+    ElementwiseGradient,
+    FloatUnary,
+    MetaTensor,
+    Operand,
+    Promoted,
+    Samples,
+    Shape,
+    Unary,
+    call,
+    dtypes,
+    refused,
+    register,
+    require,
+)
+from .arithmetic import ONE, Addcmul, AddcmulExt
+
+RoundingMode = Annotated[Literal["trunc", "floor"], Codes({1: "trunc", 2: "floor"})]
+
+
+def _is_whole(x: Array) -> bool:
+    return x.dtype.kind in "biu"
+
+
+def _divisor(y: Array) -> Array:
+    require(not _is_whole(y) or bool(y.all()), "an integer is divided by zero")
+    return y
+
+
+def _floored(x: Array, y: Array) -> Array:
+    return x // _divisor(y) if _is_whole(x) else np.floor(np.divide(x, y, dtype=np.float64))
+
+
+def _truncated(x: Array, y: Array) -> Array:
+    return (x - np.fmod(x, _divisor(y))) // y if _is_whole(x) else np.trunc(x / y)
+
+
+def _quotient(x: Array, y: Array) -> Array:
+    """`x / y` in the dtype of the operands, as in C."""
+    return _truncated(x, y) if _is_whole(x) else x / y
+
+
+def _draw_divisor(draw: Draw, shape: Shape) -> Array:
+    y = draw(shape)
+    return np.where(y, y, np.ones_like(y)) if _is_whole(y) else y
+
+
+class Division(Binary):
+    """A quotient or a remainder that stays an integer if its operands are."""
+
+    dtypes = REALS
+
+    @classmethod
+    def second(cls, draw: Draw, shape: Shape) -> Array:
+        return _draw_divisor(draw, shape)
+
+
+@register
+class Div(Binary):
+    """`x / y`. Integers give float32, and a 0-d tensor is promoted like a Python number."""
+
+    dtypes = ALL
+    to_float = True
+    zero_d_yields = True
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return x / y
+
+
+@register
+class Divs(Div):
+    """`x / y` for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class RealDiv(Division):
+    """`x / y`. Integers stay integers, and are rounded towards zero."""
+
+    dtypes = NUMBERS
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return _quotient(x, y)
+
+
+@register
+class DivNoNan(Binary):
+    """`x / y`, but 0 where `y` is 0. Integers are rounded towards zero."""
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.where(y == 0, np.zeros_like(y), _quotient(x, np.where(y == 0, np.ones_like(y), y)))
+
+
+@register
+class Xdivy(Binary):
+    """`x / y`, but 0 where `x` is 0."""
+
+    to_float = True
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.where(x == 0, 0, x / y)
+
+
+@register
+class FloorDiv(Division):
+    """`floor(x / y)`."""
+
+    dtypes = BOOL + REALS
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return _floored(x, y)
+
+
+@register
+class FloorDivScalar(FloorDiv):
+    """`floor(x / y)` for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class TruncateDiv(Division):
+    """`x / y`, rounded towards zero."""
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return _truncated(x, y)
+
+
+@register
+class DivMod(Division):
+    """Div, FloorDiv or TruncateDiv, as `rounding_mode` says. Despite its name it gives no remainder."""
+
+    dtypes = ALL
+    zero_d_yields = True
+    form = "tensors"
+
+    def infer(self, x: MetaTensor, y: MetaTensor, rounding_mode: str | None) -> MetaTensor:
+        result = super().infer(x, y)
+        require(
+            not rounding_mode or y.dtype not in COMPLEX, "a complex quotient cannot be rounded", TypeError
+        )
+        return result if rounding_mode or y.dtype in INEXACT else MetaTensor(dtypes.float32, result.shape)
+
+    def compute(self, x: Operand, y: Operand, rounding_mode: RoundingMode | None = None) -> Array:
+        return {None: np.divide, "trunc": _truncated, "floor": _floored}[rounding_mode](x, y)
+
+    @classmethod
+    def rest(cls, draw: Draw) -> tuple[Any, ...]:
+        return () if draw.dtype.kind in "bc" else draw.choice((), (None,), ("trunc",), ("floor",))
+
+
+@register
+class DivMods(DivMod):
+    """DivMod for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class FloorMod(Division):
+    """`x - y * floor(x / y)`, which has the sign of `y`."""
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.remainder(x, _divisor(y))
+
+
+@register
+class RemainderTensorTensor(FloorMod):
+    """FloorMod of two tensors."""
+
+    form = "tensors"
+
+
+@register
+class RemainderTensorScalar(FloorMod):
+    """FloorMod for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class RemainderScalarTensor(FloorMod):
+    """FloorMod for a Python number `x`."""
+
+    form = "scalar x"
+
+
+@register
+class Mod(Division):
+    """`x - y * trunc(x / y)`, which has the sign of `x`."""
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.fmod(x, _divisor(y))
+
+
+@register
+class TruncateMod(Mod):
+    """Another name for Mod."""
+
+
+@register
+class FmodTensor(Mod):
+    """Mod of two tensors."""
+
+    form = "tensors"
+
+
+@register
+class FmodScalar(Mod):
+    """Mod for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
+class Addcdiv(Addcmul):
+    """`x + value * a / b`. With integers, `value * a / b` is rounded towards zero."""
+
+    def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient) -> Array:
+        return x + _quotient(value.astype(x.dtype) * a, b)
+
+    @classmethod
+    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return _draw_divisor(draw, shape), *super().last(draw, shape)[1:]
+
+
+@register
+class AddcdivExt(AddcmulExt):
+    """`x + value * a / b` for a Python number `value`."""
+
+    dtypes = INEXACT
+
+    def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient = ONE) -> Array:
+        return x + value.astype(x.dtype) * a / b
+
+
+@register
+class Reciprocal(FloatUnary):
+    """`1 / x`."""
+
+    def compute(self, x: Array) -> Array:
+        return 1 / x
+
+
+@register
+class Inv(Unary):
+    """`1 / x`. Integers stay integers, and are rounded towards zero."""
+
+    def compute(self, x: Array) -> Array:
+        return _quotient(np.ones((), x.dtype), x)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield call(_draw_divisor(draw, shape))
+        yield refused("None is not a tensor", None)
+
+
+@register
+class ReciprocalGrad(ElementwiseGradient):
+    """`-dy * conj(y)**2`, from Reciprocal's result."""
+
+    of = Reciprocal
+    dtypes = INEXACT
+
+    def compute(self, y: Array, dy: Array) -> Array:
+        return -dy * y.conj() * y.conj()
+
+
+@register
+class InvGrad(ReciprocalGrad):
+    """`-dy * conj(y)**2`, from Inv's result."""
+
+    of = Inv
+
+
+@register
+class Gcd(Binary):
+    """The greatest common divisor, which is never negative."""
+
+    dtypes = INTS
+    form = "tensors"
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.gcd(x, y)
+
+
+@register
+class Lcm(Binary):
+    """The least common multiple of `|x|` and `|y|`. It wraps if it does not fit."""
+
+    dtypes = INTS
+    omits = ("wide",)
+
+    def compute(self, x: Operand, y: Operand) -> Array:
+        return np.lcm(x, y)
