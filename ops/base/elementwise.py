@@ -137,7 +137,7 @@ class InPlace(Op):
             arrays = [arg for arg in sample.args if isinstance(arg, np.ndarray)]
             if sample.why:
                 yield sample
-            elif isinstance(x, np.ndarray) and all(_holds(draw.dtype, _dtype_of(y)) for y in rest[:1]):
+            elif isinstance(x, np.ndarray) and all(_stays(draw.dtype, y) for y in rest[:1]):
                 whole = np.broadcast_to(x, broadcast(*(array.shape for array in arrays)))
                 yield call(whole.copy(), *rest, **sample.attributes)
 
@@ -145,6 +145,10 @@ class InPlace(Op):
 def _holds(cell: DType, value: DType) -> bool:
     """Whether `value` is of no higher kind than `cell`."""
     return dtypes.promote(cell, weak=[value]) is cell
+
+
+def _stays(cell: DType, y: Any) -> bool:
+    return _dtype_of(y) is cell if isinstance(y, np.ndarray) else _holds(cell, _dtype_of(y))
 
 
 def _dtype_of(operand: Any) -> DType:

@@ -218,10 +218,11 @@ class MulNoNan(Binary):
 
 @register
 class SquaredDifference(Binary):
-    """`(x - y)**2`."""
+    """`|x - y|**2`."""
 
     def compute(self, x: Operand, y: Operand) -> Array:
-        return np.square(x - y)
+        difference = x - y
+        return difference * difference.conj()
 
 
 class Broadcasting(Elementwise):

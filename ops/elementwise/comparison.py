@@ -229,12 +229,12 @@ class FloatStatus(Unary):
 
 @register
 class Heaviside(Binary):
-    """0 where `x` is negative, `values` where it is 0, and 1 where it is positive."""
+    """0 where `x` is negative, `values` where it is 0, and 1 where it is positive. NaN gives 0."""
 
     dtypes = REALS
 
     def compute(self, x: Promoted, values: Promoted) -> Array:
-        return np.where(x == 0, values, np.sign(np.maximum(x, np.zeros((), x.dtype))))
+        return np.where(x == 0, values, x > 0)
 
 
 @register

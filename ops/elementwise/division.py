@@ -291,9 +291,12 @@ class ReciprocalGrad(ElementwiseGradient):
 
 @register
 class InvGrad(ReciprocalGrad):
-    """`-dy * conj(y)**2`, from Inv's result."""
+    """`-dy * y**2`, from Inv's result. As in MindSpore, a complex `y` is not conjugated."""
 
     of = Inv
+
+    def compute(self, y: Array, dy: Array) -> Array:
+        return -dy * y * y
 
 
 @register

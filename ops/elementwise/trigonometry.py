@@ -158,13 +158,13 @@ class Tanh(FloatUnary):
 
 @register
 class TanhGrad(ElementwiseGradient):
-    """`dy * conj(1 - y**2)`, from Tanh's result."""
+    """`dy * (1 - y**2)`, from Tanh's result. As in MindSpore, a complex `y` is not conjugated."""
 
     of = Tanh
     dtypes = INEXACT
 
     def compute(self, y: Array, dy: Array) -> Array:
-        return dy * ((1 - y) * (1 + y)).conj()
+        return dy * (1 - y) * (1 + y)
 
 
 @register
