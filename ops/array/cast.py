@@ -1,0 +1,234 @@
+"""Conversions: between dtypes, and between tensors and Python values."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base import (
+    ALL,
+    UNKNOWN,
+    UNSIGNED,
+    AnyArray,
+    Array,
+    Coefficient,
+    Draw,
+    DType,
+    MetaTensor,
+    Number,
+    Sample,
+    Samples,
+    call,
+    cast,
+    dtypes,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_single,
+)
+from .moving import Moving
+
+
+def _convertible(draw: Draw, x: Array, to: DType) -> Array:
+    """`x`, or other data where C leaves its conversion undefined: a float beyond an integer's range."""
+    if draw.dtype.kind in "fc" and to.kind in "iu":
+        return draw.between(0 if to in UNSIGNED else -120, 120, x.shape)
+    return x
+
+
+@register
+class Cast(Moving):
+    """`x`, a tensor or a number, in `dtype`. As in C, floats are cut toward zero and integers wrap.
+
+    An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value.
+    """
+
+    def infer(self, x: MetaTensor, dtype: DType | None, *_: Any) -> MetaTensor:
+        return x.like(dtype=dtype)
+
+    def compute(self, x: Coefficient, dtype: DType) -> Array:
+        return cast(x, dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        to = draw.choice(*ALL)
+        return call(_convertible(draw, x, to), to)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a string is not a dtype", draw((2,)), "float")
+
+
+@register
+class ToDtype(Cast):
+    """`Cast`, or `x` as it is without a `dtype`."""
+
+    def compute(
+        self, x: Array, dtype: DType | None = None, non_blocking: bool = False, copy: bool = False
+    ) -> Array:
+        return cast(x, dtype) if dtype else x
+
+
+@register
+class TypeAs(Cast):
+    """`Cast` to the dtype of `other`."""
+
+    def infer(self, x: MetaTensor, other: MetaTensor) -> MetaTensor:
+        return x.like(dtype=other.dtype)
+
+    def compute(self, x: Array, other: AnyArray) -> Array:
+        return cast(x, dtypes.dtype(other.dtype))
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        x, to = super().sample(draw, x).args
+        return call(x, draw.plain((2,), to))
+
+
+@register
+class ViewDtype(Moving):
+    """The bytes of `x` read as `dtype`, little-endian. The last axis takes up a change of element size."""
+
+    ranks = (1, 4)
+
+    def infer(self, x: MetaTensor, dtype: DType) -> MetaTensor:
+        if dtype.itemsize == x.dtype.itemsize:
+            return x.like(dtype=dtype)
+        require(x.shape, f"a 0-d tensor of {x.dtype.name} has not the size of one {dtype.name}")
+        row = x.shape[-1] * x.dtype.itemsize
+        require(row % dtype.itemsize == 0, f"the {row} bytes of the last axis make no whole {dtype.name}")
+        return x.like((*x.shape[:-1], row // dtype.itemsize), dtype)
+
+    def compute(self, x: Array, dtype: DType) -> Array:
+        y = np.asarray(x, order="C").view(np.uint8 if dtype is dtypes.bool_ else dtype.numpy)
+        return cast(y, dtype)  # numpy's bools must be the bytes 0 and 1
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        return call(draw((*x.shape[:-1], 8 * x.shape[-1])), draw.choice(*dtypes.INTS))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the bytes do not add up", draw((3,), dtypes.int8), dtypes.int32)
+
+
+@register
+class ScalarToTensor(Moving):
+    """The number `x` as a 0-d tensor of `dtype`."""
+
+    def infer(self, x: Number, dtype: DType) -> MetaTensor:
+        return MetaTensor(dtype, ())
+
+    def compute(self, x: Number, dtype: DType = dtypes.float32) -> Array:
+        return cast(x, dtype)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(x, draw.dtype) for x in (True, 7, 2.75, draw.number()))
+        yield call(draw.number())
+        yield refused("a string is not a number", "x", draw.dtype)
+
+
+@register
+class ScalarToArray(ScalarToTensor):
+    """The number `x` as a 0-d tensor: of float32 for a float, and of int32 for an int."""
+
+    def infer(self, x: Number) -> MetaTensor:
+        return UNKNOWN if x is UNKNOWN else MetaTensor(dtypes.int32 if type(x) is int else type(x), ())
+
+    def compute(self, x: Number) -> Array:
+        return np.array(x)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield call(draw.number())
+        yield refused("a string is not a number", "x")
+
+
+@register
+class TupleToTensor(Moving):
+    """The numbers `x` as a vector of `dtype`."""
+
+    def infer(self, x: tuple[Number, ...], dtype: DType) -> MetaTensor:
+        return MetaTensor(dtype, (len(x),))
+
+    def compute(self, x: tuple[Number, ...], dtype: DType) -> Array:
+        # One by one, since a float among them would take the ints through float64.
+        return np.array([cast(item, dtype) for item in x], dtype.numpy)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(x, draw.dtype) for x in ((True, False), (7,), (0.5, 2.75, 3.0), (1, 0, 100)))
+        yield refused("a string is not a number", ("x",), draw.dtype)
+
+
+@register
+class ListToTensor(TupleToTensor):
+    """`TupleToTensor` of a list."""
+
+
+@register
+class TupleToArray(Moving):
+    """The numbers `x`, which are of one type, as a vector: of int32 for ints, and otherwise of float32."""
+
+    dtypes = (dtypes.int32, dtypes.float32)
+
+    def infer(self, x: tuple[Number, ...]) -> MetaTensor:
+        if any(item is UNKNOWN for item in x):
+            return UNKNOWN
+        require(len(set(map(type, x))) == 1, f"`x` must hold numbers of one type, but is {x}", TypeError)
+        return MetaTensor(dtypes.int32 if isinstance(x[0], int) else dtypes.float32, (len(x),))
+
+    def compute(self, x: tuple[bool | int | float, ...]) -> Array:
+        return np.array(x)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(tuple(draw.plain((count,)).tolist())) for count in (1, 5))
+        yield refused("the types differ", (1, 2.5))
+
+
+@register
+class TensorToScalar(Moving):
+    """The only element of `x`, as a Python number."""
+
+    omits = ("nan", "special")
+
+    def infer(self, x: MetaTensor) -> Any:
+        require_single(x=x)
+        return UNKNOWN
+
+    def compute(self, x: Array) -> Any:
+        return x.item()
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw(shape)) for shape in ((), (1,)))
+        yield refused("there are two elements", draw((2,)))
+
+
+@register
+class TensorToTuple(Moving):
+    """The elements of the vector `x`, as a tuple of Python numbers."""
+
+    omits = ("nan", "special")
+    kind = tuple
+
+    def infer(self, x: MetaTensor) -> Any:
+        require_rank((0, 1), x=x)
+        return self.kind([UNKNOWN] * x.size)
+
+    def compute(self, x: Array) -> Any:
+        return self.kind(x.reshape(-1).tolist())
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw((count,))) for count in (1, 5))
+        yield refused("a matrix is no vector", draw((2, 2)))
+
+
+@register
+class TensorToList(TensorToTuple):
+    """`TensorToTuple`, with a list as its result."""
+
+    kind = list

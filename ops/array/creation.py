@@ -1,0 +1,352 @@
+"""Ops that make a tensor of one value, or of two in a pattern."""
+
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    NOT_NEGATIVE,
+    UNKNOWN,
+    Array,
+    Coefficient,
+    Count,
+    Draw,
+    DType,
+    Indices,
+    Ints,
+    MetaTensor,
+    Number,
+    Sample,
+    Samples,
+    Shape,
+    Sizes,
+    axis_of,
+    call,
+    cast,
+    dtypes,
+    refused,
+    register,
+    require_single,
+)
+from .moving import Moving
+
+Size = Annotated[Ints, NOT_NEGATIVE]
+"""A shape, or the length of a vector."""
+
+
+def _full(shape: Shape, value: Any, dtype: Any) -> Array:
+    dtype = dtypes.dtype(dtype)
+    return np.full(shape, cast(value, dtype).reshape(()), dtype.numpy)
+
+
+class Creation(Moving):
+    """Makes a tensor of a given shape. A subclass says in `arguments` how that is given."""
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(*cls.arguments(draw, shape)) for shape in draw.shapes(max_rank=3))
+        yield refused("a size is negative", *cls.arguments(draw, (2, -3)))
+
+
+@register
+class Zeros(Creation):
+    """Zeros of shape `size`, in `dtype` or float32."""
+
+    def infer(self, size: Shape, dtype: DType | None, *_: Any) -> MetaTensor:
+        return MetaTensor(dtype or dtypes.float32, size)
+
+    def compute(self, size: Size, dtype: DType | None = None) -> Array:
+        return _full(size, 0, dtype or float)
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return (shape, draw.dtype)[: draw.choice(1, 2, 2)]
+
+
+@register
+class Ones(Zeros):
+    """Ones of the given `shape`, in `dtype` or float32."""
+
+    def compute(self, shape: Size, dtype: DType | None = None) -> Array:
+        return _full(shape, 1, dtype or float)
+
+
+@register
+class NewZeros(Creation):
+    """Zeros of shape `size`, in `dtype` or that of `x`."""
+
+    value = 0
+
+    def infer(self, x: MetaTensor, size: Shape, dtype: DType | None, *_: Any) -> MetaTensor:
+        return x.like(size, dtype)
+
+    def compute(self, x: Array, size: Size, dtype: DType | None = None) -> Array:
+        return _full(size, self.value, dtype or x.dtype)
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return draw((2,)), shape, draw.choice(None, dtypes.int32, dtypes.float32)
+
+
+@register
+class NewOnes(NewZeros):
+    """Ones of shape `size`, in `dtype` or that of `x`."""
+
+    value = 1
+
+
+@register
+class NewFull(Creation):
+    """`fill_value` throughout the shape `size`, in `dtype` or that of `x`."""
+
+    def infer(self, x: MetaTensor, size: Shape, fill_value: Number, dtype: DType | None) -> MetaTensor:
+        return x.like(size, dtype)
+
+    def compute(self, x: Array, size: Size, fill_value: Number, dtype: DType | None = None) -> Array:
+        return _full(size, fill_value, dtype or x.dtype)
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return draw((2,)), shape, draw.number(), draw.choice(None, dtypes.int32, dtypes.float32)
+
+
+@register
+class Fill(Creation):
+    """`x` throughout the shape `dims`, in `dtype`."""
+
+    def infer(self, dtype: DType, dims: Shape, x: MetaTensor) -> MetaTensor:
+        require_single(x=x)
+        return MetaTensor(dtype, dims)
+
+    def compute(self, dtype: DType, dims: Sizes, x: Coefficient) -> Array:
+        return _full(dims, x, dtype)
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return draw.dtype, shape, draw.number()
+
+
+@register
+class FillV2(Creation):
+    """The only element of `value` throughout `shape`."""
+
+    def infer(self, shape: Shape, value: MetaTensor, dtype: DType | None = None) -> MetaTensor:
+        require_single(value=value)
+        return value.like(shape, dtype)
+
+    def compute(self, shape: Sizes, value: Array) -> Array:
+        return _full(shape, value, value.dtype)
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return shape, draw(())
+
+
+@register
+class FillTensor(FillV2):
+    """The only element of `fill_value` throughout the shape `size`, in `dtype` or its own."""
+
+    def compute(self, size: Size, fill_value: Array, dtype: DType | None = None) -> Array:
+        return _full(size, fill_value, dtype or fill_value.dtype)
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return shape, draw(()), draw.choice(None, dtypes.float32)
+
+
+@register
+class FillScalar(Creation):
+    """`fill_value` throughout the shape `size`. Without `dtype`, an int gives int64 and a float float32."""
+
+    def infer(self, size: Shape, fill_value: Number, dtype: DType | None) -> MetaTensor:
+        if not dtype and fill_value is UNKNOWN:
+            return UNKNOWN
+        return MetaTensor(dtype or dtypes.dtype(type(fill_value)), size)
+
+    def compute(self, size: Size, fill_value: Number, dtype: DType | None = None) -> Array:
+        return _full(size, fill_value, dtype or type(fill_value))
+
+    @classmethod
+    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
+        return shape, draw.number(), draw.choice(None, draw.dtype)
+
+
+@register
+class ZerosLike(Moving):
+    """Zeros in the shape and dtype of `x`."""
+
+    value = 0
+
+    def infer(self, x: MetaTensor, dtype: DType | None = None, *_: Any) -> MetaTensor:
+        return x.like(dtype=dtype)
+
+    def compute(self, x: Array) -> Array:
+        return _full(x.shape, self.value, x.dtype)
+
+
+@register
+class OnesLike(ZerosLike):
+    """Ones in the shape and dtype of `x`."""
+
+    value = 1
+
+
+@register
+class ZerosLikeExt(ZerosLike):
+    """Zeros in the shape of `x`, in `dtype` or that of `x`."""
+
+    def compute(self, x: Array, dtype: DType | None = None) -> Array:
+        return _full(x.shape, self.value, dtype or x.dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        return call(x, draw.choice(None, dtypes.int32, dtypes.float32))
+
+
+@register
+class OnesLikeExt(ZerosLikeExt):
+    """Ones in the shape of `x`, in `dtype` or that of `x`."""
+
+    value = 1
+
+
+@register
+class FullLike(Moving):
+    """`fill_value` in the shape of `x`, in `dtype` or that of `x`."""
+
+    def infer(self, x: MetaTensor, fill_value: MetaTensor, dtype: DType | None = None) -> MetaTensor:
+        require_single(fill_value=fill_value)
+        return x.like(dtype=dtype)
+
+    def compute(self, x: Array, fill_value: Coefficient, dtype: DType | None = None) -> Array:
+        return _full(x.shape, fill_value, dtype or x.dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        return call(x, draw.number(), draw.choice(None, dtypes.int32, dtypes.float32))
+
+
+@register
+class Fills(FullLike):
+    """`value` in the shape and dtype of `x`."""
+
+    def compute(self, x: Array, value: Coefficient) -> Array:
+        return _full(x.shape, value, x.dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        return call(x, draw.number())
+
+
+@register
+class Eps(ZerosLike):
+    """In the shape of `x`, the gap between 1 and the next number of its dtype."""
+
+    dtypes = FLOATS
+
+    def compute(self, x: Array) -> Array:
+        one = np.ones((), x.dtype)
+        return _full(x.shape, np.nextafter(one, one + one) - one, x.dtype)
+
+
+class Uninitialised(Moving):
+    """Any values are right. The reference gives zeros."""
+
+    def admits(self, result: Any, *args: Any) -> bool:
+        return True
+
+
+@register
+class Empty(Uninitialised, Zeros):
+    """A tensor like that of `Zeros`, whose values are unspecified."""
+
+    def compute(
+        self, size: Size, dtype: DType | None = None, device: Any = None, pin_memory: bool = False
+    ) -> Array:
+        return super().compute(size, dtype)
+
+
+@register
+class EmptyLike(Uninitialised, ZerosLikeExt):
+    """A tensor like that of `ZerosLikeExt`, whose values are unspecified."""
+
+    def compute(
+        self, x: Array, dtype: DType | None = None, device: Any = None, pin_memory: bool = False
+    ) -> Array:
+        return super().compute(x, dtype)
+
+
+@register
+class NewEmpty(Uninitialised, NewZeros):
+    """A tensor like that of `NewZeros`, whose values are unspecified."""
+
+    def compute(self, x: Array, size: Size, dtype: DType | None = None, device: Any = None) -> Array:
+        return super().compute(x, size, dtype)
+
+
+@register
+class Eye(Moving):
+    """The `n` by `m` matrix with ones on its diagonal and zeros elsewhere."""
+
+    def infer(self, n: int, m: int, dtype: DType) -> MetaTensor:
+        return MetaTensor(dtype, (n, m))
+
+    def compute(self, n: Count, m: Count, dtype: DType) -> Array:
+        return np.eye(n, m, dtype=dtype.numpy)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(*shape, draw.dtype) for shape in (*draw.shapes(2, 2), (5, 2), (3, 3)))
+        yield refused("a size is negative", -2, 2, draw.dtype)
+
+
+@register
+class OneHot(Moving):
+    """`on_value` where the position along a new `axis` of size `depth` is the index, and else `off_value`.
+
+    An index that is negative or too great is off throughout.
+    """
+
+    axis: int = -1
+
+    def infer(
+        self, indices: MetaTensor, depth: int, on_value: MetaTensor, off_value: MetaTensor
+    ) -> MetaTensor:
+        require_single(on_value=on_value, off_value=off_value)
+        axis = axis_of(self.axis, indices.ndim + 1)
+        return on_value.like((*indices.shape[:axis], depth, *indices.shape[axis:]))
+
+    def compute(self, indices: Indices, depth: Count, on_value: Array, off_value: Array) -> Array:
+        hot = np.moveaxis(indices[..., None] == np.arange(depth), -1, self.axis)
+        return np.where(hot, on_value.reshape(()), off_value.reshape(()))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(max_rank=3):
+            depth, axis = draw.integer(1, 5), draw.integer(-1, len(shape))
+            yield call(draw.indices(shape, depth + 1) - draw.flag(), depth, draw(()), draw(()), axis=axis)
+        yield refused("the indices are no integers", draw((2,), dtypes.float32), 3, draw(()), draw(()))
+
+
+@register
+class OneHotExt(OneHot):
+    """`OneHot` with `num_classes` as its depth, where -1 stands for one more than the greatest index."""
+
+    def infer(self, indices: MetaTensor, num_classes: int, *values: MetaTensor) -> MetaTensor:
+        return super().infer(indices, UNKNOWN if num_classes == -1 else num_classes, *values)
+
+    def compute(self, indices: Indices, num_classes: int, on_value: Array, off_value: Array) -> Array:
+        depth = int(indices.max(initial=-1)) + 1 if num_classes == -1 else num_classes
+        return super().compute(indices, depth, on_value, off_value)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        on, off = cast(1, draw.dtype), cast(0, draw.dtype)
+        for shape in draw.shapes(max_rank=3, empty=False):
+            yield call(draw.indices(shape, 4), draw.choice(-1, 4, 6), on, off)
+        yield refused("the number of classes is negative", draw.indices((2,), 2), -2, on, off)

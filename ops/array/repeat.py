@@ -1,0 +1,244 @@
+"""Ops that repeat elements: broadcasting, tiling and grids."""
+
+from itertools import zip_longest
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from ..base import (
+    UNKNOWN,
+    AnyArray,
+    Array,
+    Codes,
+    Count,
+    Draw,
+    Indices,
+    MetaTensor,
+    Sample,
+    Samples,
+    Shape,
+    Sizes,
+    call,
+    refused,
+    register,
+    replaced,
+    require,
+    require_broadcasts_to,
+    require_rank,
+)
+from .moving import Moving
+from .reshape import OpenSizes
+
+
+def _stretched(x: Any, shape: Shape) -> Shape:
+    """`shape`, which `x` must broadcast to, with the size of `x` in the place of each -1."""
+    own = (UNKNOWN,) * len(shape) if x.shape is UNKNOWN else x.shape
+    require(len(own) <= len(shape), f"`shape` {shape} has fewer axes than `x` of shape {own}")
+    sizes = []
+    for size, wanted in zip((None,) * (len(shape) - len(own)) + own, shape):
+        if wanted is UNKNOWN:
+            sizes.append(UNKNOWN if size is None or size is UNKNOWN or size == 1 else size)
+        else:
+            require(wanted != -1 or size is not None, f"`shape` {shape} has -1 for an axis that `x` lacks")
+            sizes.append(size if wanted == -1 else wanted)
+    if x.shape is not UNKNOWN:
+        require_broadcasts_to(tuple(sizes), x=x)
+    return tuple(sizes)
+
+
+class Broadcasting(Moving):
+    """Broadcasts `x` to a shape. A subclass says in `to` how that is given."""
+
+    def infer(self, x: MetaTensor, shape: Shape) -> MetaTensor:
+        return x.like(_stretched(x, shape))
+
+    def compute(self, x: Array, shape: OpenSizes) -> Array:
+        return np.broadcast_to(x, _stretched(x, shape) if -1 in shape else shape)
+
+    @classmethod
+    def to(cls, x: Array, shape: Shape) -> Sample:
+        return call(x, shape)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield cls.to(draw(draw.broadcastable(shape)), shape)
+        yield cls.to(draw((3, 1)), (2, -1, 4))
+        for why, shape in (("the shapes do not broadcast", (4, 3)), ("the target has a lower rank", (3,))):
+            sample = cls.to(draw((2, 3)), shape)
+            yield refused(why, *sample.args, **sample.attributes)
+
+
+@register
+class BroadcastTo(Broadcasting):
+    """`x` broadcast to `shape`, in which -1 keeps the size that `x` has."""
+
+    shape: OpenSizes
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return super().infer(x, self.shape)
+
+    def compute(self, x: Array) -> Array:
+        return super().compute(x, self.shape)
+
+    @classmethod
+    def to(cls, x: Array, shape: Shape) -> Sample:
+        return call(x, shape=shape)
+
+
+@register
+class BroadcastToView(Broadcasting):
+    """`BroadcastTo` as a view. A write that gives the copies of one element different values is refused."""
+
+    views = True
+
+
+@register
+class DynamicBroadcastTo(Broadcasting):
+    """`BroadcastTo`, with `shape` as an argument."""
+
+
+@register
+class Expand(Broadcasting):
+    """`BroadcastTo`, with `shape` in a tensor."""
+
+    @classmethod
+    def to(cls, x: Array, shape: Shape) -> Sample:
+        return call(x, shape)
+
+
+@register
+class ExpandAs(Broadcasting):
+    """`x` broadcast to the shape of `other`."""
+
+    def infer(self, x: MetaTensor, other: MetaTensor) -> MetaTensor:
+        return super().infer(x, other.shape)
+
+    def compute(self, x: Array, other: AnyArray) -> Array:
+        return np.broadcast_to(x, other.shape)
+
+    @classmethod
+    def to(cls, x: Array, shape: Shape) -> Sample:
+        return call(x, np.zeros(_stretched(x, shape) if -1 in shape else shape, x.dtype))
+
+
+@register
+class Tile(Moving):
+    """`dims[i]` copies of `x` along each axis `i`. The shorter of `dims` and the shape gets 1s in front."""
+
+    ranks = (0, 4)
+
+    def infer(self, x: MetaTensor, dims: Shape) -> MetaTensor:
+        pairs = zip_longest(x.shape[::-1], dims[::-1], fillvalue=1)
+        return x.like([size * count for size, count in pairs][::-1])
+
+    def compute(self, x: Array, dims: Sizes) -> Array:
+        return np.tile(x, dims)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        return call(x, draw.shape(draw.integer(0, 4), draw.choice(0, 1, 1, 1), 3))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a count is negative", draw((2,)), (-2,))
+
+
+@register
+class Repeat(Tile):
+    """`Tile`, with a count for every axis of `x`."""
+
+    def infer(self, x: MetaTensor, repeats: Shape) -> MetaTensor:
+        require(len(repeats) >= x.ndim, f"`repeats` {repeats} is too short for `x` of shape {x.shape}")
+        return super().infer(x, repeats)
+
+    def compute(self, x: Array, repeats: Sizes) -> Array:
+        return np.tile(x, repeats)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        return call(x, draw.shape(x.ndim + draw.flag(), 1, 3))
+
+
+@register
+class RepeatInterleaveInt(Moving):
+    """Each element `repeats` times in a row along `dim`, or in the flattened `x` without it.
+
+    `output_size`, if given, must be the size that results.
+    """
+
+    ranks = (1, 4)
+
+    def infer(self, x: MetaTensor, repeats: int, dim: int | None, output_size: int | None) -> MetaTensor:
+        shape, dim = ((x.size,), 0) if dim is None else (x.shape or (1,), dim)
+        replaced(shape, dim)
+        total = shape[dim] * repeats
+        require(output_size is None or output_size == total, f"`output_size` must be {total}")
+        return x.like(replaced(shape, dim, total))
+
+    def compute(
+        self, x: Array, repeats: Count, dim: int | None = None, output_size: int | None = None
+    ) -> Array:
+        return np.repeat(x, repeats, dim)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        dim, repeats = draw.axis(x.ndim), draw.integer(1, 3)
+        return call(x, repeats, *(dim, x.shape[dim] * repeats)[: draw.integer(0, 2)])
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the count is negative", draw((2,)), -1)
+
+
+@register
+class RepeatInterleaveTensor(RepeatInterleaveInt):
+    """`RepeatInterleaveInt` with a count for each position along `dim`, or one for all."""
+
+    def infer(self, x: MetaTensor, repeats: Any, dim: int | None, output_size: int | None) -> MetaTensor:
+        once = super().infer(x, 1, dim, None)
+        require_broadcasts_to((once.shape[dim or 0],), repeats=repeats)
+        return x.like(replaced(once.shape, dim or 0, UNKNOWN if output_size is None else output_size))
+
+    def compute(
+        self, x: Array, repeats: Indices, dim: int | None = None, output_size: int | None = None
+    ) -> Array:
+        require((repeats >= 0).all(), "`repeats` must not be negative")
+        y = np.repeat(x, repeats, dim)
+        require(output_size in (None, y.shape[dim or 0]), f"`output_size` must be {y.shape[dim or 0]}")
+        return y
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        dim = draw.choice(None, draw.axis(x.ndim), draw.axis(x.ndim))
+        count = x.size if dim is None else x.shape[dim]
+        return call(x, draw.indices((draw.choice(1, count, count),), 4), dim)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a count is negative", draw((2,)), np.array([1, -1]))
+
+
+@register
+class Meshgrid(Moving):
+    """A grid for each vector, in which it varies along its own axis. "xy" swaps the first two axes."""
+
+    indexing: Annotated[Literal["xy", "ij"], Codes({0: "ij", 1: "xy"})] = "xy"
+
+    def infer(self, vectors: tuple[MetaTensor, ...]) -> tuple[MetaTensor, ...]:
+        require(vectors, "`vectors` is empty")
+        require_rank((0, 1), **{f"vectors[{i}]": x for i, x in enumerate(vectors)})
+        sizes = [x.size for x in vectors]
+        if self.indexing == "xy":
+            sizes[:2] = sizes[:2][::-1]
+        return tuple(x.like(sizes) for x in vectors)
+
+    def compute(self, vectors: tuple[Array, ...]) -> tuple[Array, ...]:
+        return tuple(np.meshgrid(*vectors, indexing=self.indexing, copy=False))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(2, 4):
+            yield call(tuple(draw((size,)) for size in shape), indexing=draw.choice("xy", "ij"))
+        yield call((draw((2,)), draw((3,))))
+        yield refused("a matrix is no vector", (draw((2, 2)), draw((3,))))

@@ -1,0 +1,235 @@
+"""Ops that take a box out of a tensor, or a range or one position along an axis."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base import (
+    ALL,
+    UNKNOWN,
+    Array,
+    Count,
+    Draw,
+    Gradient,
+    MetaTensor,
+    PositiveInt,
+    Sample,
+    Samples,
+    Shape,
+    Sizes,
+    axis_of,
+    call,
+    refused,
+    register,
+    replaced,
+    require,
+    require_min_rank,
+    require_shape,
+)
+from .moving import Moving, along
+from .reshape import OpenSizes
+from .strided_slice import indexed_shape
+
+
+def _box_shape(shape: Shape, begin: Shape, size: Shape) -> Shape:
+    one_each = len(begin) == len(size) == len(shape)
+    require(one_each, f"`begin` {begin} and `size` {size} must have an entry for each axis of shape {shape}")
+    sizes = []
+    for extent, start, count in zip(shape, begin, size):
+        sizes.append(extent - start if count is not UNKNOWN and count == -1 else count)
+        inside = (start <= extent) & (start + sizes[-1] <= extent)
+        require(inside, f"the box at {begin} of size {size} reaches beyond shape {shape}")
+    return tuple(sizes)
+
+
+def _box(begin: Shape, size: Shape) -> tuple[slice, ...]:
+    return tuple(slice(start, None if count == -1 else start + count) for start, count in zip(begin, size))
+
+
+@register
+class Slice(Moving):
+    """The box of `x` that starts at `begin` and has shape `size`, in which -1 reaches to the end."""
+
+    ranks = (1, 5)
+
+    def infer(self, x: MetaTensor, begin: Shape, size: Shape) -> MetaTensor:
+        return x.like(_box_shape(x.shape, begin, size))
+
+    def compute(self, x: Array, begin: Sizes, size: OpenSizes) -> Array:
+        return x[_box(begin, size)]
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        begin = tuple(draw.integer(0, extent // 2) for extent in x.shape)
+        rest = [extent - start for extent, start in zip(x.shape, begin)]
+        return call(x, begin, tuple(draw.choice(-1, n, draw.integer(min(n, 1), n)) for n in rest))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the box runs past the end", draw((3, 4)), (2, 0), (2, 1))
+        yield refused("an axis has no entry", draw((3, 4)), (0,), (1,))
+
+
+@register
+class SliceGrad(Gradient):
+    """Zeros in the shape of `x`, with `dy` where `Slice` reads."""
+
+    of = Slice
+    dtypes = ALL
+    widens = False
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, begin: Shape, size: Shape) -> MetaTensor:
+        require_shape(_box_shape(x.shape, begin, size), dy=dy)
+        return x
+
+    def compute(self, dy: Array, x: Array, begin: Sizes, size: OpenSizes) -> Array:
+        dx = np.zeros(x.shape, x.dtype)
+        dx[_box(begin, size)] = dy
+        return dx
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield refused("the box runs past the end", draw((2,)), draw((3,)), (2,), (2,))
+
+
+class AxisSlicing(Moving):
+    """Indexes the axis `dim`. A subclass draws the arguments that follow it in `sample_range`."""
+
+    ranks = (1, 5)
+
+    def indexed(self, x: MetaTensor, dim: int, item: Any) -> MetaTensor:
+        require_min_rank(1, x=x)
+        return x.like(indexed_shape(x.shape, along(axis_of(dim, x.ndim, "dim"), item)))
+
+    @classmethod
+    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
+        raise NotImplementedError
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        dim = draw.choice(*(dim for dim in range(-x.ndim, x.ndim) if x.shape[dim]))
+        return call(x, dim, *cls.sample_range(draw, x.shape[dim]))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the axis is out of range", draw((2, 3)), 2, *cls.sample_range(draw, 2))
+
+
+@register
+class SliceExt(AxisSlicing):
+    """`x[start:end:step]` along `dim`, as in Python. `step` is positive."""
+
+    def infer(self, x: MetaTensor, dim: int, start: int, end: int, step: int) -> MetaTensor:
+        return self.indexed(x, dim, slice(start, end, step))
+
+    def compute(self, x: Array, dim: int, start: int, end: int, step: PositiveInt) -> Array:
+        return x[along(dim, slice(start, end, step))]
+
+    @classmethod
+    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
+        return draw.axis(extent), draw.choice(-1, draw.axis(extent), extent, extent + 2), draw.integer(1, 3)
+
+
+@register
+class SliceExtView(SliceExt):
+    """`SliceExt` as a view."""
+
+    views = True
+
+
+@register
+class Narrow(AxisSlicing):
+    """`length` elements along `dim` from `start` on, which may count from the end."""
+
+    def infer(self, x: MetaTensor, dim: int, start: int, length: int) -> MetaTensor:
+        extent = self.indexed(x, dim, slice(None)).shape[dim]
+        if start is not UNKNOWN:
+            inside = (-extent <= start) & (start + length <= (0 if start < 0 else extent))
+            require(inside, f"{length} elements from {start} on reach beyond an axis of size {extent}")
+        return x.like(replaced(x.shape, dim, length))
+
+    def compute(self, x: Array, dim: int, start: int, length: Count) -> Array:
+        start += x.shape[dim] * (start < 0)
+        return x[along(dim, slice(start, start + length))]
+
+    @classmethod
+    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
+        start = draw.axis(extent)
+        return start, draw.integer(draw.choice(0, 1, 1), extent - start % extent)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the range runs past the end", draw((3,)), 0, draw.choice(2, -1), 2)
+
+
+@register
+class NarrowView(Narrow):
+    """`Narrow` as a view."""
+
+    views = True
+
+
+@register
+class SelectExtView(AxisSlicing):
+    """A view of position `index` along `dim`, without that axis."""
+
+    views = True
+
+    def infer(self, x: MetaTensor, dim: int, index: int) -> MetaTensor:
+        return self.indexed(x, dim, index)
+
+    def compute(self, x: Array, dim: int, index: int) -> Array:
+        return x[along(dim, index)]
+
+    @classmethod
+    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
+        return (draw.axis(extent),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the index or the axis is out of range", draw((2, 2)), 0, 2)
+
+
+@register
+class SelectView(SelectExtView):
+    """`SelectExtView` with `index` before `dim`."""
+
+    def infer(self, x: MetaTensor, index: int, dim: int) -> MetaTensor:
+        return self.indexed(x, dim, index)
+
+    def compute(self, x: Array, index: int, dim: int) -> Array:
+        return x[along(dim, index)]
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        x, dim, index = super().sample(draw, x).args
+        return call(x, index % x.shape[dim], dim % x.ndim)
+
+
+@register
+class AsStrided(Moving):
+    """A tensor of shape `size`, whose element `i` is the flattened `x` at `storage_offset + i @ stride`."""
+
+    ranks = (1, 4)
+
+    def infer(self, x: MetaTensor, size: Shape, stride: Shape, storage_offset: int) -> MetaTensor:
+        require(len(size) == len(stride), f"`size` {size} and `stride` {stride} must have one length")
+        y = x.like(size)
+        last = storage_offset + sum((count - 1) * step for count, step in zip(size, stride))
+        require((y.size == 0) | (last < x.size), f"it would read element {last}, but `x` has {x.size}")
+        return y
+
+    def compute(self, x: Array, size: Sizes, stride: Sizes, storage_offset: Count = 0) -> Array:
+        offsets = np.ix_(*(np.arange(count) * step for count, step in zip(size, stride)))
+        return x.reshape(-1)[sum(offsets, storage_offset)]
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        stride, offset = draw.shape(x.ndim, 0, 3), draw.integer(0, 2)
+        extent = offset + sum(count * step for count, step in zip(x.shape, stride)) + 1
+        return call(draw((extent,)), x.shape, stride, offset)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("it reads past the end", draw((6,)), (2, 2), (3, 3))

@@ -1,0 +1,257 @@
+"""Arithmetic on Python numbers, such as sizes and loop counters. It is Python's: ints are exact."""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ...vm.annotations import convert
+from ..base import UNKNOWN, Draw, DType, Op, Samples, Structural, call, cast, dtypes, refused, register
+
+Scalar = bool | int | float
+_PLAIN = (int, float, bool)
+
+
+def scalar(value: Any, name: str) -> Any:
+    """`value`, or the only element of a tensor. It is unknown if `value` is only a type."""
+    return value if type(value) in _PLAIN else convert(value, Scalar, name)
+
+
+class ScalarUnary(Structural, Op):
+    """`function` of a Python number."""
+
+    dtypes = (dtypes.int64, dtypes.float32)
+    omits = ("ties", "nan", "special", "large", "offset", "huge", "tiny", "wide")
+
+    function: Callable[[Any], Any]
+
+    def compute(self, x: Any) -> Any:
+        x = scalar(x, "x")
+        return x if x is UNKNOWN else type(self).function(x)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(abs(draw.number())) for _ in range(3))
+        yield refused("a string is not a number", "x")
+
+
+class ScalarBinary(ScalarUnary):
+    """`function` of two Python numbers."""
+
+    function: Callable[[Any, Any], Any]
+
+    def compute(self, x: Any, y: Any) -> Any:
+        x, y = scalar(x, "x"), scalar(y, "y")
+        return UNKNOWN if x is UNKNOWN or y is UNKNOWN else type(self).function(x, y)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw.number(), y) for y in (2, -3, 7))
+        yield from (call(x, draw.number()) for x in (2, 7))
+        yield refused("a string is not a number", "x", 1)
+
+
+class BitBinary(ScalarBinary):
+    """`function` of two ints or bools."""
+
+    dtypes = (dtypes.int64,)
+
+
+def _power(x: Scalar, y: Scalar) -> Scalar:
+    if isinstance(x, int) and isinstance(y, int) and y >= 0:
+        return x**y
+    return float(np.float64(x) ** y)  # Python would make a root of a negative number complex
+
+
+def _extreme(pick: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def picked(x: Scalar, y: Scalar) -> Scalar:
+        if isinstance(x, float) or isinstance(y, float):
+            return math.nan if math.isnan(x) or math.isnan(y) else float(pick(x, y))
+        return pick(x, y)
+
+    return picked
+
+
+def _log(x: Scalar) -> float:
+    return float(np.log(float(x)))
+
+
+@register
+class ScalarAdd(ScalarBinary):
+    """`x + y`."""
+
+    function = operator.add
+
+
+@register
+class ScalarSub(ScalarBinary):
+    """`x - y`."""
+
+    function = operator.sub
+
+
+@register
+class ScalarMul(ScalarBinary):
+    """`x * y`."""
+
+    function = operator.mul
+
+
+@register
+class ScalarDiv(ScalarBinary):
+    """`x / y`, a float. A divisor of 0 is refused."""
+
+    function = operator.truediv
+
+
+@register
+class ScalarFloorDiv(ScalarBinary):
+    """`x / y`, rounded down. A divisor of 0 is refused."""
+
+    function = operator.floordiv
+
+
+@register
+class ScalarMod(ScalarBinary):
+    """`x % y`, which has the sign of `y`. A divisor of 0 is refused."""
+
+    function = operator.mod
+
+
+@register
+class ScalarPow(ScalarBinary):
+    """`x ** y`. It is an int only for ints, and a `y` that is not negative."""
+
+    function = _power
+
+
+@register
+class ScalarMax(ScalarBinary):
+    """The greater of `x` and `y`. NaN wins."""
+
+    function = _extreme(max)
+
+
+@register
+class ScalarMin(ScalarBinary):
+    """The lesser of `x` and `y`. NaN wins."""
+
+    function = _extreme(min)
+
+
+@register
+class ScalarEq(ScalarBinary):
+    """`x == y`."""
+
+    function = operator.eq
+
+
+@register
+class ScalarGt(ScalarBinary):
+    """`x > y`."""
+
+    function = operator.gt
+
+
+@register
+class ScalarGe(ScalarBinary):
+    """`x >= y`."""
+
+    function = operator.ge
+
+
+@register
+class ScalarLt(ScalarBinary):
+    """`x < y`."""
+
+    function = operator.lt
+
+
+@register
+class ScalarLe(ScalarBinary):
+    """`x <= y`."""
+
+    function = operator.le
+
+
+@register
+class bit_and(BitBinary):
+    """`x & y`."""
+
+    function = operator.and_
+
+
+@register
+class bit_or(BitBinary):
+    """`x | y`."""
+
+    function = operator.or_
+
+
+@register
+class ScalarUadd(ScalarUnary):
+    """`+x`."""
+
+    function = operator.pos
+
+
+@register
+class ScalarUsub(ScalarUnary):
+    """`-x`."""
+
+    function = operator.neg
+
+
+@register
+class ScalarLog(ScalarUnary):
+    """The natural logarithm of `x`: -inf at 0, and NaN below."""
+
+    function = _log
+
+
+@register
+class ScalarBool(ScalarUnary):
+    """Whether `x` is not 0."""
+
+    function = bool
+
+
+@register
+class BoolNot(ScalarUnary):
+    """Whether `x` is 0."""
+
+    function = operator.not_
+
+
+@register
+class bool_not(BoolNot):
+    """Another name of `BoolNot`."""
+
+
+@register
+class ScalarCast(ScalarUnary):
+    """`x` as the Python number that a tensor of `dtype` would hold."""
+
+    def compute(self, x: Any, dtype: Any) -> Any:
+        x, dtype = scalar(x, "x"), convert(dtype, DType, "dtype")
+        return x if x is UNKNOWN else cast(x, dtype).item()
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(x, draw.dtype) for x in (True, -7, 2.75))
+        yield refused("a string is not a number", "x", draw.dtype)
+
+
+@register
+class DtypeToEnum(Structural, Op):
+    """The integer that stands for `dtype` in a graph. The names serve MindSpore's messages."""
+
+    def compute(self, op_name: Any, arg_name: Any, dtype: Any) -> int:
+        return convert(dtype, DType, "dtype").type_id
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield call("Cast", "dtype", draw.dtype)
+        yield refused("a string is not a dtype", "Cast", "dtype", "float")
