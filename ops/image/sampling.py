@@ -1,0 +1,124 @@
+"""Resampling, one axis at a time. A resize is a `Taps` for each axis, and its gradient is their transpose."""
+
+import math
+from collections.abc import Iterable
+from typing import Literal
+
+import attrs
+import numpy as np
+
+from ..base import Array
+
+Alignment = Literal["asymmetric", "align_corners", "half_pixel"]
+"""What the input and the output have in common: their first centre, both outer centres, or both edges."""
+
+
+@attrs.frozen(eq=False)
+class Taps:
+    """A sparse matrix: output `i` is the sum over `k` of `weight[i, k] * input[index[i, k]]`."""
+
+    index: Array
+    weight: Array
+    source: int
+    """The length of the input."""
+
+    @classmethod
+    def clamped(cls, index: Array, weight: Array, source: int) -> "Taps":
+        """Taps that read the nearest end of the input where they fall beyond it."""
+        return cls(np.clip(index, 0, source - 1).astype(np.intp), weight, source)
+
+    def along(self, x: Array, axis: int) -> Array:
+        """The product with one axis of `x`. What has no weight has no effect, even if it is NaN."""
+        total = None
+        for index, weight in zip(self.index.T, self.weight.T.astype(x.dtype)):
+            term = x.take(index, axis, mode="clip")
+            term *= weight.reshape(-1, *[1] * (x.ndim - 1 - axis))
+            term.swapaxes(0, axis)[weight == 0] = 0
+            total = term if total is None else np.add(total, term, out=total)
+        assert total is not None
+        return total
+
+    def transposed(self) -> "Taps":
+        outputs, taps = np.nonzero(self.weight)
+        order = np.argsort(self.index[outputs, taps], kind="stable")
+        outputs, taps = outputs[order], taps[order]
+        inputs = self.index[outputs, taps]
+        slots = np.arange(len(inputs)) - np.searchsorted(inputs, inputs)
+        shape = (self.source, slots.max(initial=0) + 1)
+        index, weight = np.zeros(shape, np.intp), np.zeros(shape)
+        index[inputs, slots], weight[inputs, slots] = outputs, self.weight[outputs, taps]
+        return Taps(index, weight, len(self.index))
+
+
+def resample(x: Array, taps: Iterable[Taps], first_axis: int) -> Array:
+    """Apply `taps` to consecutive axes of `x`."""
+
+    def urgency(step: tuple[int, Taps]) -> tuple[bool, int]:
+        # Shrink before growing, and gather along the innermost axis, which is slowest, while `x` is small.
+        axis, each = step
+        grows = len(each.index) > each.source
+        return grows, -axis if grows else axis
+
+    for axis, each in sorted(enumerate(taps, first_axis), key=urgency):
+        x = each.along(x, axis)
+    return x
+
+
+def centres(source: int, target: int, alignment: Alignment, scale: float | None = None) -> Array:
+    """Where in the input each output lies. One division of integers makes it exact wherever it can be."""
+    steps = np.arange(target)
+    if alignment == "align_corners":
+        return steps * (source - 1) / max(target - 1, 1)
+    before, after = (1, scale) if scale else (source, target)
+    return steps * before / after if alignment == "asymmetric" else (steps + 0.5) * before / after - 0.5
+
+
+def nearest(source: int, target: int, alignment: Alignment, scale: float | None = None) -> Taps:
+    """Asymmetric positions are rounded down, and the others to the nearest input, halves up."""
+    index = np.floor(centres(source, target, alignment, scale) + (0 if alignment == "asymmetric" else 0.5))
+    return Taps.clamped(index[:, None], np.ones((target, 1)), source)
+
+
+def neighbours(at: Array, count: int) -> tuple[Array, Array]:
+    """The `count` whole numbers around each position, and how far the position is past each."""
+    index = np.floor(at)[..., None] + np.arange(count) - (count - 1) // 2
+    return index, at[..., None] - index
+
+
+def linear(at: Array, source: int) -> Taps:
+    index, offset = neighbours(np.clip(at, 0, source - 1), 2)
+    return Taps.clamped(index, 1 - abs(offset), source)
+
+
+def cubic(at: Array, source: int) -> Taps:
+    index, offset = neighbours(at, 4)
+    return Taps.clamped(index, keys_cubic(abs(offset), -0.75), source)
+
+
+def keys_cubic(distance: Array, slope: float = -0.5) -> Array:
+    """Keys' interpolating kernel, which has this slope at distance 1."""
+    near = ((slope + 2) * distance - (slope + 3)) * distance**2 + 1
+    far = slope * (distance - 1) * (distance - 2) ** 2
+    return np.where(distance < 1, near, np.where(distance < 2, far, 0))
+
+
+def normalised(index: Array, weight: Array, source: int) -> Taps:
+    """Taps that ignore what falls beyond the input, and scale the other weights to sum to 1."""
+    weight = np.where((index >= 0) & (index < source), weight, 0)
+    total = weight.sum(1, keepdims=True)
+    return Taps.clamped(index, weight / np.where(total == 0, 1, total), source)
+
+
+def area(source: int, target: int, align_corners: bool) -> Taps:
+    """Each output is the mean of the stretch of input that it covers."""
+    aligned = align_corners and min(source, target) > 1
+    # In units of 1 / `cell` of an input, each output covers `stretch`, so all overlaps are whole.
+    stretch, cell = source - aligned, target - aligned
+    start = np.arange(target)[:, None] * stretch
+    index = start // cell + np.arange(math.ceil(stretch / cell) + 1)
+    overlap = np.minimum((index + 1) * cell, start + stretch) - np.maximum(index * cell, start)
+    return Taps.clamped(index, np.maximum(overlap, 0) / stretch, source)
+
+
+def as_float(x: Array) -> Array:
+    return x if x.dtype.kind == "f" else x.astype(np.float64)

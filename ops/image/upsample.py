@@ -1,0 +1,238 @@
+"""Resizing to a given size or by given factors."""
+
+import math
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from ..base import (
+    POSITIVE,
+    Array,
+    Draw,
+    Forward,
+    Gradient,
+    MetaTensor,
+    OneOrMany,
+    Sample,
+    Samples,
+    Shape,
+    Sizes,
+    call,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from . import sampling
+from .resize import Copying, Resize, Size
+from .sampling import Taps, centres, resample
+
+Scales = Annotated[tuple[float, ...], OneOrMany, POSITIVE]
+
+
+class Upsample(Resize):
+    """Takes either `output_size` or `scales`. Scales set the positions too, unless they keep the size."""
+
+    def taps(self, source: int, target: int, scale: float | None = None, corners: bool = False) -> Taps:
+        raise NotImplementedError
+
+    def size(self, shape: Shape, output_size: Size | None, scales: Scales | None) -> Sequence[int]:
+        require(bool(output_size) != bool(scales), "takes either `output_size` or `scales`")
+        if not scales:
+            return output_size or ()
+        require(len(scales) == self.spatial_rank, f"`scales` must have {self.spatial_rank} items: {scales}")
+        return [math.floor(length * scale) for length, scale in zip(shape[2:], scales)]
+
+    def all_taps(
+        self, shape: Shape, output_size: Size | None, scales: Scales | None, corners: bool
+    ) -> list[Taps]:
+        size = self.size(shape, output_size, scales)
+        return [
+            self.taps(source, target, None if source == target else scale, corners)
+            for source, target, scale in zip(shape[2:], size, scales or [None] * len(size))
+        ]
+
+    def infer(self, x: MetaTensor, output_size: Size | None, scales: Scales | None, *_: Any) -> MetaTensor:
+        require_rank(self.spatial_rank + 2, x=x)
+        return self.resized_type(x, self.size(x.shape, output_size, scales))
+
+    def compute(self, x: Array, output_size: Size | None = None, scales: Scales | None = None) -> Array:
+        return self.apply(x, self.all_taps(x.shape, output_size, scales, self.aligns_corners))
+
+    @property
+    def aligns_corners(self) -> bool:
+        return self.attributes.get("align_corners", False)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+        scales = tuple(draw.choice(0.75 if length > 1 else 1.0, 1.25, 1.5, 2.0) for length in x.shape[2:])
+        return call(x, *draw.choice((size, None), (None, scales)), **cls.sample_attributes(draw))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        rank = cls.spatial_rank
+        yield refused("both a size and scales", draw((2,) * (rank + 2)), (4,) * rank, (2.0,) * rank)
+
+
+class UpsampleGradient(Gradient, Upsample):
+    def infer(self, dy: MetaTensor, input_size: Sizes, *rest: Any) -> MetaTensor:
+        x = dy.like(input_size)
+        require_shape(super().infer(x, *rest).shape, dy=dy)
+        return x
+
+    def compute(
+        self, dy: Array, input_size: Sizes, output_size: Size | None = None, scales: Scales | None = None
+    ) -> Array:
+        taps = self.all_taps(input_size, output_size, scales, self.aligns_corners)
+        return resample(dy, map(Taps.transposed, taps), 2)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, *rest = forward.args
+        return call(forward.dy, x.shape, *rest, **forward.op.attributes)
+
+
+class Nearest(Upsample):
+    omits = ()
+
+    def taps(self, source: int, target: int, scale: float | None = None, corners: bool = False) -> Taps:
+        return sampling.nearest(source, target, "asymmetric", None if target == 2 * source else scale)
+
+
+@register
+class UpsampleNearest1D(Copying, Nearest):
+    """Element `floor(i / scale)` along the last axis. A size that is kept or doubled has scale 1 or 2."""
+
+    spatial_rank = 1
+
+
+@register
+class UpsampleNearest1DGrad(UpsampleGradient, Nearest):
+    """The gradient of `UpsampleNearest1D`."""
+
+    of = UpsampleNearest1D
+    spatial_rank = 1
+
+
+@register
+class UpsampleNearest2D(Copying, Nearest):
+    """`UpsampleNearest1D` along the last two axes."""
+
+
+@register
+class UpsampleNearest2DGrad(UpsampleGradient, Nearest):
+    """The gradient of `UpsampleNearest2D`."""
+
+    of = UpsampleNearest2D
+
+
+@register
+class UpsampleNearest3D(Copying, Nearest):
+    """`UpsampleNearest1D` along the last three axes."""
+
+    spatial_rank = 3
+
+
+@register
+class UpsampleNearest3DGrad(UpsampleGradient, Nearest):
+    """The gradient of `UpsampleNearest3D`."""
+
+    of = UpsampleNearest3D
+    spatial_rank = 3
+
+
+class Interpolating(Upsample):
+    kernel = staticmethod(sampling.linear)
+
+    def taps(self, source: int, target: int, scale: float | None = None, corners: bool = False) -> Taps:
+        return self.kernel(
+            centres(source, target, "align_corners" if corners else "half_pixel", scale), source
+        )
+
+
+@register
+class UpsampleTrilinear3D(Interpolating):
+    """Linear interpolation along the last three axes. The outer edges coincide, or else the outer centres."""
+
+    align_corners: bool = False
+
+    spatial_rank = 3
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"align_corners": draw.flag()}
+
+
+@register
+class UpsampleTrilinear3DGrad(UpsampleGradient, UpsampleTrilinear3D):
+    """The gradient of `UpsampleTrilinear3D`."""
+
+    of = UpsampleTrilinear3D
+
+
+@register
+class UpsampleBilinear2D(Interpolating):
+    """Linear interpolation along the last two axes. The outer edges coincide, or else the outer centres."""
+
+    def compute(
+        self,
+        x: Array,
+        output_size: Size | None = None,
+        scales: Scales | None = None,
+        align_corners: bool = False,
+    ) -> Array:
+        return resample(x, self.all_taps(x.shape, output_size, scales, align_corners), 2)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+        return call(*super().sample(draw, x, size).args, draw.flag())
+
+
+@register
+class UpsampleBilinear2DGrad(UpsampleGradient, Interpolating):
+    """The gradient of `UpsampleBilinear2D`."""
+
+    of = UpsampleBilinear2D
+
+    def compute(
+        self,
+        dy: Array,
+        input_size: Sizes,
+        output_size: Size | None = None,
+        scales: Scales | None = None,
+        align_corners: bool = False,
+    ) -> Array:
+        return resample(
+            dy, map(Taps.transposed, self.all_taps(input_size, output_size, scales, align_corners)), 2
+        )
+
+
+@register
+class UpsampleLinear1D(UpsampleBilinear2D):
+    """`UpsampleBilinear2D` along one axis."""
+
+    spatial_rank = 1
+
+
+@register
+class UpsampleLinear1DGrad(UpsampleBilinear2DGrad):
+    """The gradient of `UpsampleLinear1D`."""
+
+    of = UpsampleLinear1D
+    spatial_rank = 1
+
+
+@register
+class UpsampleBicubic2D(UpsampleBilinear2D):
+    """`UpsampleBilinear2D` with Keys' cubic kernel for `a = -0.75`. The border repeats."""
+
+    kernel = staticmethod(sampling.cubic)
+
+
+@register
+class UpsampleBicubic2DGrad(UpsampleBilinear2DGrad):
+    """The gradient of `UpsampleBicubic2D`."""
+
+    of = UpsampleBicubic2D
+    kernel = staticmethod(sampling.cubic)

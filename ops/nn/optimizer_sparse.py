@@ -1,0 +1,380 @@
+"""Optimizers for a gradient that has only some rows. Each is a dense step on those rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import numpy as np
+
+from ..base import (
+    Array,
+    Draw,
+    MetaTensor,
+    NonNegativeFloat,
+    Patch,
+    PositiveFloat,
+    Samples,
+    call,
+    family,
+    must,
+    refused,
+    register,
+    require,
+    require_min_rank,
+    require_rank,
+    require_shape,
+)
+from .optimizer_adagrad import (
+    ApplyAdadelta,
+    ApplyAdagrad,
+    ApplyAdagradDA,
+    ApplyAdagradV2,
+    ApplyCenteredRMSProp,
+    ApplyFtrl,
+    ApplyProximalAdagrad,
+    ApplyRMSProp,
+)
+from .optimizer_adam import Adam
+from .optimizer_base import (
+    DECAY,
+    EPSILON,
+    PENALTY,
+    POWER,
+    RATE,
+    Decay,
+    Epsilon,
+    Grad,
+    Mean,
+    Optimizer,
+    Penalty,
+    Rate,
+    Rows,
+    Squares,
+    Step,
+)
+from .optimizer_momentum import ApplyMomentum, ApplyProximalGradientDescent
+
+Patches = tuple[Patch, ...]
+LearningRate = Annotated[PositiveFloat, RATE]
+Strength = Annotated[NonNegativeFloat, PENALTY]
+RatePower = Annotated[float, must("not be positive", lambda power: power <= 0), POWER]
+
+
+class SparseOptimizer(Optimizer):
+    """Row `i` of the gradient belongs to row `indices[i]` of the variable and its slots."""
+
+    merges = False
+    """Whether the gradients of a repeated row are summed. If not, the row takes a step for each."""
+
+    def check_shapes(self, tensors: dict[str, MetaTensor]) -> None:
+        *slots, (name, grad), (_, indices) = tensors.items()
+        var = tensors["var"]
+        require_min_rank(1, var=var)
+        require_rank(1, indices=indices)
+        require_shape(var.shape, **dict(slots))
+        require_shape((*indices.shape, *var.shape[1:]), **{name: grad})
+
+    def on_rows(
+        self, slots: Sequence[Array], grad: Array, indices: Array, step: Callable[..., tuple[Array, ...]]
+    ) -> Patches:
+        """Take `step(*rows of the slots, g=rows of the gradient)` on the rows that `indices` names."""
+        rows, places = _distinct_rows(indices, len(slots[0]))
+        if self.merges:
+            grad, places = _summed(grad, places, len(rows)), np.arange(len(rows))
+        values = [slot[rows] for slot in slots]
+        for turn in _turns(places):
+            at = places[turn]
+            for value, new in zip(values, step(*(value[at] for value in values), g=grad[turn])):
+                value[at] = new
+        return tuple(Patch(rows, value) for value in values)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 3, empty=False):
+            count = draw.choice(shape[0], draw.integer(1, shape[0]))
+            rows = draw.indices((count,), shape[0], unique=not cls.merges)
+            args = cls.sample_arguments(draw, shape, draw((count, *shape[1:])), rows)
+            yield call(*args, **cls.sample_attributes(draw))
+        for why, width, row in ("the rows have another length", 4, 1), ("a row is out of range", 3, 2):
+            args = cls.sample_arguments(draw, (2, 3), draw((2, width)), np.array([0, row], np.int32))
+            yield refused(why, *args, **cls.sample_attributes(draw))
+
+
+def _distinct_rows(indices: Array, bound: int) -> tuple[Array, Array]:
+    """The rows that occur, and the place of each index among them."""
+    rows, places = np.unique(indices, return_inverse=True)
+    for row in rows[[0, -1]] if rows.size else ():
+        require(0 <= row < bound, f"`indices` must be in [0, {bound}), but holds {row}", IndexError)
+    return rows, places
+
+
+def _summed(grad: Array, places: Array, count: int) -> Array:
+    total = np.zeros((count, *grad.shape[1:]), grad.dtype)
+    np.add.at(total, places, grad)
+    return total
+
+
+def _turns(places: Array) -> list[Array]:
+    """The positions of all first occurrences in `places`, then of all second ones, and so on."""
+    order = np.argsort(places, kind="stable")
+    occurrence = np.arange(len(order)) - np.searchsorted(places[order], places[order])
+    return np.split(order[np.argsort(occurrence, kind="stable")], np.cumsum(np.bincount(occurrence))[:-1])
+
+
+@register
+class SparseApplyProximalGradientDescent(SparseOptimizer):
+    """`ApplyProximalGradientDescent` on the rows `indices`."""
+
+    use_locking: bool = False
+
+    writes = (0,)
+    returns = 0
+
+    def compute(
+        self, var: Array, alpha: Rate, l1: Penalty, l2: Penalty, grad: Grad, indices: Rows
+    ) -> Patches:
+        dense = ApplyProximalGradientDescent().compute
+        return self.on_rows([var], grad, indices, lambda var, g: (dense(var, alpha, l1, l2, g),))
+
+
+@register
+class SparseApplyMomentum(SparseOptimizer):
+    """`ApplyMomentum` on the rows `indices`."""
+
+    use_locking: bool = False
+    use_nesterov: bool = False
+
+    writes = (0, 1)
+    returns = 0
+
+    def compute(
+        self, var: Array, accum: Array, lr: Rate, grad: Grad, indices: Rows, momentum: Decay
+    ) -> Patches:
+        dense = ApplyMomentum(self.use_nesterov).compute
+        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, lr, g, momentum))
+
+
+@register
+class SparseApplyAdagrad(SparseOptimizer):
+    """`ApplyAdagrad` on the rows `indices`."""
+
+    lr: Annotated[float, RATE]
+    update_slots: bool = True
+    use_locking: bool = False
+
+    writes = returns = (0, 1)
+
+    def compute(self, var: Array, accum: Squares, grad: Grad, indices: Rows) -> Patches:
+        dense = ApplyAdagrad(self.update_slots).compute
+        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, self.lr, g))
+
+
+@register
+class SparseApplyAdagradV2(SparseOptimizer):
+    """`ApplyAdagradV2` on the rows `indices`."""
+
+    lr: Annotated[float, RATE]
+    epsilon: Annotated[float, EPSILON]
+    use_locking: bool = False
+    update_slots: bool = True
+
+    writes = returns = (0, 1)
+
+    def compute(self, var: Array, accum: Squares, grad: Grad, indices: Rows) -> Patches:
+        dense = ApplyAdagradV2(self.epsilon, self.update_slots).compute
+        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, self.lr, g))
+
+
+@register
+class SparseApplyProximalAdagrad(SparseOptimizer):
+    """`ApplyProximalAdagrad` on the rows `indices`."""
+
+    use_locking: bool = False
+
+    writes = returns = (0, 1)
+
+    def compute(
+        self, var: Array, accum: Squares, lr: Rate, l1: Penalty, l2: Penalty, grad: Grad, indices: Rows
+    ) -> Patches:
+        dense = ApplyProximalAdagrad().compute
+        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, lr, l1, l2, g))
+
+
+@register
+class FusedSparseProximalAdagrad(SparseApplyProximalAdagrad):
+    """`ApplyProximalAdagrad` on the rows `indices`, with the gradients of a repeated row summed."""
+
+    merges = True
+    unspecified = (0, 1)
+
+
+@register
+class SparseApplyAdagradDA(SparseOptimizer):
+    """`ApplyAdagradDA` on the rows `indices`."""
+
+    use_locking: bool = False
+
+    writes = (0, 1, 2)
+    returns = 0
+
+    def compute(
+        self,
+        var: Array,
+        grad_accum: Array,
+        grad_square_accum: Squares,
+        grad: Grad,
+        indices: Rows,
+        lr: Rate,
+        l1: Penalty,
+        l2: Penalty,
+        global_step: Step,
+    ) -> Patches:
+        dense, slots = ApplyAdagradDA().compute, [var, grad_accum, grad_square_accum]
+        return self.on_rows(slots, grad, indices, lambda *slots, g: dense(*slots, g, lr, l1, l2, global_step))
+
+
+@family
+class SparseFtrl(SparseOptimizer):
+    lr: LearningRate
+    l1: Strength
+    l2: Strength
+    lr_power: RatePower
+
+    writes = returns = (0, 1, 2)
+
+    def step(self, var: Array, accum: Array, linear: Array, g: Array) -> tuple[Array, Array, Array]:
+        return ApplyFtrl().compute(var, accum, linear, g, self.lr, self.l1, self.l2, self.lr_power)
+
+    def compute(self, var: Array, accum: Squares, linear: Array, grad: Grad, indices: Rows) -> Patches:
+        return self.on_rows([var, accum, linear], grad, indices, self.step)
+
+
+@register
+class SparseApplyFtrl(SparseFtrl):
+    """`ApplyFtrl` on the rows `indices`."""
+
+    use_locking: bool = False
+
+
+@register
+class FusedSparseFtrl(SparseApplyFtrl):
+    """`ApplyFtrl` on the rows `indices`, with the gradients of a repeated row summed."""
+
+    merges = True
+    unspecified = (0, 1, 2)
+
+
+@register
+class SparseApplyFtrlV2(SparseFtrl):
+    """`SparseApplyFtrl`, where `linear` also gathers `2 * l2_shrinkage * var`."""
+
+    l2_shrinkage: Annotated[float, PENALTY]
+    lr_power: RatePower
+    use_locking: bool = False
+
+    def step(self, var: Array, accum: Array, linear: Array, g: Array) -> tuple[Array, Array, Array]:
+        return super().step(var, accum, linear + 2 * self.l2_shrinkage * var, g)
+
+
+@register
+class SparseApplyAdadelta(SparseOptimizer):
+    """`ApplyAdadelta` on the rows `indices`."""
+
+    epsilon: Annotated[NonNegativeFloat, EPSILON]
+    use_locking: bool = False
+
+    writes = returns = (0, 1, 2)
+
+    def compute(
+        self,
+        var: Array,
+        accum: Squares,
+        accum_update: Squares,
+        lr: Rate,
+        rho: Decay,
+        grad: Grad,
+        indices: Rows,
+    ) -> Patches:
+        dense, slots = ApplyAdadelta().compute, [var, accum, accum_update]
+        return self.on_rows(slots, grad, indices, lambda *slots, g: dense(*slots, lr, rho, self.epsilon, g))
+
+
+@register
+class SparseApplyRMSProp(SparseOptimizer):
+    """`ApplyRMSProp` on the rows `indices`."""
+
+    rho: Annotated[float, DECAY]
+    momentum: Annotated[NonNegativeFloat, DECAY]
+    epsilon: Annotated[PositiveFloat, EPSILON]
+    use_locking: bool = False
+
+    writes = returns = (0, 1, 2)
+
+    def compute(self, var: Array, ms: Squares, mom: Array, lr: Rate, grad: Grad, indices: Rows) -> Patches:
+        dense, constants = ApplyRMSProp().compute, (self.rho, self.momentum, self.epsilon)
+        return self.on_rows([var, ms, mom], grad, indices, lambda *slots, g: dense(*slots, lr, g, *constants))
+
+
+@register
+class SparseApplyCenteredRMSProp(SparseOptimizer):
+    """`ApplyCenteredRMSProp` on the rows `indices`."""
+
+    use_locking: bool = False
+
+    writes = (0, 1, 2, 3)
+    returns = 0
+
+    def compute(
+        self,
+        var: Array,
+        mg: Mean,
+        ms: Squares,
+        mom: Array,
+        lr: Rate,
+        rho: Decay,
+        momentum: Decay,
+        epsilon: Epsilon,
+        grad: Grad,
+        indices: Rows,
+    ) -> Patches:
+        dense, constants = ApplyCenteredRMSProp().compute, (lr, rho, momentum, epsilon)
+        return self.on_rows([var, mg, ms, mom], grad, indices, lambda *slots, g: dense(*slots, g, *constants))
+
+
+@register
+class FusedSparseLazyAdam(SparseOptimizer):
+    """`Adam` on the rows `indices` alone, with the gradients of a repeated row summed."""
+
+    use_locking: bool = False
+    use_nesterov: bool = False
+
+    merges = True
+    writes = returns = unspecified = (0, 1, 2)
+
+    def compute(
+        self,
+        var: Array,
+        m: Array,
+        v: Squares,
+        beta1_power: Decay,
+        beta2_power: Decay,
+        lr: Rate,
+        beta1: Decay,
+        beta2: Decay,
+        epsilon: Epsilon,
+        gradient: Grad,
+        indices: Rows,
+    ) -> Patches:
+        dense = Adam(use_nesterov=self.use_nesterov).compute
+        constants = (beta1_power, beta2_power, lr, beta1, beta2, epsilon)
+        return self.on_rows([var, m, v], gradient, indices, lambda *slots, g: dense(*slots, *constants, g))
+
+
+@register
+class FusedSparseAdam(FusedSparseLazyAdam):
+    """`Adam` on all rows. The gradient is zero but for the rows `indices`, where repeats are summed."""
+
+    def on_rows(
+        self, slots: Sequence[Array], grad: Array, indices: Array, step: Callable[..., tuple[Array, ...]]
+    ) -> tuple[Array, ...]:
+        rows, places = _distinct_rows(indices, len(slots[0]))
+        return step(*slots, g=_summed(grad, rows[places], len(slots[0])))
