@@ -2,7 +2,7 @@
 
 import importlib
 import pkgutil
-from typing import Any
+import typing
 
 from ..registry import UnknownOpError, reference
 
@@ -10,7 +10,7 @@ for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> typing.Any:
     if name == "__all__":
         return reference.names()
     try:

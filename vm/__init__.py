@@ -1,8 +1,12 @@
 """The machine: values, primitives, programs and the interpreter."""
 
+from .builder import Builder
 from .dispatch import intercept
 from .errors import FormatError
+from .formats.checkpoint import load_checkpoint, save_checkpoint
+from .formats.programs import load, save
 from .primitive import Primitive, precise, register
+from .program import Program
 from .values.dtypes import (
     DType,
     bfloat16,
@@ -26,3 +30,40 @@ from .values.meta import MetaTensor
 from .values.monads import IO, U
 from .values.streams import set_seed
 from .values.tensor import Parameter, Tensor
+
+__all__ = [
+    "IO",
+    "Builder",
+    "DType",
+    "FormatError",
+    "MetaTensor",
+    "Parameter",
+    "Primitive",
+    "Program",
+    "Tensor",
+    "U",
+    "bfloat16",
+    "bool_",
+    "complex64",
+    "complex128",
+    "dtype",
+    "float16",
+    "float32",
+    "float64",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "intercept",
+    "load",
+    "load_checkpoint",
+    "precise",
+    "register",
+    "save",
+    "save_checkpoint",
+    "set_seed",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]

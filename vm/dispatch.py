@@ -33,11 +33,16 @@ def intercept(hook: Hook) -> Iterator[None]:
 def call(site: "Site | None", op: "Primitive", args: Sequence[Any], run: Function) -> Any:
     """`run(*args)` through the hooks, innermost first. A hook does not see the calls that it causes."""
     active = hooks.get()
-    if not active:
-        return run(*args)
-    token = hooks.set(active[:-1])
+    return _through(active, site, op, args, run) if active else run(*args)
+
+
+def _through(active: tuple[Hook, ...], site: Any, op: "Primitive", args: Sequence[Any], run: Function) -> Any:
+    outer = active[:-1]
+    token = hooks.set(outer)
     try:
-        return active[-1](site, op, args, lambda *args: call(site, op, args, run))
+        if not active:
+            return run(*args)
+        return active[-1](site, op, args, lambda *args: _through(outer, site, op, args, run))
     finally:
         hooks.reset(token)
 

@@ -113,6 +113,8 @@ class Primitive:
             for name, annotation in attribute_types(type(self)).items():
                 object.__setattr__(self, name, convert(getattr(self, name), annotation, name))
             self.validate()
+            if self.random:
+                _ = self.stream  # made with the op, so that a trace can tell whether the op is its own
         except REFUSALS as error:
             raise refusal(f"{self.name}:", error) from None
 

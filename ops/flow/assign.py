@@ -17,7 +17,7 @@ from ..base import (
 
 
 class Assignment(Op):
-    """Writes `variable` and returns that cell. `value` has its shape, and a dtype that promotes to its own."""
+    """Writes `variable` and returns that cell. `value` has its shape, and promotes to its dtype."""
 
     dtypes = NUMBERS
     writes = (0,)

@@ -112,7 +112,7 @@ def nudged(rng):
 
 
 def check_agreement(cls, sample, got, want):
-    """Equal but for rounding: within 1e-4 of the largest value, or what a change of the inputs by 2 ulps does."""
+    """Equal but for rounding: within 1e-4 of the largest value, or what 2 ulps in the inputs do."""
     op = cls(**sample.attributes)
     if not isinstance(op, Structural):
         args = mapped(

@@ -1,1 +1,56 @@
-"""The command line."""
+"""The command line. Each command is a module with `add_arguments` and `run`, imported when it is used."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from ..terminal import printable
+
+COMMANDS = {
+    "run": "run a program",
+    "show": "print a program in the text form",
+}
+
+BAD_INPUT = 2
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exit status: 0 fine, 1 a finding, 2 bad input or usage."""
+    argv = sys.argv[1:] if argv is None else list(argv)
+    parser = argparse.ArgumentParser(
+        "opvm", description="A reference virtual machine for MindSpore's operators."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, job in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=job, description=f"{job[0].upper()}{job[1:]}.", allow_abbrev=False
+        )
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    options = parser.parse_args(argv)
+    try:
+        status = options.run(options)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
+        return _BROKEN_PIPE
+    except KeyboardInterrupt:
+        return _failed("interrupted", _INTERRUPTED)
+    except OSError as error:
+        return _failed(f"{error.filename}: {error.strerror}" if error.filename else error)
+    except MemoryError as error:
+        return _failed(f"out of memory: {error}")
+    except (TypeError, ValueError, LookupError, RuntimeError) as error:
+        return _failed(error)
+
+
+def _failed(message: object, status: int = BAD_INPUT) -> int:
+    print(f"opvm: {printable(message)}", file=sys.stderr)
+    return status

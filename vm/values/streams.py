@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .tensor import Tensor, wrap
+from .tensor import Tensor
 
 
 def new_stream(identity: int = 0) -> Tensor:
     """A stream that has not been drawn from: the pair (identity, number of draws)."""
-    return wrap(np.array([identity, 0], np.int64))
+    return Tensor(np.array([identity, 0], np.int64))
 
 
 SHARED = new_stream()

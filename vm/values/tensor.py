@@ -1,5 +1,7 @@
-"""Tensor and Parameter."""
+"""Tensor and Parameter: how they are made, read and stored. Their arithmetic is in the two mixins."""
 
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -7,51 +9,228 @@ from numpy.typing import NDArray
 
 from . import dtypes
 from .dtypes import DType
+from .indexing import Indexing
 from .meta import MetaTensor, Shape
+from .methods import Methods
+from .observer import clock, observer
+from .operators import Operators
 from .storage import Storage
 
+_PICKLE_VERSION = 1
 
-class Tensor(Storage):
-    """A cell that holds an array."""
 
-    def __init__(self, input_data: Any, dtype: DType | None = None) -> None:
-        array = input_data._array if isinstance(input_data, Tensor) else np.array(input_data)
-        if dtype is None and array.dtype == np.float64 and type(input_data) in (float, list, tuple):
-            dtype = dtypes.float32
-        self._array = dtypes.cast(array, dtypes.dtype(dtype or array.dtype))
+class Tensor(Methods, Operators, Indexing, Storage):
+    """A cell that holds an array.
+
+    It is made from an array, a sequence, a number or a Tensor, or from `dtype` and `shape` alone, which gives
+    zeros that take no memory before their first use. Python's floats are float32, and its ints int64.
+    """
+
+    _born = 0
+    _pending: MetaTensor | None = None  # the type, as long as there is no array
+    _init_flag: bool | None = None
+
+    def __init__(self, input_data: Any = None, dtype: Any = None, shape: Shape | None = None) -> None:
+        self._born = next(clock)
+        if shape is not None:
+            if input_data is not None or dtype is None:
+                raise ValueError("Tensor: `shape` goes with `dtype`, and without data")
+            self._pending = MetaTensor(dtype, shape)
+            if not self._pending.is_known:
+                raise ValueError(
+                    f"Tensor: every size must be known; {self._pending} is the job of MetaTensor"
+                )
+        elif isinstance(input_data, Tensor):
+            source = input_data if dtype is None else input_data.astype(dtype)
+            self._array = source._array
+            if watcher := observer.get():
+                watcher.copied(source, self)
+        else:
+            self._array = _array_from(input_data, None if dtype is None else dtypes.dtype(dtype))
+
+    @cached_property
+    def _array(self) -> NDArray[Any]:
+        array, self._pending = np.zeros(self.shape, self.dtype.numpy), None
+        return array
 
     @property
     def dtype(self) -> DType:
-        return dtypes.dtype(self._array.dtype)
+        return self._pending.dtype if self._pending else dtypes.dtype(self._array.dtype)
 
     @property
     def shape(self) -> Shape:
-        return self._array.shape
+        return self._pending.shape if self._pending else self._array.shape
 
-    def asnumpy(self) -> NDArray[Any]:
-        """A copy of the value."""
-        return self._array.copy()
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def dim(self) -> int:
+        return self.ndim
 
     @property
     def size(self) -> int:
-        return self._array.size
+        return math.prod(self.shape)
 
-    def item(self) -> Any:
-        return self._array.item()
+    @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """The steps in bytes of the row-major array that `asnumpy` gives."""
+        return tuple(self.itemsize * math.prod(self.shape[axis + 1 :]) for axis in range(self.ndim))
+
+    def is_init(self) -> bool:
+        """Whether it has its data, unless `set_init_flag` has said otherwise."""
+        return self._pending is None if self._init_flag is None else self._init_flag
+
+    def set_init_flag(self, flag: bool) -> None:
+        self._init_flag = flag
+
+    def assign_value(self, value: Any) -> "Tensor":
+        """Put the value of another tensor in this cell, with its dtype and shape. Kernels write with this."""
+        value = value if isinstance(value, Tensor) else Tensor(value)
+        if watcher := observer.get():
+            watcher.replacing(self, value)
+        self._write(value._array)
+        return self
+
+    def set_dtype(self, dtype: Any) -> DType:
+        """Convert the value in this cell."""
+        return self.assign_value(self.astype(dtype)).dtype
+
+    def _snapshot(self) -> "Tensor":
+        """A new cell with the present value, at no cost."""
+        return wrap(self._array)
+
+    def _read(self, truth_only: bool = False) -> NDArray[Any]:
+        """The array, for Python to look at. Every way from a tensor's data to Python passes here."""
+        if watcher := observer.get():
+            watcher.read(self, truth_only)
+        return self._array
+
+    def asnumpy(self) -> NDArray[Any]:
+        """A copy of the value."""
+        return self._read().copy()
 
     def tolist(self) -> Any:
-        return self._array.tolist()
+        return self._read().tolist()
+
+    def item(self) -> Any:
+        return self._only_element("item").item()
+
+    def value_equal(self, other: "Tensor") -> bool:
+        """Whether dtype, shape and all elements are equal. `==` compares element by element."""
+        return meta_of(self) == meta_of(other) and bool(np.array_equal(self._read(), other._read()))
+
+    def _only_element(self, purpose: str, truth_only: bool = False) -> NDArray[Any]:
+        if self.size != 1:
+            raise ValueError(f"{purpose}() needs a tensor of one element, but got {meta_of(self)}")
+        return self._read(truth_only)
+
+    def __bool__(self) -> bool:
+        return bool(self._only_element("bool", truth_only=True).item())
+
+    def __int__(self) -> int:
+        return int(self._only_element("int").item())
+
+    def __float__(self) -> float:
+        return float(self._only_element("float").item())
+
+    def __complex__(self) -> complex:
+        return complex(self._only_element("complex").item())
+
+    def __index__(self) -> int:
+        if self.dtype.kind not in "iub" or self.size != 1:
+            raise TypeError(f"only an integer tensor of one element is an index, but got {meta_of(self)}")
+        return int(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError("a Tensor hands out only copies of its value")
+        return np.array(self._read(), dtype, order="C")
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.asnumpy().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0  # the CPU
+
+    __hash__ = object.__hash__
+
+    def __str__(self) -> str:
+        return str(self._read())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
 
     def __repr__(self) -> str:
-        return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value={self._array})"
+        line_break = "\n" if self.ndim > 1 else ""
+        return f"Tensor(shape={list(self.shape)}, dtype={self.dtype}, value={line_break}{self._read()})"
+
+    def __copy__(self) -> "Tensor":
+        return Tensor(self)
+
+    def __deepcopy__(self, _: Any) -> "Tensor":
+        return self.__copy__()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickled, (_PICKLE_VERSION, self.dtype.name, self.shape, self._read().tobytes())
 
 
 class Parameter(Tensor):
-    """A named cell that a program keeps between runs."""
+    """A named cell that a program keeps between runs. `+=` and its like write it."""
 
-    def __init__(self, default_input: Any, name: str = "Parameter") -> None:
+    _updates_in_place = True
+
+    def __init__(self, default_input: Any, name: str | None = None, requires_grad: bool = True) -> None:
         super().__init__(default_input)
-        self.name = name
+        self.name = "Parameter" if name is None else name
+        self.requires_grad = requires_grad
+
+    def __copy__(self) -> "Parameter":
+        return Parameter(self, self.name, self.requires_grad)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return unpickled, (*super().__reduce__()[1], self.name, self.requires_grad)
+
+    def __repr__(self) -> str:
+        return f"Parameter(name={self.name!r}, {super().__repr__().removeprefix('Tensor(')}"
+
+
+def unpickled(version: int, dtype: str, shape: Shape, data: bytes, *parameter: Any) -> Tensor:
+    """Stored pickles name this function. They hold plain bytes, so they open under any version of numpy."""
+    if version > _PICKLE_VERSION:
+        raise ValueError(
+            f"this tensor was pickled in version {version}, and opvm reads up to {_PICKLE_VERSION}"
+        )
+    tensor = Tensor(np.frombuffer(data, dtypes.dtype(dtype).numpy).reshape(shape))
+    return Parameter(tensor, *parameter) if parameter else tensor
+
+
+def _array_from(data: Any, dtype: DType | None) -> NDArray[Any]:
+    try:
+        array = np.array(data, order="C")
+        natural = dtypes.dtype(array.dtype)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"Tensor: the data must be numbers in a regular shape, but got {data!r:.80}"
+        ) from None
+    if natural is dtypes.float64 and type(data) in (float, list, tuple):
+        natural = dtypes.float32
+    if dtype in dtypes.INTS and array.dtype.kind == "f" and type(data) in (list, tuple):
+        exact = np.array(data, object)  # numpy makes float64 of small ints beside one above 2**63
+        if all(type(item) is int for item in exact.flat):
+            array = (exact % 2**64).astype(np.uint64)
+    if array.dtype is (dtype or natural).numpy:
+        return array
+    with np.errstate(all="ignore"):
+        return dtypes.cast(array, dtype or natural)
 
 
 def wrap(array: NDArray[Any]) -> Tensor:
@@ -59,6 +238,11 @@ def wrap(array: NDArray[Any]) -> Tensor:
     tensor = Tensor.__new__(Tensor)
     tensor._array = array
     return tensor
+
+
+def snapshot(value: Any) -> Any:
+    """What a cell holds now, in a new cell. Any other value is itself."""
+    return value._snapshot() if isinstance(value, Tensor) else value
 
 
 def meta_of(value: Any) -> Any:

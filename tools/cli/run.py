@@ -1,0 +1,35 @@
+"""opvm run"""
+
+import argparse
+from contextlib import nullcontext
+
+from ... import vm
+from .. import running
+from ..terminal import say, with_progress
+from .options import add_inputs, add_program, count, prepared
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_program(parser)
+    add_inputs(parser)
+    parser.add_argument("--steps", type=count, default=1, metavar="N", help="call it N times, with its state")
+    parser.add_argument("--output", metavar="FILE.npz", help="save the last step's outputs, in order")
+    parser.add_argument("--save-checkpoint", metavar="FILE", help="save the parameters after the last step")
+    parser.add_argument("--profile", action="store_true", help="show the time by op")
+
+
+def run(options: argparse.Namespace) -> int:
+    program, inputs = prepared(options)
+    changes, profile, outputs = running.Changes(program), running.Profile(), []
+    with vm.intercept(profile) if options.profile else nullcontext():
+        steps = with_progress(running.steps(program, inputs, options.steps), options.steps, "steps")
+        for step, outputs in enumerate(steps, 1):
+            if running.is_shown(step, options.steps):
+                prefix = f"step {step:{len(str(options.steps))}}, " if options.steps > 1 else ""
+                say(*(f"{prefix}output {i}: {running.described(value)}" for i, value in enumerate(outputs)))
+    say(changes, *[profile] * options.profile)
+    if options.output:
+        running.save_outputs(outputs, options.output)
+    if options.save_checkpoint:
+        vm.save_checkpoint(program.parameters, options.save_checkpoint)
+    return 0

@@ -1,0 +1,28 @@
+"""Writing to a terminal, where a name from a user's file must stay text."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+
+
+def printable(text: object) -> str:
+    """`text` with its control characters spelled out, but for line ends."""
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in str(text))
+
+
+def say(*lines: object) -> None:
+    for line in lines:
+        print(printable(line))
+
+
+def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """`items`, with a progress bar if there is a terminal to draw it on."""
+    if total < 2 or not (sys.stderr.isatty() and sys.stdout.isatty()):
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import track
+
+    yield from track(items, description, total, console=Console(stderr=True), transient=True)

@@ -1,0 +1,79 @@
+"""From a call as a file has it to a primitive and its arguments."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+import attrs
+
+from ...registry import reference
+from ..annotations import Alias, Codes, convert, markers
+from ..errors import REFUSALS, refusal
+from ..names import is_identifier
+from ..primitive import Primitive, attribute_types
+from ..program import Deferred, Foreign, Name
+from ..signature import signature_of
+from ..values.dtypes import DType
+
+Bound = tuple[Primitive | Deferred, tuple[Any, ...]]
+
+
+def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> Bound:
+    """The op with exactly these attributes, of which some may be computed by the program."""
+    if name not in reference:
+        return Foreign(name, {key: value for key, value in attributes.items() if is_identifier(key)}), tuple(
+            args
+        )
+    op = reference.primitive(name)
+    declared = attribute_types(op)
+    required = (
+        [field.name for field in attrs.fields(op) if field.default is attrs.NOTHING] if declared else []
+    )
+    for key in attributes.keys() - declared.keys():
+        raise TypeError(f"{name}: has no attribute `{key}`; its attributes are ({', '.join(declared)})")
+    for key in [key for key in required if key not in attributes]:
+        raise TypeError(f"{name}: needs the attribute `{key}`")
+    late = {key: value for key, value in attributes.items() if isinstance(value, Name)}
+    fixed = {key: value for key, value in attributes.items() if key not in late}
+    return (Deferred(op, fixed, tuple(late)), (*late.values(), *args)) if late else (op(**fixed), tuple(args))
+
+
+def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], trailing: bool) -> Bound:
+    """The op for an exported call, whose `named` attributes include many that mean nothing to a run.
+
+    With `trailing`, the constructor's attributes follow the arguments in `inputs`, before the monad.
+    """
+    if name not in reference:
+        return construct(name, named, inputs)
+    op = reference.primitive(name)
+    signature, declared, args = signature_of(op), attribute_types(op), list(inputs)
+    attributes = {
+        key: named[spelling]
+        for key, annotation in declared.items()
+        for spelling in (*(alias.name for alias in markers(annotation, Alias)), key)
+        if spelling in named
+    }
+    count = len(signature.names)
+    if trailing and not signature.variadic:
+        attributes |= zip(declared, args[count:])
+        del args[count : count + len(declared)]
+    for missing in signature.names[len(args) :]:  # what is an argument now was an attribute in older files
+        if missing not in named:
+            break
+        args.append(named[missing])
+    try:
+        args[:count] = map(_decoded, args, signature.annotations, signature.names)
+    except REFUSALS as error:
+        raise refusal(f"{name}:", error) from None
+    attributes = {key: _decoded_flag(value, declared[key]) for key, value in attributes.items()}
+    return construct(name, attributes, args)
+
+
+def _decoded(value: Any, annotation: Any, name: str) -> Any:
+    """The choice or the dtype that an integer stands for."""
+    options = (annotation, *get_args(annotation))
+    is_code = type(value) is int and any(option is DType or markers(option, Codes) for option in options)
+    return convert(value, annotation, name) if is_code else _decoded_flag(value, annotation)
+
+
+def _decoded_flag(value: Any, annotation: Any) -> Any:
+    return bool(value) if annotation is bool and type(value) is int else value

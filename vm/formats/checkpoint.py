@@ -1,0 +1,111 @@
+"""MindSpore's .ckpt files."""
+
+import os
+import zlib
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ..errors import FormatError
+from ..values import dtypes
+from ..values.tensor import Parameter, Tensor, meta_of, wrap
+from . import schema
+from .files import AnyPath, reading, replacing
+from .payloads import check_size, read_array, span_of, without_payloads
+
+_CONTENT = (1, 2, 3)  # Checkpoint.entries, Entry.tensor, Stored.content
+_PIECE = 512 * 2**20  # a larger tensor is cut into consecutive entries of one name
+_CRC_MARK, _CRC_SIZE = b"crc_num", 10
+_DTYPES = {repr(each): each for each in dtypes.ALL}
+
+
+def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> dict[str, Parameter]:
+    """The tensors of a checkpoint, by name.
+
+    With `into`, such as a program's `parameters`, each of those is also set to the tensor of its name.
+    If one is missing or has another shape, none is set.
+    """
+    with reading(path) as file:
+        found = _read(file)
+    if into is not None:
+        problems = [
+            problem for name, cell in into.items() if (problem := _misfit(name, cell, found.get(name)))
+        ]
+        if problems:
+            raise FormatError(
+                "\n  ".join([f"{path}: does not fit the program, so nothing was loaded:", *problems])
+            )
+        for name, cell in into.items():
+            cell._write(dtypes.cast(found[name]._array, cell.dtype))
+    return found
+
+
+def _misfit(name: str, cell: Tensor, stored: Tensor | None) -> str | None:
+    if stored is None:
+        return f"{name!r} is missing"
+    # Weights that were trained in one float type are often run in another.
+    if stored.shape == cell.shape and (
+        stored.dtype is cell.dtype or stored.dtype.kind == cell.dtype.kind == "f"
+    ):
+        return None
+    return f"{name!r} is {meta_of(stored)}, but must be {meta_of(cell)}"
+
+
+def _read(file: BinaryIO) -> dict[str, Parameter]:
+    entries = schema.parsed("Checkpoint", without_payloads(file, _checked_end(file), _CONTENT)).entries
+    if file.tell() and not any(entry.tensor.dtype for entry in entries):
+        raise ValueError("this is not a MindSpore checkpoint")
+    found = {}
+    for name, pieces in groupby(entries, lambda entry: entry.name):
+        tensors = [piece.tensor for piece in pieces]
+        if tensors[0].dtype in ("str", ""):  # a note or a hash table that was saved with the weights
+            continue
+        if tensors[0].dtype not in _DTYPES:
+            raise ValueError(f"{name!r} has the unknown dtype {tensors[0].dtype!r}")
+        dtype, spans = _DTYPES[tensors[0].dtype], [span_of(tensor.content) for tensor in tensors]
+        nbytes = sum(length for _, length in spans)
+        shape = () if list(tensors[0].dims) == [0] and nbytes else tuple(tensors[0].dims)  # old files, 0-d
+        check_size(name, dtype, shape, nbytes)
+        found[name] = Parameter(wrap(read_array(file, spans, dtype, shape)), name=name)
+    return found
+
+
+def _checked_end(file: BinaryIO) -> int:
+    """Where the message ends: before the checksum, if there is one and it is right."""
+    size = file.seek(0, os.SEEK_END)
+    if not size:
+        raise ValueError("the file is empty")
+    end = file.seek(max(0, size - len(_CRC_MARK) - _CRC_SIZE))
+    trailer = file.read()
+    file.seek(0)
+    if not trailer.startswith(_CRC_MARK):
+        return size
+    crc = 0
+    while file.tell() < end:
+        crc = zlib.crc32(file.read(min(2**24, end - file.tell())), crc)
+    if crc != int.from_bytes(trailer[len(_CRC_MARK) :], "big"):
+        raise ValueError("the checksum is wrong, so the file is damaged")
+    file.seek(0)
+    return end
+
+
+def save_checkpoint(parameters: Mapping[str, Tensor], path: AnyPath) -> None:
+    """Write tensors by name, such as a program's `parameters`, as a file that MindSpore can load."""
+    if not parameters:
+        raise ValueError(f"{path}: there are no parameters to save")
+    with replacing(path) as file:
+        write_checkpoint(parameters, file)
+
+
+def write_checkpoint(parameters: Mapping[str, Tensor], file: BinaryIO) -> None:
+    for name, tensor in parameters.items():
+        content = np.ascontiguousarray(tensor._array).reshape(-1).view(np.uint8)
+        for start in range(0, max(content.size, 1), _PIECE):
+            piece: dict[str, Any] = {"dims": tensor.shape, "dtype": repr(tensor.dtype)}
+            message = schema.message("Checkpoint")
+            message.entries.add(
+                name=name, tensor=piece | {"content": content[start : start + _PIECE].tobytes()}
+            )
+            file.write(message.SerializeToString())

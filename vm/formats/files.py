@@ -1,0 +1,64 @@
+"""Reading and writing users' files without losing anything."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from ..errors import FormatError
+
+AnyPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: AnyPath) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` when the block ends. If the block fails, `path` is as it was."""
+    target = Path(path)
+    if target.exists() and not target.is_file():  # a device or a pipe is written to, and not replaced
+        with target.open("wb") as file:
+            yield file
+        return
+    target = target.resolve()
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def reading(path: AnyPath) -> Iterator[BinaryIO]:
+    """Open `path`. Whatever is wrong with the file or its content becomes a FormatError that names it."""
+    try:
+        with open(path, "rb") as file:
+            yield file
+    except OSError as error:
+        raise FormatError(f"{error.filename or path}: {error.strerror or error}") from error
+    except FormatError:
+        raise
+    except (ValueError, TypeError) as error:
+        raise FormatError(f"{path}: {error}") from error
+
+
+def beside(path: AnyPath, location: str) -> Path:
+    """The file that `path` refers to as `location`, which must lie in the same folder or below it."""
+    folder = Path(path).absolute().parent.resolve()
+    found = (folder / location).resolve()
+    if Path(location).is_absolute() or not found.is_relative_to(folder):
+        raise ValueError(f"the data file {location!r} lies outside the program's folder")
+    if not found.is_file():
+        raise ValueError(f"the data file {location!r} is missing")
+    return found

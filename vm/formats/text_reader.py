@@ -1,0 +1,276 @@
+"""Reads the text form, which docs/text-form.md describes. The text is parsed as Python, and never run."""
+
+import ast
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from ..errors import FormatError, require
+from ..names import Names
+from ..primitive import Primitive
+from ..program import Call, Function, FunctionName, Local, Name, ParameterName, Program
+from ..values import dtypes
+from ..values.dtypes import DType
+from ..values.meta import MetaTensor
+from ..values.monads import IO, U
+from ..values.tensor import Parameter, Tensor, meta_of
+from ..values.trees import leaves
+from .binder import construct
+
+VERSION = 1
+
+_CONSTANTS = {"U": U, "IO": IO, "nan": float("nan"), "inf": float("inf"), "bool_": dtypes.bool_}
+_CONSTANTS |= {each.name: each for each in dtypes.NUMBERS}
+_NUMBER_TYPES = {"bool": bool, "int": int, "float": float}
+RESERVED = frozenset([*_CONSTANTS, "Tensor", "Parameter", "stored", "op", "complex", "version"])
+
+Weights = Callable[[str], Mapping[str, Tensor]]
+
+
+def read_text(text: str, source: str, open_weights: Weights) -> Program:
+    """The program in `text`. Messages call it `source`."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python's advice on escapes and the like is not about this form
+            module = ast.parse(text)
+        return _Reader(source, open_weights).program(module)
+    except SyntaxError as error:
+        raise FormatError(f"{source}, line {error.lineno or 1}: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise FormatError(f"{source}: an expression is nested too deeply") from None
+
+
+class _Reader:
+    def __init__(self, source: str, open_weights: Weights) -> None:
+        self.source, self.open_weights = source, open_weights
+        self.weights: Mapping[str, Tensor] = {}
+        self.parameters: dict[str, Tensor] = {}
+        self.outer: dict[str, Any] = {}
+        self.scope = self.outer
+        self.calls: list[Call] | None = None
+        self.names = Names()
+
+    @contextmanager
+    def at(self, node: ast.stmt) -> Iterator[None]:
+        try:
+            yield
+        except FormatError:
+            raise
+        except (TypeError, ValueError, OverflowError) as error:
+            raise FormatError(f"{self.source}, line {node.lineno}: {error}") from None
+
+    def program(self, module: ast.Module) -> Program:
+        statements = _without_docstring(module.body)
+        match statements[:1]:
+            case [ast.Assign([ast.Name("version")], ast.Constant(int(version))) as first]:
+                with self.at(first):
+                    require(
+                        0 < version <= VERSION, f"this is version {version}, and opvm reads up to {VERSION}"
+                    )
+            case _:
+                line = statements[0].lineno if statements else 1
+                raise FormatError(
+                    f"{self.source}, line {line}: a text program starts with `version = {VERSION}`"
+                )
+        for statement in statements[1:]:
+            with self.at(statement):
+                self.declare(statement)
+        definitions = [statement for statement in statements if isinstance(statement, ast.FunctionDef)]
+        definitions.sort(key=lambda definition: definition.name != "main")
+        if not definitions or definitions[0].name != "main":
+            raise FormatError(f"{self.source}: there is no function called `main`")
+        return Program({each.name: self.function(each) for each in definitions}, self.parameters)
+
+    def declare(self, statement: ast.stmt) -> None:
+        match statement:
+            case ast.FunctionDef(name):
+                self.define(name, FunctionName(name))
+            case ast.Assign([ast.Name("weights")], ast.Constant(str(location))):
+                self.weights = self.open_weights(location)
+            case ast.Assign(
+                [ast.Name(variable)], ast.Call(ast.Name("Parameter"), [initial, *rest], keywords)
+            ):
+                given = [*rest, *(keyword.value for keyword in keywords if keyword.arg == "name")]
+                require(len(given) == len(rest) + len(keywords) <= 1, "Parameter takes a tensor and a name")
+                name = self.value(given[0]) if given else _stored_key(initial) or variable
+                require(isinstance(name, str), "the name of a Parameter must be a string")
+                require(name not in self.parameters, f"there are two Parameters called {name!r}")
+                self.parameters[name] = Parameter(self.value(initial), name=name)
+                self.define(variable, ParameterName(name))
+            case _:
+                raise ValueError('expected `def`, `name = Parameter(...)` or `weights = "file"`')
+
+    def define(self, name: str, value: Any) -> None:
+        require(name not in RESERVED, f"`{name}` is a reserved name")
+        require(name not in self.scope, f"`{name}` is defined twice; each name is set once")
+        self.scope[name] = value
+
+    def function(self, definition: ast.FunctionDef) -> Function:
+        self.scope, self.calls = {}, []
+        *body, last = _without_docstring(definition.body) or [definition]
+        arguments = definition.args
+        with self.at(definition):
+            extras = (
+                arguments.posonlyargs + arguments.kwonlyargs + arguments.defaults + definition.decorator_list
+            )
+            require(not (extras or arguments.vararg or arguments.kwarg), "a function has plain inputs only")
+            for argument in arguments.args:
+                self.define(argument.arg, Local(argument.arg))
+            inputs = {argument.arg: self.type(argument.annotation) for argument in arguments.args}
+        self.names = Names([*inputs, *filter(None, map(_target, body))])
+        for statement in body:
+            with self.at(statement):
+                self.statement(statement)
+        with self.at(last):
+            if not isinstance(last, ast.Return):
+                raise ValueError(f"{definition.name} must end with `return`")
+            result = self.value(last.value) if last.value else None
+        return Function(definition.name, inputs, tuple(self.calls), result)
+
+    def statement(self, statement: ast.stmt) -> None:
+        name, node = _target(statement), getattr(statement, "value", None)
+        if not (name or isinstance(statement, ast.Expr)) or node is None:
+            raise ValueError(
+                "expected `name = Op(...)`; branches and loops are written with Switch and calls"
+            )
+        scope = ""
+        match node:
+            case ast.BinOp(ast.Call() as call, ast.MatMult(), ast.Constant(str(scope))):
+                node = call
+        if isinstance(node, ast.Call) and not _is_literal(node):
+            value = self.call(node, name, self.type(getattr(statement, "annotation", None)), scope)
+        else:
+            value = self.value(node)
+        if name:
+            self.define(name, value)
+
+    def call(self, node: ast.Call, name: str | None = None, kind: Any = None, scope: str = "") -> Local:
+        args, attributes = list(map(self.value, node.args)), self.keywords(node)
+        match node.func:
+            case ast.Name(op) if op not in self.scope and op not in self.outer:
+                callee, args = construct(op, attributes, args)
+            case ast.Call(ast.Name("op"), [ast.Constant(str(op))]) as named:
+                callee, args = construct(op, self.keywords(named) | attributes, args)
+            case _:
+                callee = self.value(node.func)
+                require(isinstance(callee, Name | Primitive), f"`{_shown(node.func)}` is not a function")
+                require(not attributes, "a function takes its arguments by position")
+        return self.add(callee, args, name, kind, scope)
+
+    def add(
+        self, callee: Any, args: Any, name: str | None = None, kind: Any = None, scope: str = ""
+    ) -> Local:
+        if self.calls is None:
+            raise ValueError("a call must be inside a function")
+        self.calls.append(Call(name or self.names.result_of(callee.name), callee, tuple(args), kind, scope))
+        return Local(self.calls[-1].name)
+
+    def keywords(self, node: ast.Call) -> dict[str, Any]:
+        values = {keyword.arg: self.value(keyword.value) for keyword in node.keywords if keyword.arg}
+        require(len(values) == len(node.keywords), "each attribute is written once, as `name=value`")
+        return values
+
+    def value(self, node: ast.expr) -> Any:
+        match node:
+            case ast.Constant(None | bool() | int() | float() | complex() | str() as constant):
+                return constant
+            case ast.Name(name):
+                for known in (self.scope, self.outer, _CONSTANTS):
+                    if name in known:
+                        return known[name]
+                raise ValueError(f"`{name}` is not defined before its use")
+            case ast.UnaryOp(ast.USub(), operand) if isinstance(
+                number := self.value(operand), int | float | complex
+            ):
+                return -number
+            case ast.Tuple(items) | ast.List(items):
+                values, is_list = list(map(self.value, items)), isinstance(node, ast.List)
+                if any(isinstance(value, Name | Tensor) for value in values) and self.calls is not None:
+                    return self.add(*construct("make_list" if is_list else "MakeTuple", {}, values))
+                return values if is_list else tuple(values)
+            case ast.Dict(keys, items) if all(isinstance(key, ast.Constant) for key in keys):
+                table = {self.value(key): self.value(item) for key, item in zip(keys, items) if key}
+                require(
+                    not any(isinstance(leaf, Name) for leaf in leaves(table)), "a dict holds constants only"
+                )
+                return table
+            case ast.Call():
+                return self.literal(node) if _is_literal(node) else self.call(node)
+        raise ValueError(
+            f"`{_shown(node)}` is not allowed; write a name, a constant or a call such as Add(x, y)"
+        )
+
+    def literal(self, node: ast.Call) -> Any:
+        match node.func, node.args, node.keywords:
+            case ast.Name("op"), [ast.Constant(str(name))], _:
+                op, late = construct(name, self.keywords(node), ())
+                require(not late, "the attributes of an op that is used as a value must be constants")
+                return op
+            case ast.Name("complex"), [real, imaginary], []:
+                return complex(self.value(real), self.value(imaginary))
+            case ast.Name("Tensor"), [values], []:
+                return Tensor(self.value(values))
+            case ast.Name("Tensor"), [values, ast.Name() as dtype], []:
+                return Tensor(self.value(values), self.value(dtype))
+            case ast.Name("Tensor"), [ast.List([]), ast.Subscript() as kind], []:
+                empty = self.type(kind)
+                require(empty.is_known and not empty.size, "a Tensor with no values needs a size of 0")
+                return Tensor(dtype=empty.dtype, shape=empty.shape)
+            case ast.Name("stored"), [ast.Constant(str(key)), ast.Subscript() as kind], []:
+                require(key in self.weights, f"the weights file has no tensor called {key!r}")
+                found, declared = meta_of(self.weights[key]), self.type(kind)
+                require(declared.admits(found), f"{key!r} is declared as {declared}, but stored as {found}")
+                return Tensor(self.weights[key])
+        raise ValueError(
+            f"`{_shown(node)}` has the wrong arguments; a tensor is written Tensor([1, 2], int32)"
+        )
+
+    def type(self, node: ast.expr | None) -> Any:
+        match node:
+            case None | ast.Constant(None):
+                return None
+            case ast.Name(name) if name in _NUMBER_TYPES:
+                return _NUMBER_TYPES[name]
+            case ast.Tuple(items):
+                return tuple(map(self.type, items))
+            case ast.Subscript(ast.Name(name), sizes) if isinstance(dtype := _CONSTANTS.get(name), DType):
+                if isinstance(sizes, ast.Constant) and sizes.value is Ellipsis:
+                    return MetaTensor(dtype, None)
+                shape = map(self.value, sizes.elts if isinstance(sizes, ast.Tuple) else [sizes])
+                return MetaTensor(
+                    dtype, [None if type(size) is int and size == -1 else size for size in shape]
+                )
+        raise ValueError(
+            f"`{_shown(node)}` is not a type; write one like float32[2, 3], or float32[()] for 0-d"
+        )
+
+
+def _is_literal(node: ast.Call) -> bool:
+    return isinstance(node.func, ast.Name) and node.func.id in RESERVED
+
+
+def _stored_key(node: ast.expr) -> str | None:
+    match node:
+        case ast.Call(ast.Name("stored"), [ast.Constant(str(key)), *_]):
+            return key
+    return None
+
+
+def _target(statement: ast.stmt) -> str | None:
+    match statement:
+        case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+            return name
+    return None
+
+
+def _without_docstring(statements: list[ast.stmt]) -> list[ast.stmt]:
+    match statements:
+        case [ast.Expr(ast.Constant(str())), *rest]:
+            return rest
+    return statements
+
+
+def _shown(node: ast.expr) -> str:
+    text = ast.unparse(node)
+    return text if len(text) <= 60 else f"{text[:57]}..."

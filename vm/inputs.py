@@ -1,0 +1,50 @@
+"""Holds what a caller passes to a program against what its entry declares."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .program import Function
+from .values.meta import MetaTensor
+from .values.tensor import Tensor, meta_of
+from .values.trees import mapped
+
+
+def described_inputs(entry: Function) -> str:
+    """Such as `x: float32[?, 3], n: int`."""
+    return ", ".join(
+        name if kind is None else f"{name}: {_described(kind)}" for name, kind in entry.inputs.items()
+    )
+
+
+def _described(kind: Any) -> str:
+    if isinstance(kind, tuple):
+        return f"({', '.join(map(_described, kind))})"
+    return kind.__name__ if isinstance(kind, type) else repr(kind)
+
+
+def checked_inputs(entry: Function, inputs: Sequence[Any]) -> tuple[Any, ...]:
+    """`inputs`, with a Tensor for each numpy array."""
+    if len(inputs) != len(entry.inputs):
+        expected = f"{len(entry.inputs)} inputs ({described_inputs(entry)})"
+        raise TypeError(f"the program takes {expected}, but got {len(inputs)}")
+    inputs = mapped(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, tuple(inputs))
+    for (name, kind), value in zip(entry.inputs.items(), inputs):
+        _check(name, kind, value)
+    return tuple(inputs)
+
+
+def _check(name: str, kind: Any, value: Any) -> None:
+    error = TypeError
+    if isinstance(kind, MetaTensor) and isinstance(value, Tensor):
+        if kind.admits(meta_of(value)):
+            return
+        error = ValueError if kind.dtype is value.dtype else TypeError
+    elif isinstance(kind, tuple) and isinstance(value, tuple | list) and len(kind) == len(value):
+        for i, pair in enumerate(zip(kind, value)):
+            _check(f"{name}[{i}]", *pair)
+        return
+    elif kind is None or (isinstance(kind, type) and isinstance(value, kind | int)):
+        return
+    raise error(f"the input `{name}` must be {_described(kind)}, but got {mapped(meta_of, value)!r}")

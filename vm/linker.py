@@ -1,0 +1,187 @@
+"""What the interpreter works out once for a program: slots for names, implementations, last uses, tail calls."""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import attrs
+
+from ..registry.registry import Reference, Registry, UnknownOpError, reference
+from . import dispatch
+from .errors import locate
+from .primitive import Primitive
+from .program import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Program, Site
+from .values.tensor import Tensor
+from .values.trees import leaves, mapped
+
+_DISCARD = -1  # the last slot of a frame takes the results that nothing uses
+
+
+@attrs.define(eq=False)
+class Step:
+    site: Site
+    op: Primitive | None
+    """None if the callee is a value, which is then fetched before the arguments."""
+    run: Any
+    fetch: Callable[[list[Any]], Sequence[Any]]
+    slot: int
+    last_uses: tuple[int, ...]
+    is_tail: bool
+
+
+@attrs.define(eq=False, repr=False)
+class Code:
+    """A function that is ready to run. This is also what a function is as a value."""
+
+    function: Function
+    registry: Registry | Reference
+    execute: Callable[["Code", Sequence[Any]], Any]
+    steps: list[Step] = attrs.Factory(list)
+    template: list[Any] = attrs.Factory(list)
+    """A frame after its inputs, with the constants in place."""
+    constant_cells: list[int] = attrs.Factory(list)
+    result: int = 0
+
+    def frame(self, args: Sequence[Any]) -> list[Any]:
+        inputs = self.function.inputs
+        if len(args) != len(inputs):
+            raise TypeError(
+                f"{self!r} takes {len(inputs)} arguments ({', '.join(inputs)}), but got {len(args)}"
+            )
+        frame = [*args, *self.template]
+        for slot in self.constant_cells:
+            frame[slot] = _fresh(frame[slot])
+        return frame
+
+    def __call__(self, *args: Any) -> Any:
+        return self.execute(self, args)
+
+    def __repr__(self) -> str:
+        return self.function.name
+
+
+def _fresh(constant: Any) -> Any:
+    if isinstance(constant, Tensor):
+        return Tensor(constant)
+    return mapped(_fresh, constant) if isinstance(constant, tuple | list | dict) else constant
+
+
+@attrs.frozen
+class Linked:
+    entry: Code
+    cells: list[Tensor]
+    """The cells that outlive a run: parameters and random streams."""
+    names: list[str]
+    getters: list[Any]
+
+
+_linked: "WeakKeyDictionary[Program, Linked]" = WeakKeyDictionary()
+
+
+def link(program: Program, registry: Registry | Reference, execute: Any) -> Linked:
+    """The program made ready for `registry`. The work is kept until a getter that it uses changes."""
+    linked = _linked.get(program)
+    if (
+        linked
+        and linked.entry.registry is registry
+        and linked.getters == list(map(registry.registered, linked.names))
+    ):
+        return linked
+    unknown = {
+        op.name for op in program.primitives if isinstance(op, Foreign) and not registry.registered(op.name)
+    }
+    if unknown:
+        raise UnknownOpError.of(unknown, reference.names())
+    codes = {name: Code(function, registry, execute) for name, function in program.functions.items()}
+    outer: dict[Name, Any] = {FunctionName(name): code for name, code in codes.items()}
+    outer |= {ParameterName(name): cell for name, cell in program.parameters.items()}
+    for code in codes.values():
+        _FunctionLinker(code, outer).link()
+    names = sorted({op.name for op in program.primitives})
+    streams = [op.stream for op in program.primitives if isinstance(op, Primitive) and op.random]
+    cells = [*program.parameters.values(), *streams]
+    linked = _linked[program] = Linked(
+        next(iter(codes.values())), cells, names, list(map(registry.registered, names))
+    )
+    return linked
+
+
+class _FunctionLinker:
+    def __init__(self, code: Code, outer: dict[Name, Any]) -> None:
+        self.code, self.outer = code, outer
+        self.slots: dict[Any, int] = {Local(name): slot for slot, name in enumerate(code.function.inputs)}
+
+    def link(self) -> None:
+        code, function = self.code, self.code.function
+        reads = [self._declare(Site(function, index)) for index in range(len(function.calls))]
+        code.result = self._slot(function.result)
+        code.template.append(None)
+        tail, live = tail_call(function), {code.result}
+        for index, call in reversed(list(enumerate(function.calls))):
+            op = call.callee if isinstance(call.callee, Primitive) else None
+            slot, slots = self.slots[Local(call.name)], reads[index]
+            step = Step(
+                site=Site(function, index),
+                op=op,
+                run=op and dispatch.implementation(op, code.registry),
+                fetch=itemgetter(*slots) if len(slots) > 1 else itemgetter(_slice_of(slots)),
+                slot=slot if slot in live else _DISCARD,
+                last_uses=tuple(set(slots) - live),
+                is_tail=call is tail,
+            )
+            code.steps.append(step)
+            live.update(slots)
+        code.steps.reverse()
+
+    def _declare(self, site: Site) -> list[int]:
+        """Give a call's result a slot, and return the slots that the call reads."""
+        call = site.call
+        try:
+            slots = list(
+                map(
+                    self._slot, call.args if isinstance(call.callee, Primitive) else (call.callee, *call.args)
+                )
+            )
+            if Local(call.name) in self.slots:
+                raise ValueError(f"`{call.name}` is defined twice")
+        except ValueError as error:
+            locate(error, site)
+            raise
+        self._add(Local(call.name), None)
+        return slots
+
+    def _slot(self, arg: Any) -> int:
+        key = arg if isinstance(arg, Name) else id(arg)
+        if key in self.slots:
+            return self.slots[key]
+        if isinstance(arg, Name):
+            if arg not in self.outer:
+                raise ValueError(f"`{arg}` is not defined before its use in {self.code!r}")
+            return self._add(key, self.outer[arg])
+        slot = self._add(key, arg)
+        if any(isinstance(leaf, Tensor) for leaf in leaves(arg)):
+            self.code.constant_cells.append(slot)
+        return slot
+
+    def _add(self, key: Any, initial: Any) -> int:
+        self.code.template.append(initial)
+        return self.slots.setdefault(key, len(self.slots))
+
+
+def _slice_of(slots: list[int]) -> slice:
+    return slice(slots[0], slots[0] + 1) if slots else slice(0)
+
+
+def tail_call(function: Function) -> Call | None:
+    """The call whose result the function returns with nothing left to do."""
+    # Exports follow a loop's recursive call with UpdateState and Depend; it is still a tail call.
+    wanted = function.result
+    for call in reversed(function.calls):
+        op = call.callee.name if isinstance(call.callee, Primitive) else None
+        is_wanted = isinstance(wanted, Local) and wanted.name == call.name
+        if is_wanted and op == "Depend" and call.args:
+            wanted = call.args[0]
+        elif is_wanted or op not in ("UpdateState", "Depend", "MakeTuple", "Load"):
+            return call if is_wanted else None
+    return None

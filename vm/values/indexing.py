@@ -1,0 +1,173 @@
+"""numpy's indexing, lowered to primitives, and item assignment that reaches the tensor a part came from."""
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from . import dtypes
+from .lowering import configured, op
+from .observer import Symbolic
+from .operators import as_operand
+from .trees import mapped
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+
+class Origin(NamedTuple):
+    """How a tensor was taken from `parent`, and how to put a changed one back."""
+
+    parent: Any
+    take: Callable[[Any], Any]
+    put_back: Callable[[Any, Any], Any] | None
+    """None if the part was selected by `index`."""
+    index: Any = None
+
+
+class Indexing:
+    _origin: Origin | None = None
+
+    def __len__(self: Any) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d tensor has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (self[i] for i in range(len(self)))
+
+    def __contains__(self: Any, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __getitem__(self: Any, index: Any) -> "Tensor":
+        if _is_row_number(self, index):
+            rows = _rows(self, index)
+            if not isinstance(index, Symbolic):
+                return op("Gather")(self, rows, 0)
+            return self._part(lambda x: op("Gather")(x, rows, 0), None, index)
+        index = _plain(index)
+        if all(item is None or item is Ellipsis or type(item) in (int, slice) for item in index):
+            return self._part(lambda x: _sliced(x, index), None, index)
+        x, coordinates = _coordinates(self, index)
+        return op("GatherNd")(x, coordinates)
+
+    def __setitem__(self: Any, index: Any, value: Any) -> None:
+        from .tensor import Tensor
+
+        if isinstance(value, Symbolic):
+            value = op("ScalarToTensor")(value, self.dtype)
+        elif as_operand(value) is NotImplemented:
+            raise TypeError(f"a tensor's items can be set to numbers or tensors, but got {value!r}")
+        # The value is read now, since it may be the very cell that is written.
+        self._set(index, Tensor(value, self.dtype))
+
+    def _part(self, take: Callable[[Any], Any], put_back: Any, index: Any = None) -> "Tensor":
+        part = take(self)
+        if part is not self:  # a user's kernel may hand its input back
+            part._origin = Origin(self, take, put_back, index)
+        return part
+
+    def _set(self, index: Any, value: "Tensor") -> None:
+        """Set items here and in every ancestor, and leave whatever else was written to those."""
+        lineage: list[Any] = [self]
+        while lineage[-1]._origin:
+            lineage.append(lineage[-1]._origin.parent)
+        _store(self, index, value)
+        if len(lineage) == 1:
+            return
+        # The same part is taken anew from the root, changed, and put back step by step.
+        parts = [lineage[-1]]
+        for child in lineage[-2::-1]:
+            parts.append(child._origin.take(parts[-1]))
+        part = parts.pop()
+        _store(part, index, value)
+        for child, ancestor in zip(lineage, lineage[1:]):
+            _, _, put_back, child_index = child._origin
+            whole = parts.pop()
+            if put_back is None:
+                _store(whole, child_index, part)
+            else:
+                op("Assign")(whole, put_back(whole, part))
+            if whole is not ancestor:
+                op("Assign")(ancestor, whole)
+            part = whole
+
+
+def _is_row_number(x: Any, index: Any) -> bool:
+    """Whether `index` is integers for the first axis, which the program can use without Python seeing them."""
+    if isinstance(index, Symbolic):
+        return bool(x.shape) and index.__class__ is int
+    return isinstance(index, Indexing) and bool(x.shape) and getattr(index, "dtype", None) in dtypes.INTS
+
+
+def _rows(x: Any, index: Any) -> Any:
+    rows = (
+        op("ScalarToTensor")(index, dtypes.int64)
+        if isinstance(index, Symbolic)
+        else index.astype(dtypes.int64)
+    )
+    return op("Select")((rows < 0) & (rows >= -len(x)), rows + len(x), rows)
+
+
+def _plain(index: Any) -> tuple[Any, ...]:
+    """The index as a tuple that numpy understands."""
+
+    def bound(end: Any) -> int | None:
+        return None if end is None else operator.index(end)
+
+    def plain(item: Any) -> Any:
+        if isinstance(item, slice):
+            return slice(bound(item.start), bound(item.stop), bound(item.step))
+        if isinstance(item, Indexing):
+            return np.asarray(item)
+        return (
+            item.__class__(item)
+            if isinstance(item, Symbolic)
+            else int(item)
+            if isinstance(item, np.integer)
+            else item
+        )
+
+    return mapped(plain, index if isinstance(index, tuple) else (index,))
+
+
+def _sliced(x: Any, index: tuple[Any, ...]) -> "Tensor":
+    shape = np.broadcast_to(False, x.shape)[index].shape  # numpy checks the index, and tells the shape
+    items = [item for item in index if item is not None]
+    at = items.index(Ellipsis) if Ellipsis in items else len(items)
+    items[at : at + 1] = [slice(None)] * (x.ndim - sum(item is not Ellipsis for item in items))
+    spans = [range(size)[item] for size, item in zip(x.shape, items)]
+    spans = [range(span, span + 1) if isinstance(span, int) else span or range(0) for span in spans]
+    if spans:
+        # An end of -1 would count from the back, so a slice that runs down to 0 ends before the front.
+        ends = [-size - 1 if span.stop < 0 else span.stop for size, span in zip(x.shape, spans)]
+        x = op("StridedSlice")(x, tuple(s.start for s in spans), tuple(ends), tuple(s.step for s in spans))
+    return x if spans and x.shape == shape else op("Reshape")(x, shape)
+
+
+def _coordinates(x: Any, index: tuple[Any, ...]) -> tuple[Any, "Tensor"]:
+    """`x` with at least one axis, and the position in it of each selected element."""
+    from .tensor import Tensor
+
+    grids = np.indices(x.shape, np.int64, sparse=True) if x.shape else [np.int64(0)]
+    coordinates = np.stack([np.broadcast_to(grid, x.shape)[index] for grid in grids], -1)
+    return x if x.shape else op("Reshape")(x, (1,)), Tensor(coordinates)
+
+
+def _store(cell: Any, index: Any, value: Any) -> None:
+    if _is_row_number(cell, index):
+        x, coordinates = cell, op("ExpandDims")(_rows(cell, index), -1)
+    else:
+        x, coordinates = _coordinates(cell, _plain(index))
+    depth = coordinates.shape[-1]
+    shape = coordinates.shape[:-1] + x.shape[depth:]
+    while value.ndim > len(shape) and value.shape[0] == 1:
+        value = op("Reshape")(value, value.shape[1:])
+    if value.ndim > len(shape) or any(a not in (1, b) for a, b in zip(value.shape[::-1], shape[::-1])):
+        raise ValueError(f"a value of shape {value.shape} does not broadcast to the selected shape {shape}")
+    count = coordinates.size // depth
+    updates = op("Reshape")(configured("BroadcastTo", shape=shape)(value), (count, *x.shape[depth:]))
+    op("ScatterNdUpdate")(x, op("Reshape")(coordinates, (count, depth)), updates)
+    if x is not cell:
+        op("Assign")(cell, op("Reshape")(x, ()))

@@ -1,0 +1,130 @@
+"""The standard methods of a tensor. Each is made of primitives, so it can be traced and tested."""
+
+import math
+import operator
+from typing import TYPE_CHECKING, Any
+
+from . import dtypes
+from .lowering import configured, op
+
+if TYPE_CHECKING:
+    from .tensor import Tensor
+
+Axes = int | tuple[int, ...] | list[int] | None
+
+
+def _sequence(given: tuple[Any, ...]) -> Any:
+    """`f(2, 3)` and `f((2, 3))` mean the same."""
+    return given[0] if len(given) == 1 and isinstance(given[0], tuple | list) else given
+
+
+def _axis(axis: int, rank: int, method: str) -> int:
+    rank = max(rank, 1)
+    if not -rank <= operator.index(axis) < rank:
+        raise ValueError(f"{method}: an axis must be in [{-rank}, {rank}), but got {axis}")
+    return axis % rank
+
+
+def _reduced(name: str, x: Any, axis: Axes, keep_dims: bool) -> "Tensor":
+    return configured(name, keep_dims=keep_dims)(x, () if axis is None else axis)
+
+
+def _position(name: str, x: Any, axis: int | None, keepdims: bool) -> "Tensor":
+    along = x.ravel() if axis is None or not x.ndim else x
+    found = configured(name, axis=axis or 0, output_type=dtypes.int64)(along)
+    if not keepdims:
+        return found
+    kept = [1 if axis is None or i == axis % x.ndim else size for i, size in enumerate(x.shape)]
+    return op("Reshape")(found, kept)
+
+
+class Methods:
+    def mean(self, axis: Axes = None, keep_dims: bool = False) -> "Tensor":
+        return _reduced("ReduceMean", self, axis, keep_dims)
+
+    def sum(self, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> "Tensor":
+        """Integers and bools are summed as int64, unless `dtype` says otherwise."""
+        return op("SumExt")(self, axis, keepdims, None if dtype is None else dtypes.dtype(dtype))
+
+    def max(self, axis: Axes = None, keepdims: bool = False) -> "Tensor":
+        return _reduced("ReduceMax", self, axis, keepdims)
+
+    def min(self, axis: Axes = None, keepdims: bool = False) -> "Tensor":
+        return _reduced("ReduceMin", self, axis, keepdims)
+
+    def all(self, axis: Axes = None, keep_dims: bool = False) -> "Tensor":
+        return _reduced("ReduceAll", self, axis, keep_dims)
+
+    def any(self, axis: Axes = None, keep_dims: bool = False) -> "Tensor":
+        return _reduced("ReduceAny", self, axis, keep_dims)
+
+    def argmax(self, axis: int | None = None, keepdims: bool = False) -> "Tensor":
+        return _position("Argmax", self, axis, keepdims)
+
+    def argmin(self, axis: int | None = None, keepdims: bool = False) -> "Tensor":
+        return _position("Argmin", self, axis, keepdims)
+
+    def abs(self) -> "Tensor":
+        return op("Abs")(self)
+
+    def floor(self) -> "Tensor":
+        return op("Floor")(self)
+
+    def trunc(self) -> "Tensor":
+        return op("Trunc")(self)
+
+    def astype(self: Any, dtype: Any, copy: bool = True) -> "Tensor":
+        dtype = dtypes.dtype(dtype)
+        return self if dtype is self.dtype and not copy else op("Cast")(self, dtype)
+
+    def expand_as(self, x: "Tensor") -> "Tensor":
+        return configured("BroadcastTo", shape=x.shape)(self)
+
+    def is_contiguous(self: Any) -> bool:
+        """False for a transposed or strided part of another tensor. No result depends on it."""
+        return (self._origin is None and self._root() is self) or self._array.flags.c_contiguous
+
+    def contiguous(self: Any) -> "Tensor":
+        return self if self.is_contiguous() else op("TensorMove")(self)
+
+    def reshape(self: Any, *shape: Any) -> "Tensor":
+        shape = _sequence(shape)
+        return self._part(lambda x: op("Reshape")(x, shape), lambda x, part: op("Reshape")(part, x.shape))
+
+    def view(self, *shape: Any) -> "Tensor":
+        return self.reshape(*shape)
+
+    def ravel(self) -> "Tensor":
+        return self.reshape(-1)
+
+    def flatten(self: Any, order: str = "C", *, start_dim: int = 0, end_dim: int = -1) -> "Tensor":
+        """Merge the axes from `start_dim` to `end_dim`. Order "F" reverses the axes first."""
+        if order not in ("C", "F"):
+            raise ValueError(f"flatten: `order` must be 'C' or 'F', but got {order!r}")
+        start, end = (_axis(axis, self.ndim, "flatten") for axis in (start_dim, end_dim))
+        if start > end:
+            raise ValueError(f"flatten: `start_dim` {start_dim} comes after `end_dim` {end_dim}")
+        x = self.T if order == "F" else self
+        return x.reshape(*x.shape[:start], math.prod(x.shape[start : end + 1]), *x.shape[end + 1 :])
+
+    def squeeze(self: Any, axis: Axes = None) -> "Tensor":
+        squeeze = configured("Squeeze", axis=() if axis is None else axis)
+        return self._part(squeeze, lambda x, part: op("Reshape")(part, x.shape))
+
+    def transpose(self: Any, *axes: Any) -> "Tensor":
+        """Permute the axes, or reverse them if none are given."""
+        rank = self.ndim
+        order = tuple(range(rank))[::-1] if axes in ((), (None,), ((),)) else _sequence(axes)
+
+        def put_back(_: Any, part: Any) -> Any:
+            return op("Transpose")(part, sorted(range(rank), key=lambda i: order[i] % rank))
+
+        return self._part(lambda x: op("Transpose")(x, order), put_back)
+
+    @property
+    def T(self) -> "Tensor":
+        return self.transpose()
+
+    def swapaxes(self: Any, axis0: int, axis1: int) -> "Tensor":
+        first, second = (_axis(axis, self.ndim, "swapaxes") for axis in (axis0, axis1))
+        return self.transpose([{first: second, second: first}.get(i, i) for i in range(self.ndim)])
