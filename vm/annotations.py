@@ -13,6 +13,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from .errors import require
 from .values import dtypes
 from .values.dtypes import DType, DTypes, Number
 from .values.meta import UNKNOWN, MetaTensor, Undecided
@@ -32,6 +33,8 @@ class Role:
     """Whether a Python number will do."""
     as_index: bool = False
     """Whether `compute` gets it as int64."""
+    as_number: bool = False
+    """Whether it has one element, which `compute` gets as a Python float."""
     widens: bool = True
     """Whether its floats are widened with the op's."""
 
@@ -74,7 +77,9 @@ Floats = Annotated[NDArray[Any], Role(dtypes.FLOATS)]
 """A float tensor whose dtype is free to differ from the data's, such as BatchNorm's scale."""
 AnyArray = Annotated[NDArray[Any], Role(dtypes.ALL)]
 Coefficient = Annotated[NDArray[Any], Role(dtypes.ALL, numbers=True)]
-"""A tensor or a Python number that has no say in the result's dtype, such as a learning rate."""
+"""A tensor or a Python number that has no say in the result's dtype, such as a fill value."""
+Scalar = Annotated[float, Role(dtypes.REALS, numbers=True, as_number=True)]
+"""A number or a tensor of one element, which `infer` gets as a type and `compute` as a Python float."""
 Ints = Annotated[tuple[int, ...], OneOrMany]
 """An int, a sequence of ints or an integer tensor, which arrives as a tuple."""
 
@@ -149,6 +154,8 @@ def _input(value: Any, role: Role, label: str) -> Input:
         raise _wrong(value, label, "a tensor or a number" if role.numbers else "a tensor")
     if role.dtypes and _is_tensor(value) and value.dtype not in role.dtypes:
         raise _wrong(value, label, f"a tensor of {dtypes.names(role.dtypes)}")
+    if role.as_number and _is_tensor(value):
+        require(value.size == 1, f"`{label}` must have one element, but has shape {value.shape}")
     return Input(value, role, label)
 
 
@@ -177,7 +184,7 @@ def _sequence(value: Any, parts: tuple[Any, ...], label: str) -> tuple[Any, ...]
 
 
 def _unknown_items(shape: tuple[int, ...]) -> Any:
-    return [_unknown_items(shape[1:])] * shape[0] if shape else UNKNOWN
+    return [_unknown_items(shape[1:]) for _ in range(shape[0])] if shape else UNKNOWN
 
 
 def _choice(value: Any, choices: tuple[Any, ...], label: str) -> Any:

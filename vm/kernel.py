@@ -78,6 +78,8 @@ def _plan(op: "Primitive", args: Sequence[Any], precise: bool) -> tuple[Plan, bo
     bound = bind(op, args)
     result_type = op.infer(*bound.types())
     working = (_PRECISE if precise else _WIDE) if op.widens else {}
+    if bound.outgrows_data():  # so that an int8 is less than 300, and not compared with 44
+        working = working | {bound.data_dtype: dtypes.int64}
     feeds = [_feed(arg, bound, working) for arg in bound.args]
     given, defaults = feeds[: len(args)], [feed(None) for feed in feeds[len(args) :]]
 
@@ -102,10 +104,15 @@ def _feed(arg: Any, bound: Bound, working: dict[Any, Any]) -> Function:
         return lambda items: kind([feed(item) for feed, item in zip(feeds, items)])
     if not isinstance(arg, Input):
         return lambda _: arg
+    if arg.role.as_number:
+        number = float(arg.value) if isinstance(arg.value, int | float) else None
+        return lambda given: float(given._array.item()) if number is None else number
     common = dtypes.int64 if arg.role.as_index else bound.dtype_of(arg)
     wide = working.get(common, common) if arg.role.widens else common
     if isinstance(arg.value, Number):
-        array = cast(cast(arg.value, common), wide)
+        # A number is rounded like the data, but not to a half float that is widened again: 1e5 would be inf.
+        rounded = dtypes.float32 if common in _WIDE and wide is not common else common
+        array = cast(arg.value if wide is dtypes.int64 else cast(arg.value, rounded), wide)
         return lambda _: array
     if arg.value.dtype is common is wide:
         return attrgetter("_array")

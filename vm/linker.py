@@ -1,4 +1,4 @@
-"""What the interpreter works out once for a program: slots for names, implementations, last uses, tail calls."""
+"""What is worked out once for a program: slots for names, implementations, last uses and tail calls."""
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter

@@ -47,7 +47,7 @@ class Primitive:
         """Refuse attributes that are valid one by one, but not together."""
 
     def infer(self, *args: Any, **_: Any) -> Any:
-        """The result's type, or a refusal. It takes what `compute` takes, with a MetaTensor for each array."""
+        """The result's type, or a refusal. It takes what `compute` takes, with MetaTensors for arrays."""
         raise NotImplementedError(f"{self.name} has no `infer`")
 
     def compute(self, *args: Any, **_: Any) -> Any:

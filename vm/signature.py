@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 import attrs
+import numpy as np
 
 from .annotations import Input, convert
 from .values import dtypes
@@ -79,6 +80,7 @@ class Bound:
     args: tuple[Any, ...]
     """Constants in their normal form, and an `Input` for each tensor."""
     data_dtype: DType | None
+    writes: tuple[int, ...]
 
     def dtype_of(self, leaf: Input) -> DType:
         """The dtype of an input after promotion."""
@@ -90,18 +92,34 @@ class Bound:
         return leaf.value.dtype
 
     def types(self) -> tuple[Any, ...]:
+        """The arguments for `infer`. A cell that is written keeps its dtype, whatever it is computed in."""
+        written = [arg for position, arg in enumerate(self.args) if position in self.writes]
+
         def type_of(leaf: Any) -> Any:
-            is_input = isinstance(leaf, Input)
-            return MetaTensor(self.dtype_of(leaf), getattr(leaf.value, "shape", ())) if is_input else leaf
+            if not isinstance(leaf, Input):
+                return leaf
+            if isinstance(leaf.value, Number):
+                return MetaTensor(self.dtype_of(leaf), ())
+            return MetaTensor(leaf.value.dtype if leaf in written else self.dtype_of(leaf), leaf.value.shape)
 
         return mapped(type_of, self.args)
+
+    def outgrows_data(self) -> bool:
+        """Whether a Python int among the data lies beyond the data's integer dtype."""
+        if not self.data_dtype or self.data_dtype.kind not in "iu" or self.data_dtype.itemsize == 8:
+            return False
+        limits = np.iinfo(self.data_dtype.numpy)
+        data = [
+            leaf.value for leaf in leaves(self.args) if isinstance(leaf, Input) and leaf.role.dtypes is None
+        ]
+        return any(type(value) is int and not limits.min <= value <= limits.max for value in data)
 
 
 def bind(op: "Primitive", args: Sequence[Any]) -> Bound:
     signature = signature_of(type(op))
     checked = tuple(convert(value, *signature.at(i)) for i, value in enumerate(signature.filled(args)))
     data = [leaf for leaf in leaves(checked) if isinstance(leaf, Input) and leaf.role.dtypes is None]
-    return Bound(checked, _data_dtype(op, data) if data else None)
+    return Bound(checked, _data_dtype(op, data) if data else None, op.writes)
 
 
 def _data_dtype(op: "Primitive", data: list[Input]) -> DType:

@@ -15,6 +15,7 @@ from ...vm.annotations import (
     Promoted,
     Role,
     Rule,
+    Scalar,
 )
 from ...vm.errors import require
 from ...vm.primitive import Structural, family, register

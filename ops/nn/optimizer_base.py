@@ -19,6 +19,7 @@ from ..base import (
     Promoted,
     Role,
     Samples,
+    Scalar,
     Shape,
     call,
     cast,
@@ -26,8 +27,6 @@ from ..base import (
     refused,
     require_shape,
 )
-
-Scalar = float
 
 
 @attrs.frozen

@@ -73,7 +73,7 @@ def _tensor(proto: Any) -> Tensor:
 
 
 def _nested(label: str, items: Iterator[Any]) -> Any:
-    """Old files give a sequence as flat items and a pattern such as `scalar:Tuple[value1,List[value2,],],`."""
+    """Old files give a sequence as flat items and a pattern like `scalar:Tuple[value1,value2,],`."""
     open_sequences: list[tuple[type, list[Any]]] = [(list, [])]
     for token in re.findall(r"Tuple\[|List\[|\]|\w+", label.partition(":")[2]):
         if token.endswith("["):

@@ -19,7 +19,7 @@ _VARINT, _DELIMITED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 
 
 def without_payloads(file: BinaryIO, end: int, path: Sequence[int]) -> bytes:
-    """The message up to `end`, with a span in place of each field that the field numbers in `path` lead to."""
+    """The message up to `end`, with a span in place of each field that the numbers in `path` lead to."""
     kept = bytearray()
     while file.tell() < end:
         tag = _read_varint(file)

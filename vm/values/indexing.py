@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -82,7 +83,7 @@ class Indexing:
             parts.append(child._origin.take(parts[-1]))
         part = parts.pop()
         _store(part, index, value)
-        for child, ancestor in zip(lineage, lineage[1:]):
+        for child, ancestor in pairwise(lineage):
             _, _, put_back, child_index = child._origin
             whole = parts.pop()
             if put_back is None:
@@ -95,7 +96,7 @@ class Indexing:
 
 
 def _is_row_number(x: Any, index: Any) -> bool:
-    """Whether `index` is integers for the first axis, which the program can use without Python seeing them."""
+    """Whether `index` is integers for the first axis, which need not be read by Python."""
     if isinstance(index, Symbolic):
         return bool(x.shape) and index.__class__ is int
     return isinstance(index, Indexing) and bool(x.shape) and getattr(index, "dtype", None) in dtypes.INTS

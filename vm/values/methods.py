@@ -29,6 +29,10 @@ def _reduced(name: str, x: Any, axis: Axes, keep_dims: bool) -> "Tensor":
     return configured(name, keep_dims=keep_dims)(x, () if axis is None else axis)
 
 
+def _with_initial(name: str, reduced: Any, initial: Any) -> "Tensor":
+    return reduced if initial is None else op(name)(reduced, initial).astype(reduced.dtype, copy=False)
+
+
 def _position(name: str, x: Any, axis: int | None, keepdims: bool) -> "Tensor":
     along = x.ravel() if axis is None or not x.ndim else x
     found = configured(name, axis=axis or 0, output_type=dtypes.int64)(along)
@@ -42,15 +46,18 @@ class Methods:
     def mean(self, axis: Axes = None, keep_dims: bool = False) -> "Tensor":
         return _reduced("ReduceMean", self, axis, keep_dims)
 
-    def sum(self, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> "Tensor":
+    def sum(
+        self, axis: Axes = None, dtype: Any = None, keepdims: bool = False, initial: Any = None
+    ) -> "Tensor":
         """Integers and bools are summed as int64, unless `dtype` says otherwise."""
-        return op("SumExt")(self, axis, keepdims, None if dtype is None else dtypes.dtype(dtype))
+        total = op("SumExt")(self, axis, keepdims, None if dtype is None else dtypes.dtype(dtype))
+        return _with_initial("Add", total, initial)
 
-    def max(self, axis: Axes = None, keepdims: bool = False) -> "Tensor":
-        return _reduced("ReduceMax", self, axis, keepdims)
+    def max(self, axis: Axes = None, keepdims: bool = False, *, initial: Any = None) -> "Tensor":
+        return _with_initial("Maximum", _reduced("ReduceMax", self, axis, keepdims), initial)
 
-    def min(self, axis: Axes = None, keepdims: bool = False) -> "Tensor":
-        return _reduced("ReduceMin", self, axis, keepdims)
+    def min(self, axis: Axes = None, keepdims: bool = False, *, initial: Any = None) -> "Tensor":
+        return _with_initial("Minimum", _reduced("ReduceMin", self, axis, keepdims), initial)
 
     def all(self, axis: Axes = None, keep_dims: bool = False) -> "Tensor":
         return _reduced("ReduceAll", self, axis, keep_dims)

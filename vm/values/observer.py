@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from .tensor import Tensor
 
 clock = itertools.count(1)
-"""Dates objects, so that a trace can tell those made inside its function from those that were there before."""
+"""Dates objects, so that a trace can tell those that its function made from those that it found."""
 
 
 class Observer(Protocol):

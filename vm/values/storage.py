@@ -64,7 +64,7 @@ _ALONE = _holders_of_an_unshared_array()  # measured, since it varies between Py
 
 
 class _Journal:
-    """What it takes to restore one cell. It stays about as small as the cell, however often that is written."""
+    """What it takes to restore one cell. It stays as small as the cell, however often that is written."""
 
     def __init__(self) -> None:
         self.snapshot: NDArray[Any] | None = None
