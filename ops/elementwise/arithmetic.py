@@ -66,14 +66,15 @@ class AbsGrad(ElementwiseGradient):
 
 @register
 class Sign(Unary):
-    """-1, 0 or 1, and NaN for NaN. For a complex number it is `x / |x|`."""
+    """-1, 0 or 1, and `x / |x|` if complex. As in MindSpore, NaN gives NaN in float64, and otherwise 0."""
 
     dtypes = ALL
+    widens = False
 
     def compute(self, x: Array) -> Array:
         if x.dtype.kind == "c":
-            return np.where(x == 0, x, x / np.abs(x))
-        return x if x.dtype.kind == "b" else np.sign(x)
+            return np.where(x == 0, x, x / np.abs(x.astype(np.complex128)))
+        return np.sign(x) if x.dtype == np.float64 else (x > 0).astype(np.int8) - (x < 0)
 
 
 @register

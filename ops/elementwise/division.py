@@ -56,7 +56,7 @@ def _truncated(x: Array, y: Array) -> Array:
     return (x - np.fmod(x, _divisor(y))) // y if _is_whole(x) else np.trunc(x / y)
 
 
-def _quotient(x: Array, y: Array) -> Array:
+def quotient(x: Array, y: Array) -> Array:
     """`x / y` in the dtype of the operands, as in C."""
     return _truncated(x, y) if _is_whole(x) else x / y
 
@@ -102,7 +102,7 @@ class RealDiv(Division):
     dtypes = NUMBERS
 
     def compute(self, x: Operand, y: Operand) -> Array:
-        return _quotient(x, y)
+        return quotient(x, y)
 
 
 @register
@@ -110,7 +110,7 @@ class DivNoNan(Binary):
     """`x / y`, but 0 where `y` is 0. Integers are rounded towards zero."""
 
     def compute(self, x: Operand, y: Operand) -> Array:
-        return np.where(y == 0, np.zeros_like(y), _quotient(x, np.where(y == 0, np.ones_like(y), y)))
+        return np.where(y == 0, np.zeros_like(y), quotient(x, np.where(y == 0, np.ones_like(y), y)))
 
 
 @register
@@ -239,7 +239,7 @@ class Addcdiv(Addcmul):
     """`x + value * a / b`. With integers, `value * a / b` is rounded towards zero."""
 
     def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient) -> Array:
-        return x + _quotient(value.astype(x.dtype) * a, b)
+        return x + quotient(value.astype(x.dtype) * a, b)
 
     @classmethod
     def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
@@ -269,7 +269,7 @@ class Inv(Unary):
     """`1 / x`. Integers stay integers, and are rounded towards zero."""
 
     def compute(self, x: Array) -> Array:
-        return _quotient(np.ones((), x.dtype), x)
+        return quotient(np.ones((), x.dtype), x)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -11,16 +11,22 @@ from ..base import (
     Binary,
     Draw,
     Elementwise,
+    Forward,
+    Gradient,
     MetaTensor,
     Operand,
     Promoted,
+    Sample,
     Samples,
     Shape,
+    broadcast,
     call,
     refused,
     register,
     require,
+    require_shape,
 )
+from .division import quotient
 
 
 @register
@@ -41,6 +47,109 @@ class Minimum(Binary):
 
     def compute(self, x: Operand, y: Operand) -> Array:
         return np.minimum(x, y)
+
+
+def _summed_to(shape: Shape, x: Array) -> Array:
+    """`x` summed over the axes along which `shape` was broadcast."""
+    padded = (1,) * (x.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, size in enumerate(padded) if size != x.shape[axis])
+    total = x.sum(axes, np.float64 if x.dtype.kind == "f" else x.dtype) if axes else x
+    return total.reshape(shape)
+
+
+@register
+class MaximumGrad(Gradient):
+    """`dy` goes to the larger operand, and half to each at a tie or a NaN.
+
+    Both gradients are computed: the attributes only say which of them the caller reads.
+    """
+
+    grad_x: bool = True
+    grad_y: bool = True
+
+    of = Maximum
+    wrt = (0, 1)
+    dtypes = REALS
+
+    def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        require_shape(broadcast(x.shape, y.shape), dy=dy)
+        return x, y
+
+    def compute(self, x: Array, y: Array, dy: Array) -> tuple[Array, Array]:
+        winners, zero = [self.beats(x, y), self.beats(y, x)], np.zeros((), dy.dtype)
+        half = quotient(dy, np.array(2, dy.dtype))
+        to_x, to_y = np.select(winners, [dy, zero], half), np.select(winners, [zero, dy], half)
+        return _summed_to(x.shape, to_x), _summed_to(y.shape, to_y)
+
+    def beats(self, x: Array, y: Array) -> Array:
+        return x > y
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        x, y = forward.args
+        return call(x, y, forward.dy) if x.dtype == y.dtype else None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), draw((4,)))
+
+
+@register
+class MinimumGrad(MaximumGrad):
+    """Like MaximumGrad, but `dy` goes to the smaller operand."""
+
+    of = Minimum
+
+    def beats(self, x: Array, y: Array) -> Array:
+        return x < y
+
+
+class ExtremumSecondGradient(Gradient):
+    """The gradient of an op that is linear in `dy`, and flat in its operands."""
+
+    wrt = (0, 1, 2)
+    through = (0, 1)
+    dtypes = REALS
+    widens = False
+
+    def infer(self, x: MetaTensor, y: MetaTensor, dx: MetaTensor, dy: MetaTensor) -> tuple[MetaTensor, ...]:
+        require_shape(x.shape, dx=dx)
+        require_shape(y.shape, dy=dy)
+        return x, y, x.like(broadcast(x.shape, y.shape))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(*forward.args[:2], *forward.dy)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), draw((3,)), draw((4,)))
+
+
+@register
+class MaximumGradGrad(ExtremumSecondGradient):
+    """Zeros for `x` and `y`, and then `dx` or `dy`, whichever belongs to the larger. A tie takes `dx`."""
+
+    grad_x: bool = True
+    grad_y: bool = True
+
+    of = MaximumGrad
+
+    def compute(self, x: Array, y: Array, dx: Array, dy: Array) -> tuple[Array, Array, Array]:
+        return np.zeros_like(x), np.zeros_like(y), np.where(x >= y, dx, dy)
+
+
+@register
+class MinimumGradGrad(ExtremumSecondGradient):
+    """Zeros for `x` and `y`, and then `dx` or `dy`, whichever belongs to the smaller. A tie takes `dx`."""
+
+    of = MinimumGrad
+    unspecified = (0, 1)
+
+    def compute(self, x: Array, y: Array, dx: Array, dy: Array) -> tuple[Array, Array, Array]:
+        return np.zeros_like(x), np.zeros_like(y), np.where(x > y, dy, dx)
 
 
 @register

@@ -2,7 +2,28 @@
 
 from typing import Any
 
-from ..base import FLOATS, INEXACT, INTS, NUMBERS, Draw, register
+import numpy as np
+
+from ..base import (
+    ALL,
+    FLOATS,
+    INEXACT,
+    INTS,
+    NUMBERS,
+    Array,
+    Coefficient,
+    Draw,
+    MetaTensor,
+    Samples,
+    Shape,
+    Unary,
+    call,
+    cast,
+    dtypes,
+    refused,
+    register,
+    require_broadcasts_to,
+)
 from ..base.elementwise import InPlace
 from .arithmetic import AddExt, AddScalar, Mul, Muls, Sign, SubExt, SubScalar
 from .division import (
@@ -161,3 +182,77 @@ class InplaceErfinv(InPlace, Erfinv):
     """`x = erfinv(x)`."""
 
     dtypes = FLOATS
+
+
+@register
+class InplaceZero(InPlace, Unary):
+    """`x[...] = 0`."""
+
+    dtypes = ALL
+    widens = False
+
+    def compute(self, x: Array) -> Array:
+        return np.zeros_like(x)
+
+
+@register
+class InplaceStopGradient(InPlace, Unary):
+    """`x` itself. It only matters when a graph is differentiated."""
+
+    dtypes = ALL
+    widens = False
+
+    def compute(self, x: Array) -> Array:
+        return x
+
+
+class Overwrite(InPlace):
+    """Writes a value of any dtype, which is broadcast and converted as in Cast."""
+
+    dtypes = ALL
+    widens = False
+
+    def infer(self, x: MetaTensor, value: MetaTensor, *_: Any) -> MetaTensor:
+        require_broadcasts_to(x.shape, value=value)
+        return x
+
+    def compute(self, x: Array, value: Coefficient) -> Array:
+        return np.full_like(x, cast(value, dtypes.dtype(x.dtype)))
+
+    @classmethod
+    def source(cls, draw: Draw, shape: Shape) -> Any:
+        """A sample of the value to write."""
+        return draw(())
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield call(draw(shape), cls.source(draw, shape))
+        yield refused("the value does not broadcast", draw((3,)), draw((2, 3)))
+
+
+@register
+class InplaceCopy(Overwrite):
+    """`x[...] = src`, broadcast and converted to the dtype of `x`."""
+
+    def compute(self, x: Array, src: Coefficient, non_blocking: bool = False) -> Array:
+        return super().compute(x, src)
+
+    @classmethod
+    def source(cls, draw: Draw, shape: Shape) -> Any:
+        shape = draw.broadcastable(shape)
+        return draw.choice(draw(shape), draw.between(0, 100, shape, dtypes.float32))
+
+
+@register
+class InplaceFillTensor(Overwrite):
+    """`x[...] = value` for a 0-d tensor `value`."""
+
+
+@register
+class InplaceFillScalar(Overwrite):
+    """`x[...] = value` for a Python number `value`."""
+
+    @classmethod
+    def source(cls, draw: Draw, shape: Shape) -> Any:
+        return draw.number()

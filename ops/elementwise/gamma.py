@@ -1,0 +1,229 @@
+"""The gamma function and its relatives. Outside its domain a function is NaN."""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    Array,
+    Binary,
+    Draw,
+    Elementwise,
+    ElementwiseGradient,
+    Forward,
+    Indices,
+    MetaTensor,
+    Op,
+    PositiveInt,
+    Sample,
+    Samples,
+    Shape,
+    Unary,
+    call,
+    cast,
+    refused,
+    register,
+    require,
+    require_rank,
+)
+from .special import Special
+
+
+@register
+class Lgamma(Special):
+    """`log(|gamma(x)|)`."""
+
+    function = "gammaln"
+
+    def compute(self, x: Array) -> Array:
+        return np.where(np.isinf(x), np.inf, super().compute(x))
+
+
+@register
+class Digamma(Special):
+    """The derivative of Lgamma."""
+
+    function = "digamma"
+    domain = (0.05, 9)
+
+
+@register
+class Polygamma(Op):
+    """The derivative of order `a` of Digamma."""
+
+    dtypes = FLOATS
+
+    def infer(self, a: MetaTensor, x: MetaTensor) -> MetaTensor:
+        require_rank(0, a=a)
+        return x
+
+    def compute(self, a: Indices, x: Array) -> Array:
+        from scipy import special
+
+        order = int(a)
+        require(order >= 0, f"`a` must not be negative, but is {order}")
+        return special.polygamma(order, x.astype(np.float64))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            # The sum behind it takes time in proportion to a negative `x`.
+            yield call(draw.indices((), 6), draw(shape) if draw.flavour == "ties" else abs(draw(shape)))
+        yield refused("the order is not 0-d", draw.indices((2,), 6), draw((2,)))
+
+
+def _half_steps(x: Array, p: int) -> Iterator[Array]:
+    return (x.astype(np.float64) - i / 2 for i in range(p))
+
+
+@register
+class Mvlgamma(Unary):
+    """The multivariate log-gamma: `p * (p - 1) / 4 * log(pi)` plus `lgamma(x - i / 2)` for each `i < p`."""
+
+    p: PositiveInt
+
+    dtypes = FLOATS
+
+    def compute(self, x: Array) -> Array:
+        from scipy import special
+
+        bound = (self.p - 1) / 2
+        require(not (x <= bound).any(), f"each element of `x` must be above (p - 1) / 2 = {bound}")
+        constant = self.p * bound / 2 * np.log(np.pi)
+        return sum(map(special.gammaln, _half_steps(x, self.p)), constant)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            p = draw.integer(1, 5)
+            yield call(cast(abs(draw(shape)) + p / 2, draw.dtype), p=p)
+        yield refused("an element is too small", draw.between(0.1, 0.9, (3,)), p=3)
+        yield refused("p is not positive", draw.between(1, 2, (3,)), p=0)
+
+
+@register
+class MvlgammaGrad(ElementwiseGradient):
+    """`dy` times the sum of `digamma(x - i / 2)` for each `i < p`."""
+
+    p: PositiveInt
+
+    of = Mvlgamma
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        from scipy import special
+
+        return dy * sum(map(special.digamma, _half_steps(x, self.p)))
+
+
+class OnPositives(Binary):
+    """A function of two positive floats. Only the samples with special values go beyond those."""
+
+    dtypes = FLOATS
+
+    @classmethod
+    def first(cls, draw: Draw, shape: Shape) -> Array:
+        return _draw_positive(draw, shape)
+
+    @classmethod
+    def second(cls, draw: Draw, shape: Shape) -> Array:
+        return _draw_positive(draw, shape)
+
+
+def _draw_positive(draw: Draw, shape: Shape) -> Array:
+    if draw.flavour == "plain":
+        return draw.between(0.1, 8, shape)
+    return draw(shape) if draw.flavour == "special" else np.asarray(abs(draw(shape)))
+
+
+def _tail(a: Array, x: Array, upper: bool) -> Array:
+    """The share of the gamma integral that lies below `x`, or above it."""
+    from scipy import special
+
+    function = special.gammaincc if upper else special.gammainc
+    share = function(a.astype(np.float64), x.astype(np.float64))
+    return np.where((a > 0) & (x >= 0), share, np.nan)
+
+
+@register
+class Igamma(OnPositives):
+    """The regularised lower incomplete gamma function `P(a, x)`."""
+
+    def compute(self, a: Array, x: Array) -> Array:
+        return _tail(a, x, upper=False)
+
+
+@register
+class Igammac(OnPositives):
+    """`1 - Igamma(a, x)`, accurate where that is small."""
+
+    def compute(self, a: Array, x: Array) -> Array:
+        return _tail(a, x, upper=True)
+
+
+@register
+class IgammaGradA(ElementwiseGradient):
+    """The derivative of `Igamma(a, x)` by `a`, to about ten digits. It takes no `dy`."""
+
+    of = Igamma
+
+    def compute(self, a: Array, x: Array) -> Array:
+        a = a.astype(np.float64)
+        lower, upper = _tail(a, x, upper=False), _tail(a, x, upper=True)
+        slope = np.where(lower < upper, lower * _log_slope(a, x, False), -upper * _log_slope(a, x, True))
+        return np.where((x == 0) | (np.minimum(lower, upper) < 1e-290), 0, slope)
+
+    @classmethod
+    def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
+        for forward, backward in super().pairs(draw):
+            a, x = (np.broadcast_to(arg, forward.y.shape).copy() for arg in backward.args)
+            yield attrs.evolve(forward, args=(a, x), dy=np.ones_like(forward.dy)), call(a, x)
+
+
+def _log_slope(a: Array, x: Array, upper: bool) -> Array:
+    """The derivative by `a` of a tail's logarithm, which is smooth enough for a five-point difference."""
+    step = 1e-3 * np.minimum(a, np.sqrt(a))
+    weights = {-2: 1, -1: -8, 1: 8, 2: -1}
+    return sum(weight * np.log(_tail(a + i * step, x, upper)) for i, weight in weights.items()) / (12 * step)
+
+
+@register
+class Betainc(Elementwise):
+    """The regularised incomplete beta function `I_x(a, b)`."""
+
+    dtypes = FLOATS
+    omits = ("huge", "tiny")  # no method is accurate for such `a` and `b`
+
+    def compute(self, a: Array, b: Array, x: Array) -> Array:
+        from scipy import special
+
+        share = special.betainc(a.astype(np.float64), b.astype(np.float64), x.astype(np.float64))
+        return np.where((a > 0) & (b > 0), share, np.nan)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            x = cast(np.clip(draw.rng.uniform(-0.1, 1.1, shape), 0, 1), draw.dtype)
+            yield call(_draw_positive(draw, shape), draw.between(0.1, 8, shape), x)
+        yield refused("the shapes differ", draw((3,)), draw((4,)), draw((3,)))
+
+
+@register
+class Zeta(Elementwise):
+    """The Hurwitz zeta function: the sum of `(q + n) ** -x` over `n >= 0`."""
+
+    dtypes = FLOATS
+
+    def compute(self, x: Array, q: Array) -> Array:
+        from scipy import special
+
+        # At a pole the two sides agree only for an even `x`.
+        undecided = (q <= 0) & (q == np.floor(q)) & (x > 1) & (x % 2 != 0)
+        return np.where(undecided, np.nan, special.zeta(x.astype(np.float64), q.astype(np.float64)))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield call(draw.between(1.1, 8, shape), np.asarray(abs(draw(shape))))
+        yield refused("the shapes differ", draw((3,)), draw((4,)))
