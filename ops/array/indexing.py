@@ -1,0 +1,243 @@
+"""The places that indices name in a tensor, and how to read and update them.
+
+Gathering, scattering, segments and sparse tensors are all built on `Places`.
+"""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from typing import Annotated, Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from ..base import (
+    BOOL,
+    INTS,
+    UNKNOWN,
+    Array,
+    MetaTensor,
+    Patch,
+    Role,
+    Shape,
+    axis_of,
+    broadcast,
+    cast,
+    dtypes,
+    fits,
+    require,
+    require_min_rank,
+    require_rank,
+)
+
+Subscripts = tuple[Annotated[NDArray[Any], Role(BOOL + INTS)], ...]
+"""The tensors in `x[a, b, ...]`. Those of bool and uint8 are masks."""
+
+WHOLE_AXIS = (0,) * 9
+"""The shape of the empty tensor that stands for `:` among subscripts."""
+
+_UFUNCS = {
+    "add": np.add,
+    "subtract": np.subtract,
+    "multiply": np.multiply,
+    "divide": np.divide,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+
+@attrs.frozen(eq=False)
+class Places:
+    """A batch of elements or slices of a tensor, all within its bounds."""
+
+    shape: Shape
+    """The shape of the tensor."""
+    positions: dict[int, Array]
+    """For each axis that is indexed, the positions along it. They broadcast to `batch`."""
+    batch: Shape
+
+    @classmethod
+    def slices(cls, shape: Shape, axis: int, index: Array, negative: bool = False) -> "Places":
+        """`x[:, ..., index]`, with `index` at `axis`."""
+        axis = axis_of(axis, len(shape))
+        positions = in_range(index, shape[axis] if shape else 1, negative)
+        return cls(shape, {axis: positions} if shape else {}, index.shape)
+
+    @classmethod
+    def elements(cls, shape: Shape, axis: int, index: Array) -> "Places":
+        """`x[i, index[i, j, k], k]`, with `index` at `axis`. A negative index counts from the end."""
+        grid = dict(enumerate(np.indices(index.shape, sparse=True)))
+        return cls(shape, grid | cls.slices(shape, axis, index, negative=True).positions, index.shape)
+
+    @classmethod
+    def coordinates(cls, shape: Shape, indices: Array) -> "Places":
+        """`x[indices[..., 0], indices[..., 1], ...]`."""
+        columns = np.moveaxis(indices, -1, 0)
+        positions = {axis: in_range(column, shape[axis]) for axis, column in enumerate(columns)}
+        return cls(shape, positions, indices.shape[:-1])
+
+    @classmethod
+    def subscripts(cls, shape: Shape, indices: Sequence[Array]) -> "Places":
+        """`x[indices]`, as in numpy."""
+        positions = {}
+        for axis, index in _by_first_axis(indices):
+            if _is_mask(index):
+                positions |= dict(enumerate(np.nonzero(index), axis))
+            else:
+                positions[axis] = in_range(index.astype(np.int64, copy=False), shape[axis], negative=True)
+        return cls(shape, positions, broadcast(*(each.shape for each in positions.values())))
+
+    @property
+    def selected(self) -> Shape:
+        """The shape of what is read or written."""
+        return _selected(self.shape, self.positions, self.batch)
+
+    def read(self, x: Array) -> Array:
+        return x[self._index(self.positions)] if self.positions else np.broadcast_to(x, self.selected).copy()
+
+    def patch(self, x: Array, updates: Array, reduction: str = "none") -> Patch:
+        """The change to `x` if each update in turn is combined with its place, or replaces it under "none".
+
+        Only the places that are named are read, and each is rounded once however often it is named.
+        """
+        touched, slots = self._distinct()
+        at, rank = _batch_axis(self.positions), len(self.batch)
+        rows = np.moveaxis(np.broadcast_to(updates, self.selected), range(at, at + rank), range(rank))
+        rows = rows.reshape(slots.size, *rows.shape[rank:])
+        if not self.positions:
+            index = np.bool_(slots.size)  # a leading axis, of one item if the whole of `x` is named
+        else:
+            index = self._index(dict(zip(self.positions, np.unravel_index(touched, self._sizes))))
+        if reduction == "none":
+            last = np.zeros(touched.size, np.int64)
+            np.maximum.at(last, slots, np.arange(slots.size))
+            new = rows[last]
+        else:
+            new = _combined(reduction, widened(np.moveaxis(x[index], at, 0)), slots, rows)
+        return Patch(index, cast_like(np.moveaxis(new, 0, at), x))
+
+    def updated(self, x: Array, updates: Array, reduction: str = "none") -> Array:
+        """A copy of `x` with the `patch` applied."""
+        return self._applied(x.copy(), updates, reduction)
+
+    def summed(self, updates: Array) -> Array:
+        """Zeros with the updates added. This is the gradient of `read`."""
+        return self._applied(np.zeros(self.shape, updates.dtype), updates, "add")
+
+    def _applied(self, fresh: Array, updates: Array, reduction: str) -> Array:
+        patch = self.patch(fresh, updates, reduction)
+        fresh[patch.index] = patch.values
+        return fresh
+
+    @property
+    def _sizes(self) -> Shape:
+        return tuple(self.shape[axis] for axis in self.positions)
+
+    def _index(self, positions: dict[int, Array]) -> tuple[Any, ...]:
+        return tuple(positions.get(axis, slice(None)) for axis in range(len(self.shape)))
+
+    def _distinct(self) -> tuple[Array, Array]:
+        """The flat numbers of the distinct places, and for each item of the batch which of them it names."""
+        keys = np.zeros(self.batch, np.int64)
+        for position, size in zip(self.positions.values(), self._sizes):
+            keys = keys * size + position
+        keys, bound = keys.ravel(), math.prod(self._sizes)
+        if bound > 16 * keys.size:  # a few places in a large tensor: sorting them beats a table of all
+            return np.unique(keys, return_inverse=True)
+        named = np.zeros(bound, bool)
+        named[keys] = True
+        return np.flatnonzero(named), np.cumsum(named)[keys] - 1
+
+
+def in_range(positions: Array, size: int, negative: bool = False) -> Array:
+    """`positions` along an axis of `size`. If `negative`, those below zero count from its end."""
+    if not positions.size:
+        return positions
+    low, high, least = positions.min(), positions.max(), -size if negative else 0
+    if low < least or high >= size:
+        raise IndexError(f"an index must be in [{least}, {size}), but got {low if low < least else high}")
+    return positions % size if low < 0 else positions
+
+
+def widened(x: Array) -> Array:
+    """`x` in the dtype for running totals: floats in double precision, and integers as they are."""
+    kind = dtypes.dtype(x.dtype).kind
+    return x.astype({"f": np.float64, "c": np.complex128}.get(kind, x.dtype), copy=False)
+
+
+def cast_like(value: Array, x: Array) -> Array:
+    return cast(value, dtypes.dtype(x.dtype))
+
+
+def require_elements(x: MetaTensor, axis: int, index: MetaTensor) -> None:
+    """`index` suits `Places.elements`: it has the rank of `x`, and is no larger but along `axis`."""
+    require_rank(x.ndim, index=index)
+    axis = axis_of(axis, x.ndim)
+    for i, (size, limit) in enumerate(zip(index.shape, x.shape)):
+        require(i == axis or size <= limit, f"`index` {index.shape} exceeds the data {x.shape} on axis {i}")
+
+
+def shape_at_coordinates(shape: Shape, indices: MetaTensor) -> Shape:
+    """What `Places.coordinates` selects."""
+    require_min_rank(1, indices=indices)
+    depth = indices.shape[-1]
+    require(depth <= len(shape), f"`indices` holds {depth} coordinates, too many for shape {shape}")
+    return indices.shape[:-1] + shape[depth:]
+
+
+def shape_at_subscripts(shape: Shape, indices: Sequence[MetaTensor]) -> Shape:
+    """What `Places.subscripts` selects."""
+    axes, batches = [], []
+    for axis, index in _by_first_axis(indices):
+        end = axis + (index.ndim if _is_mask(index) else 1)
+        require(end <= len(shape), f"`indices` index {end} axes, too many for shape {shape}", IndexError)
+        if _is_mask(index):
+            require_min_rank(1, mask=index)
+            wanted = shape[axis:end]
+            require(fits(index.shape, wanted), f"a mask must have shape {wanted}, but has {index.shape}")
+        axes += range(axis, end)
+        batches.append((UNKNOWN,) if _is_mask(index) else index.shape)
+    return _selected(shape, axes, broadcast(*batches))
+
+
+def _is_mask(index: Any) -> bool:
+    return index.dtype.name in ("bool", "uint8")
+
+
+def _by_first_axis(indices: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+    """Each subscript other than `:`, with the first axis that it indexes."""
+    axis = 0
+    for index in indices:
+        whole = fits(index.shape, WHOLE_AXIS)
+        if not whole:
+            yield axis, index
+        axis += index.ndim if _is_mask(index) and not whole else 1
+
+
+def _batch_axis(axes: Collection[int]) -> int:
+    """As in numpy, the batch stands in place of adjacent indexed axes, and otherwise comes first."""
+    return min(axes) if axes and max(axes) - min(axes) < len(axes) else 0
+
+
+def _selected(shape: Shape, axes: Collection[int], batch: Shape) -> Shape:
+    rest, at = [size for axis, size in enumerate(shape) if axis not in axes], _batch_axis(axes)
+    return (*rest[:at], *batch, *rest[at:])
+
+
+def _combined(reduction: str, totals: Array, slots: Array, rows: Array) -> Array:
+    """`totals`, with each of `rows` combined into the row that its slot names."""
+    rows = cast_like(rows, totals)
+    if reduction != "divide" or totals.dtype.kind in "fc":
+        return _folded(_UFUNCS[reduction], totals, slots, rows)
+    require(rows.all(), "cannot divide an integer by zero")
+    # numpy's integer division rounds down, so divide the magnitudes and multiply the signs.
+    magnitudes = _folded(np.floor_divide, abs(totals).astype(f"u{totals.itemsize}"), slots, abs(rows))
+    return _folded(np.multiply, np.sign(totals), slots, np.sign(rows)) * magnitudes.astype(totals.dtype)
+
+
+def _folded(ufunc: np.ufunc, totals: Array, slots: Array, rows: Array) -> Array:
+    # `ufunc.at` is many times faster on single elements of one dtype than on rows.
+    width, flat = math.prod(totals.shape[1:]), totals.flatten()
+    elements = slots[:, None] * width + np.arange(width)
+    ufunc.at(flat, elements.ravel(), rows.astype(flat.dtype, copy=False).ravel())
+    return flat.reshape(totals.shape)

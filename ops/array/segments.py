@@ -1,0 +1,295 @@
+"""Ops that fold the rows of a tensor that have the same segment id."""
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    INEXACT,
+    NUMBERS,
+    REALS,
+    UNKNOWN,
+    Array,
+    Count,
+    Draw,
+    Forward,
+    Gradient,
+    Indices,
+    MetaTensor,
+    Op,
+    Sample,
+    Samples,
+    call,
+    refused,
+    register,
+    require,
+    require_min_rank,
+    require_rank,
+    require_shape,
+)
+from .indexing import Places, in_range, widened
+
+
+class Segmented(Op):
+    """Folds rows by a `reduction` of `Places`."""
+
+    dtypes = NUMBERS
+
+    reduction = "add"
+
+    def empty(self, x: Array) -> float:
+        """The result for a segment with no rows."""
+        return 1 if self.reduction == "multiply" else 0
+
+    def fold(self, x: Array, ids: Array, count: int) -> Array:
+        places = Places.slices((count, *x.shape[ids.ndim :]), 0, ids)
+        if self.reduction == "add":
+            return places.summed(x)
+        start = np.full(places.shape, self.empty(x), x.dtype)
+        if self.reduction != "multiply":
+            start = places.updated(start, x)  # an extreme starts from one of its own rows
+        return places.updated(start, x, self.reduction)
+
+
+class UnsortedSegments(Segmented):
+    """`segment_ids` has the leading axes of `input_x`. A row whose id is negative is left out."""
+
+    def infer(self, x: MetaTensor, segment_ids: MetaTensor, num_segments: int) -> MetaTensor:
+        require_min_rank(1, segment_ids=segment_ids)
+        require_shape(x.shape[: segment_ids.ndim], segment_ids=segment_ids)
+        return x.like((num_segments, *x.shape[segment_ids.ndim :]))
+
+    def compute(self, input_x: Array, segment_ids: Indices, num_segments: Count) -> Array:
+        kept = segment_ids >= 0
+        return self.fold(input_x[kept], segment_ids[kept], num_segments)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 3):
+            count = draw.integer(1, 5) + shape[0] // 4
+            yield call(draw(shape), draw.indices(shape[:1], count), count + draw.flag())
+        yield call(draw((3, 2, 67)), draw.indices((3, 2), 4), 4)
+        yield call(draw((4, 2)), np.array([2, -1, 0, 2]), 3)
+        if cls.reduction != "multiply":
+            yield call(draw((2999,)), draw.indices((2999,), 2), 2)
+        yield refused("a row has no id", draw((3, 2)), np.array([0, 1]), 2)
+        yield refused("an id is out of range", draw((2,)), np.array([0, 2]), 2)
+
+
+@register
+class UnsortedSegmentSum(UnsortedSegments):
+    """`y[i]` is the sum of the rows of `input_x` whose id is `i`. A negative id leaves its row out."""
+
+
+@register
+class UnsortedSegmentProd(UnsortedSegments):
+    """`y[i]` is the product of the rows of `input_x` whose id is `i`. A negative id leaves its row out."""
+
+    reduction = "multiply"
+
+
+@register
+class UnsortedSegmentMax(UnsortedSegments):
+    """`y[i]` is the maximum of the rows whose id is `i`, or of none the dtype's least finite value."""
+
+    dtypes = REALS
+    widens = False
+    reduction = "max"
+
+    def empty(self, x: Array) -> float:
+        return _finite_range(x)[0]
+
+
+@register
+class UnsortedSegmentMin(UnsortedSegments):
+    """`y[i]` is the minimum of the rows whose id is `i`, or of none the dtype's largest finite value."""
+
+    dtypes = REALS
+    widens = False
+    reduction = "min"
+
+    def empty(self, x: Array) -> float:
+        return _finite_range(x)[1]
+
+
+def _finite_range(x: Array) -> tuple[float, float]:
+    if x.dtype.kind in "iu":
+        return np.iinfo(x.dtype).min, np.iinfo(x.dtype).max
+    # `np.finfo` does not know bfloat16.
+    largest = float(np.nextafter(np.array(np.inf, x.dtype), np.array(0, x.dtype)))
+    return -largest, largest
+
+
+def _segment_count(ids: Array) -> int:
+    require((ids[1:] >= ids[:-1]).all(), "`segment_ids` must be sorted")
+    require((ids[:1] >= 0).all(), "`segment_ids` must not be negative")
+    return int(ids.max(initial=-1)) + 1
+
+
+def _sizes(ids: Array, rank: int) -> Array:
+    """The number of rows in each segment, or 1 for none, as a column that broadcasts to `rank`."""
+    return np.maximum(np.bincount(ids), 1).reshape(-1, *[1] * (rank - 1))
+
+
+def _sorted_ids(draw: Draw, count: int) -> Array:
+    return np.sort(draw.indices((count,), count // 2 + 2))
+
+
+class SortedSegments(Segmented):
+    """`segment_ids` is a sorted vector with an id for each row. The last id tells the number of segments."""
+
+    def infer(self, x: MetaTensor, segment_ids: MetaTensor) -> MetaTensor:
+        require_min_rank(1, input_x=x)
+        require_shape(x.shape[:1], segment_ids=segment_ids)
+        return x.like((UNKNOWN, *x.shape[1:]))
+
+    def compute(self, input_x: Array, segment_ids: Indices) -> Array:
+        return self.fold(input_x, segment_ids, _segment_count(segment_ids))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 4):
+            yield call(draw(shape), _sorted_ids(draw, shape[0]))
+        yield call(draw((4, 67)), np.array([1, 1, 1, 3]))
+        if cls.reduction != "multiply":
+            yield call(draw((2999,)), np.sort(draw.indices((2999,), 2)))
+        yield refused("the ids are not sorted", draw((3,)), np.array([1, 0, 1]))
+        yield refused("a row has no id", draw((3, 2)), np.array([0, 1]))
+
+
+@register
+class SegmentSum(SortedSegments):
+    """`y[i]` is the sum of the rows of `input_x` whose id is `i`. The ids are sorted."""
+
+
+@register
+class SegmentProd(SortedSegments):
+    """`y[i]` is the product of the rows of `input_x` whose id is `i`. The ids are sorted."""
+
+    reduction = "multiply"
+
+
+@register
+class SegmentMax(SortedSegments):
+    """`y[i]` is the maximum of the rows whose id is `i`, or 0 if there is none. The ids are sorted."""
+
+    dtypes = REALS
+    reduction = "max"
+
+
+@register
+class SegmentMin(SortedSegments):
+    """`y[i]` is the minimum of the rows whose id is `i`, or 0 if there is none. The ids are sorted."""
+
+    dtypes = REALS
+    reduction = "min"
+
+
+@register
+class SegmentMean(SortedSegments):
+    """`y[i]` is the mean of the rows of `input_x` whose id is `i`, or 0 if there is none. The ids are sorted.
+
+    The mean of integers is rounded towards zero.
+    """
+
+    def fold(self, x: Array, ids: Array, count: int) -> Array:
+        sizes = _sizes(ids, x.ndim)
+        if x.dtype.kind in "fc":
+            return super().fold(widened(x), ids, count) / sizes
+        # Quotients and remainders are summed apart, since the sum itself may not fit in 64 bits.
+        x, sizes = x.astype(f"{x.dtype.kind}8"), sizes.astype(f"{x.dtype.kind}8")
+        quotients, remainders = np.divmod(x, sizes[ids])
+        carried, left = np.divmod(super().fold(remainders, ids, count), sizes)
+        floor = super().fold(quotients, ids, count) + carried
+        return floor + ((floor < 0) & (left > 0))
+
+
+@register
+class SparseSegmentSum(Op):
+    """`SegmentSum(x[indices], segment_ids)`."""
+
+    dtypes = NUMBERS
+
+    exponent = 0.0
+    """Each sum is divided by its number of rows to this power."""
+
+    def infer(self, x: MetaTensor, indices: MetaTensor, segment_ids: MetaTensor) -> MetaTensor:
+        _require_pairs(x, indices, segment_ids)
+        return x.like((UNKNOWN, *x.shape[1:]))
+
+    def compute(self, x: Array, indices: Indices, segment_ids: Indices) -> Array:
+        rows = widened(x[in_range(indices, len(x))])
+        sums = Places.slices((_segment_count(segment_ids), *x.shape[1:]), 0, segment_ids).summed(rows)
+        return sums / _sizes(segment_ids, x.ndim) ** self.exponent if self.exponent else sums
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 3, empty=False):
+            count = draw.integer(1, 9)
+            indices, ids = draw.indices((count,), shape[0]), _sorted_ids(draw, count)
+            yield call(draw(shape), indices, (ids - ids[0]).astype(indices.dtype))
+        yield call(draw((5, 2)), draw.indices((2999,), 5).astype(np.int32), np.zeros(2999, np.int32))
+        yield refused("an index has no id", draw((3,)), np.array([0, 1]), np.array([0]))
+        yield refused("an index is out of range", draw((3,)), np.array([0, 3]), np.array([0, 0]))
+
+
+def _require_pairs(x: MetaTensor, indices: MetaTensor, segment_ids: MetaTensor) -> None:
+    require_min_rank(1, x=x)
+    require_rank(1, indices=indices)
+    require_shape(indices.shape, segment_ids=segment_ids)
+
+
+@register
+class SparseSegmentMean(SparseSegmentSum):
+    """`SegmentMean(x[indices], segment_ids)`."""
+
+    dtypes = INEXACT
+    exponent = 1.0
+
+
+@register
+class SparseSegmentSqrtN(SparseSegmentSum):
+    """`SparseSegmentSum`, with each sum divided by the square root of its number of rows."""
+
+    dtypes = INEXACT
+    exponent = 0.5
+
+
+class SparseSegmentGradient(Gradient):
+    """`x` is the gradient of the forward op's result, and `output_dim0` the number of rows of its data."""
+
+    dtypes = FLOATS
+
+    of: type[SparseSegmentSum]
+
+    def infer(self, x: MetaTensor, indices: MetaTensor, segment_ids: MetaTensor, rows: int) -> MetaTensor:
+        _require_pairs(x, indices, segment_ids)
+        return x.like((rows, *x.shape[1:]))
+
+    def compute(self, x: Array, indices: Indices, segment_ids: Indices, output_dim0: Count) -> Array:
+        ids = in_range(segment_ids, len(x))
+        shares = x[ids] / _sizes(ids, x.ndim)[ids] ** self.of.exponent
+        return Places.slices((output_dim0, *x.shape[1:]), 0, indices).summed(shares)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, indices, segment_ids = forward.args
+        return call(forward.dy, indices.astype(np.int32), segment_ids.astype(np.int32), np.int32(len(x)))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield refused("an index is out of range", draw((1,)), np.array([2]), np.array([0]), np.int32(2))
+
+
+@register
+class SparseSegmentMeanGrad(SparseSegmentGradient):
+    """The gradient of `SparseSegmentMean` for data of `output_dim0` rows, from that of its result, `x`."""
+
+    of = SparseSegmentMean
+
+
+@register
+class SparseSegmentSqrtNGrad(SparseSegmentGradient):
+    """The gradient of `SparseSegmentSqrtN` for data of `output_dim0` rows, from that of its result, `x`."""
+
+    of = SparseSegmentSqrtN
