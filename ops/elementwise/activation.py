@@ -1,0 +1,254 @@
+"""Activation functions that are made of straight or simple pieces, and their gradients."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    REALS,
+    SIGNED,
+    Array,
+    Draw,
+    ElementwiseGradient,
+    Forward,
+    NonNegativeFloat,
+    Sample,
+    Samples,
+    Unary,
+    call,
+    register,
+    require,
+)
+
+
+def only_where(passes: Array, values: Array) -> Array:
+    """`values` where `passes` and 0 elsewhere. A product with the mask would turn an infinity into NaN."""
+    return np.where(passes, values, values.dtype.type(0))
+
+
+class Activation(Unary):
+    """A function of one tensor, which may take its settings as further arguments."""
+
+    dtypes = FLOATS
+
+    @classmethod
+    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+        return ()
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for sample in super().samples(draw):
+            yield attrs.evolve(sample, args=(*sample.args, *cls.sample_settings(draw)))
+
+
+@register
+class ReLU(Activation):
+    """`max(x, 0)`. NaN stays NaN."""
+
+    dtypes = REALS
+
+    def compute(self, x: Array) -> Array:
+        return np.maximum(x, x.dtype.type(0))
+
+
+@register
+class ReLUV3(ReLU):
+    """Another name for ReLU."""
+
+
+@register
+class ReluGrad(ElementwiseGradient):
+    """`dy` where `x > 0`, and 0 elsewhere. ReLU's result will do for `x`."""
+
+    of = ReLU
+    dtypes = REALS
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return only_where(x > 0, dy)
+
+
+@register
+class ReLU6(Activation):
+    """`min(max(x, 0), 6)`."""
+
+    dtypes = REALS
+
+    def compute(self, x: Array) -> Array:
+        return np.clip(x, 0, 6)
+
+
+@register
+class ReLU6Grad(ElementwiseGradient):
+    """`dy` where `0 < x <= 6`, and 0 elsewhere. As in MindSpore, the gradient passes at 6."""
+
+    of = ReLU6
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return only_where((x > 0) & (x <= 6), dy)
+
+
+@register
+class LeakyReLUExt(Activation):
+    """`x` where it is positive, and `negative_slope * x` elsewhere."""
+
+    def compute(self, x: Array, negative_slope: float = 0.01) -> Array:
+        return np.where(x > 0, x, negative_slope * x)
+
+    @classmethod
+    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+        return draw.choice((), (0.2,), (3,), (-0.5,))
+
+
+@register
+class LeakyReLUGradExt(ElementwiseGradient):
+    """`dy` where `x > 0`, and `negative_slope * dy` elsewhere. With `is_result`, `x` is the result."""
+
+    of = LeakyReLUExt
+
+    def compute(self, dy: Array, x: Array, negative_slope: float = 0.01, is_result: bool = False) -> Array:
+        require(not is_result or negative_slope >= 0, "`is_result` needs a `negative_slope` of 0 or more")
+        return np.where(x > 0, dy, negative_slope * dy)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, slope = forward.args
+        is_result = slope > 1
+        return call(forward.dy, forward.y if is_result else x, slope, is_result)
+
+
+@register
+class Hardtanh(Activation):
+    """`min(max(x, min_val), max_val)`."""
+
+    dtypes = SIGNED + FLOATS
+
+    def compute(self, x: Array, min_val: int | float = -1, max_val: int | float = 1) -> Array:
+        return np.clip(x, x.dtype.type(min_val), x.dtype.type(max_val))
+
+    @classmethod
+    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+        return draw.choice((), (-2, 3), (0.5, 2.5), (0,))
+
+
+@register
+class HardtanhGrad(ElementwiseGradient):
+    """0 where `x <= min_val` or `x >= max_val`, and `dy` between them."""
+
+    of = Hardtanh
+
+    def compute(self, dy: Array, x: Array, min_val: float = -1, max_val: float = 1) -> Array:
+        return np.where((x <= min_val) | (x >= max_val), 0, dy)
+
+
+@register
+class Threshold(Activation):
+    """`value` where `x <= threshold`, and `x` elsewhere."""
+
+    dtypes = SIGNED + FLOATS
+
+    def compute(self, x: Array, threshold: int | float, value: int | float) -> Array:
+        return np.where(x <= threshold, x.dtype.type(value), x)
+
+    @classmethod
+    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+        return draw.number(), draw.number()
+
+
+@register
+class ThresholdGrad(ElementwiseGradient):
+    """0 where `x <= threshold`, and `dy` elsewhere."""
+
+    of = Threshold
+
+    def compute(self, dy: Array, x: Array, threshold: float) -> Array:
+        return np.where(x <= threshold, 0, dy)
+
+
+@register
+class HSigmoid(Activation):
+    """`ReLU6(x + 3) / 6`. Integers are truncated."""
+
+    dtypes = SIGNED + FLOATS
+
+    def compute(self, x: Array) -> Array:
+        return (np.clip(x, -3, 3) + 3) / 6
+
+
+@register
+class HSigmoidGrad(ElementwiseGradient):
+    """0 where `|x| >= 3`, and `dy / 6` elsewhere."""
+
+    of = HSigmoid
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return np.where(abs(x) >= 3, 0, dy / 6)
+
+
+@register
+class HSwish(Activation):
+    """`x * ReLU6(x + 3) / 6`, which is 0 at minus infinity. Integers are truncated."""
+
+    dtypes = SIGNED + FLOATS
+
+    def compute(self, x: Array) -> Array:
+        inner = np.clip(x, -3, 3)
+        return np.where(x > 3, x, (inner * (inner + 3) / 6).astype(x.dtype))
+
+
+@register
+class HSwishGrad(ElementwiseGradient):
+    """0 below -3, `dy` above 3, and `dy * (2 * x + 3) / 6` from -3 to 3, both included."""
+
+    of = HSwish
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return np.where(x < -3, 0, np.where(x > 3, dy, dy * (2 * x + 3) / 6))
+
+
+class Shrink(Activation):
+    """Zeroes the values within `lambd` of 0."""
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({}, {"lambd": 0.0}, {"lambd": 1.0}, {"lambd": 2.5})
+
+
+@register
+class HShrink(Shrink):
+    """0 where `|x| <= lambd`, and `x` elsewhere."""
+
+    lambd: float = 0.5
+
+    def compute(self, x: Array) -> Array:
+        return np.where(abs(x) <= self.lambd, 0, x)
+
+
+@register
+class HShrinkGrad(ElementwiseGradient):
+    """0 where `|x| <= lambd`, and `dy` elsewhere."""
+
+    lambd: float = 0.5
+
+    of = HShrink
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return np.where(abs(x) <= self.lambd, 0, dy)
+
+
+@register
+class SoftShrink(Shrink):
+    """`x` moved towards 0 by `lambd`, and no further than 0."""
+
+    lambd: NonNegativeFloat = 0.5
+
+    def compute(self, x: Array) -> Array:
+        return x - np.clip(x, -self.lambd, self.lambd)
+
+
+@register
+class SoftShrinkGrad(HShrinkGrad):
+    """0 where `|x| <= lambd`, and `dy` elsewhere."""
+
+    of = SoftShrink

@@ -1,0 +1,343 @@
+"""Activation functions that are built on the exponential, and their gradients."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    INEXACT,
+    Array,
+    Codes,
+    Draw,
+    ElementwiseGradient,
+    Forward,
+    MetaTensor,
+    Sample,
+    call,
+    dtypes,
+    must,
+    register,
+)
+from .activation import Activation
+
+NonZeroFloat = Annotated[float, must("not be 0", lambda number: number != 0)]
+Approximation = Annotated[Literal["none", "tanh"], Codes({0: "none", 1: "tanh"})]
+
+SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
+GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715 * GELU_LINEAR
+FAST_GELU_SLOPE = 1.702
+
+
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def softplus(x: Array) -> Array:
+    """`log(1 + exp(x))`, with no overflow. It is several times as fast as `np.logaddexp`."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+
+
+def silu_slope(x: Array) -> Array:
+    return sigmoid(x) * (1 + x * sigmoid(-x))
+
+
+def elu(x: Array, alpha: float) -> Array:
+    return np.where(x > 0, x, alpha * np.expm1(x))
+
+
+def tanh_gelu(x: Array) -> Array:
+    # (1 + tanh(u)) / 2 is sigmoid(2 * u), which does not cancel for negative x.
+    return x / (1 + np.exp(x * (x * x * -GELU_CUBIC - GELU_LINEAR)))
+
+
+def tanh_gelu_slope(x: Array) -> Array:
+    x = np.clip(x, -30, 30)  # the slope is 0 or 1 from here on, and the cube might overflow
+    square = x * x
+    gate = sigmoid(x * (GELU_LINEAR + GELU_CUBIC * square))
+    return gate * (1 + (1 - gate) * x * (GELU_LINEAR + 3 * GELU_CUBIC * square))
+
+
+def normal_cdf(x: Array) -> Array:
+    from scipy.special import ndtr
+
+    return ndtr(x)
+
+
+@register
+class Elu(Activation):
+    """`x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
+
+    alpha: float = 1.0
+
+    def compute(self, x: Array) -> Array:
+        return elu(x, self.alpha)
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({}, {"alpha": 1.0}, {"alpha": 0.5}, {"alpha": 2.0})
+
+
+@register
+class EluGrad(ElementwiseGradient):
+    """`dy` where `y > 0`, and `dy * (y + 1)` elsewhere, from the result of Elu with an `alpha` of 1."""
+
+    of = Elu
+
+    def compute(self, dy: Array, y: Array) -> Array:
+        return dy * (np.minimum(y, 0) + 1)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        return super().from_forward(forward) if forward.op.alpha == 1 else None
+
+
+@register
+class EluExt(Elu):
+    """Another name for Elu."""
+
+
+@register
+class EluGradExt(ElementwiseGradient):
+    """`dy` where `x > 0`, and `dy * alpha * exp(x)` elsewhere. With `is_result`, `x` is the result."""
+
+    of = EluExt
+
+    def compute(self, dy: Array, x: Array, alpha: float = 1.0, is_result: bool = False) -> Array:
+        return np.where(x > 0, dy, dy * (x + alpha if is_result else alpha * np.exp(x)))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        is_result = forward.y.ndim % 2 == 1
+        return call(forward.dy, forward.y if is_result else forward.args[0], forward.op.alpha, is_result)
+
+
+@register
+class CeLU(Elu):
+    """`x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
+
+    alpha: NonZeroFloat = 1.0
+
+    def compute(self, x: Array) -> Array:
+        return np.where(x > 0, x, self.alpha * np.expm1(x / self.alpha))
+
+
+@register
+class SeLU(Activation):
+    """`1.0507... * Elu(x)` with an `alpha` of 1.6732... Integers are truncated."""
+
+    dtypes = (dtypes.int8, dtypes.int16, dtypes.int32, *FLOATS)
+
+    def compute(self, x: Array) -> Array:
+        return SELU_SCALE * elu(x * 1.0, SELU_ALPHA)
+
+
+@register
+class SeLUExt(SeLU):
+    """SeLU, for floats only."""
+
+    dtypes = FLOATS
+
+
+@register
+class SeluGrad(ElementwiseGradient):
+    """`dy * scale` where `y > 0`, and `dy * (y + scale * alpha)` elsewhere, from SeLU's result."""
+
+    of = SeLUExt
+
+    def compute(self, dy: Array, y: Array) -> Array:
+        return dy * np.where(y > 0, SELU_SCALE, y + SELU_SCALE * SELU_ALPHA)
+
+
+@register
+class SiLU(Activation):
+    """`x * sigmoid(x)`."""
+
+    dtypes = INEXACT
+
+    def compute(self, x: Array) -> Array:
+        return x / (1 + np.exp(-x))
+
+
+@register
+class SiLUGrad(ElementwiseGradient):
+    """`dy * sigmoid(x) * (1 + x * sigmoid(-x))`."""
+
+    of = SiLU
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return dy * silu_slope(x)
+
+
+@register
+class GeLU(Activation):
+    """`x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))`: the tanh form, as in MindSpore."""
+
+    def compute(self, x: Array) -> Array:
+        return tanh_gelu(x)
+
+
+@register
+class Gelu(GeLU):
+    """An older name for GeLU."""
+
+
+@register
+class GeLUGrad(ElementwiseGradient):
+    """`dy` times the derivative of GeLU's tanh form at `x`. The values of `y` are not used."""
+
+    of = GeLU
+
+    def compute(self, dy: Array, x: Array, y: Array) -> Array:
+        return dy * tanh_gelu_slope(np.broadcast_arrays(x, y)[0])
+
+
+@register
+class GeluExt(Activation):
+    """`x * P(X <= x)` for a standard normal `X`, or GeLU's tanh form if `approximate` is "tanh"."""
+
+    def compute(self, x: Array, approximate: Approximation = "none") -> Array:
+        return tanh_gelu(x) if approximate == "tanh" else x * normal_cdf(x)
+
+    @classmethod
+    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+        return draw.choice((), ("none",), ("tanh",))
+
+
+@register
+class GeluGradExt(ElementwiseGradient):
+    """`dy` times the derivative of GeluExt at `x`."""
+
+    of = GeluExt
+
+    def compute(self, dy: Array, x: Array, approximate: Approximation = "none") -> Array:
+        if approximate == "tanh":
+            return dy * tanh_gelu_slope(x)
+        return dy * (normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi))
+
+
+@register
+class FastGeLU(Activation):
+    """`x * sigmoid(1.702 * x)`."""
+
+    def compute(self, x: Array) -> Array:
+        return x * sigmoid(FAST_GELU_SLOPE * x)
+
+
+@register
+class FastGelu(FastGeLU):
+    """An older name for FastGeLU."""
+
+
+@register
+class FastGeLUGrad(ElementwiseGradient):
+    """`dy` times the derivative of FastGeLU at `x`, which is that of SiLU at `1.702 * x`."""
+
+    of = FastGeLU
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return dy * silu_slope(FAST_GELU_SLOPE * x)
+
+
+@register
+class Softplus(Activation):
+    """`log(1 + exp(x))`."""
+
+    def compute(self, x: Array) -> Array:
+        return softplus(x)
+
+
+@register
+class SoftplusGrad(ElementwiseGradient):
+    """`dy * sigmoid(x)`."""
+
+    of = Softplus
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        return dy * sigmoid(x)
+
+
+@register
+class SoftplusExt(Activation):
+    """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x > threshold`."""
+
+    def compute(self, x: Array, beta: float = 1, threshold: float = 20) -> Array:
+        return np.where(beta * x > threshold, x, softplus(beta * x) / beta)
+
+    @classmethod
+    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+        return draw.choice((), (2,), (0.5, 1), (2.0, 1.0), (-1.0, 500))
+
+
+@register
+class SoftplusGradExt(ElementwiseGradient):
+    """`dy * sigmoid(beta * x)`, or just `dy` where `beta * x > threshold`."""
+
+    of = SoftplusExt
+
+    def compute(self, dy: Array, x: Array, beta: float = 1, threshold: float = 20) -> Array:
+        return np.where(beta * x > threshold, dy, dy * sigmoid(beta * x))
+
+
+@register
+class LogSigmoid(Activation):
+    """`log(sigmoid(x))`, and a buffer for the gradient op."""
+
+    unspecified = (1,)
+
+    def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
+        return x, x
+
+    def compute(self, x: Array) -> tuple[Array, ...]:
+        return -softplus(-x), np.zeros_like(x)
+
+
+@register
+class LogSigmoidGrad(ElementwiseGradient):
+    """`dy * sigmoid(-x)`. The buffer is not used."""
+
+    of = LogSigmoid
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, buffer: MetaTensor) -> MetaTensor:
+        return super().infer(dy, x)
+
+    def compute(self, dy: Array, x: Array, buffer: Array) -> Array:
+        return dy * sigmoid(-x)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, *forward.args, forward.y[1])
+
+
+@register
+class Mish(Activation):
+    """`x * tanh(log(1 + exp(x)))`."""
+
+    def compute(self, x: Array) -> Array:
+        return x * np.tanh(softplus(x))
+
+
+@register
+class MishExt(Mish):
+    """Another name for Mish."""
+
+
+@register
+class MishGradExt(ElementwiseGradient):
+    """`dy * (tanh(s) + x * sigmoid(x) / cosh(s)**2)`, where `s = log(1 + exp(x))`."""
+
+    of = MishExt
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        soft = softplus(x)
+        return dy * (np.tanh(soft) + x * sigmoid(x) / np.cosh(soft) ** 2)
+
+
+@register
+class Softsign(Activation):
+    """`x / (1 + |x|)`."""
+
+    def compute(self, x: Array) -> Array:
+        return x / (1 + abs(x))

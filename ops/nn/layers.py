@@ -1,0 +1,222 @@
+"""Layers with weights that are neither convolutions nor normalisations, and the gated linear units."""
+
+import math
+from typing import Annotated, Literal
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    FORMAT_CODES,
+    NUMBERS,
+    Alias,
+    Array,
+    Draw,
+    Gradient,
+    MetaTensor,
+    Op,
+    Sample,
+    Samples,
+    axis_of,
+    call,
+    refused,
+    register,
+    replaced,
+    require,
+    require_broadcasts_to,
+    require_min_rank,
+    require_rank,
+    require_shape,
+)
+from ..elementwise.activation_smooth import sigmoid
+from ..math.folding import total
+from .statistics import channel_axis, other_axes, per_channel
+
+BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]
+
+
+@register
+class Dense(Op):
+    """`x @ weight.T + bias`. A `weight` of rank 1 gives one number for each row of `x`."""
+
+    dtypes = NUMBERS
+
+    def infer(self, x: MetaTensor, weight: MetaTensor, bias: MetaTensor | None) -> MetaTensor:
+        require_min_rank(1, x=x)
+        require_rank((1, 2), weight=weight)
+        require_shape((*weight.shape[:-1], x.shape[-1]), weight=weight)
+        if bias:
+            require_broadcasts_to(weight.shape[:-1], bias=bias)
+        return x.like(x.shape[:-1] + weight.shape[:-1])
+
+    def compute(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
+        rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])  # one product is faster than a batch of them
+        y = rows @ weight.T if bias is None else rows @ weight.T + bias
+        return y.reshape(x.shape[:-1] + weight.shape[:-1])
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(min_rank=1, max_rank=4):
+            width = draw.choice(1, 3, 17)
+            bias = draw.choice(None, draw.plain((width,)), draw.plain((width,)), draw.plain(()))
+            yield call(draw(shape), draw.plain((width, shape[-1])), bias)
+        yield call(draw((5,)), draw.plain((5,)))
+        yield refused("the inner sizes differ", draw((2, 3)), draw((4, 2)))
+        yield refused(
+            "the bias is not as long as a row of the result", draw((2, 3)), draw((4, 3)), draw((3,))
+        )
+
+
+@register
+class BiasAdd(Op):
+    """`x + bias`, with one bias for each channel. The channels are axis 1, or the last axis in "NHWC"."""
+
+    data_format: BiasFormat = "NCHW"
+
+    dtypes = NUMBERS
+
+    def infer(self, x: MetaTensor, bias: MetaTensor) -> MetaTensor:
+        require_min_rank(2, x=x)
+        require_shape((x.shape[channel_axis(self.data_format)],), bias=bias)
+        return x
+
+    def compute(self, x: Array, bias: Array) -> Array:
+        return x + per_channel(bias, x.ndim, channel_axis(self.data_format))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(min_rank=2):
+            data_format = draw.choice("NCDHW" if len(shape) == 5 else "NCHW", "NHWC")
+            yield call(draw(shape), draw((shape[channel_axis(data_format)],)), data_format=data_format)
+        yield call(draw((1031, 3)), draw((3,)))
+        yield refused("the bias is not as long as the channels", draw((2, 3)), draw((2,)))
+
+
+@register
+class BiasAddGrad(Gradient):
+    """The sum of `dy` over all axes but the channels."""
+
+    data_format: BiasFormat = "NCHW"
+
+    of = BiasAdd
+    wrt = (1,)
+    dtypes = NUMBERS
+
+    def infer(self, dy: MetaTensor) -> MetaTensor:
+        require_min_rank(2, dy=dy)
+        return dy.like((dy.shape[channel_axis(self.data_format)],))
+
+    def compute(self, dy: Array) -> Array:
+        return total(dy, other_axes(channel_axis(self.data_format), dy.ndim))
+
+
+@register
+class PReLU(Op):
+    """`x` where it is positive, and `weight * x` elsewhere, with one weight for all or for each channel."""
+
+    dtypes = FLOATS
+
+    def infer(self, x: MetaTensor, weight: MetaTensor) -> MetaTensor:
+        require_rank(1, weight=weight)
+        require_broadcasts_to(x.shape[1:2] or (1,), weight=weight)
+        return x
+
+    def compute(self, x: Array, weight: Array) -> Array:
+        return np.where(x > 0, x, x * per_channel(weight, x.ndim))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes():
+            yield call(draw(shape), draw.plain(shape[1:2] or (1,)))
+        yield call(draw((2, 3, 4)), draw.plain((1,)))
+        yield refused("there are 3 channels and 2 weights", draw((2, 3)), draw((2,)))
+
+
+@register
+class PReLUGrad(Gradient):
+    """The gradients of PReLU's `x` and `weight`. At 0 the slope is the weight."""
+
+    of = PReLU
+    wrt = (0, 1)
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, weight: MetaTensor) -> tuple[MetaTensor, ...]:
+        require_shape(x.shape, dy=dy)
+        return PReLU().infer(x, weight), weight
+
+    def compute(self, dy: Array, x: Array, weight: Array) -> tuple[Array, ...]:
+        dx = np.where(x > 0, dy, dy * per_channel(weight, x.ndim))
+        axes = tuple(range(x.ndim)) if weight.size == 1 else other_axes(1, x.ndim)
+        return dx, total(np.where(x > 0, 0, dy * x), axes).ravel()
+
+
+class Gated(Op):
+    """Cuts `x` in two along an axis, and lets one half gate the other."""
+
+    dtypes = FLOATS
+
+    @staticmethod
+    def half(x: MetaTensor, axis: int) -> MetaTensor:
+        require_min_rank(1, x=x)
+        size = x.shape[axis_of(axis, x.ndim)]
+        require(size % 2 == 0, f"`x` must have an even size along axis {axis}, but has shape {x.shape}")
+        return x.like(replaced(x.shape, axis, size // 2))
+
+    @classmethod
+    def sample(cls, x: Array, axis: int) -> Sample:
+        return call(x, axis=axis)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(min_rank=1):
+            axis = draw.axis(len(shape))
+            yield cls.sample(draw(replaced(shape, axis, 2 * shape[axis])), axis)
+        yield call(draw((4, 6)))
+        yield refused("the size of the axis is odd", draw((2, 3)))
+
+
+@register
+class GLU(Gated):
+    """`a * sigmoid(b)`, where `a` and `b` are the halves of `x` along `axis`."""
+
+    axis: int = -1
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return self.half(x, self.axis)
+
+    def compute(self, x: Array) -> Array:
+        a, b = np.split(x, 2, self.axis)
+        return a * sigmoid(b)
+
+
+@register
+class GluGrad(Gradient):
+    """`dy * sigmoid(b)` and `dy * a * sigmoid(b) * sigmoid(-b)`, joined along `axis`."""
+
+    axis: int
+
+    of = GLU
+
+    def infer(self, dy: MetaTensor, x: MetaTensor) -> MetaTensor:
+        require_shape(Gated.half(x, self.axis).shape, dy=dy)
+        return x
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        a, b = np.split(x, 2, self.axis)
+        da = dy * sigmoid(b)
+        return np.concatenate([da, da * a * sigmoid(-b)], self.axis)
+
+
+@register
+class Swiglu(Gated):
+    """`SiLU(a) * b`, where `a` and `b` are the halves of `x` along `dim`."""
+
+    def infer(self, x: MetaTensor, dim: int) -> MetaTensor:
+        return self.half(x, dim)
+
+    def compute(self, x: Array, dim: int = -1) -> Array:
+        a, b = np.split(x, 2, dim)
+        return a * sigmoid(a) * b
+
+    @classmethod
+    def sample(cls, x: Array, axis: int) -> Sample:
+        return call(x, axis)

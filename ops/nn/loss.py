@@ -1,0 +1,421 @@
+"""Losses that compare a prediction with a target element by element, and their gradients."""
+
+from itertools import cycle
+from typing import Any, Literal
+
+import numpy as np
+
+from ...vm.signature import signature_of
+from ..base import (
+    FLOATS,
+    Array,
+    Draw,
+    Floats,
+    Gradient,
+    LossReduction,
+    MetaTensor,
+    Op,
+    PositiveFloat,
+    Promoted,
+    Sample,
+    Samples,
+    Shape,
+    broadcast,
+    call,
+    refused,
+    register,
+    require,
+    require_broadcasts_to,
+    require_min_rank,
+    require_shape,
+    require_single,
+)
+from ..elementwise.activation_smooth import sigmoid, softplus
+
+REDUCTIONS = ("mean", "sum", "none")
+BatchReduction = Literal["mean", "sum", "none", "batchmean"]
+
+
+def divisor(shape: Shape, reduction: str) -> int:
+    """What the sum of losses of this shape is divided by."""
+    return int(np.prod({"mean": shape, "batchmean": shape[:1]}.get(reduction, ())))
+
+
+def reduced(losses: Array, reduction: str) -> Array:
+    return losses if reduction == "none" else losses.sum(dtype=np.float64) / divisor(losses.shape, reduction)
+
+
+def unreduced(dy: Array, shape: Shape, reduction: str) -> Array:
+    """The gradient of each of the losses, given that of what they were reduced to."""
+    return dy if reduction == "none" else np.broadcast_to(dy.reshape(()) / divisor(shape, reduction), shape)
+
+
+def reduced_type(losses: MetaTensor, reduction: str) -> MetaTensor:
+    return losses if reduction == "none" else losses.like(())
+
+
+def require_gradient(dy: MetaTensor, shape: Shape, reduction: str) -> None:
+    """`dy` belongs to losses of this shape, once they are reduced."""
+    if reduction == "none":
+        require_shape(shape, dy=dy)
+    else:
+        require_single(dy=dy)
+
+
+def weighted(values: Array, weight: Array | None) -> Array:
+    return values if weight is None else values * weight
+
+
+class Pointwise(Op):
+    """Has one loss for each element of `x` and `target`. Its `reduction` is an attribute or an argument."""
+
+    dtypes = FLOATS
+    broadcasts = False
+    """Whether `x` and `target` may differ in shape."""
+
+    def infer(self, *args: Any) -> MetaTensor:
+        named = dict(zip(signature_of(type(self)).names, args)) | self.attributes
+        x, target, reduction = named["x"], named["target"], named.get("reduction", "none")
+        if not self.broadcasts:
+            require_shape(x.shape, target=target)
+        losses = x.like(broadcast(x.shape, target.shape))
+        require_broadcasts_to(
+            losses.shape, **{name: named[name] for name in ("weight", "posWeight") if named.get(name)}
+        )
+        if reduction == "batchmean":
+            require_min_rank(1, x=x)
+        if isinstance(self, Gradient):
+            require_gradient(named["dy"], losses.shape, reduction)
+            return losses
+        return reduced_type(losses, reduction)
+
+
+class PointwiseLoss(Pointwise):
+    """A subclass writes `sample`, which is tried with each of `reductions`."""
+
+    reductions: tuple[str, ...] = REDUCTIONS
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        raise NotImplementedError
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        shapes = [*draw.shapes(min_rank=1, max_rank=4, empty=False), (1,), (2, 1031)]
+        for shape, reduction in [*zip(shapes, cycle(cls.reductions)), ((), "none"), ((0, 3), "none")]:
+            yield cls.sample(draw, shape, reduction)
+        valid = cls.sample(draw, (2, 3), "none")
+        yield refused("the shapes differ", draw((2, 4)), *valid.args[1:], **valid.attributes)
+
+
+class PointwiseLossGradient(Pointwise, Gradient):
+    """The gradient of a loss's `x`."""
+
+
+class Distance(PointwiseLoss):
+    """A function of `x - target`, which broadcast and are promoted."""
+
+    broadcasts = True
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        return call(draw(shape), draw(shape[draw.flag() :]), reduction)
+
+
+@register
+class L1LossExt(Distance):
+    """`|x - target|`, reduced."""
+
+    def compute(self, x: Promoted, target: Promoted, reduction: LossReduction = "mean") -> Array:
+        return reduced(abs(x - target), reduction)
+
+
+@register
+class L1LossBackwardExt(PointwiseLossGradient):
+    """`dy * sign(x - target)`, over the number of elements for a mean."""
+
+    of = L1LossExt
+    broadcasts = True
+
+    def compute(
+        self, dy: Promoted, x: Promoted, target: Promoted, reduction: LossReduction = "mean"
+    ) -> Array:
+        slope = np.sign(x - target)
+        return slope * unreduced(dy, slope.shape, reduction)
+
+
+@register
+class MSELossExt(Distance):
+    """`(x - target)**2`, reduced."""
+
+    def compute(self, x: Promoted, target: Promoted, reduction: LossReduction = "mean") -> Array:
+        return reduced(np.square(x - target, dtype=np.float64), reduction)
+
+
+@register
+class MSELossGradExt(PointwiseLossGradient):
+    """`dy * 2 * (x - target)`, over the number of elements for a mean."""
+
+    of = MSELossExt
+    broadcasts = True
+
+    def compute(
+        self, dy: Promoted, x: Promoted, target: Promoted, reduction: LossReduction = "mean"
+    ) -> Array:
+        slope = 2 * (x - target)
+        return slope * unreduced(dy, slope.shape, reduction)
+
+
+@register
+class SmoothL1Loss(PointwiseLoss):
+    """`d**2 / (2 * beta)` where `d = |x - target|` is below `beta`, and `d - beta / 2` elsewhere, reduced."""
+
+    beta: PositiveFloat = 1.0
+    reduction: LossReduction = "none"
+
+    def compute(self, x: Array, target: Array) -> Array:
+        gap = abs(x - target)
+        return reduced(
+            np.where(gap < self.beta, gap * gap / (2 * self.beta), gap - self.beta / 2), self.reduction
+        )
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        return call(
+            draw(shape), draw(shape), reduction=reduction, **draw.choice({}, {"beta": 0.5}, {"beta": 2.5})
+        )
+
+
+@register
+class SmoothL1LossGrad(PointwiseLossGradient):
+    """`dy * clip((x - target) / beta, -1, 1)`, over the number of elements for a mean."""
+
+    beta: PositiveFloat = 1.0
+    reduction: LossReduction = "none"
+
+    of = SmoothL1Loss
+
+    def compute(self, x: Array, target: Array, dy: Array) -> Array:
+        return np.clip((x - target) / self.beta, -1, 1) * unreduced(dy, x.shape, self.reduction)
+
+
+@register
+class L2Loss(Op):
+    """`sum(x**2) / 2`."""
+
+    dtypes = FLOATS
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return x.like(())
+
+    def compute(self, x: Array) -> Array:
+        return np.square(x, dtype=np.float64).sum() / 2
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in (*draw.shapes(), (2999,)):
+            yield call(draw(shape))
+        yield refused("the input holds integers", draw.indices((3,), 5))
+
+
+@register
+class SoftMarginLoss(PointwiseLoss):
+    """`log(1 + exp(-target * x))`, reduced. A target is 1 or -1."""
+
+    reduction: LossReduction = "mean"
+
+    def compute(self, x: Array, target: Array) -> Array:
+        return reduced(softplus(-target * x), self.reduction)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        return call(
+            draw(shape), np.where(draw.mask(shape), 1, -1).astype(draw.dtype.numpy), reduction=reduction
+        )
+
+
+@register
+class SoftMarginLossGrad(PointwiseLossGradient):
+    """`-dy * target * sigmoid(-target * x)`, over the number of elements for a mean."""
+
+    reduction: LossReduction = "mean"
+
+    of = SoftMarginLoss
+
+    def compute(self, x: Array, target: Array, dy: Array) -> Array:
+        return -target * sigmoid(-target * x) * unreduced(dy, x.shape, self.reduction)
+
+
+def sample_probabilities(draw: Draw, shape: Shape) -> Array:
+    """Targets from 0 to 1, of which half are exactly one or the other."""
+    soft = draw.between(0, 1, shape)
+    return np.where(draw.mask(shape), soft, draw.mask(shape).astype(soft.dtype))
+
+
+def sample_weight(draw: Draw, shape: Shape) -> Array | None:
+    return draw.choice(None, draw.between(0.1, 2, shape))
+
+
+@register
+class BinaryCrossEntropy(PointwiseLoss):
+    """`-weight * (target * log(x) + (1 - target) * log(1 - x))`, reduced. No logarithm goes below -100."""
+
+    reduction: LossReduction = "mean"
+
+    def compute(self, x: Array, target: Array, weight: Array | None = None) -> Array:
+        require(not ((x < 0) | (x > 1)).any(), "`x` must hold probabilities, from 0 to 1")
+        log_yes, log_no = np.maximum(np.log(x), -100), np.maximum(np.log1p(-x), -100)
+        return reduced(weighted(-target * log_yes - (1 - target) * log_no, weight), self.reduction)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        x = sample_probabilities(draw, shape) if draw.flavour == "ties" else draw.between(0.01, 0.99, shape)
+        return call(x, sample_probabilities(draw, shape), sample_weight(draw, shape), reduction=reduction)
+
+
+@register
+class BinaryCrossEntropyGrad(PointwiseLossGradient):
+    """`dy * weight * (x - target) / max(x * (1 - x), 1e-12)`, over the number of elements for a mean."""
+
+    reduction: LossReduction = "mean"
+
+    of = BinaryCrossEntropy
+
+    def compute(self, x: Array, target: Array, dy: Array, weight: Array | None = None) -> Array:
+        slope = (x - target) / np.maximum(x * (1 - x), 1e-12)
+        return weighted(slope, weight) * unreduced(dy, x.shape, self.reduction)
+
+
+def logistic_loss(x: Array, target: Array, positive_weight: Array | None = None) -> Array:
+    return weighted(target, positive_weight) * softplus(-x) + (1 - target) * softplus(x)
+
+
+def logistic_slope(x: Array, target: Array, positive_weight: Array | None = None) -> Array:
+    return (1 - target) * sigmoid(x) - weighted(target, positive_weight) * sigmoid(-x)
+
+
+@register
+class SigmoidCrossEntropyWithLogits(PointwiseLoss):
+    """`-target * log(sigmoid(x)) - (1 - target) * log(sigmoid(-x))`."""
+
+    def compute(self, x: Array, target: Array) -> Array:
+        return logistic_loss(x, target)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        return call(draw(shape), sample_probabilities(draw, shape))
+
+
+@register
+class SigmoidCrossEntropyWithLogitsGrad(PointwiseLossGradient):
+    """`dy * (sigmoid(x) - target)`."""
+
+    of = SigmoidCrossEntropyWithLogits
+
+    def compute(self, x: Array, target: Array, dy: Array) -> Array:
+        return dy * logistic_slope(x, target)
+
+
+@register
+class BCEWithLogitsLoss(PointwiseLoss):
+    """`-weight * (posWeight * target * log(sigmoid(x)) + (1 - target) * log(sigmoid(-x)))`, reduced."""
+
+    reduction: LossReduction = "mean"
+
+    def compute(
+        self, x: Array, target: Floats, weight: Floats | None = None, posWeight: Floats | None = None
+    ) -> Array:
+        return reduced(weighted(logistic_loss(x, target, posWeight), weight), self.reduction)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        weights = sample_weight(draw, draw.broadcastable(shape)), sample_weight(draw, shape[-1:])
+        return call(draw(shape), sample_probabilities(draw, shape), *weights, reduction=reduction)
+
+
+@register
+class BinaryCrossEntropyWithLogitsBackward(PointwiseLossGradient):
+    """The gradient of BCEWithLogitsLoss's `x`."""
+
+    of = BCEWithLogitsLoss
+
+    def compute(
+        self,
+        dy: Floats,
+        x: Array,
+        target: Floats,
+        weight: Floats | None = None,
+        posWeight: Floats | None = None,
+        reduction: LossReduction = "mean",
+    ) -> Array:
+        return weighted(logistic_slope(x, target, posWeight), weight) * unreduced(dy, x.shape, reduction)
+
+
+def divergence(x: Array, target: Array) -> Array:
+    return np.where(target <= 0, 0, target * (np.log(target) - x))
+
+
+@register
+class KLDivLoss(PointwiseLoss):
+    """`target * (log(target) - x)`, or 0 where `target <= 0`, reduced. "batchmean" divides by `len(x)`."""
+
+    reduction: BatchReduction = "mean"
+
+    reductions = (*REDUCTIONS, "batchmean")
+
+    def compute(self, x: Array, target: Array) -> Array:
+        return reduced(divergence(x, target), self.reduction)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        return call(draw(shape), sample_probabilities(draw, shape), reduction=reduction)
+
+
+@register
+class KLDivLossGrad(PointwiseLossGradient):
+    """`-dy * target`, over the number of elements for "mean" and over `len(x)` for "batchmean"."""
+
+    reduction: BatchReduction = "mean"
+
+    of = KLDivLoss
+
+    def compute(self, dy: Array, x: Array, target: Array) -> Array:
+        return -target * unreduced(dy, x.shape, self.reduction)
+
+
+@register
+class KLDiv(PointwiseLoss):
+    """KLDivLoss of operands that broadcast. With `log_target`, `target` holds logarithms as `x` does."""
+
+    broadcasts = True
+
+    def compute(
+        self, x: Promoted, target: Promoted, reduction: LossReduction = "mean", log_target: bool = False
+    ) -> Array:
+        return reduced(np.exp(target) * (target - x) if log_target else divergence(x, target), reduction)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+        log_target, sizes = draw.flag(), shape[draw.flag() :]
+        target = draw.between(-5, 0, sizes) if log_target else sample_probabilities(draw, sizes)
+        return call(draw(shape), target, reduction, log_target)
+
+
+@register
+class KLDivGrad(PointwiseLossGradient):
+    """`-dy * target`, or `-dy * exp(target)` with `log_target`, over the number of elements for a mean."""
+
+    of = KLDiv
+    broadcasts = True
+
+    def compute(
+        self,
+        dy: Promoted,
+        x: Promoted,
+        target: Promoted,
+        reduction: LossReduction = "mean",
+        log_target: bool = False,
+    ) -> Array:
+        return -(np.exp(target) if log_target else target) * unreduced(
+            dy, broadcast(x.shape, target.shape), reduction
+        )

@@ -1,0 +1,234 @@
+"""The long short-term memory and its gradient."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    Array,
+    Count,
+    Draw,
+    Forward,
+    Fraction,
+    Gradient,
+    MetaTensor,
+    Op,
+    PositiveInt,
+    Sample,
+    Samples,
+    Shape,
+    call,
+    family,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from ..elementwise.activation_smooth import sigmoid
+
+
+@attrs.frozen(eq=False)
+class Trace:
+    """One pass over a sequence. `h` and `c` begin with the initial states, so they are one longer."""
+
+    x: Array
+    h: Array
+    c: Array
+    gates: list[tuple[Array, ...]]
+
+
+@attrs.frozen(eq=False)
+class Cell:
+    """The weights of one direction of one layer. A bias or a projection that it lacks is empty."""
+
+    input: Array
+    hidden: Array
+    projection: Array
+    bias: Array
+
+    def run(self, x: Array, h: Array, c: Array) -> Trace:
+        from_input = np.tensordot(x, self.input.T, 1) + (self.bias if self.bias.size else 0)
+        hs, cs, gates = [h], [c], []
+        for drive in from_input:
+            i, f, g, o = np.split(drive + h @ self.hidden.T, 4, axis=1)
+            i, f, g, o = sigmoid(i), sigmoid(f), np.tanh(g), sigmoid(o)
+            c = f * c + i * g
+            h = o * np.tanh(c)
+            h = h @ self.projection.T if self.projection.size else h
+            hs.append(h)
+            cs.append(c)
+            gates.append((i, f, g, o))
+        return Trace(x, np.stack(hs), np.stack(cs), gates)
+
+    def run_back(self, trace: Trace, dy: Array, dh: Array, dc: Array, sums: "Cell") -> tuple[Array, ...]:
+        """The gradients of `x` and of the initial states. Those of the weights are written into `sums`."""
+        ddrive = np.zeros((*dy.shape[:2], len(self.input)), dy.dtype)
+        for t, (i, f, g, o) in reversed(list(enumerate(trace.gates))):
+            dh, squashed = dh + dy[t], np.tanh(trace.c[t + 1])
+            if self.projection.size:
+                sums.projection[...] += dh.T @ (o * squashed)
+                dh = dh @ self.projection
+            dc = dc + dh * o * (1 - squashed**2)
+            di, df = dc * g * i * (1 - i), dc * trace.c[t] * f * (1 - f)
+            dg, do = dc * i * (1 - g**2), dh * squashed * o * (1 - o)
+            ddrive[t] = np.hstack([di, df, dg, do])
+            dh, dc = ddrive[t] @ self.hidden, dc * f
+        steps = (0, 1), (0, 1)
+        sums.input[...] = np.tensordot(ddrive, trace.x, steps)
+        sums.hidden[...] = np.tensordot(ddrive, trace.h[:-1], steps)
+        if self.bias.size:
+            sums.bias[...] = ddrive.sum((0, 1))
+        return np.tensordot(ddrive, self.input, 1), dh, dc
+
+
+@family
+class Recurrent(Op):
+    """A stack of LSTM layers, each with one cell or with a second that reads the sequence backwards."""
+
+    input_size: PositiveInt
+    hidden_size: PositiveInt
+    num_layers: PositiveInt
+    has_bias: bool
+    bidirectional: bool
+    dropout: Fraction
+    proj_size: Count = 0
+
+    dtypes = FLOATS
+    omits = ("huge",)
+
+    def validate(self) -> None:
+        require(self.proj_size < self.hidden_size, "`proj_size` must be less than `hidden_size`")
+
+    @property
+    def directions(self) -> tuple[int, ...]:
+        """The step through time of each cell of a layer."""
+        return (1, -1) if self.bidirectional else (1,)
+
+    @property
+    def output_size(self) -> int:
+        return self.proj_size or self.hidden_size
+
+    def weight_shapes(self) -> list[Shape]:
+        """The pieces of the flat weight: every cell's input matrix, then every hidden matrix, and so on."""
+        gates, width = 4 * self.hidden_size, len(self.directions)
+        inputs = [self.input_size] * width + [width * self.output_size] * width * (self.num_layers - 1)
+        rest = (gates, self.output_size), (self.proj_size, self.hidden_size), (gates * self.has_bias,)
+        return [(gates, size) for size in inputs] + [shape for shape in rest for _ in inputs]
+
+    def weight_size(self) -> int:
+        return sum(map(math.prod, self.weight_shapes()))
+
+    def cells(self, w: Array) -> list[Cell]:
+        shapes = self.weight_shapes()
+        pieces = np.split(w.ravel(), np.cumsum([math.prod(shape) for shape in shapes]))
+        pieces, count = [piece.reshape(shape) for piece, shape in zip(pieces, shapes)], len(shapes) // 4
+        return [Cell(*pieces[i::count]) for i in range(count)]
+
+    def output_type(self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor) -> MetaTensor:
+        require_rank(3, x=x)
+        (steps, batch, _), width = x.shape, len(self.directions)
+        require_shape((steps, batch, self.input_size), x=x)
+        require_shape((self.num_layers * width, batch, self.output_size), h=h)
+        require_shape((self.num_layers * width, batch, self.hidden_size), c=c)
+        require(w.size >= self.weight_size(), f"`w` must hold {self.weight_size()} weights, but has {w.size}")
+        return x.like((steps, batch, width * self.output_size))
+
+    def run(self, x: Array, h: Array, c: Array, w: Array) -> tuple[Array, list[Trace]]:
+        """The output of the last layer, and the trace of each cell."""
+        cells, traces = self.cells(w), []
+        for _ in range(self.num_layers):
+            outputs = []
+            for i, step in enumerate(self.directions, len(traces)):
+                traces.append(cells[i].run(x[::step], h[i], c[i]))
+                outputs.append(traces[i].h[1:][::step])
+            x = np.concatenate(outputs, axis=2)
+        return x, traces
+
+
+@register
+class LSTM(Recurrent):
+    """The outputs and the last `h` and `c` of an LSTM over `x`, which is (time, batch, features).
+
+    As on MindSpore's CPU, `w` holds all input matrices, all hidden matrices, all projections and then one
+    bias for each cell, with the gates in the order i, f, g, o; and `dropout` is not applied.
+    """
+
+    unspecified = (3, 4)
+
+    def infer(self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor) -> tuple[MetaTensor, ...]:
+        return self.output_type(x, h, c, w), h, c, x.like((1, 1)), x.like((1, 1))
+
+    def compute(self, x: Array, h: Array, c: Array, w: Array) -> tuple[Array, ...]:
+        y, traces = self.run(x, h, c, w)
+        last_h, last_c = np.stack([each.h[-1] for each in traces]), np.stack([each.c[-1] for each in traces])
+        return y, last_h, last_c, np.zeros((1, 1)), np.zeros((1, 1))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for layers, bidirectional, proj_size in (
+            (1, False, 0),
+            (1, True, 0),
+            (2, False, 0),
+            (2, True, 0),
+            (1, False, 2),
+        ):
+            hidden, (steps, batch) = draw.choice(3, 5), draw.shape(2)
+            features = hidden * (1 + bidirectional) if layers > 1 else draw.choice(1, 4, 17)
+            op = cls(features, hidden, layers, draw.flag(), bidirectional, 0.0, proj_size)
+            cells = layers * len(op.directions)
+            h, c = draw.plain((cells, batch, op.output_size)), draw.plain((cells, batch, hidden))
+            w = draw.between(-0.5, 0.5, (op.weight_size(), 1, 1))
+            yield call(draw((steps, batch, features)), h, c, w, **op.attributes)
+            if proj_size:
+                yield refused("the input has no time axis", draw((batch, features)), h, c, w, **op.attributes)
+
+
+@register
+class LSTMGrad(Recurrent, Gradient):
+    """The gradients of LSTM's `x`, `h`, `c` and `w`. It runs the LSTM again, and so needs no `reserve`."""
+
+    of = LSTM
+    wrt = (0, 1, 2, 3)
+    through = (0, 1, 2)
+
+    def infer(
+        self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor, *rest: Any
+    ) -> tuple[MetaTensor, ...]:
+        y, hy, cy, dy, dhy, dcy, _ = rest
+        require_shape(self.output_type(x, h, c, w).shape, y=y, dy=dy)
+        require_shape(h.shape, hy=hy, dhy=dhy)
+        require_shape(c.shape, cy=cy, dcy=dcy)
+        return x, h, c, w
+
+    def compute(
+        self,
+        x: Array,
+        h: Array,
+        c: Array,
+        w: Array,
+        y: Array,
+        hy: Array,
+        cy: Array,
+        dy: Array,
+        dhy: Array,
+        dcy: Array,
+        reserve: Array,
+    ) -> tuple[Array, ...]:
+        dh, dc, dw = np.zeros_like(h), np.zeros_like(c), np.zeros(w.shape, w.dtype)
+        cells, sums, traces = self.cells(w), self.cells(dw), self.run(x, h, c, w)[1]
+        width = len(self.directions)
+        for first in reversed(range(0, len(cells), width)):
+            below = []
+            for i, (step, part) in enumerate(zip(self.directions, np.split(dy, width, axis=2)), first):
+                dx, dh[i], dc[i] = cells[i].run_back(traces[i], part[::step], dhy[i], dcy[i], sums[i])
+                below.append(dx[::step])
+            dy = np.sum(below, axis=0)
+        return dy, dh, dc, dw
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(*forward.args, *forward.y[:3], *forward.dy, forward.y[3], **forward.op.attributes)

@@ -1,0 +1,170 @@
+"""Softmax and its logarithm, and their gradients."""
+
+from typing import Annotated
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    Array,
+    Draw,
+    DType,
+    Forward,
+    Gradient,
+    Ints,
+    MetaTensor,
+    Op,
+    Rule,
+    Sample,
+    Samples,
+    axis_of,
+    call,
+    dtypes,
+    refused,
+    register,
+    require,
+    require_shape,
+)
+from ..math.folding import converted
+
+
+def _single(axes: tuple[int, ...]) -> tuple[int, ...]:
+    require(len(axes) == 1, "must name one axis")
+    return axes
+
+
+OneAxis = Annotated[Ints, Rule(_single)]
+"""An axis, which MindSpore keeps as a tuple of one."""
+
+
+def _shifted(x: Array, axis: int) -> Array:
+    """`x` less its maximum, so that no exponential overflows."""
+    return x - x.max(axis, keepdims=True, initial=-np.inf)
+
+
+def softmax(x: Array, axis: int) -> Array:
+    powers = np.exp(_shifted(x, axis))
+    return powers / powers.sum(axis, keepdims=True)
+
+
+def log_softmax(x: Array, axis: int) -> Array:
+    shifted = _shifted(x, axis)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def along(axis: int, x: MetaTensor, **others: MetaTensor) -> MetaTensor:
+    """The type of `x`, given that it has this axis and the others have its shape."""
+    axis_of(axis, x.ndim)
+    require_shape(x.shape, **others)
+    return x
+
+
+class AlongAxis(Op):
+    """Rescales each line of `x` along one axis."""
+
+    dtypes = FLOATS
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+        return call(x, axis=axis)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(min_rank=1):
+            yield cls.sample(draw, draw(shape), draw.axis(len(shape)))
+        yield call(draw((3, 131)))
+        yield cls.sample(draw, draw((1031, 2)), 0)
+        invalid = cls.sample(draw, draw((2, 3)), 2)
+        yield refused("the axis is out of range", *invalid.args, **invalid.attributes)
+
+
+@register
+class Softmax(AlongAxis):
+    """`exp(x) / sum(exp(x))` along `axis`. A line that holds NaN or plus infinity is NaN throughout."""
+
+    axis: OneAxis = (-1,)
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return along(self.axis[0], x)
+
+    def compute(self, x: Array) -> Array:
+        return softmax(x, self.axis[0])
+
+
+@register
+class SoftmaxBackward(Gradient):
+    """`y * (dy - sum(dy * y))` along `dim`, from Softmax's result."""
+
+    of = Softmax
+
+    def infer(self, dy: MetaTensor, y: MetaTensor, dim: int) -> MetaTensor:
+        return along(dim, y, dy=dy)
+
+    def compute(self, dy: Array, y: Array, dim: int = -1) -> Array:
+        return y * (dy - (dy * y).sum(dim, keepdims=True))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        return call(forward.dy, forward.y, *forward.op.axis)
+
+
+@register
+class SoftmaxGrad(SoftmaxBackward):
+    """`y * (dy - sum(dy * y))` along the last axis, from Softmax's result."""
+
+    def infer(self, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
+        return super().infer(dy, y, -1)
+
+    def compute(self, y: Array, dy: Array) -> Array:
+        return super().compute(dy, y)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        return call(forward.y, forward.dy) if forward.op.axis == (-1,) else None
+
+
+@register
+class LogSoftmax(AlongAxis):
+    """`x - log(sum(exp(x)))` along `axis`. A line that holds NaN or plus infinity is NaN throughout."""
+
+    axis: int = -1
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return along(self.axis, x)
+
+    def compute(self, x: Array) -> Array:
+        return log_softmax(x, self.axis)
+
+
+@register
+class LogSoftmaxGrad(Gradient):
+    """`dy - exp(y) * sum(dy)` along `axis`, from LogSoftmax's result."""
+
+    axis: int = -1
+
+    of = LogSoftmax
+
+    def infer(self, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
+        return along(self.axis, y, dy=dy)
+
+    def compute(self, y: Array, dy: Array) -> Array:
+        return dy - np.exp(y) * dy.sum(self.axis, keepdims=True)
+
+
+@register
+class LogSoftmaxExt(AlongAxis):
+    """LogSoftmax of `x` cast to `dtype`. Without `dim`, the axis is 0 for ranks 0, 1 and 3, and else 1."""
+
+    def axis(self, dim: int | None, rank: int) -> int:
+        return int(rank not in (0, 1, 3)) if dim is None else dim
+
+    def infer(self, x: MetaTensor, dim: int | None, dtype: DType | None) -> MetaTensor:
+        require(dtype is None or dtype in FLOATS, f"`dtype` must be a float type, not {dtype}", TypeError)
+        return along(self.axis(dim, x.ndim), x).like(dtype=dtype)
+
+    def compute(self, x: Array, dim: int | None = None, dtype: DType | None = None) -> Array:
+        return log_softmax(converted(x, dtype), self.axis(dim, x.ndim))
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+        return call(x, axis, draw.choice(None, None, dtypes.float64))

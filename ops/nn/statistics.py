@@ -1,0 +1,87 @@
+"""Means and variances over some axes, and the calculus of standardising by them.
+
+Every statistic keeps its axes, so that it broadcasts against the data.
+"""
+
+import attrs
+import numpy as np
+
+from ..base import Array
+from ..math.folding import Axes, count, total
+
+
+def channel_axis(data_format: str) -> int:
+    return -1 if data_format == "NHWC" else 1
+
+
+def other_axes(axis: int, rank: int) -> Axes:
+    return tuple(i for i in range(rank) if i != axis % rank)
+
+
+def per_channel(values: Array, rank: int, axis: int = 1) -> Array:
+    """A vector, shaped to run along `axis` of a tensor of this rank. Below rank 2 there is one channel."""
+    return values.reshape(values.shape + (1,) * (rank - 1 - axis % rank) if rank > 1 else ())
+
+
+def average(x: Array, axes: Axes) -> Array:
+    return (total(x, axes, keepdims=True) / count(x.shape, axes)).astype(x.dtype)
+
+
+def mean_square(x: Array, axes: Axes) -> Array:
+    """In float64, which holds the square of any float32."""
+    return average(np.square(x, dtype=np.float64), axes)
+
+
+def inverse_deviation(variance: Array, epsilon: float) -> Array:
+    return 1 / np.sqrt(variance + epsilon)
+
+
+def standardise(x: Array, axes: Axes, epsilon: float) -> tuple[Array, Array, Array]:
+    """`(x - mean) / sqrt(variance + epsilon)`, the mean, and the biased variance."""
+    mean = average(x, axes)
+    centred = x - mean
+    variance = mean_square(centred, axes)
+    return centred * inverse_deviation(variance, epsilon).astype(x.dtype), mean, variance
+
+
+def affine(x: Array, scale: Array | None, shift: Array | None) -> Array:
+    x = x if scale is None else x * scale
+    return x if shift is None else x + shift
+
+
+@attrs.frozen(eq=False)
+class Standardised:
+    """The derivatives of `y = normal * scale + shift`, where `normal = (x - mean) * rstd`."""
+
+    normal: Array
+    rstd: Array
+    axes: Axes | None
+    """The axes that the statistics were taken over, or None if they do not depend on `x`."""
+    shared: Axes
+    """The axes along which the scale and the shift repeat."""
+
+    @classmethod
+    def at(cls, x: Array, mean: Array, rstd: Array, axes: Axes | None, shared: Axes) -> "Standardised":
+        return cls((x - mean) * rstd, rstd, axes, shared)
+
+    def to_x(self, dnormal: Array) -> Array:
+        """The gradient of `x`, given that of `normal`. This linear map is its own transpose."""
+        if self.axes is None:
+            return self.rstd * dnormal
+        along_normal = self.normal * average(dnormal * self.normal, self.axes)
+        return self.rstd * (dnormal - average(dnormal, self.axes) - along_normal)
+
+    def gradients(self, dy: Array, scale: Array) -> tuple[Array, Array, Array]:
+        """The gradients of `x`, the scale and the shift."""
+        return self.to_x(dy * scale), total(dy * self.normal, self.shared), total(dy, self.shared)
+
+    def second_gradients(
+        self, dy: Array, scale: Array, ddx: Array, ddscale: Array, ddshift: Array
+    ) -> tuple[Array, Array, Array]:
+        """The gradients of `x`, `dy` and the scale, given those of the three results of `gradients`."""
+        normal, dnormal, back = self.normal, dy * scale, self.to_x(ddx)
+        dx = self.to_x(ddscale * dy)
+        if self.axes is not None:
+            crossed = ddx * average(dnormal * normal, self.axes) + dnormal * average(ddx * normal, self.axes)
+            dx = dx - self.rstd * (self.to_x(crossed) + normal * average(dnormal * back, self.axes))
+        return dx, scale * back + ddscale * normal + ddshift, total(dy * back, self.shared)
