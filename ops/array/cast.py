@@ -192,8 +192,6 @@ class TupleToArray(Moving):
 class TensorToScalar(Moving):
     """The only element of `x`, as a Python number."""
 
-    omits = ("nan", "special")
-
     def infer(self, x: MetaTensor) -> Any:
         require_single(x=x)
         return UNKNOWN
@@ -211,7 +209,6 @@ class TensorToScalar(Moving):
 class TensorToTuple(Moving):
     """The elements of the vector `x`, as a tuple of Python numbers."""
 
-    omits = ("nan", "special")
     kind = tuple
 
     def infer(self, x: MetaTensor) -> Any:

@@ -144,7 +144,7 @@ class FillV2(Creation):
 
     @classmethod
     def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return shape, draw(())
+        return draw.choice(shape, np.array(shape, np.int64)), draw(())
 
 
 @register

@@ -104,7 +104,7 @@ class Expand(Broadcasting):
 
     @classmethod
     def to(cls, x: Array, shape: Shape) -> Sample:
-        return call(x, shape)
+        return call(x, np.array(shape, np.int32))
 
 
 @register

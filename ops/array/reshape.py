@@ -18,6 +18,7 @@ from ..base import (
     must,
     refused,
     register,
+    replaced,
     require,
     require_min_rank,
 )
@@ -39,9 +40,9 @@ class Reshaping(Moving):
 
 @register
 class Reshape(Reshaping):
-    """`x` in the given `shape`, one of whose sizes may be -1 for whatever is left."""
+    """`x` in the given `shape`, one of whose sizes may be -1 for whatever is left (0 beside a 0)."""
 
-    def new_shape(self, x: MetaTensor, shape: Shape) -> Shape:
+    def new_shape(self, x: Any, shape: Shape) -> Shape:
         size = UNKNOWN if x.shape is UNKNOWN else x.size
         left = [i for i, n in enumerate(shape) if n is not UNKNOWN and n == -1]
         given = math.prod(n for i, n in enumerate(shape) if i not in left)
@@ -50,12 +51,12 @@ class Reshape(Reshaping):
         if not left:
             require(given == size, misfit)
             return shape
-        require(given != 0, f"the -1 in `shape` {shape} could be any size")
-        require(size % given == 0, misfit)
-        return tuple(size // given if i in left else n for i, n in enumerate(shape))
+        rest = 0 if given is not UNKNOWN and given == 0 else size // given
+        require(given * rest == size, misfit)
+        return replaced(shape, left[0], rest)
 
     def compute(self, x: Array, shape: OpenSizes) -> Array:
-        return x.reshape(shape)
+        return x.reshape(shape if x.size else self.new_shape(x, shape))
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:

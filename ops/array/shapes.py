@@ -115,7 +115,7 @@ class DynamicBroadcastGradientArgs(Op):
     def compute(self, s0: Sizes, s1: Sizes) -> tuple[Array, ...]:
         rank = max(len(s0), len(s1))
         padded = [np.array((1,) * (rank - len(shape)) + shape) for shape in (s0, s1)]
-        return tuple(np.flatnonzero((sizes == 1) & (s0 != s1)) for sizes in padded)
+        return tuple(np.flatnonzero((sizes == 1) & (padded[0] != padded[1]).any()) for sizes in padded)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

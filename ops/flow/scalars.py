@@ -23,7 +23,6 @@ class ScalarUnary(Structural, Op):
     """`function` of a Python number."""
 
     dtypes = (dtypes.int64, dtypes.float32)
-    omits = ("ties", "nan", "special", "large", "offset", "huge", "tiny", "wide")
 
     function: Callable[[Any], Any]
 

@@ -1,8 +1,53 @@
-"""Tuples and lists. Their items pass through unread, so a cell stays a cell."""
+"""Tuples and lists. Their items pass through unread, so a cell stays a cell.
+
+No op changes a sequence: one that appends or sets an item returns a new one.
+"""
 
 from typing import Any
 
-from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, refused, register
+from ...vm.annotations import convert
+from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, dtypes, refused, register, require
+
+
+def sequence(value: Any, name: str = "items") -> Any:
+    """`value`, which must be a tuple or a list as far as it is known."""
+    if not isinstance(value, tuple | list) and value is not UNKNOWN:
+        raise TypeError(f"`{name}` must be a tuple or a list, but got {type(value).__name__}")
+    return value
+
+
+def integer(value: Any, name: str = "index") -> Any:
+    """`value`, or the only element of a tensor. It is unknown if `value` is only a type."""
+    return value if type(value) is int else convert(value, int, name)
+
+
+def _position(items: Any, index: Any) -> int:
+    index, count = integer(index), len(sequence(items))
+    require(-count <= index < count, f"`index` is {index}, but there are {count} items", IndexError)
+    return index
+
+
+def _slice(start: Any, stop: Any, step: Any) -> slice:
+    bounds = {"start": start, "stop": stop, "step": step}
+    return slice(*(bound if bound is None else integer(bound, name) for name, bound in bounds.items()))
+
+
+class SequenceOp(Structural, Op):
+    """An op on a tuple or a list. A subclass gives the arguments of a sample in `arguments`."""
+
+    dtypes = (dtypes.float32,)
+
+    kind: type = tuple
+    """The kind of sequence in the samples."""
+
+    @classmethod
+    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
+        return (items,)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(*cls.arguments(draw, cls.kind(draw.shape(count)))) for count in (2, 3, 5))
+        yield refused("None is not a sequence", *cls.arguments(draw, None))
 
 
 @register
@@ -18,6 +63,11 @@ class MakeTuple(Structural, Op):
 
 
 @register
+class RealMakeTuple(MakeTuple):
+    """`MakeTuple`, where MindSpore's compiler keeps the tuple until run time."""
+
+
+@register
 class make_list(MakeTuple):
     """The list of its arguments."""
 
@@ -26,15 +76,167 @@ class make_list(MakeTuple):
 
 
 @register
+class MakeList(make_list):
+    """Another name of `make_list`."""
+
+
+@register
+class make_range(SequenceOp):
+    """The tuple of Python's `range` of one, two or three ints."""
+
+    def compute(self, *bounds: Any) -> Any:
+        return tuple(range(*(integer(bound, "bounds") for bound in bounds)))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(*bounds) for bounds in ((3,), (2, 5), (7, 0, -3)))
+        yield refused("the step is zero", 0, 3, 0)
+
+
+@register
 class TupleGetItem(Structural, Op):
     """`items[index]`."""
 
     def compute(self, items: Any, index: Any) -> Any:
-        if not isinstance(items, tuple | list) and items is not UNKNOWN:
-            raise TypeError(f"`items` must be a tuple or a list, but got {type(items).__name__}")
-        return items[index]
+        if type(index) is int and type(items) is tuple and -len(items) <= index < len(items):
+            return items[index]  # programs call this more than any other op
+        return items[_position(items, index)]
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield call((draw((2,)), draw((3,)), 1.5), draw.integer(-3, 2))
         yield refused("the index is out of range", (draw((2,)),), 1)
+
+
+@register
+class RealTupleGetItem(TupleGetItem):
+    """`TupleGetItem`, where MindSpore's compiler keeps the tuple until run time."""
+
+
+@register
+class list_getitem(TupleGetItem):
+    """`items[index]` of a list."""
+
+
+@register
+class ListGetItem(TupleGetItem):
+    """Another name of `list_getitem`."""
+
+
+@register
+class tuple_setitem(SequenceOp):
+    """A copy of `items` with `value` at `index`."""
+
+    def compute(self, items: Any, index: Any, value: Any) -> Any:
+        index = _position(items, index) % len(items)
+        return type(items)([*items[:index], value, *items[index + 1 :]])
+
+    @classmethod
+    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
+        return items, draw.axis(2), 9
+
+
+@register
+class list_setitem(tuple_setitem):
+    """`tuple_setitem` for a list."""
+
+    kind = list
+
+
+@register
+class ListInsert(list_setitem):
+    """A copy of `items` with `value` before `index`. As in Python, an index beyond an end means that end."""
+
+    def compute(self, items: Any, index: Any, value: Any) -> Any:
+        return [*sequence(items)[: integer(index)], value, *items[integer(index) :]]
+
+
+@register
+class ListAppend(SequenceOp):
+    """A copy of `items` with `value` at its end."""
+
+    kind = list
+
+    def compute(self, items: Any, value: Any) -> Any:
+        return [*sequence(items), value]
+
+    @classmethod
+    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
+        return items, 9
+
+
+@register
+class ListToTuple(SequenceOp):
+    """The tuple of `items`."""
+
+    kind = list
+
+    def compute(self, items: Any) -> Any:
+        return tuple(sequence(items))
+
+
+@register
+class TupleToList(SequenceOp):
+    """The list of `items`."""
+
+    def compute(self, items: Any) -> Any:
+        return list(sequence(items))
+
+
+@register
+class sequence_len(SequenceOp):
+    """The number of `items`."""
+
+    def compute(self, items: Any) -> Any:
+        return len(sequence(items))
+
+
+@register
+class SequenceAdd(SequenceOp):
+    """The items of `x`, and then those of `y`."""
+
+    def compute(self, x: Any, y: Any) -> Any:
+        items = [*sequence(x, "x"), *sequence(y, "y")]
+        return type(x)(items)
+
+    @classmethod
+    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
+        return items, draw.shape(2)
+
+
+@register
+class SequenceMul(SequenceOp):
+    """`items`, `count` times over."""
+
+    def compute(self, items: Any, count: Any) -> Any:
+        return sequence(items) * integer(count, "count")
+
+    @classmethod
+    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
+        return items, draw.integer(1, 3)
+
+
+@register
+class SequenceSlice(SequenceOp):
+    """`items[start:stop:step]`."""
+
+    def compute(self, items: Any, start: Any, stop: Any, step: Any) -> Any:
+        return sequence(items)[_slice(start, stop, step)]
+
+    @classmethod
+    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
+        return items, *draw.choice((0, -1, 1), (1, 9, 2), (-1, 0, -1))
+
+
+@register
+class SequenceSliceSetItem(SequenceOp):
+    """A copy of `items` with `values` in the place of `items[start:stop:step]`."""
+
+    def compute(self, items: Any, values: Any, start: Any, stop: Any, step: Any) -> Any:
+        changed = list(sequence(items))
+        changed[_slice(start, stop, step)] = list(sequence(values, "values"))
+        return type(items)(changed)
+
+    @classmethod
+    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
+        return items, (8, 9), 0, 2, 1

@@ -1,0 +1,205 @@
+"""Ops that read, build or fill one diagonal."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..base import (
+    UNKNOWN,
+    Array,
+    Draw,
+    MetaTensor,
+    Number,
+    Patch,
+    Sample,
+    Samples,
+    axes_of,
+    call,
+    cast,
+    dtypes,
+    fits,
+    refused,
+    register,
+    require,
+    require_min_rank,
+    require_rank,
+)
+from .moving import Moving
+
+
+def diagonal_length(rows: int, columns: int, offset: int) -> int:
+    if rows is UNKNOWN or columns is UNKNOWN or offset is UNKNOWN:
+        return UNKNOWN
+    return max(0, min(rows + min(offset, 0), columns - max(offset, 0)))
+
+
+@register
+class Diag(Moving):
+    """The tensor of twice the rank of `x` that has `x[i]` at `[i, i]`, and zeros elsewhere."""
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require_min_rank(1, x=x)
+        return x.like((*x.shape, *x.shape))
+
+    def compute(self, x: Array) -> Array:
+        return np.diagflat(x).reshape(x.shape * 2)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw(shape)) for shape in ((1,), (19,), (2, 3), (2, 1, 2)))
+        yield refused("a 0-d tensor is no diagonal", draw(()))
+
+
+@register
+class DiagPart(Moving):
+    """`x[i, i]` for each index `i` of half the rank of `x`. It undoes `Diag`."""
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        half = x.shape[: x.ndim // 2]
+        require(half and fits(x.shape, half * 2), f"`x` must have a shape said twice, but has {x.shape}")
+        return x.like(half)
+
+    def compute(self, x: Array) -> Array:
+        half = x.shape[: x.ndim // 2]
+        return x.reshape(math.prod(half), math.prod(half)).diagonal().reshape(half)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw(half * 2)) for half in ((1,), (19,), (2, 3), (2, 1, 2)))
+        yield refused("the halves of the shape differ", draw((2, 3)))
+
+
+@register
+class DiagExt(Moving):
+    """Of a vector, the square matrix that has it on `diagonal`. Of a matrix, that diagonal."""
+
+    def infer(self, x: MetaTensor, diagonal: int) -> MetaTensor:
+        require_rank((1, 2), x=x)
+        return x.like([x.size + abs(diagonal)] * 2 if x.ndim == 1 else [diagonal_length(*x.shape, diagonal)])
+
+    def compute(self, x: Array, diagonal: int = 0) -> Array:
+        return np.diag(x, diagonal)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw(shape), draw.integer(-3, 3)) for shape in ((1,), (9,), (2, 5), (5, 3), (4, 4)))
+        yield call(draw((3,)))
+        yield refused("the rank is too high", draw((2, 2, 2)))
+
+
+class DiagonalReading(Moving):
+    """Takes a diagonal of the matrices in two axes. A subclass says in `taking` how those are given."""
+
+    ranks = (2, 5)
+
+    def infer(self, x: MetaTensor, offset: int, dim1: int, dim2: int) -> MetaTensor:
+        require_min_rank(2, x=x)
+        first, second = axes_of((dim1, dim2), x.ndim, "dim1, dim2")
+        rest = [size for axis, size in enumerate(x.shape) if axis not in (first, second)]
+        return x.like((*rest, diagonal_length(x.shape[first], x.shape[second], offset)))
+
+    @classmethod
+    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Sample:
+        return call(x, offset, dim1, dim2)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Sample:
+        dim1, dim2 = (axis - x.ndim * draw.flag() for axis in draw.rng.permutation(x.ndim)[:2].tolist())
+        return cls.taking(x, draw.choice(-2, -1, 0, 0, 1, 2), dim1, dim2)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a vector has no diagonal", draw((3,)))
+
+
+@register
+class Diagonal(DiagonalReading):
+    """The elements with `i` along `dim1` and `i + offset` along `dim2`. `i` is the result's last axis."""
+
+    offset: int = 0
+    dim1: int = 0
+    dim2: int = 1
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return super().infer(x, self.offset, self.dim1, self.dim2)
+
+    def compute(self, x: Array) -> Array:
+        return x.diagonal(self.offset, self.dim1, self.dim2)
+
+    @classmethod
+    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Sample:
+        return call(x, offset=offset, dim1=dim1, dim2=dim2)
+
+
+@register
+class DiagonalView(DiagonalReading):
+    """`Diagonal` as a view."""
+
+    views = True
+
+    def compute(self, x: Array, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Array:
+        return x.diagonal(offset, dim1, dim2)
+
+
+class DiagonalFilling(Moving):
+    """Sets the elements whose indices are all equal. A subclass says in `filling` how it is called."""
+
+    def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
+        require_min_rank(2, x=x)
+        cube = x.ndim == 2 or fits(x.shape, x.shape[:1] * x.ndim)
+        require(cube, f"above rank 2 all sizes of `x` must be equal, but it has shape {x.shape}")
+        return x
+
+    def positions(self, x: Array, wrap: bool) -> tuple[Array, ...]:
+        if not wrap or x.ndim > 2:
+            return (np.arange(min(x.shape)),) * x.ndim
+        return np.divmod(np.arange(0, x.size, x.shape[1] + 1), max(x.shape[1], 1))
+
+    @classmethod
+    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Sample:
+        return call(x, fill_value, wrap)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, wrap in (
+            ((7, 2), True),
+            ((7, 2), False),
+            ((2, 5), True),
+            ((4, 4), False),
+            ((3,) * 3, True),
+        ):
+            yield cls.filling(draw(shape), draw.choice(1.0, 12.5), wrap)
+        uneven = cls.filling(draw((2, 3, 2)), 1.0, False)
+        yield refused("the sizes differ above rank 2", *uneven.args, **uneven.attributes)
+
+
+@register
+class FillDiagonal(DiagonalFilling):
+    """A copy of `x` with `fill_value` on its main diagonal.
+
+    With `wrap`, the diagonal of a tall matrix starts again after a gap of one row.
+    """
+
+    fill_value: float
+    wrap: bool = False
+
+    def compute(self, x: Array) -> Array:
+        y = x.copy()
+        y[self.positions(x, self.wrap)] = cast(self.fill_value, dtypes.dtype(x.dtype))
+        return y
+
+    @classmethod
+    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Sample:
+        return call(x, fill_value=fill_value, wrap=wrap)
+
+
+@register
+class InplaceFillDiagonal(DiagonalFilling):
+    """`FillDiagonal`, written to `x`."""
+
+    writes = (0,)
+    returns = 0
+
+    def compute(self, x: Array, fill_value: Number, wrap: bool = False) -> Patch:
+        return Patch(self.positions(x, wrap), np.array(fill_value))

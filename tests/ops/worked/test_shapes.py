@@ -1,0 +1,152 @@
+"""Reshaping, transposing, repeating, joining, splitting and slicing."""
+
+import numpy as np
+import pytest
+from opvm import ops, vm
+from support.worked import covers, gives, tensor
+
+MATRIX = [[1, 2, 3], [4, 5, 6]]
+
+
+def open_tensor(*shape):
+    return vm.MetaTensor(vm.float32, shape)
+
+
+@covers("Clone")
+@pytest.mark.parametrize(
+    "copy",
+    [ops.Clone(), ops.Identity(), lambda x: ops.Reshape()(x, (2,)), lambda x: ops.Slice()(x, (0,), (2,))],
+)
+def test_a_result_that_is_no_view_does_not_follow_its_source(copy):
+    x = tensor([1, 2])
+    y = copy(x)
+    ops.AssignAdd()(x, tensor([10, 10]))
+    ops.AssignSub()(y, tensor([1, 1]))
+    gives(x, [11, 12])
+    gives(y, [0, 1])
+
+
+@covers("Detach")
+@pytest.mark.parametrize(
+    ("view", "after"),
+    [
+        (ops.Detach(), [[-1, -2, -3], [-4, -5, -6]]),
+        (lambda x: ops.ExpandDimsView()(x, 1), [[-1, -2, -3], [-4, -5, -6]]),
+        (lambda x: ops.BroadcastToView()(x, (1, 2, 3)), [[-1, -2, -3], [-4, -5, -6]]),
+        (lambda x: ops.TransposeView()(x, (1, 0)), [[-1, -3, -5], [-2, -4, -6]]),
+        (lambda x: ops.TransposeExtView()(x, 0, -1), [[-1, -3, -5], [-2, -4, -6]]),
+        (lambda x: ops.NarrowView()(x, 1, -2, 2), [[1, -1, -2], [4, -3, -4]]),
+        (lambda x: ops.SliceExtView()(x, 1, 0, 3, 2), [[-1, 2, -2], [-3, 5, -4]]),
+        (lambda x: ops.SelectExtView()(x, 1, -1), [[1, 2, -1], [4, 5, -2]]),
+        (lambda x: ops.SelectView()(x, 1, 0), [[1, 2, 3], [-1, -2, -3]]),
+        (lambda x: ops.DiagonalView()(x, 1), [[1, -1, 3], [4, 5, -2]]),
+        (lambda x: ops.ChunkView()(x, 2, 1)[1], [[1, 2, -1], [4, 5, -2]]),
+        (lambda x: ops.SplitTensorView()(x, 2, 1)[0], [[-1, -2, 3], [-3, -4, 6]]),
+        (lambda x: ops.SplitWithSizeView()(x, (1, 2), 1)[1], [[1, -1, -2], [4, -3, -4]]),
+        (lambda x: ops.UnstackExtView()(x, 1)[1], [[1, -1, 3], [4, -2, 6]]),
+        (lambda x: ops.SelectExtView()(ops.SelectExtView()(x, 0, 1), 0, 0), [[1, 2, 3], [-1, 5, 6]]),
+    ],
+)
+def test_a_write_through_a_view_reaches_its_base(view, after):
+    x = tensor(MATRIX)
+    y = view(x)
+    ops.Assign()(y, tensor(-np.arange(1, y.size + 1).reshape(y.shape)))
+    gives(x, after)
+
+
+def test_a_write_through_overlapping_elements_is_refused_by_name():
+    x = tensor([1])
+    with pytest.raises(ValueError, match="BroadcastToView"):
+        ops.Assign()(ops.BroadcastToView()(x, (2,)), tensor([5, 6]))
+    gives(x, [1])
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "shape"),
+    [
+        (ops.Reshape(), (open_tensor(None, 4, 6), (-1, 24)), (None, 24)),
+        (ops.Reshape(), (vm.MetaTensor(vm.float32, None), (2, -1)), (2, None)),
+        (ops.Reshape(), (open_tensor(None, 6), vm.MetaTensor(vm.int64, (3,))), (None, None, None)),
+        (ops.Flatten(), (open_tensor(None, 4, 6),), (None, 24)),
+        (ops.ExpandDims(), (open_tensor(None, 4), -1), (None, 4, 1)),
+        (ops.Transpose(), (open_tensor(None, 4, 6), (2, 0, 1)), (6, None, 4)),
+        (ops.BroadcastTo((-1, 5, 6)), (open_tensor(None, 1, 6),), (None, 5, 6)),
+        (ops.Concat(1), ((open_tensor(None, 2, None), open_tensor(None, 3, 7)),), (None, 5, 7)),
+        (ops.Stack(1), ((open_tensor(None, 2), open_tensor(3, None)),), (3, 2, 2)),
+        (ops.Tile(), (open_tensor(None, 2), (1, 3)), (None, 6)),
+        (ops.Slice(), (open_tensor(None, 4), (0, 1), (-1, -1)), (None, 3)),
+        (
+            ops.StridedSlice(1, 1, 0, 0, 2),
+            (open_tensor(None, 4, 6), (0, 1, 0), (0, 2, 6), (1, 1, 2)),
+            (None, 3),
+        ),
+    ],
+)
+def test_inference_keeps_what_is_known_of_an_open_shape(op, args, shape):
+    assert op.result_type(*args) == open_tensor(*shape)
+
+
+@covers("DynamicShape", "DynamicBroadcastTo", "DynamicBroadcastGradientArgs")
+def test_shapes_that_are_given_at_run_time():
+    shape = ops.DynamicShape()(tensor(MATRIX))
+    gives(shape, [2, 3], "int64")
+    gives(ops.DynamicBroadcastTo()(tensor([[1], [2]]), shape), [[1, 1, 1], [2, 2, 2]])
+    first, second = ops.DynamicBroadcastGradientArgs()((4, 2, 1), (2, 7))
+    gives(first, [2], "int64")
+    gives(second, [0], "int64")
+
+
+@covers("Roll")
+def test_roll_shifts_toward_the_end():
+    gives(ops.Roll(1)(tensor(MATRIX)), [[6, 1, 2], [3, 4, 5]])
+    gives(ops.Roll((1, -1), (0, 1))(tensor(MATRIX)), [[5, 6, 4], [2, 3, 1]])
+    gives(ops.Roll((1, 1), (1, -1))(tensor(MATRIX)), [[2, 3, 1], [5, 6, 4]])
+
+
+@covers("Repeat", "RepeatInterleaveInt", "RepeatInterleaveTensor")
+def test_repeat_copies_the_whole_and_interleave_each_element():
+    x = tensor([[1, 2], [3, 4]])
+    gives(ops.Repeat()(x, (1, 2)), [[1, 2, 1, 2], [3, 4, 3, 4]])
+    gives(ops.RepeatInterleaveInt()(x, 2, 1), [[1, 1, 2, 2], [3, 3, 4, 4]])
+    gives(ops.RepeatInterleaveInt()(x, 2), [1, 1, 2, 2, 3, 3, 4, 4])
+    gives(ops.RepeatInterleaveTensor()(x, tensor([0, 2], "int32"), 0, 2), [[3, 4], [3, 4]])
+
+
+@covers("StackExt", "SequenceStack", "SequenceConcat", "SequenceUnstack")
+def test_joining_and_unstacking():
+    rows = (tensor([1, 2]), tensor([3, 4]))
+    gives(ops.StackExt(dim=1)(rows), [[1, 3], [2, 4]])
+    gives(ops.SequenceStack()(rows), [[1, 2], [3, 4]])
+    gives(ops.SequenceConcat()(rows), [1, 2, 3, 4])
+    assert [part.tolist() for part in ops.SequenceUnstack(1)(tensor(MATRIX))] == [[1, 4], [2, 5], [3, 6]]
+
+
+@covers("SplitV")
+def test_the_open_part_of_a_split_takes_the_rest():
+    parts = ops.SplitV([1, -1], 1, 2)(tensor(MATRIX))
+    assert [part.tolist() for part in parts] == [[[1], [4]], [[2, 3], [5, 6]]]
+
+
+@covers("SpaceToBatch", "BatchToSpace", "BatchToSpaceNDV2")
+def test_blocks_go_to_the_batch_and_back():
+    image, margins = [[[[1, 2, 3], [4, 5, 6]]]], [[0, 0], [1, 0]]
+    blocks = [[[[0, 2]]], [[[1, 3]]], [[[0, 5]]], [[[4, 6]]]]
+    gives(ops.SpaceToBatch(2, margins)(tensor(image)), blocks)
+    gives(ops.BatchToSpace(2, margins)(tensor(blocks)), image)
+    gives(ops.BatchToSpaceNDV2()(tensor(blocks), tensor([2, 2], "int32"), tensor(margins, "int32")), image)
+
+
+@covers("PixelShuffle")
+def test_pixel_shuffle_makes_a_block_of_neighbouring_channels():
+    gives(ops.PixelShuffle()(tensor(np.arange(8).reshape(8, 1, 1)), 2), [[[0, 1], [2, 3]], [[4, 5], [6, 7]]])
+
+
+def test_a_slice_gradient_obeys_the_masks():
+    dx = ops.StridedSliceGrad(begin_mask=1, end_mask=1)(tensor([1, 2, 3]), (5,), (1,), (2,), (-2,))
+    gives(dx, [3, 0, 2, 0, 1])
+
+
+def test_copied_slices_keep_all_64_bits():
+    big = 2**54 + 1
+    y = ops.TensorCopySlices()(tensor([big, 0], "int64"), tensor([-big], "int64"), (1,), (2,), (1,))
+    gives(y, [big, -big], "int64")
