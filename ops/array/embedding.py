@@ -1,0 +1,159 @@
+"""Ops that look rows up in a table."""
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    Array,
+    Count,
+    Draw,
+    Forward,
+    Gradient,
+    Indices,
+    MetaTensor,
+    Op,
+    Patch,
+    Sample,
+    Samples,
+    call,
+    refused,
+    register,
+    require,
+    require_min_rank,
+    require_rank,
+    require_shape,
+)
+from .indexing import Places, cast_like, in_range, widened
+
+
+@register
+class EmbeddingLookup(Op):
+    """The rows of `input_params` at `input_indices - offset`, and zeros where there is no such row."""
+
+    widens = False
+
+    def infer(self, table: MetaTensor, indices: MetaTensor, offset: int) -> MetaTensor:
+        require_rank((1, 2), input_params=table)
+        return table.like(indices.shape + table.shape[1:])
+
+    def compute(self, input_params: Array, input_indices: Indices, offset: int) -> Array:
+        rows = input_indices - offset
+        present = (rows >= 0) & (rows < len(input_params))
+        result = np.zeros(rows.shape + input_params.shape[1:], input_params.dtype)
+        result[present] = input_params[rows[present]]
+        return result
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 3):
+            yield call(draw((5, draw.choice(1, 3, 67))), draw.indices(shape, 9), draw.choice(0, 2))
+        yield refused("the table has three axes", draw((3, 2, 2)), np.array([0]), 0)
+
+
+def _require_row(padding_idx: int | None, rows: int) -> None:
+    if padding_idx is not None:
+        require(
+            (padding_idx >= -rows) & (padding_idx < rows),
+            f"`padding_idx` must be in [{-rows}, {rows}), but got {padding_idx}",
+        )
+
+
+@register
+class Embedding(Op):
+    """The rows of `weight` at `input`. `padding_idx` and `scale_grad_by_freq` concern only the gradient.
+
+    First, each such row whose norm exceeds `max_norm` is scaled in `weight` by `max_norm / (norm + 1e-7)`.
+    """
+
+    dtypes = FLOATS
+    widens = False
+    writes = (1,)
+
+    def infer(
+        self, indices: MetaTensor, weight: MetaTensor, padding_idx: int | None, *_: object
+    ) -> MetaTensor:
+        require_rank(2, weight=weight)
+        _require_row(padding_idx, weight.shape[0])
+        return weight.like(indices.shape + weight.shape[1:])
+
+    def compute(
+        self,
+        input: Indices,
+        weight: Array,
+        padding_idx: int | None = None,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+    ) -> tuple[Array | Patch, Array]:
+        rows = weight.take(in_range(input, len(weight)), 0)
+        if max_norm is None:
+            return weight, rows
+        wide = widened(rows)
+        norms = _norms(wide, norm_type)
+        rows = cast_like(np.where(norms > max_norm, wide * (max_norm / (norms + 1e-7)), wide), weight)
+        return Patch(input, rows), rows
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(max_rank=2):
+            yield call(draw.indices(shape, 5), draw((5, draw.choice(1, 3, 67))))
+        yield call(draw.indices((2, 4), 5), draw((5, 3)), -1, None, 2.0, True)
+        yield call(draw.indices((6,), 5), draw((5, 3)), None, 2.5)
+        yield call(draw.indices((2, 3), 5), draw((5, 3)), 0, 3.0, draw.choice(1.0, 3.0))
+        yield refused("an index is out of range", np.array([3]), draw((3, 2)))
+        yield refused("the padding row does not exist", np.array([0]), draw((3, 2)), 3)
+
+
+def _norms(rows: Array, order: float) -> Array:
+    """The norm of each row, taken of the row over its largest element so that no power overflows."""
+    largest = abs(rows).max(-1, keepdims=True, initial=0)
+    scale = np.where((largest > 0) & np.isfinite(largest) & (order != 0), largest, 1)
+    return scale * np.linalg.norm(rows / scale, order, axis=-1, keepdims=True)
+
+
+@register
+class EmbeddingDenseBackward(Gradient):
+    """The gradient of `Embedding` for a table of `num_weights` rows.
+
+    Row `padding_idx` gets none. With `scale_grad_by_freq` a row gets the mean of its gradients.
+    """
+
+    of = Embedding
+    wrt = (1,)
+
+    def infer(
+        self, grad: MetaTensor, indices: MetaTensor, rows: int, padding_idx: int | None, _: bool
+    ) -> MetaTensor:
+        require_min_rank(1, grad=grad)
+        require_shape(grad.shape[:-1], indices=indices)
+        _require_row(padding_idx, rows)
+        return grad.like((rows, grad.shape[-1]))
+
+    def compute(
+        self,
+        grad: Array,
+        indices: Indices,
+        num_weights: Count,
+        padding_idx: int | None = None,
+        scale_grad_by_freq: bool = False,
+    ) -> Array:
+        places = Places.slices((num_weights, grad.shape[-1]), 0, indices)
+        if scale_grad_by_freq:
+            grad = grad / np.bincount(indices.ravel())[indices][..., None]
+        table = places.summed(grad)
+        if padding_idx is not None:
+            table[padding_idx] = 0
+        return table
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        indices, weight, *options = forward.args
+        return call(forward.dy, indices, len(weight)) if options == [None, None, 2.0, False] else None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        for padding_idx, scaled in (1, False), (-1, True), (None, True):
+            yield call(draw((3, 4, 2)), draw.indices((3, 4), 4), 4, padding_idx, scaled)
+        yield call(draw((2999, 2)), draw.indices((2999,), 2), 3)
+        yield refused("an index is out of range", draw((1, 2)), np.array([3]), 3)

@@ -1,0 +1,208 @@
+"""Ops that update single elements, each named by its position along one axis: the inverse of `GatherD`."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from ..base import (
+    ALL,
+    Array,
+    Codes,
+    Coefficient,
+    Draw,
+    Indices,
+    MetaTensor,
+    Patch,
+    Samples,
+    Shape,
+    call,
+    family,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from .index_samples import shapes_and_axes, some_elements
+from .indexing import Places, cast_like, require_elements
+from .scatter import Scattering, WritesFirst
+
+Reduce = Annotated[Literal["none", "add", "multiply"], Codes({0: "none", 1: "add", 2: "multiply", 3: "none"})]
+
+
+@family
+class ElementScatter(Scattering):
+    """The axis is an attribute, and `updates` has the shape of `indices`."""
+
+    axis: int = 0
+
+    dtypes = ALL
+
+    def infer(self, data: MetaTensor, indices: MetaTensor, updates: MetaTensor) -> MetaTensor:
+        require_elements(data, self.axis, indices)
+        require_shape(indices.shape, updates=updates)
+        return data
+
+    def compute(self, data: Array, indices: Indices, updates: Array) -> Array | Patch:
+        return self.scatter(data, Places.elements(data.shape, self.axis, indices), updates)
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, axis in shapes_and_axes(draw):
+            attributes = cls.sample_attributes(draw) | ({"axis": axis} if axis else {})
+            indices = some_elements(draw, shape, axis, unique=cls(**attributes).reduction == "none")
+            yield call(draw(shape), indices, draw(indices.shape), **attributes)
+        yield call(draw((2, 3)), draw.indices((0, 3), 2), draw((0, 3)))
+        yield refused("the ranks differ", draw((2, 3)), np.array([0]), draw((1,)))
+        yield refused("an index is out of range", draw((3,)), np.array([3]), draw((1,)))
+
+
+@register
+class ScatterAddWithAxis(ElementScatter):
+    """A copy of `data` with `data[i, indices[i, j]] += updates[i, j]` for `axis` 1, and so on."""
+
+    reduction = "add"
+
+
+@register
+class TensorScatterElements(ElementScatter):
+    """A copy of `data` with `data[i, indices[i, j]] = updates[i, j]` for `axis` 1, or `+=` or `*=`."""
+
+    reduction: Reduce = "none"
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({}, {"reduction": "add"})
+
+
+@register
+class TensorScatterElementsExt(ElementScatter):
+    """`TensorScatterElements`, with its `reduction` named `reduce`."""
+
+    reduce: Reduce = "none"
+
+    @property
+    def reduction(self) -> str:
+        return self.reduce
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({}, {"reduce": "add"})
+
+
+@register
+class Scatter(Scattering):
+    """A copy of `input` with `input[i, index[i, j]] = src[i, j]` for `dim` 1, or `+=` or `*=` by `reduce`.
+
+    A negative index counts from the end. What `src` holds beyond the shape of `index` is left out.
+    """
+
+    dtypes = ALL
+
+    takes_number = False
+    sample_reductions = ((), ("none",), ("add",), ("multiply",))
+    """What may follow `src` in a call."""
+
+    def infer(self, x: MetaTensor, dim: int, index: MetaTensor, src: MetaTensor, *_: str) -> MetaTensor:
+        require_elements(x, dim, index)
+        require_rank(0 if self.takes_number else index.ndim, src=src)
+        for size, limit in zip(index.shape, src.shape):
+            require(size <= limit, f"`index` {index.shape} exceeds `src` {src.shape}")
+        return x
+
+    def compute(
+        self, input: Array, dim: int, index: Indices, src: Array, reduce: Reduce = "none"
+    ) -> Array | Patch:
+        return self.spread(input, dim, index, src, reduce)
+
+    def spread(self, x: Array, dim: int, index: Array, src: Array, reduction: str) -> Array | Patch:
+        used = src[tuple(map(slice, index.shape))] if src.ndim else cast_like(src, x)
+        return self.scatter(x, Places.elements(x.shape, dim, index), used, reduction)
+
+    @classmethod
+    def sample_source(cls, draw: Draw, shape: Shape) -> Any:
+        larger = tuple(size + 1 for size in shape)
+        return draw.number() if cls.takes_number else draw(draw.choice(shape, shape, larger))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, dim in shapes_and_axes(draw):
+            rest = draw.choice(*cls.sample_reductions)
+            index = some_elements(draw, shape, dim, unique=(*rest, cls.reduction)[0] == "none")
+            yield call(draw(shape), dim, index, cls.sample_source(draw, index.shape), *rest)
+        rest, source = cls.sample_reductions[0], cls.sample_source(draw, (2,))
+        yield call(draw((3,)), 0, np.array([-1, 0]), source, *rest)
+        yield call(draw((3,)), 0, draw.indices((0,), 3), source, *rest)
+        yield refused("the ranks differ", draw((2, 3)), 0, np.array([0, 1]), source, *rest)
+        yield refused("an index is out of range", draw((3,)), 0, np.array([0, 3]), source, *rest)
+
+
+@register
+class ScatterValue(Scatter):
+    """`Scatter` with one Python number for `src`, which is converted to the dtype of `input`."""
+
+    takes_number = True
+
+    def compute(
+        self, input: Array, dim: int, index: Indices, src: Coefficient, reduce: Reduce = "none"
+    ) -> Array | Patch:
+        return self.spread(input, dim, index, src, reduce)
+
+
+@register
+class ScatterAddExt(Scatter):
+    """`Scatter` with the reduction "add"."""
+
+    reduction = "add"
+    sample_reductions = ((),)
+
+    def compute(self, input: Array, dim: int, index: Indices, src: Array) -> Array | Patch:
+        return self.spread(input, dim, index, src, self.reduction)
+
+
+@register
+class InplaceScatterAdd(WritesFirst, ScatterAddExt):
+    """`ScatterAddExt`, written to `input`."""
+
+
+@register
+class InplaceScatterSrc(InplaceScatterAdd):
+    """`Scatter` with no reduction, written to `input`."""
+
+    reduction = "none"
+
+
+@register
+class InplaceScatterSrcReduce(WritesFirst, Scatter):
+    """`Scatter`, written to `input`."""
+
+    sample_reductions = (("add",), ("multiply",))
+
+    def compute(self, input: Array, dim: int, index: Indices, src: Array, reduce: Reduce) -> Array | Patch:
+        return self.spread(input, dim, index, src, reduce)
+
+
+@register
+class InplaceScatterValue(WritesFirst, ScatterValue):
+    """`ScatterValue` with no reduction, written to `input`."""
+
+    sample_reductions = ((),)
+
+    def compute(self, input: Array, dim: int, index: Indices, value: Coefficient) -> Array | Patch:
+        return self.spread(input, dim, index, value, "none")
+
+
+@register
+class InplaceScatterValueReduce(WritesFirst, ScatterValue):
+    """`ScatterValue`, written to `input`."""
+
+    sample_reductions = (("add",), ("multiply",))
+
+    def compute(
+        self, input: Array, dim: int, index: Indices, value: Coefficient, reduce: Reduce
+    ) -> Array | Patch:
+        return self.spread(input, dim, index, value, reduce)

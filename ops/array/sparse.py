@@ -1,0 +1,234 @@
+"""Ops on sparse tensors, each given as coordinates, the values there, and a shape."""
+
+import itertools
+import math
+
+import numpy as np
+
+from ..base import (
+    NUMBERS,
+    UNKNOWN,
+    Array,
+    Draw,
+    Indices,
+    MetaTensor,
+    Op,
+    Samples,
+    Shape,
+    Sizes,
+    call,
+    dtypes,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from .indexing import Places, in_range, widened
+
+
+def _require_sparse(indices: MetaTensor, values: MetaTensor, rank: int) -> None:
+    require_rank(1, values=values)
+    require_shape((values.shape[0], rank), indices=indices)
+
+
+def _sample_sparse(draw: Draw, shape: Shape) -> tuple[Array, Array]:
+    """The distinct coordinates, in row-major order, and the values of a tensor that is about half full."""
+    indices = np.argwhere(draw.mask(shape))
+    return indices, draw(indices.shape[:1])
+
+
+@register
+class SparseToDense(Op):
+    """Zeros of `sparse_shape`, with `values` at the coordinates `indices`. Of repeats the last wins."""
+
+    widens = False
+
+    def infer(self, indices: MetaTensor, values: MetaTensor, shape: Shape) -> MetaTensor:
+        _require_sparse(indices, values, len(shape))
+        return values.like(shape)
+
+    def compute(self, indices: Indices, values: Array, sparse_shape: Sizes) -> Array:
+        return Places.coordinates(sparse_shape, indices).updated(np.zeros(sparse_shape, values.dtype), values)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in (1, 1), (3, 5), (2, 67):
+            indices, values = _sample_sparse(draw, shape)
+            yield call(draw.rng.permutation(indices).astype(draw.choice(np.int32, np.int64)), values, shape)
+        yield refused("an index is out of range", np.array([[0, 2]]), draw((1,)), (2, 2))
+
+
+@register
+class SparseTensorDenseAdd(Op):
+    """The sum of a sparse tensor and the dense `x2`, which has its shape."""
+
+    dtypes = NUMBERS
+
+    def infer(self, indices: MetaTensor, values: MetaTensor, shape: Shape, x2: MetaTensor) -> MetaTensor:
+        _require_sparse(indices, values, len(shape))
+        require_shape(shape, x2=x2)
+        return x2
+
+    def compute(self, x1_indices: Indices, x1_values: Array, x1_shape: Sizes, x2: Array) -> Array:
+        return Places.coordinates(x1_shape, x1_indices).updated(x2, x1_values, "add")
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 4, empty=False):
+            yield call(*_sample_sparse(draw, shape), np.array(shape), draw(shape))
+        yield call(draw.rng.integers(0, 2, (9, 2)), draw((9,)), np.array([2, 3]), draw((2, 3)))
+        yield refused("the shapes differ", *_sample_sparse(draw, (2, 3)), np.array([2, 3]), draw((3, 2)))
+
+
+@register
+class SparseTensorDenseMatmul(Op):
+    """A sparse matrix times a dense one. The flags put the conjugate transpose in place of either."""
+
+    adjoint_st: bool = False
+    adjoint_dt: bool = False
+
+    dtypes = NUMBERS
+
+    def infer(self, indices: MetaTensor, values: MetaTensor, shape: Shape, dense: MetaTensor) -> MetaTensor:
+        require(len(shape) == 2, f"`sparse_shape` must have two sizes, but got {shape}")
+        _require_sparse(indices, values, 2)
+        require_rank(2, dense=dense)
+        rows, inner = shape[::-1] if self.adjoint_st else shape
+        depth, columns = dense.shape[::-1] if self.adjoint_dt else dense.shape
+        require(inner == depth, f"the sparse factor has {inner} columns but the dense one has {depth} rows")
+        return dense.like((rows, columns))
+
+    def compute(self, indices: Indices, values: Array, sparse_shape: Sizes, dense: Array) -> Array:
+        if self.adjoint_st:
+            indices, values, sparse_shape = indices[:, ::-1], values.conj(), sparse_shape[::-1]
+        if self.adjoint_dt:
+            dense = dense.conj().T
+        terms = widened(values)[:, None] * dense[in_range(indices[:, 1], len(dense))]
+        return Places.slices((sparse_shape[0], dense.shape[1]), 0, indices[:, 0]).summed(terms)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for adjoint_st, adjoint_dt in itertools.product((False, True), repeat=2):
+            rows, inner, columns = draw.choice((3, 5, 2), (2, 67, 3), (4, 1, 67))
+            shape = (inner, rows) if adjoint_st else (rows, inner)
+            dense = draw.plain((columns, inner) if adjoint_dt else (inner, columns))
+            yield call(
+                *_sample_sparse(draw, shape), shape, dense, adjoint_st=adjoint_st, adjoint_dt=adjoint_dt
+            )
+        yield call(draw.rng.integers(0, 2, (9, 2)), draw.plain((9,)), (3, 2), draw((2, 4)))
+        yield refused("the inner sizes differ", *_sample_sparse(draw, (2, 3)), (2, 3), draw((2, 3)))
+
+
+@register
+class SparseSlice(Op):
+    """The part of a sparse tensor from `start` on, of at most `size`, as coordinates, values and a shape."""
+
+    widens = False
+
+    def infer(
+        self, indices: MetaTensor, values: MetaTensor, shape: MetaTensor, start: MetaTensor, size: MetaTensor
+    ) -> tuple[MetaTensor, ...]:
+        require_rank(1, shape=shape)
+        require_shape(shape.shape, start=start, size=size)
+        _require_sparse(indices, values, shape.size)
+        return (
+            MetaTensor(dtypes.int64, (UNKNOWN, shape.size)),
+            values.like((UNKNOWN,)),
+            shape.like(dtype=dtypes.int64),
+        )
+
+    def compute(
+        self, indices: Indices, values: Array, shape: Indices, start: Indices, size: Indices
+    ) -> tuple[Array, ...]:
+        require((start >= 0).all() and (size >= 0).all(), "`start` and `size` must not be negative")
+        moved, extent = indices - start, np.clip(shape - start, 0, size)
+        inside = ((moved >= 0) & (moved < extent)).all(1)
+        return moved[inside], values[inside], extent
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 3, empty=False):
+            start, size = draw.rng.integers(0, shape), draw.rng.integers(0, shape) + 2
+            yield call(*_sample_sparse(draw, shape), np.array(shape), start, size)
+        sparse = (*_sample_sparse(draw, (2, 3)), np.array([2, 3]))
+        yield call(*sparse, np.array([3, 0]), np.array([1, 2]))
+        yield refused("the start has another rank", *sparse, np.array([0]), np.array([1, 1]))
+
+
+@register
+class EditDistance(Op):
+    """The Levenshtein distances of two batches of sequences, the last axes of sparse tensors, as float32.
+
+    With `normalize` each is divided by the length of its truth. Two empty sequences have distance 0.
+    """
+
+    normalize: bool = True
+
+    def infer(
+        self,
+        indices: MetaTensor,
+        values: MetaTensor,
+        shape: Shape,
+        truth_indices: MetaTensor,
+        truth_values: MetaTensor,
+        truth_shape: Shape,
+    ) -> MetaTensor:
+        require(
+            len(shape) == len(truth_shape) > 1,
+            f"the shapes {shape} and {truth_shape} must have one rank, of 2 or more",
+        )
+        _require_sparse(indices, values, len(shape))
+        _require_sparse(truth_indices, truth_values, len(shape))
+        return MetaTensor(dtypes.float32, map(max, shape[:-1], truth_shape[:-1]))
+
+    def compute(
+        self,
+        hypothesis_indices: Indices,
+        hypothesis_values: Array,
+        hypothesis_shape: Sizes,
+        truth_indices: Indices,
+        truth_values: Array,
+        truth_shape: Sizes,
+    ) -> Array:
+        batch = tuple(map(max, hypothesis_shape[:-1], truth_shape[:-1]))
+        truths, truth_lengths = _sequences(truth_indices, truth_values, batch)
+        distances = _levenshtein(
+            *_sequences(hypothesis_indices, hypothesis_values, batch), truths, truth_lengths
+        )
+        if self.normalize:
+            distances = np.where(distances > 0, distances / truth_lengths, 0)
+        return distances.reshape(batch)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        def sequences(shape: Shape, alphabet: Array) -> tuple[Array, ...]:
+            lengths = draw.rng.integers(0, shape[-1] + 1, (*shape[:-1], 1))
+            indices = np.argwhere(np.arange(shape[-1]) < lengths)
+            return indices, alphabet[draw.indices(indices.shape[:1], alphabet.size)], np.array(shape)
+
+        for first, second in ((4, 5), (4, 3)), ((2, 3, 4), (2, 3, 6)), ((2, 67), (3, 31)):
+            alphabet = draw((3,))
+            yield call(*sequences(first, alphabet), *sequences(second, alphabet), normalize=draw.flag())
+        yield refused("the ranks differ", *sequences((2, 3), draw((3,))), *sequences((2, 2, 3), draw((3,))))
+
+
+def _sequences(indices: Array, values: Array, batch: Shape) -> tuple[Array, Array]:
+    """A padded row for each item of `batch`, and the rows' lengths. Gaps in a sequence are closed."""
+    items = np.ravel_multi_index([in_range(column, size) for column, size in zip(indices.T, batch)], batch)
+    lengths = np.bincount(items, minlength=math.prod(batch))
+    rows = np.zeros((lengths.size, lengths.max(initial=0)), values.dtype)
+    rows[np.arange(rows.shape[1]) < lengths[:, None]] = values[np.lexsort((indices[:, -1], items))]
+    return rows, lengths
+
+
+def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
+    """The usual table, a row at a time and for all pairs at once."""
+    steps = np.arange(b.shape[1] + 1)
+    row = np.tile(steps, (len(b), 1))
+    for i, symbols in enumerate(a.T):
+        new = row + 1  # by a deletion
+        new[:, 1:] = np.minimum(new[:, 1:], row[:, :-1] + (symbols[:, None] != b))  # or a substitution
+        new = np.minimum.accumulate(new - steps, 1) + steps  # and then any number of insertions
+        row = np.where(i < a_lengths[:, None], new, row)
+    return row[np.arange(len(b)), b_lengths]
