@@ -1,8 +1,47 @@
 """The mean of each sliding window, and its gradient."""
 
-from ..base import FLOATS, Array, Gradient, MetaTensor, register, require_shape
-from .bins import means, spread, volumes
-from .pooling import Pool, Pooling2D
+from functools import reduce
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    Alias,
+    Array,
+    Count,
+    Draw,
+    Forward,
+    Gradient,
+    MetaTensor,
+    Sample,
+    Samples,
+    Shape,
+    Sizes,
+    call,
+    must,
+    refused,
+    register,
+    require_rank,
+    require_shape,
+)
+from .bins import Pools, means, spread, volumes
+from .pooling import Pool, Pooling, Pooling2D, PoolPadMode, PoolPads3D, by_mode, centred, pools_of, spelled
+from .windows import (
+    Format3D,
+    Geometry,
+    Margins1D,
+    Margins2D,
+    Margins3D,
+    Spatial,
+    Steps1D,
+    Steps2D,
+    Steps3D,
+    Windows,
+    counts,
+    geometries,
+    require_unpadded,
+)
 
 
 @register
@@ -29,3 +68,229 @@ class AvgPoolGrad(Pooling2D, Gradient):
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
         pools = self.pools(x.shape)
         return self.formatted(spread(self.channels_first(dy), pools, volumes(pools)))
+
+
+def _averaging(
+    windows: Windows, count_include_pad: bool, divisor_override: int | None
+) -> tuple[Pools, Array]:
+    """The pools, and what the sum of each is divided by. What overhangs the padding never counts."""
+    pools = pools_of(windows)
+    if divisor_override:
+        return pools, np.array(divisor_override)
+    if not count_include_pad:
+        return pools, volumes(pools)
+    lengths = [np.minimum(slide.kernel, slide.size + slide.after - slide.starts) for slide in windows]
+    return pools, reduce(np.multiply.outer, lengths)
+
+
+@register
+class AvgPool3D(Pool):
+    """The mean of each window of a volume. Padding counts by default, also that of "same"."""
+
+    kernel_size: Steps3D = (1, 1, 1)
+    strides: Steps3D = (1, 1, 1)
+    pad_mode: PoolPadMode = "valid"
+    pad: PoolPads3D = (0,) * 6
+    ceil_mode: bool = False
+    count_include_pad: bool = True
+    divisor_override: Count = 0
+    data_format: Format3D = "NCDHW"
+
+    dtypes = FLOATS
+    rank = 3
+    pad_modes = ("pad", "same", "pad", "valid")
+
+    def validate(self) -> None:
+        require_unpadded(self.pad_mode, self.pad)
+
+    def windows(self, sizes: Shape) -> Windows:
+        return by_mode(sizes, self.kernel_size, self.strides, self.pad_mode, self.pad, self.ceil_mode)
+
+    def compute(self, x: Array) -> Array:
+        return means(x, *_averaging(self.windows(x.shape[2:]), self.count_include_pad, self.divisor_override))
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
+        return spelled(at) | {
+            "pad": at.pads,
+            "ceil_mode": at.pad_mode == "pad" and draw.flag(),
+            "count_include_pad": draw.flag(),
+            "divisor_override": draw.choice(0, 0, 0, 5),
+        }
+
+
+@register
+class AvgPool3DGrad(Pooling, Gradient):
+    """The gradient of `AvgPool3D` for an input of shape `x_shape`."""
+
+    kernel_size: Steps3D = (1, 1, 1)
+    strides: Steps3D = (1, 1, 1)
+    pads: Annotated[PoolPads3D, Alias("pad_list")] = (0,) * 6
+    ceil_mode: bool = False
+    count_include_pad: bool = True
+    divisor_override: Count = 0
+    data_format: Format3D = "NCDHW"
+    pad_mode: PoolPadMode = "pad"
+
+    of = AvgPool3D
+    rank = 3
+
+    def windows(self, sizes: Shape) -> Windows:
+        return by_mode(sizes, self.kernel_size, self.strides, self.pad_mode, self.pads, self.ceil_mode)
+
+    def infer(self, x_shape: Shape, dy: MetaTensor) -> MetaTensor:
+        require_shape(self.y_type(dy.like(x_shape)).shape, dy=dy)
+        return dy.like(x_shape)
+
+    def compute(self, x_shape: Sizes, dy: Array) -> Array:
+        return spread(
+            dy, *_averaging(self.windows(x_shape[2:]), self.count_include_pad, self.divisor_override)
+        )
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        attributes = forward.op.attributes
+        return call(forward.args[0].shape, forward.dy, pads=attributes.pop("pad"), **attributes)
+
+
+Divisor = Annotated[int | None, must("not be zero", bool)]
+
+
+class FunctionalAveraging(Spatial):
+    """Its options are arguments: kernel, stride, padding, ceil_mode, count_include_pad and a divisor."""
+
+    dtypes = FLOATS
+
+    def windows(self, shape: Shape, *options: Any) -> Windows:
+        kernel, stride, padding, ceil_mode = options[:4]
+        kernel, stride, padding = map(self.spatial, (kernel, stride or kernel, padding))
+        return centred(self.spatial(shape), kernel, stride, padding, None, ceil_mode)
+
+    def y_type(self, x: MetaTensor, *options: Any) -> MetaTensor:
+        require_rank((self.rank + 1, self.rank + 2), input=x)
+        return x.like(self.resized(x.shape, counts(self.windows(x.shape, *options))))
+
+
+class FunctionalAvgPool(FunctionalAveraging):
+    def infer(self, x: MetaTensor, *options: Any) -> MetaTensor:
+        return self.y_type(x, *options)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for at in geometries(draw, cls.rank, "pad", dilated=False):
+            x = draw((*draw.shape(draw.integer(1, 2), 1, 3), *at.sizes))
+            divisor = () if cls.rank == 1 else (draw.choice(None, None, 5),)
+            yield call(x, at.kernel, at.stride, at.margins, draw.flag(), draw.flag(), *divisor)
+        x = draw((2, 2, *draw.shape(cls.rank, 4, 5)))
+        yield call(x, 2, 2)
+        yield refused("the padding exceeds half the kernel", x, 3, 1, 2)
+
+
+class FunctionalAvgPoolGradient(FunctionalAveraging, Gradient):
+    def infer(self, grad: MetaTensor, x: MetaTensor, *options: Any) -> MetaTensor:
+        require_shape(self.y_type(x, *options).shape, grad=grad)
+        return x
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, *forward.args)
+
+
+@register
+class AvgPool1D(FunctionalAvgPool):
+    """The mean of each window of the last axis. With no `stride` the windows lie side by side."""
+
+    rank = 1
+
+    def compute(
+        self,
+        input: Array,
+        kernel_size: Steps1D,
+        stride: Steps1D | None = None,
+        padding: Margins1D = (0,),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+    ) -> Array:
+        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
+        return means(input, *_averaging(windows, count_include_pad, None))
+
+
+@register
+class AvgPool2D(FunctionalAvgPool):
+    """The mean of each window of the last two axes, or its sum over `divisor_override`."""
+
+    def compute(
+        self,
+        input: Array,
+        kernel_size: Steps2D,
+        stride: Steps2D | None = None,
+        padding: Margins2D = (0, 0),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: Divisor = None,
+    ) -> Array:
+        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
+        return means(input, *_averaging(windows, count_include_pad, divisor_override))
+
+
+@register
+class AvgPool2DGrad(FunctionalAvgPoolGradient):
+    """The gradient of `AvgPool2D`."""
+
+    of = AvgPool2D
+
+    def compute(
+        self,
+        grad: Array,
+        image: Array,
+        kernel_size: Steps2D,
+        stride: Steps2D | None = None,
+        padding: Margins2D = (0, 0),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: Divisor = None,
+    ) -> Array:
+        windows = self.windows(image.shape, kernel_size, stride, padding, ceil_mode)
+        return spread(grad, *_averaging(windows, count_include_pad, divisor_override))
+
+
+@register
+class AvgPool3DExt(FunctionalAvgPool):
+    """The mean of each window of the last three axes, or its sum over `divisor_override`."""
+
+    rank = 3
+
+    def compute(
+        self,
+        input: Array,
+        kernel_size: Steps3D,
+        stride: Steps3D | None = None,
+        padding: Margins3D = (0, 0, 0),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: Divisor = None,
+    ) -> Array:
+        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
+        return means(input, *_averaging(windows, count_include_pad, divisor_override))
+
+
+@register
+class AvgPool3DGradExt(FunctionalAvgPoolGradient):
+    """The gradient of `AvgPool3DExt`."""
+
+    of = AvgPool3DExt
+    rank = 3
+
+    def compute(
+        self,
+        grad: Array,
+        input: Array,
+        kernel_size: Steps3D,
+        stride: Steps3D | None = None,
+        padding: Margins3D = (0, 0, 0),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: Divisor = None,
+    ) -> Array:
+        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
+        return spread(grad, *_averaging(windows, count_include_pad, divisor_override))

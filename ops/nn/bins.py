@@ -31,6 +31,12 @@ class Bins:
         stops = np.clip(starts + slide.span, 0, slide.size)
         return cls(slide.size, np.minimum(first, stops), stops, slide.dilation)
 
+    @classmethod
+    def adaptive(cls, size: int, count: int) -> "Bins":
+        """The elements that each of `count` equal parts of the axis touches."""
+        edges = np.arange(count + 1) * size
+        return cls(size, edges[:-1] // count, -(-edges[1:] // count))
+
     @property
     def lengths(self) -> Array:
         return -((self.starts - self.stops) // self.step)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base import (
     FLOATS,
+    INEXACT,
     NUMBERS,
     Alias,
     Array,
@@ -22,16 +23,15 @@ from ..base import (
     call,
     dtypes,
     family,
-    fits,
     refused,
     register,
-    require,
     require_rank,
     require_shape,
 )
-from .filtering import Filtering
+from .filtering import Filtering, TransposedFiltering
 from .windows import (
     Format3D,
+    Margins3D,
     Padding,
     Pads2D,
     Pads3D,
@@ -75,12 +75,6 @@ class Convolving(Spatial):
     def y_type(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
         return self.formatted(x.like(self.filtering(x.shape, w.shape).y_shape))
 
-    def require_kernel(self, w: MetaTensor) -> None:
-        require(
-            fits(self.spatial(w.shape), self.spatial(self.kernel_size)),
-            f"`kernel_size` is {self.kernel_size}, but `w` has shape {w.shape}",
-        )
-
 
 class Conv(Convolving):
     out_channel: int
@@ -90,11 +84,7 @@ class Conv(Convolving):
 
     def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
         y = self.y_type(x, w)
-        self.require_kernel(w)
-        require(
-            w.shape[0] == self.out_channel,
-            f"`out_channel` is {self.out_channel}, but `w` has shape {w.shape}",
-        )
+        require_shape(self.resized((self.out_channel, *w.shape[1:]), self.spatial(self.kernel_size)), w=w)
         return y.like(dtype=dtypes.int32) if x.dtype is dtypes.int8 else y
 
     def compute(self, x: Array, w: Array) -> Array:
@@ -162,6 +152,122 @@ class Conv3D(Conv):
     data_format: Format3D = "NCDHW"
 
     rank = 3
+
+
+@register
+class DepthwiseConv2dNative(Convolving):
+    """Each channel convolved with its own filters. `w` is (channel_multiplier, channels, height, width)."""
+
+    channel_multiplier: PositiveInt
+    kernel_size: Steps2D
+    mode: Literal[3] = 3
+    pad_mode: PadMode = "valid"
+    pad: Pads2D = (0, 0, 0, 0)
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1)
+    group: PositiveInt = 1
+
+    dtypes = INEXACT
+
+    def validate(self) -> None:
+        require_unpadded(self.pad_mode, self.pad)
+
+    def filtering(self, x_shape: Shape, w_shape: Shape) -> Filtering:
+        multiplier, channels, *kernel = w_shape
+        stride, dilation = self.spatial(self.stride), self.spatial(self.dilation)
+        return Filtering.of(
+            x_shape, (channels * multiplier, 1, *kernel), stride, dilation, self.padding, channels
+        )
+
+    def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
+        require_rank(4, x=x)
+        require_shape((self.channel_multiplier, x.shape[1], *self.spatial(self.kernel_size)), w=w)
+        return self.y_type(x, w)
+
+    def compute(self, x: Array, w: Array) -> Array:
+        filtering = self.filtering(x.shape, w.shape)
+        return filtering.forward(x, w.swapaxes(0, 1).reshape(filtering.w_shape))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for at in geometries(draw, 2, "valid", "same", "pad"):
+            x, w = draw((2, 3, *at.sizes)), draw.plain((draw.choice(1, 1, 2), 3, *at.kernel))
+            steps = {"stride": at.stride[0], "dilation": min(at.dilation)}
+            yield call(
+                x,
+                w,
+                channel_multiplier=len(w),
+                kernel_size=at.kernel,
+                pad_mode=at.pad_mode,
+                pad=at.pads,
+                **steps,
+            )
+        x, w = draw((1, 3, 4, 4)), draw.plain((1, 2, 2, 2))
+        yield refused("the channels do not match", x, w, channel_multiplier=1, kernel_size=2)
+
+
+@register
+class Conv3DTranspose(Convolving):
+    """The transpose of `Conv3D`. `w` is (in_channel, out_channel / group, depth, height, width).
+
+    "same" multiplies each size by its stride, and "valid" gives no less than that.
+    """
+
+    in_channel: PositiveInt
+    out_channel: PositiveInt
+    kernel_size: Steps3D
+    mode: Literal[1] = 1
+    pad_mode: PadMode = "valid"
+    pad: Pads3D = (0,) * 6
+    stride: Stride3D = (1, 1, 1)
+    dilation: Dilation3D = (1, 1, 1)
+    group: Groups = 1
+    output_padding: Margins3D = (0, 0, 0)
+    data_format: Format3D = "NCDHW"
+
+    rank = 3
+
+    def validate(self) -> None:
+        require_unpadded(self.pad_mode, self.pad + self.spatial(self.output_padding))
+
+    def transposed(self, x_shape: Shape, w_shape: Shape) -> TransposedFiltering:
+        stride, dilation, extra = map(self.spatial, (self.stride, self.dilation, self.output_padding))
+        if self.pad_mode == "valid":
+            extra = tuple(max(s - (k - 1) * d - 1, 0) for k, s, d in zip(w_shape[2:], stride, dilation))
+        if self.pad_mode != "same":
+            return TransposedFiltering.of(x_shape, w_shape, stride, dilation, self.pad, extra, self.group)
+        sizes = [size * step for size, step in zip(x_shape[2:], stride)]
+        return TransposedFiltering(self.filtering((x_shape[0], w_shape[1] * self.group, *sizes), w_shape))
+
+    def infer(self, x: MetaTensor, w: MetaTensor, bias: None) -> MetaTensor:
+        require_rank(5, x=x, w=w)
+        require_shape((x.shape[1], w.shape[1], *self.spatial(self.kernel_size)), w=w)
+        return x.like(self.transposed(x.shape, w.shape).y_shape)
+
+    def compute(self, x: Array, w: Array, bias: None = None) -> Array:
+        return self.transposed(x.shape, w.shape).forward(x, w)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for at in geometries(draw, 3, "valid", "same", "pad"):
+            group = draw.choice(1, 1, 2)
+            extra = tuple(draw.integer(0, step - 1) * (at.pad_mode == "pad") for step in at.stride)
+            yield call(
+                draw((draw.integer(1, 2), 2 * group, *at.sizes)),
+                draw.plain((2 * group, 3, *at.kernel)),
+                in_channel=2 * group,
+                out_channel=3 * group,
+                kernel_size=at.kernel,
+                pad_mode=at.pad_mode,
+                pad=at.pads,
+                stride=at.stride,
+                dilation=(1, *at.dilation[1:]),
+                group=group,
+                output_padding=extra,
+            )
+        x, w = draw((1, 2, 2, 3, 2)), draw.plain((2, 1, 2, 2, 2))
+        yield call(x, w, in_channel=2, out_channel=1, kernel_size=2)
+        yield refused("the channels do not match", x[:, :1], w, in_channel=2, out_channel=1, kernel_size=2)
 
 
 class ConvGradient(Convolving, Gradient):

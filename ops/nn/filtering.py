@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from ..base import Array, Shape, require
-from .windows import Padding, Windows, counts, fold, sliding, unfold
+from .windows import Padding, Windows, counts, covered, fold, sliding, unfold
 
 _PIECE = 1 << 20
 """About how many elements are unfolded at once. It bounds the working memory, whatever the batch."""
@@ -79,3 +79,50 @@ class Filtering:
         """A matrix for each group. The first `row_axes` axes make the rows, and the others the columns."""
         rows, columns = math.prod(array.shape[:row_axes]), math.prod(array.shape[row_axes:])
         return array.reshape(self.groups, rows // self.groups, columns)
+
+
+@attrs.frozen
+class TransposedFiltering:
+    """The input gradient of a convolution as an op of its own. `w` is (channels, filters / groups, ...)."""
+
+    original: Filtering
+
+    @classmethod
+    def of(
+        cls,
+        x_shape: Shape,
+        w_shape: Shape,
+        stride: Shape,
+        dilation: Shape,
+        pads: Shape,
+        extra: Shape,
+        groups: int,
+    ) -> "TransposedFiltering":
+        """`pads` are cut from the result, and `extra` elements are added to the end of each axis."""
+        require(
+            x_shape[1] == w_shape[0],
+            f"the input has {x_shape[1]} channels, but the weight takes {w_shape[0]}",
+        )
+        for more, *steps in zip(extra, stride, dilation):
+            require(
+                more < max(steps), f"`output_padding` {extra} must be less than the stride or the dilation"
+            )
+        pads = tuple(pad - more for pad, more in zip(pads, [n for more in extra for n in (0, more)]))
+        sizes = covered(x_shape[2:], w_shape[2:], stride, dilation, pads)
+        for size in sizes:
+            require(size > 0, f"the padding leaves nothing: the result would have sizes {sizes}")
+        y_shape = (x_shape[0], w_shape[1] * groups, *sizes)
+        return cls(Filtering.of(y_shape, w_shape, stride, dilation, pads, groups))
+
+    @property
+    def y_shape(self) -> Shape:
+        return self.original.x_shape
+
+    def forward(self, x: Array, w: Array) -> Array:
+        return self.original.input_gradient(x, w)
+
+    def input_gradient(self, dy: Array, w: Array) -> Array:
+        return self.original.forward(dy, w)
+
+    def weight_gradient(self, dy: Array, x: Array) -> Array:
+        return self.original.weight_gradient(x, dy)

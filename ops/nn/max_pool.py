@@ -1,8 +1,55 @@
 """The largest element of each sliding window, and its gradients. Padding never wins, and NaN always does."""
 
-from ..base import REALS, Array, Gradient, MetaTensor, register, require_shape
-from .bins import argmaxima, maxima, scattered
-from .pooling import Pool, Pooling, Pooling2D
+from functools import reduce
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..base import (
+    REALS,
+    Array,
+    DataFormat,
+    Draw,
+    Forward,
+    Gradient,
+    MetaTensor,
+    Rule,
+    Sample,
+    Samples,
+    Shape,
+    call,
+    fits,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from .bins import argmaxima, gathered, maxima, scattered
+from .pooling import (
+    Pool,
+    Pooling,
+    Pooling2D,
+    Pooling2DChannelsFirst,
+    PoolPadMode,
+    PoolPads3D,
+    by_mode,
+    pools_of,
+    spelled,
+)
+from .windows import (
+    Format3D,
+    Geometry,
+    Spatial,
+    Steps2D,
+    Steps3D,
+    Unpadded,
+    Windows,
+    counts,
+    geometries,
+    sliding,
+    unfold,
+)
 
 
 class MaxPooling(Pool):
@@ -13,12 +60,16 @@ class MaxPooling(Pool):
 
 
 class MaxPoolingGradient(Pooling, Gradient):
+    def windows_for(self, x_shape: Shape, y_shape: Shape) -> Windows:
+        return self.windows(self.spatial(x_shape))
+
     def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
-        require_shape(self.y_type(x).shape, y=y, dy=dy)
+        require_rank(self.rank + 2, x=x, y=y)
+        require_shape(self.resized(x.shape, counts(self.windows_for(x.shape, y.shape))), y=y, dy=dy)
         return x
 
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
-        pools, x = self.pools(x.shape), self.channels_first(x)
+        pools, x = pools_of(self.windows_for(x.shape, y.shape)), self.channels_first(x)
         _, positions = argmaxima(x, pools)
         return self.formatted(scattered(self.channels_first(dy), positions, x.shape, self.rank))
 
@@ -33,3 +84,133 @@ class MaxPoolGrad(Pooling2D, MaxPoolingGradient):
     """Each element of `dy`, added at the first maximum of its window."""
 
     of = MaxPool
+
+
+@register
+class MaxPool3D(MaxPooling):
+    """The largest element of each window of a volume. NaN wins."""
+
+    kernel_size: Steps3D = (1, 1, 1)
+    strides: Steps3D = (1, 1, 1)
+    pad_mode: PoolPadMode = "valid"
+    pad_list: PoolPads3D = (0,) * 6
+    ceil_mode: Annotated[bool | int | None, Rule(lambda flag: bool(flag) or None)] = None
+    data_format: Format3D = "NCDHW"
+
+    rank = 3
+    pad_modes = ("pad", "same", "pad", "valid")
+
+    def windows(self, sizes: Shape) -> Windows:
+        return by_mode(
+            sizes, self.kernel_size, self.strides, self.pad_mode, self.pad_list, bool(self.ceil_mode)
+        )
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
+        return spelled(at) | ({"pad_list": at.pads, "ceil_mode": draw.flag()} if at.pad_mode == "pad" else {})
+
+
+@register
+class MaxPool3DGrad(MaxPoolingGradient):
+    """Each element of `dy`, added at the first maximum of its window. Its shape tells the `ceil_mode`."""
+
+    kernel_size: Steps3D = (1, 1, 1, 1, 1)
+    strides: Steps3D = (1, 1, 1, 1, 1)
+    pad_mode: PoolPadMode = "valid"
+    pad_list: PoolPads3D = (0,) * 6
+    data_format: Format3D = "NCDHW"
+
+    of = MaxPool3D
+    rank = 3
+
+    def windows_for(self, x_shape: Shape, y_shape: Shape) -> Windows:
+        geometry = x_shape[2:], self.kernel_size, self.strides, self.pad_mode, self.pad_list
+        windows = by_mode(*geometry, ceil_mode=True)
+        return windows if fits(counts(windows), y_shape[2:]) else by_mode(*geometry, ceil_mode=False)
+
+
+class MaxPoolingSecondGradient(Pooling, Gradient):
+    wrt = (2,)
+
+    def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
+        require_shape(self.y_type(x).shape, y=y)
+        require_shape(x.shape, dy=dy)
+        return y
+
+    def compute(self, x: Array, y: Array, dy: Array) -> Array:
+        return gathered(dy, argmaxima(x, self.pools(x.shape))[1], self.rank)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        op = forward.op
+        return None if op.channels_last or op.pad_mode == "pad" else super().from_forward(forward)
+
+
+@register
+class MaxPoolGradGrad(Pooling2DChannelsFirst, MaxPoolingSecondGradient):
+    """The elements of `dy`, which is shaped like `x`, at the first maximum of each window of `x`."""
+
+    of = MaxPoolGrad
+
+
+@register
+class MaxPool3DGradGrad(MaxPoolingSecondGradient):
+    """`MaxPoolGradGrad` for volumes."""
+
+    kernel_size: Steps3D = (1, 1, 1, 1, 1)
+    strides: Steps3D = (1, 1, 1, 1, 1)
+    pad_mode: Unpadded = "valid"
+    data_format: Format3D = "NCDHW"
+
+    of = MaxPool3DGrad
+    rank = 3
+
+    def windows(self, sizes: Shape) -> Windows:
+        return sliding(sizes, self.kernel_size[-3:], self.strides[-3:], None, self.pad_mode)
+
+
+@register
+class Dilation2D(Spatial):
+    """Grey-scale dilation: the largest `x + filter` in each window. `filter` is (channels, height, width)."""
+
+    stride: Steps2D
+    dilation: Steps2D
+    pad_mode: Unpadded = "same"
+    data_format: DataFormat = "NCHW"
+
+    dtypes = REALS
+
+    def windows(self, x_shape: Shape, kernel: Shape) -> Windows:
+        sizes, stride, dilation = map(self.spatial, (x_shape, self.stride, self.dilation))
+        return sliding(sizes, kernel, stride, dilation, self.pad_mode)
+
+    def infer(self, x: MetaTensor, filter: MetaTensor) -> MetaTensor:
+        require_rank(4, x=x)
+        require_rank(3, filter=filter)
+        channels, *kernel = self.channels_first(filter.like((1, *filter.shape))).shape[1:]
+        require(
+            self.channels_first(x).shape[1] == channels,
+            f"`x` {x.shape} and `filter` {filter.shape} differ in channels",
+        )
+        return x.like(self.resized(x.shape, counts(self.windows(x.shape, tuple(kernel)))))
+
+    def compute(self, x: Array, filter: Array) -> Array:
+        filter = self.channels_first(filter[None])[..., None, None]
+        windows = self.windows(x.shape, filter.shape[2:4])
+        patches, inside = (
+            unfold(self.channels_first(x), windows),
+            unfold(np.ones(self.spatial(x.shape), bool), windows),
+        )
+        lowest = x.dtype.type(-np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
+        offsets = np.ndindex(*filter.shape[2:4])
+        raised = (
+            np.where(inside[i, j], patches[:, :, i, j] + filter[:, :, i, j], lowest) for i, j in offsets
+        )
+        return self.formatted(reduce(np.maximum, raised))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for at in geometries(draw, 2, "valid", "same"):
+            x, filter = draw((2, 3, *at.sizes)), draw.plain((3, *at.kernel))
+            yield call(x, filter, stride=at.stride, dilation=at.dilation, pad_mode=at.pad_mode)
+        yield refused("the channels do not match", draw((1, 3, 4, 4)), draw((2, 2, 2)), stride=1, dilation=1)

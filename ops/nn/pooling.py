@@ -6,6 +6,7 @@ from ..base import (
     Codes,
     DataFormat,
     Draw,
+    Ints,
     MetaTensor,
     Rule,
     Samples,
@@ -17,9 +18,22 @@ from ..base import (
     require_rank,
 )
 from .bins import Bins, Pools
-from .windows import Geometry, Spatial, Steps2D, Windows, both_sides, counts, geometries, laid_out, sliding
+from .windows import (
+    Geometry,
+    Spatial,
+    Steps2D,
+    Unpadded,
+    Windows,
+    both_sides,
+    counts,
+    geometries,
+    laid_out,
+    repeated,
+    sliding,
+)
 
-Unpadded = Annotated[Literal["valid", "same"], Codes({1: "same", 2: "valid"})]
+PoolPads3D = Annotated[Ints, repeated(6, 3), Rule(lambda pads: both_sides(pads) if len(pads) == 3 else pads)]
+"""A file has -1 for the padding of an open size, so `by_mode` checks the signs."""
 PoolPadMode = Annotated[
     Literal["valid", "same", "pad", "calculated"],
     Codes({0: "pad", 1: "same", 2: "valid"}),
@@ -32,15 +46,28 @@ def pools_of(windows: Windows) -> Pools:
 
 
 def centred(
-    shape: Shape, kernel: Shape, stride: Shape | None, margins: Shape, dilation: Shape | None, ceil_mode: bool
+    sizes: Shape, kernel: Shape, stride: Shape, margins: Shape, dilation: Shape | None, ceil_mode: bool
 ) -> Windows:
-    """Windows over the last axes, padded alike at both ends. With no `stride` they lie side by side."""
-    windows = sliding(
-        shape[-len(kernel) :], kernel, stride or kernel, dilation, both_sides(margins), ceil_mode
-    )
+    """Windows that are padded alike at both ends of each axis."""
+    windows = sliding(sizes, kernel, stride, dilation, both_sides(margins), ceil_mode)
     for slide in windows:
         require(2 * slide.before <= slide.span, f"the padding {margins} exceeds half the kernel {kernel}")
     return windows
+
+
+def by_mode(
+    sizes: Shape, kernel: Shape, stride: Shape, pad_mode: str, pads: Shape, ceil_mode: bool
+) -> Windows:
+    """Windows over a volume. Only the mode "pad" heeds `ceil_mode` and `pads`, which may be stale."""
+    if pad_mode == "pad":
+        require(min(pads) >= 0, f"the padding must not be negative, but is {pads}")
+        return sliding(sizes, kernel[-3:], stride[-3:], None, pads, ceil_mode)
+    return sliding(sizes, kernel[-3:], stride[-3:], None, pad_mode)
+
+
+def spelled(at: Geometry) -> dict[str, Any]:
+    """The attributes of a sample call that most pools have."""
+    return {"kernel_size": at.kernel, "strides": at.stride, "pad_mode": at.pad_mode}
 
 
 class Pooling(Spatial):
@@ -68,13 +95,7 @@ class Pool(Pooling):
 
     @classmethod
     def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
-        data_format = draw.choice("NCHW", "NCHW", "NCHW", "NHWC")
-        return {
-            "kernel_size": at.kernel,
-            "strides": at.stride,
-            "pad_mode": at.pad_mode,
-            "data_format": data_format,
-        }
+        return spelled(at) | {"data_format": draw.choice("NCHW", "NCHW", "NCHW", "NHWC")}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -95,11 +116,15 @@ class Pool(Pooling):
 
 
 @family
-class Pooling2D(Pooling):
+class Pooling2DChannelsFirst(Pooling):
     kernel_size: Steps2D = (1, 1)
     strides: Steps2D = (1, 1)
     pad_mode: Unpadded = "valid"
-    data_format: DataFormat = "NCHW"
 
     def windows(self, sizes: Shape) -> Windows:
         return sliding(sizes, self.spatial(self.kernel_size), self.spatial(self.strides), None, self.pad_mode)
+
+
+@family
+class Pooling2D(Pooling2DChannelsFirst):
+    data_format: DataFormat = "NCHW"

@@ -12,6 +12,7 @@ from ..base import (
     POSITIVE,
     Alias,
     Array,
+    Codes,
     Draw,
     Ints,
     MetaTensor,
@@ -28,7 +29,10 @@ Padding = str | tuple[int, ...]
 
 @attrs.frozen
 class Slide:
-    """How a window moves along one axis of `size` elements, which is padded `before` and `after`."""
+    """How a window moves along one axis of `size` elements, which is padded `before` and `after`.
+
+    A negative `after` leaves the last elements out.
+    """
 
     size: int
     kernel: int
@@ -92,6 +96,12 @@ def sliding(
     return windows
 
 
+def covered(sizes: Shape, kernel: Shape, stride: Shape, dilation: Shape, pads: Shape) -> Shape:
+    """The smallest input over which there are `sizes` windows."""
+    axes = zip(sizes, kernel, stride, dilation, pads[::2], pads[1::2], strict=True)
+    return tuple((n - 1) * s + (k - 1) * d + 1 - before - after for n, k, s, d, before, after in axes)
+
+
 def counts(windows: Windows) -> Shape:
     return tuple(slide.count for slide in windows)
 
@@ -125,7 +135,7 @@ def fold(patches: Array, windows: Windows) -> Array:
 
 def _padded(lead: Shape, windows: Windows, fill: Any, dtype: Any) -> tuple[Array, tuple[Any, ...]]:
     """A filled array with room for the padding, and the index of the data in it."""
-    sizes = [slide.before + slide.size + slide.after for slide in windows]
+    sizes = [slide.before + slide.size + max(slide.after, 0) for slide in windows]
     inside = [slice(slide.before, slide.before + slide.size) for slide in windows]
     return np.full((*lead, *sizes), fill, dtype), (..., *inside)
 
@@ -152,7 +162,9 @@ Margins3D = Annotated[Ints, NOT_NEGATIVE, repeated(3, 5)]
 Pads2D = Annotated[Ints, NOT_NEGATIVE, repeated(4)]
 Pads3D = Annotated[Ints, NOT_NEGATIVE, repeated(6)]
 """For each axis, the padding before it and the padding after it."""
+Unpadded = Annotated[Literal["valid", "same"], Codes({1: "same", 2: "valid"})]
 Format3D = Annotated[Literal["NCDHW"], FORMAT_CODES, Alias("format")]
+EitherFormat3D = Annotated[Literal["NCDHW", "NDHWC"], FORMAT_CODES, Alias("format")]
 
 
 def require_unpadded(pad_mode: str, pads: Shape) -> None:

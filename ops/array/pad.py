@@ -1,0 +1,395 @@
+"""Ops that extend a tensor at its edges, and their gradients."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+
+from ..base import (
+    NOT_NEGATIVE,
+    NUMBERS,
+    Array,
+    Draw,
+    Forward,
+    Gradient,
+    Ints,
+    MetaTensor,
+    Number,
+    Op,
+    Operand,
+    PositiveInt,
+    Sample,
+    Samples,
+    Shape,
+    call,
+    cast,
+    dtypes,
+    refused,
+    register,
+    require,
+    require_min_rank,
+    require_rank,
+    require_shape,
+    require_single,
+)
+
+Widths = Sequence[tuple[int, ...]]
+"""The amounts before and after each axis. A negative amount cuts."""
+Pairs = Annotated[tuple[tuple[int, int], ...], NOT_NEGATIVE]
+
+
+def _padded_shape(shape: Shape, widths: Widths, mode: str = "constant") -> Shape:
+    """The shape after padding in one of numpy's modes, or a refusal."""
+    require(
+        len(widths) == len(shape), f"the paddings must have a pair for each axis of {shape}, but are {widths}"
+    )
+    for axis, (size, (before, after)) in enumerate(zip(shape, widths)):
+        amounts = f"the amounts ({before}, {after}) for axis {axis} of {shape}"
+        require(size + before + after >= 0, f"{amounts} cut off more than there is")
+        for amount in (before, after):
+            most = {"reflect": size - 1, "symmetric": size, "wrap": size, "edge": size * amount}.get(
+                mode, amount
+            )
+            require(
+                (amount <= 0) | (amount <= most), f"{amounts} need more elements than there are to repeat"
+            )
+    return tuple(size + before + after for size, (before, after) in zip(shape, widths))
+
+
+def _unpadded_shape(shape: Shape, widths: Widths, mode: str) -> Shape:
+    inner = _padded_shape(shape, [(-before, -after) for before, after in widths])
+    _padded_shape(inner, widths, mode)
+    return inner
+
+
+def _padded(x: Array, widths: Widths, mode: Any = "constant", **options: Any) -> Array:
+    if not x.ndim:
+        return x
+    grown = np.pad(x, np.maximum(widths, 0), mode, **options)
+    return grown[
+        tuple(
+            slice(max(-before, 0), size + min(after, 0)) for size, (before, after) in zip(grown.shape, widths)
+        )
+    ]
+
+
+def _gathered_back(dy: Array, widths: Widths, mode: str) -> Array:
+    """The transpose of `_padded`: each copy of an element is added to its source."""
+    for axis, (before, after) in enumerate(widths):
+        if before or after:
+            dx = _padded(dy, [(-before, -after) if i == axis else (0, 0) for i in range(dy.ndim)])
+            positions = np.arange(-before, dx.shape[axis] + after)
+            sources = _padded(np.arange(dx.shape[axis]), [(before, after)], mode)
+            copies = sources != positions
+            np.add.at(dx.swapaxes(0, axis), sources[copies], dy.swapaxes(0, axis)[copies])
+            dy = dx
+    return dy
+
+
+def _last_axis_first(amounts: Shape, rank: int, paired: bool = True) -> Widths:
+    """From amounts that start at the last axis. Unless `paired`, all that go before an axis come first."""
+    count = len(amounts) // 2
+    require(
+        len(amounts) % 2 == 0 and count <= rank,
+        f"the paddings must be at most {rank} pairs, but are {amounts}",
+    )
+    pairs = zip(amounts[::2], amounts[1::2]) if paired else zip(amounts[:count], amounts[count:])
+    return [(0, 0)] * (rank - count) + list(pairs)[::-1]
+
+
+def _sample_amounts(draw: Draw, sizes: Shape, mode: str, cut: bool = False) -> list[tuple[int, int]]:
+    """A pair for each of `sizes`, often as much as the mode allows."""
+    most = [size - 1 if mode == "reflect" else size if mode in ("symmetric", "wrap") else 3 for size in sizes]
+    pairs = [(draw.choice(draw.integer(0, n), n), draw.integer(0, n)) for n in most]
+    return [draw.choice((a, b), (a, b), (-1, b), (a, -1)) if cut else (a, b) for a, b in pairs]
+
+
+@register
+class Pad(Op):
+    """`x` with zeros before and after each axis. `paddings` has a pair for each."""
+
+    paddings: Pairs
+
+    widens = False
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return x.like(_padded_shape(x.shape, self.paddings))
+
+    def compute(self, x: Array) -> Array:
+        return _padded(x, self.paddings)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 4):
+            yield call(draw(shape), paddings=tuple(_sample_amounts(draw, shape, "constant")))
+        yield refused("a pair is missing", draw((2, 3)), paddings=((1, 1),))
+        yield refused("an amount is negative", draw((3,)), paddings=((-1, 1),))
+
+
+@register
+class Padding(Op):
+    """`x`, whose last size is 1, with zeros after it up to a last size of `pad_dim_size`."""
+
+    pad_dim_size: PositiveInt = 8
+
+    widens = False
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require_min_rank(2, x=x)
+        require_shape((*x.shape[:-1], 1), x=x)
+        return x.like((*x.shape[:-1], self.pad_dim_size))
+
+    def compute(self, x: Array) -> Array:
+        return _padded(x, _last_axis_first((0, self.pad_dim_size - 1), x.ndim))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 3):
+            yield call(draw((*shape, 1)), **draw.choice({}, {"pad_dim_size": draw.integer(1, 5)}))
+        yield refused("the last size is not 1", draw((2, 2)))
+
+
+@register
+class MirrorPad(Op):
+    """`x` with its mirror image before and after each axis. Only "SYMMETRIC" repeats the edge."""
+
+    mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+
+    widens = False
+
+    def infer(self, x: MetaTensor, paddings: Pairs) -> MetaTensor:
+        return x.like(_padded_shape(x.shape, paddings, self.mode.lower()))
+
+    def compute(self, x: Array, paddings: Pairs) -> Array:
+        return _padded(x, paddings, self.mode.lower())
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 4, empty=False):
+            mode = draw.choice("reflect", "symmetric")
+            paddings = np.array(_sample_amounts(draw, shape, mode), draw.choice(np.int32, np.int64))
+            yield call(draw(shape), paddings, mode=mode.upper())
+        yield call(draw((2, 3)), np.array([[1, 1], [2, 2]]))
+        yield refused("the reflection is longer than the axis", draw((3,)), np.array([[3, 0]]))
+
+
+@register
+class MirrorPadGrad(Gradient):
+    """The inside of `dy`, with each mirrored element added to its source."""
+
+    mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
+
+    of = MirrorPad
+    dtypes = NUMBERS
+
+    def infer(self, dy: MetaTensor, paddings: Pairs) -> MetaTensor:
+        return dy.like(_unpadded_shape(dy.shape, paddings, self.mode.lower()))
+
+    def compute(self, dy: Array, paddings: Pairs) -> Array:
+        return _gathered_back(dy, paddings, self.mode.lower())
+
+
+def _numpy_mode(mode: str) -> str:
+    return "wrap" if mode == "circular" else mode
+
+
+@register
+class PadV3(Op):
+    """`x` padded with a constant, its reflection, its edge or its other end. A negative amount cuts.
+
+    `paddings` starts at the last axis. It is (before, after, before, after, ...), or if not
+    `paddings_contiguous`, (before, before, ..., after, after, ...).
+    """
+
+    mode: Literal["constant", "reflect", "edge", "circular"] = "constant"
+    paddings_contiguous: bool = True
+
+    widens = False
+
+    def infer(self, x: MetaTensor, paddings: Shape, constant_value: MetaTensor | None) -> MetaTensor:
+        if constant_value is not None:
+            require_single(constant_value=constant_value)
+        widths = _last_axis_first(paddings, x.ndim, self.paddings_contiguous)
+        return x.like(_padded_shape(x.shape, widths, _numpy_mode(self.mode)))
+
+    def compute(self, x: Array, paddings: Ints, constant_value: Operand | None = None) -> Array:
+        widths = _last_axis_first(paddings, x.ndim, self.paddings_contiguous)
+        if self.mode == "constant" and constant_value is not None:
+            return _padded(x, widths, constant_values=constant_value.reshape(()))
+        return _padded(x, widths, _numpy_mode(self.mode))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for mode in ("constant", "reflect", "edge", "circular") * 2:
+            sizes, contiguous = draw.shape(draw.integer(1, 2 if mode == "reflect" else 3), 2, 4), draw.flag()
+            pairs = np.array(_sample_amounts(draw, sizes[::-1], _numpy_mode(mode), cut=mode != "circular"))
+            value = draw() if mode == "constant" else None
+            paddings = (pairs if contiguous else pairs.T).ravel()
+            yield call(draw((2, 2, *sizes)), paddings, value, mode=mode, paddings_contiguous=contiguous)
+        yield call(draw((67,)), np.array([2, 1], np.int32), draw())
+        yield refused("the amounts are not pairs", draw((2, 3)), np.array([1, 1, 1]), draw())
+        yield refused("the reflection is too long", draw((1, 2, 3)), np.array([3, 0]), None, mode="reflect")
+
+
+@register
+class PadV3Grad(Gradient):
+    """The inside of `dy`, with each repeated element added to its source."""
+
+    mode: Literal["reflect", "edge", "circular"] = "reflect"
+    paddings_contiguous: bool = True
+
+    of = PadV3
+    dtypes = NUMBERS
+
+    def infer(self, dy: MetaTensor, paddings: Shape) -> MetaTensor:
+        widths = _last_axis_first(paddings, dy.ndim, self.paddings_contiguous)
+        return dy.like(_unpadded_shape(dy.shape, widths, _numpy_mode(self.mode)))
+
+    def compute(self, dy: Array, paddings: Ints) -> Array:
+        widths = _last_axis_first(paddings, dy.ndim, self.paddings_contiguous)
+        return _gathered_back(dy, widths, _numpy_mode(self.mode))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        return None if forward.op.mode == "constant" else super().from_forward(forward)
+
+
+@register
+class ConstantPadND(Op):
+    """`input` padded with `value`. The pairs of `padding` start at the last axis. A negative amount cuts."""
+
+    widens = False
+
+    def infer(self, x: MetaTensor, padding: Shape, value: Number) -> MetaTensor:
+        return x.like(_padded_shape(x.shape, _last_axis_first(padding, x.ndim)))
+
+    def compute(self, input: Array, padding: Ints, value: Number = 0.0) -> Array:
+        value_array = cast(value, dtypes.dtype(input.dtype))
+        return _padded(input, _last_axis_first(padding, input.ndim), constant_values=value_array)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 4, empty=False):
+            pairs = _sample_amounts(draw, shape[: draw.integer(1, len(shape))], "constant", cut=True)
+            yield call(draw(shape), sum(pairs, ()), *draw.choice((), (draw.number(),)))
+        yield refused("there are more pairs than axes", draw((3,)), (1, 1, 1, 1))
+
+
+class RepeatingPad(Op):
+    """Repeats elements along the last `rank` axes of an image, with or without a batch axis."""
+
+    rank = 1
+    mode = "reflect"
+    widens = False
+
+    def infer(self, x: MetaTensor, padding: Shape) -> MetaTensor:
+        require_rank((self.rank + 1, self.rank + 2), input=x)
+        require(len(padding) == 2 * self.rank, f"`padding` must have {2 * self.rank} items, but is {padding}")
+        return x.like(_padded_shape(x.shape, _last_axis_first(padding, x.ndim), self.mode))
+
+    def compute(self, input: Array, padding: Ints) -> Array:
+        return _padded(input, _last_axis_first(padding, input.ndim), self.mode)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for lead in ((2,), (1, 2), (2, 3), (3,), (2, 1)):
+            sizes = draw.shape(cls.rank, 2, 5)
+            yield call(draw((*lead, *sizes)), sum(_sample_amounts(draw, sizes[::-1], cls.mode, cut=True), ()))
+        yield refused("the amounts are not pairs", draw((1, *[3] * cls.rank)), (1,) * (2 * cls.rank + 1))
+
+
+class RepeatingPadGradient(Gradient):
+    of: type[RepeatingPad]
+
+    dtypes = NUMBERS
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, padding: Shape) -> MetaTensor:
+        require_shape(self.of().infer(x, padding).shape, grad_output=dy)
+        return x
+
+    def compute(self, dy: Array, input: Array, padding: Ints) -> Array:
+        return _gathered_back(dy, _last_axis_first(padding, dy.ndim), self.of.mode)
+
+
+@register
+class ReflectionPad1D(RepeatingPad):
+    """`input` extended by its reflection. `padding` is before and after the last axis."""
+
+
+@register
+class ReflectionPad1DGrad(RepeatingPadGradient):
+    """The gradient of `ReflectionPad1D`."""
+
+    of = ReflectionPad1D
+
+
+@register
+class ReflectionPad2D(RepeatingPad):
+    """`input` extended by its reflection. `padding` is before and after the last two axes, last first."""
+
+    rank = 2
+
+
+@register
+class ReflectionPad2DGrad(RepeatingPadGradient):
+    """The gradient of `ReflectionPad2D`."""
+
+    of = ReflectionPad2D
+
+
+@register
+class ReflectionPad3D(RepeatingPad):
+    """`input` extended by its reflection. `padding` is before and after the last three axes, last first."""
+
+    rank = 3
+
+
+@register
+class ReflectionPad3DGrad(RepeatingPadGradient):
+    """The gradient of `ReflectionPad3D`."""
+
+    of = ReflectionPad3D
+
+
+@register
+class ReplicationPad1D(RepeatingPad):
+    """`input` extended by its edge. `padding` is before and after the last axis."""
+
+    mode = "edge"
+
+
+@register
+class ReplicationPad1DGrad(RepeatingPadGradient):
+    """The gradient of `ReplicationPad1D`."""
+
+    of = ReplicationPad1D
+
+
+@register
+class ReplicationPad2D(RepeatingPad):
+    """`input` extended by its edge. `padding` is before and after the last two axes, last first."""
+
+    rank = 2
+    mode = "edge"
+
+
+@register
+class ReplicationPad2DGrad(RepeatingPadGradient):
+    """The gradient of `ReplicationPad2D`."""
+
+    of = ReplicationPad2D
+
+
+@register
+class ReplicationPad3D(RepeatingPad):
+    """`input` extended by its edge. `padding` is before and after the last three axes, last first."""
+
+    rank = 3
+    mode = "edge"
+
+
+@register
+class ReplicationPad3DGrad(RepeatingPadGradient):
+    """The gradient of `ReplicationPad3D`."""
+
+    of = ReplicationPad3D

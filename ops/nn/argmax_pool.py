@@ -1,0 +1,208 @@
+"""Max pooling that also tells where each maximum was, and the ops that use those positions."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import attrs
+import numpy as np
+
+from ..base import (
+    REALS,
+    Array,
+    Draw,
+    DType,
+    Forward,
+    Gradient,
+    Indices,
+    MetaTensor,
+    Rule,
+    Sample,
+    Samples,
+    Shape,
+    call,
+    dtypes,
+    family,
+    must,
+    refused,
+    register,
+    require_shape,
+)
+from .bins import argmaxima, gathered, scattered
+from .pooling import Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
+from .windows import Format3D, Geometry, Margins2D, Margins3D, Steps2D, Steps3D, Windows
+
+ArgmaxType = Annotated[
+    DType | Literal["int32", "int64"],  # a name in some files
+    Rule(dtypes.dtype),
+    must("be int32 or int64", lambda dtype: dtype in (dtypes.int32, dtypes.int64)),
+]
+
+
+@register
+class MaxPoolWithArgmax(Pooling2D, Pool):
+    """`MaxPool`, and the flat position of each first maximum in its whole image, the channels included."""
+
+    dtypes = REALS
+
+    def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        y = self.y_type(x)
+        return y, y.like(dtype=dtypes.int32)
+
+    def compute(self, x: Array) -> tuple[Array, Array]:
+        y, pixels = argmaxima(self.channels_first(x), self.pools(x.shape))
+        channels, area = np.arange(y.shape[1])[:, None, None], math.prod(self.spatial(x.shape))
+        positions = pixels * len(channels) + channels if self.channels_last else channels * area + pixels
+        return self.formatted(y), self.formatted(positions)
+
+
+class ArgmaxGradient(Pooling, Gradient):
+    dtypes = REALS
+
+    @property
+    def indexed_axes(self) -> int:
+        """How many of the last axes a position runs over."""
+        return self.rank
+
+    def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
+        require_shape(self.y_type(x).shape, dy=dy, argmax=argmax)
+        return x
+
+    def compute(self, x: Array, dy: Array, argmax: Indices) -> Array:
+        return scattered(dy, argmax, x.shape, self.indexed_axes)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        attributes = {field.name: getattr(forward.op, field.name) for field in attrs.fields(cls)}
+        return call(forward.args[0], forward.dy, forward.y[1], **attributes)
+
+
+@register
+class MaxPoolGradWithArgmax(Pooling2D, ArgmaxGradient):
+    """Each element of `dy`, added at its position from `MaxPoolWithArgmax`."""
+
+    of = MaxPoolWithArgmax
+    indexed_axes = 3
+
+
+@register
+class MaxPoolGradGradWithArgmax(Pooling2DChannelsFirst, Gradient):
+    """The elements of `dy`, which is shaped like `x`, at the positions from `MaxPoolWithArgmax`."""
+
+    of = MaxPoolGradWithArgmax
+    wrt = (1,)
+
+    def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
+        require_shape(self.y_type(x).shape, argmax=argmax)
+        require_shape(x.shape, dy=dy)
+        return dy.like(argmax.shape)
+
+    def compute(self, x: Array, dy: Array, argmax: Indices) -> Array:
+        return gathered(dy, argmax, 3)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        return None if forward.op.channels_last else super().from_forward(forward)
+
+
+@family
+class DilatedPooling2D(Pooling):
+    kernel_size: Steps2D
+    strides: Steps2D | None = None
+    pads: Margins2D = (0, 0)
+    dilation: Steps2D = (1, 1)
+    ceil_mode: bool = False
+    argmax_type: ArgmaxType = dtypes.int64
+
+    def windows(self, sizes: Shape) -> Windows:
+        geometry = self.kernel_size, self.strides or self.kernel_size, self.pads, self.dilation
+        return centred(sizes, *map(self.spatial, geometry), ceil_mode=self.ceil_mode)
+
+
+@family
+class DilatedPooling3D(Pooling):
+    ksize: Steps3D
+    strides: Steps3D
+    pads: Margins3D
+    dilation: Steps3D = (1, 1, 1)
+    ceil_mode: bool = False
+    data_format: Format3D = "NCDHW"
+
+    rank = 3
+
+    def windows(self, sizes: Shape) -> Windows:
+        geometry = self.ksize, self.strides, self.pads, self.dilation
+        return centred(sizes, *map(self.spatial, geometry), ceil_mode=self.ceil_mode)
+
+
+class ArgmaxPool(Pool):
+    argmax_type: Any
+
+    dtypes = REALS
+    pad_modes = ("pad",)
+    dilates = True
+    kernel_name = "kernel_size"
+
+    def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        y = self.y_type(x)
+        return y, y.like(dtype=self.argmax_type)
+
+    def compute(self, x: Array) -> tuple[Array, Array]:
+        return argmaxima(x, self.pools(x.shape))
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
+        return {
+            cls.kernel_name: at.kernel,
+            "strides": at.stride,
+            "pads": at.margins,
+            "dilation": at.dilation,
+            "ceil_mode": draw.flag(),
+            "argmax_type": draw.choice(dtypes.int32, dtypes.int64),
+        }
+
+
+@register
+class MaxPoolWithArgmaxV2(DilatedPooling2D, ArgmaxPool):
+    """The largest element of each window, and the flat position of the first such in its channel. NaN wins.
+
+    With no `strides` the windows lie side by side.
+    """
+
+
+@register
+class MaxPoolGradWithArgmaxV2(DilatedPooling2D, ArgmaxGradient):
+    """Each element of `dy`, added at its position from `MaxPoolWithArgmaxV2`."""
+
+    of = MaxPoolWithArgmaxV2
+
+
+@register
+class MaxPoolWithIndices(MaxPoolWithArgmaxV2):
+    """`MaxPoolWithArgmaxV2` under its newer name."""
+
+
+@register
+class MaxPoolGradWithIndices(MaxPoolGradWithArgmaxV2):
+    """`MaxPoolGradWithArgmaxV2` under its newer name."""
+
+
+@register
+class MaxPool3DWithArgmax(DilatedPooling3D, ArgmaxPool):
+    """`MaxPoolWithArgmaxV2` for volumes."""
+
+    argmax_type: ArgmaxType = dtypes.int64
+
+    kernel_name = "ksize"
+
+    @classmethod
+    def plain_samples(cls, draw: Draw) -> Samples:
+        x = draw((2, 2, 4, 3, 5))
+        yield call(x, ksize=2, strides=1, pads=0)
+        yield refused("the padding exceeds half the kernel", x, ksize=2, strides=1, pads=2)
+
+
+@register
+class MaxPool3DGradWithArgmax(DilatedPooling3D, ArgmaxGradient):
+    """Each element of `dy`, added at its position from `MaxPool3DWithArgmax`."""
+
+    of = MaxPool3DWithArgmax

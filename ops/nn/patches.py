@@ -1,0 +1,275 @@
+"""Ops that copy out the sliding windows of an image, or add them back into one."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..base import (
+    NUMBERS,
+    POSITIVE,
+    Array,
+    Draw,
+    Forward,
+    Gradient,
+    Ints,
+    MetaTensor,
+    Op,
+    Sample,
+    Samples,
+    Shape,
+    call,
+    refused,
+    register,
+    require_rank,
+    require_shape,
+)
+from .windows import (
+    Geometry,
+    Margins2D,
+    Spatial,
+    Steps2D,
+    Steps3D,
+    Unpadded,
+    Windows,
+    both_sides,
+    counts,
+    fold,
+    geometries,
+    repeated,
+    sliding,
+    unfold,
+)
+
+Size2D = Annotated[Ints, POSITIVE, repeated(2)]
+
+
+def _windows(sizes: Shape, kernel: Shape, dilation: Shape, padding: Shape, stride: Shape) -> Windows:
+    """`padding` is for both ends of each axis, or else (top, bottom, left, right)."""
+    pads = padding if len(padding) == 4 else both_sides(padding)
+    return sliding(sizes[-2:], kernel[-2:], stride[-2:], dilation[-2:], pads)
+
+
+def _columns_shape(windows: Windows) -> Shape:
+    """The number of elements in a window, and the number of windows."""
+    return math.prod(slide.kernel for slide in windows), math.prod(counts(windows))
+
+
+def _merged_shape(image_shape: Shape, windows: Windows) -> Shape:
+    """The shape of the columns of an image when the channels share an axis with the window."""
+    area, count = _columns_shape(windows)
+    return (*image_shape[:-3], image_shape[-3] * area, count)
+
+
+def _folded(columns: Array, lead: Shape, windows: Windows) -> Array:
+    return fold(columns.reshape(*lead, *(slide.kernel for slide in windows), *counts(windows)), windows)
+
+
+def _sample_images(draw: Draw) -> Iterator[tuple[Shape, tuple[Shape, ...]]]:
+    """The shape of a batch of images, with a kernel size, a dilation, a padding and a stride for it."""
+    for at in geometries(draw, 2, "pad"):
+        yield (*draw.shape(2, 1, 3), *at.sizes), (at.kernel, at.dilation, at.margins, at.stride)
+
+
+@register
+class Im2Col(Op):
+    """The windows of each channel as columns: the result is (batch, channels, kernel area, windows)."""
+
+    ksizes: Steps2D
+    strides: Steps2D = (1, 1)
+    dilations: Steps2D = (1, 1)
+    pads: Margins2D = (0, 0)
+
+    widens = False
+
+    def windows(self, shape: Shape) -> Windows:
+        return _windows(shape, self.ksizes, self.dilations, self.pads, self.strides)
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require_rank(4, x=x)
+        return x.like((*x.shape[:2], *_columns_shape(self.windows(x.shape))))
+
+    def compute(self, x: Array) -> Array:
+        windows = self.windows(x.shape)
+        return unfold(x, windows).copy().reshape(*x.shape[:2], *_columns_shape(windows))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, options in _sample_images(draw):
+            yield call(draw(shape), **dict(zip(("ksizes", "dilations", "pads", "strides"), options)))
+        yield call(draw((2, 2, 3, 4)), ksizes=2)
+        yield refused("the kernel is larger than the input", draw((1, 1, 3, 4)), ksizes=4)
+
+
+@register
+class Col2Im(Op):
+    """The transpose of `Im2Col`: the windows are added into an image of `output_size`."""
+
+    kernel_size: Steps2D
+    dilation: Steps2D = (1, 1)
+    padding: Margins2D = (0, 0)
+    stride: Steps2D = (1, 1)
+
+    dtypes = NUMBERS
+
+    def windows(self, sizes: Shape) -> Windows:
+        return _windows(sizes, self.kernel_size, self.dilation, self.padding, self.stride)
+
+    def infer(self, x: MetaTensor, output_size: Shape) -> MetaTensor:
+        require_rank(4, x=x)
+        require_shape((*x.shape[:2], *_columns_shape(self.windows(output_size))), x=x)
+        return x.like((*x.shape[:2], *output_size))
+
+    def compute(self, x: Array, output_size: Size2D) -> Array:
+        return _folded(x, x.shape[:2], self.windows(output_size))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, options in _sample_images(draw):
+            x = draw((*shape[:2], *_columns_shape(_windows(shape, *options))))
+            attributes = dict(zip(("kernel_size", "dilation", "padding", "stride"), options))
+            yield call(x, np.array(shape[2:], np.int32), **attributes)
+        yield call(draw((2, 1, 4, 6)), np.array([3, 4], np.int32), kernel_size=2)
+        yield refused("a window is missing", draw((2, 1, 4, 5)), np.array([3, 4], np.int32), kernel_size=2)
+
+
+@register
+class Im2ColExt(Op):
+    """The windows as columns: (batch, channels * kernel area, windows). The batch axis may be missing."""
+
+    widens = False
+
+    def infer(self, x: MetaTensor, *options: Shape) -> MetaTensor:
+        require_rank((3, 4), input=x)
+        return x.like(_merged_shape(x.shape, _windows(x.shape, *options)))
+
+    def compute(
+        self,
+        input: Array,
+        kernel_size: Steps2D,
+        dilation: Steps2D = (1, 1),
+        padding: Margins2D = (0, 0),
+        stride: Steps2D = (1, 1),
+    ) -> Array:
+        windows = _windows(input.shape, kernel_size, dilation, padding, stride)
+        return unfold(input, windows).copy().reshape(_merged_shape(input.shape, windows))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, options in _sample_images(draw):
+            yield call(draw(shape), *options)
+        yield call(draw((2, 2, 3, 4)), 2)
+        yield refused("the kernel is larger than the input", draw((1, 1, 3, 4)), 4)
+
+
+@register
+class Col2ImExt(Op):
+    """The transpose of `Im2ColExt`: the windows are added into an image of `output_size`."""
+
+    dtypes = NUMBERS
+
+    def infer(self, x: MetaTensor, output_size: Shape, *options: Shape) -> MetaTensor:
+        require_rank((2, 3), input=x)
+        windows = _windows(output_size, *options)
+        shape = (*x.shape[:-2], x.shape[-2] // _columns_shape(windows)[0], *output_size)
+        require_shape(_merged_shape(shape, windows), input=x)
+        return x.like(shape)
+
+    def compute(
+        self,
+        input: Array,
+        output_size: Size2D,
+        kernel_size: Steps2D,
+        dilation: Steps2D = (1, 1),
+        padding: Margins2D = (0, 0),
+        stride: Steps2D = (1, 1),
+    ) -> Array:
+        windows = _windows(output_size, kernel_size, dilation, padding, stride)
+        return _folded(input, (*input.shape[:-2], input.shape[-2] // _columns_shape(windows)[0]), windows)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, options in _sample_images(draw):
+            yield call(draw(_merged_shape(shape, _windows(shape, *options))), shape[2:], *options)
+        yield call(draw((8, 6)), (3, 4), 2)
+        yield refused("the rows are no multiple of the kernel's area", draw((1, 7, 6)), (3, 4), 2)
+
+
+@register
+class Col2ImGrad(Gradient, Im2ColExt):
+    """The gradient of `Col2ImExt`, which is `Im2ColExt`."""
+
+    of = Col2ImExt
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, *forward.args[2:])
+
+
+class ExtractPatches(Spatial):
+    """Each window becomes the channels of one pixel. Within it, the input's channels vary fastest."""
+
+    widens = False
+
+    def windows(self, sizes: Shape) -> Windows:
+        raise NotImplementedError
+
+    def y_shape(self, shape: Shape) -> Shape:
+        windows = self.windows(shape[2:])
+        return (shape[0], shape[1] * _columns_shape(windows)[0], *counts(windows))
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require_rank(self.rank + 2, x=x)
+        return x.like(self.y_shape(x.shape))
+
+    def compute(self, x: Array) -> Array:
+        patches = np.moveaxis(unfold(x, self.windows(x.shape[2:])), 1, self.rank + 1)
+        return patches.copy().reshape(self.y_shape(x.shape))
+
+    @classmethod
+    def sample_attributes(cls, at: Geometry) -> dict[str, Any]:
+        raise NotImplementedError
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for at in geometries(draw, cls.rank, "valid", "same"):
+            attributes = cls.sample_attributes(at) | {"strides": (1, 1, *at.stride), "padding": at.pad_mode}
+            yield call(draw((*draw.shape(2, 1, 3), *at.sizes)), **attributes)
+            if max(at.stride) == 1:
+                yield refused("the input has no batch", draw((2, *at.sizes)), **attributes)
+
+
+@register
+class ExtractImagePatches(ExtractPatches):
+    """Each window of an image as the channels of one pixel, in the order (row, column, channel)."""
+
+    ksizes: Steps2D
+    strides: Steps2D
+    rates: Steps2D
+    padding: Unpadded = "valid"
+
+    def windows(self, sizes: Shape) -> Windows:
+        return sliding(sizes, self.ksizes[-2:], self.strides[-2:], self.rates[-2:], self.padding)
+
+    @classmethod
+    def sample_attributes(cls, at: Geometry) -> dict[str, Any]:
+        return {"ksizes": (1, 1, *at.kernel), "rates": (1, 1, *at.dilation)}
+
+
+@register
+class ExtractVolumePatches(ExtractPatches):
+    """Each window of a volume as the channels of one voxel, in the order (depth, row, column, channel)."""
+
+    kernel_size: Steps3D
+    strides: Steps3D
+    padding: Unpadded
+
+    rank = 3
+
+    def windows(self, sizes: Shape) -> Windows:
+        return sliding(sizes, self.kernel_size[-3:], self.strides[-3:], None, self.padding)
+
+    @classmethod
+    def sample_attributes(cls, at: Geometry) -> dict[str, Any]:
+        return {"kernel_size": (1, 1, *at.kernel)}
