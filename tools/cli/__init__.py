@@ -11,6 +11,8 @@ from ..terminal import printable
 COMMANDS = {
     "run": "run a program",
     "show": "print a program in the text form",
+    "test": "test a back end's ops against the reference",
+    "diff": "find the calls of a program at which a back end goes wrong",
 }
 
 BAD_INPUT = 2

@@ -1,0 +1,149 @@
+"""The real MindSpore, on its current device."""
+
+import contextlib
+import importlib
+import inspect
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ...registry import reference
+from ...vm.annotations import convert
+from ...vm.primitive import Primitive, Structural, attribute_types
+from ...vm.values import dtypes
+from ...vm.values.dtypes import DType
+from ...vm.values.tensor import Tensor
+from ...vm.values.trees import leaves, mapped
+from .base import Backend, Offer
+
+try:
+    # Imported with this module, so that a worker which is forked after a crash has it at once.
+    ms: Any = importlib.import_module("mindspore")
+except ModuleNotFoundError as error:
+    raise ImportError(f"{error}; install opvm with the extra `mindspore`") from None
+
+JIT_LEVELS = {"kbk": "O0", "graph": "O1"}
+
+
+class Compiled(ms.nn.Cell):
+    """One call of a primitive, for the compiler."""
+
+    def __init__(self, primitive: Any) -> None:
+        super().__init__()
+        self.primitive = primitive
+
+    def construct(self, *args: Any) -> Any:
+        return self.primitive(*args)
+
+
+class MindSpore(Backend):
+    """MindSpore raises the same exceptions for a dtype, rank or option that it lacks as for an invalid call.
+
+    So whatever it refuses counts as unsupported, with its own words as the reason.
+    """
+
+    modes = ("pynative", *JIT_LEVELS)
+    native = True
+
+    def __init__(self, mode: str = "pynative") -> None:
+        super().__init__(mode)
+        with contextlib.suppress(SystemError):  # under numpy 2, the first call with a Python number fails
+            ms.ops.Add()(ms.Tensor(np.ones(1, np.float32)), 1.0)
+        if mode in JIT_LEVELS:
+            ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": JIT_LEVELS[mode]})
+
+    def ops(self) -> Offer:
+        shared = (name for name in reference.names() if name in _classes())
+        return {name: None for name in shared if not issubclass(reference.primitive(name), Structural)}
+
+    def run(self, op: Primitive, args: Sequence[Any]) -> Any:
+        args = op.operands(args)
+        try:
+            theirs = [mapped(_export, arg) for arg in args]
+            for i in op.writes:
+                theirs[i] = ms.Parameter(theirs[i], name=f"p{i}")
+            primitive = _primitive(op)
+            result = (Compiled(primitive) if self.mode in JIT_LEVELS else primitive)(*theirs)
+            result, after = mapped(_import, (result, theirs))  # kernels run late, and may fail only here
+        except Exception as error:
+            raise NotImplementedError(_reason(error)) from None
+        for cell, value in zip(leaves(args), leaves(after)):
+            if isinstance(cell, Tensor) and (cell.dtype, cell.shape) == (value.dtype, value.shape):
+                cell.assign_value(value)
+        return result
+
+
+def _reason(error: Exception) -> str:
+    """The first line of a message that is not one of its rules or headings."""
+    return next((line for line in str(error).splitlines() if line[:1] not in "-"), repr(error))
+
+
+@cache
+def _classes() -> dict[str, type]:
+    """MindSpore's primitives by name. Of two with one name, the public or else the generated one wins."""
+
+    def descendants(base: type) -> Iterator[type]:
+        for each in base.__subclasses__():
+            yield each
+            yield from descendants(each)
+
+    def rank(each: type) -> tuple[bool, bool]:
+        return getattr(ms.ops, each.__name__, None) is each, "auto_generate" in each.__module__
+
+    return {each.__name__: each for each in sorted(descendants(ms.ops.Primitive), key=rank)}
+
+
+def _primitive(op: Primitive) -> Any:
+    """MindSpore's op. An attribute that has its default is left out, so MindSpore's default is tested too."""
+    theirs = _classes()[op.name]
+    parameters = inspect.signature(theirs.__init__).parameters
+    defaults = _defaults(op)
+    given = {
+        name: mapped(_export, value)
+        for name, value in op.attributes.items()
+        if name not in defaults
+        or repr(value) != repr(defaults[name])
+        or (name in parameters and parameters[name].default is inspect.Parameter.empty)
+    }
+    try:
+        return theirs(**given)
+    except (TypeError, ValueError):  # we keep (2, 2) where some constructors take only 2
+        return theirs(**{name: _collapsed(value) for name, value in given.items()})
+
+
+def _defaults(op: Primitive) -> dict[str, Any]:
+    kind = type(op)
+    fields = attrs.fields(kind) if attrs.has(kind) else ()
+    annotations = attribute_types(kind)
+    return {
+        field.name: convert(field.default, annotations[field.name], field.name)
+        for field in fields
+        if field.default is not attrs.NOTHING
+    }
+
+
+def _collapsed(value: Any) -> Any:
+    return value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value
+
+
+def _export(value: Any) -> Any:
+    if isinstance(value, DType):
+        return getattr(ms, "bool_" if value is dtypes.bool_ else value.name)
+    if not isinstance(value, Tensor):
+        return value
+    if value.dtype is dtypes.bfloat16:  # MindSpore's own numpy bfloat16 is not ml_dtypes'
+        return ms.Tensor(value.asnumpy().astype(np.float32), ms.bfloat16)
+    return ms.Tensor(value.asnumpy())
+
+
+def _import(value: Any) -> Any:
+    if isinstance(value, ms.dtype.Type):
+        return dtypes.dtype(str(value).lower())
+    if not hasattr(value, "asnumpy"):
+        return value
+    if value.dtype == ms.bfloat16:
+        return Tensor(value.astype(ms.float32).asnumpy(), dtypes.bfloat16)
+    return Tensor(value.asnumpy())

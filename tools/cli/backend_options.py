@@ -1,0 +1,40 @@
+"""The arguments of the commands that run a back end."""
+
+import argparse
+from pathlib import Path
+
+from ..testing.remote import DEFAULT_TIMEOUT, Target
+
+BACKEND = "a Python file or module of kernels, a C shared library, `mindspore`, or the name of a plugin"
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) <= 1e6:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds above 0 and up to 1000000")
+    return float(text)
+
+
+def output_file(text: str) -> Path:
+    """The type of a file that is written after a long run, which should not be lost to a typing mistake."""
+    if Path(text).is_dir() or not Path(text).parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a file in a folder that exists")
+    return Path(text)
+
+
+def add_running(parser: argparse.ArgumentParser, timeout: float = DEFAULT_TIMEOUT) -> None:
+    parser.add_argument(
+        "--mode", choices=("pynative", "kbk", "graph"), default="pynative", help="how MindSpore runs a call"
+    )
+    parser.add_argument(
+        "--timeout",
+        type=seconds,
+        default=timeout,
+        metavar="SECONDS",
+        help="when a call counts as a hang (default: %(default)g)",
+    )
+    parser.add_argument("--verbose", action="store_true", help="show what the back end prints")
+    parser.add_argument("--json", type=output_file, metavar="FILE", help="save the report")
+
+
+def target_of(options: argparse.Namespace) -> Target:
+    return Target(options.backend, options.mode, options.timeout, options.verbose)

@@ -1,0 +1,107 @@
+"""One call, as plain data that can cross between processes."""
+
+import reprlib
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ...registry import reference
+from ...vm.errors import REFUSALS
+from ...vm.values import dtypes
+from ...vm.values.dtypes import DType
+from ...vm.values.monads import Monad
+from ...vm.values.tensor import Parameter, Tensor, wrap
+from ...vm.values.trees import leaves, mapped
+
+CONSTANTS = bool | int | float | complex | str | slice | DType | Monad | type(None) | type(...)
+
+
+@attrs.frozen(eq=False)
+class Case:
+    """A call of `op`, with numpy arrays for tensors."""
+
+    id: str
+    op: str
+    attributes: dict[str, Any]
+    args: tuple[Any, ...]
+    dtype: str
+    """The dtype that it is counted under."""
+    why: str | None = None
+    """What makes it invalid, if it is."""
+    origin: int | None = None
+    """Its place among its op's samples. Cases of one origin are alike but for their dtype and values."""
+
+    def primitive(self) -> Any:
+        return reference.primitive(self.op)(**mapped(_cell, self.attributes))
+
+    def can_be_made(self) -> bool:
+        """An op whose attributes are refused never exists, so such a case cannot reach a back end."""
+        try:
+            self.primitive()
+        except REFUSALS:
+            return False
+        return True
+
+    def cells(self, writes: Sequence[int]) -> tuple[Any, ...]:
+        """The arguments in fresh cells, which share the arrays. Those in `writes` are Parameters."""
+        return tuple(
+            Parameter(arg, name=f"p{i}") if i in writes and isinstance(arg, Tensor) else arg
+            for i, arg in enumerate(mapped(_cell, self.args))
+        )
+
+    def arrays(self) -> list[Any]:
+        return arrays_in(self.args)
+
+    @property
+    def size(self) -> int:
+        return sum(array.size for array in self.arrays())
+
+
+@attrs.frozen
+class Foreign:
+    """Stands for a value that no op returns, such as a bare numpy array."""
+
+    description: str
+
+    def __repr__(self) -> str:
+        return self.description
+
+
+def _cell(value: Any) -> Any:
+    return wrap(value) if isinstance(value, np.ndarray) else value
+
+
+def arrays_in(tree: Any) -> list[Any]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, np.ndarray)]
+
+
+def plain(tree: Any) -> Any:
+    """`tree` with an array for each tensor, shared with it, and a `Foreign` for whatever is no value."""
+    if isinstance(tree, tuple | list):
+        return (list if isinstance(tree, list) else tuple)(map(plain, tree))
+    if isinstance(tree, dict):
+        return {key: plain(branch) for key, branch in tree.items()}
+    if isinstance(tree, Tensor):
+        return np.asarray(tree._array)
+    if isinstance(tree, np.generic):
+        return tree.item()
+    if isinstance(tree, np.ndarray):
+        return Foreign("a numpy array (wrap it in vm.Tensor)")
+    return tree if isinstance(tree, CONSTANTS) else Foreign(reprlib.repr(tree))
+
+
+def identical(a: Any, b: Any) -> bool:
+    """Whether the tensors in two plain values agree in every bit."""
+    left, right = arrays_in(a), arrays_in(b)
+    return len(left) == len(right) and all(
+        x is y or (x.dtype == y.dtype and x.shape == y.shape and x.tobytes() == y.tobytes())
+        for x, y in zip(left, right)
+    )
+
+
+def main_dtype(args: Any) -> str:
+    """The dtype that a call is counted under: that of its first float tensor, or else of its first tensor."""
+    found = [dtypes.dtype(array.dtype) for array in arrays_in(args)]
+    return next((each for each in found if each.kind in "fc"), found[0] if found else dtypes.float32).name

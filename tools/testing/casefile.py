@@ -1,0 +1,154 @@
+"""Case files: one call on each line, in JSON. docs/test-files.md gives the format."""
+
+import json
+import math
+import reprlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...registry import reference
+from ...vm.errors import FormatError, require
+from ...vm.formats.files import replacing
+from ...vm.values import dtypes
+from ...vm.values.dtypes import DType
+from ...vm.values.monads import IO, Monad, U
+from .case import Case, main_dtype
+from .lines import check_version, records
+
+VERSION = 1
+KEYS = ("version", "id", "op", "dtype", "attrs", "inputs", "output", "after", "raises", "why")
+METHOD = "Tensor."
+"""Starts the name of a Tensor method, which is no op of a back end."""
+
+
+def encoded(value: Any) -> Any:
+    """A plain value in the JSON of a case file."""
+    if isinstance(value, np.ndarray):
+        return {"dtype": value.dtype.name, "shape": list(value.shape), "data": _data(value)}
+    if isinstance(value, tuple | list):
+        items = list(map(encoded, value))
+        return items if isinstance(value, tuple) else {"list": items}
+    if isinstance(value, dict):
+        return {"dict": [encoded(item) for item in value.items()]}
+    if isinstance(value, float) and not math.isfinite(value):
+        return {"float": str(value)}
+    if isinstance(value, complex):
+        return {"complex": [_float(value.real), _float(value.imag)]}
+    if isinstance(value, DType | Monad):
+        return {"type" if isinstance(value, DType) else "monad": value.name}
+    if isinstance(value, slice):
+        return {"slice": [value.start, value.stop, value.step]}
+    if value is ...:
+        return {"ellipsis": True}
+    return value if isinstance(value, bool | int | float | str | None) else {"other": repr(value)}
+
+
+def _data(array: Any) -> list[Any]:
+    if array.dtype.kind == "c":
+        return [[_float(each.real), _float(each.imag)] for each in array.ravel()]
+    return array.ravel().tolist() if array.dtype.kind in "biu" else list(map(_float, array.ravel()))
+
+
+def _float(number: Any) -> float | str:
+    short = float(str(number))  # the fewest digits that its own dtype reads back
+    return short if math.isfinite(short) else str(short)
+
+
+_READERS = {
+    "type": dtypes.dtype,
+    "float": float,
+    "complex": lambda pair: complex(*map(float, pair)),
+    "list": lambda items: list(map(decoded, items)),
+    "dict": lambda items: dict(map(decoded, items)),
+    "slice": lambda bounds: slice(*bounds),
+    "ellipsis": lambda _: ...,
+    "monad": lambda name: (U, IO)[("U", "IO").index(name)],
+}
+
+
+def decoded(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(decoded, value))
+    if not isinstance(value, dict):
+        return value
+    if value.keys() - {"parameter"} == {"dtype", "shape", "data"}:
+        return _array(dtypes.dtype(value["dtype"]), value["shape"], value["data"])
+    if len(value) != 1 or not value.keys() <= _READERS.keys():
+        raise ValueError(f"{reprlib.repr(value)} is no value; a tensor has `dtype`, `shape` and `data`")
+    [(key, content)] = value.items()
+    return _READERS[key](content)
+
+
+def _array(dtype: DType, shape: Any, data: Any) -> Any:
+    is_shape = isinstance(shape, list) and all(type(size) is int and size >= 0 for size in shape)
+    require(is_shape, f"`shape` must be a list of sizes, but is {reprlib.repr(shape)}")
+    count = math.prod(shape)
+    require(
+        isinstance(data, list) and len(data) == count, f"shape {shape} needs a flat `data` of {count} items"
+    )
+    if dtype.kind in "fc":
+        data = list(map(_READERS["complex"] if dtype.kind == "c" else float, data))
+    else:
+        limits = np.iinfo(dtype.numpy) if dtype.kind != "b" else None
+        low, high = (int(limits.min), int(limits.max)) if limits else (0, 1)
+        for item in data:
+            if not (isinstance(item, int | float) and low <= item <= high and item == int(item)):
+                raise ValueError(f"{reprlib.repr(item)} is not a value of {dtype.name}")
+    with np.errstate(all="ignore"):
+        return np.array(data, dtype.numpy).reshape(shape)
+
+
+def record_of(case: Case, writes: Sequence[int], answer: dict[str, Any]) -> dict[str, Any]:
+    """The line for a case. `answer` has its `output` and `after`, or its `raises` and `why`."""
+    inputs = encoded(case.args)
+    for position in writes:
+        if position < len(inputs) and isinstance(case.args[position], np.ndarray):
+            inputs[position]["parameter"] = True
+    attributes = {name: encoded(value) for name, value in case.attributes.items()}
+    call = {"id": case.id, "op": case.op, "dtype": case.dtype, "attrs": attributes, "inputs": inputs}
+    return {"version": VERSION, **call, **answer}
+
+
+def write_cases(path: Path, lines: Iterable[dict[str, Any]]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
+
+
+def files_in(paths: Iterable[Path]) -> Iterator[Path]:
+    """Each file, and the .jsonl files in and below each folder."""
+    for path in paths:
+        found = sorted(path.rglob("*.jsonl")) if path.is_dir() else [path]
+        require(found, f"{path}: there is no .jsonl file in this folder", FormatError)
+        yield from found
+
+
+def read_cases(path: Path) -> list[Case]:
+    """The calls in a file. Their recorded answers are not read: a back end is held to the reference."""
+    return list(records(path, lambda line, number: _case(line, f"{path.stem}-{number}")))
+
+
+def _case(line: str, name: str) -> Case:
+    try:
+        record = json.loads(line)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"it is not one JSON object: {error.msg} at column {error.colno}") from None
+    require(isinstance(record, dict), "a case must be a JSON object")
+    check_version(record.get("version", 1), VERSION)
+    for key in record:
+        require(key in KEYS, f"unknown key {key!r}; the keys are {', '.join(KEYS)}")
+    record = {"attrs": {}} | record
+    for key, kind, words in (("op", str, "a name"), ("inputs", list, "a list"), ("attrs", dict, "an object")):
+        require(isinstance(record.get(key), kind), f"a case needs `{key}`, {words}")
+    args, attributes = decoded(record["inputs"]), {key: decoded(x) for key, x in record["attrs"].items()}
+    why = str(record.get("why", "it is marked so")) if "raises" in record else None
+    dtype = dtypes.dtype(record.get("dtype", main_dtype(args))).name
+    case = Case(str(record.get("id", name)), record["op"], attributes, args, dtype, why)
+    if not case.op.startswith(METHOD):
+        reference.primitive(case.op)
+        if not why:
+            case.primitive()
+    return case

@@ -1,0 +1,53 @@
+"""An op's cases, from its own samples."""
+
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import Any
+
+import numpy as np
+
+from ...ops.base.op import flavours_of, samples_of
+from ...registry import reference
+from ...vm.values import dtypes
+from ...vm.values.dtypes import DType
+from ...vm.values.trees import mapped
+from .case import Case
+
+DRAWS_OF_FIRST = 3
+"""Many kernels have only float32, so it is drawn often enough for attributes to meet in combination."""
+
+_PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes.float16)
+
+
+def cases_of(name: str, among: Sequence[str] | None, seed: int = 0, budget: int | None = None) -> list[Case]:
+    """The cases of an op in the dtypes `among`, the valid ones first. A case depends on its id alone."""
+    op: Any = reference.primitive(name)
+    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.ALL)) if each in op.dtypes]
+    chosen = [each for each in order if among is None or each.name in among] if hasattr(op, "samples") else []
+    cases = [
+        case
+        for dtype in chosen
+        for draw in range(DRAWS_OF_FIRST if dtype is order[0] else 1)
+        for case in _drawn(op, dtype, seed, draw)
+    ]
+    if budget is not None and len(cases) > budget:
+        cases = [cases[i * len(cases) // budget] for i in range(budget)]
+    elif budget is not None and cases:
+        more = (case for draw in count(DRAWS_OF_FIRST) for t in chosen for case in _drawn(op, t, seed, draw))
+        cases += islice(more, budget - len(cases))
+    return sorted(cases, key=lambda case: case.why is not None)
+
+
+def _drawn(op: Any, dtype: DType, seed: int, draw: int) -> Iterator[Case]:
+    for flavour in flavours_of(op, dtype):
+        for i, sample in enumerate(samples_of(op, dtype, flavour, seed << 20 | draw)):
+            name = f"{op.__name__}-{dtype.name}-{flavour}-{seed}.{draw}.{i}"
+            case = Case(
+                name, op.__name__, sample.attributes, mapped(_array, sample.args), dtype.name, sample.why, i
+            )
+            if not sample.why or (flavour == "plain" and case.can_be_made()):
+                yield case
+
+
+def _array(value: Any) -> Any:
+    return np.array(value, order="C") if isinstance(value, np.ndarray | np.generic) else value
