@@ -1,12 +1,12 @@
 """What the ops that fold axes away share: three ways to be called, and sums that lose nothing."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from ..base import (
-    INEXACT,
     Array,
     Draw,
     DType,
@@ -18,28 +18,15 @@ from ..base import (
     Shape,
     axes_of,
     call,
-    cast,
     dtypes,
     family,
     refused,
     require,
 )
+from .precision import accumulator, converted
 
 Axes = tuple[int, ...]
-
-_ACCUMULATORS = {"f": np.float64, "c": np.complex128, "i": np.int64, "u": np.uint64, "b": np.int64}
-
-
-def accumulator(x: Array) -> type[np.generic]:
-    """The widest dtype of the kind of `x`.
-
-    numpy sums pairwise only along a contiguous axis; along another, a long float32 total drifts.
-    """
-    return _ACCUMULATORS[x.dtype.kind]
-
-
-def widest(x: Array) -> Array:
-    return x.astype(accumulator(x), copy=False)
+Reduce = Callable[[Array, Axes], Array]
 
 
 def count(shape: Shape, axes: Axes) -> int:
@@ -57,20 +44,12 @@ def rows(x: Array, axes: Axes) -> Array:
     return moved.reshape(*moved.shape[: x.ndim - len(axes)], count(x.shape, axes))
 
 
-def converted(x: Array, dtype: DType | None) -> Array:
-    """`x` rounded to `dtype` if one is given, in a dtype that numpy computes in."""
-    if dtype is None:
-        return x
-    x = cast(x, dtype)
-    return cast(x, dtypes.float32) if dtype in INEXACT and dtype.itemsize == 2 else x
-
-
 class Fold(Op):
     """Folds some axes, or all if none is named. A subclass writes `reduce`."""
 
     needs_an_element = False
 
-    def reduce(self, x: Array, axes: Axes, /, *options: Any) -> Array:
+    def reduce(self, x: Array, axes: Axes, /) -> Array:
         """`x` without `axes`."""
         raise NotImplementedError
 
@@ -87,9 +66,10 @@ class Fold(Op):
         shape = (1 if i in axes else size for i, size in enumerate(x.shape) if keep or i not in axes)
         return x.like(shape, self.result_dtype(x.dtype))
 
-    def fold(self, x: Array, axis: Ints | None, keep: bool, *options: Any) -> Array:
+    def fold(self, x: Array, axis: Ints | None, keep: bool, reduce: Reduce | None = None) -> Array:
+        """`x` folded by the op's `reduce`, or by one that depends on the call."""
         axes = self.axes(axis, x.ndim)
-        folded = self.reduce(x, axes, *options)
+        folded = (reduce or self.reduce)(x, axes)
         return np.expand_dims(folded, axes) if keep else folded
 
     @classmethod
@@ -148,6 +128,18 @@ class DimReduction(Fold):
     def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Sample:
         wider = dtypes.complex128 if draw.dtype.kind == "c" else dtypes.float64
         return call(x, None if axis == () else axis, draw.flag(), draw.choice(None, None, wider))
+
+
+class OneDimReduction(Fold):
+    """Takes a single axis, and `keepdim`, as arguments."""
+
+    @classmethod
+    def sample_axis(cls, draw: Draw, rank: int) -> int:
+        return draw.axis(rank)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Sample:
+        return call(x, axis, draw.flag())
 
 
 class WholeReduction(Fold):

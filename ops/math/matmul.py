@@ -1,12 +1,14 @@
 """Matrix products."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ..base import (
     NUMBERS,
     Array,
+    Coefficient,
     Draw,
     MetaTensor,
     Op,
@@ -14,13 +16,22 @@ from ..base import (
     Shape,
     broadcast,
     call,
+    cast,
+    dtypes,
     family,
+    fits,
     refused,
     register,
     require,
+    require_broadcasts_to,
     require_min_rank,
     require_rank,
+    require_shape,
 )
+from .precision import widest
+
+ONE: Any = 1
+"""A default that reaches `compute` as an array."""
 
 
 def matmul(x: Array, y: Array) -> Array:
@@ -145,6 +156,7 @@ class RankedProduct(Product):
             (x.ndim, y.ndim) == ranks,
             f"the factors must have ranks {ranks}, but have shapes {x.shape} and {y.shape}",
         )
+        require(fits(x.shape[:-2], y.shape[:-2]), f"the batches differ (shapes {x.shape} and {y.shape})")
         return x.like(product_shape(x.shape, y.shape))
 
     def compute(self, input: Array, mat2: Array) -> Array:
@@ -165,3 +177,136 @@ class BatchMatMulExt(RankedProduct):
     """The products of two stacks of matrices, both of rank 3."""
 
     axes = ("bmk", "bkn")
+
+
+@register
+class Mm(RankedProduct):
+    """The product of two matrices."""
+
+
+@register
+class Mv(RankedProduct):
+    """The product of a matrix and a vector."""
+
+    axes = ("mk", "k")
+
+    def compute(self, input: Array, vec: Array) -> Array:
+        return matmul(input, vec)
+
+
+@register
+class Dot(RankedProduct):
+    """`sum(input * other)` of two vectors."""
+
+    axes = ("k", "k")
+
+    def compute(self, input: Array, other: Array) -> Array:
+        return widest(input) @ widest(other)
+
+
+@register
+class Vdot(Dot):
+    """`sum(conj(input) * other)` of two vectors."""
+
+    def compute(self, input: Array, other: Array) -> Array:
+        return super().compute(input.conj(), other)
+
+
+class AddedProduct(RankedProduct):
+    """`beta * input + alpha * product`. With `beta` 0, not even a NaN in `input` has an effect."""
+
+    def product_type(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
+        return super().infer(x, y)
+
+    def infer(
+        self, input: MetaTensor, x: MetaTensor, y: MetaTensor, beta: MetaTensor, alpha: MetaTensor
+    ) -> MetaTensor:
+        product = self.product_type(x, y)
+        require_broadcasts_to(product.shape, input=input)
+        require_rank(0, beta=beta, alpha=alpha)
+        return product
+
+    def added(self, input: Array, product: Array, beta: Array, alpha: Array) -> Array:
+        beta, alpha = (cast(factor, dtypes.dtype(input.dtype)) for factor in (beta, alpha))
+        return alpha * product if beta == 0 else beta * input + alpha * product
+
+    @classmethod
+    def sample_input_shape(cls, draw: Draw, x: Array, y: Array) -> Shape:
+        return draw.broadcastable(product_shape(x.shape, y.shape))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for sample in super().samples(draw):
+            if sample.why:
+                yield refused(sample.why, draw(), *sample.args)
+                continue
+            factors = draw.choice((), (0, draw.number()), (draw.number(), draw.number()))
+            yield call(draw(cls.sample_input_shape(draw, *sample.args)), *sample.args, *factors)
+
+
+@register
+class Addmm(AddedProduct):
+    """`beta * input + alpha * mat1 @ mat2`. With `beta` 0, `input` is ignored."""
+
+    def compute(
+        self, input: Array, mat1: Array, mat2: Array, beta: Coefficient = ONE, alpha: Coefficient = ONE
+    ) -> Array:
+        return self.added(input, matmul(mat1, mat2), beta, alpha)
+
+
+@register
+class InplaceAddmm(Addmm):
+    """`input = beta * input + alpha * mat1 @ mat2`."""
+
+    writes = (0,)
+    returns = 0
+
+    def infer(self, input: MetaTensor, *args: MetaTensor) -> MetaTensor:
+        require_shape(super().infer(input, *args).shape, input=input)
+        return input
+
+    @classmethod
+    def sample_input_shape(cls, draw: Draw, x: Array, y: Array) -> Shape:
+        return product_shape(x.shape, y.shape)
+
+
+@register
+class Addmv(AddedProduct):
+    """`beta * input + alpha * mat @ vec`. With `beta` 0, `input` is ignored."""
+
+    axes = Mv.axes
+
+    def compute(
+        self, input: Array, mat: Array, vec: Array, beta: Coefficient = ONE, alpha: Coefficient = ONE
+    ) -> Array:
+        return self.added(input, matmul(mat, vec), beta, alpha)
+
+
+@register
+class Baddbmm(AddedProduct):
+    """`beta * input + alpha * batch1 @ batch2`, matrix by matrix. With `beta` 0, `input` is ignored."""
+
+    axes = BatchMatMulExt.axes
+
+    def product(self, x: Array, y: Array) -> Array:
+        return matmul(x, y)
+
+    def compute(
+        self, input: Array, batch1: Array, batch2: Array, beta: Coefficient = ONE, alpha: Coefficient = ONE
+    ) -> Array:
+        return self.added(input, self.product(batch1, batch2), beta, alpha)
+
+
+@register
+class Addbmm(Baddbmm):
+    """`beta * input + alpha * sum(batch1[i] @ batch2[i])`. With `beta` 0, `input` is ignored."""
+
+    def product_type(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
+        return x.like(super().product_type(x, y).shape[1:])
+
+    def product(self, x: Array, y: Array) -> Array:
+        return np.tensordot(x, y, ([0, 2], [0, 1]))
+
+    @classmethod
+    def sample_input_shape(cls, draw: Draw, x: Array, y: Array) -> Shape:
+        return super().sample_input_shape(draw, x[0], y[0])

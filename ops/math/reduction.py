@@ -20,7 +20,8 @@ from ..base import (
     dtypes,
     register,
 )
-from .folding import Axes, DimReduction, Fold, Reduction, WholeReduction, accumulator, count, total, widest
+from .folding import Axes, DimReduction, Fold, OneDimReduction, Reduction, WholeReduction, count, total
+from .precision import accumulator, widest
 
 
 class Sum(Fold):
@@ -67,20 +68,20 @@ class Smallest(Largest):
 
 
 class Some(Fold):
-    """Whether some element is nonzero."""
+    """Whether some element is nonzero. As in MindSpore, uint8 gives uint8, and every other dtype bool."""
 
     background = False
     """The truth value that decides nothing. Samples hold little else, or every answer would be the same."""
 
     def result_dtype(self, dtype: DType) -> DType:
-        return dtypes.bool_
+        return dtype if dtype is dtypes.uint8 else dtypes.bool_
 
     def reduce(self, x: Array, axes: Axes) -> Array:
         return x.any(axes)
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
-        rare = draw.rng.random(shape) * max(*shape, 2, 2) < 0.7
+        rare = draw.rng.random(shape) * max((2, *shape)) < 0.7
         x = draw(shape)
         return cast(np.where(rare == cls.background, False, np.where(x == 0, True, x)), draw.dtype)
 
@@ -146,6 +147,29 @@ class MeanExt(Mean, DimReduction):
 
 
 @register
+class LogSumExp(Fold):
+    """`log(sum(exp(input)))` along `dim`."""
+
+    dtypes = BOOL + REALS
+    to_float = True
+
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        peak = x.max(axes, keepdims=True, initial=-np.inf)
+        shift = np.where(np.isfinite(peak), peak, 0)
+        return shift.squeeze(axes) + np.log(total(np.exp(x - shift), axes))
+
+    def infer(self, input: MetaTensor, dim: Ints, keepdim: bool) -> MetaTensor:
+        return self.folded_type(input, dim, keepdim)
+
+    def compute(self, input: Array, dim: Ints, keepdim: bool = False) -> Array:
+        return self.fold(input, dim, keepdim)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+        return call(x, axis, draw.flag())
+
+
+@register
 class ReduceMax(Largest, Reduction):
     """The largest element along `axis`. NaN wins."""
 
@@ -167,10 +191,7 @@ class Min(Smallest, WholeReduction):
 
 @register
 class ReduceAny(Some, Reduction):
-    """Whether any element along `axis` is nonzero. As in MindSpore, uint8 gives uint8 and the rest bool."""
-
-    def result_dtype(self, dtype: DType) -> DType:
-        return dtype if dtype is dtypes.uint8 else dtypes.bool_
+    """Whether any element along `axis` is nonzero. uint8 gives uint8."""
 
 
 @register
@@ -178,6 +199,9 @@ class ReduceAll(Some, Reduction):
     """Whether every element along `axis` is nonzero."""
 
     background = True
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return dtypes.bool_
 
     def reduce(self, x: Array, axes: Axes) -> Array:
         return x.all(axes)
@@ -188,23 +212,15 @@ class ReduceAll(Some, Reduction):
 
 @register
 class Any(Some, WholeReduction):
-    """Whether any element is nonzero."""
+    """Whether any element is nonzero. uint8 gives uint8."""
 
 
 @register
-class AnyExt(Some):
-    """Whether any element along `dim` is nonzero."""
+class AnyExt(Some, OneDimReduction):
+    """Whether any element along `dim` is nonzero. uint8 gives uint8."""
 
     def infer(self, input: MetaTensor, dim: int, keepdim: bool) -> MetaTensor:
         return self.folded_type(input, (dim,), keepdim)
 
     def compute(self, input: Array, dim: int, keepdim: bool = False) -> Array:
         return self.fold(input, (dim,), keepdim)
-
-    @classmethod
-    def sample_axis(cls, draw: Draw, rank: int) -> int:
-        return draw.axis(rank)
-
-    @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Sample:
-        return call(x, axis, draw.flag())

@@ -1,0 +1,89 @@
+"""Variances and standard deviations."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..base import FLOATS, Array, Draw, Ints, MetaTensor, Sample, call, register
+from .folding import Axes, Fold, count, total
+from .norms import norm
+from .reduction import Mean
+
+
+def _deviations(x: Array, axes: Axes) -> Array:
+    """`x` less its mean. `mean(x**2) - mean(x)**2` would cancel."""
+    return x - total(x, axes, keepdims=True) / count(x.shape, axes)
+
+
+def variance(x: Array, axes: Axes, correction: int) -> Array:
+    return total(_deviations(x, axes) ** 2, axes) / max(count(x.shape, axes) - correction, 0)
+
+
+def standard_deviation(x: Array, axes: Axes, correction: int) -> Array:
+    return norm(_deviations(x, axes), axes) / np.sqrt(max(count(x.shape, axes) - correction, 0))
+
+
+@register
+class ReduceStd(Fold):
+    """The standard deviation and the mean along `axis`. `unbiased` divides by `n - 1`."""
+
+    axis: Ints = ()
+    unbiased: bool = True
+    keep_dims: bool = False
+
+    dtypes = FLOATS
+
+    def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
+        return (self.folded_type(x, self.axis, self.keep_dims),) * 2
+
+    def compute(self, x: Array) -> tuple[Array, Array]:
+        return StdMean().compute(x, self.axis, self.unbiased, self.keep_dims)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+        return call(x, axis=axis, unbiased=draw.flag(), keep_dims=draw.flag())
+
+
+@register
+class Var(Mean):
+    """`sum((input - mean)**2) / (n - correction)` along `dim`."""
+
+    dtypes = FLOATS
+    spread = staticmethod(variance)
+    with_mean = False
+
+    def infer(self, input: MetaTensor, dim: Ints | None, correction: int, keepdim: bool) -> Any:
+        result = self.folded_type(input, dim, keepdim)
+        return (result, result) if self.with_mean else result
+
+    def compute(
+        self, input: Array, dim: Ints | None = None, correction: int = 1, keepdim: bool = False
+    ) -> Any:
+        spread = self.fold(input, dim, keepdim, partial(self.spread, correction=correction))
+        return (spread, self.fold(input, dim, keepdim)) if self.with_mean else spread
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+        return call(x, None if axis == () else axis, draw.choice(0, 1, 1, 2), draw.flag())
+
+
+@register
+class VarMean(Var):
+    """The variance and the mean along `dim`."""
+
+    with_mean = True
+
+
+@register
+class Std(Var):
+    """`sqrt(sum((input - mean)**2) / (n - correction))` along `dim`."""
+
+    spread = staticmethod(standard_deviation)
+
+
+@register
+class StdMean(Std):
+    """The standard deviation and the mean along `dim`."""
+
+    with_mean = True

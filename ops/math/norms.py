@@ -1,0 +1,259 @@
+"""Norms of vectors and matrices."""
+
+import math
+from functools import partial
+from typing import Annotated
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    INEXACT,
+    NUMBERS,
+    Array,
+    Count,
+    Draw,
+    DType,
+    Ints,
+    MetaTensor,
+    NonNegativeFloat,
+    Op,
+    PositiveFloat,
+    Rule,
+    Sample,
+    Samples,
+    Shape,
+    axis_of,
+    call,
+    refused,
+    register,
+    require,
+    require_min_rank,
+    require_shape,
+)
+from .folding import Axes, DimReduction, Fold, Reduction, total
+from .matrices import singular_values
+from .precision import converted, double, real_for
+
+_NO_DIM = (1000,)
+"""What stands for None as NuclearNorm's `dim` in files."""
+ORDERS = (0.0, 0.5, 1.0, 2.0, 2.0, 3.0, math.inf)
+"""The values of `p` in samples."""
+
+
+def norm(x: Array, axes: Axes, p: float = 2) -> Array:
+    """`sum(abs(x)**p)**(1/p)` in float64, free of overflow and underflow. Order 0 counts nonzeros."""
+    if p == 0:
+        return total(x != 0, axes)
+    sizes = abs(double(x))
+    if x.real.itemsize < 8 and 0 < p <= 6:  # float64 holds these powers of any float32
+        return (sizes**p).sum(axes) ** (1 / p)
+    extreme = sizes.max(axes, initial=0) if p > 0 else sizes.min(axes, initial=np.inf)
+    if math.isinf(p):
+        return extreme
+    unit = np.where(np.isfinite(extreme) & (extreme > 0), extreme, 1)
+    return unit * ((sizes / np.expand_dims(unit, axes)) ** p).sum(axes) ** (1 / p)
+
+
+class VectorNorm(Fold):
+    """A norm of the elements along some axes. That of complex numbers is real."""
+
+    dtypes = INEXACT
+
+    def result_dtype(self, dtype: DType) -> DType:
+        return real_for(dtype)
+
+    def norm(self, x: Array, p: float, axis: Ints | None, keep: bool, least: float = 0) -> Array:
+        norms = self.fold(x, axis, keep, partial(norm, p=p))
+        return np.maximum(norms, least) if p and least else norms
+
+
+@register
+class LpNorm(VectorNorm):
+    """`max(sum(abs(input)**p)**(1/p), epsilon)` along `axis`. With `p` 0, the number of nonzero elements."""
+
+    axis: Ints
+    p: Count = 2
+    keep_dims: bool = False
+    epsilon: float = 1e-12
+
+    def infer(self, input: MetaTensor) -> MetaTensor:
+        return self.folded_type(input, self.axis, self.keep_dims)
+
+    def compute(self, input: Array) -> Array:
+        return self.norm(input, self.p, self.axis, self.keep_dims, self.epsilon)
+
+    @classmethod
+    def sample_axis(cls, draw: Draw, rank: int) -> Axes | int:
+        return draw.choice(draw.axis(rank), draw.axes(rank))
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+        epsilon = draw.choice(1e-12, 1e-12, 1.5)
+        return call(x, axis=axis, p=draw.integer(0, 4), keep_dims=draw.flag(), epsilon=epsilon)
+
+
+@register
+class LpNormV2(VectorNorm):
+    """`LpNorm` with arguments for attributes, and any real `p`."""
+
+    def infer(
+        self, input: MetaTensor, p: float, dim: Ints | None, keepdim: bool, epsilon: float
+    ) -> MetaTensor:
+        return self.folded_type(input, dim, keepdim)
+
+    def compute(
+        self,
+        input: Array,
+        p: float = 2,
+        dim: Ints | None = None,
+        keepdim: bool = False,
+        epsilon: float = 1e-12,
+    ) -> Array:
+        return self.norm(input, p, dim, keepdim, epsilon)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+        return call(x, draw.choice(*ORDERS), axis, draw.flag(), draw.choice(1e-12, 1.5))
+
+
+@register
+class Norm(VectorNorm):
+    """`sum(abs(input)**p)**(1/p)` along `dim`. 0 counts nonzeros, and inf and -inf give the extreme sizes."""
+
+    def infer(
+        self, input: MetaTensor, p: float, dim: Ints | None, keepdim: bool, dtype: DType | None
+    ) -> MetaTensor:
+        require(dtype in (None, *INEXACT), f"`dtype` must be a float or complex, but got {dtype}", TypeError)
+        return self.folded_type(input.like(dtype=dtype), dim, keepdim)
+
+    def compute(
+        self,
+        input: Array,
+        p: float = 2.0,
+        dim: Ints | None = None,
+        keepdim: bool = False,
+        dtype: DType | None = None,
+    ) -> Array:
+        return self.norm(converted(input, dtype), p, dim, keepdim)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+        p = draw.choice(*ORDERS, -1.0, -math.inf) if x.size else 2.0
+        return call(x, p, *DimReduction.sample_call(draw, x, axis).args[1:])
+
+
+@register
+class LinalgVectorNorm(Norm):
+    """`Norm`, under the names of `linalg.vector_norm`."""
+
+    def compute(
+        self,
+        x: Array,
+        ord: float = 2,
+        dim: Ints | None = None,
+        keepdim: bool = False,
+        dtype: DType | None = None,
+    ) -> Array:
+        return super().compute(x, ord, dim, keepdim, dtype)
+
+
+@register
+class EuclideanNorm(Reduction):
+    """`sqrt(sum(abs(x)**2))` along `axes`, in the dtype of `x`. That of integers is truncated."""
+
+    dtypes = NUMBERS
+    omits = ("wide",)  # the norm need not fit the dtype
+
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        # Scaling could take a whole number just below itself.
+        return norm(x, axes) if x.dtype.kind in "fc" else np.sqrt(total(double(x) ** 2, axes))
+
+    def compute(self, x: Array, axes: Ints) -> Array:
+        return super().compute(x, axes)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return draw(shape) if draw.dtype.itemsize > 1 else draw.between(-1, 2, shape)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+        return super().sample_call(draw, x, np.array(axis, np.int64, ndmin=1))
+
+
+@register
+class SquareSumAll(Op):
+    """`sum(x**2)` and `sum(y**2)`, of two tensors of one shape."""
+
+    dtypes = FLOATS
+
+    def infer(self, x: MetaTensor, y: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        require_shape(x.shape, y=y)
+        return x.like(()), y.like(())
+
+    def compute(self, x: Array, y: Array) -> tuple[Array, Array]:
+        return total(x * x, None), total(y * y, None)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in (*draw.shapes(), (2999, 2)):
+            yield call(draw(shape), draw(shape))
+        yield refused("the shapes differ", draw((3,)), draw((4,)))
+
+
+@register
+class NuclearNorm(VectorNorm):
+    """The sum of the singular values of the matrices in the two axes `dim`."""
+
+    dim: Annotated[Ints | None, Rule(lambda dim: None if dim == _NO_DIM else dim)] = None
+    keepdim: bool = False
+
+    omits = ("special",)
+
+    def reduce(self, x: Array, axes: Axes) -> Array:
+        matrices = np.moveaxis(x, axes, (-2, -1))
+        return singular_values(matrices).sum(-1)
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require(len(self.dim or x.shape) == 2, f"`dim` must name two axes of {x.shape}, but is {self.dim}")
+        require_min_rank(2, x=x)
+        return self.folded_type(x, self.dim, self.keepdim)
+
+    def compute(self, x: Array) -> Array:
+        return self.fold(x, self.dim, self.keepdim)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(min_rank=2):
+            first, second = draw.rng.permutation(len(shape))[:2].tolist()
+            yield call(draw(shape), dim=(first, second - len(shape)), keepdim=draw.flag())
+        yield call(draw((3, 5)))
+        yield refused("the axes are the same", draw((2, 3)), dim=(0, -2))
+
+
+@register
+class Renorm(Op):
+    """Scales each slice along `dim` whose `p`-norm exceeds `maxnorm` down to that norm."""
+
+    p: PositiveFloat
+    dim: int
+    maxnorm: NonNegativeFloat
+
+    dtypes = INEXACT
+    omits = ("nan", "special")
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        axis_of(self.dim, x.ndim, "dim")
+        return x
+
+    def compute(self, x: Array) -> Array:
+        others = tuple(axis for axis in range(x.ndim) if axis != self.dim % x.ndim)
+        norms = np.expand_dims(norm(x, others, self.p), others)
+        return np.where(norms <= self.maxnorm, x, double(x) / norms * self.maxnorm)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(min_rank=1):
+            dim, maxnorm = draw.axis(len(shape)), draw.choice(0.5, 2.0, 5.0)
+            yield call(draw(shape), p=draw.integer(1, 3), dim=dim, maxnorm=maxnorm)
+        yield refused("the axis is out of range", draw((2, 3)), p=2, dim=2, maxnorm=1.0)

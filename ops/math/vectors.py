@@ -1,0 +1,110 @@
+"""Outer products, cross products and correlation of vectors."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+
+from ..base import (
+    Array,
+    Codes,
+    Draw,
+    MetaTensor,
+    Op,
+    Promoted,
+    Samples,
+    Shape,
+    axis_of,
+    broadcast,
+    call,
+    refused,
+    register,
+    replaced,
+    require,
+    require_min_rank,
+    require_rank,
+)
+from .matmul import Product
+from .precision import double, float_for, widest
+
+FIRST_OF_THREE = -65530
+"""MindSpore's `dim` for the first axis of size 3."""
+
+
+@register
+class Outer(Op):
+    """`input[i] * vec2[j]` for each `i` and `j`."""
+
+    def infer(self, input: MetaTensor, vec2: MetaTensor) -> MetaTensor:
+        require_rank(1, input=input, vec2=vec2)
+        return input.like(input.shape + vec2.shape)
+
+    def compute(self, input: Promoted, vec2: Promoted) -> Array:
+        return np.outer(input, vec2)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for m, n in draw.shapes(2, 2):
+            yield call(draw((m,)), draw((n,)))
+        yield refused("the operands are not vectors", draw((2, 2)), draw((2, 2)))
+
+
+@register
+class Ger(Outer):
+    """The outer product of two vectors."""
+
+
+@register
+class Cross(Product):
+    """The cross product along `dim`, by default the first axis of size 3. The other axes broadcast."""
+
+    dim: int = FIRST_OF_THREE
+
+    def axis(self, shape: Shape) -> int:
+        if self.dim != FIRST_OF_THREE:
+            return axis_of(self.dim, len(shape), "dim")
+        require(3 in shape, f"`input` has no axis of size 3 (shape {shape})")
+        return shape.index(3)
+
+    def infer(self, input: MetaTensor, other: MetaTensor) -> MetaTensor:
+        require_min_rank(1, input=input)
+        require_rank(input.ndim, other=other)
+        axis = self.axis(input.shape)
+        for x in input, other:
+            require(x.shape[axis] == 3, f"axis {axis} must have size 3, but one shape is {x.shape}")
+        return input.like(broadcast(input.shape, other.shape))
+
+    def compute(self, input: Array, other: Array) -> Array:
+        return np.cross(widest(input), widest(other), axis=self.axis(input.shape))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 4):
+            dim = draw.axis(len(shape))
+            yield call(draw(replaced(shape, dim, 3)), draw(replaced(shape, dim, 3)), dim=dim)
+        yield call(draw((2, 3, 3)), draw((2, 3, 3)))
+        yield call(draw((4, 3)), draw((1, 3)), dim=-1)
+        yield refused("no axis has size 3", draw((4,)), draw((4,)))
+
+
+@register
+class Correlate(Product):
+    """`y[k] = sum(a[n + k] * conj(v[n]))`, as in numpy. int64 gives float64, and other integers float32."""
+
+    pad_mode: Annotated[Literal["valid", "same", "full"], Codes({1: "same", 2: "valid", 3: "full"})] = "valid"
+
+    def infer(self, a: MetaTensor, v: MetaTensor) -> MetaTensor:
+        require_rank(1, a=a, v=v)
+        short, long = sorted((a.size, v.size))
+        require(short > 0, "neither `a` nor `v` may be empty")
+        size = {"valid": long - short + 1, "same": long, "full": long + short - 1}[self.pad_mode]
+        return a.like((size,), float_for(a.dtype))
+
+    def compute(self, a: Array, v: Array) -> Array:
+        return np.correlate(double(a), double(v), self.pad_mode)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for mode in "valid", "same", "full":
+            for a, v in draw.shape(2, 1, 7), draw.choice((2, 4), (4, 7), (67, 6)):
+                yield call(draw((a,)), draw.plain((v,)), pad_mode=mode)
+        yield refused("the operands are not vectors", draw((2, 2)), draw((2, 2)))
