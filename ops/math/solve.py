@@ -118,7 +118,7 @@ class SolveTriangular(SquareSolver):
 
 @register
 class TriangularSolve(SquareSolver):
-    """`x` with `A @ x = b` for a triangle of `A` or its transpose, and `A` broadcast to the batches of `x`."""
+    """`x` with `A @ x = b` for a triangle of `A` or its transpose, and `A` with the batches of `x`."""
 
     def infer(self, b: MetaTensor, a: MetaTensor, *_: bool) -> tuple[MetaTensor, MetaTensor]:
         x = super().infer(a, b)
@@ -195,7 +195,7 @@ class Lstsq(Solver):
 class TridiagonalSolve(Solver):
     """`x` with `a @ x = rhs`, where the rows of `diagonals` lie above, on and below the diagonal of `a`.
 
-    The last element above and the first below are ignored. It pivots whatever `partial_pivoting` is.
+    The last element above and the first below are ignored. It always pivots.
     """
 
     partial_pivoting: bool = True
