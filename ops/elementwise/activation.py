@@ -21,6 +21,7 @@ from ..base import (
     register,
     require,
 )
+from ..base.elementwise import InPlace
 
 
 def only_where(passes: Array, values: Array) -> Array:
@@ -56,6 +57,11 @@ class ReLU(Activation):
 @register
 class ReLUV3(ReLU):
     """Another name for ReLU."""
+
+
+@register
+class InplaceReLU(InPlace, ReLU):
+    """`x = ReLU(x)`."""
 
 
 @register
@@ -133,6 +139,11 @@ class Hardtanh(Activation):
 
 
 @register
+class InplaceHardtanh(InPlace, Hardtanh):
+    """`x = Hardtanh(x, min_val, max_val)`."""
+
+
+@register
 class HardtanhGrad(ElementwiseGradient):
     """0 where `x <= min_val` or `x >= max_val`, and `dy` between them."""
 
@@ -154,6 +165,11 @@ class Threshold(Activation):
     @classmethod
     def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
         return draw.number(), draw.number()
+
+
+@register
+class InplaceThreshold(InPlace, Threshold):
+    """`x = Threshold(x, threshold, value)`."""
 
 
 @register

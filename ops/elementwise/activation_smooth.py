@@ -20,6 +20,7 @@ from ..base import (
     must,
     register,
 )
+from ..base.elementwise import InPlace
 from .activation import Activation
 
 NonZeroFloat = Annotated[float, must("not be 0", lambda number: number != 0)]
@@ -100,6 +101,18 @@ class EluExt(Elu):
 
 
 @register
+class InplaceElu(InPlace, Activation):
+    """`x = Elu(x)`, with `alpha` as an argument."""
+
+    def compute(self, x: Array, alpha: float = 1.0) -> Array:
+        return elu(x, alpha)
+
+    @classmethod
+    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+        return draw.choice((), (0.5,), (2,))
+
+
+@register
 class EluGradExt(ElementwiseGradient):
     """`dy` where `x > 0`, and `dy * alpha * exp(x)` elsewhere. With `is_result`, `x` is the result."""
 
@@ -162,6 +175,11 @@ class SiLU(Activation):
 
 
 @register
+class InplaceSiLU(InPlace, SiLU):
+    """`x = SiLU(x)`."""
+
+
+@register
 class SiLUGrad(ElementwiseGradient):
     """`dy * sigmoid(x) * (1 + x * sigmoid(-x))`."""
 
@@ -190,8 +208,11 @@ class GeLUGrad(ElementwiseGradient):
 
     of = GeLU
 
+    def infer(self, dy: MetaTensor, x: MetaTensor, y: MetaTensor) -> MetaTensor:
+        return super().infer(dy, x)
+
     def compute(self, dy: Array, x: Array, y: Array) -> Array:
-        return dy * tanh_gelu_slope(np.broadcast_arrays(x, y)[0])
+        return dy * tanh_gelu_slope(x)
 
 
 @register

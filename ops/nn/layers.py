@@ -30,7 +30,7 @@ from ..base import (
 )
 from ..elementwise.activation_smooth import sigmoid
 from ..math.folding import total
-from .statistics import channel_axis, other_axes, per_channel
+from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]
 
@@ -76,8 +76,7 @@ class BiasAdd(Op):
     dtypes = NUMBERS
 
     def infer(self, x: MetaTensor, bias: MetaTensor) -> MetaTensor:
-        require_min_rank(2, x=x)
-        require_shape((x.shape[channel_axis(self.data_format)],), bias=bias)
+        require_channels(x, channel_axis(self.data_format), bias=bias)
         return x
 
     def compute(self, x: Array, bias: Array) -> Array:

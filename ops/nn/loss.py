@@ -408,6 +408,10 @@ class KLDivGrad(PointwiseLossGradient):
     of = KLDiv
     broadcasts = True
 
+    def infer(self, dy: MetaTensor, x: MetaTensor, target: MetaTensor, *settings: Any) -> MetaTensor:
+        require_broadcasts_to(x.shape, target=target)
+        return super().infer(dy, x, target, *settings)
+
     def compute(
         self,
         dy: Promoted,

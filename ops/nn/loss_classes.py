@@ -8,20 +8,26 @@ from ..base import (
     FLOATS,
     Array,
     Draw,
+    Floats,
+    Forward,
+    Gradient,
     Indices,
+    LossReduction,
     MetaTensor,
     Op,
     Sample,
     Samples,
     call,
+    dtypes,
     refused,
     register,
     replaced,
     require,
     require_rank,
     require_shape,
+    require_single,
 )
-from .loss import REDUCTIONS, reduced
+from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, unreduced
 from .softmax import log_softmax
 
 
@@ -122,3 +128,180 @@ class SparseSoftmaxCrossEntropyWithLogits(Labelled):
     @classmethod
     def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
         return call(x, labels, is_grad=reduction == "none")
+
+
+@register
+class InTopK(Labelled):
+    """Whether fewer than `k` scores of a row exceed that of its label.
+
+    As in MindSpore, it is False for a label that is no class, and for a row that is not all finite.
+    """
+
+    k: int
+
+    def infer(self, x: MetaTensor, labels: MetaTensor) -> MetaTensor:
+        return row_losses(x, labels).like(dtype=dtypes.bool_)
+
+    def compute(self, x: Array, labels: Indices) -> Array:
+        known = (labels >= 0) & (labels < x.shape[1])
+        above = x > at_label(x, labels * known)[:, None]
+        return known & np.isfinite(x).all(1) & (above.sum(1) < self.k)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+        return call(x, labels, k=draw.integer(1, x.shape[1]))
+
+
+def label_weights(labels: Array, weight: Array, ignore_index: int) -> tuple[Array, Array, Array]:
+    """Which labels count, the labels with class 0 for those that do not, and the weight of each."""
+    counts = labels != ignore_index
+    labels = labels * counts
+    require_classes(labels, len(weight))
+    return counts, labels, np.where(counts, weight[labels], 0)
+
+
+def likelihood_loss(
+    x: Array, labels: Array, weight: Array, reduction: str, ignore_index: int
+) -> tuple[Array, Array]:
+    counts, labels, weights = label_weights(labels, weight, ignore_index)
+    losses, total_weight = np.where(counts, -at_label(x, labels) * weights, 0), reduced(weights, "sum")
+    return reduced(losses, "sum") / total_weight if reduction == "mean" else reduced(
+        losses, reduction
+    ), total_weight
+
+
+def likelihood_gradient(
+    dy: Array, x: Array, labels: Array, weight: Array, reduction: str, ignore_index: int, total_weight: Array
+) -> Array:
+    counts, labels, weights = label_weights(labels, weight, ignore_index)
+    dy = (
+        dy.reshape(()) / total_weight.reshape(())
+        if reduction == "mean"
+        else unreduced(dy, labels.shape, reduction)
+    )
+    return np.where(is_label(x, labels), np.where(counts, -weights * dy, 0)[:, None], 0)
+
+
+def sample_ignoring(draw: Draw, labels: Array, classes: int) -> tuple[Array, Array, int]:
+    """Labels of which some, but never the first, are to be ignored; the classes' weights; `ignore_index`."""
+    first = labels.flat[0]
+    ignore_index = draw.choice(-100, -1, int(first) + 1)
+    labels = np.where(draw.mask(labels.shape), labels, ignore_index).astype(labels.dtype)
+    labels.flat[0] = first
+    return labels, draw.between(0.1, 2, (classes,)), ignore_index
+
+
+@register
+class NLLLoss(Labelled):
+    """`-weight[label] * x[label]` for each row, reduced, and the sum of those weights.
+
+    A mean divides by that sum. A row whose label is `ignore_index` has no loss and no weight.
+    """
+
+    reduction: LossReduction = "mean"
+    ignore_index: int = -100
+
+    def infer(self, x: MetaTensor, labels: MetaTensor, weight: MetaTensor) -> tuple[MetaTensor, ...]:
+        return reduced_type(row_losses(x, labels, weight), self.reduction), weight.like(())
+
+    def compute(self, x: Array, labels: Indices, weight: Floats) -> tuple[Array, ...]:
+        return likelihood_loss(x, labels, weight, self.reduction, self.ignore_index)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+        labels, weight, ignore_index = sample_ignoring(draw, labels, x.shape[1])
+        return call(x, labels, weight, reduction=reduction, ignore_index=ignore_index)
+
+
+@register
+class NLLLossGrad(Gradient):
+    """`-dy * weight[label]` at each row's label and 0 elsewhere, over `total_weight` for a mean."""
+
+    reduction: LossReduction = "mean"
+    ignore_index: int = -100
+
+    of = NLLLoss
+
+    def infer(
+        self, x: MetaTensor, dy: MetaTensor, labels: MetaTensor, weight: MetaTensor, total_weight: MetaTensor
+    ) -> MetaTensor:
+        require_gradient(dy, row_losses(x, labels, weight).shape, self.reduction)
+        require_single(total_weight=total_weight)
+        return x
+
+    def compute(self, x: Array, dy: Floats, labels: Indices, weight: Floats, total_weight: Floats) -> Array:
+        return likelihood_gradient(dy, x, labels, weight, self.reduction, self.ignore_index, total_weight)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, labels, weight = forward.args
+        return call(x, forward.dy, labels, weight, forward.y[1], **forward.op.attributes)
+
+
+@register
+class NLLLoss2d(Op):
+    """NLLLoss at each pixel of `x`, which is (batch, classes, height, width)."""
+
+    dtypes = FLOATS
+
+    def infer(
+        self, x: MetaTensor, labels: MetaTensor, weight: MetaTensor, reduction: str, ignore_index: int
+    ) -> tuple[MetaTensor, ...]:
+        return reduced_type(row_losses(x, labels, weight, rank=4), reduction), weight.like(())
+
+    def compute(
+        self,
+        x: Array,
+        labels: Indices,
+        weight: Floats,
+        reduction: LossReduction = "mean",
+        ignore_index: int = -100,
+    ) -> tuple[Array, ...]:
+        return likelihood_loss(x, labels, weight, reduction, ignore_index)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for reduction in REDUCTIONS * 2:
+            shape = draw.shape(4, 1, 5)
+            labels, weight, ignore_index = sample_ignoring(
+                draw, draw.indices(replaced(shape, 1), shape[1]), shape[1]
+            )
+            yield call(draw(shape), labels, weight, reduction, ignore_index)
+        yield refused("the input is not 4-D", draw((2, 3)), draw.indices((2,), 3), draw((3,)))
+
+
+@register
+class NLLLoss2dGrad(Gradient):
+    """NLLLossGrad at each pixel."""
+
+    of = NLLLoss2d
+
+    def infer(
+        self,
+        dy: MetaTensor,
+        x: MetaTensor,
+        labels: MetaTensor,
+        weight: MetaTensor,
+        reduction: str,
+        ignore_index: int,
+        total_weight: MetaTensor,
+    ) -> MetaTensor:
+        require_gradient(dy, row_losses(x, labels, weight, rank=4).shape, reduction)
+        require_single(total_weight=total_weight)
+        return x
+
+    def compute(
+        self,
+        dy: Floats,
+        x: Array,
+        labels: Indices,
+        weight: Floats,
+        reduction: LossReduction,
+        ignore_index: int,
+        total_weight: Floats,
+    ) -> Array:
+        return likelihood_gradient(dy, x, labels, weight, reduction, ignore_index, total_weight)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, *forward.args, forward.y[1])

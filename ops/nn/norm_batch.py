@@ -21,26 +21,25 @@ from ..base import (
     must,
     refused,
     register,
+    require,
     require_min_rank,
     require_shape,
 )
 from ..math.folding import count
 from .statistics import (
+    OutputMask,
     Standardised,
+    average,
     channel_axis,
+    given_or_neutral,
     inverse_deviation,
     other_axes,
     per_channel,
+    require_channels,
     standardise,
 )
 
 Epsilon = Annotated[float, must("be in (0, 1]", lambda number: 0 < number <= 1)]
-
-
-def require_channels(x: MetaTensor, axis: int, **vectors: MetaTensor | None) -> None:
-    """Each of the named tensors that is given has one number for each channel of `x`."""
-    require_min_rank(2, x=x)
-    require_shape((x.shape[axis],), **{name: vector for name, vector in vectors.items() if vector})
 
 
 def sample_vectors(draw: Draw, channels: int) -> tuple[Array, ...]:
@@ -202,3 +201,140 @@ class BatchNormGradGrad(BatchNormDerivative):
     def from_forward(cls, forward: Forward) -> Sample:
         dy, x, *vectors, _ = forward.args
         return call(x, dy, *vectors, *forward.dy, **forward.op.attributes)
+
+
+@register
+class BatchNormExt(Op):
+    """BatchNorm with settings as arguments, the mean it took, and `rstd = 1 / sqrt(variance + epsilon)`."""
+
+    dtypes = FLOATS
+    writes = (3, 4)
+    omits = ("huge",)
+
+    def infer(
+        self,
+        x: MetaTensor,
+        weight: MetaTensor | None,
+        bias: MetaTensor | None,
+        mean: MetaTensor | None,
+        variance: MetaTensor | None,
+        training: bool,
+        *_: Any,
+    ) -> tuple[MetaTensor, ...]:
+        require_channels(x, 1, weight=weight, bias=bias, running_mean=mean, running_var=variance)
+        require(bool(mean and variance) or training, "needs running statistics unless it is `training`")
+        saved = weight or x.like(x.shape[1:2])
+        return x, saved, saved
+
+    def compute(
+        self,
+        x: Array,
+        weight: Floats | None = None,
+        bias: Floats | None = None,
+        running_mean: Floats | None = None,
+        running_var: Floats | None = None,
+        training: bool = False,
+        momentum: Fraction = 0.1,
+        epsilon: Epsilon = 1e-5,
+    ) -> tuple[Array | None, ...]:
+        vectors = given_or_neutral(x, (weight, 1), (bias, 0), (running_mean, 0), (running_var, 1))
+        *updated, y, _, _, mean, variance = BatchNorm(training, epsilon, momentum).compute(x, *vectors)
+        return *(updated or (running_mean, running_var)), y, mean, inverse_deviation(variance, epsilon)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in (draw.shape(2, 3, 6), draw.shape(3, 2, 4), draw.shape(5, 2, 3), (2, 3, 1, 67)):
+            for training in (False, True):
+                weight, bias, *running = sample_vectors(draw, shape[1])
+                parameters = draw.choice((weight, bias), (weight, bias), (None, None))
+                yield call(draw(shape), *parameters, *running, training, *draw.choice((), (0.75, 0.1)))
+        yield refused("there are 3 channels and 2 statistics", draw((2, 3)), *sample_vectors(draw, 2))
+
+
+@register
+class BatchNormGradExt(Gradient):
+    """The gradients of BatchNormExt's `x`, `weight` and `bias`, all three whatever `output_mask` asks for.
+
+    It takes the saved statistics in training, and the running ones otherwise.
+    """
+
+    training: bool = False
+    eps: Epsilon = 1e-5
+
+    of = BatchNormExt
+    wrt = (0, 1, 2)
+    omits = ("huge",)
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, *rest: Any) -> tuple[MetaTensor, ...]:
+        vectors = dict(zip(("weight", "running_mean", "running_var", "saved_mean", "saved_rstd"), rest))
+        require_channels(x, 1, **vectors)
+        require_shape(x.shape, dy=dy)
+        for name in ("saved_mean", "saved_rstd") if self.training else ("running_mean", "running_var"):
+            require(vectors[name] is not None, f"needs `{name}` when `training` is {self.training}")
+        parameter = vectors["weight"] or x.like(x.shape[1:2])
+        return x, parameter, parameter
+
+    def compute(
+        self,
+        dy: Array,
+        x: Array,
+        weight: Floats | None = None,
+        running_mean: Floats | None = None,
+        running_var: Floats | None = None,
+        saved_mean: Floats | None = None,
+        saved_rstd: Floats | None = None,
+        output_mask: OutputMask = (1, 1, 1),
+    ) -> tuple[Array, ...]:
+        if not self.training and running_var is not None:
+            saved_mean, saved_rstd = running_mean, inverse_deviation(running_var, self.eps)
+        vectors = given_or_neutral(x, (weight, 1), (saved_mean, 0), (saved_rstd, 1))
+        weight, mean, rstd = (per_channel(vector, x.ndim) for vector in vectors)
+        axes = other_axes(1, x.ndim)
+        return Standardised.at(x, mean, rstd, axes if self.training else None, axes).gradients(dy, weight)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, weight, _, mean, variance, training, _, eps = forward.args
+        return call(forward.dy, x, weight, mean, variance, *forward.y[1:], training=training, eps=eps)
+
+
+@register
+class InstanceNorm(Op):
+    """Standardises each channel of each sample, then applies `gamma` and `beta`.
+
+    `mean` and `variance` move towards the batch's average of the means and of the unbiased variances. As
+    MindSpore documents it, `momentum` weighs their old values, where in BatchNorm it weighs the new.
+    """
+
+    epsilon: Fraction = 1e-5
+    momentum: Fraction = 0.1
+
+    dtypes = FLOATS
+    writes = (3, 4)
+    unspecified = (1, 2)
+    omits = ("huge",)
+
+    def infer(
+        self, x: MetaTensor, gamma: MetaTensor, beta: MetaTensor, mean: MetaTensor, variance: MetaTensor
+    ) -> tuple[MetaTensor, ...]:
+        require_min_rank(3, x=x)
+        require_channels(x, 1, gamma=gamma, beta=beta, mean=mean, variance=variance)
+        saved = gamma.like((x.shape[0] * x.shape[1],))
+        return x, saved, saved
+
+    def compute(
+        self, x: Array, gamma: Floats, beta: Floats, mean: Floats, variance: Floats
+    ) -> tuple[Array, ...]:
+        axes = tuple(range(2, x.ndim))
+        normal, means, variances = standardise(x, axes, self.epsilon)
+        y = normal * per_channel(gamma, x.ndim) + per_channel(beta, x.ndim)
+        new_variance = unbiased(average(variances, (0,)).ravel(), count(x.shape, axes))
+        mean = moved(mean, average(means, (0,)).ravel(), 1 - self.momentum)
+        return mean, moved(variance, new_variance, 1 - self.momentum), y, means.ravel(), variances.ravel()
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in (draw.shape(3, 3, 5), draw.shape(4, 2, 4), draw.shape(5, 2, 3), (1, 3, 1, 67)):
+            settings = draw.choice({}, {"epsilon": 0.1, "momentum": 0.75})
+            yield call(draw(shape), *sample_vectors(draw, shape[1]), **settings)
+        yield refused("there are 3 channels and 2 statistics", draw((2, 3, 4)), *sample_vectors(draw, 2))

@@ -1,4 +1,6 @@
-"""Normalisation of each sample over its trailing axes, or over groups of its channels."""
+"""Normalisation of each sample over its trailing axes."""
+
+from typing import Any
 
 from ..base import (
     FLOATS,
@@ -12,19 +14,20 @@ from ..base import (
     Op,
     Sample,
     Samples,
+    Shape,
+    Sizes,
     axis_of,
     call,
     dtypes,
     family,
     refused,
     register,
+    require,
     require_min_rank,
     require_shape,
 )
-from ..math.folding import Axes
-from .statistics import Standardised, inverse_deviation, standardise
-
-LAYER_NORM_EPSILON = 1e-7
+from ..math.folding import Axes, total
+from .statistics import OutputMask, Standardised, affine, average, inverse_deviation, mean_square, standardise
 
 
 def axes_from(first: int, rank: int) -> Axes:
@@ -46,6 +49,7 @@ class OverTrailingAxes(Op):
 
     begin_norm_axis: int = 1
     begin_params_axis: int = 1
+    epsilon: NonNegativeFloat = 1e-7
 
     dtypes = FLOATS
     omits = ("huge",)
@@ -62,8 +66,6 @@ class LayerNorm(OverTrailingAxes):
 
     As on MindSpore's CPU, the last result is the variance itself, and both statistics are float32.
     """
-
-    epsilon: NonNegativeFloat = LAYER_NORM_EPSILON
 
     def infer(self, x: MetaTensor, gamma: MetaTensor, beta: MetaTensor) -> tuple[MetaTensor, ...]:
         self.require_parameters(x, gamma=gamma, beta=beta)
@@ -99,13 +101,16 @@ class LayerNormDerivative(OverTrailingAxes, Gradient):
 
     def standardised(self, x: Array, mean: Array, variance: Array) -> Standardised:
         axes, shared = axes_from(self.begin_norm_axis, x.ndim), axes_before(self.begin_params_axis, x.ndim)
-        rstd = inverse_deviation(variance.astype(x.dtype), LAYER_NORM_EPSILON)
+        rstd = inverse_deviation(variance.astype(x.dtype), self.epsilon)
         return Standardised.at(x, mean, rstd, axes, shared)
 
 
 @register
 class LayerNormGrad(LayerNormDerivative):
-    """The gradients of LayerNorm's `x`, `gamma` and `beta`. As in MindSpore, epsilon is always 1e-7."""
+    """The gradients of LayerNorm's `x`, `gamma` and `beta`.
+
+    MindSpore's constructor has no `epsilon`, but its exports carry that of the forward op.
+    """
 
     of = LayerNorm
     wrt = (0, 1, 2)
@@ -124,10 +129,10 @@ class LayerNormGrad(LayerNormDerivative):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample | None:
-        (x, gamma, _), (_, mean, variance), axes = forward.args, forward.y, forward.op.attributes
-        if axes.pop("epsilon") != LAYER_NORM_EPSILON:
+        (x, gamma, _), (_, mean, variance), attributes = forward.args, forward.y, forward.op.attributes
+        if attributes.pop("epsilon") != cls().epsilon:  # MindSpore's constructor could not take it
             return None
-        return call(x, forward.dy, variance, mean, gamma, **axes)
+        return call(x, forward.dy, variance, mean, gamma, **attributes)
 
 
 @register
@@ -169,4 +174,147 @@ class LayerNormGradGrad(LayerNormDerivative):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample:
-        return call(*forward.args, *forward.dy, **forward.op.attributes)
+        axes = {name: value for name, value in forward.op.attributes.items() if name != "epsilon"}
+        return call(*forward.args, *forward.dy, **axes)
+
+
+def first_axis(x: MetaTensor, trailing: Shape, **parameters: MetaTensor | None) -> int:
+    """Where the shape `trailing` begins in that of `x`. The parameters that are given have this shape."""
+    first = x.ndim - len(trailing)
+    require(0 <= first < x.ndim, f"cannot normalise shape {x.shape} over the trailing shape {trailing}")
+    require_shape(x.shape[:first] + trailing, x=x)
+    require_shape(trailing, **{name: each for name, each in parameters.items() if each})
+    return first
+
+
+class OverTrailingShape(Op):
+    """Takes statistics over as many trailing axes as its parameters have."""
+
+    dtypes = FLOATS
+    omits = ("huge",)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Sample:
+        raise NotImplementedError
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in (*((*draw.shape(rank), draw.integer(3, 6)) for rank in range(4)), (2, 1031)):
+            yield cls.sample(draw, draw(shape), shape[draw.integer(0, len(shape) - 1) :])
+        yield refused("the trailing shapes differ", *cls.sample(draw, draw((2, 4)), (3,)).args)
+
+
+@register
+class LayerNormExt(OverTrailingShape):
+    """LayerNorm over the trailing `normalized_shape`, the mean, and `rstd = 1 / sqrt(variance + eps)`."""
+
+    def infer(
+        self, x: MetaTensor, trailing: Shape, weight: MetaTensor | None, bias: MetaTensor | None, eps: float
+    ) -> tuple[MetaTensor, ...]:
+        first = first_axis(x, trailing, weight=weight, bias=bias)
+        return x, statistic(x, first), statistic(x, first)
+
+    def compute(
+        self,
+        x: Array,
+        normalized_shape: Sizes,
+        weight: Floats | None = None,
+        bias: Floats | None = None,
+        eps: NonNegativeFloat = 1e-5,
+    ) -> tuple[Array, ...]:
+        normal, mean, variance = standardise(x, axes_from(-len(normalized_shape), x.ndim), eps)
+        return affine(normal, weight, bias), mean, inverse_deviation(variance, eps)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Sample:
+        weight, bias = draw.plain(trailing), draw.plain(trailing)
+        return call(x, trailing, *draw.choice((), (weight, bias), (weight, bias, 0.1), (weight, None, 1e-3)))
+
+
+@register
+class LayerNormGradExt(Gradient):
+    """The gradients of LayerNormExt's `x`, `weight` and `bias`, all three whatever `output_mask` asks for."""
+
+    of = LayerNormExt
+    wrt = (0, 2, 3)
+    omits = ("huge",)
+
+    def infer(
+        self,
+        dy: MetaTensor,
+        x: MetaTensor,
+        trailing: Shape,
+        mean: MetaTensor,
+        rstd: MetaTensor,
+        gamma: MetaTensor,
+        beta: MetaTensor,
+        _: Any,
+    ) -> tuple[MetaTensor, ...]:
+        require_shape(
+            statistic(x, first_axis(x, trailing, gamma=gamma, beta=beta)).shape, mean=mean, rstd=rstd
+        )
+        require_shape(x.shape, dy=dy)
+        return x, gamma, beta
+
+    def compute(
+        self,
+        dy: Array,
+        x: Array,
+        normalized_shape: Sizes,
+        mean: Floats,
+        rstd: Floats,
+        gamma: Floats,
+        beta: Floats,
+        output_mask: OutputMask = (1, 1, 1),
+    ) -> tuple[Array, ...]:
+        axes, shared = axes_from(-gamma.ndim, x.ndim), axes_before(-gamma.ndim, x.ndim)
+        return Standardised.at(x, mean, rstd, axes, shared).gradients(dy, gamma)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        x, trailing, weight, bias, _ = forward.args
+        return None if bias is None else call(forward.dy, x, trailing, *forward.y[1:], weight, bias)
+
+
+@register
+class RmsNorm(OverTrailingShape):
+    """`x * rstd * gamma` and `rstd = 1 / sqrt(mean(x**2) + epsilon)`, over the axes that `gamma` has."""
+
+    epsilon: NonNegativeFloat = 1e-6
+
+    def infer(self, x: MetaTensor, gamma: MetaTensor) -> tuple[MetaTensor, ...]:
+        return x, statistic(x, first_axis(x, gamma.shape))
+
+    def compute(self, x: Array, gamma: Floats) -> tuple[Array, ...]:
+        rstd = inverse_deviation(mean_square(x, axes_from(-gamma.ndim, x.ndim)), self.epsilon).astype(x.dtype)
+        return x * rstd * gamma, rstd
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Sample:
+        return call(x, draw.plain(trailing), **draw.choice({}, {"epsilon": 0.1}))
+
+
+@register
+class RmsNormGrad(Gradient):
+    """The gradients of RmsNorm's `x` and `gamma`. The second is float32."""
+
+    of = RmsNorm
+    wrt = (0, 1)
+    omits = ("huge",)
+
+    def infer(
+        self, dy: MetaTensor, x: MetaTensor, rstd: MetaTensor, gamma: MetaTensor
+    ) -> tuple[MetaTensor, ...]:
+        require_shape(statistic(x, first_axis(x, gamma.shape)).shape, rstd=rstd)
+        require_shape(x.shape, dy=dy)
+        return x, gamma.like(dtype=dtypes.float32)
+
+    def compute(self, dy: Array, x: Array, rstd: Floats, gamma: Floats) -> tuple[Array, ...]:
+        normal, dnormal = x * rstd, dy * gamma
+        dx = rstd * (dnormal - normal * average(dnormal * normal, axes_from(-gamma.ndim, x.ndim)))
+        return dx, total(dy * normal, axes_before(-gamma.ndim, x.ndim))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, gamma = forward.args
+        return call(forward.dy, x, forward.y[1], gamma)

@@ -6,8 +6,11 @@ Every statistic keeps its axes, so that it broadcasts against the data.
 import attrs
 import numpy as np
 
-from ..base import Array
+from ..base import Array, MetaTensor, require_min_rank, require_shape
 from ..math.folding import Axes, count, total
+
+OutputMask = tuple[int | bool, ...]
+"""Which of its gradients a caller needs."""
 
 
 def channel_axis(data_format: str) -> int:
@@ -21,6 +24,17 @@ def other_axes(axis: int, rank: int) -> Axes:
 def per_channel(values: Array, rank: int, axis: int = 1) -> Array:
     """A vector, shaped to run along `axis` of a tensor of this rank. Below rank 2 there is one channel."""
     return values.reshape(values.shape + (1,) * (rank - 1 - axis % rank) if rank > 1 else ())
+
+
+def require_channels(x: MetaTensor, axis: int, **vectors: MetaTensor | None) -> None:
+    """Each of the named tensors that is given has one number for each channel of `x`."""
+    require_min_rank(2, x=x)
+    require_shape((x.shape[axis],), **{name: vector for name, vector in vectors.items() if vector})
+
+
+def given_or_neutral(x: Array, *vectors: tuple[Array | None, float]) -> list[Array]:
+    """Each vector, or where it is None, the number beside it for each channel of `x`."""
+    return [np.full(x.shape[1], neutral, x.dtype) if given is None else given for given, neutral in vectors]
 
 
 def average(x: Array, axes: Axes) -> Array:

@@ -1,0 +1,170 @@
+"""Hinge losses: they ask that the right answer beat the wrong ones by a margin."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    REALS,
+    Array,
+    Draw,
+    Gradient,
+    Indices,
+    LossReduction,
+    MetaTensor,
+    Op,
+    PositiveInt,
+    Sample,
+    Samples,
+    Scalar,
+    broadcast,
+    call,
+    dtypes,
+    family,
+    refused,
+    register,
+    replaced,
+    require_min_rank,
+    require_rank,
+    require_shape,
+)
+from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, sample_weight, unreduced
+from .loss_classes import Labelled, at_label, is_label, require_classes, row_losses
+
+
+@family
+class MultiMargin(Op):
+    """Compares the score of each row's label with each of the others."""
+
+    p: Literal[1, 2] = 1
+    margin: float = 1.0
+    reduction: LossReduction = "mean"
+
+    def shortfalls(self, x: Array, labels: Array) -> Array:
+        return np.where(is_label(x, labels), 0, np.maximum(x - at_label(x, labels)[:, None] + self.margin, 0))
+
+    def row_factors(self, x: Array, labels: Array, weight: Array | None) -> Array:
+        return (np.ones(len(x), x.dtype) if weight is None else weight[labels]) / x.shape[1]
+
+
+@register
+class MultiMarginLoss(MultiMargin, Labelled):
+    """`weight[label] * sum(max(0, margin - x[label] + x[other])**p) / classes` for each row, reduced."""
+
+    def infer(self, x: MetaTensor, labels: MetaTensor, weight: MetaTensor | None) -> MetaTensor:
+        return reduced_type(row_losses(x, labels, weight), self.reduction)
+
+    def compute(self, x: Array, labels: Indices, weight: Array | None = None) -> Array:
+        sums = (self.shortfalls(x, labels).astype(np.float64) ** self.p).sum(1)
+        return reduced(sums * self.row_factors(x, labels, weight), self.reduction)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+        settings = draw.choice({}, {"p": 2}, {"margin": 0.5}, {"p": 2, "margin": 2.5})
+        return call(x, labels, sample_weight(draw, x.shape[1:]), reduction=reduction, **settings)
+
+
+@register
+class MultiMarginLossGrad(MultiMargin, Gradient):
+    """The gradient of MultiMarginLoss's `x`. A score that just meets the margin has none."""
+
+    of = MultiMarginLoss
+
+    def infer(
+        self, dy: MetaTensor, x: MetaTensor, labels: MetaTensor, weight: MetaTensor | None
+    ) -> MetaTensor:
+        require_gradient(dy, row_losses(x, labels, weight).shape, self.reduction)
+        return x
+
+    def compute(self, dy: Array, x: Array, labels: Indices, weight: Array | None = None) -> Array:
+        shortfalls = self.shortfalls(x, labels)
+        slopes = np.sign(shortfalls) if self.p == 1 else 2 * shortfalls
+        slopes = np.where(is_label(x, labels), -slopes.sum(1, keepdims=True), slopes)
+        return (
+            slopes
+            * (self.row_factors(x, labels, weight) * unreduced(dy, labels.shape, self.reduction))[:, None]
+        )
+
+
+@register
+class MultilabelMarginLoss(Op):
+    """`sum(max(0, 1 - x[label] + x[other])) / classes` for each row, reduced, and a mask of the labels.
+
+    A row of `target` lists the labels, and ends at its first negative number.
+    """
+
+    reduction: LossReduction = "mean"
+
+    dtypes = FLOATS
+
+    def infer(self, x: MetaTensor, target: MetaTensor) -> tuple[MetaTensor, ...]:
+        require_rank((1, 2), x=x)
+        require_shape(x.shape, target=target)
+        return reduced_type(x.like(x.shape[:-1]), self.reduction), x.like(dtype=dtypes.int32)
+
+    def compute(self, x: Array, target: Indices) -> tuple[Array, ...]:
+        scores, target = np.atleast_2d(x, target)
+        listed = np.logical_and.accumulate(target >= 0, axis=1)
+        rows, labels = listed.nonzero()[0], target[listed]
+        require_classes(labels, x.shape[-1])
+        is_target = np.zeros(scores.shape, bool)
+        is_target[rows, labels] = True
+        shortfalls = np.maximum(scores[rows] - scores[rows, labels][:, None] + 1, 0)
+        losses = np.bincount(rows, shortfalls.sum(1, where=~is_target[rows]), len(scores)) / x.shape[-1]
+        return reduced(losses.reshape(x.shape[:-1]), self.reduction), is_target.reshape(x.shape)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, reduction in zip([(4,), (3, 5), (2, 3), (2, 67), (5, 4), (4, 6)], REDUCTIONS * 2):
+            target = draw.rng.random(shape).argsort(-1) - draw.flag()
+            yield call(draw(shape), target.astype(np.int32), reduction=reduction)
+        yield refused("the shapes differ", draw((2, 3)), np.zeros((2, 2), np.int32))
+
+
+@register
+class TripletMarginLoss(Op):
+    """`max(0, d(x, positive) - d(x, negative) + margin)`, reduced; `d` is the `p`-norm of `a - b + eps`.
+
+    Norms are along axis 1. With `swap`, `d(positive, negative)` takes the place of `d(x, negative)` where it
+    is smaller. As in MindSpore, the result is float32 unless the data is a half float.
+    """
+
+    p: PositiveInt = 2
+    swap: bool = False
+    eps: float = 1e-6
+    reduction: LossReduction = "mean"
+
+    dtypes = REALS
+    omits = ("huge", "wide")
+
+    def infer(self, x: MetaTensor, positive: MetaTensor, negative: MetaTensor, margin: Any) -> MetaTensor:
+        require_min_rank(2, x=x, positive=positive, negative=negative)
+        shape = replaced(broadcast(x.shape, positive.shape, negative.shape), 1)
+        is_half = x.dtype in (dtypes.float16, dtypes.bfloat16)
+        return reduced_type(x.like(shape, x.dtype if is_half else dtypes.float32), self.reduction)
+
+    def distance(self, a: Array, b: Array) -> Array:
+        return (abs(a.astype(np.float64) - b + self.eps) ** self.p).sum(1) ** (1 / self.p)
+
+    def compute(self, x: Array, positive: Array, negative: Array, margin: Scalar) -> Array:
+        x, positive, negative = np.broadcast_arrays(x, positive, negative)
+        far = self.distance(x, negative)
+        far = np.minimum(far, self.distance(positive, negative)) if self.swap else far
+        return reduced(np.maximum(self.distance(x, positive) - far + margin, 0), self.reduction)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        margin = np.array(draw.choice(0.5, 1, 3), np.float32)
+        for shape, reduction in zip([(1, 3), (4, 5), (3, 2), (2, 67), (5, 1), (2, 3, 4)], REDUCTIONS * 2):
+            settings = draw.choice({}, {"p": 1}, {"p": 3, "eps": 0.25})
+            yield call(
+                draw(shape),
+                draw(shape),
+                draw(shape),
+                margin,
+                swap=draw.flag(),
+                reduction=reduction,
+                **settings,
+            )
+        yield refused("the shapes do not broadcast", draw((2, 3)), draw((2, 3)), draw((2, 4)), margin)

@@ -1,0 +1,247 @@
+"""Normalisation of each sample over some of its channels, or along one axis."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    Array,
+    Count,
+    Draw,
+    Floats,
+    Forward,
+    Gradient,
+    MetaTensor,
+    NonNegativeFloat,
+    Op,
+    PositiveInt,
+    Sample,
+    Samples,
+    call,
+    family,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from ..math.folding import total
+from .softmax import AlongAxis, OneAxis, along
+from .statistics import (
+    Standardised,
+    given_or_neutral,
+    inverse_deviation,
+    per_channel,
+    require_channels,
+    standardise,
+)
+
+
+def group_statistic(x: MetaTensor, groups: int, **vectors: MetaTensor | None) -> MetaTensor:
+    """The type of one number for each group of each sample, given that the vectors fit the channels."""
+    require_channels(x, 1, **vectors)
+    require(x.shape[1] % groups == 0, f"{x.shape[1]} channels do not split into {groups} groups")
+    return x.like((x.shape[0], groups))
+
+
+def grouped(x: Array, groups: int) -> Array:
+    """`x` as (samples, groups, channels of a group, positions)."""
+    return x.reshape(len(x), groups, x.shape[1] // groups, math.prod(x.shape[2:]))
+
+
+@register
+class GroupNorm(Op):
+    """Standardises each of `num_groups` runs of channels of each sample, then applies `weight` and `bias`.
+
+    It also returns the means and `rstd = 1 / sqrt(variance + eps)`.
+    """
+
+    dtypes = FLOATS
+    omits = ("huge",)
+
+    def infer(
+        self, x: MetaTensor, num_groups: int, weight: MetaTensor | None, bias: MetaTensor | None, eps: float
+    ) -> tuple[MetaTensor, ...]:
+        statistic = group_statistic(x, num_groups, weight=weight, bias=bias)
+        return x, statistic, statistic
+
+    def compute(
+        self,
+        x: Array,
+        num_groups: PositiveInt,
+        weight: Floats | None = None,
+        bias: Floats | None = None,
+        eps: NonNegativeFloat = 1e-5,
+    ) -> tuple[Array, ...]:
+        normal, mean, variance = standardise(grouped(x, num_groups), (2, 3), eps)
+        weight, bias = (per_channel(each, x.ndim) for each in given_or_neutral(x, (weight, 1), (bias, 0)))
+        return (
+            normal.reshape(x.shape) * weight + bias,
+            mean[..., 0, 0],
+            inverse_deviation(variance, eps)[..., 0, 0],
+        )
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for groups, channels, positions in (
+            (2, 8, ()),
+            (1, 3, (5,)),
+            (3, 6, (2, 3)),
+            (4, 4, (2, 1, 3)),
+            (2, 4, (67,)),
+        ):
+            x, eps = draw((draw.integer(1, 3), channels, *positions)), draw.choice((), (0.1,))
+            yield call(x, groups, draw.plain((channels,)), draw.plain((channels,)), *eps)
+        yield refused("3 channels do not split in two", draw((1, 3, 2)), 2, draw((3,)), draw((3,)))
+
+
+@register
+class GroupNormGrad(Gradient):
+    """The gradients of GroupNorm's `x`, `weight` and `bias`, all three whichever are required."""
+
+    of = GroupNorm
+    wrt = (0, 2, 3)
+    omits = ("huge",)
+
+    def infer(
+        self,
+        dy: MetaTensor,
+        x: MetaTensor,
+        mean: MetaTensor,
+        rstd: MetaTensor,
+        gamma: MetaTensor,
+        groups: int,
+        *_: Any,
+    ) -> tuple[MetaTensor, ...]:
+        require_shape(group_statistic(x, groups, gamma=gamma).shape, mean=mean, rstd=rstd)
+        require_shape(x.shape, dy=dy)
+        return x, gamma, gamma
+
+    def compute(
+        self,
+        dy: Array,
+        x: Array,
+        mean: Floats,
+        rstd: Floats,
+        gamma: Floats,
+        num_groups: PositiveInt,
+        dx_is_require: bool = True,
+        dgamma_is_require: bool = True,
+        dbeta_is_require: bool = True,
+    ) -> tuple[Array, ...]:
+        mean, rstd = mean[..., None, None], rstd[..., None, None]
+        standardised = Standardised.at(grouped(x, num_groups), mean, rstd, axes=(2, 3), shared=(0, 3))
+        dx, dgamma, dbeta = standardised.gradients(grouped(dy, num_groups), grouped(gamma[None], num_groups))
+        return dx.reshape(x.shape), dgamma.ravel(), dbeta.ravel()
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, groups, weight, *_ = forward.args
+        return call(forward.dy, x, *forward.y[1:], weight, groups)
+
+
+def length(x: Array, axis: int) -> Array:
+    """The Euclidean norm along an axis. No square is taken at its full size, where it might overflow."""
+    peak = abs(x).max(axis, keepdims=True, initial=0)
+    unit = np.where(np.isfinite(peak) & (peak > 0), peak, 1)
+    return unit * np.sqrt(total(np.square(x / unit), axis, keepdims=True)).astype(x.dtype)
+
+
+@register
+class L2Normalize(AlongAxis):
+    """`x / sqrt(max(sum(x**2), epsilon))` along `axis`."""
+
+    axis: OneAxis = (0,)
+    epsilon: NonNegativeFloat = 1e-4
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return along(self.axis[0], x)
+
+    def compute(self, x: Array) -> Array:
+        return x / np.maximum(length(x, self.axis[0]), math.sqrt(self.epsilon))
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+        return call(x, axis=axis, **draw.choice({}, {"epsilon": 1e-12}, {"epsilon": 5.0}))
+
+
+@register
+class L2NormalizeGrad(Gradient):
+    """`(dy - y * sum(dy * y)) / |x|` along `axis`, or `dy / sqrt(epsilon)` where that was the divisor."""
+
+    axis: OneAxis = (0,)
+    epsilon: NonNegativeFloat = 1e-4
+
+    of = L2Normalize
+
+    def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
+        return along(self.axis[0], x, y=y, dy=dy)
+
+    def compute(self, x: Array, y: Array, dy: Array) -> Array:
+        norm, floor = length(x, self.axis[0]), math.sqrt(self.epsilon)
+        return np.where(norm < floor, dy / floor, (dy - y * total(dy * y, self.axis, keepdims=True)) / norm)
+
+
+@family
+class LocalResponse(Op):
+    """Divides each element by a power of the squares in the channels around it."""
+
+    depth_radius: Count = 5
+    bias: float = 1.0
+    alpha: float = 1.0
+    beta: float = 0.5
+
+    dtypes = FLOATS
+    omits = ("huge",)
+
+    def around(self, values: Array) -> Array:
+        """The sum over the channels within `depth_radius` of each."""
+        sums = values.copy()
+        for offset in range(1, min(self.depth_radius + 1, values.shape[1])):
+            sums[:, offset:] += values[:, :-offset]
+            sums[:, :-offset] += values[:, offset:]
+        return sums
+
+    def base(self, x: Array) -> Array:
+        return self.bias + self.alpha * self.around(np.square(x, dtype=np.float64))
+
+
+@register
+class LRN(LocalResponse):
+    """`x / (bias + alpha * sum(x**2))**beta` over nearby channels. `alpha` is not divided by their number."""
+
+    norm_region: Literal["ACROSS_CHANNELS"] = "ACROSS_CHANNELS"
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require_rank(4, x=x)
+        return x
+
+    def compute(self, x: Array) -> Array:
+        return x / self.base(x) ** self.beta
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for channels, radius in (1, 2), (4, 0), (7, 1), (3, 4), (19, 3):
+            settings = draw.choice({}, {"bias": 2.0, "alpha": 0.25, "beta": 0.75}, {"beta": 1.5})
+            yield call(draw((draw.integer(1, 2), channels, *draw.shape(2))), depth_radius=radius, **settings)
+        yield call(draw((1, 13, 1, 2)))
+        yield refused("the input is not 4-D", draw((2, 3)))
+
+
+@register
+class LRNGrad(LocalResponse, Gradient):
+    """The gradient of LRN's `x`. The values of `y` are not used."""
+
+    of = LRN
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, y: MetaTensor) -> MetaTensor:
+        require_rank(4, x=x)
+        require_shape(x.shape, dy=dy, y=y)
+        return x
+
+    def compute(self, dy: Array, x: Array, y: Array) -> Array:
+        base = self.base(x)
+        direct = dy / base**self.beta
+        return direct - 2 * self.alpha * self.beta * x * self.around(direct * x / base)
