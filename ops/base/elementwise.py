@@ -37,10 +37,16 @@ class Unary(Elementwise):
     """Where plain samples lie, if the function is not defined everywhere. Other flavours go beyond it."""
 
     @classmethod
+    def argument(cls, draw: Draw, shape: Shape) -> Any:
+        """A sample of the tensor."""
+        if draw.dtype.kind == "c":  # back ends differ at a complex pole, on which ties may fall
+            return draw.plain(shape) if cls.to_float else draw(shape)
+        return draw.between(*cls.domain, shape) if cls.domain and draw.flavour == "plain" else draw(shape)
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes():
-            inside = cls.domain if draw.flavour == "plain" and draw.dtype.kind != "c" else None
-            yield call(draw.between(*inside, shape) if inside else draw(shape), **cls.sample_attributes(draw))
+            yield call(cls.argument(draw, shape), **cls.sample_attributes(draw))
         yield refused("None is not a tensor", None, **cls.sample_attributes(draw))
 
 
@@ -55,7 +61,10 @@ class Binary(Elementwise):
     """A function of two operands, which broadcast and are promoted."""
 
     form: str = "any"
-    """The operands that MindSpore takes, and so the samples: "any", "tensors", "scalar x" or "scalar y"."""
+    """The operands that MindSpore takes, and so those of the samples. The reference takes them all.
+
+    It is "any", "tensor x", "tensors", "alike" (tensors of one type), "scalar x" or "scalar y".
+    """
 
     @classmethod
     def first(cls, draw: Draw, shape: Shape) -> Any:
@@ -85,22 +94,26 @@ class Binary(Elementwise):
         role = signature_of(cls).annotations[1].__metadata__[0]
         other = _other_kind(draw, cls.dtypes) if role.promotes else None
         for shape in draw.shapes():
-            if cls.form == "scalar x":
+            if cls.form == "alike":
+                yield cls.first(draw, shape), cls.second(draw, shape)
+            elif cls.form == "scalar x":
                 yield _number(cls.first(draw, ())), cls.second(draw, shape)
             elif cls.form == "scalar y":
                 yield cls.first(draw, shape), _number(cls.second(draw, ()))
             else:
                 x, y = (draw.broadcastable(shape) if len(shape) > 1 else shape for _ in range(2))
                 yield cls.first(draw, x), cls.second(draw, y)
-        if not cls.form.startswith("scalar"):
+        if cls.form in ("any", "tensor x", "tensors"):
             yield cls.first(draw, (2, 67)), cls.second(draw, ())
             if other:
                 yield cls.first(draw, (2, 5)), cls.second(other, (5,))
                 yield cls.first(draw, (5,)), cls.second(other, ())
-        if role.numbers and cls.form in ("any", "scalar y"):
-            yield cls.first(draw, (5,)), _number(cls.second(other or draw, ()))
+        # An unsigned tensor holds no negative number, so there the number is of its own dtype.
+        numbers = other if other and draw.dtype.kind != "u" else draw
+        if role.numbers and cls.form in ("any", "tensor x", "scalar y"):
+            yield cls.first(draw, (5,)), _number(cls.second(numbers, ()))
         if role.numbers and cls.form in ("any", "scalar x"):
-            yield _number(cls.first(other or draw, ())), cls.second(draw, (5,))
+            yield _number(cls.first(numbers, ())), cls.second(draw, (5,))
 
 
 def _number(x: Any) -> Number:
@@ -126,7 +139,8 @@ class InPlace(Op):
     def infer(self, *args: Any) -> MetaTensor:
         x, result = args[0], super().infer(*args)
         require(fits(result.shape, x.shape), f"cannot write shape {result.shape} to shape {x.shape}")
-        for dtype in (result.dtype, *(arg.dtype for arg in args[1:2] if isinstance(arg, MetaTensor))):
+        operands = [arg.dtype for arg in args[1:] if isinstance(arg, MetaTensor)]
+        for dtype in (result.dtype, *operands[:1]):  # the next operand has the promoted dtype
             require(_holds(x.dtype, dtype), f"cannot write {dtype.name} to {x.dtype.name}", TypeError)
         return x
 
@@ -137,7 +151,7 @@ class InPlace(Op):
             arrays = [arg for arg in sample.args if isinstance(arg, np.ndarray)]
             if sample.why:
                 yield sample
-            elif isinstance(x, np.ndarray) and all(_stays(draw.dtype, y) for y in rest[:1]):
+            elif isinstance(x, np.ndarray) and all(_holds(draw.dtype, _dtype_of(y)) for y in rest[:1]):
                 whole = np.broadcast_to(x, broadcast(*(array.shape for array in arrays)))
                 yield call(whole.copy(), *rest, **sample.attributes)
 
@@ -145,10 +159,6 @@ class InPlace(Op):
 def _holds(cell: DType, value: DType) -> bool:
     """Whether `value` is of no higher kind than `cell`."""
     return dtypes.promote(cell, weak=[value]) is cell
-
-
-def _stays(cell: DType, y: Any) -> bool:
-    return _dtype_of(y) is cell if isinstance(y, np.ndarray) else _holds(cell, _dtype_of(y))
 
 
 def _dtype_of(operand: Any) -> DType:

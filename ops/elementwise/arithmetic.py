@@ -89,7 +89,9 @@ class Add(Binary):
 
 @register
 class AddV2(Add):
-    """Another name for Add."""
+    """Add, which MindSpore offers under this name for tensors of one type."""
+
+    form = "alike"
 
 
 @register

@@ -44,10 +44,13 @@ class Predicate(Elementwise):
 class Comparison(Predicate, Binary):
     """A relation between two operands, after promotion."""
 
+    form = "tensor x"
     widens = False
 
 
 class Ordering(Comparison):
+    """Complex numbers have no order."""
+
     dtypes = BOOL + REALS
 
 
@@ -154,7 +157,7 @@ class IsClose(Predicate, Binary):
     atol: NonNegativeFloat = 1e-8
     equal_nan: bool = False
 
-    def compute(self, x: Promoted, y: Promoted) -> Array:
+    def compute(self, x: Array, y: Array) -> Array:
         size = np.abs(y if y.dtype.kind in "fc" else y.astype(np.float64))
         near = (_distance(x, y) <= self.atol + self.rtol * size) & np.isfinite(x) & np.isfinite(y)
         return near | (x == y) | (self.equal_nan & np.isnan(x) & np.isnan(y))
@@ -171,6 +174,7 @@ class ApproximateEqual(Predicate, Binary):
     tolerance: float = 1e-5
 
     dtypes = NUMBERS
+    form = "alike"
 
     def compute(self, x: Promoted, y: Promoted) -> Array:
         return _distance(x, y) < self.tolerance
@@ -233,7 +237,7 @@ class Heaviside(Binary):
 
     dtypes = REALS
 
-    def compute(self, x: Promoted, values: Promoted) -> Array:
+    def compute(self, x: Array, values: Array) -> Array:
         return np.where(x == 0, values, x > 0)
 
 

@@ -23,7 +23,7 @@ class Real(RealValued):
     widens = False
 
     def compute(self, x: Array) -> Array:
-        return x.real
+        return np.real(x)
 
 
 @register
@@ -40,7 +40,7 @@ class Imag(RealValued):
     widens = False
 
     def compute(self, x: Array) -> Array:
-        return x.imag if x.dtype.kind == "c" else np.zeros_like(x)
+        return np.imag(x) if x.dtype.kind == "c" else np.zeros_like(x)
 
 
 @register
@@ -68,7 +68,7 @@ class Angle(RealValued):
     dtypes = INEXACT
 
     def compute(self, x: Array) -> Array:
-        return np.arctan2(x.imag, x.real)
+        return np.arctan2(np.imag(x), np.real(x))
 
 
 @register
@@ -86,6 +86,7 @@ class ComplexValued(Binary):
     """A complex function of two floats. It is complex128 for float64, and otherwise complex64."""
 
     dtypes = FLOATS
+    form = "alike"
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
         return MetaTensor(dtypes.promote(x.dtype, dtypes.complex64), super().infer(x, y).shape)

@@ -11,6 +11,7 @@ from ..base import (
     ALL,
     BOOL,
     COMPLEX,
+    FLOATS,
     INEXACT,
     INTS,
     NUMBERS,
@@ -25,12 +26,9 @@ from ..base import (
     MetaTensor,
     Operand,
     Promoted,
-    Samples,
     Shape,
     Unary,
-    call,
     dtypes,
-    refused,
     register,
     require,
 )
@@ -62,12 +60,13 @@ def quotient(x: Array, y: Array) -> Array:
 
 
 def _draw_divisor(draw: Draw, shape: Shape) -> Array:
+    """Only a real float has a defined quotient by zero."""
     y = draw(shape)
-    return np.where(y, y, np.ones_like(y)) if _is_whole(y) else y
+    return y if draw.dtype in FLOATS else np.where(y, y, np.ones_like(y))
 
 
 class Division(Binary):
-    """A quotient or a remainder that stays an integer if its operands are."""
+    """A quotient or a remainder."""
 
     dtypes = REALS
 
@@ -77,7 +76,7 @@ class Division(Binary):
 
 
 @register
-class Div(Binary):
+class Div(Division):
     """`x / y`. Integers give float32, and a 0-d tensor is promoted like a Python number."""
 
     dtypes = ALL
@@ -114,9 +113,10 @@ class DivNoNan(Binary):
 
 
 @register
-class Xdivy(Binary):
+class Xdivy(Division):
     """`x / y`, but 0 where `x` is 0."""
 
+    dtypes = NUMBERS
     to_float = True
 
     def compute(self, x: Operand, y: Operand) -> Array:
@@ -272,10 +272,8 @@ class Inv(Unary):
         return quotient(np.ones((), x.dtype), x)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(_draw_divisor(draw, shape))
-        yield refused("None is not a tensor", None)
+    def argument(cls, draw: Draw, shape: Shape) -> Array:
+        return _draw_divisor(draw, shape)
 
 
 @register

@@ -149,7 +149,7 @@ class MinimumGradGrad(ExtremumSecondGradient):
     unspecified = (0, 1)
 
     def compute(self, x: Array, y: Array, dx: Array, dy: Array) -> tuple[Array, Array, Array]:
-        return np.zeros_like(x), np.zeros_like(y), np.where(x > y, dy, dx)
+        return np.zeros_like(x), np.zeros_like(y), np.where(x <= y, dx, dy)
 
 
 @register

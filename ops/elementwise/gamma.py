@@ -85,14 +85,14 @@ class Mvlgamma(Unary):
     p: PositiveInt
 
     dtypes = FLOATS
+    omits = ("nan", "special")  # a back end may refuse NaN, which is not above the bound
 
     def compute(self, x: Array) -> Array:
         from scipy import special
 
         bound = (self.p - 1) / 2
         require(not (x <= bound).any(), f"each element of `x` must be above (p - 1) / 2 = {bound}")
-        constant = self.p * bound / 2 * np.log(np.pi)
-        return sum(map(special.gammaln, _half_steps(x, self.p)), constant)
+        return self.p * bound / 2 * np.log(np.pi) + sum(map(special.gammaln, _half_steps(x, self.p)))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

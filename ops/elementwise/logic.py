@@ -27,8 +27,15 @@ class LogicalNot(Predicate, Unary):
         return np.logical_not(x)
 
 
+class Connective(Predicate, Binary):
+    """A function of two truth values, which need no common dtype."""
+
+    form = "tensors"
+    widens = False
+
+
 @register
-class LogicalAnd(Predicate, Binary):
+class LogicalAnd(Connective):
     """`x and y`."""
 
     def compute(self, x: Coefficient, y: Coefficient) -> Array:
@@ -36,7 +43,7 @@ class LogicalAnd(Predicate, Binary):
 
 
 @register
-class LogicalOr(Predicate, Binary):
+class LogicalOr(Connective):
     """`x or y`."""
 
     def compute(self, x: Coefficient, y: Coefficient) -> Array:
@@ -44,7 +51,7 @@ class LogicalOr(Predicate, Binary):
 
 
 @register
-class LogicalXor(Predicate, Binary):
+class LogicalXor(Connective):
     """Whether exactly one of `x` and `y` is true."""
 
     def compute(self, x: Coefficient, y: Coefficient) -> Array:
@@ -67,6 +74,8 @@ class Invert(BitwiseNot):
 
 
 class Bitwise(Binary):
+    """A function of each pair of bits."""
+
     dtypes = BOOL + INTS
 
 

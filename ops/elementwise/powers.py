@@ -104,12 +104,12 @@ class Pow(Binary):
 
     @classmethod
     def first(cls, draw: Draw, shape: Shape) -> Array:
+        if draw.dtype.kind == "c":  # back ends differ on the powers of a complex 0
+            return draw.plain(shape)
         if draw.dtype.kind in "iu":  # the powers fill the dtype, but do not overflow it
             bound = int(np.iinfo(draw.dtype.numpy).max ** (1 / 3)) if draw.flavour == "wide" else 5
             return draw.between(-bound, bound, shape)
-        return (
-            draw.between(0.1, 4, shape) if draw.flavour == "plain" and draw.dtype.kind == "f" else draw(shape)
-        )
+        return draw.between(0.1, 4, shape) if draw.flavour == "plain" else draw(shape)
 
     @classmethod
     def second(cls, draw: Draw, shape: Shape) -> Array:
@@ -199,7 +199,7 @@ class Log1p(FloatUnary):
         if x.dtype.kind != "c":
             return np.log1p(x)
         # numpy's complex log1p adds the 1 first, and so loses a small real part.
-        near_zero = 0.5 * np.log1p(x.real * (2 + x.real) + x.imag**2) + 1j * np.angle(1 + x)
+        near_zero = 0.5 * np.log1p(np.real(x) * (2 + np.real(x)) + np.imag(x) ** 2) + 1j * np.angle(1 + x)
         return np.where(abs(x) < 0.5, near_zero, np.log(1 + x))
 
 
@@ -259,7 +259,7 @@ class Sigmoid(FloatUnary):
 
     def compute(self, x: Array) -> Array:
         if x.dtype.kind == "c":  # a complex overflow gives NaN, where a real one gives the limit
-            return np.where(x.real < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x)))
+            return np.where(np.real(x) < 0, np.exp(x) / (1 + np.exp(x)), 1 / (1 + np.exp(-x)))
         return 1 / (1 + np.exp(-x))
 
 

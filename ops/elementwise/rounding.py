@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base import BOOL, FLOATS, REALS, Array, Binary, Draw, Promoted, Samples, Unary, call, register
+from ..base import BOOL, FLOATS, REALS, Array, Binary, Draw, Samples, Unary, call, register
 
 
 class Rounding(Unary):
@@ -95,9 +95,9 @@ class NextAfter(Binary):
 
     dtypes = FLOATS
     widens = False
-    form = "tensors"
+    form = "alike"
 
-    def compute(self, x: Promoted, y: Promoted) -> Array:
+    def compute(self, x: Array, y: Array) -> Array:
         return np.nextafter(x, y)
 
 

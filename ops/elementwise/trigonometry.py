@@ -34,7 +34,7 @@ class Sinc(FloatUnary):
     """`sin(pi * x) / (pi * x)`, and 1 at 0."""
 
     def compute(self, x: Array) -> Array:
-        whole = np.rint(x.real)  # taken out first, since `pi * x` rounds away the phase of a large `x`
+        whole = np.rint(np.real(x))  # taken out first, since `pi * x` rounds away the phase of a large `x`
         sine = np.sin(np.pi * (x - whole)) * (1 - 2 * (whole % 2))
         return np.where(x == 0, 1, sine / (np.pi * x))
 

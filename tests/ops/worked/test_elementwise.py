@@ -147,3 +147,14 @@ def test_a_result_of_the_real_view_shows_a_later_write():
     real = ops.RealView()(z)
     ops.InplaceMuls()(z, 3)
     gives(real, [3])
+
+
+@pytest.mark.parametrize(
+    ("op", "rest"),
+    [(ops.InplaceMuls(), (0.5,)), (ops.InplaceDivMods(), (2,)), (ops.InplaceClampScalar(), (None, 0.5))],
+)
+def test_a_cell_of_integers_takes_no_float(op, rest):
+    x = tensor([3], "int32")
+    with pytest.raises(TypeError, match="cannot write float32 to int32"):
+        op(x, *rest)
+    gives(x, [3], "int32")

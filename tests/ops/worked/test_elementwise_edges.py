@@ -93,3 +93,9 @@ def test_nan_to_num_takes_the_ends_of_a_half_float():
 
 def test_an_infinite_part_leaves_the_other_part_alone():
     assert ops.Complex()(tensor(1), tensor(inf)).item() == complex(1, inf)
+
+
+def test_a_python_number_need_not_fit_the_dtype_of_the_tensor():
+    gives(ops.Less()(tensor(100, "int8"), 300), True, "bool")
+    gives(ops.ClampScalar()(tensor(44, "uint8"), -1, 300), 44, "uint8")
+    gives(ops.Divs()(tensor(1000, "float16"), 1e5), 0.01, "float16")
