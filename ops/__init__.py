@@ -5,6 +5,7 @@ import pkgutil
 import typing
 
 from ..registry import UnknownOpError, reference
+from .array.nested import ones_like, zeros_like
 
 for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
     importlib.import_module(_module.name)
@@ -12,7 +13,7 @@ for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
 
 def __getattr__(name: str) -> typing.Any:
     if name == "__all__":
-        return reference.names()
+        return __dir__()
     try:
         return reference.primitive(name)
     except UnknownOpError as error:
@@ -20,4 +21,4 @@ def __getattr__(name: str) -> typing.Any:
 
 
 def __dir__() -> list[str]:
-    return reference.names()
+    return [*reference.names(), ones_like.__name__, zeros_like.__name__]

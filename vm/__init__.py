@@ -1,5 +1,6 @@
 """The machine: values, primitives, programs and the interpreter."""
 
+from .analysis.passes import optimize
 from .builder import Builder
 from .dispatch import intercept
 from .errors import FormatError
@@ -7,6 +8,10 @@ from .formats.checkpoint import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
 from .primitive import Primitive, precise, register
 from .program import Program
+from .tracing.cell import Cell
+from .tracing.jit import jit
+from .tracing.lazy import StubTensor, lazy
+from .tracing.trace import trace
 from .values.dtypes import (
     DType,
     bfloat16,
@@ -34,12 +39,14 @@ from .values.tensor import Parameter, Tensor
 __all__ = [
     "IO",
     "Builder",
+    "Cell",
     "DType",
     "FormatError",
     "MetaTensor",
     "Parameter",
     "Primitive",
     "Program",
+    "StubTensor",
     "Tensor",
     "U",
     "bfloat16",
@@ -55,13 +62,17 @@ __all__ = [
     "int32",
     "int64",
     "intercept",
+    "jit",
+    "lazy",
     "load",
     "load_checkpoint",
+    "optimize",
     "precise",
     "register",
     "save",
     "save_checkpoint",
     "set_seed",
+    "trace",
     "uint8",
     "uint16",
     "uint32",

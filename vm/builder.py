@@ -17,7 +17,7 @@ class Builder:
     def __init__(self) -> None:
         self._functions: list[FunctionBuilder] = []
         self._names = Names()
-        self._cells: dict[str, Tensor] = {}
+        self.parameters: dict[str, Tensor] = {}
         self._cell_names: dict[int, ParameterName] = {}
 
     def function(self, name: str, *inputs: str, types: Mapping[str, Any] | None = None) -> "FunctionBuilder":
@@ -32,15 +32,15 @@ class Builder:
         """Let the program keep `cell` itself. A Parameter that is used as an argument is kept unasked."""
         if id(cell) not in self._cell_names:
             name = stem = getattr(cell, "name", "tensor")
-            while name in self._cells:
-                name = f"{stem}.{len(self._cells)}" if name == stem else f"{name}'"
-            self._cells[name], self._cell_names[id(cell)] = cell, ParameterName(name)
+            while name in self.parameters:
+                name = f"{stem}.{len(self.parameters)}" if name == stem else f"{name}'"
+            self.parameters[name], self._cell_names[id(cell)] = cell, ParameterName(name)
         return self._cell_names[id(cell)]
 
     def build(self) -> Program:
         if not self._functions:
             raise ValueError("a program needs a function")
-        return Program({each.name: each._built() for each in self._functions}, dict(self._cells))
+        return Program({each.name: each._built() for each in self._functions}, dict(self.parameters))
 
 
 class FunctionBuilder:

@@ -12,6 +12,10 @@ class FormatError(ValueError):
     """A file cannot be read as what it should be. The message names the file and the cause."""
 
 
+class GuardFailed(RuntimeError):
+    """A traced program met data for which Python would have gone another way."""
+
+
 def require(condition: Any, message: str, error: type[Exception] = ValueError) -> None:
     """Refuse the call unless `condition` holds. A condition on an open size passes."""
     if condition is not UNKNOWN and not condition:

@@ -16,9 +16,9 @@ from .errors import REFUSALS, refusal, require
 from .signature import Bound, bind
 from .values import dtypes
 from .values.dtypes import Number, cast
-from .values.meta import MetaTensor
+from .values.meta import UNKNOWN, MetaTensor, Undecided, is_known
 from .values.storage import Patch
-from .values.tensor import Tensor, wrap
+from .values.tensor import Tensor, meta_of, wrap
 from .values.trees import leaves, mapped
 from .values.views import View
 
@@ -30,12 +30,12 @@ Plan = Callable[[Function, Sequence[Any]], Any]
 
 _WIDE = {dtypes.float16: dtypes.float32, dtypes.bfloat16: dtypes.float32}
 _PRECISE = dict.fromkeys(dtypes.FLOATS, dtypes.float64) | {dtypes.complex64: dtypes.complex128}
-_MOST_PLANS = 512
+_MOST_REMEMBERED = 512
 
 
 def build(op: "Primitive", precise: bool) -> Function:
     """The function that runs `op` on Tensors. Its caller silences numpy's warnings."""
-    plans, compute = _plans(op.identity, precise), op.compute
+    plans, compute = _memory(op.identity, "precise plans" if precise else "plans"), op.compute
 
     def run(*args: Any) -> Any:
         try:
@@ -43,10 +43,8 @@ def build(op: "Primitive", precise: bool) -> Function:
             plan = plans.get(key)
             if plan is None:
                 plan, reusable = _plan(op, op.operands(args), precise)
-                if len(plans) >= _MOST_PLANS:
-                    plans.clear()
                 if reusable:
-                    plans[key] = plan
+                    _remember(plans, key, plan)
             return plan(compute, args)
         except (*REFUSALS, ArithmeticError) as error:
             raise refusal(f"{op.name}:", error) from None
@@ -54,10 +52,31 @@ def build(op: "Primitive", precise: bool) -> Function:
     return run
 
 
+def inferred_type(op: "Primitive", args: Sequence[Any]) -> Any:
+    """What `infer` says of a call. The values of tensors are looked at only if their types leave it open."""
+    types = mapped(meta_of, tuple(args))
+    known, key = _memory(op.identity, "types"), repr(types)
+    if key not in known:
+        try:
+            _remember(known, key, op.infer(*bind(op, types).types()))
+        except Undecided:
+            _remember(known, key, UNKNOWN)
+    inferred = known.get(key, UNKNOWN)
+    if is_known(inferred) or not any(isinstance(leaf, Tensor) for leaf in leaves(args)):
+        return inferred
+    return op.infer(*bind(op, args).types())
+
+
 @lru_cache(maxsize=4096)
-def _plans(identity: Any, precise: bool) -> dict[Any, Plan]:
-    """Equal ops share their plans, so `ops.Add()(x, y)` is fast though it makes a new op each time."""
+def _memory(identity: Any, of_what: str) -> dict[Any, Any]:
+    """Equal ops share it, so `ops.Add()(x, y)` is fast though it makes a new op each time."""
     return {}
+
+
+def _remember(memory: dict[Any, Any], key: Any, value: Any) -> None:
+    if len(memory) >= _MOST_REMEMBERED:
+        memory.clear()
+    memory[key] = value
 
 
 def _key(value: Any) -> Any:

@@ -12,7 +12,7 @@ from ..registry import reference, vm_impl_registry
 from . import dispatch, kernel
 from .annotations import convert
 from .errors import REFUSALS, refusal
-from .signature import bind, signature_of
+from .signature import signature_of
 from .values import streams
 from .values.dtypes import ALL, DTypes
 from .values.meta import UNKNOWN, Undecided
@@ -73,7 +73,7 @@ class Primitive:
             raise refusal(f"{self.name}:", error) from None
 
     def _result_type(self, args: Sequence[Any]) -> Any:
-        return self.infer(*bind(self, args).types())
+        return kernel.inferred_type(self, args)
 
     def operands(self, args: Sequence[Any]) -> Sequence[Any]:
         """`args` without the monads that follow them."""
@@ -133,6 +133,9 @@ class Structural(Primitive):
 
     Its `compute` gets the arguments as they are, so it works on their types too, and serves as `infer`.
     """
+
+    calls_back: bool = False
+    """Whether it calls functions that it is given."""
 
     def infer(self, *args: Any, **_: Any) -> Any:
         return self.compute(*args)

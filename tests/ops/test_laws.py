@@ -111,15 +111,16 @@ def nudged(rng):
     return lambda args: mapped(nudge, args)
 
 
+def arrays_for(op, args):
+    return mapped(lambda arg: plain(arg.value) if isinstance(arg, Input) else arg, bind(op, args).args)
+
+
 def check_agreement(cls, sample, got, want):
     """Equal but for rounding: within 1e-4 of the largest value, or what 2 ulps in the inputs do."""
     op = cls(**sample.attributes)
     if not isinstance(op, Structural):
-        args = mapped(
-            lambda a: plain(a.value) if isinstance(a, Input) else a, bind(op, sample.tensors(op)).args
-        )
         with np.errstate(all="ignore"):
-            admitted = op.admits(got[0], *args)
+            admitted = op.admits(got[0], *arrays_for(op, sample.tensors(op)))
         if admitted is not None:
             assert admitted
             return
@@ -182,6 +183,8 @@ def projected(cls, forward, position, x):
     args = [*forward.args[:position], x, *forward.args[position + 1 :]]
     args = mapped(lambda leaf: vm.Tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf, args)
     y = cls.differentiated(plain(forward.op(*args)))
+    if getattr(y, "dtype", None) == np.float32:  # some ops round to that whatever comes in, and lose the step
+        y = forward.op.compute(*arrays_for(forward.op, args))
     return sum((part * dy).sum() for part, dy in zip(flat(y), flat(forward.dy), strict=True))
 
 

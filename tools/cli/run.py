@@ -15,11 +15,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--steps", type=count, default=1, metavar="N", help="call it N times, with its state")
     parser.add_argument("--output", metavar="FILE.npz", help="save the last step's outputs, in order")
     parser.add_argument("--save-checkpoint", metavar="FILE", help="save the parameters after the last step")
+    parser.add_argument(
+        "--mode",
+        choices=["kbk", "graph"],
+        default="kbk",
+        help="run it as it is, or after graph mode's passes",
+    )
     parser.add_argument("--profile", action="store_true", help="show the time by op")
 
 
 def run(options: argparse.Namespace) -> int:
     program, inputs = prepared(options)
+    program = vm.optimize(program) if options.mode == "graph" else program
     changes, profile, outputs = running.Changes(program), running.Profile(), []
     with vm.intercept(profile) if options.profile else nullcontext():
         steps = with_progress(running.steps(program, inputs, options.steps), options.steps, "steps")

@@ -1,1 +1,16 @@
-"""Helpers for op tests."""
+"""Helpers for op tests. docs/op-tests.md shows them at work."""
+
+from .compare import compare
+from .inputs import get_inputs_np, get_inputs_tensor
+from .modes import run_test_with_On, run_with_cell, run_with_cell_ext, run_with_mode, to_cell_obj
+
+__all__ = [
+    "compare",
+    "get_inputs_np",
+    "get_inputs_tensor",
+    "run_test_with_On",
+    "run_with_cell",
+    "run_with_cell_ext",
+    "run_with_mode",
+    "to_cell_obj",
+]

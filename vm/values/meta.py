@@ -9,6 +9,7 @@ import attrs
 
 from . import dtypes
 from .dtypes import DType
+from .trees import leaves
 
 Shape = tuple[int, ...]
 
@@ -101,3 +102,10 @@ class MetaTensor:
     def __repr__(self) -> str:
         sizes = "..." if self.shape is UNKNOWN else ", ".join(map(str, self.shape))
         return f"{self.dtype.name}[{sizes}]"
+
+
+def is_known(kind: Any) -> bool:
+    """Whether a type, or each type in a tuple, has nothing left open."""
+    return all(
+        leaf.is_known if isinstance(leaf, MetaTensor) else leaf is not UNKNOWN for leaf in leaves(kind)
+    )

@@ -33,9 +33,9 @@ def _with_initial(name: str, reduced: Any, initial: Any) -> "Tensor":
     return reduced if initial is None else op(name)(reduced, initial).astype(reduced.dtype, copy=False)
 
 
-def _position(name: str, x: Any, axis: int | None, keepdims: bool) -> "Tensor":
+def _position(name: str, x: Any, axis: int | None, keepdims: bool, dtype: dtypes.DType) -> "Tensor":
     along = x.ravel() if axis is None or not x.ndim else x
-    found = configured(name, axis=axis or 0, output_type=dtypes.int64)(along)
+    found = configured(name, axis=axis or 0, output_type=dtype)(along)
     if not keepdims:
         return found
     kept = [1 if axis is None or i == axis % x.ndim else size for i, size in enumerate(x.shape)]
@@ -66,10 +66,11 @@ class Methods:
         return _reduced("ReduceAny", self, axis, keep_dims)
 
     def argmax(self, axis: int | None = None, keepdims: bool = False) -> "Tensor":
-        return _position("Argmax", self, axis, keepdims)
+        return _position("Argmax", self, axis, keepdims, dtypes.int64)
 
     def argmin(self, axis: int | None = None, keepdims: bool = False) -> "Tensor":
-        return _position("Argmin", self, axis, keepdims)
+        """As in MindSpore, the result is int32, where that of `argmax` is int64."""
+        return _position("Argmin", self, axis, keepdims, dtypes.int32)
 
     def abs(self) -> "Tensor":
         return op("Abs")(self)

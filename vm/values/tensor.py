@@ -106,7 +106,10 @@ class Tensor(Methods, Operators, Indexing, Storage):
 
     def _snapshot(self) -> "Tensor":
         """A new cell with the present value, at no cost."""
-        return wrap(self._array)
+        copy = wrap(self._array)
+        if watcher := observer.get():
+            watcher.copied(self, copy)
+        return copy
 
     def _read(self, truth_only: bool = False) -> NDArray[Any]:
         """The array, for Python to look at. Every way from a tensor's data to Python passes here."""

@@ -1,23 +1,26 @@
 """Values nest in tuples, lists and dicts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
+_CONTAINERS = (tuple, list, dict)
 
-def leaves(tree: Any) -> Iterator[Any]:
+
+def leaves(tree: Any) -> list[Any]:
     """Everything in `tree` that is no container, depth first."""
-    if isinstance(tree, tuple | list | dict):
-        for branch in tree.values() if isinstance(tree, dict) else tree:
-            yield from leaves(branch)
-    else:
-        yield tree
+    if not isinstance(tree, _CONTAINERS):
+        return [tree]
+    found = []
+    for branch in tree.values() if isinstance(tree, dict) else tree:
+        found += leaves(branch) if isinstance(branch, _CONTAINERS) else (branch,)
+    return found
 
 
 def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
     """`tree` with `function` applied to each leaf."""
+    if not isinstance(tree, _CONTAINERS):
+        return function(tree)
     if isinstance(tree, dict):
         return {key: mapped(function, branch) for key, branch in tree.items()}
-    if not isinstance(tree, tuple | list):
-        return function(tree)
     branches = [mapped(function, branch) for branch in tree]
     return getattr(tree, "_make", type(tree))(branches)  # a named tuple is built by `_make`

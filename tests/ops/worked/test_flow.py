@@ -47,3 +47,25 @@ def test_a_branch_is_picked_by_truth_or_by_index():
 def test_print_writes_a_line_for_each_argument(capsys):
     ops.Print()("x is", tensor([1, 2], "int32"), 2.5, vm.IO)
     assert capsys.readouterr().out == "x is\nTensor(shape=[2], dtype=Int32, value=[1 2])\n2.5\n"
+
+
+@covers("WhileLoop", "ForiLoop", "Scan")
+def test_the_loops_sum_a_series():
+    assert ops.WhileLoop()(lambda s: s[0] < 5, lambda s: (s[0] + 1, s[1] + s[0]), (0, 0)) == (5, 10)
+    gives(ops.ForiLoop()(1, 5, lambda i, total: total + i, tensor(0, "int32")), 10, "int32")
+    assert ops.Scan()(lambda total, x: (total + x, total), 0, [1, 2, 3]) == (6, [0, 1, 3])
+
+
+@covers("Guard")
+@pytest.mark.parametrize(
+    ("on", "expected", "other"),
+    [
+        ("value", tensor([2]), tensor([3])),
+        ("truth", True, tensor([0])),
+        ("type", "float32[1]", tensor([2, 2])),
+    ],
+)
+def test_a_guard_passes_only_what_was_traced(on, expected, other):
+    assert ops.Guard(on=on)(tensor([2]), expected)
+    with pytest.raises(RuntimeError, match=f"traced for the {on}"):
+        ops.Guard(on=on)(other, expected)

@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from opvm import ops, vm
+from opvm.tools import testing
+from support.worked import gives, tensor
+
+
+def calls_made(function, *args, **keywords):
+    """The calls that come from a program, and not from Python."""
+    seen = []
+
+    def hook(site, op, args, run):
+        seen.extend([op.name] * (site is not None))
+        return run(*args)
+
+    with vm.intercept(hook):
+        gives(function(*args, **keywords), -6)
+    return seen
+
+
+def twice_negated(x):
+    return -x + -x
+
+
+def test_the_three_modes_really_differ():
+    f = testing.run_with_mode(twice_negated)
+    made = [calls_made(f, tensor(3), mode=mode) for mode in ("pynative", "kbk", "graph")]
+    assert made == [[], ["Neg", "Neg", "Add"], ["Neg", "Add"]]
+
+
+@pytest.mark.parametrize("mode", [{}, {"mode": "eager"}, {"mode": 0}])
+def test_a_missing_or_unknown_mode_is_refused(mode):
+    with pytest.raises(ValueError, match="pynative, kbk, graph"):
+        testing.run_with_mode(ops.Neg())(tensor(1), **mode)
+
+
+@pytest.mark.parametrize(("config", "count"), [(None, 0), ({"jit_level": "O0"}, 3), ({"jit_level": "O2"}, 2)])
+def test_a_jit_level_picks_the_mode(config, count):
+    assert len(calls_made(testing.run_with_cell_ext(config)(twice_negated), tensor(3))) == count
+
+
+def test_a_function_runs_inside_a_cell():
+    assert isinstance(testing.to_cell_obj(twice_negated), vm.Cell)
+    gives(testing.run_with_cell(twice_negated)(x=tensor(3)), -6)
+
+
+def test_a_graph_mode_test_runs_again_kernel_by_kernel():
+    modes = []
+    test = testing.run_test_with_On(lambda mode: modes.append(mode))
+    test(mode="graph"), test("pynative")
+    assert modes == ["graph", "kbk", "pynative"]
+
+
+def test_inputs_are_seeded_and_leave_numpys_state_alone():
+    state = str(np.random.get_state())  # noqa: NPY002
+    first, second = (testing.get_inputs_np([(2, 3), ()], [np.float16, vm.int32]) for _ in range(2))
+    assert [(x.shape, x.dtype) for x in first] == [((2, 3), np.float16), ((), np.int32)]
+    testing.compare(testing.get_inputs_tensor(first), second, 0, 0)
+    assert str(np.random.get_state()) == state  # noqa: NPY002
+
+
+@pytest.mark.parametrize(
+    ("output", "expect"),
+    [
+        ([tensor([1, np.nan, np.inf])], (np.float32([1.00015, np.nan, np.inf]),)),
+        (tensor([1], "float16"), np.float16([1.001])),
+        (tensor(0.1), 0.1),
+        ((None, 3), [None, 3]),
+    ],
+)
+def test_compare_accepts_rounding(output, expect):
+    testing.compare(output, expect)
+
+
+@pytest.mark.parametrize(
+    ("output", "expect", "message"),
+    [
+        ((tensor(1),), (tensor(1), tensor(1)), "a sequence of 1, but expected a sequence of 2"),
+        (tensor([1]), tensor([1, 1]), r"the shape \(1,\)"),
+        (tensor([1]), np.ones(1), "the dtype float32, but expected float64"),
+        (vm.Tensor([2**62]), np.array([2**62 + 1]), "off by 1$"),
+        (tensor([np.nan]), tensor([1]), "1 of 1 elements"),
+        (
+            [tensor([[1, 2, 3.5]])],
+            [tensor([[1.001, 2, 3]])],
+            r"output\[0\]: 2 of 3 .* at \[0, 2\].* off by 0.5",
+        ),
+    ],
+)
+def test_compare_is_strict_and_says_where(output, expect, message):
+    with pytest.raises(AssertionError, match=message) as caught:
+        testing.compare(output, expect)
+    assert isinstance(caught.value, ValueError)
+
+
+def test_compare_can_be_told_to_allow_another_dtype():
+    testing.compare(tensor([0.1]), np.array([0.1]), check_dtype=False)
+    with pytest.raises(AssertionError):
+        testing.compare(tensor([0.1]), np.array([0.2]), check_dtype=False)

@@ -1,0 +1,139 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from opvm import ops, vm
+from support.values import DATA, assert_same
+from support.worked import gives, tensor
+
+
+@pytest.mark.parametrize(
+    ("data", "dtype"),
+    [
+        (1, "int64"),
+        (1.0, "float32"),
+        (True, "bool"),
+        ([1, 2.0], "float32"),
+        ((1j,), "complex128"),
+        ([], "float32"),
+    ],
+)
+def test_python_data_gets_mindspores_default_dtype(data, dtype):
+    gives(vm.Tensor(data), data, dtype)
+
+
+def test_an_array_keeps_its_dtype_in_any_layout():
+    array = np.asfortranarray(np.arange(6, dtype=">f8").reshape(2, 3))[:, ::-1]
+    gives(vm.Tensor(array), [[2, 1, 0], [5, 4, 3]], "float64")
+
+
+def test_big_integers_are_exact():
+    assert vm.Tensor([1, 2**64 - 1], vm.uint64).tolist() == [1, 2**64 - 1]
+
+
+@pytest.mark.parametrize("data", [None, "a", [[1], [1, 2]], {1: 2}])
+def test_what_is_not_numbers_is_refused(data):
+    with pytest.raises(TypeError, match="Tensor: the data must be numbers"):
+        vm.Tensor(data)
+
+
+def test_a_dtype_and_a_shape_are_allocated_on_first_use():
+    huge = vm.Tensor(dtype=vm.int16, shape=(10**6, 10**6))
+    assert (huge.nbytes, huge.strides, huge.dim(), huge.is_init()) == (2 * 10**12, (2 * 10**6, 2), 2, False)
+    small = vm.Tensor(dtype=vm.int16, shape=(2,))
+    gives(small + 1, [1, 1], "int16")
+    assert small.is_init()
+    small.set_init_flag(False)
+    assert not small.is_init()
+
+
+def test_identity_is_stable_while_the_value_changes():
+    x, twin = tensor([1, 2]), tensor([1, 2])
+    assert x.value_equal(twin) and not x.value_equal(twin.astype(int))
+    table = {x: "x", twin: "twin"}
+    assert x.set_dtype(vm.int8) is vm.int8
+    gives(x, [1, 2], "int8")
+    assert table[x] == "x"
+
+
+def test_repr_has_mindspores_frame():
+    assert repr(tensor([1, 2.5])) == "Tensor(shape=[2], dtype=Float32, value=[1.  2.5])"
+    assert f"{tensor(1 / 3):.2f} {vm.uint8} {vm.bfloat16}" == "0.33 UInt8 BFloat16"
+
+
+@pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_clone_is_a_cell_of_its_own(clone):
+    w = vm.Parameter(tensor([1, 2], "bfloat16"), name="w")
+    twin = clone(w)
+    w += 1
+    gives(twin, [1, 2], "bfloat16")
+    assert (type(twin), twin.name) == (vm.Parameter, "w")
+
+
+def test_pickles_of_version_1_open():
+    x, w = pickle.loads((DATA / "formats/tensors_v1.pickle").read_bytes())
+    assert_same((x, w), (tensor([[1, 2]], "int16"), tensor(0.5)))
+    assert (w.name, w.requires_grad) == ("w", False)
+
+
+def test_numpy_takes_a_tensor_directly_and_by_dlpack():
+    x = tensor([[1, 2], [3, 4]]).T
+    assert np.from_dlpack(x).tolist() == np.asarray(x).tolist() == [[1, 3], [2, 4]]
+    gives(np.ones(2, np.float32) - x, [[0, -2], [-1, -3]])
+
+
+def test_augmented_assignment_writes_a_parameter_and_leaves_a_tensor():
+    x, w = tensor([1]), vm.Parameter(tensor([1]))
+    y, v = x, w
+    y += 1
+    v *= 3
+    assert_same((x, y, w), (tensor([1]), tensor([2]), tensor([3])))
+    assert v is w
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        lambda x: x[1],
+        lambda x: x[::-1, 1:][0],
+        lambda x: x.T,
+        lambda x: x.reshape(6, 4)[1:5:2],
+        lambda x: x.transpose(1, 2, 0)[..., None, 1],
+        lambda x: x.swapaxes(0, 1)[2].squeeze(),
+    ],
+)
+def test_item_assignment_on_a_part_reaches_the_base_as_in_numpy(part):
+    array = np.arange(24).reshape(2, 3, 4)
+    x = vm.Tensor(array)
+    for whole in (array, x):
+        piece = part(whole)
+        whole[0, 0, 0] = whole[1, 2, 3] = -5  # not to be undone by the write-back
+        piece[1] = 99
+    assert_same(x, array)
+    assert_same(piece[1], part(array)[1])
+
+
+def test_a_write_back_leaves_other_writes_to_the_base_alone():
+    x = tensor([[1, 2], [3, 4]])
+    row = x[0]
+    x[0, 0] = 7
+    row[1] = 8
+    assert_same((x, row), (tensor([[7, 8], [3, 4]]), tensor([1, 8])))
+
+
+def test_argmax_tells_apart_what_float32_cannot():
+    assert vm.Tensor([2**62, 2**62 + 1]).argmax().item() == 1
+    assert tensor([1 + 1e-12, 1], "float64").argmin().item() == 1
+
+
+def test_iteration_and_contiguity():
+    x = tensor([[1, 2], [3, 4]])
+    assert [row.tolist() for row in x] == [[1, 2], [3, 4]]
+    assert (x.is_contiguous(), x.T.is_contiguous(), x.T.contiguous().is_contiguous()) == (True, False, True)
+
+
+def test_ones_like_and_zeros_like_follow_nesting():
+    nested = (tensor([5], "int8"), (tensor(2),))
+    assert_same(ops.ones_like(nested), (tensor([1], "int8"), (tensor(1),)))
+    assert_same(ops.zeros_like(nested, dtype=vm.bool_), (tensor([0], "bool"), (tensor(0, "bool"),)))

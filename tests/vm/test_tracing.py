@@ -1,0 +1,310 @@
+import numpy as np
+import pytest
+from opvm import ops, vm
+from opvm.registry import vm_impl_registry
+from opvm.tools.testing import run_with_mode
+from opvm.vm.tracing.jit import MOST_TRACES
+from support.values import assert_same
+from support.worked import gives, tensor
+
+every_mode = pytest.mark.parametrize("mode", ["pynative", "kbk", "graph"])
+
+
+def op_names(program):
+    return [op.name for op in program.primitives]
+
+
+@every_mode
+def test_reads_on_either_side_of_a_write_differ(mode):
+    p = vm.Parameter(tensor([3, 4]), name="p")
+
+    @run_with_mode
+    def f():
+        a = ops.Square()(p)
+        ops.Assign()(p, tensor([1, 2]))
+        return a, ops.Square()(p)
+
+    assert_same(f(mode=mode), (tensor([9, 16]), tensor([1, 4])))
+    assert_same(f(mode=mode), (tensor([1, 4]), tensor([1, 4])))
+
+
+def test_a_trace_threads_the_monads_and_has_no_effect_itself(capsys):
+    p = vm.Parameter(tensor([1]), name="p")
+
+    def f(x):
+        ops.Print()(p)
+        return ops.AssignAdd()(p, x)
+
+    program = vm.trace(f, tensor([2]))
+    assert (p.tolist(), capsys.readouterr().out) == ([1], "")
+    assert [str(call) for call in program.entry.calls] == [
+        "load = Load(p, U)",
+        "print = Print(load, IO)",
+        "u = UpdateState(IO, print)",
+        "u_2 = UpdateState(U, load)",
+        "assign_add = AssignAdd(p, x, u_2)",
+        "u_3 = UpdateState(u_2, assign_add)",
+        "depend = Depend(p, u_3)",
+        "depend_2 = Depend(depend, u)",
+    ]
+    gives(program(tensor([5])), [6])
+    assert program.parameters["p"] is p
+
+
+def test_jit_traces_once_for_each_signature():
+    traces = []
+
+    @vm.jit
+    def f(x, scale=2):
+        traces.append(x.shape)
+        return {"y": [x * scale]}
+
+    for values in ([1], [2], [1, 2], [3]):
+        gives(f(tensor(values))["y"][0], np.multiply(values, 2))
+    gives(f(tensor([1]), scale=3)["y"][0], [3])
+    assert traces == [(1,), (2,), (1,)]
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        lambda x: x if x.sum() > 0 else -x,
+        lambda x: x * int(x[0]) + float(x[1]),
+        lambda x: x + x.asnumpy().max().item(),
+        lambda x: [x, x * 2][x.argmax()],
+        lambda x: x[x > 0],
+        lambda x: x[: x.argmin()],
+        lambda x: x * len(ops.NonZero()(x > 0)),
+        lambda x: vm.Tensor([x[1], x[0]]),
+        lambda x: vm.Tensor(x, vm.int32),
+        lambda x: x * ops.Ones()(x.argmax().reshape(1) + 1, vm.float32).size,
+    ],
+)
+@pytest.mark.parametrize("mode", ["kbk", "graph"])
+def test_where_python_looks_at_data_a_guard_keeps_the_answer_right(look, mode):
+    jitted = vm.jit(look, mode=mode)
+    for values in ([1, 2], [-3, 1], [2, -1], [1, 2]):
+        assert_same(jitted(tensor(values)), look(tensor(values)))
+
+
+def test_a_failed_guard_takes_back_writes_prints_and_draws(capsys):
+    p = vm.Parameter(tensor(0), name="p")
+
+    def f(x):
+        ops.AssignAdd()(p, 1.0)
+        ops.Print()("once")
+        noise = ops.UniformReal()((2,))
+        return noise if x > 0 else -noise
+
+    results = []
+    for function in (f, vm.jit(f)):
+        vm.set_seed(1)
+        results.append([function(tensor(x)) for x in (1, -1, 1)])
+    assert_same(*results, exact=True)
+    assert (p.item(), capsys.readouterr().out) == (6, "once\n" * 6)
+
+
+def test_seeded_ops_draw_as_they_do_eagerly_wherever_they_were_made():
+    def make():
+        kept = ops.StandardNormal(seed=3)
+        return lambda: (kept((2,)), ops.StandardNormal(seed=4)((2,)))
+
+    eager, jitted = make(), vm.jit(make(), mode="graph")
+    assert_same([jitted(), jitted()], [eager(), eager()], exact=True)
+
+
+def test_past_the_cap_it_runs_eagerly_with_one_warning():
+    f = vm.jit(lambda x: x + x.item())
+    with pytest.warns(RuntimeWarning, match="runs eagerly") as caught:
+        assert [f(tensor(i)).item() for i in range(MOST_TRACES + 4)] == list(range(0, 2 * MOST_TRACES + 8, 2))
+    assert len(caught) == 1
+
+
+def test_a_traced_program_refuses_data_that_goes_the_other_way():
+    program = vm.trace(lambda x: x if x > 0 else -x, tensor(1))
+    gives(program(tensor(5)), 5)
+    with pytest.raises(RuntimeError, match="traced for the truth True"):
+        program(tensor(-5))
+
+
+def test_raise_reaches_the_caller_and_changes_no_cell():
+    p = vm.Parameter(tensor(0))
+
+    @vm.jit
+    def f(x):
+        ops.AssignAdd()(p, x)
+        if x < 0:
+            raise KeyError("negative")
+
+    f(tensor(1))
+    with pytest.raises(KeyError):
+        f(tensor(-5))
+    gives(p, 1)
+
+
+def test_a_function_may_catch_the_error_of_an_op():
+    @vm.jit
+    def f(x, i):
+        try:
+            return x[i]
+        except IndexError:
+            return x.sum()
+
+    gives(f(tensor([1, 2]), vm.Tensor(1)), 2)
+    with pytest.warns(RuntimeWarning, match="catches"):
+        gives(f(tensor([1, 2]), vm.Tensor(7)), 3)
+
+
+def test_a_change_of_what_the_function_refers_to_is_noticed():
+    scale, table = 2, [tensor(1)]
+    f = vm.jit(lambda x: x * scale + table[0])
+    gives(f(tensor(1)), 3)
+    scale = 3
+    gives(f(tensor(1)), 4)
+    table[0] = tensor(10)
+    table[0][...] = 20
+    gives(f(tensor(1)), 23)
+
+
+@every_mode
+def test_arguments_are_cells_which_may_be_one_and_the_same(mode):
+    @run_with_mode
+    def f(a, b):
+        before = b + 0
+        a[0] = 5
+        return before, b + 0, a
+
+    x = tensor([1])
+    assert_same(f(tensor([1]), x, mode=mode)[:2], (tensor([1]), tensor([1])))
+    before, after, same = f(x, x, mode=mode)
+    assert_same((before, after), (tensor([1]), tensor([5])))
+    assert same is x
+
+
+@every_mode
+def test_a_constant_that_is_written_starts_afresh(mode):
+    @run_with_mode
+    def f(x):
+        grid = vm.Tensor(np.zeros((2, 2), np.float32))
+        other = ops.ZerosLike()(x)
+        grid[0][1] = grid[0][1] + x
+        other.assign_value(other + 1)
+        return grid, other, ops.ZerosLike()(x)
+
+    for _ in range(2):
+        assert_same(f(tensor(3), mode=mode), (tensor([[0, 3], [0, 0]]), tensor(1), tensor(0)))
+
+
+class Counter(vm.Cell):
+    def __init__(self):
+        super().__init__()
+        self.total = vm.Parameter(tensor(0))
+
+    def construct(self, x):
+        self.total = self.total + x
+        return self.total * 1
+
+
+class Outer(vm.Cell):
+    def __init__(self):
+        self.counters, self.calls = [Counter(), Counter()], 0
+
+    def construct(self, x):
+        self.calls += 1
+        for counter in self.counters:
+            x = counter(x)
+        return x * self.calls
+
+
+@every_mode
+def test_a_cell_assigns_its_parameters_and_sets_its_other_attributes_on_every_call(mode):
+    net = Outer()
+    f = run_with_mode(net)
+    assert [f(tensor(1), mode=mode).item() for _ in range(3)] == [1, 6, 18]
+    assert net.calls == 3
+    assert {p.name: p.item() for p in net.get_parameters()} == {"counters.0.total": 3, "counters.1.total": 6}
+
+
+def test_a_jitted_method_follows_its_cell():
+    class Net(vm.Cell):
+        @vm.jit
+        def construct(self, x):
+            return x * 2 if self.training else x
+
+    net = Net()
+    assert [net(tensor(1)).item(), net.set_train()(tensor(1)).item(), Net()(tensor(1)).item()] == [1, 2, 1]
+
+
+def test_a_loaded_program_can_be_called_in_a_trace():
+    inner = vm.trace(Counter(), tensor(1))
+    f = vm.jit(lambda x: inner(x) + inner(x), mode="graph")
+    assert [f(tensor(1)).item(), f(tensor(10)).item()] == [3, 34]
+
+
+@every_mode
+def test_a_users_kernel_runs_in_every_mode(mode):
+    vm_impl_registry.register(ops.Square)(lambda self: lambda x: vm.Tensor(x.asnumpy() * 10))
+    try:
+        f = run_with_mode(lambda x: ops.Square()(x) + ops.Square()(tensor(1)))
+        assert [f(tensor(x), mode=mode).item() for x in (1, 2)] == [20, 30]
+    finally:
+        vm_impl_registry.unregister(ops.Square)
+
+
+def collatz(n):
+    def step(state):
+        n, count = state
+        return ops.Select()(n % 2 == 0, n // 2, 3 * n + 1), count + 1
+
+    return ops.WhileLoop()(lambda state: state[0] != 1, step, (n, 0))[1]
+
+
+def weighted(x, n):
+    return ops.ForiLoop()(0, n, lambda i, total: total + x[i] * (i + 1), x[0] * 0)
+
+
+def running(x, n):
+    return ops.Scan()(lambda total, item: (total + item * n.astype(x.dtype), total), x[0] * 0, list(x))
+
+
+def nested(x, n):
+    return ops.ForiLoop()(0, n, lambda i, a: ops.ForiLoop()(i, 3, lambda j, b: b + x[j] * i, a), x[0])
+
+
+@pytest.mark.parametrize("mode", ["kbk", "graph"])
+def test_loops_are_real_loops_that_one_trace_serves(mode, tmp_path):
+    assert [vm.jit(collatz, mode=mode)(vm.Tensor(n)) for n in (6, 27, 1)] == [8, 111, 0]
+    x = tensor([1, 2, 3], "int32")
+    for loop in (weighted, running, nested):
+        program = vm.trace(loop, x, vm.Tensor(2))
+        assert {"Switch", "Partial"} <= set(op_names(program)) and op_names(program).count("Mul") <= 3
+        vm.save(vm.optimize(program) if mode == "graph" else program, tmp_path / "loop.opvm")
+        for n in map(vm.Tensor, (0, 1, 3)):
+            assert_same(vm.load(tmp_path / "loop.opvm")(x + 1, n), loop(x + 1, n))
+    gives(vm.jit(weighted, mode=mode)(x, 3), 14, "int32")
+
+
+@every_mode
+def test_effects_in_a_loop_keep_their_order(mode, capsys):
+    p = vm.Parameter(tensor(1, "int64"))
+
+    @run_with_mode
+    def f(n):
+        def body(i, last):
+            ops.Print()(i)
+            ops.Assign()(p, p * 2)
+            return p - last
+
+        before = p + 0
+        return before, ops.ForiLoop()(0, n, body, before), p + 0
+
+    assert [x.item() for x in f(vm.Tensor(3), mode=mode)] == [1, 5, 8]
+    assert capsys.readouterr().out == "0\n1\n2\n"
+
+
+def test_a_loop_whose_body_looks_at_data_is_still_right():
+    def f(x):
+        return ops.ForiLoop()(0, 4, lambda i, v: v * 2 if i % 2 else v + 1, x)
+
+    with pytest.warns(RuntimeWarning, match="runs eagerly"):
+        gives(vm.jit(f)(tensor(0)), 6)

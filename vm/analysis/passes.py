@@ -1,0 +1,144 @@
+"""Graph mode's passes: constant folding, common subexpressions and dead calls.
+
+They keep what the program does in list order. A value that may be written is never folded or merged, two
+reads are never merged across a write, and a call with effects is never touched.
+"""
+
+from collections.abc import Hashable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ...registry.registry import Reference, Registry, vm_impl_registry
+from ..errors import REFUSALS
+from ..primitive import Primitive, Structural
+from ..program import Call, Foreign, Function, FunctionName, Local, Name, Program
+from ..values.meta import MetaTensor
+from ..values.monads import Monad
+from ..values.tensor import Tensor
+from ..values.trees import leaves
+
+_LARGEST_FOLDED = 2**20  # elements; a larger constant costs more to keep than to compute
+
+
+def optimize(program: Program, registry: Registry | Reference = vm_impl_registry) -> Program:
+    """A program that gives the same answers with fewer calls, and shares the parameters of this one.
+
+    An op that has a getter in `registry` is not folded, so that the getter still runs.
+    """
+    calls = [site.call for site in program.sites()]
+    has_writes = any(_may_write(call) for call in calls if not isinstance(call.callee, Name))
+    has_writes |= any(isinstance(arg, Primitive) for call in calls for arg in call.args)
+    used = {value for call in calls for value in (call.callee, *call.args) if isinstance(value, FunctionName)}
+    functions = {}
+    for name, function in program.functions.items():
+        exposed = _exposed(function, is_called=FunctionName(name) in used) if has_writes else set()
+        functions[name] = _without_dead_calls(_Simplifier(exposed, registry).simplified(function))
+    return Program(functions, program.parameters)
+
+
+def _may_write(call: Call) -> bool:
+    op = call.callee
+    if isinstance(op, Structural):
+        return op.calls_back
+    return not isinstance(op, Primitive) or isinstance(op, Foreign) or bool(op.writes)
+
+
+def _is_pure(call: Call) -> bool:
+    op = call.callee
+    return isinstance(op, Primitive) and not (_may_write(call) or op.io or op.random)
+
+
+def _cell_key(arg: Any) -> Hashable:
+    return arg if isinstance(arg, Name) else id(arg)
+
+
+def _passes_cells_on(op: Any) -> bool:
+    return isinstance(op, Primitive) and (op.views or (isinstance(op, Structural) and op.name != "Load"))
+
+
+def _exposed(function: Function, is_called: bool) -> set[Hashable]:
+    """The values of a function that something may write: directly, or wherever they are passed on to."""
+    exposed = {_cell_key(function.result)} if is_called else set()
+    for call in reversed(function.calls):
+        op = call.callee
+        if isinstance(op, Primitive) and op.writes:
+            exposed.update(_cell_key(arg) for i, arg in enumerate(call.args) if i in op.writes)
+        elif _may_write(call):
+            exposed.update(map(_cell_key, (op, *call.args)))
+        elif _passes_cells_on(op) and Local(call.name) in exposed and op.name != "UpdateState":
+            exposed.update(map(_cell_key, call.args[:1] if op.name == "Depend" else call.args))
+    return exposed
+
+
+class _Simplifier:
+    """One pass through a function, which folds and merges as it goes."""
+
+    def __init__(self, exposed: set[Hashable], registry: Registry | Reference) -> None:
+        self.exposed, self.registry = exposed, registry
+        self.replaced: dict[Name, Any] = {}
+        self.stable: set[Name] = set()  # the results that no write can change
+        self.earlier: dict[Hashable, Local] = {}
+        self.writes = 0
+
+    def simplified(self, function: Function) -> Function:
+        calls = []
+        for call in function.calls:
+            call = attrs.evolve(call, callee=self._new(call.callee), args=tuple(map(self._new, call.args)))
+            self.writes += _may_write(call)
+            if not (_is_pure(call) and Local(call.name) not in self.exposed and self._is_replaced(call)):
+                calls.append(call)
+        return attrs.evolve(function, calls=tuple(calls), result=self._new(function.result))
+
+    def _new(self, arg: Any) -> Any:
+        return self.replaced.get(arg, arg) if isinstance(arg, Name) else arg
+
+    def _is_stable(self, arg: Any) -> bool:
+        if isinstance(arg, Name):
+            return arg in self.stable
+        return id(arg) not in self.exposed or not any(isinstance(leaf, Tensor) for leaf in leaves(arg))
+
+    def _is_replaced(self, call: Call) -> bool:
+        name, inputs_are_stable = Local(call.name), all(map(self._is_stable, call.args))
+        if inputs_are_stable and not any(isinstance(arg, Name | Monad | Primitive) for arg in call.args):
+            folded = self._folded(call)
+            if folded:
+                self.replaced[name] = folded[0]
+                return True
+        if inputs_are_stable or not _passes_cells_on(call.callee):
+            self.stable.add(name)
+        key = call.callee, tuple(map(self._value_key, call.args)), None if inputs_are_stable else self.writes
+        if self.earlier.setdefault(key, name) is name:
+            return False
+        self.replaced[name] = self.earlier[key]
+        return True
+
+    def _value_key(self, arg: Any) -> Hashable:
+        if isinstance(arg, Tensor) and arg.size <= 16 and self._is_stable(arg):
+            return arg.dtype, arg.shape, arg._array.tobytes()
+        is_plain = not any(isinstance(leaf, Tensor | Name) for leaf in leaves(arg))
+        return repr(arg) if is_plain else _cell_key(arg)
+
+    def _folded(self, call: Call) -> list[Any]:
+        """The call's result, alone in a list, or nothing if it is better left to the run."""
+        op = call.callee
+        if not isinstance(op, Primitive) or op.views or self.registry.registered(op.name):
+            return []
+        try:
+            kinds = [kind for kind in leaves(op.result_type(*call.args)) if isinstance(kind, MetaTensor)]
+            if not all(kind.is_known and kind.size <= _LARGEST_FOLDED for kind in kinds):
+                return []
+            with np.errstate(all="ignore"):
+                return [op.builtin()(*call.args)]
+        except (*REFUSALS, NotImplementedError):  # the run raises it, if it gets this far
+            return []
+
+
+def _without_dead_calls(function: Function) -> Function:
+    live, kept = {_cell_key(function.result)}, []
+    for call in reversed(function.calls):
+        if Local(call.name) in live or not _is_pure(call):
+            kept.append(call)
+            live.update(map(_cell_key, (call.callee, *call.args)))
+    return attrs.evolve(function, calls=tuple(reversed(kept)))

@@ -1,0 +1,96 @@
+"""A loop in a trace becomes a real loop: its condition and its body are traced once, as functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..console import holding_prints
+from ..program import Call, Function, FunctionName, Local
+from ..values.lowering import op
+from ..values.observer import observer
+from ..values.trees import mapped
+from .numbers import concrete
+from .recording import Recording
+from .tracer import Tracer, described_type, stand_in
+
+Step = Callable[[Any], Any]
+
+
+def while_loop(condition: Step, body: Step, state: Any) -> Any:
+    """Apply `body` to `state` for as long as `condition` holds."""
+    tracer = observer.get()
+    if not isinstance(tracer, Tracer) or tracer.is_muted:
+        return _looped(condition, body, state)
+    try:
+        functions = [_closure(tracer, "condition", condition, state), _closure(tracer, "body", body, state)]
+    except Exception as error:  # a body that never runs may well be unable to
+        tracer.give_up(f"a loop cannot be traced ({error})")
+        return _looped(condition, body, state)
+    call = tracer.recording.call(_driver(tracer), [*functions, tracer.passed(state)], (), ())
+    tracer.is_muted = True
+    try:
+        result = mapped(stand_in, _looped(condition, body, mapped(concrete, state)))
+    finally:
+        tracer.is_muted = False
+    tracer.bind(result, lambda: call, shared=True)
+    return result
+
+
+def _looped(condition: Step, body: Step, state: Any) -> Any:
+    while condition(state):
+        state = body(state)
+    return state
+
+
+def _closure(tracer: Tracer, role: str, step: Step, state: Any) -> Local:
+    """Trace `step` on a copy of the first state, with no effect, and bind the outer values that it uses."""
+    outer, state = tracer.recording, mapped(stand_in, state)
+    kind = described_type(state)
+    inner = tracer.recording = Recording(tracer.function_names.fresh(role), outer)
+    try:
+        name = inner.input("state")
+        tracer.bind(state, lambda: name, shared=True)
+        with tracer.undoing(), holding_prints():
+            result = step(state)
+        if role == "body" and described_type(result) != kind:
+            raise TypeError(f"its state changes from {kind} to {described_type(result)}")
+        tracer.functions.append(inner.finish(tracer.passed(result)))
+    finally:
+        tracer.recording = outer
+    for cell in inner.captured:
+        outer.share(cell)
+    return outer.add(op("Partial"), FunctionName(inner.name), *inner.captured)
+
+
+def _driver(tracer: Tracer) -> FunctionName:
+    """Add the functions that test, go round and leave. Each loop has its own, to keep analyses exact."""
+    loop, again, leave = (
+        FunctionName(tracer.function_names.fresh(name)) for name in ("loop", "again", "leave")
+    )
+    inputs = dict.fromkeys(["test", "step", "state", "u", "io"])
+    test, step, state, u, io = map(Local, inputs)
+    done, u2, io2, yes, no, branch, result = map(
+        Local, ["done", "u2", "io2", "yes", "no", "branch", "result"]
+    )
+
+    def function(name: FunctionName, first: Local, *rest: tuple[Any, ...]) -> Function:
+        rows = [
+            (done, first, state, u, io),
+            (u2, op("UpdateState"), u, done),
+            (io2, op("UpdateState"), io, done),
+        ]
+        calls = tuple(Call(local.name, callee, tuple(args)) for local, callee, *args in (*rows, *rest))
+        return Function(name.name, inputs, calls, result)
+
+    tracer.functions += [
+        function(
+            loop,
+            test,
+            (yes, op("Partial"), again, test, step, state, u2, io2),
+            (no, op("Partial"), leave, state, u2, io2),
+            (branch, op("Switch"), done, yes, no),
+            (result, branch),
+        ),
+        function(again, step, (result, loop, test, step, done, u2, io2)),
+        Function(leave.name, dict.fromkeys(["state", "u", "io"]), (), state),
+    ]
+    return loop

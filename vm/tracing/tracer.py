@@ -1,0 +1,280 @@
+"""Runs a Python function on real values, and records its calls of primitives as a program."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import attrs
+
+from ..builder import Builder
+from ..dispatch import Function as Run
+from ..errors import REFUSALS
+from ..names import Names
+from ..primitive import Primitive, Structural
+from ..program import Function, Program
+from ..values.lowering import configured, op
+from ..values.meta import UNKNOWN, is_known
+from ..values.observer import observer
+from ..values.tensor import Parameter, Tensor, meta_of, wrap
+from ..values.trees import leaves, mapped
+from .numbers import TracedNumber, concrete
+from .recording import Recording
+
+_MISSING = object()
+
+
+def is_traced(value: Any) -> bool:
+    return isinstance(value, Tensor) or type(value) is TracedNumber
+
+
+def described_type(value: Any) -> str:
+    """The dtypes and shapes in a value, and the types of its numbers."""
+    kinds = mapped(
+        lambda leaf: leaf.__class__.__name__ if isinstance(leaf, int | float) else meta_of(leaf), value
+    )
+    return repr(kinds)
+
+
+def stand_in(value: Any) -> Any:
+    """A new object for the trace to follow: a cell of its own for a tensor, a traced number for a number."""
+    if not isinstance(value, Tensor):
+        return TracedNumber(concrete(value)) if isinstance(value, int | float) else value
+    cell = wrap(value._array)
+    if isinstance(value, Parameter):
+        cell.__class__ = Parameter
+        vars(cell).update(name=value.name, requires_grad=value.requires_grad)
+    return cell
+
+
+@attrs.frozen
+class _Binding:
+    value: Any  # held, so that its id is not used again
+    home: Recording
+    argument: Callable[[], Any]
+
+
+class Tracer:
+    """Both the hook that sees each primitive, and the observer that tensors report to."""
+
+    def __init__(self) -> None:
+        self.recording = self.entry = Recording("main")
+        self.obstacle: str | None = None
+        """Why no program can stand for the function, if so."""
+        self.written: set[int] = set()
+        self.own_streams: list[Tensor] = []
+        """Those of the seeded ops that the function made itself, which start afresh on each call."""
+        self.is_muted = False
+        self.function_names = Names(["main"])
+        self.functions: list[Function] = []
+        self._cells = Builder()
+        self._bindings: dict[int, _Binding] = {}
+        self._undo: list[dict[Any, Callable[[], None]]] = []
+
+    def program(self, result: Any) -> Program:
+        functions = [self.entry.finish(result), *self.functions]
+        return Program({function.name: function for function in functions}, self._cells.parameters)
+
+    def give_up(self, reason: str) -> None:
+        self.obstacle = self.obstacle or reason
+
+    @contextmanager
+    def undoing(self) -> Iterator[None]:
+        """Take back what the block does to cells, and to the attributes of Cells."""
+        self._undo.append({})
+        try:
+            yield
+        finally:
+            for restore in self._undo.pop().values():
+                restore()
+
+    def _before_writing(self, cell: Tensor) -> None:
+        root = cell._root()
+        self.written.add(id(root))
+        for undo in self._undo:
+            undo.setdefault(id(root), lambda array=root._array: root._write(array))
+
+    # From Python's objects to the program's arguments, and back.
+
+    def bind(self, value: Any, argument: Callable[[], Any], shared: bool = False) -> None:
+        """Let `value` stand for an argument of the present function. Its items are taken out on first use."""
+        home = self.recording
+
+        @cache
+        def named() -> Any:
+            name = argument()
+            if shared:
+                home.share(name)
+            return name
+
+        if is_traced(value) or (isinstance(value, tuple) and any(map(is_traced, leaves(value)))):
+            self._bindings.setdefault(id(value), _Binding(value, home, named))
+        if isinstance(value, tuple | list | dict):
+            for i, item in enumerate(value.values() if isinstance(value, dict) else value):
+                self.bind(item, lambda i=i: home.add(op("TupleGetItem"), named(), i), shared)
+
+    def is_bound(self, value: Any) -> bool:
+        return id(value) in self._bindings
+
+    def is_captured(self, value: Any) -> bool:
+        """Whether `value` is a tensor that was there before the trace."""
+        return isinstance(value, Tensor) and not self.is_bound(value) and value._born < self.entry.started
+
+    def passed(self, value: Any) -> Any:
+        """The argument for `value` itself: its cells go along unread, and may be written where they go."""
+        if self.is_bound(value) and isinstance(value, tuple):
+            self._share_items(value)
+            return self._argument(value)
+        if is_traced(value):
+            self.recording.share(self._argument(value))
+            return self._argument(value)
+        return self._packed(value, self.passed)
+
+    def _share_items(self, items: tuple[Any, ...]) -> None:
+        if not self.recording.is_shared(self._argument(items)):
+            for leaf in filter(is_traced, leaves(items)):
+                self.recording.share(self._argument(leaf))
+
+    def _read(self, value: Any, cells: list[Any]) -> Any:
+        """The argument for what `value` holds now. The cells that it reads directly are added to `cells`."""
+        if not isinstance(value, Tensor):
+            return (
+                self._argument(value)
+                if is_traced(value)
+                else self._packed(value, lambda v: self._read(v, cells))
+            )
+        cells.append(self.recording.read(self._argument(value)))
+        return cells[-1]
+
+    def _packed(self, value: Any, argument: Callable[[Any], Any]) -> Any:
+        if not any(map(is_traced, leaves(value))):
+            return mapped(lambda leaf: leaf, tuple(value.values()) if isinstance(value, dict) else value)
+        items = map(argument, value.values() if isinstance(value, dict) else value)
+        return self.recording.add(op("make_list" if isinstance(value, list) else "MakeTuple"), *items)
+
+    def _argument(self, value: Any) -> Any:
+        if self.is_captured(value):
+            return self._cells.parameter(value)
+        if not self.is_bound(value):  # a constant, of the function in which it was made
+            home, constant = (
+                self.recording,
+                wrap(value._array) if isinstance(value, Tensor) else concrete(value),
+            )
+            while home.outer and getattr(value, "_born", 0) < home.started:
+                home = home.outer
+            self._bindings[id(value)] = _Binding(value, home, lambda: constant)
+        return self._reached(self._bindings[id(value)], self.recording)
+
+    def _reached(self, binding: _Binding, recording: Recording) -> Any:
+        if binding.home is recording:
+            return binding.argument()
+        if recording.outer is None:
+            self.give_up("a value leaves a loop other than as its result")
+            return None
+        return recording.capture(self._reached(binding, recording.outer))
+
+    # The hook.
+
+    def __call__(self, site: Any, primitive: Primitive, args: Sequence[Any], run: Run) -> Any:
+        if isinstance(primitive, Structural) and primitive.calls_back:
+            return run(*args)
+        has_numbers = any(type(leaf) is TracedNumber for leaf in leaves(args))
+        if isinstance(primitive, Structural) and not has_numbers and not primitive.io:
+            result = run(*args)  # it only passes on what Python holds already, or reports what it looks at
+            made = [leaf for leaf in leaves(result) if self.is_captured(leaf)]
+            if self.is_muted or {id(leaf) for leaf in made} <= {id(leaf) for leaf in leaves(args)}:
+                return result
+        args = primitive.operands(args)
+        name = None if self.is_muted else self._record(primitive, args)
+        for cell in [args[i] for i in primitive.writes if i < len(args)] + [
+            primitive.stream
+        ] * primitive.random:
+            if isinstance(cell, Tensor):
+                self._before_writing(cell)
+        token = observer.set(None)
+        try:
+            result = run(*(mapped(concrete, tuple(args)) if has_numbers else args))
+        except Exception:
+            self.give_up("it catches the error of an op")
+            raise
+        finally:
+            observer.reset(token)
+        return result if self.is_muted else self._result(primitive, args, result, name)
+
+    def _record(self, primitive: Primitive, args: Sequence[Any]) -> Any:
+        cells: list[Any] = []
+        unread = range(len(args)) if isinstance(primitive, Structural) and not primitive.io else ()
+        unread = (0,) if primitive.views else unread or primitive.writes
+        # Reads come first: passing a cell on makes it a shared one.
+        read = {i: self._read(arg, cells) for i, arg in enumerate(args) if i not in unread}
+        names = [read[i] if i in read else self.passed(arg) for i, arg in enumerate(args)]
+        if primitive.random and primitive.stream._born > self.entry.started:
+            self.own_streams.append(primitive.stream)
+        return self.recording.call(primitive, names, cells, () if primitive.writes else None)
+
+    def _result(self, primitive: Primitive, args: Sequence[Any], result: Any, name: Any) -> Any:
+        is_structural = isinstance(primitive, Structural)
+        if is_structural:
+            result = mapped(stand_in, result)
+        if primitive.returns is None:
+            self.bind(result, lambda: name, shared=is_structural or primitive.views)
+        if not _follows_from_types(primitive, args) and not primitive.io:
+            is_plain = not any(map(is_traced, leaves(result)))
+            self._guard(
+                "value" if is_plain else "type", name, result if is_plain else described_type(result), []
+            )
+        return result
+
+    def _guard(self, on: str, argument: Any, expected: Any, cells: list[Any]) -> None:
+        self.recording.call(configured("Guard", on=on), [argument, expected], cells, None)
+
+    # The observer.
+
+    def read(self, value: Any, truth_only: bool = False) -> None:
+        if self.is_muted:
+            return
+        cells: list[Any] = []
+        argument = self._read(value, cells)
+        seen = wrap(value._array) if isinstance(value, Tensor) else concrete(value)
+        if not isinstance(argument, Tensor):  # a constant that nothing has written is the same on each run
+            truth = bool(seen._array.item() if isinstance(seen, Tensor) else seen) if truth_only else None
+            self._guard("truth" if truth_only else "value", argument, truth if truth_only else seen, cells)
+
+    def copied(self, source: Tensor, copy: Tensor) -> None:
+        if not self.is_muted:
+            name = self._record(op("TensorMove"), [source])
+            self.bind(copy, lambda: name)
+
+    def replacing(self, cell: Tensor, value: Tensor) -> None:
+        if meta_of(cell) != meta_of(value):
+            self.give_up("it changes the dtype or the shape of a tensor")
+        if not self.is_muted:
+            self._record(op("Assign"), [cell, value])
+        self._before_writing(cell)
+
+    def setting(self, owner: Any, name: str) -> None:
+        if owner._born > self.entry.started:
+            return
+        self.give_up(SETS_AN_ATTRIBUTE)
+        old, attributes = vars(owner).get(name, _MISSING), vars(owner)
+        for undo in self._undo:
+            restore = (
+                (lambda: attributes.pop(name, None))
+                if old is _MISSING
+                else lambda: attributes.update({name: old})
+            )
+            undo.setdefault((id(owner), name), restore)
+
+
+SETS_AN_ATTRIBUTE = "it sets an attribute of a Cell"
+
+
+def _follows_from_types(primitive: Primitive, args: Sequence[Any]) -> bool:
+    """Whether all that Python can see of the result, such as its shape, is the same for any data."""
+    if isinstance(primitive, Structural):
+        return not any(isinstance(leaf, Tensor) for leaf in leaves(args))
+    types = mapped(lambda leaf: UNKNOWN if type(leaf) is TracedNumber else meta_of(leaf), tuple(args))
+    try:
+        return is_known(primitive.result_type(*types))
+    except (NotImplementedError, *REFUSALS):  # a user's kernel may take more than ours
+        return False
