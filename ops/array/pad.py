@@ -46,10 +46,9 @@ def _padded_shape(shape: Shape, widths: Widths, mode: str = "constant") -> Shape
     for axis, (size, (before, after)) in enumerate(zip(shape, widths)):
         amounts = f"the amounts ({before}, {after}) for axis {axis} of {shape}"
         require(size + before + after >= 0, f"{amounts} cut off more than there is")
-        for amount in (before, after):
-            most = {"reflect": size - 1, "symmetric": size, "wrap": size, "edge": size * amount}.get(
-                mode, amount
-            )
+        for amount in (before, after) if mode != "constant" else ():
+            left = size + min(before, 0) + min(after, 0)
+            most = {"reflect": size - 1, "symmetric": size, "wrap": left, "edge": size * amount}[mode]
             require(
                 (amount <= 0) | (amount <= most), f"{amounts} need more elements than there are to repeat"
             )
@@ -63,14 +62,11 @@ def _unpadded_shape(shape: Shape, widths: Widths, mode: str) -> Shape:
 
 
 def _padded(x: Array, widths: Widths, mode: Any = "constant", **options: Any) -> Array:
+    """What is cut off still shows in a reflection or an edge, but it does not wrap around."""
     if not x.ndim:
         return x
-    grown = np.pad(x, np.maximum(widths, 0), mode, **options)
-    return grown[
-        tuple(
-            slice(max(-before, 0), size + min(after, 0)) for size, (before, after) in zip(grown.shape, widths)
-        )
-    ]
+    growth, kept = np.maximum(widths, 0), tuple(slice(max(-a, 0), b if b < 0 else None) for a, b in widths)
+    return np.pad(x[kept], growth, mode) if mode == "wrap" else np.pad(x, growth, mode, **options)[kept]
 
 
 def _gathered_back(dy: Array, widths: Widths, mode: str) -> Array:
@@ -99,7 +95,7 @@ def _last_axis_first(amounts: Shape, rank: int, paired: bool = True) -> Widths:
 
 def _sample_amounts(draw: Draw, sizes: Shape, mode: str, cut: bool = False) -> list[tuple[int, int]]:
     """A pair for each of `sizes`, often as much as the mode allows."""
-    most = [size - 1 if mode == "reflect" else size if mode in ("symmetric", "wrap") else 3 for size in sizes]
+    most = [{"reflect": size - 1, "wrap": size - 1, "symmetric": size}.get(mode, 3) for size in sizes]
     pairs = [(draw.choice(draw.integer(0, n), n), draw.integer(0, n)) for n in most]
     return [draw.choice((a, b), (a, b), (-1, b), (a, -1)) if cut else (a, b) for a, b in pairs]
 
@@ -222,7 +218,7 @@ class PadV3(Op):
     def samples(cls, draw: Draw) -> Samples:
         for mode in ("constant", "reflect", "edge", "circular") * 2:
             sizes, contiguous = draw.shape(draw.integer(1, 2 if mode == "reflect" else 3), 2, 4), draw.flag()
-            pairs = np.array(_sample_amounts(draw, sizes[::-1], _numpy_mode(mode), cut=mode != "circular"))
+            pairs = np.array(_sample_amounts(draw, sizes[::-1], _numpy_mode(mode), cut=True))
             value = draw() if mode == "constant" else None
             paddings = (pairs if contiguous else pairs.T).ravel()
             yield call(draw((2, 2, *sizes)), paddings, value, mode=mode, paddings_contiguous=contiguous)

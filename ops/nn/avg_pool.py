@@ -113,7 +113,7 @@ class AvgPool3D(Pool):
     def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
         return spelled(at) | {
             "pad": at.pads,
-            "ceil_mode": at.pad_mode == "pad" and draw.flag(),
+            "ceil_mode": at.pad_mode != "same" and draw.flag(),
             "count_include_pad": draw.flag(),
             "divisor_override": draw.choice(0, 0, 0, 5),
         }

@@ -107,7 +107,10 @@ class FractionalMaxGradient(Spatial, Gradient):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample:
-        return call(forward.args[0], forward.dy, forward.y[1], data_format=forward.op.data_format)
+        x = (
+            forward.args[0] if cls.rank == 3 else np.zeros(forward.args[0].shape, np.int64)
+        )  # as MindSpore wants it
+        return call(x, forward.dy, forward.y[1], data_format=forward.op.data_format)
 
 
 @register

@@ -51,18 +51,17 @@ def centred(
     """Windows that are padded alike at both ends of each axis."""
     windows = sliding(sizes, kernel, stride, dilation, both_sides(margins), ceil_mode)
     for slide in windows:
-        require(2 * slide.before <= slide.span, f"the padding {margins} exceeds half the kernel {kernel}")
+        require(2 * slide.before <= slide.kernel, f"the padding {margins} exceeds half the kernel {kernel}")
     return windows
 
 
 def by_mode(
     sizes: Shape, kernel: Shape, stride: Shape, pad_mode: str, pads: Shape, ceil_mode: bool
 ) -> Windows:
-    """Windows over a volume. Only the mode "pad" heeds `ceil_mode` and `pads`, which may be stale."""
+    """Windows over a volume. Only the mode "pad" heeds `pads`: in the others a file's may be stale."""
     if pad_mode == "pad":
         require(min(pads) >= 0, f"the padding must not be negative, but is {pads}")
-        return sliding(sizes, kernel[-3:], stride[-3:], None, pads, ceil_mode)
-    return sliding(sizes, kernel[-3:], stride[-3:], None, pad_mode)
+    return sliding(sizes, kernel[-3:], stride[-3:], None, pads if pad_mode == "pad" else pad_mode, ceil_mode)
 
 
 def spelled(at: Geometry) -> dict[str, Any]:

@@ -30,6 +30,10 @@ def test_a_reflection_may_show_what_the_other_end_cuts():
     gives(ops.PadV3Grad()(tensor([[[30, 20, 1, 2]]]), (2, -1)), [[[1, 22, 30]]])
 
 
+def test_what_is_cut_off_does_not_wrap_around():
+    gives(ops.PadV3("circular")(tensor([[[1, 2, 3, 4]]]), (2, -1)), [[[2, 3, 1, 2, 3]]])
+
+
 def test_a_64_bit_constant_is_exact():
     big = 2**64 - 1
     gives(ops.PadV3()(tensor([1], "uint64"), (1, 0), tensor(big, "uint64")), [big, 1], "uint64")

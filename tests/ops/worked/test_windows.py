@@ -219,3 +219,8 @@ def test_the_gradient_of_a_3d_pool_follows_its_ceil_mode():
     x, geometry = image([1, 2, 3], 5), {"kernel_size": (1, 1, 2), "strides": 2, "pad_mode": "pad"}
     y = ops.MaxPool3D(**geometry, ceil_mode=True)(x)
     gives(ops.MaxPool3DGrad(**geometry)(x, y, y), lifted([0, 2, 3], 5))
+
+
+def test_ceil_mode_also_applies_to_a_valid_average():
+    y = ops.AvgPool3D((1, 1, 2), 2, ceil_mode=True)(image([1, 2, 3, 4, 5], 5))
+    gives(y, lifted([1.5, 3.5, 5], 5))

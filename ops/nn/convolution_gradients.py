@@ -1,0 +1,153 @@
+"""The gradients of `Conv2D` and `Conv3D`. That for the input also serves as the transposed convolution."""
+
+from typing import Literal
+
+from ..base import (
+    FLOATS,
+    Array,
+    DataFormat,
+    Forward,
+    Gradient,
+    Ints,
+    MetaTensor,
+    PadMode,
+    PositiveInt,
+    Sample,
+    Shape,
+    Sizes,
+    call,
+    dtypes,
+    family,
+    register,
+    require_shape,
+)
+from .convolution import Conv2D, Conv3D, Convolving, Dilation3D, Groups, Stride3D
+from .windows import Format3D, Padding, Pads2D, Pads3D, Steps2D, Steps3D
+
+
+class ConvGradient(Convolving, Gradient):
+    pad_list = None
+    dtypes = FLOATS
+
+    @property
+    def padding(self) -> Padding:
+        """`pad_list` only stands in for a missing `pad`: in the other modes a file's may be stale."""
+        if self.pad_mode == "pad" and not any(self.pad) and self.pad_list and min(self.pad_list) >= 0:
+            return self.pad_list
+        return super().padding
+
+    def input_gradient(self, dy: Array, w: Array, x_shape: Shape) -> Array:
+        filtering = self.filtering(x_shape, w.shape)
+        return self.formatted(filtering.input_gradient(self.channels_first(dy), self.channels_first(w)))
+
+    def weight_gradient(self, dy: Array, x: Array, w_shape: Shape) -> Array:
+        filtering = self.filtering(x.shape, w_shape)
+        return self.formatted(filtering.weight_gradient(self.channels_first(dy), self.channels_first(x)))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        """Kernels read the padding from `pad_list`, which MindSpore fills in when it differentiates."""
+        sample = super().from_forward(forward)
+        if sample is None or cls.rank == 3:
+            return sample
+        windows = forward.op.filtering(*(x.shape for x in forward.args)).windows
+        pad_list = tuple(amount for slide in windows for amount in (slide.before, slide.after))
+        return call(*sample.args, **sample.attributes, pad_list=pad_list)
+
+
+@register
+class Conv2DBackpropInput(ConvGradient):
+    """The gradient of `Conv2D` with respect to an input of shape `x_shape`."""
+
+    out_channel: PositiveInt
+    kernel_size: Steps2D
+    pad_mode: PadMode = "valid"
+    pad: Pads2D = (0, 0, 0, 0)
+    pad_list: Ints | None = None
+    mode: Literal[1] = 1
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1)
+    group: Groups = 1
+    data_format: DataFormat = "NCHW"
+
+    of = Conv2D
+
+    def infer(self, dy: MetaTensor, w: MetaTensor, x_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(dy.like(x_shape), w).shape, dy=dy)
+        return dy.like(x_shape)
+
+    def compute(self, dy: Array, w: Array, x_shape: Sizes) -> Array:
+        return self.input_gradient(dy, w, x_shape)
+
+
+@register
+class Conv2DTranspose(Conv2DBackpropInput):
+    """The transposed convolution, which is `Conv2DBackpropInput`: its last argument is the result's shape."""
+
+
+@register
+class Conv2DBackpropFilter(ConvGradient):
+    """The gradient of `Conv2D` with respect to a weight of shape `w_shape`."""
+
+    out_channel: PositiveInt
+    kernel_size: Steps2D
+    pad_mode: PadMode = "valid"
+    pad: Pads2D = (0, 0, 0, 0)
+    pad_list: Ints | None = (0, 0, 0, 0)
+    mode: Literal[1] = 1
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1, 1, 1)
+    group: Groups = 1
+    data_format: DataFormat = "NCHW"
+
+    of = Conv2D
+    wrt = (1,)
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, w_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)
+        return x.like(w_shape)
+
+    def compute(self, dy: Array, x: Array, w_shape: Sizes) -> Array:
+        return self.weight_gradient(dy, x, w_shape)
+
+
+@family
+class Conv3DGradient(ConvGradient):
+    out_channel: PositiveInt
+    kernel_size: Steps3D
+    mode: Literal[1] = 1
+    pad_mode: PadMode = "valid"
+    pad: Pads3D = (0,) * 6
+    stride: Stride3D = (1, 1, 1)
+    dilation: Dilation3D = (1, 1, 1)
+    group: Groups = 1
+    data_format: Format3D = "NCDHW"
+
+    rank = 3
+    of = Conv3D
+
+
+@register
+class Conv3DBackpropInput(Conv3DGradient):
+    """The gradient of `Conv3D` with respect to an input of shape `x_shape`. The weight comes first."""
+
+    def infer(self, w: MetaTensor, dy: MetaTensor, x_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(dy.like(x_shape), w).shape, dy=dy)
+        return dy.like(x_shape)
+
+    def compute(self, w: Array, dy: Array, x_shape: Sizes) -> Array:
+        return self.input_gradient(dy, w, x_shape)
+
+
+@register
+class Conv3DBackpropFilter(Conv3DGradient):
+    """The gradient of `Conv3D` with respect to a weight of shape `w_shape`. float16 gives float32."""
+
+    wrt = (1,)
+
+    def infer(self, x: MetaTensor, dy: MetaTensor, w_shape: Shape) -> MetaTensor:
+        require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)
+        return x.like(w_shape, dtypes.float32 if x.dtype is dtypes.float16 else x.dtype)
+
+    def compute(self, x: Array, dy: Array, w_shape: Sizes) -> Array:
+        return self.weight_gradient(dy, x, w_shape)
