@@ -9,6 +9,7 @@ import numpy as np
 from ..base import (
     REALS,
     Array,
+    Codes,
     Draw,
     DType,
     Forward,
@@ -32,7 +33,8 @@ from .pooling import Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
 from .windows import Format3D, Geometry, Margins2D, Margins3D, Steps2D, Steps3D, Windows
 
 ArgmaxType = Annotated[
-    DType | Literal["int32", "int64"],  # a name in some files
+    DType | Literal["int32", "int64"],
+    Codes({3: "int32", 4: "int64"}),  # a file has a dtype's usual number, one of these, or a name
     Rule(dtypes.dtype),
     must("be int32 or int64", lambda dtype: dtype in (dtypes.int32, dtypes.int64)),
 ]
@@ -43,6 +45,7 @@ class MaxPoolWithArgmax(Pooling2D, Pool):
     """`MaxPool`, and the flat position of each first maximum in its whole image, the channels included."""
 
     dtypes = REALS
+    steps_channels_last = True
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         y = self.y_type(x)
@@ -57,11 +60,8 @@ class MaxPoolWithArgmax(Pooling2D, Pool):
 
 class ArgmaxGradient(Pooling, Gradient):
     dtypes = REALS
-
-    @property
-    def indexed_axes(self) -> int:
-        """How many of the last axes a position runs over."""
-        return self.rank
+    indexed_axes = 2
+    """How many of the last axes a position runs over."""
 
     def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
         require_shape(self.y_type(x).shape, dy=dy, argmax=argmax)
@@ -81,6 +81,7 @@ class MaxPoolGradWithArgmax(Pooling2D, ArgmaxGradient):
     """Each element of `dy`, added at its position from `MaxPoolWithArgmax`."""
 
     of = MaxPoolWithArgmax
+    steps_channels_last = True
     indexed_axes = 3
 
 
@@ -115,7 +116,7 @@ class DilatedPooling2D(Pooling):
 
     def windows(self, sizes: Shape) -> Windows:
         geometry = self.kernel_size, self.strides or self.kernel_size, self.pads, self.dilation
-        return centred(sizes, *map(self.spatial, geometry), ceil_mode=self.ceil_mode)
+        return centred(sizes, *map(self.steps, geometry), ceil_mode=self.ceil_mode)
 
 
 @family
@@ -131,7 +132,7 @@ class DilatedPooling3D(Pooling):
 
     def windows(self, sizes: Shape) -> Windows:
         geometry = self.ksize, self.strides, self.pads, self.dilation
-        return centred(sizes, *map(self.spatial, geometry), ceil_mode=self.ceil_mode)
+        return centred(sizes, *map(self.steps, geometry), ceil_mode=self.ceil_mode)
 
 
 class ArgmaxPool(Pool):
@@ -206,3 +207,4 @@ class MaxPool3DGradWithArgmax(DilatedPooling3D, ArgmaxGradient):
     """Each element of `dy`, added at its position from `MaxPool3DWithArgmax`."""
 
     of = MaxPool3DWithArgmax
+    indexed_axes = 3

@@ -30,16 +30,14 @@ from .pooling import Pool, Pooling, Pooling2D, PoolPadMode, PoolPads3D, by_mode,
 from .windows import (
     Format3D,
     Geometry,
-    Margins1D,
-    Margins2D,
-    Margins3D,
+    Margins,
     Spatial,
-    Steps1D,
-    Steps2D,
+    Steps,
     Steps3D,
     Windows,
     counts,
     geometries,
+    per_axis,
     require_unpadded,
 )
 
@@ -163,7 +161,9 @@ class FunctionalAveraging(Spatial):
 
     def windows(self, shape: Shape, *options: Any) -> Windows:
         kernel, stride, padding, ceil_mode = options[:4]
-        kernel, stride, padding = map(self.spatial, (kernel, stride or kernel, padding))
+        kernel, stride, padding = per_axis(
+            self.rank, kernel_size=kernel, stride=stride or kernel, padding=padding
+        )
         return centred(self.spatial(shape), kernel, stride, padding, None, ceil_mode)
 
     def y_type(self, x: MetaTensor, *options: Any) -> MetaTensor:
@@ -174,6 +174,19 @@ class FunctionalAveraging(Spatial):
 class FunctionalAvgPool(FunctionalAveraging):
     def infer(self, x: MetaTensor, *options: Any) -> MetaTensor:
         return self.y_type(x, *options)
+
+    def compute(
+        self,
+        input: Array,
+        kernel_size: Steps,
+        stride: Steps | None = None,
+        padding: Margins = (0,),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: Divisor = None,
+    ) -> Array:
+        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
+        return means(input, *_averaging(windows, count_include_pad, divisor_override))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -191,6 +204,20 @@ class FunctionalAvgPoolGradient(FunctionalAveraging, Gradient):
         require_shape(self.y_type(x, *options).shape, grad=grad)
         return x
 
+    def compute(
+        self,
+        grad: Array,
+        input: Array,
+        kernel_size: Steps,
+        stride: Steps | None = None,
+        padding: Margins = (0,),
+        ceil_mode: bool = False,
+        count_include_pad: bool = True,
+        divisor_override: Divisor = None,
+    ) -> Array:
+        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
+        return spread(grad, *_averaging(windows, count_include_pad, divisor_override))
+
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample:
         return call(forward.dy, *forward.args)
@@ -205,32 +232,18 @@ class AvgPool1D(FunctionalAvgPool):
     def compute(
         self,
         input: Array,
-        kernel_size: Steps1D,
-        stride: Steps1D | None = None,
-        padding: Margins1D = (0,),
+        kernel_size: Steps,
+        stride: Steps | None = None,
+        padding: Margins = (0,),
         ceil_mode: bool = False,
         count_include_pad: bool = True,
     ) -> Array:
-        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
-        return means(input, *_averaging(windows, count_include_pad, None))
+        return super().compute(input, kernel_size, stride, padding, ceil_mode, count_include_pad)
 
 
 @register
 class AvgPool2D(FunctionalAvgPool):
     """The mean of each window of the last two axes, or its sum over `divisor_override`."""
-
-    def compute(
-        self,
-        input: Array,
-        kernel_size: Steps2D,
-        stride: Steps2D | None = None,
-        padding: Margins2D = (0, 0),
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: Divisor = None,
-    ) -> Array:
-        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
-        return means(input, *_averaging(windows, count_include_pad, divisor_override))
 
 
 @register
@@ -239,39 +252,12 @@ class AvgPool2DGrad(FunctionalAvgPoolGradient):
 
     of = AvgPool2D
 
-    def compute(
-        self,
-        grad: Array,
-        image: Array,
-        kernel_size: Steps2D,
-        stride: Steps2D | None = None,
-        padding: Margins2D = (0, 0),
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: Divisor = None,
-    ) -> Array:
-        windows = self.windows(image.shape, kernel_size, stride, padding, ceil_mode)
-        return spread(grad, *_averaging(windows, count_include_pad, divisor_override))
-
 
 @register
 class AvgPool3DExt(FunctionalAvgPool):
     """The mean of each window of the last three axes, or its sum over `divisor_override`."""
 
     rank = 3
-
-    def compute(
-        self,
-        input: Array,
-        kernel_size: Steps3D,
-        stride: Steps3D | None = None,
-        padding: Margins3D = (0, 0, 0),
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: Divisor = None,
-    ) -> Array:
-        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
-        return means(input, *_averaging(windows, count_include_pad, divisor_override))
 
 
 @register
@@ -280,17 +266,3 @@ class AvgPool3DGradExt(FunctionalAvgPoolGradient):
 
     of = AvgPool3DExt
     rank = 3
-
-    def compute(
-        self,
-        grad: Array,
-        input: Array,
-        kernel_size: Steps3D,
-        stride: Steps3D | None = None,
-        padding: Margins3D = (0, 0, 0),
-        ceil_mode: bool = False,
-        count_include_pad: bool = True,
-        divisor_override: Divisor = None,
-    ) -> Array:
-        windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
-        return spread(grad, *_averaging(windows, count_include_pad, divisor_override))

@@ -4,7 +4,7 @@ Sliding, adaptive and fractional pooling differ only in where their bins lie alo
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 
 import attrs
@@ -47,7 +47,40 @@ class Bins:
         first, stop = (np.searchsorted(edges, elements, "right") for edges in (self.stops, self.starts))
         return Bins(len(self.starts), first, stop)
 
-    def taps(self, x: Array, axis: int) -> Iterator[Array]:
+    @property
+    def _are_long(self) -> bool:
+        """Whether it is quicker to go bin by bin than tap by tap."""
+        return self.starts.ndim == 1 and self.lengths.max(initial=0) > max(len(self.starts), 16)
+
+    def _each(self, fold: Callable[[Array, int], Array], x: Array, axis: int) -> Array:
+        """`fold(part, axis)` for the part of `x` in each bin, stacked along `axis`."""
+        rest = (slice(None),) * (-1 - axis)
+        parts = (
+            x[(..., slice(start, stop, self.step), *rest)] for start, stop in zip(self.starts, self.stops)
+        )
+        return np.stack([fold(part, axis) for part in parts], axis)
+
+    def sum(self, x: Array, axis: int) -> Array:
+        if self._are_long:
+            return self._each(np.sum, x, axis)
+        total, lengths = 0, self.lengths
+        for offset, tap in enumerate(self._taps(x, axis)):
+            tap.swapaxes(axis, 0)[lengths <= offset] = 0
+            total += tap
+        return np.asarray(total)
+
+    def max(self, x: Array, axis: int) -> Array:
+        return self._each(np.max, x, axis) if self._are_long else reduce(np.maximum, self._taps(x, axis))
+
+    def argmax(self, x: Array, axis: int) -> tuple[Array, Array]:
+        """The maximum of each bin, and the position along the axis where it first occurs."""
+        if self._are_long:
+            best, offsets = self._each(np.max, x, axis), self._each(np.argmax, x, axis)
+        else:
+            best, offsets = _first_maximum(self._taps(x, axis))
+        return best, _along(self.starts, axis) + offsets * self.step
+
+    def _taps(self, x: Array, axis: int) -> Iterator[Array]:
         """The first element of every bin, then the second, and so on. A shorter bin repeats its last."""
         x, lengths = np.ascontiguousarray(x), self.lengths
         for offset in range(lengths.max(initial=1)):
@@ -78,11 +111,7 @@ def volumes(pools: Pools) -> Array:
 
 def sums(x: Array, pools: Pools) -> Array:
     for axis, bins in _axes(pools):
-        total, lengths = 0, bins.lengths
-        for offset, tap in enumerate(bins.taps(x, axis)):
-            tap.swapaxes(axis, 0)[lengths <= offset] = 0
-            total += tap
-        x = np.asarray(total)
+        x = bins.sum(x, axis)
     return x
 
 
@@ -98,7 +127,7 @@ def spread(dy: Array, pools: Pools, divisors: Array) -> Array:
 def maxima(x: Array, pools: Pools) -> Array:
     _require_filled(pools)
     for axis, bins in _axes(pools):
-        x = reduce(np.maximum, bins.taps(x, axis))
+        x = bins.max(x, axis)
     return x
 
 
@@ -107,8 +136,7 @@ def argmaxima(x: Array, pools: Pools) -> tuple[Array, Array]:
     _require_filled(pools)
     positions, weight = None, 1
     for axis, bins in reversed(_axes(pools)):  # the last axis first, so that "first" is in row-major order
-        x, offsets = _first_maximum(bins.taps(x, axis))
-        chosen = _along(bins.starts, axis) + offsets * np.int64(bins.step)
+        x, chosen = bins.argmax(x, axis)
         positions = (
             chosen if positions is None else np.take_along_axis(positions, chosen, axis) + chosen * weight
         )

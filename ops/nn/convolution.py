@@ -64,7 +64,7 @@ class Convolving(Spatial):
         x, w = MetaTensor(dtypes.float32, x_shape), MetaTensor(dtypes.float32, w_shape)
         require_rank(self.rank + 2, x=x, w=w)
         x, w = self.channels_first(x), self.channels_first(w)
-        stride, dilation = self.spatial(self.stride), self.spatial(self.dilation)
+        stride, dilation = self.steps(self.stride), self.steps(self.dilation)
         return Filtering.of(x.shape, w.shape, stride, dilation, self.padding, self.group)
 
     def y_type(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
@@ -79,7 +79,7 @@ class Conv(Convolving):
 
     def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
         y = self.y_type(x, w)
-        require_shape(self.resized((self.out_channel, *w.shape[1:]), self.spatial(self.kernel_size)), w=w)
+        require_shape(self.resized((self.out_channel, *w.shape[1:]), self.steps(self.kernel_size)), w=w)
         return y.like(dtype=dtypes.int32) if x.dtype is dtypes.int8 else y
 
     def compute(self, x: Array, w: Array) -> Array:
@@ -169,14 +169,14 @@ class DepthwiseConv2dNative(Convolving):
 
     def filtering(self, x_shape: Shape, w_shape: Shape) -> Filtering:
         multiplier, channels, *kernel = w_shape
-        stride, dilation = self.spatial(self.stride), self.spatial(self.dilation)
+        stride, dilation = self.steps(self.stride), self.steps(self.dilation)
         return Filtering.of(
             x_shape, (channels * multiplier, 1, *kernel), stride, dilation, self.padding, channels
         )
 
     def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
         require_rank(4, x=x)
-        require_shape((self.channel_multiplier, x.shape[1], *self.spatial(self.kernel_size)), w=w)
+        require_shape((self.channel_multiplier, x.shape[1], *self.steps(self.kernel_size)), w=w)
         return self.y_type(x, w)
 
     def compute(self, x: Array, w: Array) -> Array:
@@ -223,10 +223,10 @@ class Conv3DTranspose(Convolving):
     rank = 3
 
     def validate(self) -> None:
-        require_unpadded(self.pad_mode, self.pad + self.spatial(self.output_padding))
+        require_unpadded(self.pad_mode, self.pad + self.steps(self.output_padding))
 
     def transposed(self, x_shape: Shape, w_shape: Shape) -> TransposedFiltering:
-        stride, dilation, extra = map(self.spatial, (self.stride, self.dilation, self.output_padding))
+        stride, dilation, extra = map(self.steps, (self.stride, self.dilation, self.output_padding))
         if self.pad_mode == "valid":
             extra = tuple(max(s - (k - 1) * d - 1, 0) for k, s, d in zip(w_shape[2:], stride, dilation))
         if self.pad_mode != "same":
@@ -236,7 +236,7 @@ class Conv3DTranspose(Convolving):
 
     def infer(self, x: MetaTensor, w: MetaTensor, bias: None) -> MetaTensor:
         require_rank(5, x=x, w=w)
-        require_shape((x.shape[1], w.shape[1], *self.spatial(self.kernel_size)), w=w)
+        require_shape((x.shape[1], w.shape[1], *self.steps(self.kernel_size)), w=w)
         return x.like(self.transposed(x.shape, w.shape).y_shape)
 
     def compute(self, x: Array, w: Array, bias: None = None) -> Array:

@@ -1,17 +1,13 @@
 """Convolutions that take their geometry as arguments, and an optional bias. The batch axis may be missing."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 from ..base import (
-    NOT_NEGATIVE,
     NUMBERS,
-    POSITIVE,
     Array,
     Draw,
     Forward,
     Gradient,
-    Ints,
     MetaTensor,
     Op,
     PositiveInt,
@@ -26,16 +22,7 @@ from ..base import (
     require_shape,
 )
 from .filtering import Filtering, TransposedFiltering
-from .windows import Geometry, Padding, Unpadded, both_sides, geometries
-
-Steps = Annotated[Ints, POSITIVE]
-Margins = Annotated[Ints, NOT_NEGATIVE]
-
-
-def _per_axis(rank: int, **options: Shape) -> Iterator[Shape]:
-    for name, values in options.items():
-        require(len(values) in (1, rank), f"`{name}` must be one number or {rank}, but got {values}")
-        yield values * rank if len(values) == 1 else values
+from .windows import Geometry, Margins, Padding, Steps, Unpadded, both_sides, geometries, per_axis
 
 
 def _filtering(
@@ -52,14 +39,14 @@ def _filtering(
     require_rank((3, 4, 5), weight=w)
     require_rank((w.ndim - 1, w.ndim), input=x)
     rank, x_shape = w.ndim - 2, (1, *x.shape)[-w.ndim :]
-    stride, dilation = _per_axis(rank, stride=stride, dilation=dilation)
+    stride, dilation = per_axis(rank, stride=stride, dilation=dilation)
     if isinstance(padding, str):
         require(padding == "valid" or max(stride) == 1, f"padding 'same' needs a stride of 1, not {stride}")
         return Filtering.of(x_shape, w.shape, stride, dilation, padding, groups)
-    pads = both_sides(*_per_axis(rank, padding=padding))
+    pads = both_sides(*per_axis(rank, padding=padding))
     if not transposed:
         return Filtering.of(x_shape, w.shape, stride, dilation, pads, groups)
-    (extra,) = _per_axis(rank, output_padding=output_padding)
+    (extra,) = per_axis(rank, output_padding=output_padding)
     return TransposedFiltering.of(x_shape, w.shape, stride, dilation, pads, extra, groups)
 
 

@@ -72,6 +72,10 @@ class Conv2DBackpropInput(ConvGradient):
 
     of = Conv2D
 
+    @property
+    def steps_channels_last(self) -> bool:
+        return self.channels_last
+
     def infer(self, dy: MetaTensor, w: MetaTensor, x_shape: Shape) -> MetaTensor:
         require_shape(self.y_type(dy.like(x_shape), w).shape, dy=dy)
         return dy.like(x_shape)

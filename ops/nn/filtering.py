@@ -9,8 +9,9 @@ import numpy as np
 from ..base import Array, Shape, require
 from .windows import Padding, Windows, counts, covered, fold, sliding, unfold
 
-_PIECE = 1 << 20
-"""About how many elements are unfolded at once. It bounds the working memory, whatever the batch."""
+_Index = tuple[slice, ...]
+_PIECE = 1 << 21
+"""About how many elements are unfolded at once. It bounds the working memory, whatever the input."""
 
 
 @attrs.frozen
@@ -44,36 +45,44 @@ class Filtering:
 
     def forward(self, x: Array, w: Array) -> Array:
         y, filters = np.empty(self.y_shape, x.dtype), self._by_group(w, 1)
-        for piece in self._pieces():
-            rows = y[piece].swapaxes(0, 1)
-            rows[...] = (filters @ self._columns(x[piece])).reshape(rows.shape)
+        for of_x, of_y, windows in self._pieces():
+            rows = y[of_y].swapaxes(0, 1)
+            rows[...] = (filters @ self._columns(x[of_x], windows)).reshape(rows.shape)
         return y
 
     def input_gradient(self, dy: Array, w: Array) -> Array:
-        dx, filters = np.empty(self.x_shape, dy.dtype), self._by_group(w, 1).swapaxes(1, 2)
-        for piece in self._pieces():
-            columns = filters @ self._by_group(dy[piece].swapaxes(0, 1), 1)
-            shape = (self.x_shape[1], *self.w_shape[2:], len(dy[piece]), *dy.shape[2:])
-            dx[piece] = fold(np.moveaxis(columns.reshape(shape), len(self.windows) + 1, 0), self.windows)
+        dx, filters = np.zeros(self.x_shape, dy.dtype), self._by_group(w, 1).swapaxes(1, 2)
+        # For a depthwise filter the product is an outer one, at which `matmul` is slow.
+        product = np.multiply if filters.shape[2] == 1 else np.matmul
+        for of_x, of_y, windows in self._pieces():
+            rows = dy[of_y].swapaxes(0, 1)
+            columns = product(filters, self._by_group(rows, 1))
+            patches = columns.reshape(self.x_shape[1], *self.w_shape[2:], *rows.shape[1:])
+            dx[of_x] += fold(np.moveaxis(patches, len(windows) + 1, 0), windows)
         return dx
 
     def weight_gradient(self, dy: Array, x: Array) -> Array:
         dw = np.zeros(self.w_shape, x.dtype)
-        for piece in self._pieces():
-            rows = self._by_group(dy[piece].swapaxes(0, 1), 1)
-            dw += (rows @ self._columns(x[piece]).swapaxes(1, 2)).reshape(dw.shape)
+        for of_x, of_y, windows in self._pieces():
+            rows = self._by_group(dy[of_y].swapaxes(0, 1), 1)
+            dw += (rows @ self._columns(x[of_x], windows).swapaxes(1, 2)).reshape(dw.shape)
         return dw
 
-    def _pieces(self) -> Iterator[slice]:
-        """Slices of the batch."""
-        depth = max(self.x_shape[1] * math.prod(self.w_shape[2:]), self.w_shape[0], 1)
-        step = max(_PIECE // (depth * math.prod(counts(self.windows))), 1)
-        return (slice(start, start + step) for start in range(0, self.x_shape[0], step))
+    def _pieces(self) -> Iterator[tuple[_Index, _Index, Windows]]:
+        """A few images or a band of one: its index in `x`, its index in `y`, and its windows."""
+        down, *across = self.windows
+        column = max(self.x_shape[1] * math.prod(self.w_shape[2:]), self.w_shape[0], 1)
+        rows = max(_PIECE // (column * math.prod(slide.count for slide in across)), 1)
+        images = max(rows // down.count, 1)
+        for row in range(0, down.count, rows):
+            band, slide = down.part(row, min(rows, down.count - row))
+            for image in range(0, self.x_shape[0], images):
+                lead = slice(image, image + images), slice(None)
+                yield (*lead, band), (*lead, slice(row, row + rows)), (slide, *across)
 
-    def _columns(self, x: Array) -> Array:
+    def _columns(self, x: Array, windows: Windows) -> Array:
         """(groups, channels / groups * kernel, batch * windows)."""
-        rank = len(self.windows)
-        return self._by_group(np.moveaxis(unfold(x, self.windows), 0, rank + 1), rank + 1)
+        return self._by_group(np.moveaxis(unfold(x, windows), 0, len(windows) + 1), len(windows) + 1)
 
     def _by_group(self, array: Array, row_axes: int) -> Array:
         """A matrix for each group. The first `row_axes` axes make the rows, and the others the columns."""

@@ -85,7 +85,7 @@ class FractionalMax(Spatial):
             lead, kernel, count = draw.shape(2, 1, 3), draw.shape(cls.rank, 1, 3), draw.shape(cls.rank, 1, 4)
             sizes = tuple(k + n + draw.integer(0, 3) for k, n in zip(kernel, count))
             x, phases = (
-                draw(laid_out(data_format, *lead, sizes)),
+                draw(laid_out(data_format, lead[0], lead[1], sizes)),
                 draw.between(0.01, 0.99, (*lead, cls.rank), dtypes.float32),
             )
             yield call(x, phases, ksize=kernel, output_shape=count, data_format=data_format)

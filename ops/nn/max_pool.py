@@ -181,8 +181,9 @@ class Dilation2D(Spatial):
     dtypes = REALS
 
     def windows(self, x_shape: Shape, kernel: Shape) -> Windows:
-        sizes, stride, dilation = map(self.spatial, (x_shape, self.stride, self.dilation))
-        return sliding(sizes, kernel, stride, dilation, self.pad_mode)
+        return sliding(
+            self.spatial(x_shape), kernel, self.steps(self.stride), self.steps(self.dilation), self.pad_mode
+        )
 
     def infer(self, x: MetaTensor, filter: MetaTensor) -> MetaTensor:
         require_rank(4, x=x)

@@ -100,7 +100,9 @@ class Pool(Pooling):
     def samples(cls, draw: Draw) -> Samples:
         for at in geometries(draw, cls.rank, *cls.pad_modes, dilated=cls.dilates):
             attributes = cls.sample_attributes(draw, at)
-            shape = laid_out(attributes.get("data_format", ""), *draw.shape(2, 1, 3), at.sizes)
+            shape = laid_out(
+                attributes.get("data_format", ""), draw.integer(1, 2), draw.integer(1, 3), at.sizes
+            )
             yield call(draw(shape), **attributes)
         yield from cls.plain_samples(draw)
 
@@ -121,7 +123,7 @@ class Pooling2DChannelsFirst(Pooling):
     pad_mode: Unpadded = "valid"
 
     def windows(self, sizes: Shape) -> Windows:
-        return sliding(sizes, self.spatial(self.kernel_size), self.spatial(self.strides), None, self.pad_mode)
+        return sliding(sizes, self.steps(self.kernel_size), self.steps(self.strides), None, self.pad_mode)
 
 
 @family

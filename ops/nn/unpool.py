@@ -82,14 +82,21 @@ class Unpooling(Spatial):
 
     widens = False
 
+    @property
+    def steps_channels_last(self) -> bool:
+        return self.channels_last
+
     def validate(self) -> None:
-        strides = self.spatial(self.strides)
+        strides = self.steps(self.strides)
         require(
             all(strides) or not any(strides), f"`strides` must be positive or all zero, but got {strides}"
         )
 
     def y_shape(self, x_shape: Shape) -> Shape:
-        sizes, kernel, strides, pads = map(self.spatial, (x_shape, self.ksize, self.strides, self.pads))
+        sizes, (kernel, strides, pads) = (
+            self.spatial(x_shape),
+            map(self.steps, (self.ksize, self.strides, self.pads)),
+        )
         sizes = _unpooled_sizes(
             sizes, kernel, strides if any(strides) else kernel, pads, self.spatial(self.output_shape)
         )

@@ -40,7 +40,7 @@ class Slide:
     dilation: int
     before: int = 0
     after: int = 0
-    ceil_mode: bool = False
+    ceil_mode: bool = attrs.field(default=False, kw_only=True)
     """Whether a last window may overhang the padding, if it starts before the data ends."""
 
     @property
@@ -65,6 +65,13 @@ class Slide:
         first = offset * self.dilation
         return slice(first, first + self.count * self.stride, self.stride)
 
+    def part(self, first: int, count: int) -> tuple[slice, "Slide"]:
+        """The elements under `count` windows from the `first` on, and how those windows slide over them."""
+        start, length = first * self.stride - self.before, (count - 1) * self.stride + self.span
+        low, high = (min(max(edge, 0), self.size) for edge in (start, start + length))
+        size, before = high - low, max(-start, 0)
+        return slice(low, high), attrs.evolve(self, size=size, before=before, after=length - before - size)
+
     def same(self) -> "Slide":
         """Padded so that there are `ceil(size / stride)` windows. An odd amount has its larger half after."""
         lack = self.span - 1 - (self.size - 1) % self.stride
@@ -86,7 +93,9 @@ def sliding(
     """The windows over axes of these sizes. At least one must fit."""
     amounts = (0, 0) * len(sizes) if isinstance(padding, str) else padding
     axes = zip(sizes, kernel, stride, dilation or (1,) * len(sizes), amounts[::2], amounts[1::2], strict=True)
-    windows = tuple(Slide(*axis).same() if padding == "same" else Slide(*axis, ceil_mode) for axis in axes)
+    windows = tuple(
+        Slide(*axis).same() if padding == "same" else Slide(*axis, ceil_mode=ceil_mode) for axis in axes
+    )
     for slide in windows:
         require(slide.kernel > 0, f"the kernel must not be empty, but has sizes {kernel}")
         require(
@@ -150,15 +159,22 @@ def repeated(*lengths: int) -> Rule:
     return Rule(normal)
 
 
-# Files also give a number for each axis of the tensor, the batch and the channels included.
-Steps1D = Annotated[Ints, POSITIVE, repeated(1)]
-Steps2D = Annotated[Ints, POSITIVE, repeated(2, 4)]
-Steps3D = Annotated[Ints, POSITIVE, repeated(3, 5)]
+def per_axis(rank: int, **options: Shape) -> Iterator[Shape]:
+    """Each of the named arguments with a number for each axis."""
+    for name, values in options.items():
+        require(len(values) in (1, rank), f"`{name}` must be one number or {rank}, but got {values}")
+        yield values * rank if len(values) == 1 else values
+
+
+Steps = Annotated[Ints, POSITIVE]
 """A kernel size, a stride or a dilation."""
-Margins1D = Annotated[Ints, NOT_NEGATIVE, repeated(1)]
-Margins2D = Annotated[Ints, NOT_NEGATIVE, repeated(2, 4)]
-Margins3D = Annotated[Ints, NOT_NEGATIVE, repeated(3, 5)]
+Margins = Annotated[Ints, NOT_NEGATIVE]
 """For each axis, the padding of both its ends."""
+# Files also give a number for each axis of the tensor, the batch and the channels included.
+Steps2D = Annotated[Steps, repeated(2, 4)]
+Steps3D = Annotated[Steps, repeated(3, 5)]
+Margins2D = Annotated[Margins, repeated(2, 4)]
+Margins3D = Annotated[Margins, repeated(3, 5)]
 Pads2D = Annotated[Ints, NOT_NEGATIVE, repeated(4)]
 Pads3D = Annotated[Ints, NOT_NEGATIVE, repeated(6)]
 """For each axis, the padding before it and the padding after it."""
@@ -178,14 +194,20 @@ class Spatial(Op):
 
     rank = 2
     data_format = "NCHW"
+    steps_channels_last: bool = False
+    """Whether MindSpore stores a stride as (1, height, width, 1). That seldom follows the data's format."""
 
     @property
     def channels_last(self) -> bool:
         return self.data_format.endswith("C")
 
-    def spatial(self, values: Shape) -> Shape:
-        """The entries of a shape or an attribute that belong to the spatial axes."""
-        return values[1:-1] if self.channels_last and len(values) > self.rank else values[-self.rank :]
+    def spatial(self, shape: Shape) -> Shape:
+        return shape[1:-1] if self.channels_last else shape[-self.rank :]
+
+    def steps(self, values: Shape) -> Shape:
+        """The spatial entries of an attribute that may also have a 1 for the batch and for the channels."""
+        last = len(values) > self.rank and values[-1] == 1 and (values[1] != 1 or self.steps_channels_last)
+        return values[1:-1] if last else values[-self.rank :]
 
     def resized(self, shape: Shape, sizes: Shape) -> Shape:
         """`shape` with other spatial sizes."""

@@ -62,9 +62,9 @@ def test_a_channel_keeps_its_depthwise_filters_together():
     gives(ops.DepthwiseConv2dNative(2, 1)(x, w), [[[[1]], [[3]], [[20]], [[40]]]])
 
 
-def test_channels_last_applies_to_the_weight_and_to_a_stride_of_four():
+def test_channels_last_applies_to_the_weight_too():
     x = tensor([[[[1, 2], [3, 4], [5, 6]]]])
-    conv = ops.Conv2D(1, 1, stride=(1, 1, 2, 1), data_format="NHWC")
+    conv = ops.Conv2D(1, 1, stride=(1, 1, 1, 2), data_format="NHWC")
     gives(conv(x, image([1, 10])), [[[[21], [65]]]])
 
 
@@ -79,16 +79,18 @@ def test_same_ignores_a_stale_pad_list(pad_list):
     gives(grad(image([1, 2]), image([1, 10]), (1, 1, 1, 2)), lifted([1, 12], 4))
 
 
-def test_a_batch_that_is_cut_into_pieces_gives_the_same(monkeypatch):
+@pytest.mark.parametrize("piece", [1, 250, 1300], ids=["rows", "bands", "images"])
+def test_a_convolution_that_is_cut_into_pieces_gives_the_same(monkeypatch, piece):
     rng = np.random.default_rng(0)
-    x, w, dy = (tensor(rng.integers(-5, 5, shape)) for shape in [(5, 4, 3, 3), (2, 2, 2, 2), (5, 2, 2, 2)])
+    x, w, dy = (tensor(rng.integers(-5, 5, shape)) for shape in [(5, 4, 3, 3), (2, 2, 2, 2), (5, 2, 6, 6)])
+    options = {"stride": 2, "padding": 5, "groups": 2}
 
     def results():
-        both = ops.Conv2DExt()(x, w, groups=2), *ops.ConvolutionGrad()(dy, x, w, groups=2)
+        both = ops.Conv2DExt()(x, w, **options), *ops.ConvolutionGrad()(dy, x, w, **options)
         return [result.tolist() for result in both]
 
     whole = results()
-    monkeypatch.setattr(filtering, "_PIECE", 128)  # two images
+    monkeypatch.setattr(filtering, "_PIECE", piece)
     assert results() == whole
 
 
@@ -224,3 +226,23 @@ def test_the_gradient_of_a_3d_pool_follows_its_ceil_mode():
 def test_ceil_mode_also_applies_to_a_valid_average():
     y = ops.AvgPool3D((1, 1, 2), 2, ceil_mode=True)(image([1, 2, 3, 4, 5], 5))
     gives(y, lifted([1.5, 3.5, 5], 5))
+
+
+def test_long_bins_choose_as_short_ones_do():
+    x = np.zeros((1, 40, 40))
+    x[0, 30, 2] = x[0, 3, 9] = 5
+    x[0, 7, 25] = NAN
+    y, positions = ops.AdaptiveMaxPool2D((1, 2))(tensor(x))
+    gives(y, [[[5, NAN]]])
+    gives(positions, [[[3 * 40 + 9, 7 * 40 + 25]]], "int64")
+    gives(ops.AdaptiveAvgPool2D((1, 2))(tensor(x)), [[[10 / 800, NAN]]])
+
+
+def test_attributes_are_read_in_the_forms_that_files_have():
+    x = image(SQUARE)
+    y, argmax = ops.MaxPoolWithArgmax((1, 1, 3, 1), (1, 2, 2, 1), "VALID")(x)
+    gives(y, lifted([[3], [9]], 4))
+    dx = ops.MaxPoolGradWithArgmax((1, 1, 3, 1), (1, 2, 2, 1), "VALID")(x, y, argmax)
+    gives(dx, lifted([[0, 0, 3], [0, 0, 0], [0, 0, 9]], 4))
+    gives(ops.MaxPool((1, 1, 3, 1), (1, 1, 2, 2), "VALID")(x), lifted([7, 9], 4))
+    gives(ops.MaxPoolWithArgmaxV2(3, argmax_type=3)(x)[1], lifted([8], 4), "int32")
