@@ -206,8 +206,9 @@ class Spatial(Op):
 
     def steps(self, values: Shape) -> Shape:
         """The spatial entries of an attribute that may also have a 1 for the batch and for the channels."""
-        last = len(values) > self.rank and values[-1] == 1 and (values[1] != 1 or self.steps_channels_last)
-        return values[1:-1] if last else values[-self.rank :]
+        framed = len(values) > self.rank and values[0] == values[-1] == 1
+        is_last = framed and (values[1] != 1 or self.steps_channels_last)
+        return values[1:-1] if is_last else values[-self.rank :]
 
     def resized(self, shape: Shape, sizes: Shape) -> Shape:
         """`shape` with other spatial sizes."""

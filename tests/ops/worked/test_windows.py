@@ -246,3 +246,5 @@ def test_attributes_are_read_in_the_forms_that_files_have():
     gives(dx, lifted([[0, 0, 3], [0, 0, 0], [0, 0, 9]], 4))
     gives(ops.MaxPool((1, 1, 3, 1), (1, 1, 2, 2), "VALID")(x), lifted([7, 9], 4))
     gives(ops.MaxPoolWithArgmaxV2(3, argmax_type=3)(x)[1], lifted([8], 4), "int32")
+    up = ops.Conv3DTranspose(1, 1, 1, pad_mode="pad", stride=(1, 1, 2, 2, 2), output_padding=(0, 0, 1, 1, 1))
+    assert up(image([1], 5), image([1], 5)).shape == (1, 1, 2, 2, 2)
