@@ -155,14 +155,23 @@ def _pure(call: Plan, finish: Function) -> Plan:
 
 def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any]) -> Plan:
     writes, returns, finish = op.writes, op.returns, _finisher(result_type)
-    for position in writes:
-        require(isinstance(args[position], Tensor), f"writes argument {position}, a tensor", TypeError)
-    targets = [args[position].dtype for position in writes]
+    # An optional argument that was left out has nothing to write to.
+    given = [
+        (i, position)
+        for i, position in enumerate(writes)
+        if position < len(args) and args[position] is not None
+    ]
+    for _, position in given:
+        require(
+            isinstance(args[position], Tensor), f"writes argument {position}, so it needs a tensor", TypeError
+        )
+    targets = [(i, position, args[position].dtype) for i, position in given]
 
     def plan(compute: Function, args: Sequence[Any]) -> Any:
         values = call(compute, args)
         values = values if isinstance(values, tuple) else (values,)
-        for position, dtype, new in zip(writes, targets, values):
+        for i, position, dtype in targets:
+            new = values[i]
             is_patch = isinstance(new, Patch)
             args[position]._write(Patch(new.index, cast(new.values, dtype)) if is_patch else cast(new, dtype))
         if returns is None:

@@ -38,7 +38,7 @@ from ...vm.values.dtypes import (
 from ...vm.values.meta import UNKNOWN, MetaTensor, Shape
 from ...vm.values.storage import Patch
 from .draw import Draw
-from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, Unary
+from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, InPlace, Unary
 from .gradient import Forward, Gradient
 from .kinds import (
     FORMAT_CODES,

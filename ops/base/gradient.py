@@ -60,9 +60,9 @@ class Gradient(Op):
             varied = [args[i] for i in cls.wrt if i is not None and args[i] is not None]
             if not all(isinstance(x, np.ndarray) and dtypes.dtype(x.dtype) in cls.dtypes for x in varied):
                 continue
-            y = mapped(
-                lambda y: y.asnumpy() if isinstance(y, Tensor) else y, op.builtin()(*sample.tensors(op))
-            )
+            with np.errstate(all="ignore"):
+                result = op.builtin()(*sample.tensors(op))
+            y = mapped(lambda leaf: leaf.asnumpy() if isinstance(leaf, Tensor) else leaf, result)
             dy = mapped(lambda part: draw.plain(part.shape, dtypes.dtype(part.dtype)), cls.differentiated(y))
             forward = Forward(op, args, y, dy)
             if backward := cls.from_forward(forward):

@@ -183,8 +183,6 @@ def projected(cls, forward, position, x):
     args = [*forward.args[:position], x, *forward.args[position + 1 :]]
     args = mapped(lambda leaf: vm.Tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf, args)
     y = cls.differentiated(plain(forward.op(*args)))
-    if getattr(y, "dtype", None) == np.float32:  # some ops round to that whatever comes in, and lose the step
-        y = forward.op.compute(*arrays_for(forward.op, args))
     return sum((part * dy).sum() for part, dy in zip(flat(y), flat(forward.dy), strict=True))
 
 

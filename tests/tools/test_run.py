@@ -44,7 +44,8 @@ def test_arrays_work_as_people_save_them(opvm, x, how):
     np.save("x.npy", x), np.savez("named.npz", n=5, x=x), np.savez_compressed("ordered.npz", x, 5.0)
     assert opvm(f"run p.opvm --input {how}") == (
         0,
-        "output 0: float32[2, 2]  2 4 6 8\noutput 1: int32[]  5\noutput 2: int  7\nparameters changed: 1 of 2 (w)\n",
+        "output 0: float32[2, 2]  2 4 6 8\noutput 1: int32[]  5\n"
+        "output 2: int  7\nparameters changed: 1 of 2 (w)\n",
     )
 
 

@@ -20,6 +20,7 @@ _NAMES = (
 _DTYPES = {code: dtypes.dtype(name) for code, name in enumerate(_NAMES.split()) if name != "?"}
 _DTYPES |= {16: dtypes.bfloat16, 17: dtypes.float64}
 _STRING, _BOOL, _UINT64, _TENSOR, _TENSORS, _TUPLE, _LIST, _DICT, _SCALAR = 8, 9, 13, 17, 19, 20, 21, 22, 39
+_FUNCTOR = 38
 _SINGLETONS = {23: U, 24: IO, 25: None}
 _OLD_SINGLETONS = {"Monad:UMonad": U, "Monad:IOMonad": IO, "none": None}
 _PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float}
@@ -43,6 +44,8 @@ def value_of(attribute: Any) -> Any:
         return (tuple if kind == _TUPLE else list)(map(value_of, attribute.values))
     if kind == _DICT and all(pair.values for pair in attribute.values):
         return {pair.name: value_of(pair.values[0]) for pair in attribute.values}
+    if kind == _FUNCTOR:
+        return attribute.functor.name, *map(value_of, attribute.functor.values)
     items = _items(attribute)
     if "[" in label:
         return _nested(label, iter(items))

@@ -14,7 +14,8 @@ _MESSAGES = {
     "Value": "1 string name, 2 *Tensor tensor, 5 Attribute attr_info",
     "Attribute": "1 string name, 2 float f, 3 int64 i, 4 double d, 5 bytes s, 6 Tensor t, 8 *float floats,"
     " 9 *double doubles, 10 *int64 ints, 11 *bytes strings, 12 *Tensor tensors, 15 string ref_attr_name,"
-    " 16 int32 type, 17 *Attribute values, 18 SequenceInfo seq_info",
+    " 16 int32 type, 17 *Attribute values, 18 SequenceInfo seq_info, 19 Functor functor",
+    "Functor": "2 string name, 3 *Attribute values",
     "SequenceInfo": "1 bool is_dyn_len",
     "Tensor": "1 *int64 dims, 2 int32 data_type, 7 string name, 9 bytes raw_data, 12 External external_data,"
     " 13 string ref_key, 16 int32 compression_type",
