@@ -72,8 +72,7 @@ class Places:
     @classmethod
     def coordinates(cls, shape: Shape, indices: Array) -> "Places":
         """`x[indices[..., 0], indices[..., 1], ...]`."""
-        columns = np.moveaxis(indices, -1, 0)
-        positions = {axis: in_range(column, shape[axis]) for axis, column in enumerate(columns)}
+        positions = {axis: in_range(indices[..., axis], shape[axis]) for axis in range(indices.shape[-1])}
         return cls(shape, positions, indices.shape[:-1])
 
     @classmethod
@@ -101,9 +100,8 @@ class Places:
         Only the places that are named are read, and each is rounded once however often it is named.
         """
         touched, slots = self._distinct()
-        at, rank = _batch_axis(self.positions), len(self.batch)
-        rows = np.moveaxis(np.broadcast_to(updates, self.selected), range(at, at + rank), range(rank))
-        rows = rows.reshape(slots.size, *rows.shape[rank:])
+        at, flat = _batch_axis(self.positions), _selected(self.shape, self.positions, slots.shape)
+        rows = np.broadcast_to(updates, self.selected).reshape(flat).swapaxes(0, at)
         if not self.positions:
             index = np.bool_(slots.size)  # a leading axis, of one item if the whole of `x` is named
         else:
@@ -113,8 +111,8 @@ class Places:
             np.maximum.at(last, slots, np.arange(slots.size))
             new = rows[last]
         else:
-            new = _combined(reduction, widened(np.moveaxis(x[index], at, 0)), slots, rows)
-        return Patch(index, cast_like(np.moveaxis(new, 0, at), x))
+            new = _combined(reduction, widened(x[index].swapaxes(0, at)), slots, rows)
+        return Patch(index, cast_like(new.swapaxes(0, at), x))
 
     def updated(self, x: Array, updates: Array, reduction: str = "none") -> Array:
         """A copy of `x` with the `patch` applied."""
@@ -200,7 +198,7 @@ def shape_at_subscripts(shape: Shape, indices: Sequence[MetaTensor]) -> Shape:
     return _selected(shape, axes, broadcast(*batches))
 
 
-def _is_mask(index: Any) -> bool:
+def _is_mask(index: Array | MetaTensor) -> bool:
     return index.dtype.name in ("bool", "uint8")
 
 

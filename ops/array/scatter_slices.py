@@ -12,6 +12,7 @@ from ..base import (
     Indices,
     Ints,
     MetaTensor,
+    Number,
     Operand,
     Patch,
     Sample,
@@ -96,16 +97,17 @@ class IndexAddExt(SliceScatter):
     reduction = "add"
 
     def infer(
-        self, x: MetaTensor, dim: int, index: MetaTensor, source: MetaTensor, alpha: MetaTensor
+        self, x: MetaTensor, dim: int, index: MetaTensor, source: MetaTensor, alpha: Number
     ) -> MetaTensor:
-        require_rank(0, alpha=alpha)
         return self.checked(x, dim, index, source=source)
 
     def compute(
-        self, input: Array, dim: int, index: Indices, source: Array, alpha: Coefficient = 1
+        self, input: Array, dim: int, index: Indices, source: Array, alpha: Number = 1
     ) -> Array | Patch:
         source = widened(source)
-        return self.update(input, dim, index, source if alpha == 1 else source * cast_like(alpha, source))
+        return self.update(
+            input, dim, index, source if alpha == 1 else source * cast_like(np.array(alpha), source)
+        )
 
     @classmethod
     def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Sample:

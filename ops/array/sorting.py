@@ -126,7 +126,9 @@ class SortExt(Ordering):
     def admits(self, result: Any, x: Array, dim: int, descending: bool, stable: bool) -> bool | None:
         if stable:
             return None
-        return _same(result[0], _sorted(_comparable(x), dim, descending)[0]) and _stand_at(*result, x, dim)
+        values, positions = result
+        right = _sorted(_comparable(x), dim, descending)[0]
+        return _same(values, right) and _stand_at(values, positions, x, dim)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
