@@ -1,8 +1,12 @@
-"""Resampling, one axis at a time. A resize is a `Taps` for each axis, and its gradient is their transpose."""
+"""Resampling. `Taps` weigh the inputs along one axis, and a gradient is their transpose.
+
+A resize applies them one axis after the other. Where each output has taps of its own, as in a crop or a
+warp, they are joined into one sparse matrix.
+"""
 
 import math
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -25,7 +29,12 @@ class Taps:
     @classmethod
     def clamped(cls, index: Array, weight: Array, source: int) -> "Taps":
         """Taps that read the nearest end of the input where they fall beyond it."""
-        return cls(np.clip(index, 0, source - 1).astype(np.intp), weight, source)
+        return cls(np.nan_to_num(np.clip(index, 0, source - 1)).astype(np.intp), weight, source)
+
+    @classmethod
+    def zero_padded(cls, index: Array, weight: Array, source: int) -> "Taps":
+        """Taps that read nothing where they fall beyond the input."""
+        return cls.clamped(index, np.where((index < 0) | (index >= source), 0, weight), source)
 
     def along(self, x: Array, axis: int) -> Array:
         """The product with one axis of `x`. What has no weight has no effect, even if it is NaN."""
@@ -62,6 +71,44 @@ def resample(x: Array, taps: Iterable[Taps], first_axis: int) -> Array:
     for axis, each in sorted(enumerate(taps, first_axis), key=urgency):
         x = each.along(x, axis)
     return x
+
+
+def joined(taps: Sequence[Taps], image: Array, images: int, dtype: Any) -> Any:
+    """The sparse matrix from the pixels of a batch of `images` to points, both in row-major order.
+
+    `image` says which one each point lies in. It broadcasts with the leading axes of each axis's `taps`.
+    """
+    from scipy.sparse import csr_array
+
+    def outer(combine: Any, a: Array, b: Array) -> Array:
+        pairs = combine(a[..., :, None], b[..., None, :])
+        return pairs.reshape(*pairs.shape[:-2], a.shape[-1] * b.shape[-1])
+
+    index, weight = image[..., None], np.ones(1, dtype)
+    for each in taps:
+        index = outer(np.add, index * each.source, each.index)
+        weight = outer(np.multiply, weight, each.weight.astype(dtype))
+    shape = (math.prod(index.shape[:-1]), images * math.prod(each.source for each in taps))
+    starts = np.arange(shape[0] + 1) * index.shape[-1]
+    matrix = csr_array((np.broadcast_to(weight, index.shape).flatten(), index.ravel(), starts), shape)
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def pixels(x: Array, channel_axis: int) -> Array:
+    """`x` with a row for each pixel and a column for each channel."""
+    x = np.moveaxis(x, channel_axis, -1)
+    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+
+
+def channels_first(rows: Array, shape: Sequence[int]) -> Array:
+    """The inverse of `pixels` for an array of this shape, whose channels are axis 1."""
+    return np.moveaxis(rows.reshape(shape[0], *shape[2:], shape[1]), -1, 1)
+
+
+def round_away(at: Array) -> Array:
+    """The nearest whole number, with halves away from zero."""
+    return np.trunc(at + np.copysign(0.5, at))
 
 
 def centres(source: int, target: int, alignment: Alignment, scale: float | None = None) -> Array:
@@ -104,9 +151,9 @@ def keys_cubic(distance: Array, slope: float = -0.5) -> Array:
 
 def normalised(index: Array, weight: Array, source: int) -> Taps:
     """Taps that ignore what falls beyond the input, and scale the other weights to sum to 1."""
-    weight = np.where((index >= 0) & (index < source), weight, 0)
-    total = weight.sum(1, keepdims=True)
-    return Taps.clamped(index, weight / np.where(total == 0, 1, total), source)
+    taps = Taps.zero_padded(index, weight, source)
+    total = taps.weight.sum(1, keepdims=True)
+    return Taps(taps.index, taps.weight / np.where(total == 0, 1, total), source)
 
 
 def area(source: int, target: int, align_corners: bool) -> Taps:

@@ -1,0 +1,262 @@
+"""Dropout: zero elements at random, and scale up the others so that the mean stays."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    REALS,
+    AnyArray,
+    Array,
+    Draw,
+    Forward,
+    Fraction,
+    Gradient,
+    MetaTensor,
+    Op,
+    Sample,
+    Samples,
+    Scalar,
+    Shape,
+    Sizes,
+    call,
+    cast,
+    dtypes,
+    refused,
+    register,
+    require,
+    require_rank,
+    require_shape,
+)
+from ..math.random_base import MANY, Random, SeedArguments, seeded_generator
+from ..math.random_laws import bernoulli
+from ..math.random_stateless import Seed
+
+
+def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
+    require(0 <= keep_prob <= 1, f"a probability must be in [0, 1], but got {keep_prob}")
+    return np.asarray(rng.random(shape, np.float32) < np.float32(keep_prob))
+
+
+def _masked(x: Array, mask: Array, keep_prob: float) -> Array:
+    return x * mask * (1 / keep_prob if keep_prob else 0)
+
+
+def _is_dropout(y: Array, mask: Array, x: Array, keep_prob: float) -> bool:
+    """Whether `y` is `x` under this mask. Where a NaN or an infinity is dropped, both 0 and NaN will do."""
+    if not y.shape == mask.shape == x.shape:
+        return False
+    exact, got = _masked(x.astype(np.float64), mask, keep_prob), y.astype(np.float64)
+    expected = exact.astype(y.dtype).astype(np.float64)
+    close = np.isclose(got, expected, 2e-2 if y.itemsize == 2 else 1e-5, 1e-7, equal_nan=True)
+    return bool((close | ((got == 0) & (mask == 0))).all())
+
+
+def _bits_type(shape: Shape) -> MetaTensor:
+    """A mask of one bit for each element, lowest bit first, padded to a multiple of 16 bytes."""
+    return MetaTensor(dtypes.uint8, ((math.prod(shape) + 127) // 128 * 16,))
+
+
+def _require_bits(mask: MetaTensor, shape: Shape) -> None:
+    require(mask.dtype is dtypes.uint8, f"`mask` must be uint8, but is {mask.dtype.name}", TypeError)
+    require_shape(_bits_type(shape).shape, mask=mask)
+
+
+def _packed(mask: Array) -> Array:
+    return np.packbits(np.pad(mask.ravel(), (0, -mask.size % 128)), bitorder="little")
+
+
+def _unpacked(bits: Array, shape: Shape) -> Array:
+    return np.unpackbits(bits, count=math.prod(shape), bitorder="little").reshape(shape)
+
+
+class Dropping(Random):
+    widens = True
+    omits = ("large", "offset", "huge", "tiny")
+
+
+@register
+class Dropout(Dropping):
+    """`x * mask / keep_prob`, and the mask, in the dtype of `x`, which is 1 with probability `keep_prob`."""
+
+    keep_prob: Fraction = 0.5
+    Seed0: int = 0
+    Seed1: int = 0
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return self.Seed0, self.Seed1
+
+    def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        return x, x
+
+    def compute(self, x: Array) -> tuple[Array, Array]:
+        mask = _draw_mask(self.generator(), x.shape, self.keep_prob).astype(x.dtype)
+        return _masked(x, mask, self.keep_prob), mask
+
+    def admits(self, result: tuple[Array, Array], x: Array) -> bool:
+        y, mask = result
+        return bernoulli(self.keep_prob).admits(mask) and _is_dropout(y, mask != 0, x, self.keep_prob)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        keep_prob = 0.8 if shape == MANY else draw.choice(0.3, 0.5, 1.0)
+        return call(draw(shape), keep_prob=keep_prob, Seed0=draw.integer(1, 99), Seed1=draw.integer(0, 99))
+
+
+@register
+class DropoutGrad(Gradient):
+    """`dy * mask / keep_prob`."""
+
+    keep_prob: Fraction = 0.5
+
+    of = Dropout
+
+    def infer(self, dy: MetaTensor, mask: MetaTensor) -> MetaTensor:
+        require_shape(dy.shape, mask=mask)
+        return dy
+
+    def compute(self, dy: Array, mask: AnyArray) -> Array:
+        return _masked(dy, mask, self.keep_prob)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, forward.y[1], keep_prob=forward.op.keep_prob)
+
+    @classmethod
+    def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
+        for forward, backward in super().pairs(draw):
+            # Only a new op with the same seeds draws the same mask again.
+            yield attrs.evolve(forward, op=lambda x, op=forward.op: Dropout(**op.attributes)(x)), backward
+
+
+@register
+class Dropout2D(Dropping):
+    """`Dropout` of whole channels of an NCHW tensor. The mask is bool, and has the shape of `x`."""
+
+    keep_prob: Fraction = 0.5
+
+    dtypes = REALS
+    omits = (*Dropping.omits, "wide")
+    spatial_rank = 2
+
+    def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        require_rank(self.spatial_rank + 2, x=x)
+        return x, x.like(dtype=dtypes.bool_)
+
+    def compute(self, x: Array) -> tuple[Array, Array]:
+        mask = _draw_mask(self.generator(), x.shape[:2] + (1,) * self.spatial_rank, self.keep_prob)
+        return x if self.keep_prob == 1 else _masked(x, mask, self.keep_prob), np.broadcast_to(
+            mask, x.shape
+        ).copy()
+
+    def admits(self, result: tuple[Array, Array], x: Array) -> bool:
+        y, mask = result
+        channels = mask[(..., *[slice(1)] * self.spatial_rank)]
+        whole = bool((mask == channels).all())
+        return (
+            whole and bernoulli(self.keep_prob).admits(channels) and _is_dropout(y, mask, x, self.keep_prob)
+        )
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        size = (2, *[1] * (cls.spatial_rank - 1)) if shape == MANY else draw.shape(cls.spatial_rank)
+        return call(
+            draw((*(*shape, 3)[:2], *size)), keep_prob=0.25 if shape == MANY else draw.choice(0.5, 1.0)
+        )
+
+
+@register
+class Dropout3D(Dropout2D):
+    """`Dropout2D` for an NCDHW tensor."""
+
+    spatial_rank = 3
+
+
+@register
+class DropoutGenMask(Random):
+    """A mask for `DropoutDoMask`: a bit for each element, lowest bit first, in a multiple of 16 bytes."""
+
+    Seed0: int = 0
+    Seed1: int = 0
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return self.Seed0, self.Seed1
+
+    def infer(self, shape: Sizes, keep_prob: Any) -> MetaTensor:
+        return _bits_type(shape)
+
+    def compute(self, shape: Sizes, keep_prob: Scalar) -> Array:
+        return _packed(_draw_mask(self.generator(), shape, keep_prob))
+
+    def admits(self, result: Array, shape: Sizes, keep_prob: Scalar) -> bool:
+        return result.shape == _bits_type(shape).shape and bernoulli(keep_prob).admits(
+            _unpacked(result, shape)
+        )
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        return call(shape, cast(0.75, draw.dtype), Seed0=draw.integer(0, 3))
+
+
+@register
+class DropoutDoMask(Op):
+    """`input_x / keep_prob` where its bit in the mask from `DropoutGenMask` is set, and 0 elsewhere."""
+
+    dtypes = FLOATS
+    omits = ("nan", "special")  # kernels either select or multiply
+
+    def infer(self, input_x: MetaTensor, mask: MetaTensor, keep_prob: Any) -> MetaTensor:
+        _require_bits(mask, input_x.shape)
+        return input_x
+
+    def compute(self, input_x: Array, mask: AnyArray, keep_prob: Scalar) -> Array:
+        return _masked(input_x, _unpacked(mask, input_x.shape), keep_prob)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in draw.shapes(1, 3):
+            yield call(draw(shape), _packed(draw.mask(shape)), cast(0.75, draw.dtype))
+        yield refused("the mask is too short", draw((200,)), _packed(draw.mask((9,))), cast(0.75, draw.dtype))
+
+
+@register
+class DropoutExt(Dropping, SeedArguments):
+    """Drops each element with probability `p`. The mask is packed as in `DropoutGenMask`."""
+
+    def infer(self, input: MetaTensor, *_: Any) -> tuple[MetaTensor, MetaTensor]:
+        return input, _bits_type(input.shape)
+
+    def compute(self, input: Array, p: Fraction, seed: Seed, offset: Seed) -> tuple[Array, Array]:
+        mask = _draw_mask(seeded_generator(seed, offset), input.shape, 1 - p)
+        return _masked(input, mask, 1 - p), _packed(mask)
+
+    def admits(self, result: tuple[Array, Array], input: Array, p: float, *_: Any) -> bool:
+        y, bits = result
+        likely = DropoutGenMask().admits(bits, input.shape, 1 - p)
+        return likely and _is_dropout(y, _unpacked(bits, input.shape), input, 1 - p)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        return call(
+            draw(shape), 0.2 if shape == MANY else draw.choice(0.0, 0.7, 1.0), *cls.sample_state(draw)
+        )
+
+
+@register
+class DropoutGradExt(Gradient, DropoutDoMask):
+    """The gradient of `DropoutExt`: `input / (1 - p)` where its bit in the mask is set, and 0 elsewhere."""
+
+    of = DropoutExt
+
+    def compute(self, input: Array, mask: AnyArray, p: Fraction) -> Array:
+        return super().compute(input, mask, 1 - p)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, forward.y[1], forward.args[1])
