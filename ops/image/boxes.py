@@ -163,7 +163,8 @@ class CheckValid(Op):
 
     def compute(self, bboxes: Array, img_metas: Array) -> Array:
         height, width, ratio = img_metas.astype(np.float64)
-        return ((bboxes[:, :2] >= 0) & (bboxes[:, 2:] <= [width * ratio - 1, height * ratio - 1])).all(1)
+        x1, y1, x2, y2 = bboxes.T
+        return (x1 >= 0) & (y1 >= 0) & (x2 <= width * ratio - 1) & (y2 <= height * ratio - 1)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

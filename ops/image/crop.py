@@ -33,6 +33,7 @@ from ..base import (
     require_rank,
     require_shape,
 )
+from .resize import GradientOfFloat32
 from .sampling import Taps, as_float, channels_first, joined, linear, neighbours, pixels, round_away
 
 Size = Annotated[tuple[int, int], POSITIVE]
@@ -123,7 +124,7 @@ class CropAndResize(Cropping):
 
 
 @register
-class CropAndResizeGradImage(Gradient, Cropping):
+class CropAndResizeGradImage(GradientOfFloat32, Cropping):
     """The gradient of `CropAndResize` for its images, in the dtype `T`."""
 
     T: DType
@@ -154,7 +155,7 @@ class CropAndResizeGradImage(Gradient, Cropping):
 
 
 @register
-class CropAndResizeGradBoxes(Gradient, Cropping):
+class CropAndResizeGradBoxes(GradientOfFloat32, Cropping):
     """The gradient of `CropAndResize` for its boxes. A sample exactly on a pixel has no slope."""
 
     method: Literal["bilinear"] = "bilinear"

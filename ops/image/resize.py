@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, Literal
 
+import attrs
 import numpy as np
 
 from ..base import (
@@ -126,30 +127,28 @@ class ResizeGradient(Gradient, Resize):
         return call(forward.dy, forward.args[0], **forward.op.attributes)
 
 
-@family
-class Aligned(Resize):
-    """By default the first pixels coincide, and positions scale by the ratio of the sizes."""
-
-    align_corners: bool = False
-    half_pixel_centers: bool = False
+class Flagged(Resize):
+    """Has the flags `align_corners` and `half_pixel_centers`. With neither, the first pixels coincide."""
 
     def validate(self) -> None:
-        both = self.align_corners and self.half_pixel_centers
+        both = self.attributes["align_corners"] and self.attributes["half_pixel_centers"]
         require(not both, "`align_corners` and `half_pixel_centers` exclude each other")
 
     @property
     def alignment(self) -> Alignment:
-        return (
-            "align_corners"
-            if self.align_corners
-            else "half_pixel"
-            if self.half_pixel_centers
-            else "asymmetric"
-        )
+        if self.attributes["align_corners"]:
+            return "align_corners"
+        return "half_pixel" if self.attributes["half_pixel_centers"] else "asymmetric"
 
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
         return draw.choice({}, {"align_corners": True}, {"half_pixel_centers": True})
+
+
+@family
+class Aligned(Flagged):
+    align_corners: bool = False
+    half_pixel_centers: bool = False
 
 
 @register
@@ -190,18 +189,18 @@ class ResizeBicubicGrad(ResizeGradient, ResizeBicubic):
     of = ResizeBicubic
 
 
-class NearestNeighbor(Aligned):
+class NearestNeighbor(Flagged):
     def taps(self, source: int, target: int) -> Taps:
         return sampling.nearest(source, target, self.alignment)
 
 
 @register
-class ResizeNearestNeighborV2(Copying, NearestNeighbor):
+class ResizeNearestNeighborV2(Copying, NearestNeighbor, Aligned):
     """The nearest pixel of an NCHW image, halves rounded up; with neither flag, the pixel at or before."""
 
 
 @register
-class ResizeNearestNeighborV2Grad(Gradient, NearestNeighbor):
+class ResizeNearestNeighborV2Grad(Gradient, NearestNeighbor, Aligned):
     """The gradient of `ResizeNearestNeighborV2` for an input of this `size`."""
 
     of = ResizeNearestNeighborV2
@@ -326,6 +325,19 @@ class ResizeV2Grad(Gradient, ResizeV2):
     def from_forward(cls, forward: Forward) -> Sample:
         x, roi, scales, _ = forward.args
         return call(forward.dy, roi, scales, np.array(x.shape, np.int64), **forward.op.attributes)
+
+
+class GradientOfFloat32(Gradient):
+    """The gradient of an op that always rounds to float32. It is checked against the unrounded formula."""
+
+    @classmethod
+    def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
+        for forward, backward in super().pairs(draw):
+
+            def unrounded(*args: Any, op: Op = forward.op) -> Array:
+                return op.compute(*map(np.asarray, args))
+
+            yield attrs.evolve(forward, op=unrounded), backward
 
 
 class ChannelsLast(Resize):

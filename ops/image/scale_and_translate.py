@@ -22,7 +22,7 @@ from ..base import (
     register,
     require_shape,
 )
-from .resize import ChannelsLast, Size
+from .resize import ChannelsLast, GradientOfFloat32, Size
 from .sampling import Taps, as_float, keys_cubic, neighbours, normalised, resample
 
 Pair = tuple[float, float]
@@ -86,7 +86,7 @@ class ScaleAndTranslate(ChannelsLast):
 
 
 @register
-class ScaleAndTranslateGrad(Gradient, ScaleAndTranslate):
+class ScaleAndTranslateGrad(GradientOfFloat32, ScaleAndTranslate):
     """The gradient of `ScaleAndTranslate` for its images."""
 
     of = ScaleAndTranslate

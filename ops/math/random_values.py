@@ -221,7 +221,7 @@ class Bernoulli(Random):
         return x
 
     @sampled
-    def compute(self, x: Array, p: Coefficient = 0.5) -> Law:
+    def compute(self, x: Array, p: Coefficient | float = 0.5) -> Law:
         return laws.bernoulli(p)
 
     @classmethod

@@ -54,6 +54,7 @@ from .optimizer_base import (
 from .optimizer_momentum import ApplyMomentum, ApplyProximalGradientDescent
 
 Patches = tuple[Patch, ...]
+Update = Callable[..., tuple[Array, ...]]
 LearningRate = Annotated[PositiveFloat, RATE]
 Strength = Annotated[NonNegativeFloat, PENALTY]
 RatePower = Annotated[float, must("not be positive", lambda power: power <= 0), POWER]
@@ -74,16 +75,16 @@ class SparseOptimizer(Optimizer):
         require_shape((*indices.shape, *var.shape[1:]), **{name: grad})
 
     def on_rows(
-        self, slots: Sequence[Array], grad: Array, indices: Array, step: Callable[..., tuple[Array, ...]]
+        self, slots: Sequence[Array], grad: Array, indices: Array, step: Update
     ) -> Patches:
-        """Take `step(*rows of the slots, g=rows of the gradient)` on the rows that `indices` names."""
+        """Take `step(*rows of the slots, rows of the gradient)` on the rows that `indices` names."""
         rows, places = _distinct_rows(indices, len(slots[0]))
         if self.merges:
             grad, places = _summed(grad, places, len(rows)), np.arange(len(rows))
         values = [slot[rows] for slot in slots]
         for turn in _turns(places):
             at = places[turn]
-            for value, new in zip(values, step(*(value[at] for value in values), g=grad[turn])):
+            for value, new in zip(values, step(*(value[at] for value in values), grad[turn])):
                 value[at] = new
         return tuple(Patch(rows, value) for value in values)
 
@@ -97,6 +98,11 @@ class SparseOptimizer(Optimizer):
         for why, width, row in ("the rows have another length", 4, 1), ("a row is out of range", 3, 2):
             args = cls.sample_arguments(draw, (2, 3), draw((2, width)), np.array([0, row], np.int32))
             yield refused(why, *args, **cls.sample_attributes(draw))
+
+
+def _around(dense: Update, *first: float, then: Sequence[float] = ()) -> Update:
+    """A dense step on slots and a gradient, given the numbers that it takes before and after the gradient."""
+    return lambda *arrays: dense(*arrays[:-1], *first, arrays[-1], *then)
 
 
 def _distinct_rows(indices: Array, bound: int) -> tuple[Array, Array]:
@@ -150,7 +156,7 @@ class SparseApplyMomentum(SparseOptimizer):
         self, var: Array, accum: Array, lr: Rate, grad: Grad, indices: Rows, momentum: Decay
     ) -> Patches:
         dense = ApplyMomentum(self.use_nesterov).compute
-        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, lr, g, momentum))
+        return self.on_rows([var, accum], grad, indices, _around(dense, lr, then=(momentum,)))
 
 
 @register
@@ -165,7 +171,7 @@ class SparseApplyAdagrad(SparseOptimizer):
 
     def compute(self, var: Array, accum: Squares, grad: Grad, indices: Rows) -> Patches:
         dense = ApplyAdagrad(self.update_slots).compute
-        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, self.lr, g))
+        return self.on_rows([var, accum], grad, indices, _around(dense, self.lr))
 
 
 @register
@@ -181,7 +187,7 @@ class SparseApplyAdagradV2(SparseOptimizer):
 
     def compute(self, var: Array, accum: Squares, grad: Grad, indices: Rows) -> Patches:
         dense = ApplyAdagradV2(self.epsilon, self.update_slots).compute
-        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, self.lr, g))
+        return self.on_rows([var, accum], grad, indices, _around(dense, self.lr))
 
 
 @register
@@ -196,7 +202,7 @@ class SparseApplyProximalAdagrad(SparseOptimizer):
         self, var: Array, accum: Squares, lr: Rate, l1: Penalty, l2: Penalty, grad: Grad, indices: Rows
     ) -> Patches:
         dense = ApplyProximalAdagrad().compute
-        return self.on_rows([var, accum], grad, indices, lambda *slots, g: dense(*slots, lr, l1, l2, g))
+        return self.on_rows([var, accum], grad, indices, _around(dense, lr, l1, l2))
 
 
 @register
@@ -229,7 +235,7 @@ class SparseApplyAdagradDA(SparseOptimizer):
         global_step: Step,
     ) -> Patches:
         dense, slots = ApplyAdagradDA().compute, [var, grad_accum, grad_square_accum]
-        return self.on_rows(slots, grad, indices, lambda *slots, g: dense(*slots, g, lr, l1, l2, global_step))
+        return self.on_rows(slots, grad, indices, _around(dense, then=(lr, l1, l2, global_step)))
 
 
 @family
@@ -295,7 +301,7 @@ class SparseApplyAdadelta(SparseOptimizer):
         indices: Rows,
     ) -> Patches:
         dense, slots = ApplyAdadelta().compute, [var, accum, accum_update]
-        return self.on_rows(slots, grad, indices, lambda *slots, g: dense(*slots, lr, rho, self.epsilon, g))
+        return self.on_rows(slots, grad, indices, _around(dense, lr, rho, self.epsilon))
 
 
 @register
@@ -311,7 +317,7 @@ class SparseApplyRMSProp(SparseOptimizer):
 
     def compute(self, var: Array, ms: Squares, mom: Array, lr: Rate, grad: Grad, indices: Rows) -> Patches:
         dense, constants = ApplyRMSProp().compute, (self.rho, self.momentum, self.epsilon)
-        return self.on_rows([var, ms, mom], grad, indices, lambda *slots, g: dense(*slots, lr, g, *constants))
+        return self.on_rows([var, ms, mom], grad, indices, _around(dense, lr, then=constants))
 
 
 @register
@@ -337,7 +343,7 @@ class SparseApplyCenteredRMSProp(SparseOptimizer):
         indices: Rows,
     ) -> Patches:
         dense, constants = ApplyCenteredRMSProp().compute, (lr, rho, momentum, epsilon)
-        return self.on_rows([var, mg, ms, mom], grad, indices, lambda *slots, g: dense(*slots, g, *constants))
+        return self.on_rows([var, mg, ms, mom], grad, indices, _around(dense, then=constants))
 
 
 @register
@@ -366,7 +372,7 @@ class FusedSparseLazyAdam(SparseOptimizer):
     ) -> Patches:
         dense = Adam(use_nesterov=self.use_nesterov).compute
         constants = (beta1_power, beta2_power, lr, beta1, beta2, epsilon)
-        return self.on_rows([var, m, v], gradient, indices, lambda *slots, g: dense(*slots, *constants, g))
+        return self.on_rows([var, m, v], gradient, indices, _around(dense, *constants))
 
 
 @register
@@ -374,7 +380,7 @@ class FusedSparseAdam(FusedSparseLazyAdam):
     """`Adam` on all rows. The gradient is zero but for the rows `indices`, where repeats are summed."""
 
     def on_rows(
-        self, slots: Sequence[Array], grad: Array, indices: Array, step: Callable[..., tuple[Array, ...]]
+        self, slots: Sequence[Array], grad: Array, indices: Array, step: Update
     ) -> tuple[Array, ...]:
         rows, places = _distinct_rows(indices, len(slots[0]))
-        return step(*slots, g=_summed(grad, rows[places], len(slots[0])))
+        return step(*slots, _summed(grad, rows[places], len(slots[0])))
