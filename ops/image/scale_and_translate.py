@@ -13,7 +13,6 @@ from ..base import (
     Array,
     Draw,
     Forward,
-    Gradient,
     MetaTensor,
     Sample,
     Shape,

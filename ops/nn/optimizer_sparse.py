@@ -74,9 +74,7 @@ class SparseOptimizer(Optimizer):
         require_shape(var.shape, **dict(slots))
         require_shape((*indices.shape, *var.shape[1:]), **{name: grad})
 
-    def on_rows(
-        self, slots: Sequence[Array], grad: Array, indices: Array, step: Update
-    ) -> Patches:
+    def on_rows(self, slots: Sequence[Array], grad: Array, indices: Array, step: Update) -> Patches:
         """Take `step(*rows of the slots, rows of the gradient)` on the rows that `indices` names."""
         rows, places = _distinct_rows(indices, len(slots[0]))
         if self.merges:
@@ -379,8 +377,6 @@ class FusedSparseLazyAdam(SparseOptimizer):
 class FusedSparseAdam(FusedSparseLazyAdam):
     """`Adam` on all rows. The gradient is zero but for the rows `indices`, where repeats are summed."""
 
-    def on_rows(
-        self, slots: Sequence[Array], grad: Array, indices: Array, step: Update
-    ) -> tuple[Array, ...]:
+    def on_rows(self, slots: Sequence[Array], grad: Array, indices: Array, step: Update) -> tuple[Array, ...]:
         rows, places = _distinct_rows(indices, len(slots[0]))
         return step(*slots, _summed(grad, rows[places], len(slots[0])))
