@@ -67,4 +67,5 @@ from .shapes import (
     require_rank,
     require_shape,
     require_single,
+    summed_to,
 )

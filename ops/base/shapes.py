@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
 
+import numpy as np
+
+from ...vm.annotations import Array
 from ...vm.errors import require
 from ...vm.values.meta import UNKNOWN, Shape
 
@@ -16,6 +19,14 @@ def broadcast(*shapes: Shape) -> Shape:
         require(len(known) <= 1, f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
         result.append(known.pop() if known else UNKNOWN if any(size is UNKNOWN for size in sizes) else 1)
     return tuple(result[::-1])
+
+
+def summed_to(shape: Shape, x: Array) -> Array:
+    """`x` summed over the axes along which `shape` was broadcast."""
+    padded = (1,) * (x.ndim - len(shape)) + shape
+    axes = tuple(axis for axis, size in enumerate(padded) if size != x.shape[axis])
+    total = x.sum(axes, np.float64 if x.dtype.kind == "f" else x.dtype) if axes else x
+    return total.reshape(shape)
 
 
 def fits(shape: Shape, other: Shape) -> bool:

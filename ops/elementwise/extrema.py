@@ -25,6 +25,7 @@ from ..base import (
     register,
     require,
     require_shape,
+    summed_to,
 )
 from .division import quotient
 
@@ -49,14 +50,6 @@ class Minimum(Binary):
         return np.minimum(x, y)
 
 
-def _summed_to(shape: Shape, x: Array) -> Array:
-    """`x` summed over the axes along which `shape` was broadcast."""
-    padded = (1,) * (x.ndim - len(shape)) + shape
-    axes = tuple(axis for axis, size in enumerate(padded) if size != x.shape[axis])
-    total = x.sum(axes, np.float64 if x.dtype.kind == "f" else x.dtype) if axes else x
-    return total.reshape(shape)
-
-
 @register
 class MaximumGrad(Gradient):
     """`dy` goes to the larger operand, and half to each at a tie or a NaN.
@@ -79,7 +72,7 @@ class MaximumGrad(Gradient):
         winners, zero = [self.beats(x, y), self.beats(y, x)], np.zeros((), dy.dtype)
         half = quotient(dy, np.array(2, dy.dtype))
         to_x, to_y = np.select(winners, [dy, zero], half), np.select(winners, [zero, dy], half)
-        return _summed_to(x.shape, to_x), _summed_to(y.shape, to_y)
+        return summed_to(x.shape, to_x), summed_to(y.shape, to_y)
 
     def beats(self, x: Array, y: Array) -> Array:
         return x > y
