@@ -13,6 +13,7 @@ from ..base import (
     Draw,
     ElementwiseGradient,
     Forward,
+    InPlace,
     NonNegativeFloat,
     Sample,
     Samples,
@@ -21,7 +22,6 @@ from ..base import (
     register,
     require,
 )
-from ..base.elementwise import InPlace
 
 
 def only_where(passes: Array, values: Array) -> Array:

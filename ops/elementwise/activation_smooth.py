@@ -13,6 +13,7 @@ from ..base import (
     Draw,
     ElementwiseGradient,
     Forward,
+    InPlace,
     MetaTensor,
     Sample,
     call,
@@ -20,7 +21,6 @@ from ..base import (
     must,
     register,
 )
-from ..base.elementwise import InPlace
 from .activation import Activation
 
 NonZeroFloat = Annotated[float, must("not be 0", lambda number: number != 0)]

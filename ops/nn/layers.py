@@ -143,9 +143,9 @@ class PReLUGrad(Gradient):
         return PReLU().infer(x, weight), weight
 
     def compute(self, dy: Array, x: Array, weight: Array) -> tuple[Array, ...]:
-        dx = np.where(x > 0, dy, dy * per_channel(weight, x.ndim))
+        dx = np.where(x <= 0, dy * per_channel(weight, x.ndim), dy)
         axes = tuple(range(x.ndim)) if weight.size == 1 else other_axes(1, x.ndim)
-        return dx, total(np.where(x > 0, 0, dy * x), axes).ravel()
+        return dx, total(np.where(x <= 0, dy * x, 0), axes).ravel()
 
 
 class Gated(Op):

@@ -1,7 +1,7 @@
-"""Losses that compare a prediction with a target element by element, and their gradients."""
+"""How losses are reduced, and those that measure a distance element by element, with their gradients."""
 
 from itertools import cycle
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from ..base import (
     FLOATS,
     Array,
     Draw,
-    Floats,
     Gradient,
     LossReduction,
     MetaTensor,
@@ -24,7 +23,6 @@ from ..base import (
     call,
     refused,
     register,
-    require,
     require_broadcasts_to,
     require_min_rank,
     require_shape,
@@ -33,7 +31,6 @@ from ..base import (
 from ..elementwise.activation_smooth import sigmoid, softplus
 
 REDUCTIONS = ("mean", "sum", "none")
-BatchReduction = Literal["mean", "sum", "none", "batchmean"]
 
 
 def divisor(shape: Shape, reduction: str) -> int:
@@ -64,6 +61,10 @@ def require_gradient(dy: MetaTensor, shape: Shape, reduction: str) -> None:
 
 def weighted(values: Array, weight: Array | None) -> Array:
     return values if weight is None else values * weight
+
+
+def sample_weight(draw: Draw, shape: Shape) -> Array | None:
+    return draw.choice(None, draw.between(0.1, 2, shape))
 
 
 class Pointwise(Op):
@@ -244,182 +245,3 @@ class SoftMarginLossGrad(PointwiseLossGradient):
 
     def compute(self, x: Array, target: Array, dy: Array) -> Array:
         return -target * sigmoid(-target * x) * unreduced(dy, x.shape, self.reduction)
-
-
-def sample_probabilities(draw: Draw, shape: Shape) -> Array:
-    """Targets from 0 to 1, of which half are exactly one or the other."""
-    soft = draw.between(0, 1, shape)
-    return np.where(draw.mask(shape), soft, draw.mask(shape).astype(soft.dtype))
-
-
-def sample_weight(draw: Draw, shape: Shape) -> Array | None:
-    return draw.choice(None, draw.between(0.1, 2, shape))
-
-
-@register
-class BinaryCrossEntropy(PointwiseLoss):
-    """`-weight * (target * log(x) + (1 - target) * log(1 - x))`, reduced. No logarithm goes below -100."""
-
-    reduction: LossReduction = "mean"
-
-    def compute(self, x: Array, target: Array, weight: Array | None = None) -> Array:
-        require(not ((x < 0) | (x > 1)).any(), "`x` must hold probabilities, from 0 to 1")
-        log_yes, log_no = np.maximum(np.log(x), -100), np.maximum(np.log1p(-x), -100)
-        return reduced(weighted(-target * log_yes - (1 - target) * log_no, weight), self.reduction)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
-        x = sample_probabilities(draw, shape) if draw.flavour == "ties" else draw.between(0.01, 0.99, shape)
-        return call(x, sample_probabilities(draw, shape), sample_weight(draw, shape), reduction=reduction)
-
-
-@register
-class BinaryCrossEntropyGrad(PointwiseLossGradient):
-    """`dy * weight * (x - target) / max(x * (1 - x), 1e-12)`, over the number of elements for a mean."""
-
-    reduction: LossReduction = "mean"
-
-    of = BinaryCrossEntropy
-
-    def compute(self, x: Array, target: Array, dy: Array, weight: Array | None = None) -> Array:
-        slope = (x - target) / np.maximum(x * (1 - x), 1e-12)
-        return weighted(slope, weight) * unreduced(dy, x.shape, self.reduction)
-
-
-def logistic_loss(x: Array, target: Array, positive_weight: Array | None = None) -> Array:
-    return weighted(target, positive_weight) * softplus(-x) + (1 - target) * softplus(x)
-
-
-def logistic_slope(x: Array, target: Array, positive_weight: Array | None = None) -> Array:
-    return (1 - target) * sigmoid(x) - weighted(target, positive_weight) * sigmoid(-x)
-
-
-@register
-class SigmoidCrossEntropyWithLogits(PointwiseLoss):
-    """`-target * log(sigmoid(x)) - (1 - target) * log(sigmoid(-x))`."""
-
-    def compute(self, x: Array, target: Array) -> Array:
-        return logistic_loss(x, target)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
-        return call(draw(shape), sample_probabilities(draw, shape))
-
-
-@register
-class SigmoidCrossEntropyWithLogitsGrad(PointwiseLossGradient):
-    """`dy * (sigmoid(x) - target)`."""
-
-    of = SigmoidCrossEntropyWithLogits
-
-    def compute(self, x: Array, target: Array, dy: Array) -> Array:
-        return dy * logistic_slope(x, target)
-
-
-@register
-class BCEWithLogitsLoss(PointwiseLoss):
-    """`-weight * (posWeight * target * log(sigmoid(x)) + (1 - target) * log(sigmoid(-x)))`, reduced."""
-
-    reduction: LossReduction = "mean"
-
-    def compute(
-        self, x: Array, target: Floats, weight: Floats | None = None, posWeight: Floats | None = None
-    ) -> Array:
-        return reduced(weighted(logistic_loss(x, target, posWeight), weight), self.reduction)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
-        weights = sample_weight(draw, draw.broadcastable(shape)), sample_weight(draw, shape[-1:])
-        return call(draw(shape), sample_probabilities(draw, shape), *weights, reduction=reduction)
-
-
-@register
-class BinaryCrossEntropyWithLogitsBackward(PointwiseLossGradient):
-    """The gradient of BCEWithLogitsLoss's `x`."""
-
-    of = BCEWithLogitsLoss
-
-    def compute(
-        self,
-        dy: Floats,
-        x: Array,
-        target: Floats,
-        weight: Floats | None = None,
-        posWeight: Floats | None = None,
-        reduction: LossReduction = "mean",
-    ) -> Array:
-        return weighted(logistic_slope(x, target, posWeight), weight) * unreduced(dy, x.shape, reduction)
-
-
-def divergence(x: Array, target: Array) -> Array:
-    return np.where(target <= 0, 0, target * (np.log(target) - x))
-
-
-@register
-class KLDivLoss(PointwiseLoss):
-    """`target * (log(target) - x)`, or 0 where `target <= 0`, reduced. "batchmean" divides by `len(x)`."""
-
-    reduction: BatchReduction = "mean"
-
-    reductions = (*REDUCTIONS, "batchmean")
-
-    def compute(self, x: Array, target: Array) -> Array:
-        return reduced(divergence(x, target), self.reduction)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
-        return call(draw(shape), sample_probabilities(draw, shape), reduction=reduction)
-
-
-@register
-class KLDivLossGrad(PointwiseLossGradient):
-    """`-dy * target`, over the number of elements for "mean" and over `len(x)` for "batchmean"."""
-
-    reduction: BatchReduction = "mean"
-
-    of = KLDivLoss
-
-    def compute(self, dy: Array, x: Array, target: Array) -> Array:
-        return -target * unreduced(dy, x.shape, self.reduction)
-
-
-@register
-class KLDiv(PointwiseLoss):
-    """KLDivLoss of operands that broadcast. With `log_target`, `target` holds logarithms as `x` does."""
-
-    broadcasts = True
-
-    def compute(
-        self, x: Promoted, target: Promoted, reduction: LossReduction = "mean", log_target: bool = False
-    ) -> Array:
-        return reduced(np.exp(target) * (target - x) if log_target else divergence(x, target), reduction)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
-        log_target, sizes = draw.flag(), shape[draw.flag() :]
-        target = draw.between(-5, 0, sizes) if log_target else sample_probabilities(draw, sizes)
-        return call(draw(shape), target, reduction, log_target)
-
-
-@register
-class KLDivGrad(PointwiseLossGradient):
-    """`-dy * target`, or `-dy * exp(target)` with `log_target`, over the number of elements for a mean."""
-
-    of = KLDiv
-    broadcasts = True
-
-    def infer(self, dy: MetaTensor, x: MetaTensor, target: MetaTensor, *settings: Any) -> MetaTensor:
-        require_broadcasts_to(x.shape, target=target)
-        return super().infer(dy, x, target, *settings)
-
-    def compute(
-        self,
-        dy: Promoted,
-        x: Promoted,
-        target: Promoted,
-        reduction: LossReduction = "mean",
-        log_target: bool = False,
-    ) -> Array:
-        return -(np.exp(target) if log_target else target) * unreduced(
-            dy, broadcast(x.shape, target.shape), reduction
-        )

@@ -116,7 +116,8 @@ class Lattice:
         shares = np.exp(alpha + beta + losses[:, None, None])
         places = (times * batch + rows) * classes + self.states[:, None]
         emitted = np.bincount(places.ravel(), shares.ravel(), log_probs.size).reshape(log_probs.shape)
-        return np.where((times < self.steps)[..., None], np.exp(log_probs) - emitted, 0)
+        gradient = np.where(np.isfinite(losses)[:, None], np.exp(log_probs) - emitted, np.nan)
+        return np.where((times < self.steps)[..., None], gradient, 0)
 
 
 def sample_problem(draw: Draw, blank: int, classes: int) -> tuple[Array, Array, Array, Array]:

@@ -98,3 +98,7 @@ def test_ctc_sums_over_every_path_that_spells_the_labels(labels):
     )
     loss, _ = ops.CTCLossV2()(tensor(np.log(probs)[:, None]), tensor([labels], "int64"), (4,), (len(labels),))
     gives(loss, [-math.log(likelihood) if likelihood else np.inf])
+
+
+def test_the_gradient_of_a_broadcast_input_has_its_shape():
+    gives(ops.KLDivGrad()(tensor(1), tensor([0, 0]), tensor([[1, 2], [3, 4]]), "sum"), [-4, -6])

@@ -1,5 +1,6 @@
 import numpy as np
-from opvm import ops
+import pytest
+from opvm import ops, vm
 from support.values import assert_same
 from support.worked import covers, gives, tensor
 
@@ -77,3 +78,36 @@ def test_l2_normalize_is_linear_below_its_epsilon():
 
 def test_a_long_sum_of_half_floats_does_not_stall():
     gives(ops.BiasAddGrad()(tensor(np.ones((4096, 2)), "float16")), [4096, 4096], "float16")
+
+
+def layer_norm_gradients(x, dy, scale):
+    _, mean, variance = ops.LayerNorm(1, 0).compute(x, scale, scale)
+    return (x, dy, variance, mean, scale), ops.LayerNormGrad(1, 0).compute(x, dy, variance, mean, scale)
+
+
+def batch_norm_gradients(x, dy, scale):
+    arguments = scale[0], x.mean(0), x.var(0)
+    return (x, dy, *arguments), ops.BatchNormGrad(True).compute(dy, x, *arguments, None)
+
+
+@pytest.mark.parametrize(
+    ("op", "first"),
+    [
+        (ops.LayerNormGradGrad(1, 0), layer_norm_gradients),
+        (ops.BatchNormGradGrad(True), batch_norm_gradients),
+    ],
+)
+def test_a_second_gradient_lets_the_statistics_vary_with_x(op, first):
+    rng = np.random.default_rng(0)
+    x, dy, scale, direction = rng.standard_normal((4, 4, 5))
+    arguments, gradients = first(x, dy, scale)
+    weights = [rng.standard_normal(gradient.shape) for gradient in gradients]
+    up, down = (
+        sum(map(np.vdot, first(x + step * direction, dy, scale)[1], weights)) for step in (1e-6, -1e-6)
+    )
+    dx, _, _ = op(*map(vm.Tensor, (*arguments, *weights)))
+    assert np.vdot(dx.asnumpy(), direction) == pytest.approx((up - down) / 2e-6, rel=1e-5)
+
+
+def test_batch_norm_ext_trains_without_running_statistics():
+    gives(ops.BatchNormExt()(tensor([[1], [5]]), training=True)[0], [[-1], [1]])
