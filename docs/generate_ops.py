@@ -1,0 +1,86 @@
+"""Write docs/ops.md from the registry: `python docs/generate_ops.py`."""
+
+import inspect
+import sys
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import attrs
+from opvm.registry import reference
+from opvm.vm.primitive import Primitive, Structural
+from opvm.vm.signature import signature_of
+from opvm.vm.values import dtypes
+
+GROUPS = {"bool": dtypes.BOOL, "ints": dtypes.INTS, "floats": dtypes.FLOATS, "complex": dtypes.COMPLEX}
+
+HEAD = """# The ops
+
+{count:,} primitives, each written as `Name(attributes)(arguments)`. `generate_ops.py` writes this page from the
+registry. The dtypes are those of the op's data, and "floats" includes bfloat16.
+"""
+
+
+def family_of(op: type[Primitive]) -> str:
+    return op.__module__.removeprefix("opvm.ops.").replace(".", "/")
+
+
+def spelled(name: str, default: Any) -> str:
+    return name if default is attrs.NOTHING else f"{name}={default!r}"
+
+
+def call_of(op: type[Primitive]) -> str:
+    attributes = [spelled(field.name, field.default) for field in (attrs.fields(op) if attrs.has(op) else ())]
+    signature = signature_of(op)
+    defaults = [attrs.NOTHING] * signature.least + list(signature.defaults)
+    arguments = [
+        *map(spelled, signature.names, defaults),
+        *[f"*{name}" for name in signature.names[len(defaults) :]],
+    ]
+    return f"**{op.__name__}**`({', '.join(attributes)})({', '.join(arguments)})`"
+
+
+def dtypes_of(op: type[Primitive]) -> str:
+    left = list(op.dtypes)
+    if issubclass(op, Structural) or set(left) == set(dtypes.ALL):
+        return "any"
+    whole = {name: group for name, group in GROUPS.items() if set(group) <= set(left)}
+    return ", ".join(
+        [*whole, *(each.name for each in left if not any(each in group for group in whole.values()))]
+    )
+
+
+def effects_of(op: type[Primitive]) -> str:
+    if isinstance(op.writes, property):
+        return " Whether it writes depends on its attributes."
+    written = ", ".join(f"`{signature_of(op).names[position]}`" for position in op.writes)
+    notes = {
+        f" Writes {written}.": op.writes,
+        " A view.": op.views,
+        " Ordered by `IO`.": op.io,
+        " Random.": op.random,
+    }
+    return "".join(note for note, applies in notes.items() if applies)
+
+
+def row_of(op: type[Primitive]) -> str:
+    meaning = " ".join(inspect.cleandoc(op.__doc__ or "").split()) + effects_of(op)
+    return (
+        "| " + " | ".join(cell.replace("|", r"\|") for cell in (call_of(op), meaning, dtypes_of(op))) + " |"
+    )
+
+
+def page() -> str:
+    ops = [reference.primitive(name) for name in reference.names()]
+    ops = sorted((op for op in ops if op.__module__.startswith("opvm.ops.")), key=family_of)
+    parts = [HEAD.format(count=len(ops))]
+    for family, group in groupby(ops, family_of):
+        members = list(group)
+        summary = inspect.cleandoc(sys.modules[members[0].__module__].__doc__ or "")
+        rows = "\n".join(map(row_of, members))
+        parts.append(f"## {family}\n\n{summary}\n\n| op | meaning | dtypes |\n|---|---|---|\n{rows}\n")
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    Path(__file__).with_name("ops.md").write_text(page(), encoding="utf-8")
