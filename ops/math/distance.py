@@ -42,7 +42,9 @@ def _differences(x: Array, y: Array) -> Iterator[tuple[slice, Array]]:
 
 
 def distances(x: Array, y: Array, p: float) -> Array:
-    return np.concatenate([norm(difference, (-1,), p) for _, difference in _differences(x, y)], -2)
+    # Order 0 counts the differences by their signs, so that NaN stays NaN.
+    parts = [norm(each if p else np.sign(each), (-1,), p or 1) for _, each in _differences(x, y)]
+    return np.concatenate(parts, -2)
 
 
 def _slopes(difference: Array, distance: Array, p: float) -> Array:
@@ -76,7 +78,7 @@ class Distance(Op):
 
 
 class DistanceGradient(Gradient, Distance):
-    omits = ("special",)  # an infinite distance has no slope
+    omits = ("nan", "special")  # a distance that is not finite has no slope
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample:

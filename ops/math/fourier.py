@@ -70,7 +70,7 @@ class Transform(Op):
     def infer(self, x: MetaTensor, s: Ints | int | None, dim: Ints | int | None, *_: Any) -> MetaTensor:
         sizes = self.lengths(x.shape, _tupled(s), _tupled(dim))
         if self.writes_half:
-            *_, last = sizes
+            last = list(sizes)[-1]
             sizes[last] = sizes[last] // 2 + 1
         return x.like(
             (sizes.get(axis, size) for axis, size in enumerate(x.shape)), self.result_dtype(x.dtype)

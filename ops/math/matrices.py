@@ -74,7 +74,7 @@ def solve_triangular(a: Array, b: Array, lower: bool, unit: bool = False) -> Arr
 
 def where_finite(factorize: Callable[[Array], Sequence[Array]], a: Array) -> list[Array]:
     """The results of `factorize`, and NaN for each matrix that is not finite, on which LAPACK may fail."""
-    finite = np.isfinite(a).all((-2, -1))
+    finite = np.asarray(np.isfinite(a).all((-2, -1)))
     parts = factorize(np.where(finite[..., None, None], double(a), np.eye(*a.shape[-2:])))
     return [np.where(np.expand_dims(finite, tuple(range(finite.ndim, x.ndim))), x, np.nan) for x in parts]
 
@@ -107,7 +107,7 @@ def oblong_shapes(draw: Draw) -> Iterator[Shape]:
 def well_conditioned(draw: Draw, shape: Shape) -> Array:
     """Matrices with a dominant diagonal, so that each triangle is well-conditioned too. Not yet rounded."""
     noise = double(draw.plain(shape)) / (3 * max(shape[-2:]))
-    return noise + np.eye(*shape[-2:]) * draw.rng.uniform(1.5, 3, shape)
+    return noise + np.eye(shape[-2], shape[-1]) * draw.rng.uniform(1.5, 3, shape)
 
 
 def invertible(draw: Draw, shape: Shape) -> Array:

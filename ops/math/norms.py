@@ -10,6 +10,7 @@ from ..base import (
     FLOATS,
     INEXACT,
     NUMBERS,
+    POSITIVE,
     Array,
     Count,
     Draw,
@@ -18,7 +19,6 @@ from ..base import (
     MetaTensor,
     NonNegativeFloat,
     Op,
-    PositiveFloat,
     Rule,
     Sample,
     Samples,
@@ -46,7 +46,7 @@ def norm(x: Array, axes: Axes, p: float = 2) -> Array:
     if p == 0:
         return total(x != 0, axes)
     sizes = abs(double(x))
-    if x.real.itemsize < 8 and 0 < p <= 6:  # float64 holds these powers of any float32
+    if x.dtype in (np.float32, np.complex64) and 0 < p <= 6:  # float64 holds these powers of any float32
         return (sizes**p).sum(axes) ** (1 / p)
     extreme = sizes.max(axes, initial=0) if p > 0 else sizes.min(axes, initial=np.inf)
     if math.isinf(p):
@@ -235,7 +235,7 @@ class NuclearNorm(VectorNorm):
 class Renorm(Op):
     """Scales each slice along `dim` whose `p`-norm exceeds `maxnorm` down to that norm."""
 
-    p: PositiveFloat
+    p: Annotated[int | float, POSITIVE]
     dim: int
     maxnorm: NonNegativeFloat
 

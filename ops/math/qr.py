@@ -62,7 +62,8 @@ def _sample_reflectors(draw: Draw, shape: Shape) -> tuple[Array, Array]:
     return cast(packed, draw.dtype), cast(tau, draw.dtype)
 
 
-def _is_qr(q: Array, r: Array, a: Array) -> bool:
+def _is_qr(factors: tuple[Array, Array], a: Array) -> bool:
+    q, r = factors
     return orthonormal(q) and not np.tril(double(r), -1).any() and near(double(q) @ double(r), a, a.dtype)
 
 
@@ -77,14 +78,12 @@ class LinalgQr(Factorization):
         return a.like((0,) if mode == "r" else (*batch, rows, inner)), a.like((*batch, inner, columns))
 
     def compute(self, A: Array, mode: Mode = "reduced") -> tuple[Array, Array]:
-        if mode == "r":
-            return np.empty(0), np.linalg.qr(double(A), mode)
-        q, r = np.linalg.qr(double(A), mode)
-        return q, r
+        factors: Any = np.linalg.qr(double(A), mode)
+        return (np.empty(0), factors) if mode == "r" else tuple(factors)
 
     def admits(self, result: Any, a: Array, mode: str) -> bool:
         if mode != "r":
-            return _is_qr(*result, a)
+            return _is_qr(result, a)
         r, scaled = (double(x) / (abs(double(a)).max(initial=0) or 1) for x in (result[1], a))
         return not np.tril(r, -1).any() and near(adjoint(r) @ r, adjoint(scaled) @ scaled, a.dtype)
 
@@ -111,7 +110,7 @@ class Qr(Factorization):
         return LinalgQr().compute(x, self.mode)
 
     def admits(self, result: Any, x: Array) -> bool:
-        return _is_qr(*result, x)
+        return _is_qr(result, x)
 
     @classmethod
     def sample_call(cls, draw: Draw, a: Array) -> Sample:
@@ -133,7 +132,7 @@ class Geqrf(Factorization):
     def admits(self, result: Any, input: Array) -> bool:
         packed, tau = map(double, result)
         q = reflected(packed, tau, np.eye(input.shape[-2], tau.shape[-1])).astype(input.dtype)
-        return _is_qr(q, np.triu(packed[..., : tau.shape[-1], :]), input)
+        return _is_qr((q, np.triu(packed[..., : tau.shape[-1], :])), input)
 
 
 @register

@@ -77,7 +77,7 @@ class Some(Fold):
         return dtype if dtype is dtypes.uint8 else dtypes.bool_
 
     def reduce(self, x: Array, axes: Axes) -> Array:
-        return x.any(axes)
+        return np.asarray(x.any(axes))
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
@@ -204,7 +204,7 @@ class ReduceAll(Some, Reduction):
         return dtypes.bool_
 
     def reduce(self, x: Array, axes: Axes) -> Array:
-        return x.all(axes)
+        return np.asarray(x.all(axes))
 
     def compute(self, input: Array, axis: Ints | None = None) -> Array:
         return super().compute(input, axis)

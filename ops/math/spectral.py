@@ -1,10 +1,11 @@
 """Singular values and eigenvalues, with their vectors."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from ..base import Array, Draw, MetaTensor, Sample, call, cast, register, require_min_rank
+from ..base import Array, Draw, MetaTensor, Sample, Shape, call, cast, register, require_min_rank
 from .matrices import (
     Factorization,
     adjoint,
@@ -78,11 +79,9 @@ class Eigh(Factorization):
     compute_eigenvectors: bool = True
     lower: bool = True
 
-    sample_shapes = staticmethod(square_shapes)
-
     def hermitian(self, a: Array) -> Array:
         triangle = np.tril(double(a) if self.lower else adjoint(double(a)))
-        return np.where(np.eye(a.shape[-1], dtype=bool), triangle.real, triangle + adjoint(triangle))
+        return np.where(np.eye(a.shape[-1], dtype=bool), np.real(triangle), triangle + adjoint(triangle))
 
     def values(self, a: Array) -> Array:
         return where_finite(lambda a: [np.linalg.eigvalsh(a)], self.hermitian(a))[0]
@@ -107,9 +106,13 @@ class Eigh(Factorization):
             and _are_eigenvectors(vectors, values, self.hermitian(a))
         )
 
+    @staticmethod
+    def sample_shapes(draw: Draw) -> Iterator[Shape]:
+        return (shape[-2:] for shape in square_shapes(draw))  # MindSpore defines it for one matrix
+
     @classmethod
     def sample_call(cls, draw: Draw, a: Array) -> Sample:
-        a = cast(np.where(np.eye(a.shape[-1], dtype=bool), double(a).real, double(a)), draw.dtype)
+        a = cast(np.where(np.eye(a.shape[-1], dtype=bool), np.real(double(a)), double(a)), draw.dtype)
         return call(a, compute_eigenvectors=draw.flag(), lower=draw.flag())
 
 

@@ -138,7 +138,7 @@ class FFTWithSize(Op):
 
     def compute(self, x: Array) -> Array:
         y = self.transform.compute(x, *self.arguments)
-        return y.real if self.real and self.inverse else y
+        return np.real(y) if self.real and self.inverse else y
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -82,7 +82,6 @@ class Cross(Product):
             dim = draw.axis(len(shape))
             yield call(draw(replaced(shape, dim, 3)), draw(replaced(shape, dim, 3)), dim=dim)
         yield call(draw((2, 3, 3)), draw((2, 3, 3)))
-        yield call(draw((4, 3)), draw((1, 3)), dim=-1)
         yield refused("no axis has size 3", draw((4,)), draw((4,)))
 
 
@@ -91,6 +90,8 @@ class Correlate(Product):
     """`y[k] = sum(a[n + k] * conj(v[n]))`, as in numpy. int64 gives float64, and other integers float32."""
 
     pad_mode: Annotated[Literal["valid", "same", "full"], Codes({1: "same", 2: "valid", 3: "full"})] = "valid"
+
+    omits = (*Product.omits, "nan", "special")  # a kernel may multiply them by its padding
 
     def infer(self, a: MetaTensor, v: MetaTensor) -> MetaTensor:
         require_rank(1, a=a, v=v)

@@ -52,7 +52,8 @@ def test_no_elements_have_no_extreme_but_a_truth_value():
 def test_nan_wins_wherever_it_lies(values):
     for op in ops.Max(), ops.Min(), ops.ReduceMin(), ops.MedianExt(), ops.Norm():
         gives(op(tensor(values)), nan)
-    gives(ops.Cdist(inf)(tensor([values]), tensor([[0, 0, 0]])), [[nan]])
+    for p in 0, 2, inf:
+        gives(ops.Cdist(p)(tensor([values]), tensor([[0, 0, 0]])), [[nan]])
 
 
 @covers("Nansum")
