@@ -149,6 +149,8 @@ class ScalarToArray(ScalarToTensor):
 class TupleToTensor(Moving):
     """The numbers `x` as a vector of `dtype`."""
 
+    kind = tuple
+
     def infer(self, x: tuple[Number, ...], dtype: DType) -> MetaTensor:
         return MetaTensor(dtype, (len(x),))
 
@@ -158,13 +160,16 @@ class TupleToTensor(Moving):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield from (call(x, draw.dtype) for x in ((True, False), (7,), (0.5, 2.75, 3.0), (1, 0, 100)))
+        for x in ((True, False), (7,), (0.5, 2.75, 3.0), (1, 0, 100)):
+            yield call(cls.kind(x), draw.dtype)
         yield refused("a string is not a number", ("x",), draw.dtype)
 
 
 @register
 class ListToTensor(TupleToTensor):
     """`TupleToTensor` of a list."""
+
+    kind = list
 
 
 @register

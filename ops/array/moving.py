@@ -51,6 +51,11 @@ def along(axis: int, index: Any) -> tuple[Any, ...]:
     return (*[whole] * axis, index, ...) if axis >= 0 else (..., index, *[whole] * (-1 - axis))
 
 
+def filled_axis(draw: Draw, x: Array) -> int:
+    """An axis of `x` that is not empty, for a sample."""
+    return draw.choice(*(axis for axis in range(-x.ndim, x.ndim) if x.shape[axis]))
+
+
 @register
 class Identity(Moving):
     """`x`, in a cell of its own."""

@@ -10,6 +10,7 @@ from ..base import (
     Array,
     Count,
     Draw,
+    Forward,
     Gradient,
     MetaTensor,
     PositiveInt,
@@ -26,7 +27,7 @@ from ..base import (
     require_min_rank,
     require_shape,
 )
-from .moving import Moving, along
+from .moving import Moving, along, filled_axis
 from .reshape import OpenSizes
 from .strided_slice import indexed_shape
 
@@ -88,6 +89,11 @@ class SliceGrad(Gradient):
         return dx
 
     @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        x, begin, _ = forward.args
+        return call(forward.dy, x, begin, forward.dy.shape)  # MindSpore's kernel takes no -1
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         yield refused("the box runs past the end", draw((2,)), draw((3,)), (2,), (2,))
@@ -108,7 +114,7 @@ class AxisSlicing(Moving):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:
-        dim = draw.choice(*(dim for dim in range(-x.ndim, x.ndim) if x.shape[dim]))
+        dim = filled_axis(draw, x)
         return call(x, dim, *cls.sample_range(draw, x.shape[dim]))
 
     @classmethod

@@ -22,7 +22,7 @@ from ..base import (
     require,
     require_min_rank,
 )
-from .moving import Moving, along
+from .moving import Moving, along, filled_axis
 from .reshape import OpenSizes
 
 Parts = tuple[Array, ...]
@@ -107,8 +107,8 @@ class SplitV(Splitting):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:
-        axis = draw.axis(x.ndim)
-        sizes = _partition(draw, x.shape[axis])
+        axis = filled_axis(draw, x)
+        sizes = tuple(size for size in _partition(draw, x.shape[axis]) if size)
         sizes = replaced(sizes, draw.axis(len(sizes)), -1) if draw.flag() else sizes
         return call(x, size_splits=sizes, split_dim=axis, num_split=len(sizes))
 
@@ -129,7 +129,7 @@ class SplitTensor(Splitting):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:
-        dim = draw.axis(x.ndim)
+        dim = filled_axis(draw, x)
         return call(x, draw.integer(1, 4) + x.shape[dim] // 8, dim)
 
     @classmethod
@@ -250,4 +250,4 @@ class UnstackExtView(Moving):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:
-        return call(x, draw.axis(x.ndim))
+        return call(x, filled_axis(draw, x))

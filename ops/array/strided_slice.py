@@ -118,8 +118,8 @@ class StridedSlice(Masked):
             mask = draw.choice("", "", "begin", "end", "shrink_axis" if size else "")
             items.append((mask, low, low + 1, 1) if mask == "shrink_axis" else (mask, *bounds, stride))
         if draw.flag():
-            start = draw.integer(0, x.ndim)
-            items[start : start + draw.integer(0, 2)] = [("ellipsis", 0, 0, 1)]
+            start = draw.integer(0, x.ndim - 1)
+            items[start : start + draw.integer(1, 2)] = [("ellipsis", 0, 0, 1)]
         else:
             del items[draw.integer(1, x.ndim + 1) :]
         if draw.flag():

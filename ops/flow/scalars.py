@@ -10,13 +10,13 @@ import numpy as np
 from ...vm.annotations import convert
 from ..base import UNKNOWN, Draw, DType, Op, Samples, Structural, call, cast, dtypes, refused, register
 
-Scalar = bool | int | float
+Real = bool | int | float
 _PLAIN = (int, float, bool)
 
 
 def scalar(value: Any, name: str) -> Any:
     """`value`, or the only element of a tensor. It is unknown if `value` is only a type."""
-    return value if type(value) in _PLAIN else convert(value, Scalar, name)
+    return value if type(value) in _PLAIN else convert(value, Real, name)
 
 
 class ScalarUnary(Structural, Op):
@@ -58,22 +58,21 @@ class BitBinary(ScalarBinary):
     dtypes = (dtypes.int64,)
 
 
-def _power(x: Scalar, y: Scalar) -> Scalar:
+def _power(x: Real, y: Real) -> Real:
     if isinstance(x, int) and isinstance(y, int) and y >= 0:
         return x**y
     return float(np.float64(x) ** y)  # Python would make a root of a negative number complex
 
 
-def _extreme(pick: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    def picked(x: Scalar, y: Scalar) -> Scalar:
-        if isinstance(x, float) or isinstance(y, float):
-            return math.nan if math.isnan(x) or math.isnan(y) else float(pick(x, y))
-        return pick(x, y)
-
-    return picked
+def _greater(x: Real, y: Real) -> Real:
+    return y if y > x or math.isnan(y) else x
 
 
-def _log(x: Scalar) -> float:
+def _lesser(x: Real, y: Real) -> Real:
+    return y if y < x or math.isnan(y) else x
+
+
+def _log(x: Real) -> float:
     return float(np.log(float(x)))
 
 
@@ -130,14 +129,14 @@ class ScalarPow(ScalarBinary):
 class ScalarMax(ScalarBinary):
     """The greater of `x` and `y`. NaN wins."""
 
-    function = _extreme(max)
+    function = _greater
 
 
 @register
 class ScalarMin(ScalarBinary):
     """The lesser of `x` and `y`. NaN wins."""
 
-    function = _extreme(min)
+    function = _lesser
 
 
 @register
@@ -232,6 +231,8 @@ class bool_not(BoolNot):
 @register
 class ScalarCast(ScalarUnary):
     """`x` as the Python number that a tensor of `dtype` would hold."""
+
+    dtypes = (dtypes.bool_, dtypes.int64, dtypes.float64)
 
     def compute(self, x: Any, dtype: Any) -> Any:
         x, dtype = scalar(x, "x"), convert(dtype, DType, "dtype")

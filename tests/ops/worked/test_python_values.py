@@ -19,7 +19,7 @@ EXAMPLES = [
     ("ScalarPow", (3, 35), 50031545098999707),
     ("ScalarPow", (2, -1), 0.5),
     ("ScalarPow", (-4, 0.5), math.nan),
-    ("ScalarMax", (3, 2.5), 3.0),
+    ("ScalarMax", (3, 2.5), 3),
     ("ScalarMax", (1, math.nan), math.nan),
     ("ScalarMin", (3, -2), -2),
     ("ScalarEq", (BIG, BIG - 1), False),
