@@ -22,6 +22,14 @@ from ..base import (
 from .moving import Moving
 
 
+def summed_axes(*shapes: Sizes) -> tuple[tuple[int, ...], ...]:
+    """For each shape, the axes of their broadcast that it lacks or has with size 1, unless all are alike."""
+    rank = max(map(len, shapes))
+    padded = [(1,) * (rank - len(shape)) + shape for shape in shapes]
+    differ = any(shape != padded[0] for shape in padded)
+    return tuple(tuple(axis for axis, size in enumerate(shape) if differ and size == 1) for shape in padded)
+
+
 class Inspection(Moving):
     """Reads only the type of `x`, so inference knows its result."""
 
@@ -103,7 +111,7 @@ class InvertPermutation(Op):
 class DynamicBroadcastGradientArgs(Op):
     """For each of two shapes, the axes of their broadcast along which its gradient is summed.
 
-    Those are the axes that it lacks or has with size 1. Equal shapes give none.
+    Those are the axes that it lacks or has with size 1. Shapes that need no stretching give none.
     """
 
     dtypes = (dtypes.int64,)
@@ -113,9 +121,7 @@ class DynamicBroadcastGradientArgs(Op):
         return (MetaTensor(dtypes.int64, (UNKNOWN,)),) * 2
 
     def compute(self, s0: Sizes, s1: Sizes) -> tuple[Array, ...]:
-        rank = max(len(s0), len(s1))
-        padded = [np.array((1,) * (rank - len(shape)) + shape) for shape in (s0, s1)]
-        return tuple(np.flatnonzero((sizes == 1) & (padded[0] != padded[1]).any()) for sizes in padded)
+        return tuple(np.array(axes, np.int64) for axes in summed_axes(s0, s1))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -150,3 +150,55 @@ def test_copied_slices_keep_all_64_bits():
     big = 2**54 + 1
     y = ops.TensorCopySlices()(tensor([big, 0], "int64"), tensor([-big], "int64"), (1,), (2,), (1,))
     gives(y, [big, -big], "int64")
+
+
+def zeros(*shape):
+    return tensor(np.zeros(shape))
+
+
+# What MindSpore gave for these calls, in exported gradients.
+@covers("ShapeCalc")
+@pytest.mark.parametrize(
+    ("name", "setting", "inputs", "expected"),
+    [
+        ("ReduceShape", False, (zeros(3, 10), (0,)), ((1, 10), (3, 1))),
+        ("ReduceShape", False, (zeros(3, 5), ()), ((1, 1), (3, 5))),
+        ("g_concat", None, ((zeros(3, 5), zeros(3, 5)), 1), ((0, 0), (0, 5))),
+        ("g_dyn_size", None, (zeros(3, 5),), (15,)),
+        ("g_calc_num_segment", None, (zeros(4, 5, 2), 1), (5,)),
+        ("g_select_broadcast", None, (zeros(3, 5), zeros(3, 5), zeros(5)), ((), (), (0,))),
+        ("g_prod_ext", None, (zeros(4, 7, 2), (1,)), ((4, 1, 2), (1, 7, 1), (7, 8), (1, 0, 2), (1, 0, 2))),
+        (
+            "g_dense_shapecalc0",
+            None,
+            (zeros(2, 3, 5), zeros(7, 5), None, zeros(2, 3, 7)),
+            ((6, 5), (7, 5), (6, 7), (), (2, 3, 5), (7, 5)),
+        ),
+        (
+            "g_matmul_ext_bprop_shapecalc",
+            None,
+            (zeros(2, 3, 5), zeros(5, 7), zeros(2, 3, 7)),
+            ((5, 7), (6, 5), (7, 5), (2, 3, 7), (6, 7), (0, 1, 2)),
+        ),
+        (
+            "g_matmul_ext_bprop_shapecalc",
+            None,
+            (zeros(5), zeros(2, 5, 7), zeros(2, 7)),
+            ((2, 5, 7), (1, 5), (14, 5), (1, 14), (2, 1, 7), (0, 1)),
+        ),
+        ("g_matmul_ext_transpose_perm_shapecalc", None, (zeros(2, 1, 5, 7),), (0, 1, 3, 2)),
+    ],
+)
+def test_the_shapes_that_a_gradient_needs(name, setting, inputs, expected):
+    assert ops.ShapeCalc((f"ShapeCalc_{name}", setting))(*inputs) == expected
+
+
+def test_the_gradient_of_tile_sums_over_the_copies():
+    shape, axes = ops.ShapeCalc(("ShapeCalc_g_tile", None))(zeros(2), (2, 2))
+    assert np.arange(8).reshape(shape).sum(axes).ravel().tolist() == [0 + 2 + 4 + 6, 1 + 3 + 5 + 7]
+
+
+def test_the_gradient_of_a_factor_sums_over_the_batch_axes_that_it_lacks():
+    factors, gradients = (zeros(3, 4, 5), zeros(2, 1, 5, 7)), (zeros(2, 3, 4, 5), zeros(2, 3, 5, 7))
+    op = ops.ShapeCalc(("ShapeCalc_g_matmul_ext_bprop_bc_shapecalc", None))
+    assert op(*factors, *gradients) == ((0,), (1,))
