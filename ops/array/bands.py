@@ -83,7 +83,9 @@ class Band(Moving):
             k = draw.choice((low, high), (1 - shape[-2], 2), (-1, 1)[shape[-2] == 1 :], (low,))
             ends = np.array(k if len(k) == 2 else k[0], np.int32)
             yield call(*cls.arguments(draw, shape, _packed_shape(shape, k), ends), align=align)
-        yield refused("the ends are swapped", *cls.arguments(draw, (3, 3), (2, 3), np.int32([1, 0])))
+        yield refused(
+            "the ends are swapped", *cls.arguments(draw, (3, 3), (2, 3), np.array([1, 0], np.int32))
+        )
 
 
 @register

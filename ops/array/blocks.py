@@ -51,7 +51,8 @@ class DepthBlocks(Moving):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for block in (2, 2, 3, 4):
-            yield call(draw(cls.shape(*draw.shape(4, 1, 3), block)), block_size=block)
+            n, c, h, w = draw.shape(4, 1, 3)
+            yield call(draw(cls.shape(n, c, h, w, block)), block_size=block)
         yield refused("the block does not divide the size", draw((1, 3, 3, 3)), block_size=2)
 
 

@@ -76,7 +76,9 @@ class DiagExt(Moving):
 
     def infer(self, x: MetaTensor, diagonal: int) -> MetaTensor:
         require_rank((1, 2), x=x)
-        return x.like([x.size + abs(diagonal)] * 2 if x.ndim == 1 else [diagonal_length(*x.shape, diagonal)])
+        if x.ndim == 1:
+            return x.like([x.size + abs(diagonal)] * 2)
+        return x.like([diagonal_length(x.shape[0], x.shape[1], diagonal)])
 
     def compute(self, x: Array, diagonal: int = 0) -> Array:
         return np.diag(x, diagonal)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...vm.values.meta import Undecided
 from ..base import (
     FLOATS,
     INEXACT,
@@ -32,6 +33,14 @@ from ..base import (
 
 Real = int | float
 _INDEX_DTYPES = (dtypes.int32, dtypes.int64)
+
+
+def _dtype_of(*bounds: Real) -> DType:
+    if any(isinstance(bound, float) for bound in bounds):
+        return dtypes.float32
+    if any(bound is UNKNOWN for bound in bounds):
+        raise Undecided  # it may turn out to be a float
+    return dtypes.int64
 
 
 def _count(start: Real, end: Real, step: Real, precision: DType = dtypes.float64) -> int:
@@ -79,10 +88,8 @@ class Range(Op):
 
     dtypes = (dtypes.int64, dtypes.float32)
 
-    def infer(self, *bounds: Real) -> MetaTensor:
-        if sum(bounds) is UNKNOWN and float not in map(type, bounds):
-            return UNKNOWN
-        return MetaTensor(float if float in map(type, bounds) else int, (_count(*bounds, dtypes.float32),))
+    def infer(self, start: Real, end: Real, step: Real) -> MetaTensor:
+        return MetaTensor(_dtype_of(start, end, step), (_count(start, end, step, dtypes.float32),))
 
     def compute(self, start: Real, end: Real, step: Real) -> Array:
         return _steps(start, step, _count(start, end, step, dtypes.float32))
@@ -101,10 +108,7 @@ class Arange(Op):
     dtypes = REALS
 
     def infer(self, start: Real, end: Real, step: Real, dtype: DType | None) -> MetaTensor:
-        total = start + end + step
-        if not dtype and total is UNKNOWN:
-            return UNKNOWN
-        return MetaTensor(dtype or type(total), (_count(start, end, step),))
+        return MetaTensor(dtype or _dtype_of(start, end, step), (_count(start, end, step),))
 
     def compute(self, start: Real, end: Real, step: Real, dtype: DType | None = None) -> Array:
         return _steps(start, step, _count(start, end, step))

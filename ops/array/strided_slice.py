@@ -109,7 +109,7 @@ class StridedSlice(Masked):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:
-        items: list[tuple[str, int, int, int]] = []
+        items: list[tuple[Any, ...]] = []  # each: a mask, a begin, an end and a stride
         for size in x.shape:
             stride = draw.choice(1, 1, 2, 3, -1, -2)
             low, high = draw.integer(0, size // 2), draw.integer(size // 2 + 1, size + 2)
