@@ -26,7 +26,9 @@ def looks_uniform(values: Array) -> bool:
 
 def steps_look_uniform(below: Array, up_to: Array) -> bool:
     """`looks_uniform` for discrete draws, given the distribution function just before each and at it."""
-    return looks_uniform(below + np.random.default_rng(0).random(below.shape) * (up_to - below))
+    # The jitter must be independent of the draws, so its seed is one that no kernel is likely to have used.
+    jitter = np.random.default_rng(list(b"jitter")).random(below.shape)
+    return looks_uniform(below + jitter * (up_to - below))
 
 
 @attrs.frozen

@@ -158,3 +158,8 @@ def test_admits_refuses_a_dropout_that_disagrees_with_its_mask():
 def test_weights_that_are_no_distribution_are_refused(weights):
     with pytest.raises(ValueError, match=r"Multinomial: .*weight"):
         ops.Multinomial()(tensor(weights), 1)
+
+
+def test_admits_is_independent_of_draws_from_the_usual_seed():
+    heads = (np.random.default_rng(0).random(N) < 0.5).astype(np.float32)
+    assert ops.Bernoulli().admits(heads, heads, np.array(0.5))
