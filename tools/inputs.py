@@ -1,6 +1,8 @@
 """A program's inputs: from the files that people save, or made up."""
 
+import math
 import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from .. import vm
 from ..vm.formats.files import AnyPath, reading
 from ..vm.inputs import described_inputs
+from ..vm.limits import allowed
 from ..vm.values.dtypes import cast
 from ..vm.values.meta import UNKNOWN
 from ..vm.values.trees import leaves, mapped
@@ -60,7 +63,7 @@ def _arrays(path: AnyPath) -> dict[str, NDArray[Any]]:
                     }
             file.seek(0)
             return {"": np.lib.format.read_array(file)}
-        except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             if "allow_pickle" in str(error):
                 raise ValueError("it holds pickled Python objects, which opvm never unpickles") from None
             raise ValueError(f"this is not a whole .npy or .npz file ({error})") from None
@@ -96,6 +99,7 @@ def random_inputs(program: vm.Program, seed: int = 0) -> tuple[Any, ...]:
         if not isinstance(kind, vm.MetaTensor):
             return kind(rng.standard_normal() if kind is float else rng.integers(2))
         shape = [OPEN_SIZE if size is UNKNOWN else size for size in kind.shape]
+        allowed().check_elements(math.prod(shape), f"an input of type {kind}")
         return vm.Tensor(
             rng.standard_normal(shape) if kind.dtype.kind in "fc" else rng.integers(2, size=shape), kind.dtype
         )

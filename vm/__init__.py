@@ -3,9 +3,10 @@
 from .analysis.passes import optimize
 from .builder import Builder
 from .dispatch import intercept
-from .errors import FormatError
+from .errors import FormatError, LimitError
 from .formats.checkpoint import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
+from .limits import limits
 from .primitive import Primitive, precise, register
 from .program import Program
 from .tracing.cell import Cell
@@ -42,6 +43,7 @@ __all__ = [
     "Cell",
     "DType",
     "FormatError",
+    "LimitError",
     "MetaTensor",
     "Parameter",
     "Primitive",
@@ -64,6 +66,7 @@ __all__ = [
     "intercept",
     "jit",
     "lazy",
+    "limits",
     "load",
     "load_checkpoint",
     "optimize",

@@ -12,6 +12,10 @@ class FormatError(ValueError):
     """A file cannot be read as what it should be. The message names the file and the cause."""
 
 
+class LimitError(ValueError):
+    """A program asks for more than `limits` allows."""
+
+
 class GuardFailed(RuntimeError):
     """A traced program met data for which Python would have gone another way."""
 
@@ -23,8 +27,8 @@ def require(condition: Any, message: str, error: type[Exception] = ValueError) -
 
 
 def refusal(subject: str, error: Exception) -> Exception:
-    """`error` as a plain built-in refusal whose message starts with `subject`."""
-    kind = next((kind for kind in REFUSALS if isinstance(error, kind)), ValueError)
+    """`error` as a plain refusal whose message starts with `subject`."""
+    kind = next((kind for kind in (LimitError, *REFUSALS) if isinstance(error, kind)), ValueError)
     return kind(f"{subject} {error}").with_traceback(error.__traceback__)
 
 

@@ -9,6 +9,7 @@ from ..registry.registry import Reference, Registry
 from . import dispatch
 from .errors import locate
 from .inputs import checked_inputs
+from .limits import allowed
 from .linker import Code, Step, link
 from .primitive import Primitive
 from .program import Deferred, Program
@@ -31,6 +32,8 @@ def run(program: Program, inputs: Sequence[Any], registry: Registry | Reference)
 def execute(code: Code, args: Sequence[Any]) -> Any:
     """Call a function. A tail call takes the place of its caller, so a loop runs in constant memory."""
     hooked = bool(dispatch.hooks.get())
+    limits, calls = allowed(), len(code.steps)
+    limits.check_calls(calls)
     callers: list[tuple[Code, list[Any], Any, Step]] = []
     frame, steps, step = code.frame(args), iter(code.steps), None
     try:
@@ -49,7 +52,10 @@ def execute(code: Code, args: Sequence[Any]) -> Any:
                     frame[step.slot] = _call_value(callee, args, step, code.registry)
                     continue
                 callee_frame = callee.frame(args)
+                calls += len(callee.steps)
+                limits.check_calls(calls)
                 if not step.is_tail:
+                    limits.check_depth(len(callers) + 1)
                     callers.append((code, frame, steps, step))
                 code, frame, steps = callee, callee_frame, iter(callee.steps)
                 break

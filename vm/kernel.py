@@ -13,6 +13,7 @@ import numpy as np
 
 from .annotations import Input
 from .errors import REFUSALS, refusal, require
+from .limits import allowed
 from .signature import Bound, bind
 from .values import dtypes
 from .values.dtypes import Number, cast
@@ -40,11 +41,14 @@ def build(op: "Primitive", precise: bool) -> Function:
     def run(*args: Any) -> Any:
         try:
             key = tuple(map(_key, args))
-            plan = plans.get(key)
-            if plan is None:
-                plan, reusable = _plan(op, op.operands(args), precise)
+            planned = plans.get(key)
+            if planned is None:
+                *planned, reusable = _plan(op, op.operands(args), precise)
                 if reusable:
-                    _remember(plans, key, plan)
+                    _remember(plans, key, planned)
+            plan, elements = planned
+            if elements > allowed().elements:
+                allowed().check_elements(elements)
             return plan(compute, args)
         except (*REFUSALS, ArithmeticError) as error:
             raise refusal(f"{op.name}:", error) from None
@@ -92,8 +96,8 @@ def _key(value: Any) -> Any:
     return kind, repr(value)  # 0.0 == -0.0 and 1 == True, but they make other plans
 
 
-def _plan(op: "Primitive", args: Sequence[Any], precise: bool) -> tuple[Plan, bool]:
-    """The plan for a call, and whether it holds for other calls of the same signature."""
+def _plan(op: "Primitive", args: Sequence[Any], precise: bool) -> tuple[Plan, int, bool]:
+    """The plan for a call, its largest result, and whether it holds for other calls of this signature."""
     bound = bind(op, args)
     result_type = op.infer(*bound.types())
     working = (_PRECISE if precise else _WIDE) if op.widens else {}
@@ -113,7 +117,9 @@ def _plan(op: "Primitive", args: Sequence[Any], precise: bool) -> tuple[Plan, bo
         plan = _pure(call, _finisher(result_type))
     # A tensor that was read as a constant, such as an axis, is baked into the plan.
     fed = sum(isinstance(leaf, Input) and isinstance(leaf.value, Tensor) for leaf in leaves(bound.args))
-    return plan, fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)) and not (op.views and fed > 1)
+    reusable = fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)) and not (op.views and fed > 1)
+    sizes = [kind.size for kind in leaves(result_type) if isinstance(kind, MetaTensor) and kind.is_known]
+    return plan, max(sizes, default=0), reusable
 
 
 def _feed(arg: Any, bound: Bound, working: dict[Any, Any]) -> Function:

@@ -8,7 +8,20 @@ from typing import Any
 import numpy as np
 
 from ...vm.annotations import convert
-from ..base import UNKNOWN, Draw, DType, Op, Samples, Structural, call, cast, dtypes, refused, register
+from ..base import (
+    UNKNOWN,
+    Draw,
+    DType,
+    Op,
+    Samples,
+    Structural,
+    call,
+    cast,
+    dtypes,
+    refused,
+    register,
+    require,
+)
 
 Real = bool | int | float
 _PLAIN = (int, float, bool)
@@ -60,6 +73,7 @@ class BitBinary(ScalarBinary):
 
 def _power(x: Real, y: Real) -> Real:
     if isinstance(x, int) and isinstance(y, int) and y >= 0:
+        require(abs(x) < 2 or y < 64, f"{x} to the power of {y} is too large for int64")
         return x**y
     return float(np.float64(x) ** y)  # Python would make a root of a negative number complex
 

@@ -6,6 +6,7 @@ No op changes a sequence: one that appends or sets an item returns a new one.
 from typing import Any
 
 from ...vm.annotations import convert
+from ...vm.limits import allowed
 from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, dtypes, refused, register, require
 
 
@@ -85,7 +86,9 @@ class make_range(SequenceOp):
     """The tuple of Python's `range` of one, two or three ints."""
 
     def compute(self, *bounds: Any) -> Any:
-        return tuple(range(*(integer(bound, "bounds") for bound in bounds)))
+        numbers = range(*(integer(bound, "bounds") for bound in bounds))
+        allowed().check_elements(len(numbers))
+        return tuple(numbers)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -209,7 +212,9 @@ class SequenceMul(SequenceOp):
     """`items`, `count` times over."""
 
     def compute(self, items: Any, count: Any) -> Any:
-        return sequence(items) * integer(count, "count")
+        items, count = sequence(items), integer(count, "count")
+        allowed().check_elements(len(items) * count)
+        return items * count
 
     @classmethod
     def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:

@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from ..terminal import printable
 
@@ -37,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(run=module.run)
     options = parser.parse_args(argv)
     try:
-        status = options.run(options)
+        with getattr(options, "context", nullcontext)(options):
+            status = options.run(options)
         sys.stdout.flush()
         return status
     except BrokenPipeError:

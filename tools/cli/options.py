@@ -1,12 +1,21 @@
 """Arguments that several commands have."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from ... import vm
+from ...vm.limits import Limits
 from ..inputs import random_inputs, read_inputs
 from ..running import listed
 from ..terminal import say
+
+_LIMITS = {
+    "elements": "the elements of one tensor",
+    "depth": "the depth of calls that are not tail calls",
+    "nesting": "the nesting of values in a file",
+    "calls": "the calls of one run",
+}
 
 
 def count(text: str) -> int:
@@ -16,8 +25,23 @@ def count(text: str) -> int:
     return int(text)
 
 
+def destination(text: str) -> str:
+    """The type of an option that names a file to write. A wrong folder is told before the work, not after."""
+    if Path(text).is_dir() or not Path(text).parent.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} is a folder, or lies in one that does not exist")
+    return text
+
+
 def add_program(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("program", metavar="PROGRAM", help="a .mindir file or a text program")
+    group = parser.add_argument_group("limits")
+    for name, meaning in _LIMITS.items():
+        default = getattr(Limits(), name)
+        help_text = f"{meaning} (default: {'no limit' if default is None else format(default, ',')})"
+        group.add_argument(f"--max-{name}", type=count, metavar="N", help=help_text)
+    parser.set_defaults(
+        context=lambda options: vm.limits(**{key: getattr(options, f"max_{key}") for key in _LIMITS})
+    )
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:

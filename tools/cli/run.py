@@ -6,15 +6,19 @@ from contextlib import nullcontext
 from ... import vm
 from .. import running
 from ..terminal import say, with_progress
-from .options import add_inputs, add_program, count, prepared
+from .options import add_inputs, add_program, count, destination, prepared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_program(parser)
     add_inputs(parser)
     parser.add_argument("--steps", type=count, default=1, metavar="N", help="call it N times, with its state")
-    parser.add_argument("--output", metavar="FILE.npz", help="save the last step's outputs, in order")
-    parser.add_argument("--save-checkpoint", metavar="FILE", help="save the parameters after the last step")
+    parser.add_argument(
+        "--output", type=destination, metavar="FILE.npz", help="save the last step's outputs, in order"
+    )
+    parser.add_argument(
+        "--save-checkpoint", type=destination, metavar="FILE", help="save the parameters after the last step"
+    )
     parser.add_argument(
         "--mode",
         choices=["kbk", "graph"],

@@ -13,6 +13,7 @@ from ..values import dtypes
 from ..values.tensor import Parameter, Tensor, meta_of, wrap
 from . import schema
 from .files import AnyPath, reading, replacing
+from .kinds import CHECKPOINT, kind_of
 from .payloads import check_size, read_array, span_of, without_payloads
 
 _CONTENT = (1, 2, 3)  # Checkpoint.entries, Entry.tensor, Stored.content
@@ -54,8 +55,10 @@ def _misfit(name: str, cell: Tensor, stored: Tensor | None) -> str | None:
 
 
 def _read(file: BinaryIO) -> dict[str, Parameter]:
+    if (kind := kind_of(file)) not in (CHECKPOINT, None):
+        raise ValueError(f"this is {kind}, and not a checkpoint that opvm can read")
     entries = schema.parsed("Checkpoint", without_payloads(file, _checked_end(file), _CONTENT)).entries
-    if file.tell() and not any(entry.tensor.dtype for entry in entries):
+    if not any(entry.tensor.dtype for entry in entries):
         raise ValueError("this is not a MindSpore checkpoint")
     found = {}
     for name, pieces in groupby(entries, lambda entry: entry.name):
@@ -75,8 +78,6 @@ def _read(file: BinaryIO) -> dict[str, Parameter]:
 def _checked_end(file: BinaryIO) -> int:
     """Where the message ends: before the checksum, if there is one and it is right."""
     size = file.seek(0, os.SEEK_END)
-    if not size:
-        raise ValueError("the file is empty")
     end = file.seek(max(0, size - len(_CRC_MARK) - _CRC_SIZE))
     trailer = file.read()
     file.seek(0)

@@ -45,6 +45,8 @@ def reading(path: AnyPath) -> Iterator[BinaryIO]:
     try:
         with open(path, "rb") as file:
             yield file
+    except IsADirectoryError as error:
+        raise FormatError(f"{path}: this is a folder, and not a file") from error
     except OSError as error:
         raise FormatError(f"{error.filename or path}: {error.strerror or error}") from error
     except FormatError:

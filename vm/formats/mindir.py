@@ -103,7 +103,7 @@ class _Reader:
             return local[key] if key in local else self.shared[key]
 
         inputs = {local[value.name].name: _input_type(value) for value in graph.input}
-        calls = tuple(self._call(node, resolve) for node in nodes)
+        calls = tuple(self._call(node, local, resolve) for node in nodes)
         return Function(name.name, inputs, calls, resolve(graph.output[0].name))
 
     def _op_name(self, node: Any) -> str | None:
@@ -113,11 +113,13 @@ class _Reader:
         entry = self.primitives.get(node.op_type.removeprefix(_REFERENCE))
         return entry.op_type if entry is not None else None
 
-    def _call(self, node: Any, resolve: Any) -> Call:
+    def _call(self, node: Any, local: dict[str, Local], resolve: Any) -> Call:
         op, key = self._op_name(node), node.op_type.removeprefix(_REFERENCE)
         args = tuple(map(resolve, node.input))
         try:
             if op is None:
+                if key not in self.shared and key not in local:
+                    raise ValueError(f"{key!r} is called, but is not in the file, which may be cut short")
                 callee = resolve(key)
                 if not isinstance(callee, Name):
                     raise ValueError("a constant is called")

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..limits import allowed
 from ..values import dtypes
 from ..values.dtypes import DType
 from ..values.meta import MetaTensor
@@ -36,16 +38,18 @@ def dtype_of(tensor: Any) -> DType:
     return _DTYPES[tensor.data_type]
 
 
-def value_of(attribute: Any) -> Any:
+def value_of(attribute: Any, level: int = 0) -> Any:
+    allowed().check_nesting(level)
+    inner = partial(value_of, level=level + 1)
     kind, label = attribute.type, attribute.ref_attr_name
     if kind in _SINGLETONS or label in _OLD_SINGLETONS:
         return _SINGLETONS[kind] if kind in _SINGLETONS else _OLD_SINGLETONS[label]
     if kind in (_TUPLE, _LIST):
-        return (tuple if kind == _TUPLE else list)(map(value_of, attribute.values))
+        return (tuple if kind == _TUPLE else list)(map(inner, attribute.values))
     if kind == _DICT and all(pair.values for pair in attribute.values):
-        return {pair.name: value_of(pair.values[0]) for pair in attribute.values}
+        return {pair.name: inner(pair.values[0]) for pair in attribute.values}
     if kind == _FUNCTOR:
-        return attribute.functor.name, *map(value_of, attribute.functor.values)
+        return attribute.functor.name, *map(inner, attribute.functor.values)
     items = _items(attribute)
     if "[" in label:
         return _nested(label, iter(items))
@@ -81,6 +85,7 @@ def _nested(label: str, items: Iterator[Any]) -> Any:
     for token in re.findall(r"Tuple\[|List\[|\]|\w+", label.partition(":")[2]):
         if token.endswith("["):
             open_sequences.append((list if token == "List[" else tuple, []))
+            allowed().check_nesting(len(open_sequences) - 1)
         elif token != "]":
             open_sequences[-1][1].append(next(items, None))
         elif len(open_sequences) > 1:

@@ -3,35 +3,43 @@
 from contextlib import ExitStack
 from pathlib import Path
 
+from ..errors import FormatError
 from ..primitive import Primitive
 from ..program import Program
 from ..values.streams import new_stream
 from .checkpoint import load_checkpoint, write_checkpoint
 from .files import AnyPath, beside, reading, replacing
+from .kinds import MINDIR, kind_of
 from .mindir import read_mindir
 from .text_reader import read_text
 from .text_writer import write_text
-
-_MINDIR_MARK = b"\x12\x09MindSpore"  # the producer's name, which follows the version
 
 
 def load(path: AnyPath) -> Program:
     """The program in a .mindir file or in a text file."""
     with reading(path) as file:
-        start = file.read(64)
-        file.seek(0)
-        if not start:
-            raise ValueError("the file is empty")
-        if Path(path).suffix.lower() == ".mindir" or _MINDIR_MARK in start:
+        kind = kind_of(file)
+        if kind not in (MINDIR, None):
+            raise ValueError(f"this is {kind}, and not a program that opvm can read")
+        if kind == MINDIR or Path(path).suffix.lower() == ".mindir":
             program = read_mindir(file, path)
         else:
-            text = file.read().decode("utf-8-sig")
-            program = read_text(text, str(path), lambda location: load_checkpoint(beside(path, location)))
+            program = read_text(
+                _text(file.read(), path), str(path), lambda location: load_checkpoint(beside(path, location))
+            )
     random_ops = [op for op in program.primitives if isinstance(op, Primitive) and op.random]
     for site, op in enumerate(random_ops):
         if not any(op.seeds):
             vars(op)["stream"] = new_stream(-1 - site)
     return program
+
+
+def _text(content: bytes, path: AnyPath) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise FormatError(f"{path}, line {line}: this is neither MindIR nor text in UTF-8") from None
 
 
 def weights_name(path: AnyPath) -> str:

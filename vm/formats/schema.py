@@ -32,7 +32,7 @@ def _pool() -> Any:
     from google.protobuf import descriptor_pb2, descriptor_pool
 
     kinds = descriptor_pb2.FieldDescriptorProto
-    file = descriptor_pb2.FileDescriptorProto(name="opvm.proto", package="opvm")
+    file = descriptor_pb2.FileDescriptorProto(name="opvm.proto", package="opvm", syntax="proto3")
     for name, fields in _MESSAGES.items():
         message = file.message_type.add(name=name)
         for number, kind, field_name in map(str.split, fields.split(",")):
@@ -41,6 +41,12 @@ def _pool() -> Any:
                 message.field.add(name=field_name, number=int(number), label=label),
                 kind.lstrip("*"),
             )
+            # proto3 refuses a string that is not UTF-8. The rest is as in the files' own proto2.
+            if label == kinds.LABEL_OPTIONAL:
+                field.oneof_index = len(message.oneof_decl)
+                message.oneof_decl.add(name=f"has_{field_name}")
+            elif kind in ("int64", "float", "double"):
+                field.options.packed = False
             if kind in _MESSAGES:
                 field.type, field.type_name = kinds.TYPE_MESSAGE, f".opvm.{kind}"
             else:

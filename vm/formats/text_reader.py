@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..errors import FormatError, require
+from ..limits import allowed
 from ..names import Names
 from ..primitive import Primitive
 from ..program import Call, Function, FunctionName, Local, Name, ParameterName, Program
@@ -50,6 +51,7 @@ class _Reader:
         self.scope = self.outer
         self.calls: list[Call] | None = None
         self.names = Names()
+        self.level = 0
 
     @contextmanager
     def at(self, node: ast.stmt) -> Iterator[None]:
@@ -172,6 +174,13 @@ class _Reader:
         return values
 
     def value(self, node: ast.expr) -> Any:
+        allowed().check_nesting(self.level)
+        self.level += 1
+        value = self._value(node)
+        self.level -= 1
+        return value
+
+    def _value(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(None | bool() | int() | float() | complex() | str() as constant):
                 return constant

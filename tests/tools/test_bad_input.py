@@ -1,0 +1,200 @@
+"""Bad input gets one clear message, limits hold, and nothing is lost."""
+
+import errno
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from opvm import ops, vm
+from opvm.tools import running
+from opvm.tools.cli import main
+from opvm.vm.formats import schema
+from support.damage import loaded_of
+from support.programs import EXAMPLES, model_path, parsed
+from support.values import DATA
+from support.worked import gives, tensor
+
+MINDIR = model_path("infer_mlp").read_bytes()
+CHECKPOINT = (DATA / "formats/mindspore_crc.ckpt").read_bytes()
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder_of_its_own(tmp_path, monkeypatch):
+    (tmp_path / "model").mkdir()
+    monkeypatch.chdir(tmp_path / "model")
+
+
+def assert_refused(path, cause, capsys):
+    with pytest.raises(vm.FormatError, match=cause):
+        vm.load(path)
+    assert main(["run", path]) == 2
+    printed = capsys.readouterr()
+    assert printed.out == "" and printed.err.startswith(f"opvm: {path}") and printed.err.count("\n") == 1
+
+
+@pytest.mark.parametrize("name", ["m.mindir", "m"])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "empty"),
+        (MINDIR[:5000], "cut short"),
+        (b"\xd8\x5e\x3a\x7f" + bytes(range(200)), "encrypted"),
+        (b"\x08\x07\x12\x07pytorch\x3a\x00", "ONNX"),
+        (CHECKPOINT, "a checkpoint"),
+        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n", "Git LFS"),
+        (MINDIR + b"\x68\x04", "version 4"),
+    ],
+    ids=range(7),
+)
+def test_the_wrong_file_is_told_for_what_it_is(name, content, cause, capsys):
+    Path(name).write_bytes(content)
+    assert_refused(name, cause, capsys)
+
+
+def test_a_folder_and_a_newer_text_are_refused(capsys):
+    Path("m.opvm").write_text("version = 2\n")
+    assert_refused("m.opvm", "line 1: this is version 2", capsys)
+    assert_refused(".", "a folder", capsys)
+
+
+def edited(name, edit):
+    shutil.copytree(model_path(name).parent, ".", dirs_exist_ok=True)
+    model = schema.parsed("Model", model_path(name).read_bytes())
+    edit(model)
+    Path("m.mindir").write_bytes(model.SerializeToString())
+    return "m.mindir"
+
+
+def test_a_file_that_is_cut_between_two_fields_is_refused(capsys):
+    with pytest.raises(vm.FormatError, match="may be cut short"):
+        vm.load(edited("infer_mlp", lambda model: model.primitives.pop()))
+    assert_refused(
+        edited("infer_mlp", lambda model: model.graph.parameter[0].dims.append(2)), "bytes", capsys
+    )
+
+
+@pytest.mark.parametrize(
+    ("location", "cause"),
+    [
+        ("gone", "missing"),
+        ("short", "too short"),
+        ("../outer", "outside"),
+        ("link", "outside"),
+        (None, "outside"),
+    ],
+)
+def test_external_data_must_be_whole_and_in_the_models_folder(location, cause, capsys):
+    outer = Path("../outer").resolve()
+    outer.write_bytes(bytes(9000)), Path("short").write_bytes(bytes(100)), Path("link").symlink_to(outer)
+
+    def edit(model):
+        model.graph.parameter[0].external_data.location = location or str(outer)
+
+    assert_refused(edited("infer_external_data", edit), cause, capsys)
+
+
+@pytest.mark.parametrize("spelling", ["\r\n", "\r", "\n\n", "  \n"])
+def test_line_ends_and_a_byte_order_mark_make_no_difference(spelling):
+    text = (EXAMPLES / "counter.opvm").read_text().replace("total", "größe").replace("\n", spelling)
+    Path("p.opvm").write_bytes(text.encode("utf-8-sig"))
+    gives(vm.load("p.opvm")(tensor([1, 2], "int32"))[1], [1, 2], "int32")
+
+
+def test_a_text_program_runs_no_python():
+    for line in ("y = exec(\"open('made', 'w')\")", "y = Tensor([open('made', 'w')])"):
+        with pytest.raises((vm.FormatError, LookupError)):
+            parsed(f"def main():\n {line}\n return 0")()
+    assert not Path("made").exists()
+
+
+@pytest.mark.parametrize("start", range(0, 900, 300))
+def test_a_damaged_file_loads_or_raises_the_typed_error(start):
+    assert 0 < loaded_of(range(start, start + 300), Path.cwd()) < 300
+
+
+GREEDY = {
+    "elements": "def main():\n return Ones((1000000, 1000000), float32)",
+    "depth": "def main():\n return Neg(main())",
+    "nesting": "def main():\n return " + "[" * 40 + "]" * 40,
+    "calls": "def main():\n return main()",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it caps memory with setrlimit")
+@pytest.mark.parametrize("limit", GREEDY)
+def test_a_greedy_program_is_stopped_under_a_cap_on_memory_and_time(limit):
+    Path("p.opvm").write_text(f"version = 1\n{GREEDY[limit]}")
+    caps = "from resource import *; setrlimit(RLIMIT_AS, (2**31,) * 2); setrlimit(RLIMIT_CPU, (60, 60))"
+    code = f"{caps}; from opvm.tools.cli import main; raise SystemExit(main())"
+    command = [sys.executable, "-c", code, "run", "p.opvm", *["--max-calls", "1000"] * (limit == "calls")]
+    finished = subprocess.run(
+        command, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"}
+    )
+    assert (
+        finished.returncode == 2
+        and f"--max-{limit}" in finished.stderr
+        and "Traceback" not in finished.stderr
+    )
+
+
+def test_a_limit_can_be_raised_and_lowered():
+    with vm.limits(nesting=50):
+        assert parsed(GREEDY["nesting"])()
+    ops.Ones()((11,), vm.int8)
+    with (
+        vm.limits(elements=10),
+        pytest.raises(vm.LimitError, match="Ones: the result would have 11 elements"),
+    ):
+        ops.Ones()((11,), vm.int8)
+
+
+@pytest.mark.parametrize(
+    "call", ["make_range(10000000000000)", "SequenceMul((1,), 10000000000000)", "ScalarPow(9, 9999999999)"]
+)
+def test_python_values_are_bounded_too(call):
+    with pytest.raises(ValueError, match=call.partition("(")[0]):
+        parsed(f"def main():\n return {call}")()
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+@pytest.mark.parametrize("flag", ["run --output", "run --save-checkpoint", "show --output"])
+def test_a_write_that_fails_leaves_the_old_file_whole(failure, flag, monkeypatch, capsys):
+    def fail(_):
+        raise failure
+
+    Path("old").write_text("precious")
+    monkeypatch.setattr(os, "fsync", fail)
+    command, option = flag.split()
+    assert main([command, str(model_path("infer_mlp")), option, "old"]) in (2, 130)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"old": "precious"}
+    assert capsys.readouterr().err.count("\n") == 1
+
+
+def test_an_error_in_step_3_leaves_the_parameters_of_step_2():
+    program = parsed(
+        "n = Parameter(Tensor(0))\ndef main():\n return Gather(Tensor([0, 0, 0]), AssignAdd(n, 1, U), 0)"
+    )
+    with pytest.raises(IndexError, match="in step 3"):
+        list(running.steps(program, (), 5))
+    assert program.parameters["n"].item() == 2
+
+
+def test_two_threads_trace_and_run_at_once():
+    def count(step):
+        total = vm.Parameter(vm.Tensor(0))
+        for size in range(1, 30):
+            vm.jit(lambda x: ops.AssignAdd()(total, x.sum()), mode="graph")(vm.Tensor(np.full(size, step)))
+        return total.item()
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(2) as pool:
+            assert list(pool.map(count, [1, 100])) == [435, 43500]
+    finally:
+        sys.setswitchinterval(interval)
