@@ -25,8 +25,9 @@ from ..base import (
 
 
 def only_where(passes: Array, values: Array) -> Array:
-    """`values` where `passes` and 0 elsewhere. A product with the mask would turn an infinity into NaN."""
-    return np.where(passes, values, values.dtype.type(0))
+    """`values` where `passes` and 0 elsewhere."""
+    # Multiplying the bits is several times as fast as np.where, and makes no NaN of a blocked infinity.
+    return (values.view(f"i{values.itemsize}") * passes).view(values.dtype)
 
 
 class Activation(Unary):

@@ -172,7 +172,7 @@ class CTCLoss(Temporal):
     def compute(
         self, x: Array, labels_indices: Indices, labels_values: Indices, sequence_length: Indices
     ) -> tuple[Array, ...]:
-        blank, log_probs = x.shape[2] - 1, log_softmax(x, 2)
+        blank, log_probs = x.shape[2] - 1, log_softmax(x.astype(np.float64), 2)
         require_classes(labels_values, blank)
         within(sequence_length, len(x), "sequence_length")
         labels, lengths = self.padded(labels_indices, labels_values, x.shape[1])
