@@ -125,7 +125,7 @@ class Registry:
 
     def registered(self, op: str | type) -> Getter | None:
         """The getter that was registered here for `op`, if any."""
-        return self._getters.get(_name_of(op))
+        return self._getters.get(op if type(op) is str else _name_of(op))
 
     def get(self, op: str | type) -> Getter:
         """The user's getter if there is one, else the built-in."""

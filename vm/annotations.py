@@ -101,6 +101,8 @@ def markers(annotation: Any, kind: type) -> list[Any]:
 
 def convert(value: Any, annotation: Any, label: str) -> Any:
     """`value` in the form that `annotation` declares, with each tensor argument marked as an `Input`."""
+    if type(value) is annotation:
+        return value
     origin, parts = get_origin(annotation), get_args(annotation)
     if isinstance(value, np.generic):
         value = value.item()

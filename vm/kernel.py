@@ -40,13 +40,8 @@ def build(op: "Primitive", precise: bool) -> Function:
 
     def run(*args: Any) -> Any:
         try:
-            key = tuple(map(_key, args))
-            planned = plans.get(key)
-            if planned is None:
-                *planned, reusable = _plan(op, op.operands(args), precise)
-                if reusable:
-                    _remember(plans, key, planned)
-            plan, elements = planned
+            key = _key(args)
+            plan, elements = plans.get(key) or _new_plan(op, args, precise, plans, key)
             if elements > allowed().elements:
                 allowed().check_elements(elements)
             return plan(compute, args)
@@ -83,21 +78,25 @@ def _remember(memory: dict[Any, Any], key: Any, value: Any) -> None:
     memory[key] = value
 
 
-def _key(value: Any) -> Any:
-    """What a plan depends on: the type of a tensor, and the exact value of anything else."""
-    if isinstance(value, Tensor):
-        array = value._array
-        return array.dtype, array.shape
-    kind = type(value)
-    if kind is int or value is None:
-        return value
-    if kind is tuple or kind is list:
-        return kind, *map(_key, value)
-    return kind, repr(value)  # 0.0 == -0.0 and 1 == True, but they make other plans
+def _key(args: Sequence[Any]) -> tuple[Any, ...]:
+    """What a plan depends on: the type of each tensor, and the exact value of anything else."""
+    key = ()
+    for arg in args:
+        if isinstance(arg, Tensor):
+            array = arg._array
+            key += array.shape, array.dtype
+        elif isinstance(arg, (tuple, list)):
+            key += type(arg), _key(arg)
+        else:
+            key += type(arg), repr(arg)  # 0.0 == -0.0, but they make other plans
+    return key
 
 
-def _plan(op: "Primitive", args: Sequence[Any], precise: bool) -> tuple[Plan, int, bool]:
-    """The plan for a call, its largest result, and whether it holds for other calls of this signature."""
+def _new_plan(
+    op: "Primitive", args: Sequence[Any], precise: bool, plans: dict[Any, Any], key: Any
+) -> tuple[Plan, int]:
+    """The plan for a call, and the size of its largest result. It is kept if it holds for other calls."""
+    args = op.operands(args)
     bound = bind(op, args)
     result_type = op.infer(*bound.types())
     working = (_PRECISE if precise else _WIDE) if op.widens else {}
@@ -106,20 +105,19 @@ def _plan(op: "Primitive", args: Sequence[Any], precise: bool) -> tuple[Plan, in
     feeds = [_feed(arg, bound, working) for arg in bound.args]
     given, defaults = feeds[: len(args)], [feed(None) for feed in feeds[len(args) :]]
 
-    def call(compute: Function, args: Sequence[Any]) -> Any:
-        return compute(*[feed(arg) for feed, arg in zip(given, args)], *defaults)
-
     if op.writes:
-        plan = _writing(op, call, result_type, args)
+        plan = _writing(op, _caller(given, defaults, lambda values: values), result_type, args)
     elif op.views:
         plan = _viewing(op, [feed(arg) for feed, arg in zip(given[1:], args[1:])] + defaults, result_type)
     else:
-        plan = _pure(call, _finisher(result_type))
+        plan = _caller(given, defaults, _finisher(result_type))
+    sizes = [kind.size for kind in leaves(result_type) if isinstance(kind, MetaTensor) and kind.is_known]
+    planned = plan, max(sizes, default=0)
     # A tensor that was read as a constant, such as an axis, is baked into the plan.
     fed = sum(isinstance(leaf, Input) and isinstance(leaf.value, Tensor) for leaf in leaves(bound.args))
-    reusable = fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)) and not (op.views and fed > 1)
-    sizes = [kind.size for kind in leaves(result_type) if isinstance(kind, MetaTensor) and kind.is_known]
-    return plan, max(sizes, default=0), reusable
+    if fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)) and not (op.views and fed > 1):
+        _remember(plans, key, planned)
+    return planned
 
 
 def _feed(arg: Any, bound: Bound, working: dict[Any, Any]) -> Function:
@@ -148,15 +146,26 @@ def _finisher(result_type: Any) -> Function:
     """The function that rounds what `compute` returned to its inferred dtypes, and wraps it."""
     if isinstance(result_type, MetaTensor):
         dtype, native = result_type.dtype, result_type.dtype.numpy
-        return lambda new: wrap(new if type(new) is np.ndarray and new.dtype is native else cast(new, dtype))
+
+        def finish(new: Any) -> Tensor:
+            return wrap(new if type(new) is np.ndarray and new.dtype is native else cast(new, dtype))
+
+        return finish
     if isinstance(result_type, tuple | list):
         finishers, kind = list(map(_finisher, result_type)), type(result_type)
-        return lambda items: kind([finish(item) for finish, item in zip(finishers, items, strict=True)])
+        return lambda items: kind([each(item) for each, item in zip(finishers, items, strict=True)])
     return lambda value: mapped(lambda leaf: wrap(leaf) if isinstance(leaf, np.ndarray) else leaf, value)
 
 
-def _pure(call: Plan, finish: Function) -> Plan:
-    return lambda compute, args: finish(call(compute, args))
+def _caller(feeds: list[Function], defaults: list[Any], finish: Function) -> Plan:
+    # Most calls have one argument or two, and a loop over those costs more than a small op does.
+    if len(feeds) == 1 and not defaults:
+        [first] = feeds
+        return lambda compute, args: finish(compute(first(args[0])))
+    if len(feeds) == 2 and not defaults:
+        first, second = feeds
+        return lambda compute, args: finish(compute(first(args[0]), second(args[1])))
+    return lambda compute, args: finish(compute(*[feed(arg) for feed, arg in zip(feeds, args)], *defaults))
 
 
 def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any]) -> Plan:

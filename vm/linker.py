@@ -63,7 +63,7 @@ class Code:
 
 def _fresh(constant: Any) -> Any:
     if isinstance(constant, Tensor):
-        return Tensor(constant)
+        return constant._snapshot()
     return mapped(_fresh, constant) if isinstance(constant, tuple | list | dict) else constant
 
 

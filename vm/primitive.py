@@ -43,6 +43,8 @@ class Primitive:
     io: bool = False
     random: bool = False
 
+    _spelled = ""  # the attributes, as one string
+
     def validate(self) -> None:
         """Refuse attributes that are valid one by one, but not together."""
 
@@ -93,10 +95,10 @@ class Primitive:
     def attributes(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in attribute_types(type(self))}
 
-    @cached_property
+    @property
     def identity(self) -> tuple[Any, ...]:
         """Equal for two ops that do the same."""
-        return type(self), repr(self.attributes)
+        return type(self), self._spelled
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -113,6 +115,7 @@ class Primitive:
             for name, annotation in attribute_types(type(self)).items():
                 object.__setattr__(self, name, convert(getattr(self, name), annotation, name))
             self.validate()
+            object.__setattr__(self, "_spelled", repr(self.attributes))
             if self.random:
                 _ = self.stream  # made with the op, so that a trace can tell whether the op is its own
         except REFUSALS as error:

@@ -67,7 +67,7 @@ class Foreign(Primitive):
     def attributes(self) -> dict[str, Any]:
         return self._attributes
 
-    @cached_property
+    @property
     def identity(self) -> tuple[Any, ...]:
         return self.name, repr(self.attributes)
 

@@ -17,6 +17,7 @@ from .operators import Operators
 from .storage import Storage
 
 _PICKLE_VERSION = 1
+_new = object.__new__
 
 
 class Tensor(Methods, Operators, Indexing, Storage):
@@ -238,7 +239,7 @@ def _array_from(data: Any, dtype: DType | None) -> NDArray[Any]:
 
 def wrap(array: NDArray[Any]) -> Tensor:
     """A new cell around `array`, with no copy. Nothing may write to the array afterwards."""
-    tensor = Tensor.__new__(Tensor)
+    tensor = _new(Tensor)
     tensor._array = array
     return tensor
 
