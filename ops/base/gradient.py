@@ -54,19 +54,23 @@ class Gradient(Op):
     def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
         """Each sample of the forward op that can be differentiated, with the call that does it."""
         for sample in cls.of.samples(draw):
-            if sample.why:
-                continue
-            op, args = cls.of(**sample.attributes), signature_of(cls.of).filled(sample.args)
-            varied = [args[i] for i in cls.wrt if i is not None and args[i] is not None]
-            if not all(isinstance(x, np.ndarray) and dtypes.dtype(x.dtype) in cls.dtypes for x in varied):
-                continue
-            with np.errstate(all="ignore"):
-                result = op.builtin()(*sample.tensors(op))
-            y = mapped(lambda leaf: leaf.asnumpy() if isinstance(leaf, Tensor) else leaf, result)
-            dy = mapped(lambda part: draw.plain(part.shape, dtypes.dtype(part.dtype)), cls.differentiated(y))
-            forward = Forward(op, args, y, dy)
-            if backward := cls.from_forward(forward):
-                yield forward, backward
+            if not sample.why and (pair := cls.pair(sample, draw)):
+                yield pair
+
+    @classmethod
+    def pair(cls, sample: Sample, draw: Draw) -> tuple[Forward, Sample] | None:
+        """A valid call of the forward op, run, and the call that differentiates it, if there is one."""
+        op, args = cls.of(**sample.attributes), signature_of(cls.of).filled(sample.args)
+        varied = [args[i] for i in cls.wrt if i is not None and args[i] is not None]
+        if not all(isinstance(x, np.ndarray) and dtypes.dtype(x.dtype) in cls.dtypes for x in varied):
+            return None
+        with np.errstate(all="ignore"):
+            result = op.builtin()(*sample.tensors(op))
+        y = mapped(lambda leaf: leaf.asnumpy() if isinstance(leaf, Tensor) else leaf, result)
+        dy = mapped(lambda part: draw.plain(part.shape, dtypes.dtype(part.dtype)), cls.differentiated(y))
+        forward = Forward(op, args, y, dy)
+        backward = cls.from_forward(forward)
+        return (forward, backward) if backward else None
 
     @classmethod
     def differentiated(cls, y: Any) -> Any:
