@@ -172,8 +172,7 @@ class DiagonalFilling(Moving):
             ((3,) * 3, True),
         ):
             yield cls.filling(draw(shape), draw.choice(1.0, 12.5), wrap)
-        uneven = cls.filling(draw((2, 3, 2)), 1.0, False)
-        yield refused("the sizes differ above rank 2", *uneven.args, **uneven.attributes)
+        yield cls.filling(draw((2, 3, 2)), 1.0, False).refused("the sizes differ above rank 2")
 
 
 @register

@@ -16,14 +16,16 @@ from ..base import (
     Sample,
     Samples,
     call,
+    cast_like,
     refused,
     register,
     require,
     require_min_rank,
     require_rank,
     require_shape,
+    widened,
 )
-from .indexing import Places, cast_like, in_range, widened
+from .indexing import Places, in_range
 
 
 @register

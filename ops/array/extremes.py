@@ -1,7 +1,5 @@
 """Ops that find where the largest or the smallest element is. NaN wins, and of equals the first."""
 
-from typing import Annotated
-
 import numpy as np
 
 from ..base import (
@@ -9,7 +7,7 @@ from ..base import (
     REALS,
     Array,
     Draw,
-    DType,
+    IndexType,
     MetaTensor,
     Op,
     Sample,
@@ -18,14 +16,10 @@ from ..base import (
     axis_of,
     call,
     dtypes,
-    must,
-    refused,
     register,
     replaced,
     require,
 )
-
-IndexType = Annotated[DType, must("be int32 or int64", lambda dtype: dtype in (dtypes.int32, dtypes.int64))]
 
 
 def shape_without(x: MetaTensor, axis: int, keep: bool = False) -> Shape:
@@ -62,8 +56,7 @@ class Extreme(Op):
         yield cls.sample(draw, draw((2, 301)), -1)
         yield cls.sample(draw, draw((0, 3)), 1)
         for why, shape in ("the axis is out of range", (2, 3)), ("the axis is empty", (2, 3, 0)):
-            sample = cls.sample(draw, draw(shape), 2)
-            yield refused(why, *sample.args, **sample.attributes)
+            yield cls.sample(draw, draw(shape), 2).refused(why)
 
 
 @register

@@ -22,12 +22,12 @@ from ..base import (
     Shape,
     axis_of,
     broadcast,
-    cast,
-    dtypes,
+    cast_like,
     fits,
     require,
     require_min_rank,
     require_rank,
+    widened,
 )
 
 Subscripts = tuple[Annotated[NDArray[Any], Role(BOOL + INTS)], ...]
@@ -155,16 +155,6 @@ def in_range(positions: Array, size: int, negative: bool = False) -> Array:
     if low < least or high >= size:
         raise IndexError(f"an index must be in [{least}, {size}), but got {low if low < least else high}")
     return positions % size if low < 0 else positions
-
-
-def widened(x: Array) -> Array:
-    """`x` in the dtype for running totals: floats in double precision, and integers as they are."""
-    kind = dtypes.dtype(x.dtype).kind
-    return x.astype({"f": np.float64, "c": np.complex128}.get(kind, x.dtype), copy=False)
-
-
-def cast_like(value: Array, x: Array) -> Array:
-    return cast(value, dtypes.dtype(x.dtype))
 
 
 def require_elements(x: MetaTensor, axis: int, index: MetaTensor) -> None:

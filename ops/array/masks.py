@@ -17,9 +17,11 @@ from ..base import (
     Operand,
     Sample,
     Samples,
+    WritesFirst,
     axes_of,
     broadcast,
     call,
+    cast_like,
     dtypes,
     refused,
     register,
@@ -27,8 +29,7 @@ from ..base import (
     require_broadcasts_to,
     require_rank,
 )
-from .indexing import Places, cast_like
-from .scatter import WritesFirst
+from .indexing import Places
 
 
 @register

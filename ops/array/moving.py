@@ -42,7 +42,7 @@ class Moving(Op):
         valid = [cls.sample(draw, draw(shape)) for shape in draw.shapes(*cls.ranks)]
         yield from valid
         yield from cls.refusals(draw)
-        yield refused("None is not a tensor", None, *valid[0].args[1:], **valid[0].attributes)
+        yield valid[0].refused("None is not a tensor", None)
 
 
 def along(axis: int, index: Any) -> tuple[Any, ...]:

@@ -13,15 +13,17 @@ from ..base import (
     MetaTensor,
     Patch,
     Samples,
+    WritesFirst,
     call,
+    cast_like,
     refused,
     register,
     require,
     require_broadcasts_to,
 )
 from .index_samples import some_subscripts
-from .indexing import Places, Subscripts, cast_like, in_range, shape_at_subscripts
-from .scatter import Scattering, WritesFirst
+from .indexing import Places, Subscripts, in_range, shape_at_subscripts
+from .scatter import Scattering
 
 
 class Putting(Scattering):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ...vm.values.meta import Undecided
 from ..base import (
     FLOATS,
+    INDEX_DTYPES,
     INEXACT,
     REALS,
     SIGNED,
@@ -20,6 +20,7 @@ from ..base import (
     Op,
     PositiveInt,
     Samples,
+    Undecided,
     broadcast,
     call,
     cast,
@@ -32,7 +33,6 @@ from ..base import (
 )
 
 Real = int | float
-_INDEX_DTYPES = (dtypes.int32, dtypes.int64)
 
 
 def _dtype_of(*bounds: Real) -> DType:
@@ -155,7 +155,7 @@ class RaggedRange(Op):
     widens = False
 
     def validate(self) -> None:
-        require(self.Tsplits in _INDEX_DTYPES, "`Tsplits` must be int32 or int64", TypeError)
+        require(self.Tsplits in INDEX_DTYPES, "`Tsplits` must be int32 or int64", TypeError)
 
     def infer(self, starts: MetaTensor, limits: MetaTensor, deltas: MetaTensor) -> tuple[MetaTensor, ...]:
         require_rank((0, 1), starts=starts, limits=limits, deltas=deltas)
@@ -181,7 +181,7 @@ class RaggedRange(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         columns = cast([*_bounds(draw), (3, 3, 1), (5, 1, 1)], draw.dtype).T
-        yield from (call(*columns[:, start:], Tsplits=draw.choice(*_INDEX_DTYPES)) for start in (0, 2))
+        yield from (call(*columns[:, start:], Tsplits=draw.choice(*INDEX_DTYPES)) for start in (0, 2))
         yield refused("a step is zero", *cast([[0], [5], [0]], draw.dtype), Tsplits=dtypes.int32)
 
 

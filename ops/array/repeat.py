@@ -65,8 +65,7 @@ class Broadcasting(Moving):
             yield cls.to(draw(draw.broadcastable(shape)), shape)
         yield cls.to(draw((3, 1)), (2, -1, 4))
         for why, shape in (("the shapes do not broadcast", (4, 3)), ("the target has a lower rank", (3,))):
-            sample = cls.to(draw((2, 3)), shape)
-            yield refused(why, *sample.args, **sample.attributes)
+            yield cls.to(draw((2, 3)), shape).refused(why)
 
 
 @register

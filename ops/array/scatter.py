@@ -17,6 +17,7 @@ from ..base import (
     Samples,
     Shape,
     Sizes,
+    WritesFirst,
     call,
     family,
     refused,
@@ -48,13 +49,6 @@ class Scattering(Op):
         return (
             np.where(updates == 0, np.ones_like(updates), updates) if cls.reduction == "divide" else updates
         )
-
-
-class WritesFirst:
-    """Makes an op write its result to its first argument, and return that cell."""
-
-    writes = (0,)
-    returns = 0
 
 
 @family

@@ -15,7 +15,9 @@ from ..base import (
     Patch,
     Samples,
     Shape,
+    WritesFirst,
     call,
+    cast_like,
     family,
     refused,
     register,
@@ -24,8 +26,8 @@ from ..base import (
     require_shape,
 )
 from .index_samples import shapes_and_axes, some_elements
-from .indexing import Places, cast_like, require_elements
-from .scatter import Scattering, WritesFirst
+from .indexing import Places, require_elements
+from .scatter import Scattering
 
 Reduce = Annotated[Literal["none", "add", "multiply"], Codes({0: "none", 1: "add", 2: "multiply", 3: "none"})]
 

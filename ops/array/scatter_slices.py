@@ -17,8 +17,10 @@ from ..base import (
     Patch,
     Sample,
     Samples,
+    WritesFirst,
     axis_of,
     call,
+    cast_like,
     family,
     refused,
     register,
@@ -27,10 +29,11 @@ from ..base import (
     require_min_rank,
     require_rank,
     require_shape,
+    widened,
 )
 from .index_samples import shapes_and_axes, some_positions
-from .indexing import Places, cast_like, widened
-from .scatter import Scattering, WritesFirst
+from .indexing import Places
+from .scatter import Scattering
 
 
 class SliceScatter(Scattering):
@@ -59,8 +62,7 @@ class SliceScatter(Scattering):
             index = some_positions(draw, shape[axis], unique=cls.reduction == "none").astype(np.int32)
             yield cls.sample(draw, draw(shape), axis, index, draw(replaced(shape, axis, index.size)))
         for why, index in ("an index has no slice", [0, 1]), ("an index is out of range", [3]):
-            sample = cls.sample(draw, draw((3, 2)), 0, np.array(index, np.int32), draw((1, 2)))
-            yield refused(why, *sample.args, **sample.attributes)
+            yield cls.sample(draw, draw((3, 2)), 0, np.array(index, np.int32), draw((1, 2))).refused(why)
 
 
 @register

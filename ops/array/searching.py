@@ -9,6 +9,7 @@ from ..base import (
     REALS,
     Array,
     Draw,
+    IndexType,
     Indices,
     MetaTensor,
     Op,
@@ -25,9 +26,9 @@ from ..base import (
     require_min_rank,
     require_rank,
     require_shape,
+    widened,
 )
-from .extremes import IndexType
-from .indexing import in_range, widened
+from .indexing import in_range
 from .sorting import precedes
 
 

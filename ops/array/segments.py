@@ -25,8 +25,9 @@ from ..base import (
     require_min_rank,
     require_rank,
     require_shape,
+    widened,
 )
-from .indexing import Places, in_range, widened
+from .indexing import Places, in_range
 
 
 class Segmented(Op):

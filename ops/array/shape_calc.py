@@ -7,7 +7,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ...vm.annotations import convert
 from ..base import (
     Draw,
     Ints,
@@ -18,6 +17,7 @@ from ..base import (
     axes_of,
     broadcast,
     call,
+    convert,
     dtypes,
     refused,
     register,

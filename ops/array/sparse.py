@@ -23,8 +23,9 @@ from ..base import (
     require,
     require_rank,
     require_shape,
+    widened,
 )
-from .indexing import Places, in_range, widened
+from .indexing import Places, in_range
 
 
 def _require_sparse(indices: MetaTensor, values: MetaTensor, rank: int) -> None:

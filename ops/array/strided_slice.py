@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base import (
     ALL,
+    NOT_ZERO,
     UNKNOWN,
     Array,
     Count,
@@ -18,7 +19,6 @@ from ..base import (
     Sizes,
     call,
     family,
-    must,
     refused,
     register,
     require,
@@ -27,7 +27,7 @@ from ..base import (
 from .moving import Moving
 
 Bounds = tuple[int, ...]
-Strides = Annotated[tuple[int, ...], must("not be zero", lambda stride: stride != 0)]
+Strides = Annotated[tuple[int, ...], NOT_ZERO]
 Index = tuple[Any, ...]
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..base import (
+    INDEX_DTYPES,
     INTS,
     Array,
     Count,
@@ -44,8 +45,7 @@ class Masking(Moving):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        sample = cls.sample(draw, draw((3,)))
-        yield refused("a vector is no matrix", *sample.args, **sample.attributes)
+        yield cls.sample(draw, draw((3,))).refused("a vector is no matrix")
 
 
 @register
@@ -106,7 +106,7 @@ class TriangleIndices(Moving):
     offset: int = 0
     dtype: DType = dtypes.int32
 
-    dtypes = (dtypes.int32, dtypes.int64)
+    dtypes = INDEX_DTYPES
 
     def spans(self) -> tuple[Array, Array]:
         """For each row, the first column that is listed and the one after the last."""

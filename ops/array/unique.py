@@ -9,6 +9,7 @@ from ..base import (
     UNKNOWN,
     Array,
     Draw,
+    IndexType,
     MetaTensor,
     Op,
     Operand,
@@ -24,10 +25,9 @@ from ..base import (
     require_min_rank,
     require_rank,
     require_single,
+    widened,
 )
-from .extremes import IndexType
 from .index_samples import shapes_and_axes
-from .indexing import widened
 
 
 class Groups(NamedTuple):

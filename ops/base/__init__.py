@@ -16,6 +16,7 @@ from ...vm.annotations import (
     Role,
     Rule,
     Scalar,
+    convert,
 )
 from ...vm.errors import require
 from ...vm.primitive import Structural, family, register
@@ -35,18 +36,23 @@ from ...vm.values.dtypes import (
     Number,
     cast,
 )
-from ...vm.values.meta import UNKNOWN, MetaTensor, Shape
+from ...vm.values.meta import UNKNOWN, MetaTensor, Shape, Undecided
 from ...vm.values.storage import Patch
 from .draw import Draw
-from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, InPlace, Unary
+from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, InPlace, Unary, WritesFirst
 from .gradient import Forward, Gradient
 from .kinds import (
+    FOR_INDICES,
     FORMAT_CODES,
+    INDEX_DTYPES,
     NOT_NEGATIVE,
+    NOT_ZERO,
+    ONE,
     POSITIVE,
     Count,
     DataFormat,
     Fraction,
+    IndexType,
     LossReduction,
     NonNegativeFloat,
     PadMode,
@@ -56,10 +62,24 @@ from .kinds import (
     must,
 )
 from .op import Op, Sample, Samples, call, refused
+from .precision import (
+    accumulator,
+    cast_like,
+    complex_for,
+    converted,
+    double,
+    float_for,
+    real_for,
+    total,
+    widened,
+    widest,
+)
 from .shapes import (
+    Axes,
     axes_of,
     axis_of,
     broadcast,
+    count,
     fits,
     replaced,
     require_broadcasts_to,

@@ -127,14 +127,18 @@ def _other_kind(draw: Draw, among: DTypes) -> Draw | None:
     return Draw(draw.choice(*others), "plain", draw.rng) if others and draw.dtype not in lonely else None
 
 
-class InPlace(Op):
-    """Put before an op's class, it writes the result to the first argument and returns that cell.
-
-    The cell keeps its shape and dtype. A wider result is rounded, and one of a higher kind is refused.
-    """
+class WritesFirst:
+    """Put before an op's class, it writes the result to the first argument and returns that cell."""
 
     writes = (0,)
     returns = 0
+
+
+class InPlace(WritesFirst, Op):
+    """`WritesFirst` for an op whose result may have another type than its first argument.
+
+    The cell keeps its shape and dtype. A wider result is rounded, and one of a higher kind is refused.
+    """
 
     def infer(self, *args: Any) -> MetaTensor:
         x, result = args[0], super().infer(*args)
@@ -172,4 +176,4 @@ class ElementwiseGradient(Gradient, Elementwise):
     def samples(cls, draw: Draw) -> Samples:
         valid = list(super().samples(draw))
         yield from valid
-        yield refused("None is not a tensor", None, *valid[0].args[1:], **valid[0].attributes)
+        yield valid[0].refused("None is not a tensor", None)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from ...vm.annotations import Alias, Codes, Rule
 from ...vm.errors import require
+from ...vm.values.dtypes import DType, int32, int64
 from ...vm.values.trees import leaves
 
 
@@ -21,6 +22,10 @@ def must(words: str, holds: Callable[[Any], Any]) -> Rule:
 
 POSITIVE = must("be positive", lambda number: number > 0)
 NOT_NEGATIVE = must("not be negative", lambda number: number >= 0)
+NOT_ZERO = must("not be zero", lambda number: number != 0)
+
+ONE: Any = 1
+"""The default of a factor, which reaches `compute` as an array."""
 
 PositiveInt = Annotated[int, POSITIVE]
 Count = Annotated[int, NOT_NEGATIVE]
@@ -29,6 +34,10 @@ NonNegativeFloat = Annotated[float, NOT_NEGATIVE]
 Fraction = Annotated[float, must("be in [0, 1]", lambda number: 0 <= number <= 1)]
 Sizes = Annotated[tuple[int, ...], NOT_NEGATIVE]
 """A shape: a sequence or a tensor of sizes."""
+
+INDEX_DTYPES = (int32, int64)
+FOR_INDICES = must("be int32 or int64", lambda dtype: dtype in INDEX_DTYPES)
+IndexType = Annotated[DType, FOR_INDICES]
 
 FORMAT_CODES = Codes({0: "NCHW", 1: "NHWC", 14: "NCDHW"})
 DataFormat = Annotated[Literal["NCHW", "NHWC"], FORMAT_CODES, Alias("format")]

@@ -22,6 +22,10 @@ class Sample:
     attributes: dict[str, Any]
     why: str | None = None
 
+    def refused(self, why: str, *leading: Any) -> "Sample":
+        """This call as an invalid one, with `leading` in place of its first arguments."""
+        return Sample((*leading, *self.args[len(leading) :]), self.attributes, why)
+
     def tensors(self, op: Primitive) -> tuple[Any, ...]:
         """The arguments in fresh cells: Parameters where `op` writes, and Tensors elsewhere."""
         args = mapped(

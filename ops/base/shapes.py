@@ -1,5 +1,6 @@
 """Rules about shapes and axes that many ops share. They serve `infer` and `compute` alike."""
 
+import math
 from collections.abc import Iterable
 from itertools import zip_longest
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from ...vm.annotations import Array
 from ...vm.errors import require
 from ...vm.values.meta import UNKNOWN, Shape
+
+Axes = tuple[int, ...]
 
 
 def broadcast(*shapes: Shape) -> Shape:
@@ -84,6 +87,11 @@ def axes_of(axes: Iterable[int], rank: int, name: str = "axis") -> tuple[int, ..
     normal = tuple(axis_of(axis, rank, name) for axis in axes)
     require(len(set(normal)) == len(normal), f"`{name}` names an axis twice: {axes}")
     return normal
+
+
+def count(shape: Shape, axes: Axes) -> int:
+    """How many elements meet in each result when `axes` are folded away."""
+    return math.prod(shape[axis] for axis in axes)
 
 
 def replaced(shape: Shape, axis: int, *sizes: int) -> Shape:

@@ -9,6 +9,7 @@ from ..base import (
     ALL,
     FLOATS,
     INEXACT,
+    ONE,
     SIGNED,
     Array,
     Binary,
@@ -30,9 +31,6 @@ from ..base import (
     require_rank,
     require_shape,
 )
-
-ONE: Any = 1
-"""The default of a factor, which reaches `compute` as an array."""
 
 
 @register

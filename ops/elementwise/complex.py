@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from ..base import ALL, COMPLEX, FLOATS, INEXACT, Array, Binary, MetaTensor, Unary, dtypes, register
-
-_PART = {dtypes.complex64: dtypes.float32, dtypes.complex128: dtypes.float64}
+from ..base import ALL, COMPLEX, FLOATS, INEXACT, Array, Binary, MetaTensor, Unary, dtypes, real_for, register
 
 
 class RealValued(Unary):
@@ -13,7 +11,7 @@ class RealValued(Unary):
     dtypes = ALL
 
     def infer(self, x: MetaTensor) -> MetaTensor:
-        return MetaTensor(_PART.get(x.dtype, x.dtype), x.shape)
+        return MetaTensor(real_for(x.dtype), x.shape)
 
 
 @register

@@ -15,6 +15,7 @@ from ..base import (
     INEXACT,
     INTS,
     NUMBERS,
+    ONE,
     REALS,
     Array,
     Binary,
@@ -32,7 +33,7 @@ from ..base import (
     register,
     require,
 )
-from .arithmetic import ONE, Addcmul, AddcmulExt
+from .arithmetic import Addcmul, AddcmulExt
 
 RoundingMode = Annotated[Literal["trunc", "floor"], Codes({1: "trunc", 2: "floor"})]
 

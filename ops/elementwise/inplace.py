@@ -13,6 +13,7 @@ from ..base import (
     Array,
     Coefficient,
     Draw,
+    InPlace,
     MetaTensor,
     Samples,
     Shape,
@@ -24,7 +25,6 @@ from ..base import (
     register,
     require_broadcasts_to,
 )
-from ..base.elementwise import InPlace
 from .arithmetic import AddExt, AddScalar, Mul, Muls, Sign, SubExt, SubScalar
 from .division import (
     Div,

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ...vm.annotations import convert
 from ..base import (
     UNKNOWN,
     Draw,
@@ -17,6 +16,7 @@ from ..base import (
     Structural,
     call,
     cast,
+    convert,
     dtypes,
     refused,
     register,

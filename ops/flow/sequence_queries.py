@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ...vm.values.meta import Undecided
 from ...vm.values.tensor import Tensor, wrap
 from ...vm.values.trees import mapped
-from ..base import UNKNOWN, Draw, MetaTensor, Samples, call, refused, register, require
+from ..base import UNKNOWN, Draw, MetaTensor, Samples, Undecided, call, refused, register, require
 from .scalars import ScalarMax, ScalarMin, scalar
 from .sequences import SequenceOp, integer, sequence
 

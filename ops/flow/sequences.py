@@ -5,9 +5,8 @@ No op changes a sequence: one that appends or sets an item returns a new one.
 
 from typing import Any
 
-from ...vm.annotations import convert
 from ...vm.limits import allowed
-from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, dtypes, refused, register, require
+from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, convert, dtypes, refused, register, require
 
 
 def sequence(value: Any, name: str = "items") -> Any:

@@ -26,7 +26,6 @@ from ..base import (
     call,
     dtypes,
     family,
-    refused,
     register,
     require,
     require_rank,
@@ -100,8 +99,7 @@ class Resize(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape, size in cls.sample_sizes(draw):
             yield cls.sample(draw, draw(shape), size)
-        wrong = cls.sample(draw, draw((2, 3)), (2,) * cls.spatial_rank)
-        yield refused("the input has too few axes", *wrong.args, **wrong.attributes)
+        yield cls.sample(draw, draw((2, 3)), (2,) * cls.spatial_rank).refused("the input has too few axes")
 
 
 class Copying(Resize):

@@ -13,6 +13,7 @@ from ..base import (
     Shape,
     call,
     cast,
+    double,
     refused,
     register,
     require,
@@ -30,7 +31,6 @@ from .matrices import (
     transposed,
     where_finite,
 )
-from .precision import double
 
 _ASYMMETRY = 1e-2
 """The share of its largest element by which rounding may have left a symmetric matrix uneven."""

@@ -19,16 +19,18 @@ from ..base import (
     PositiveInt,
     Sample,
     Samples,
+    accumulator,
     call,
     cast,
+    double,
     dtypes,
     refused,
     register,
     require,
     require_rank,
     require_shape,
+    widest,
 )
-from .precision import accumulator, double, widest
 
 
 def _tally(bins: Array, weights: Array | None, size: int) -> Array:

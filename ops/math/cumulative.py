@@ -17,14 +17,16 @@ from ..base import (
     Sample,
     Samples,
     Shape,
+    accumulator,
     axis_of,
     call,
+    converted,
+    double,
     dtypes,
     family,
     refused,
     register,
 )
-from .precision import accumulator, converted, double
 from .reduction import ReduceProd
 
 

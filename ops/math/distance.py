@@ -25,8 +25,8 @@ from ..base import (
     require,
     require_min_rank,
     require_shape,
+    total,
 )
-from .folding import total
 from .norms import ORDERS, norm
 
 _BLOCK = 2**16

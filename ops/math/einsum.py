@@ -6,9 +6,8 @@ from collections import Counter
 
 import numpy as np
 
-from ..base import Array, Draw, MetaTensor, Sample, Samples, call, refused, register, require
+from ..base import Array, Draw, MetaTensor, Sample, Samples, call, refused, register, require, widest
 from .matmul import Product
-from .precision import widest
 
 Labels = list[str]
 

@@ -1,6 +1,5 @@
-"""What the ops that fold axes away share: three ways to be called, and sums that lose nothing."""
+"""What the ops that fold axes away share: their shape rule, and the ways in which they are called."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ..base import (
     Array,
+    Axes,
     Draw,
     DType,
     Ints,
@@ -18,24 +18,15 @@ from ..base import (
     Shape,
     axes_of,
     call,
+    converted,
+    count,
     dtypes,
     family,
     refused,
     require,
 )
-from .precision import accumulator, converted
 
-Axes = tuple[int, ...]
 Reduce = Callable[[Array, Axes], Array]
-
-
-def count(shape: Shape, axes: Axes) -> int:
-    """How many elements meet in each result."""
-    return math.prod(shape[axis] for axis in axes)
-
-
-def total(x: Array, axes: Axes | int | None, keepdims: bool = False) -> Array:
-    return x.sum(axes, accumulator(x), keepdims=keepdims)
 
 
 def rows(x: Array, axes: Axes) -> Array:
@@ -90,8 +81,7 @@ class Fold(Op):
         for shape in draw.shapes(empty=not cls.needs_an_element):
             yield cls.sample_call(draw, cls.sample_data(draw, shape), cls.sample_axis(draw, len(shape)))
         yield cls.sample_call(draw, cls.sample_data(draw, (2999, 2)), 0)
-        invalid = cls.sample_call(draw, draw((2, 3)), 2)
-        yield refused("the axis is out of range", *invalid.args, **invalid.attributes)
+        yield cls.sample_call(draw, draw((2, 3)), 2).refused("the axis is out of range")
 
 
 @family

@@ -21,12 +21,13 @@ from ..base import (
     Shape,
     axes_of,
     call,
+    complex_for,
     dtypes,
+    real_for,
     refused,
     register,
     require,
 )
-from .precision import complex_for, real_for
 
 Scaling = Annotated[Literal["backward", "forward", "ortho"], Codes({0: "backward", 1: "forward", 2: "ortho"})]
 """Which direction is divided by the length, or with "ortho" both by its root."""

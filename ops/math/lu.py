@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..base import (
+    INDEX_DTYPES,
     NUMBERS,
     SIGNED,
     Array,
@@ -18,6 +19,7 @@ from ..base import (
     Shape,
     call,
     cast,
+    double,
     dtypes,
     must,
     refused,
@@ -37,7 +39,6 @@ from .matrices import (
     solve_triangular,
     well_conditioned,
 )
-from .precision import double
 
 
 def _unpacked(lu: Array) -> tuple[Array, Array]:
@@ -97,7 +98,7 @@ class Lu(OfSquare):
 
     @classmethod
     def sample_call(cls, draw: Draw, shape: Shape) -> Sample:
-        return call(invertible(draw, shape), output_idx_type=draw.choice(dtypes.int32, dtypes.int64))
+        return call(invertible(draw, shape), output_idx_type=draw.choice(*INDEX_DTYPES))
 
 
 @register

@@ -1,12 +1,12 @@
 """Matrix products."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ..base import (
     NUMBERS,
+    ONE,
     Array,
     Coefficient,
     Draw,
@@ -27,11 +27,8 @@ from ..base import (
     require_min_rank,
     require_rank,
     require_shape,
+    widest,
 )
-from .precision import widest
-
-ONE: Any = 1
-"""A default that reaches `compute` as an array."""
 
 
 def matmul(x: Array, y: Array) -> Array:

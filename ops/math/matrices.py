@@ -17,12 +17,12 @@ from ..base import (
     broadcast,
     call,
     cast,
+    double,
     refused,
     require,
     require_min_rank,
 )
 from .matmul import matmul
-from .precision import double
 
 ONLY_PLAIN = ("ties", "nan", "special", "large", "offset", "huge", "tiny", "wide")
 """The flavours that an op omits if it needs a well-conditioned matrix."""
@@ -157,8 +157,7 @@ class Solver(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape in cls.sample_shapes(draw):
             yield cls.sample_call(draw, shape, draw((*shape[:-1], draw.integer(1, 3))))
-        invalid = cls.sample_call(draw, (2, 2), draw((3, 1)))
-        yield refused("the right-hand side has too many rows", *invalid.args, **invalid.attributes)
+        yield cls.sample_call(draw, (2, 2), draw((3, 1))).refused("the right-hand side has too many rows")
 
 
 class Factorization(Op):

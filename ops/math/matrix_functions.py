@@ -22,6 +22,8 @@ from ..base import (
     axes_of,
     call,
     cast,
+    converted,
+    double,
     dtypes,
     refused,
     register,
@@ -30,10 +32,10 @@ from ..base import (
     require_rank,
     require_shape,
     require_single,
+    total,
+    widest,
 )
-from .folding import total
 from .matrices import OfSquare, adjoint, invertible, require_square, well_conditioned, where_finite
-from .precision import converted, double, widest
 
 
 @register

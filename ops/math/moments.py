@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..base import FLOATS, Array, Draw, Ints, MetaTensor, Sample, call, register
-from .folding import Axes, Fold, count, total
+from ..base import FLOATS, Array, Axes, Draw, Ints, MetaTensor, Sample, call, count, register, total
+from .folding import Fold
 from .norms import norm
 from .reduction import Mean
 

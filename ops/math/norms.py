@@ -12,6 +12,7 @@ from ..base import (
     NUMBERS,
     POSITIVE,
     Array,
+    Axes,
     Count,
     Draw,
     DType,
@@ -25,15 +26,18 @@ from ..base import (
     Shape,
     axis_of,
     call,
+    converted,
+    double,
+    real_for,
     refused,
     register,
     require,
     require_min_rank,
     require_shape,
+    total,
 )
-from .folding import Axes, DimReduction, Fold, Reduction, total
+from .folding import DimReduction, Fold, Reduction
 from .matrices import singular_values
-from .precision import converted, double, real_for
 
 _NO_DIM = (1000,)
 """What stands for None as NuclearNorm's `dim` in files."""

@@ -16,6 +16,7 @@ from ..base import (
     Shape,
     call,
     cast,
+    double,
     refused,
     register,
     require,
@@ -33,7 +34,6 @@ from .matrices import (
     solve_triangular,
     transposed,
 )
-from .precision import double
 
 Mode = Annotated[Literal["reduced", "complete", "r"], Codes({0: "reduced", 1: "complete", 2: "r"})]
 

@@ -9,6 +9,7 @@ from ..base import (
     FLOATS,
     REALS,
     Array,
+    Axes,
     Coefficient,
     Draw,
     Forward,
@@ -21,6 +22,7 @@ from ..base import (
     Samples,
     call,
     cast,
+    double,
     dtypes,
     refused,
     register,
@@ -29,8 +31,7 @@ from ..base import (
     require_rank,
     require_shape,
 )
-from .folding import Axes, Fold, OneDimReduction, WholeReduction, rows
-from .precision import double
+from .folding import Fold, OneDimReduction, WholeReduction, rows
 
 _ALL_AXES = 10000
 """What stands for None as Quantile's `dim` in files."""

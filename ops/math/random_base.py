@@ -22,7 +22,6 @@ from ..base import (
     call,
     dtypes,
     family,
-    refused,
     require,
 )
 from .random_laws import Categorical, Law
@@ -91,7 +90,7 @@ class Random(Op):
             yield call(*sample.args, **sample.attributes, **cls.sample_seeds(draw))
         sample = cls.sample(draw, (2, 3))
         if sample.args:
-            yield refused("the first argument is None", None, *sample.args[1:], **sample.attributes)
+            yield sample.refused("the first argument is None", None)
 
 
 class TwoSeeds(Random):

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..base import (
+    INDEX_DTYPES,
     Array,
     Count,
     Draw,
@@ -34,7 +35,7 @@ class CandidateSampler(Random):
     range_max: PositiveInt
     seed: Count = 0
 
-    dtypes = (dtypes.int32, dtypes.int64)
+    dtypes = INDEX_DTYPES
 
     def below(self, classes: Array) -> Array:
         """The probability of a class below each of these."""

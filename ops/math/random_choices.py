@@ -8,6 +8,7 @@ import numpy as np
 from ..base import (
     ALL,
     BOOL,
+    INDEX_DTYPES,
     INTS,
     Array,
     Count,
@@ -61,7 +62,7 @@ class Multinomial(SeedsFirst):
 
     @classmethod
     def sample(cls, draw: Draw, shape: Shape) -> Sample:
-        return call(_sample_weights(draw, shape), shape[-1], dtype=draw.choice(dtypes.int32, dtypes.int64))
+        return call(_sample_weights(draw, shape), shape[-1], dtype=draw.choice(*INDEX_DTYPES))
 
 
 @register

@@ -8,6 +8,7 @@ from ..base import (
     REALS,
     SIGNED,
     Array,
+    Axes,
     Draw,
     DType,
     Ints,
@@ -15,13 +16,16 @@ from ..base import (
     Sample,
     Samples,
     Shape,
+    accumulator,
     call,
     cast,
+    count,
     dtypes,
     register,
+    total,
+    widest,
 )
-from .folding import Axes, DimReduction, Fold, OneDimReduction, Reduction, WholeReduction, count, total
-from .precision import accumulator, widest
+from .folding import DimReduction, Fold, OneDimReduction, Reduction, WholeReduction
 
 
 class Sum(Fold):

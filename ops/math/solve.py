@@ -19,6 +19,8 @@ from ..base import (
     Shape,
     call,
     cast,
+    double,
+    float_for,
     refused,
     register,
     require_min_rank,
@@ -38,7 +40,6 @@ from .matrices import (
     well_conditioned,
     where_finite,
 )
-from .precision import double, float_for
 
 
 class SquareSolver(Solver):

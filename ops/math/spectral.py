@@ -5,7 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..base import Array, Draw, MetaTensor, Sample, Shape, call, cast, register, require_min_rank
+from ..base import (
+    Array,
+    Draw,
+    MetaTensor,
+    Sample,
+    Shape,
+    call,
+    cast,
+    complex_for,
+    double,
+    register,
+    require_min_rank,
+)
 from .matrices import (
     Factorization,
     adjoint,
@@ -16,7 +28,6 @@ from .matrices import (
     square_shapes,
     where_finite,
 )
-from .precision import complex_for, double
 
 
 def _are_eigenvectors(vectors: Array, values: Array, a: Array) -> bool:

@@ -21,8 +21,10 @@ from ..base import (
     Shape,
     axis_of,
     call,
+    complex_for,
     dtypes,
     fits,
+    real_for,
     refused,
     register,
     require,
@@ -31,7 +33,6 @@ from ..base import (
     require_shape,
 )
 from .fourier import FFT, FFTN, IFFTN, IRFFTN, RFFT, RFFTN, Lengths, ManyAxes, Scaling, Transform
-from .precision import complex_for, real_for
 
 
 @register
@@ -219,5 +220,4 @@ class STFT(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape, n_fft in ((4,), 4), ((9,), 1), ((13,), 5), ((2, 11), 6), ((3, 67), 16):
             yield cls.sample_call(draw, shape, n_fft)
-        invalid = cls.sample_call(draw, (4,), 5)
-        yield refused("a frame is longer than the signal", *invalid.args, **invalid.attributes)
+        yield cls.sample_call(draw, (4,), 5).refused("a frame is longer than the signal")

@@ -16,15 +16,17 @@ from ..base import (
     axis_of,
     broadcast,
     call,
+    double,
+    float_for,
     refused,
     register,
     replaced,
     require,
     require_min_rank,
     require_rank,
+    widest,
 )
 from .matmul import Product
-from .precision import double, float_for, widest
 
 FIRST_OF_THREE = -65530
 """MindSpore's `dim` for the first axis of size 3."""

@@ -69,7 +69,7 @@ class AdaptivePool(Adapting):
         x = draw((2, 2, *draw.shape(cls.rank - 1, 2, 3), 67))
         yield cls.sample(x, (1,) * cls.rank)
         yield cls.sample(x, (*x.shape[2:-1], 9))
-        yield attrs.evolve(cls.sample(x[0, 0], (1,) * cls.rank), why="the input has no channels")
+        yield cls.sample(x[0, 0], (1,) * cls.rank).refused("the input has no channels")
 
 
 class AdaptiveMean(AdaptivePool):

@@ -7,6 +7,8 @@ import attrs
 import numpy as np
 
 from ..base import (
+    FOR_INDICES,
+    INDEX_DTYPES,
     REALS,
     Array,
     Codes,
@@ -23,7 +25,6 @@ from ..base import (
     call,
     dtypes,
     family,
-    must,
     refused,
     register,
     require_shape,
@@ -36,7 +37,7 @@ ArgmaxType = Annotated[
     DType | Literal["int32", "int64"],
     Codes({3: "int32", 4: "int64"}),  # a file has a dtype's usual number, one of these, or a name
     Rule(dtypes.dtype),
-    must("be int32 or int64", lambda dtype: dtype in (dtypes.int32, dtypes.int64)),
+    FOR_INDICES,
 ]
 
 
@@ -158,7 +159,7 @@ class ArgmaxPool(Pool):
             "pads": at.margins,
             "dilation": at.dilation,
             "ceil_mode": draw.flag(),
-            "argmax_type": draw.choice(dtypes.int32, dtypes.int64),
+            "argmax_type": draw.choice(*INDEX_DTYPES),
         }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import (
     FLOATS,
+    NOT_ZERO,
     Alias,
     Array,
     Count,
@@ -19,7 +20,6 @@ from ..base import (
     Shape,
     Sizes,
     call,
-    must,
     refused,
     register,
     require_rank,
@@ -151,7 +151,7 @@ class AvgPool3DGrad(Pooling, Gradient):
         return call(forward.args[0].shape, forward.dy, pads=attributes.pop("pad"), **attributes)
 
 
-Divisor = Annotated[int | None, must("not be zero", bool)]
+Divisor = Annotated[int | None, NOT_ZERO]
 
 
 class FunctionalAveraging(Spatial):

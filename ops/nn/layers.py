@@ -27,9 +27,9 @@ from ..base import (
     require_min_rank,
     require_rank,
     require_shape,
+    total,
 )
 from ..elementwise.activation_smooth import sigmoid
-from ..math.folding import total
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]

@@ -16,6 +16,7 @@ from ..base import (
     Sample,
     Samples,
     call,
+    count,
     dtypes,
     family,
     must,
@@ -25,7 +26,6 @@ from ..base import (
     require_min_rank,
     require_shape,
 )
-from ..math.folding import count
 from .statistics import (
     OutputMask,
     Standardised,

@@ -26,8 +26,8 @@ from ..base import (
     require,
     require_rank,
     require_shape,
+    total,
 )
-from ..math.folding import total
 from .softmax import AlongAxis, OneAxis, along
 from .statistics import (
     Standardised,

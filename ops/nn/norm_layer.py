@@ -5,6 +5,7 @@ from typing import Any
 from ..base import (
     FLOATS,
     Array,
+    Axes,
     Draw,
     Floats,
     Forward,
@@ -25,8 +26,8 @@ from ..base import (
     require,
     require_min_rank,
     require_shape,
+    total,
 )
-from ..math.folding import Axes, total
 from .statistics import OutputMask, Standardised, affine, average, inverse_deviation, mean_square, standardise
 
 

@@ -19,13 +19,13 @@ from ..base import (
     Samples,
     axis_of,
     call,
+    converted,
     dtypes,
     refused,
     register,
     require,
     require_shape,
 )
-from ..math.folding import converted
 
 
 def _single(axes: tuple[int, ...]) -> tuple[int, ...]:

@@ -6,8 +6,7 @@ Every statistic keeps its axes, so that it broadcasts against the data.
 import attrs
 import numpy as np
 
-from ..base import Array, MetaTensor, require_min_rank, require_shape
-from ..math.folding import Axes, count, total
+from ..base import Array, Axes, MetaTensor, count, require_min_rank, require_shape, total
 
 OutputMask = tuple[int | bool, ...]
 """Which of its gradients a caller needs."""

@@ -2,7 +2,10 @@
 
 import numpy as np
 
-from ..base import INEXACT, Array, DType, cast, dtypes
+from ...vm.annotations import Array
+from ...vm.values import dtypes
+from ...vm.values.dtypes import INEXACT, DType, cast
+from .shapes import Axes
 
 _ACCUMULATORS = {"f": np.float64, "c": np.complex128, "i": np.int64, "u": np.uint64, "b": np.int64}
 
@@ -15,13 +18,24 @@ def accumulator(x: Array) -> type[np.generic]:
     return _ACCUMULATORS[x.dtype.kind]
 
 
+def total(x: Array, axes: Axes | int | None, keepdims: bool = False) -> Array:
+    """A sum that loses nothing to its running total."""
+    return x.sum(axes, accumulator(x), keepdims=keepdims)
+
+
 def widest(x: Array) -> Array:
+    """`x` in its `accumulator`."""
     return x.astype(accumulator(x), copy=False)
 
 
 def double(x: Array) -> Array:
     """`x` in float64 or complex128."""
     return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64, copy=False)
+
+
+def widened(x: Array) -> Array:
+    """`x` in double precision if it is inexact. Integers stay as they are."""
+    return double(x) if dtypes.dtype(x.dtype) in INEXACT else x
 
 
 def float_for(dtype: DType) -> DType:
@@ -43,3 +57,7 @@ def converted(x: Array, dtype: DType | None) -> Array:
         return x
     x = cast(x, dtype)
     return cast(x, dtypes.float32) if dtype in INEXACT and dtype.itemsize == 2 else x
+
+
+def cast_like(value: Array, x: Array) -> Array:
+    return cast(value, dtypes.dtype(x.dtype))
