@@ -25,6 +25,7 @@ from ..base import (
     require_shape,
     widened,
 )
+from ..math.norms import norm
 from .indexing import Places, in_range
 
 
@@ -91,7 +92,7 @@ class Embedding(Op):
         if max_norm is None:
             return weight, rows
         wide = widened(rows)
-        norms = _norms(wide, norm_type)
+        norms = norm(wide, (-1,), norm_type)[..., None]
         rows = cast_like(np.where(norms > max_norm, wide * (max_norm / (norms + 1e-7)), wide), weight)
         return Patch(input, rows), rows
 
@@ -104,13 +105,6 @@ class Embedding(Op):
         yield call(draw.indices((2, 3), 5), draw((5, 3)), 0, 3.0, draw.choice(1.0, 3.0))
         yield refused("an index is out of range", np.array([3]), draw((3, 2)))
         yield refused("the padding row does not exist", np.array([0]), draw((3, 2)), 3)
-
-
-def _norms(rows: Array, order: float) -> Array:
-    """The norm of each row, taken of the row over its largest element so that no power overflows."""
-    largest = abs(rows).max(-1, keepdims=True, initial=0)
-    scale = np.where((largest > 0) & np.isfinite(largest) & (order != 0), largest, 1)
-    return scale * np.linalg.norm(rows / scale, order, axis=-1, keepdims=True)
 
 
 @register

@@ -1,16 +1,15 @@
 """The LU factorisation. One matrix packs both factors: `L`, whose diagonal is 1, lies below `U`."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 
 from ..base import (
     INDEX_DTYPES,
     NUMBERS,
-    SIGNED,
     Array,
     Draw,
-    DType,
+    IndexType,
     Indices,
     MetaTensor,
     Op,
@@ -21,7 +20,6 @@ from ..base import (
     cast,
     double,
     dtypes,
-    must,
     refused,
     register,
     require,
@@ -72,9 +70,7 @@ def _sample_pivots(draw: Draw, shape: Shape) -> Array:
 class Lu(OfSquare):
     """The packed factors of each matrix, and the order `p` of its rows: `input[p] = L @ U`."""
 
-    output_idx_type: Annotated[DType, must("be int32 or int64", lambda dtype: dtype in SIGNED[2:])] = (
-        dtypes.int32
-    )
+    output_idx_type: IndexType = dtypes.int32
 
     def infer(self, input: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         require_square(input=input)

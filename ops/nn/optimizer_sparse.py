@@ -5,6 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
+from ..array.indexing import Places, in_range
 from ..base import (
     Array,
     Draw,
@@ -14,11 +15,11 @@ from ..base import (
     PositiveFloat,
     Samples,
     call,
+    double,
     family,
     must,
     refused,
     register,
-    require,
     require_min_rank,
     require_rank,
     require_shape,
@@ -63,6 +64,8 @@ RatePower = Annotated[float, must("not be positive", lambda power: power <= 0), 
 class SparseOptimizer(Optimizer):
     """Row `i` of the gradient belongs to row `indices[i]` of the variable and its slots."""
 
+    widens = False  # `on_rows` widens only the rows that it steps
+
     merges = False
     """Whether the gradients of a repeated row are summed. If not, the row takes a step for each."""
 
@@ -76,10 +79,10 @@ class SparseOptimizer(Optimizer):
 
     def on_rows(self, slots: Sequence[Array], grad: Array, indices: Array, step: Update) -> Patches:
         """Take `step(*rows of the slots, rows of the gradient)` on the rows that `indices` names."""
-        rows, places = _distinct_rows(indices, len(slots[0]))
+        rows, places = np.unique(in_range(indices, len(slots[0])), return_inverse=True)
+        values, grad = [double(slot[rows]) for slot in slots], double(grad)
         if self.merges:
             grad, places = _summed(grad, places, len(rows)), np.arange(len(rows))
-        values = [slot[rows] for slot in slots]
         for turn in _turns(places):
             at = places[turn]
             for value, new in zip(values, step(*(value[at] for value in values), grad[turn])):
@@ -103,18 +106,8 @@ def _around(dense: Update, *first: float, then: Sequence[float] = ()) -> Update:
     return lambda *arrays: dense(*arrays[:-1], *first, arrays[-1], *then)
 
 
-def _distinct_rows(indices: Array, bound: int) -> tuple[Array, Array]:
-    """The rows that occur, and the place of each index among them."""
-    rows, places = np.unique(indices, return_inverse=True)
-    for row in rows[[0, -1]] if rows.size else ():
-        require(0 <= row < bound, f"`indices` must be in [0, {bound}), but holds {row}", IndexError)
-    return rows, places
-
-
 def _summed(grad: Array, places: Array, count: int) -> Array:
-    total = np.zeros((count, *grad.shape[1:]), grad.dtype)
-    np.add.at(total, places, grad)
-    return total
+    return Places.slices((count, *grad.shape[1:]), 0, places).summed(grad)
 
 
 def _turns(places: Array) -> list[Array]:
@@ -377,6 +370,7 @@ class FusedSparseLazyAdam(SparseOptimizer):
 class FusedSparseAdam(FusedSparseLazyAdam):
     """`Adam` on all rows. The gradient is zero but for the rows `indices`, where repeats are summed."""
 
+    widens = True
+
     def on_rows(self, slots: Sequence[Array], grad: Array, indices: Array, step: Update) -> tuple[Array, ...]:
-        rows, places = _distinct_rows(indices, len(slots[0]))
-        return step(*slots, _summed(grad, rows[places], len(slots[0])))
+        return step(*slots, _summed(grad, indices, len(slots[0])))

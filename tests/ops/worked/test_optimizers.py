@@ -106,3 +106,10 @@ def test_a_float16_gradient_is_squared_without_overflow():
     var, m, v = (vm.Parameter(tensor([value], "float16"), name="p") for value in (1, 0, 0))
     ops.AdamWeightDecay()(var, m, v, 1.0, 0.5, 0.99, 0.0, 0.0, tensor([1000], "float16"))
     assert np.array_equal([var.item(), v.item()], [-4, 10000])
+
+
+def test_the_gradients_of_a_repeated_row_are_summed_without_loss():
+    var, accum = cells([0], [0])
+    grad = tensor([2**24, 1, 1, -(2**24)])  # a float32 running total drops the ones
+    ops.FusedSparseProximalAdagrad()(var, accum, 1.0, 0.0, 0.0, grad, rows(0, 0, 0, 0))
+    gives(accum, [4])
