@@ -4,15 +4,19 @@ import math
 from typing import Annotated, Any
 
 from ..base import (
+    ALL,
     UNKNOWN,
     AnyArray,
     Array,
     Draw,
+    Forward,
+    Gradient,
     Ints,
     MetaTensor,
     Sample,
     Samples,
     Shape,
+    Sizes,
     axis_of,
     call,
     must,
@@ -108,6 +112,26 @@ class Flatten(Reshaping):
 
     def compute(self, x: Array) -> Array:
         return x.reshape(self.new_shape(x))
+
+
+@register
+class FlattenGrad(Gradient):
+    """`dy` in the shape that Flatten's input had."""
+
+    of = Flatten
+    dtypes = ALL
+    widens = False
+
+    def infer(self, dy: MetaTensor, x_shape: Shape) -> MetaTensor:
+        require(dy.size == math.prod(x_shape), f"`dy` of shape {dy.shape} cannot take the shape {x_shape}")
+        return dy.like(x_shape)
+
+    def compute(self, dy: Array, x_shape: Sizes) -> Array:
+        return dy.reshape(x_shape)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, forward.args[0].shape)
 
 
 @register

@@ -23,7 +23,7 @@ from ..base import (
     require,
     require_min_rank,
 )
-from .extremes import picked, shape_without
+from .argmax import picked, shape_without
 from .index_samples import shapes_and_axes
 
 Pair = tuple[Array, Array]

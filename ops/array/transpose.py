@@ -9,6 +9,8 @@ from ..base import (
     Indices,
     Ints,
     MetaTensor,
+    Op,
+    PositiveInt,
     Sample,
     Samples,
     axes_of,
@@ -17,6 +19,7 @@ from ..base import (
     refused,
     register,
     require,
+    require_min_rank,
     require_rank,
     require_shape,
 )
@@ -186,3 +189,27 @@ class Roll(Moving):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("a shift has no axis", draw((2, 3)), shifts=(1, 1), dims=(0,))
+
+
+@register
+class ChannelShuffle(Op):
+    """Cuts the channels into `group` runs, and deals them out one from each run in turn."""
+
+    group: PositiveInt
+
+    widens = False
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require_min_rank(4, x=x)
+        require(x.shape[1] % self.group == 0, f"{x.shape[1]} channels do not split into {self.group} groups")
+        return x
+
+    def compute(self, x: Array) -> Array:
+        runs = x.reshape(len(x), self.group, x.shape[1] // self.group, *x.shape[2:])
+        return runs.swapaxes(1, 2).reshape(x.shape)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for group, channels in (1, 3), (2, 6), (3, 6), (4, 4), (5, 35):
+            yield call(draw((draw.integer(1, 2), channels, *draw.shape(2))), group=group)
+        yield refused("3 channels do not split in two", draw((1, 3, 2, 2)), group=2)

@@ -207,7 +207,7 @@ class SquareSumAll(Op):
 
 @register
 class NuclearNorm(VectorNorm):
-    """The sum of the singular values of the matrices in the two axes `dim`."""
+    """For each matrix in the two axes `dim`, its singular values added up."""
 
     dim: Annotated[Ints | None, Rule(lambda dim: None if dim == _NO_DIM else dim)] = None
     keepdim: bool = False

@@ -95,7 +95,7 @@ class OptionalSeed(Random):
 
 @register
 class MultinomialWithReplacement(OptionalSeed):
-    """`MultinomialExt` with attributes. If `seed` and `offset` are both 0, each call draws anew."""
+    """`MultinomialExt` with attributes. With 0 for `seed` and for `offset`, each call draws anew."""
 
     numsamples: Count
     replacement: bool = False

@@ -1,60 +1,25 @@
-"""Ops that rearrange the channels of a batch, or translate between data formats."""
+"""Ops that translate axes and sizes from one data format to another."""
 
-import math
 from itertools import product
 from typing import Literal
 
 import numpy as np
 
-from ..array.reshape import Flatten
 from ..base import (
-    ALL,
     SIGNED,
     Array,
     Draw,
-    Forward,
-    Gradient,
     MetaTensor,
     Op,
-    PositiveInt,
-    Sample,
     Samples,
-    Shape,
-    Sizes,
     call,
     family,
     refused,
     register,
-    require,
-    require_min_rank,
     require_shape,
 )
 
 FORMATS = ("NHWC", "NCHW")
-
-
-@register
-class ChannelShuffle(Op):
-    """Cuts the channels into `group` runs, and deals them out one from each run in turn."""
-
-    group: PositiveInt
-
-    widens = False
-
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        require_min_rank(4, x=x)
-        require(x.shape[1] % self.group == 0, f"{x.shape[1]} channels do not split into {self.group} groups")
-        return x
-
-    def compute(self, x: Array) -> Array:
-        runs = x.reshape(len(x), self.group, x.shape[1] // self.group, *x.shape[2:])
-        return runs.swapaxes(1, 2).reshape(x.shape)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for group, channels in (1, 3), (2, 6), (3, 6), (4, 4), (5, 35):
-            yield call(draw((draw.integer(1, 2), channels, *draw.shape(2))), group=group)
-        yield refused("3 channels do not split in two", draw((1, 3, 2, 2)), group=2)
 
 
 @family
@@ -112,23 +77,3 @@ class DataFormatVecPermute(FormatChange):
     @classmethod
     def sample_data(cls, draw: Draw) -> Array:
         return draw(draw.choice((4,), (4, 2)))
-
-
-@register
-class FlattenGrad(Gradient):
-    """`dy` in the shape that Flatten's input had."""
-
-    of = Flatten
-    dtypes = ALL
-    widens = False
-
-    def infer(self, dy: MetaTensor, x_shape: Shape) -> MetaTensor:
-        require(dy.size == math.prod(x_shape), f"`dy` of shape {dy.shape} cannot take the shape {x_shape}")
-        return dy.like(x_shape)
-
-    def compute(self, dy: Array, x_shape: Sizes) -> Array:
-        return dy.reshape(x_shape)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
-        return call(forward.dy, forward.args[0].shape)
