@@ -85,8 +85,12 @@ def _key(args: Sequence[Any]) -> tuple[Any, ...]:
         if isinstance(arg, Tensor):
             array = arg._array
             key += array.shape, array.dtype
+        elif type(arg) is int:
+            key += (arg,)
         elif isinstance(arg, (tuple, list)):
             key += type(arg), _key(arg)
+        elif isinstance(arg, dict):
+            key += dict, _key([*arg.items()])
         else:
             key += type(arg), repr(arg)  # 0.0 == -0.0, but they make other plans
     return key
@@ -125,6 +129,9 @@ def _feed(arg: Any, bound: Bound, working: dict[Any, Any]) -> Function:
     if isinstance(arg, tuple | list) and any(isinstance(leaf, Input) for leaf in leaves(arg)):
         feeds, kind = [_feed(item, bound, working) for item in arg], type(arg)
         return lambda items: kind([feed(item) for feed, item in zip(feeds, items)])
+    if isinstance(arg, dict):
+        values = _feed(list(arg.values()), bound, working)
+        return lambda table: dict(zip(table, values(table.values())))
     if not isinstance(arg, Input):
         return lambda _: arg
     if arg.role.as_number:
@@ -148,7 +155,8 @@ def _finisher(result_type: Any) -> Function:
         dtype, native = result_type.dtype, result_type.dtype.numpy
 
         def finish(new: Any) -> Tensor:
-            return wrap(new if type(new) is np.ndarray and new.dtype is native else cast(new, dtype))
+            new = np.asarray(new)  # numpy gives a scalar for a 0-d result
+            return wrap(new if new.dtype is native else cast(new, dtype))
 
         return finish
     if isinstance(result_type, tuple | list):

@@ -59,16 +59,22 @@ class Side:
         self.process.communicate()
 
 
-def compared(task: str, peer: str, folder: Path, starts: int, options: argparse.Namespace) -> dict[str, Pairs]:
+def compared(
+    task: str, peer: str, folder: Path, starts: int, options: argparse.Namespace
+) -> dict[str, Pairs]:
     """Our figure and the peer's, side by side, for each repeat."""
     found: dict[str, Pairs] = {"warm time": [], "first answer": [], "peak memory": []}
     for _ in range(starts):
         ours, theirs = (Side(side, task, folder, options.threads) for side in ("opvm", peer))
         try:
-            for expected in [theirs.answer, recorded(folder, "out/0")] if task == "model" else [theirs.answer]:
+            for expected in (
+                [theirs.answer, recorded(folder, "out/0")] if task == "model" else [theirs.answer]
+            ):
                 for got, want in zip(ours.answer, expected, strict=True):
                     np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
-            found["warm time"] += [(ours.measure(), theirs.measure()) for _ in range(options.rounds // starts)]
+            found["warm time"] += [
+                (ours.measure(), theirs.measure()) for _ in range(options.rounds // starts)
+            ]
             found["first answer"].append((ours.first_answer, theirs.first_answer))
             found["peak memory"].append((ours.peak, theirs.peak))
         finally:
@@ -93,7 +99,9 @@ def rows(options: argparse.Namespace) -> Iterator[str]:
             yield row(measure, peer, target, compared(name, peer, HERE, 1, options)["warm time"])
             continue
         if not (options.networks / name / "expected.npz").exists():
-            subprocess.run([sys.executable, HERE / "networks.py", options.networks, name], check=True, stdout=2)
+            subprocess.run(
+                [sys.executable, HERE / "networks.py", options.networks, name], check=True, stdout=2
+            )
         found = compared("model", "mindspore", options.networks / name, 3, options)
         for (measure, pairs), target in zip(found.items(), (NETWORKS[name], 0.3, 0.4)):
             yield row(f"{name}, {measure}", "mindspore", target, pairs)

@@ -92,7 +92,9 @@ def onnx_job(op: str, inputs: dict[str, Any], attributes: dict[str, Any]) -> Job
 def layer(side: str, _: Path, name: str) -> Job:
     """One layer of ResNet-50, MobileNetV2 or a U-Net, at batch 1."""
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((1, 144 if name == "depthwise" else 8 if name == "resize" else 64, 56, 56), np.float32)
+    x = rng.standard_normal(
+        (1, 144 if name == "depthwise" else 8 if name == "resize" else 64, 56, 56), np.float32
+    )
     group = x.shape[1] if name == "depthwise" else 1
     w = rng.standard_normal((x.shape[1], x.shape[1] // group, 3, 3), np.float32) / 9
     if side == "onnx":
@@ -100,7 +102,9 @@ def layer(side: str, _: Path, name: str) -> Job:
         if name in ("conv", "depthwise"):
             return onnx_job("Conv", {"x": x, "w": w}, {"pads": [1] * 4, "group": group})
         if name == "resize":
-            return onnx_job("Resize", {"x": x, "roi": None, "scales": np.float32([1, 1, 2, 2])}, {"mode": "linear"})
+            return onnx_job(
+                "Resize", {"x": x, "roi": None, "scales": np.float32([1, 1, 2, 2])}, {"mode": "linear"}
+            )
         return onnx_job("MaxPool" if name == "max_pool" else "AveragePool", {"x": x}, window)
     from opvm import ops, vm
 

@@ -43,7 +43,7 @@ def _is_whole(x: Array) -> bool:
 
 
 def _divisor(y: Array) -> Array:
-    require(not _is_whole(y) or bool(y.all()), "an integer is divided by zero")
+    require(not _is_whole(y) or np.count_nonzero(y) == y.size, "an integer is divided by zero")
     return y
 
 

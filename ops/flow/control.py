@@ -18,9 +18,13 @@ from ..base import (
     require,
 )
 
+_NOT_FUNCTIONS = (Tensor, MetaTensor, int, float, str, tuple, type(None))
+
 
 def _number(value: Any, name: str, kinds: str) -> Any:
     """What `value` holds, which is unknown if it is only a type."""
+    if isinstance(value, Tensor) and value._array.size == 1 and value._array.dtype.kind in kinds:
+        return value._read(truth_only="b" in kinds).item()
     if isinstance(value, Tensor | MetaTensor):
         kind, size = value.dtype.kind, value.size
     elif value is UNKNOWN or isinstance(value, bool | int | float):
@@ -41,7 +45,7 @@ class Partial(Structural, Op):
     """`function` with its leading arguments bound to `args`."""
 
     def compute(self, function: Any, *args: Any) -> Closure:
-        if isinstance(function, Tensor | MetaTensor | int | float | str | tuple | None):
+        if isinstance(function, _NOT_FUNCTIONS):
             raise TypeError(f"`function` must be a function, but got {meta_of(function)!r}")
         return Closure(function, args)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...vm import console
 from ...vm.values.monads import Monad, U
-from ...vm.values.tensor import snapshot, wrap
+from ...vm.values.tensor import Tensor, snapshot, wrap
 from ...vm.values.trees import mapped
 from ..base import UNKNOWN, Array, Draw, MetaTensor, Op, Samples, Structural, call, dtypes, refused, register
 
@@ -27,7 +27,7 @@ class Load(Structural, Op):
 
     def compute(self, x: Any, u: Any = U) -> Any:
         _monad(u)
-        return mapped(snapshot, x)
+        return snapshot(x) if isinstance(x, Tensor) else mapped(snapshot, x)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

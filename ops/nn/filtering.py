@@ -44,11 +44,22 @@ class Filtering:
         return (self.x_shape[0], self.w_shape[0], *counts(self.windows))
 
     def forward(self, x: Array, w: Array) -> Array:
+        if self.groups == self.x_shape[1] == self.w_shape[0] > 1:
+            return self._depthwise(x, w)
         y, filters = np.empty(self.y_shape, x.dtype), self._by_group(w, 1)
         for of_x, of_y, windows in self._pieces():
-            rows = y[of_y].swapaxes(0, 1)
-            rows[...] = (filters @ self._columns(x[of_x], windows)).reshape(rows.shape)
+            images, length = len(y[of_y]), math.prod(counts(windows))
+            columns = unfold(x[of_x], windows).reshape(images, self.groups, filters.shape[2], length)
+            # A band of whole rows can be reshaped without a copy, so the product lands in `y`.
+            np.matmul(filters, columns, out=y[of_y].reshape(images, *filters.shape[:2], length))
         return y
+
+    def _depthwise(self, x: Array, w: Array) -> Array:
+        """A filter for each channel leaves no matrix product. The sum is fastest across the channels."""
+        patches, taps = unfold(x, self.windows, channels_innermost=True), np.asfortranarray(w[:, 0])
+        y = np.moveaxis(np.empty((len(x), *counts(self.windows), self.groups), x.dtype), -1, 1)
+        kernel, place = "ijk"[: len(self.windows)], "xyz"[: len(self.windows)]
+        return np.einsum(f"nc{kernel}{place},c{kernel}->nc{place}", patches, taps, out=y)
 
     def input_gradient(self, dy: Array, w: Array) -> Array:
         dx, filters = np.zeros(self.x_shape, dy.dtype), self._by_group(w, 1).swapaxes(1, 2)

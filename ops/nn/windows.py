@@ -119,11 +119,13 @@ def both_sides(amounts: Shape) -> Shape:
     return tuple(amount for amount in amounts for _ in range(2))
 
 
-def unfold(x: Array, windows: Windows, fill: Any = 0) -> Array:
+def unfold(x: Array, windows: Windows, fill: Any = 0, channels_innermost: bool = False) -> Array:
     """The windows over the last axes of `x`, as a view of shape (..., *kernel, *counts)."""
     lead = x.ndim - len(windows)
-    if any(slide.before or slide.after for slide in windows):
+    if channels_innermost or any(slide.before or slide.after for slide in windows):
         padded, inside = _padded(x.shape[:lead], windows, fill, x.dtype)
+        if channels_innermost:  # the same memory, in another order
+            padded = np.moveaxis(padded.reshape(len(x), *padded.shape[2:], x.shape[1]), -1, 1)
         padded[inside] = x
         x = padded
     steps = list(zip(x.strides[lead:], windows))
