@@ -152,11 +152,13 @@ def _annotated(value: Any, annotation: Any, label: str) -> Any:
 def _input(value: Any, role: Role, label: str) -> Input:
     if value is UNKNOWN:
         raise Undecided
-    if not (_is_tensor(value) or (role.numbers and isinstance(value, Number))):
+    if role.numbers and isinstance(value, Number):
+        return Input(value, role, label)
+    if not isinstance(value, Tensor | MetaTensor):
         raise _wrong(value, label, "a tensor or a number" if role.numbers else "a tensor")
-    if role.dtypes and _is_tensor(value) and value.dtype not in role.dtypes:
+    if role.dtypes and value.dtype not in role.dtypes:
         raise _wrong(value, label, f"a tensor of {dtypes.names(role.dtypes)}")
-    if role.as_number and _is_tensor(value):
+    if role.as_number:
         require(value.size == 1, f"`{label}` must have one element, but has shape {value.shape}")
     return Input(value, role, label)
 

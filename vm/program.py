@@ -13,6 +13,10 @@ from .values.tensor import Tensor, meta_of
 from .values.trees import mapped
 
 
+def _read_only(table: Mapping[str, Any]) -> Mapping[str, Any]:
+    return MappingProxyType(dict(table))
+
+
 @attrs.frozen(repr=False)
 class Name:
     """An argument that is looked up. Any other argument is a constant."""
@@ -91,7 +95,7 @@ class Call:
 @attrs.frozen(eq=False)
 class Function:
     name: str
-    inputs: Mapping[str, Any] = attrs.field(converter=MappingProxyType)
+    inputs: Mapping[str, Any] = attrs.field(converter=_read_only)
     """The name of each input, with its declared type or None."""
     calls: tuple[Call, ...]
     result: Any
@@ -117,8 +121,8 @@ class Site:
 class Program:
     """Functions, of which the first is the entry, and the cells that keep their values between runs."""
 
-    functions: Mapping[str, Function] = attrs.field(converter=MappingProxyType)
-    parameters: Mapping[str, Tensor] = attrs.field(converter=MappingProxyType)
+    functions: Mapping[str, Function] = attrs.field(converter=_read_only)
+    parameters: Mapping[str, Tensor] = attrs.field(converter=_read_only)
 
     @property
     def entry(self) -> Function:

@@ -1,4 +1,4 @@
-"""Measure opvm beside its peers, and print a Markdown table. docs/speed.md gives the method. It needs Linux."""
+"""Measure opvm beside its peers on Linux, and print a Markdown table. docs/speed.md gives the method."""
 
 import argparse
 import json

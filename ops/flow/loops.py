@@ -64,7 +64,8 @@ class Scan(Loop):
 
     def compute(self, loop_func: Any, init: Any, xs: Any, length: Any = None, unroll: Any = True) -> Any:
         self.require_functions(loop_func=loop_func)
-        require(xs is not None or length is not None, "Scan: needs `xs` or `length`")
+        if xs is None and length is None:
+            raise ValueError("Scan: needs `xs` or `length`")
         xs = xs if isinstance(xs, Tensor) else (None,) * length if xs is None else tuple(xs)
         require(length in (None, len(xs)), f"Scan: `length` is {length}, but `xs` has {len(xs)} items")
         if not len(xs):

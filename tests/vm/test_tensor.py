@@ -41,7 +41,7 @@ def test_what_is_not_numbers_is_refused(data):
 def test_a_dtype_and_a_shape_are_allocated_on_first_use():
     huge = vm.Tensor(dtype=vm.int16, shape=(10**6, 10**6))
     assert (huge.nbytes, huge.strides, huge.dim(), huge.is_init()) == (2 * 10**12, (2 * 10**6, 2), 2, False)
-    small = vm.Tensor(dtype=vm.int16, shape=(2,))
+    small = vm.Tensor(vm.int16, (2,))
     gives(small + 1, [1, 1], "int16")
     assert small.is_init()
     small.set_init_flag(False)
@@ -90,6 +90,9 @@ def test_augmented_assignment_writes_a_parameter_and_leaves_a_tensor():
     v *= 3
     assert_same((x, y, w), (tensor([1]), tensor([2]), tensor([3])))
     assert v is w
+    gives(w.set_data([7]), [7])
+    with pytest.raises(ValueError, match="shape"):
+        w.set_data([7, 7])
 
 
 @pytest.mark.parametrize(

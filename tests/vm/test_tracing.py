@@ -225,6 +225,19 @@ def test_a_cell_assigns_its_parameters_and_sets_its_other_attributes_on_every_ca
     assert {p.name: p.item() for p in net.get_parameters()} == {"counters.0.total": 3, "counters.1.total": 6}
 
 
+def test_an_attribute_that_one_call_sets_is_seen_by_the_traces_of_others():
+    class Net(vm.Cell):
+        scale = 1
+
+        def construct(self, x, scale=None):
+            if scale:
+                self.scale = scale
+            return x * self.scale
+
+    f = vm.jit(Net())
+    assert [f(tensor(1), scale).item() for scale in (None, 5, None, 7, None)] == [1, 5, 5, 7, 7]
+
+
 def test_a_jitted_method_follows_its_cell():
     class Net(vm.Cell):
         @vm.jit
@@ -267,6 +280,10 @@ def running(x, n):
     return ops.Scan()(lambda total, item: (total + item * n.astype(x.dtype), total), x[0] * 0, list(x))
 
 
+def from_zero(x, n):
+    return ops.ForiLoop()(0, n + 1, lambda i, total: total + x * vm.Tensor(i, x.dtype), 0)
+
+
 def nested(x, n):
     return ops.ForiLoop()(0, n, lambda i, a: ops.ForiLoop()(i, 3, lambda j, b: b + x[j] * i, a), x[0])
 
@@ -275,7 +292,7 @@ def nested(x, n):
 def test_loops_are_real_loops_that_one_trace_serves(mode, tmp_path):
     assert [vm.jit(collatz, mode=mode)(vm.Tensor(n)) for n in (6, 27, 1)] == [8, 111, 0]
     x = tensor([1, 2, 3], "int32")
-    for loop in (weighted, running, nested):
+    for loop in (weighted, running, from_zero, nested):
         program = vm.trace(loop, x, vm.Tensor(2))
         assert {"Switch", "Partial"} <= set(op_names(program)) and op_names(program).count("Mul") <= 3
         vm.save(vm.optimize(program) if mode == "graph" else program, tmp_path / "loop.opvm")
@@ -308,3 +325,12 @@ def test_a_loop_whose_body_looks_at_data_is_still_right():
 
     with pytest.warns(RuntimeWarning, match="runs eagerly"):
         gives(vm.jit(f)(tensor(0)), 6)
+
+
+def test_a_number_from_a_loop_may_go_wherever_a_number_does():
+    def f(x):
+        one = ops.ForiLoop()(0, 2, lambda i, total: total + i, 0)
+        return ops.Argmax(one)(x) + vm.Tensor([one], vm.int32)
+
+    with pytest.warns(RuntimeWarning, match="runs eagerly"):
+        gives(vm.jit(f)(tensor([[0, 0, 5]])), [3], "int32")

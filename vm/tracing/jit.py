@@ -65,7 +65,12 @@ class Jitted:
             except Untraceable as obstacle:
                 self._traces[key] = None
                 self._warn(str(obstacle))
-        return self._function(*args, **keywords)
+        before = fingerprint(self._function)
+        try:
+            return self._function(*args, **keywords)
+        finally:
+            if fingerprint(self._function) != before:  # other traces may have baked in what it has set
+                self._traces = {key: None for key, traces in self._traces.items() if traces is None}
 
     def _traced(self, args: Sequence[Any], keywords: dict[str, Any]) -> Trace:
         trace = record(self._function, args, keywords)

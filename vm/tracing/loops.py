@@ -15,17 +15,26 @@ from .tracer import Tracer, described_type, stand_in
 Step = Callable[[Any], Any]
 
 
-def while_loop(condition: Step, body: Step, state: Any) -> Any:
+class _StateChanges(TypeError):
+    """A round gives a state of another type than it got."""
+
+
+def while_loop(condition: Step, body: Step, state: Any, peel: bool = True) -> Any:
     """Apply `body` to `state` for as long as `condition` holds."""
     tracer = observer.get()
     if not isinstance(tracer, Tracer) or tracer.is_muted:
         return _looped(condition, body, state)
     try:
-        functions = [_closure(tracer, "condition", condition, state), _closure(tracer, "body", body, state)]
+        steps = {"condition": condition, "body": body}
+        traced = [_traced_step(tracer, role, step, state) for role, step in steps.items()]
     except Exception as error:  # a body that never runs may well be unable to
+        if isinstance(error, _StateChanges) and peel:
+            # A total that starts as the number 0 is a tensor after one round, so that round goes first.
+            return while_loop(condition, body, body(state), peel=False) if condition(state) else state
         tracer.give_up(f"a loop cannot be traced ({error})")
         return _looped(condition, body, state)
-    call = tracer.recording.call(_driver(tracer), [*functions, tracer.passed(state)], (), ())
+    closures = [_closure(tracer, *each) for each in traced]
+    call = tracer.recording.call(_driver(tracer), [*closures, tracer.passed(state)], (), ())
     tracer.is_muted = True
     try:
         result = mapped(stand_in, _looped(condition, body, mapped(concrete, state)))
@@ -41,9 +50,10 @@ def _looped(condition: Step, body: Step, state: Any) -> Any:
     return state
 
 
-def _closure(tracer: Tracer, role: str, step: Step, state: Any) -> Local:
-    """Trace `step` on a copy of the first state, with no effect, and bind the outer values that it uses."""
+def _traced_step(tracer: Tracer, role: str, step: Step, state: Any) -> tuple[Function, list[Any]]:
+    """Trace `step` on a copy of the first state, with no effect. Also gives the outer values that it uses."""
     outer, state = tracer.recording, mapped(stand_in, state)
+    tracer.has_loops = True
     kind = described_type(state)
     inner = tracer.recording = Recording(tracer.function_names.fresh(role), outer)
     try:
@@ -52,13 +62,17 @@ def _closure(tracer: Tracer, role: str, step: Step, state: Any) -> Local:
         with tracer.undoing(), holding_prints():
             result = step(state)
         if role == "body" and described_type(result) != kind:
-            raise TypeError(f"its state changes from {kind} to {described_type(result)}")
-        tracer.functions.append(inner.finish(tracer.passed(result)))
+            raise _StateChanges(f"its state changes from {kind} to {described_type(result)}")
+        return inner.finish(tracer.passed(result)), list(inner.captured)
     finally:
         tracer.recording = outer
-    for cell in inner.captured:
-        outer.share(cell)
-    return outer.add(op("Partial"), FunctionName(inner.name), *inner.captured)
+
+
+def _closure(tracer: Tracer, function: Function, captured: list[Any]) -> Local:
+    tracer.functions.append(function)
+    for cell in captured:
+        tracer.recording.share(cell)
+    return tracer.recording.add(op("Partial"), FunctionName(function.name), *captured)
 
 
 def _driver(tracer: Tracer) -> FunctionName:

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..values.lowering import op
 from ..values.observer import Symbolic, observer
 
@@ -60,6 +62,9 @@ class TracedNumber(Symbolic):
 
     def __neg__(self) -> Any:
         return self * -1
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return _looking(np.array)(self, dtype)
 
     __bool__, __int__, __float__, __index__ = map(_looking, (bool, int, float, operator.index))
     __abs__, __round__, __hash__, __repr__, __format__ = map(_looking, (abs, round, hash, repr, format))

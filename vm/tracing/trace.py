@@ -78,7 +78,9 @@ def record(function: Callable[..., Any], args: Sequence[Any], keywords: dict[str
             result = function(*args, **keywords)
             template = mapped(lambda leaf: _marked(leaf, inputs, tracer), result)
             program = tracer.program(tracer.passed(mapped(lambda leaf: leaf, result)))
-    except Exception:
+    except Exception as error:
+        if tracer.has_loops:  # the cause may be a traced number in a place that takes only a real one
+            raise Untraceable(f"it fails in or after a traced loop ({error})") from error
         console.emit(*printed)
         raise
     finally:

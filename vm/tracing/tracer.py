@@ -64,7 +64,7 @@ class Tracer:
         self.written: set[int] = set()
         self.own_streams: list[Tensor] = []
         """Those of the seeded ops that the function made itself, which start afresh on each call."""
-        self.is_muted = False
+        self.is_muted = self.has_loops = False
         self.function_names = Names(["main"])
         self.functions: list[Function] = []
         self._cells = Builder()

@@ -116,5 +116,5 @@ def cast(value: Any, to: DType) -> NDArray[Any]:
     """`value` as an array of dtype `to`, as C converts: integers wrap, and an imaginary part is dropped."""
     array = np.asarray(value)
     if array.dtype.kind == "c" and to.kind not in "cb":
-        array = array.real
+        array = np.real(array)
     return array.astype(to.numpy, copy=False)

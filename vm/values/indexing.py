@@ -56,9 +56,7 @@ class Indexing:
     def __setitem__(self: Any, index: Any, value: Any) -> None:
         from .tensor import Tensor
 
-        if isinstance(value, Symbolic):
-            value = op("ScalarToTensor")(value, self.dtype)
-        elif as_operand(value) is NotImplemented:
+        if as_operand(value) is NotImplemented:
             raise TypeError(f"a tensor's items can be set to numbers or tensors, but got {value!r}")
         # The value is read now, since it may be the very cell that is written.
         self._set(index, Tensor(value, self.dtype))
@@ -122,13 +120,9 @@ def _plain(index: Any) -> tuple[Any, ...]:
             return slice(bound(item.start), bound(item.stop), bound(item.step))
         if isinstance(item, Indexing):
             return np.asarray(item)
-        return (
-            item.__class__(item)
-            if isinstance(item, Symbolic)
-            else int(item)
-            if isinstance(item, np.integer)
-            else item
-        )
+        if isinstance(item, Symbolic | np.integer):
+            return bool(item) if isinstance(item, bool) else operator.index(item)
+        return item
 
     return mapped(plain, index if isinstance(index, tuple) else (index,))
 

@@ -63,6 +63,7 @@ class Operators:
     __lshift__, __rlshift__, __ilshift__ = _three_forms("LeftShift")
     __rshift__, __rrshift__, __irshift__ = _three_forms("RightShift")
 
+    __hash__: Any = object.__hash__
     __eq__: Any = _binary("Equal")
     __ne__: Any = _binary("NotEqual")
     __lt__ = _binary("Less")

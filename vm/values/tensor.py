@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from . import dtypes
 from .dtypes import DType
 from .indexing import Indexing
+from .lowering import op
 from .meta import MetaTensor, Shape
 from .methods import Methods
-from .observer import clock, observer
+from .observer import Symbolic, clock, observer
 from .operators import Operators
 from .storage import Storage
 
@@ -33,6 +34,10 @@ class Tensor(Methods, Operators, Indexing, Storage):
 
     def __init__(self, input_data: Any = None, dtype: Any = None, shape: Shape | None = None) -> None:
         self._born = next(clock)
+        if isinstance(input_data, DType) and shape is None:  # `Tensor(float32, (2, 3))`
+            input_data, dtype, shape = None, input_data, dtype
+        if isinstance(input_data, Symbolic):
+            input_data = op("ScalarToTensor")(input_data, dtypes.dtype(dtype or input_data.__class__))
         if shape is not None:
             if input_data is not None or dtype is None:
                 raise ValueError("Tensor: `shape` goes with `dtype`, and without data")
@@ -165,8 +170,6 @@ class Tensor(Methods, Operators, Indexing, Storage):
     def __dlpack_device__(self) -> tuple[int, int]:
         return 1, 0  # the CPU
 
-    __hash__ = object.__hash__
-
     def __str__(self) -> str:
         return str(self._read())
 
@@ -196,6 +199,14 @@ class Parameter(Tensor):
         super().__init__(default_input)
         self.name = "Parameter" if name is None else name
         self.requires_grad = requires_grad
+
+    def set_data(self, data: Any) -> "Parameter":
+        """Write a value of this shape, converted to this dtype."""
+        value = Tensor(data, self.dtype)
+        if value.shape != self.shape:
+            raise ValueError(f"set_data: {self.name} has the shape {self.shape}, but got {value.shape}")
+        self.assign_value(value)
+        return self
 
     def __copy__(self) -> "Parameter":
         return Parameter(self, self.name, self.requires_grad)
