@@ -14,6 +14,7 @@ COMMANDS = {
     "show": "print a program in the text form",
     "test": "test a back end's ops against the reference",
     "diff": "find the calls of a program at which a back end goes wrong",
+    "coverage": "report which ops exist, are tested and pass, and which a model needs",
 }
 
 BAD_INPUT = 2

@@ -1,0 +1,97 @@
+"""What was gained and lost since an earlier report."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ...vm.errors import FormatError, require
+from ..testing.lines import check_version
+from .report import EXCLUDED, FORMAT, LABELS, MISSING, VERSION, Report
+from .results import undamaged
+
+ABSENT = "not in the report"
+
+
+@attrs.frozen
+class Standing:
+    """Where an op stands. Its `level` is 2 if it is covered, 1 if it is only there, and else 0."""
+
+    label: str = ABSENT
+    level: int = 0
+    dtypes: tuple[str, ...] = ()
+    """Those in which it is covered."""
+
+
+@attrs.frozen
+class Baseline:
+    ops: dict[str, Standing]
+    runs: dict[str, bool]
+    """Whether each model can run."""
+
+    @classmethod
+    def of(cls, content: dict[str, Any]) -> "Baseline":
+        covering, ops = content["covering"], {}
+        for name, row in content["ops"].items():
+            level = 2 if row["state"] in covering else int(row["state"] not in (MISSING, EXCLUDED))
+            covered = tuple(dtype for dtype, state in row["dtypes"].items() if state in covering)
+            ops[name] = Standing(LABELS[row["state"]], level, covered)
+        return cls(ops, {str(model["path"]): bool(model["runs"]) for model in content.get("models", ())})
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        content = json.loads(path.read_bytes())
+        is_report = isinstance(content, dict) and content.get("format") == FORMAT
+        require(is_report, "it is not a report of `opvm coverage --json`")
+        check_version(content.get("version"), VERSION)
+    except json.JSONDecodeError as error:
+        raise FormatError(f"{path}, line {error.lineno}: it is not JSON: {error.msg}") from None
+    except (ValueError, RecursionError) as error:
+        raise FormatError(f"{path}: {error}") from None
+    with undamaged(path):
+        return Baseline.of(content)
+
+
+@attrs.frozen
+class Change:
+    name: str
+    """Of an op, or the path of a model."""
+    was: str
+    now: str
+    dtypes: list[str] = attrs.Factory(list)
+
+
+@attrs.frozen
+class Changes:
+    gained: list[Change]
+    lost: list[Change]
+
+
+def changes(old: Baseline, report: Report) -> Changes:
+    new = Baseline.of(report.as_json())
+    if report.models is not None:  # what the models have ceased to need is no loss
+        old = attrs.evolve(old, ops=dict(_still_needed(old, report)))
+    gained = [Change(name, worse, better, dtypes) for name, better, worse, dtypes in _ahead(new, old)]
+    return Changes(gained, [Change(*each) for each in _ahead(old, new)])
+
+
+def _still_needed(old: Baseline, report: Report) -> Iterator[tuple[str, Standing]]:
+    for name in old.ops.keys() & report.rows.keys():
+        needed = tuple(dtype for dtype in old.ops[name].dtypes if dtype in report.rows[name].cells)
+        yield name, attrs.evolve(old.ops[name], dtypes=needed)
+
+
+def _ahead(one: Baseline, other: Baseline) -> Iterator[tuple[str, str, str, list[str]]]:
+    """Whatever stands better in `one`: its name, how it stands in each, and the dtypes that differ."""
+    for name, mine in sorted(one.ops.items()):
+        theirs = other.ops.get(name, Standing())
+        dtypes = [dtype for dtype in mine.dtypes if dtype not in theirs.dtypes]
+        is_ahead = mine.level > theirs.level and (mine.level == 2 or theirs.label != ABSENT)
+        if dtypes or is_ahead:
+            yield name, mine.label, theirs.label, dtypes
+    for path, runs in one.runs.items():
+        if runs and other.runs.get(path) is False:
+            yield path, "runs", "cannot run", []

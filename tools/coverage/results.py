@@ -1,0 +1,87 @@
+"""What is known of a back end: the ops that it offers, and what saved test runs found."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ...vm.errors import FormatError, require
+from ..testing.remote import Remote, Target
+from ..testing.report import read_report
+
+Offer = dict[str, list[str] | None]
+
+
+@attrs.define
+class Tally:
+    """The calls of one op in one dtype, over all runs."""
+
+    statuses: set[str] = attrs.Factory(set)
+    counts: Counter[str] = attrs.Factory(Counter)
+
+
+@attrs.define
+class Results:
+    names: list[str] = attrs.Factory(list)
+    """What the back end was called, which is one name unless the sources disagree."""
+    offer: Offer = attrs.Factory(dict)
+    tested: bool = False
+    tallies: dict[str, dict[str, Tally]] = attrs.Factory(lambda: defaultdict(lambda: defaultdict(Tally)))
+    failures: dict[str, list[dict[str, Any]]] = attrs.Factory(lambda: defaultdict(list))
+    refusals: dict[str, str] = attrs.Factory(dict)
+    """The reason that the back end most often gave for leaving out a call of an op."""
+
+    def call_it(self, name: str) -> None:
+        if Path(name).name not in [Path(known).name for known in self.names]:
+            self.names.append(name)
+
+    def add(self, report: dict[str, Any]) -> None:
+        self.tested = True
+        self.call_it(report["backend"])
+        for op, declared in report["has"].items():
+            known = self.offer.get(op, [])
+            self.offer[op] = None if None in (known, declared) else [*(known or ()), *declared]
+        for op, result in report["ops"].items():
+            for dtype, tally in result["dtypes"].items():
+                self.tallies[op][dtype].statuses.add(tally["status"])
+                self.tallies[op][dtype].counts.update({key: int(n) for key, n in tally["counts"].items()})
+            for finding in result["findings"]:
+                failure = _failure(finding, result["replay"])
+                if finding["fails"] and failure not in self.failures[op]:
+                    self.failures[op].append(failure)
+            if result["unsupported"]:
+                self.refusals.setdefault(op, str(next(iter(result["unsupported"]))))
+
+
+def _failure(finding: dict[str, Any], replay: str | None) -> dict[str, Any]:
+    words = {key: str(finding[key]) for key in ("verdict", "kind", "message", "shown")}
+    return words | {"dtype": finding["case"]["dtype"], "dtypes": dict(finding["dtypes"]), "replay": replay}
+
+
+@contextmanager
+def undamaged(path: Path) -> Iterator[None]:
+    """For taking a JSON file apart: whatever is not where the format puts it becomes a FormatError."""
+    try:
+        yield
+    except (KeyError, TypeError, AttributeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise FormatError(f"{path}: the report is damaged: {cause}") from None
+
+
+def gather(backends: Sequence[str], files: Sequence[Path] = ()) -> Results | None:
+    """All that the sources tell, or None without any. A back end itself has the last word on what it has."""
+    saved = [Path(name) for name in backends if name.lower().endswith(".json")]
+    live = [name for name in backends if Path(name) not in saved]
+    require(len(live) < 2, f"a report is on one back end, but got {' and '.join(live)}")
+    results = Results(live.copy())
+    for path in dict.fromkeys([*saved, *files]):
+        report = read_report(path)
+        with undamaged(path):
+            results.add(report)
+    for name in live:
+        with Remote(Target(name)) as remote:
+            results.offer = remote.ask("offer")
+    return results if results.names else None
