@@ -6,15 +6,20 @@ warp, they are joined into one sparse matrix.
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import iadd
 from typing import Any, Literal
 
 import attrs
 import numpy as np
 
-from ..base import Array
+from ..base import Array, total
 
 Alignment = Literal["asymmetric", "align_corners", "half_pixel"]
 """What the input and the output have in common: their first centre, both outer centres, or both edges."""
+
+_FEW = 16
+"""Up to this many taps, it is quicker to add them one by one than to gather them all."""
 
 
 @attrs.frozen(eq=False)
@@ -38,14 +43,17 @@ class Taps:
 
     def along(self, x: Array, axis: int) -> Array:
         """The product with one axis of `x`. What has no weight has no effect, even if it is NaN."""
-        total = None
-        for index, weight in zip(self.index.T, self.weight.T.astype(x.dtype)):
+
+        def terms(index: Array, weight: Array) -> Array:
             term = x.take(index, axis, mode="clip")
-            term *= weight.reshape(-1, *[1] * (x.ndim - 1 - axis))
-            term.swapaxes(0, axis)[weight == 0] = 0
-            total = term if total is None else np.add(total, term, out=total)
-        assert total is not None
-        return total
+            term *= weight.reshape(*weight.shape, *[1] * (x.ndim - 1 - axis))
+            term[(*[slice(None)] * axis, weight == 0)] = 0
+            return term
+
+        weights = self.weight.astype(x.dtype)
+        if self.index.shape[1] > _FEW:
+            return total(terms(self.index, weights), axis + 1).astype(x.dtype)
+        return reduce(iadd, map(terms, self.index.T, weights.T))
 
     def transposed(self) -> "Taps":
         outputs, taps = np.nonzero(self.weight)
