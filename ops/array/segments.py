@@ -209,6 +209,7 @@ class SparseSegmentSum(Op):
     """`SegmentSum(x[indices], segment_ids)`."""
 
     dtypes = NUMBERS
+    widens = False  # it widens only the rows that it reads
 
     exponent = 0.0
     """Each sum is divided by its number of rows to this power."""

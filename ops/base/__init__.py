@@ -38,7 +38,7 @@ from ...vm.values.dtypes import (
 )
 from ...vm.values.meta import UNKNOWN, MetaTensor, Shape, Undecided
 from ...vm.values.storage import Patch
-from .draw import Draw
+from .draw import ONLY_PLAIN, Draw, all_but
 from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, InPlace, Unary, WritesFirst
 from .gradient import Forward, Gradient
 from .kinds import (

@@ -27,6 +27,14 @@ FLAVOURS = {
 """The kinds of values that data is drawn in, each with the kinds of dtype that it exists for."""
 
 
+def all_but(*flavours: str) -> tuple[str, ...]:
+    """For `omits`: every flavour other than these."""
+    return tuple(name for name in FLAVOURS if name not in flavours)
+
+
+ONLY_PLAIN = all_but("plain")
+
+
 class Draw:
     """A source of inputs. The caller picks the dtype and the flavour, so an op's samples need not."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from ..base import (
     FLOATS,
     INEXACT,
+    NOT_ZERO,
     Array,
     Codes,
     Draw,
@@ -18,27 +19,18 @@ from ..base import (
     Sample,
     call,
     dtypes,
-    must,
     register,
 )
 from .activation import Activation
+from .sigmoid import sigmoid, softplus
 
-NonZeroFloat = Annotated[float, must("not be 0", lambda number: number != 0)]
+NonZeroFloat = Annotated[float, NOT_ZERO]
 Approximation = Annotated[Literal["none", "tanh"], Codes({0: "none", 1: "tanh"})]
 
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 GELU_LINEAR = 2 * math.sqrt(2 / math.pi)
 GELU_CUBIC = 0.044715 * GELU_LINEAR
 FAST_GELU_SLOPE = 1.702
-
-
-def sigmoid(x: Array) -> Array:
-    return 1 / (1 + np.exp(-x))
-
-
-def softplus(x: Array) -> Array:
-    """`log(1 + exp(x))`, with no overflow. It is several times as fast as `np.logaddexp`."""
-    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
 
 def silu_slope(x: Array) -> Array:

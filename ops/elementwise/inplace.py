@@ -36,8 +36,9 @@ from .division import (
     RemainderTensorTensor,
 )
 from .extrema import ClampScalar, ClampTensor
-from .powers import Exp, Log, Sigmoid
+from .powers import Exp, Log
 from .rounding import Floor
+from .sigmoid import Sigmoid
 from .special import Erfinv
 from .trigonometry import Tanh
 

@@ -14,6 +14,7 @@ from ..base import (
     Op,
     PositiveFloat,
     Samples,
+    all_but,
     call,
     cast,
     dtypes,
@@ -25,8 +26,6 @@ from ..base import (
 )
 
 Four = tuple[float, float, float, float]
-ONLY_PLAIN = ("nan", "special", "large", "offset", "huge", "tiny")
-"""The flavours to omit where samples are boxes, which have a domain of their own."""
 
 
 def require_boxes(columns: int = 4, **tensors: MetaTensor) -> None:
@@ -66,7 +65,7 @@ class IOU(Op):
     mode: Literal["iou", "iof"] = "iou"
 
     dtypes = FLOATS
-    omits = ONLY_PLAIN
+    omits = all_but("plain", "ties", "wide")
 
     def infer(self, anchor_boxes: MetaTensor, gt_boxes: MetaTensor) -> MetaTensor:
         require_boxes(anchor_boxes=anchor_boxes, gt_boxes=gt_boxes)
@@ -91,7 +90,7 @@ def _centres_and_sizes(boxes: Array) -> tuple[Array, Array]:
 
 class BoxCoding(Op):
     dtypes = FLOATS
-    omits = ONLY_PLAIN
+    omits = all_but("plain", "ties", "wide")
 
     def infer(self, anchor_box: MetaTensor, other: MetaTensor) -> MetaTensor:
         require_boxes(anchor_box=anchor_box)
@@ -154,7 +153,7 @@ class CheckValid(Op):
     """Whether each box lies within an image of `img_metas` = (height, width, ratio), scaled by the ratio."""
 
     dtypes = REALS
-    omits = (*ONLY_PLAIN, "wide")
+    omits = all_but("plain", "ties")
 
     def infer(self, bboxes: MetaTensor, img_metas: MetaTensor) -> MetaTensor:
         require_boxes(bboxes=bboxes)

@@ -12,6 +12,7 @@ from ..base import (
     Op,
     Samples,
     Scalar,
+    all_but,
     call,
     dtypes,
     refused,
@@ -48,7 +49,7 @@ class Recoloring(Op):
     """Changes each pixel's three channels."""
 
     dtypes = FLOATS
-    omits = ("nan", "special", "large", "offset", "huge", "tiny")  # colours are defined from 0 to 1
+    omits = all_but("plain", "ties")  # colours are defined from 0 to 1
     least_rank = 1
     amounts: tuple[float, float] | None = None
     """The range of samples of the second argument, if there is one."""

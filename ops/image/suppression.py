@@ -10,6 +10,7 @@ import numpy as np
 
 from ..base import (
     FLOATS,
+    ONLY_PLAIN,
     UNKNOWN,
     Array,
     Count,
@@ -30,7 +31,7 @@ from ..base import (
     require_rank,
     require_shape,
 )
-from .boxes import ONLY_PLAIN, overlap, require_boxes, sample_boxes
+from .boxes import overlap, require_boxes, sample_boxes
 
 
 def _ranked(scores: Array, threshold: float | None = None) -> Array:
@@ -63,7 +64,7 @@ def _upright(boxes: Array) -> Array:
 
 class Suppression(Op):
     dtypes = FLOATS
-    omits = (*ONLY_PLAIN, "ties")  # kernels rank equal scores in any order
+    omits = ONLY_PLAIN  # kernels rank equal scores in any order
 
     @classmethod
     def sample_scores(cls, draw: Draw, shape: Shape) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..base import (
+    ONLY_PLAIN,
     Array,
     Draw,
     Forward,
@@ -20,7 +21,6 @@ from ..base import (
     require_shape,
 )
 from .matrices import (
-    ONLY_PLAIN,
     OfSquare,
     Solver,
     adjoint,

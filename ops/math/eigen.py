@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..base import (
+    ONLY_PLAIN,
     Array,
     Draw,
     MetaTensor,
@@ -133,7 +134,7 @@ class Eig(Factorization):
 
     compute_v: bool = False
 
-    omits = (*Factorization.omits, "ties", "offset", "large", "huge", "tiny")  # these make it ill-conditioned
+    omits = ONLY_PLAIN  # other data makes it ill-conditioned
     sample_shapes = staticmethod(square_shapes)
 
     @property

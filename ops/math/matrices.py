@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import (
     INEXACT,
+    ONLY_PLAIN,
     Array,
     Draw,
     MetaTensor,
@@ -23,9 +24,6 @@ from ..base import (
     require_min_rank,
 )
 from .matmul import matmul
-
-ONLY_PLAIN = ("ties", "nan", "special", "large", "offset", "huge", "tiny", "wide")
-"""The flavours that an op omits if it needs a well-conditioned matrix."""
 
 _SLACK = {"float16": 1e-2, "bfloat16": 6e-2, "float32": 1e-4, "complex64": 1e-4}
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base import (
     INEXACT,
+    ONLY_PLAIN,
     Array,
     Codes,
     Draw,
@@ -24,16 +25,7 @@ from ..base import (
     require_rank,
     require_shape,
 )
-from .matrices import (
-    ONLY_PLAIN,
-    Factorization,
-    adjoint,
-    near,
-    oblong_shapes,
-    orthonormal,
-    solve_triangular,
-    transposed,
-)
+from .matrices import Factorization, adjoint, near, oblong_shapes, orthonormal, solve_triangular, transposed
 
 Mode = Annotated[Literal["reduced", "complete", "r"], Codes({0: "reduced", 1: "complete", 2: "r"})]
 

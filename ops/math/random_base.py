@@ -11,6 +11,7 @@ from ...vm.values.streams import next_generator
 from ...vm.values.trees import mapped
 from ..base import (
     FLOATS,
+    ONLY_PLAIN,
     Array,
     Count,
     Draw,
@@ -53,7 +54,7 @@ class Random(Op):
     random = True
     dtypes = FLOATS
     widens = False
-    omits = ("ties", "nan", "special", "large", "offset", "huge", "tiny", "wide")  # parameters have domains
+    omits = ONLY_PLAIN  # parameters have domains
 
     def generator(self, *args: Any) -> "np.random.Generator":
         """The random numbers for a call with these arguments."""

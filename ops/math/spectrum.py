@@ -8,6 +8,7 @@ from ..base import (
     COMPLEX,
     FLOATS,
     INEXACT,
+    ONLY_PLAIN,
     Array,
     Draw,
     DType,
@@ -40,7 +41,7 @@ class FFTFreq(Op):
     """The frequency of each result of an FFT of `n` samples that lie `d` apart. By default float32."""
 
     dtypes = FLOATS
-    omits = ("ties", "nan", "special", "large", "offset", "huge", "tiny")  # it takes no data
+    omits = ONLY_PLAIN  # it takes no data
 
     def infer(self, n: int, d: float, dtype: DType | None) -> MetaTensor:
         return MetaTensor(dtype or dtypes.float32, (n,))

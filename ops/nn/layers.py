@@ -29,7 +29,7 @@ from ..base import (
     require_shape,
     total,
 )
-from ..elementwise.activation_smooth import sigmoid
+from ..elementwise.sigmoid import sigmoid
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]

@@ -28,7 +28,7 @@ from ..base import (
     require_shape,
     require_single,
 )
-from ..elementwise.activation_smooth import sigmoid, softplus
+from ..elementwise.sigmoid import sigmoid, softplus
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -106,7 +106,7 @@ class PointwiseLoss(Pointwise):
         for shape, reduction in [*zip(shapes, cycle(cls.reductions)), ((), "none"), ((0, 3), "none")]:
             yield cls.sample(draw, shape, reduction)
         valid = cls.sample(draw, (2, 3), "none")
-        yield refused("the shapes differ", draw((2, 4)), *valid.args[1:], **valid.attributes)
+        yield valid.refused("the shapes differ", draw((2, 4)))
 
 
 class PointwiseLossGradient(Pointwise, Gradient):

@@ -74,8 +74,8 @@ class Labelled(Op):
         shapes = (1, 3), draw.shape(2, 2, 5), draw.shape(2, 2, 5), (3, 1), (2, 131), (517, 3)
         for (batch, classes), reduction in zip(shapes, cycle(REDUCTIONS)):
             yield cls.sample(draw, draw((batch, classes)), draw.indices((batch,), classes), reduction)
-        invalid = cls.sample(draw, draw((4, 3)), draw.indices((5,), 3), "sum")
-        yield refused("there are 4 rows and 5 labels", *invalid.args, **invalid.attributes)
+        uneven = cls.sample(draw, draw((4, 3)), draw.indices((5,), 3), "sum")
+        yield uneven.refused("there are 4 rows and 5 labels")
 
 
 @register

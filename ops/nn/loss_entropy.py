@@ -19,7 +19,7 @@ from ..base import (
     require,
     summed_to,
 )
-from ..elementwise.activation_smooth import sigmoid, softplus
+from ..elementwise.sigmoid import sigmoid, softplus
 from .loss import (
     REDUCTIONS,
     PointwiseLoss,

@@ -32,6 +32,9 @@ from ..base import (
 from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, sample_weight, unreduced
 from .loss_classes import Labelled, at_label, is_label, require_classes, row_losses
 
+_BLOCK = 2**18
+"""About how many pairs of a label and a class are held at once."""
+
 
 @family
 class MultiMargin(Op):
@@ -110,8 +113,14 @@ class MultilabelMarginLoss(Op):
         require_classes(labels, x.shape[-1])
         is_target = np.zeros(scores.shape, bool)
         is_target[rows, labels] = True
-        shortfalls = np.maximum(scores[rows] - scores[rows, labels][:, None] + 1, 0)
-        losses = np.bincount(rows, shortfalls.sum(1, where=~is_target[rows]), len(scores)) / x.shape[-1]
+
+        def shortfalls(rows: Array, labels: Array) -> Array:
+            margins = np.maximum(scores[rows] - scores[rows, labels][:, None] + 1, 0)
+            return margins.sum(1, where=~is_target[rows])
+
+        blocks = np.array_split(np.stack([rows, labels]), len(rows) * x.shape[-1] // _BLOCK + 1, axis=1)
+        sums = np.concatenate([shortfalls(*block) for block in blocks])
+        losses = np.bincount(rows, sums, len(scores)) / x.shape[-1]
         return reduced(losses.reshape(x.shape[:-1]), self.reduction), is_target.reshape(x.shape)
 
     @classmethod

@@ -28,6 +28,7 @@ from ..base import (
     require_shape,
     total,
 )
+from ..math.norms import norm
 from .softmax import AlongAxis, OneAxis, along
 from .statistics import (
     Standardised,
@@ -143,10 +144,8 @@ class GroupNormGrad(Gradient):
 
 
 def length(x: Array, axis: int) -> Array:
-    """The Euclidean norm along an axis. No square is taken at its full size, where it might overflow."""
-    peak = abs(x).max(axis, keepdims=True, initial=0)
-    unit = np.where(np.isfinite(peak) & (peak > 0), peak, 1)
-    return unit * np.sqrt(total(np.square(x / unit), axis, keepdims=True)).astype(x.dtype)
+    """The Euclidean norm along an axis, which is kept."""
+    return np.expand_dims(norm(x, (axis,)), axis).astype(x.dtype) if x.ndim else abs(x)
 
 
 @register
@@ -180,8 +179,8 @@ class L2NormalizeGrad(Gradient):
         return along(self.axis[0], x, y=y, dy=dy)
 
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
-        norm, floor = length(x, self.axis[0]), math.sqrt(self.epsilon)
-        return np.where(norm < floor, dy / floor, (dy - y * total(dy * y, self.axis, keepdims=True)) / norm)
+        size, floor = length(x, self.axis[0]), math.sqrt(self.epsilon)
+        return np.where(size < floor, dy / floor, (dy - y * total(dy * y, self.axis, keepdims=True)) / size)
 
 
 @family

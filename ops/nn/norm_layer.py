@@ -202,7 +202,7 @@ class OverTrailingShape(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape in (*((*draw.shape(rank), draw.integer(3, 6)) for rank in range(4)), (2, 1031)):
             yield cls.sample(draw, draw(shape), shape[draw.integer(0, len(shape) - 1) :])
-        yield refused("the trailing shapes differ", *cls.sample(draw, draw((2, 4)), (3,)).args)
+        yield cls.sample(draw, draw((2, 4)), (3,)).refused("the trailing shapes differ")
 
 
 @register

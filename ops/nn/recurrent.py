@@ -28,7 +28,7 @@ from ..base import (
     require_rank,
     require_shape,
 )
-from ..elementwise.activation_smooth import sigmoid
+from ..elementwise.sigmoid import sigmoid
 
 
 @attrs.frozen(eq=False)

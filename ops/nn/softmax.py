@@ -21,7 +21,6 @@ from ..base import (
     call,
     converted,
     dtypes,
-    refused,
     register,
     require,
     require_shape,
@@ -74,8 +73,7 @@ class AlongAxis(Op):
             yield cls.sample(draw, draw(shape), draw.axis(len(shape)))
         yield call(draw((3, 131)))
         yield cls.sample(draw, draw((1031, 2)), 0)
-        invalid = cls.sample(draw, draw((2, 3)), 2)
-        yield refused("the axis is out of range", *invalid.args, **invalid.attributes)
+        yield cls.sample(draw, draw((2, 3)), 2).refused("the axis is out of range")
 
 
 @register

@@ -76,3 +76,8 @@ def test_a_box_that_was_dropped_drops_no_other():
     scores = tensor([0.8, 0.9, 0.7, 0.25])
     gives(ops.NonMaxSuppressionV3()(boxes, scores, 9, 0.3, 0.25), [1, 2], "int32")
     gives(ops.NonMaxSuppressionV3()(boxes, scores, 2, 0.4, 0.0), [1, 0], "int32")
+
+
+def test_the_gradient_of_a_large_enlargement_is_summed_without_loss():
+    dy = tensor([[[2**24, *[1] * 30, -(2**24)]]])  # a float32 running total drops the ones
+    gives(ops.UpsampleNearest1DGrad()(dy, (1, 1, 1), (32,)), [[[30]]])

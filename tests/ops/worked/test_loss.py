@@ -102,3 +102,9 @@ def test_ctc_sums_over_every_path_that_spells_the_labels(labels):
 
 def test_the_gradient_of_a_broadcast_input_has_its_shape():
     gives(ops.KLDivGrad()(tensor(1), tensor([0, 0]), tensor([[1, 2], [3, 4]]), "sum"), [-4, -6])
+
+
+def test_a_multilabel_loss_counts_every_pair_of_a_long_row():
+    labels = np.r_[np.arange(600), np.full(400, -1)]  # each of them falls short of 400 others by 1
+    scores, target = tensor(np.zeros((3, 1000))), tensor(np.tile(labels, (3, 1)), "int32")
+    assert ops.MultilabelMarginLoss("none")(scores, target)[0].tolist() == [240, 240, 240]

@@ -1,0 +1,79 @@
+"""The logistic function, its integral and its inverse."""
+
+from typing import Any
+
+import numpy as np
+
+from ..base import (
+    BOOL,
+    INEXACT,
+    REALS,
+    Array,
+    Draw,
+    ElementwiseGradient,
+    FloatUnary,
+    register,
+)
+
+
+def sigmoid(x: Array) -> Array:
+    return 1 / (1 + np.exp(-x))
+
+
+def softplus(x: Array) -> Array:
+    """`log(1 + exp(x))`, with no overflow. It is several times as fast as `np.logaddexp`."""
+    return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
+
+
+@register
+class Sigmoid(FloatUnary):
+    """`1 / (1 + exp(-x))`."""
+
+    def compute(self, x: Array) -> Array:
+        if x.dtype.kind == "c":  # a complex overflow gives NaN, where a real one gives the limit
+            return np.where(np.real(x) < 0, np.exp(x) / (1 + np.exp(x)), sigmoid(x))
+        return sigmoid(x)
+
+
+@register
+class SigmoidGrad(ElementwiseGradient):
+    """`dy * conj(y * (1 - y))`, from Sigmoid's result."""
+
+    of = Sigmoid
+    dtypes = INEXACT
+
+    def compute(self, y: Array, dy: Array) -> Array:
+        return dy * (y * (1 - y)).conj()
+
+
+@register
+class Logit(FloatUnary):
+    """`log(x / (1 - x))`. Unless `eps` is negative, `x` is first clamped to `[eps, 1 - eps]`."""
+
+    eps: float = -1.0
+
+    dtypes = BOOL + REALS
+    domain = (0.02, 0.98)
+
+    def compute(self, x: Array) -> Array:
+        x = x.astype(np.float64)  # `1 - eps` is 1 in float32 for a small `eps`
+        if self.eps >= 0:
+            x = np.where(x < self.eps, self.eps, np.minimum(x, 1 - self.eps))
+        return np.log(x / (1 - x))
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({}, {"eps": 2.0**-10}, {"eps": 0.25})
+
+
+@register
+class LogitGrad(ElementwiseGradient):
+    """`dy / (x * (1 - x))`. It is 0 where Logit clamps, and NaN outside [0, 1] if it does not."""
+
+    eps: float = -1.0
+
+    of = Logit
+
+    def compute(self, dy: Array, x: Array) -> Array:
+        margin, outside = (self.eps, 0) if self.eps >= 0 else (0, np.nan)
+        return np.where((x < margin) | (x > 1 - margin), outside, dy / (x * (1 - x)))
