@@ -6,8 +6,8 @@ Large calls are made from an op's own samples, by stretching some of their sizes
 the op accepts. A call's size is the number of elements in its arguments and results. Each call is measured
 three ways: CPU time, peak memory, and the lines of Python that it runs, which shows a loop with no noise.
 
-Stretching repeats each slice, so indices come out heavily duplicated, and their range stays small. Each op runs
-in one dtype. The exit status is 1 if an op costs too much, and `EXPECTED` gives no reason.
+Stretching repeats each slice, so indices come out heavily duplicated, and their range stays small. Each op
+runs in one dtype. The exit status is 1 if an op costs too much, and `EXPECTED` gives no reason.
 """
 
 import argparse
@@ -56,7 +56,8 @@ EXPECTED = {
         NonMaxSuppressionV3 NonMaxSuppressionWithOverlaps""",
     "a row that is named again takes another step": """SparseApplyAdadelta SparseApplyAdagrad
         SparseApplyAdagradDA SparseApplyAdagradV2 SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2
-        SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent SparseApplyRMSProp""",
+        SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent
+        SparseApplyRMSProp""",
     "one round for each row of a matrix, for the whole batch at once": """CholeskyGrad CholeskyInverse
         CholeskySolve LuSolve LuUnpack MatrixTriangularSolve Orgqr Ormqr SolveTriangular TriangularSolve""",
     "scipy takes one matrix at a time": "Lu MatrixExp MatrixLogarithm TridiagonalSolve",
