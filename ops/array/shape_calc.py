@@ -57,6 +57,12 @@ def _product(x: Any, axis: Any) -> Shapes:
     return *_reduction(x, axis), matrix, order, tuple(map(order.index, range(len(order))))
 
 
+def _deviation(x: Any, axis: Any) -> Shapes:
+    """The shape of a reduction that keeps its axes, and its count with and without Bessel's correction."""
+    kept, counts = _reduction(x, axis)
+    return kept, (math.prod(counts) - 1,), (math.prod(counts),)
+
+
 def _tile(x: Any, dims: Any) -> Shapes:
     """The shape that gives the copies axes of their own, and those axes."""
     counts = _ints(dims)
@@ -118,20 +124,63 @@ def _matrix_transposition(x: Any) -> Shape:
     return order[:-2] + order[-2:][::-1]
 
 
+def _rows(indices: Any) -> Shape:
+    return -1, indices.shape[-1]
+
+
+def _top_k(x: Any, rows: Any) -> Shapes:
+    """The size of `x`, and the end and the step of the range at which its rows start."""
+    return (math.prod(x.shape),), (rows.shape[0] * x.shape[-1],), x.shape[-1:]
+
+
+def _sort_axis(x: Any, axis: int) -> Shapes:
+    """The length of the sorted axis, and twice the order that swaps it with the last: there and back."""
+    (axis,), order = axes_of((axis,), len(x.shape)), list(range(len(x.shape)))
+    order[axis], order[-1] = order[-1], axis
+    return (x.shape[axis],), tuple(order), tuple(order)
+
+
+def _sort_rows(indices: Any, x: Any) -> Shapes:
+    size = (math.prod(x.shape),)
+    return x.shape, _rows(indices), x.shape[-1:], size, size
+
+
+def _gather_batches(dy: Any, indices: Any, x: Any, axis: Any, batch_dims: Any) -> Shapes:
+    """`dy`, `indices` and the batches' offsets with one batch axis, and the shape of the summed `dy`."""
+    (axis,), (batch_dims,) = axes_of(_ints(axis), len(x.shape)), _ints(batch_dims)
+    picks, batch = indices.shape[batch_dims:], dy.shape[:batch_dims]
+    summed = (*batch, x.shape[axis], *dy.shape[len(indices.shape) :])
+    return (-1, *dy.shape[batch_dims:]), (-1, *picks), (math.prod(batch), *(1,) * len(picks)), summed
+
+
+def _batch_offsets(x: Any, setting: tuple[int, int]) -> Shapes:
+    """The step and the end of the range at which the batches of a `Gather` start."""
+    axis, batch_dims = setting
+    return (x.shape[axis],), (math.prod(x.shape[:batch_dims]) * x.shape[axis],)
+
+
 _CALCULATIONS: dict[str, Callable[..., Any]] = {
     "BroadcastGradientArgs": lambda x, y, rank: _broadcast_axes(x, y, matrix_rank=rank),
+    "CalBatchGather": _batch_offsets,
     "ReduceShape": _reduction,
+    "ResizeNearestNeighborV2": lambda x, channels_first: x.shape[2:4] if channels_first else x.shape[1:3],
+    "Sort_1": _sort_axis,
     "g_calc_num_segment": lambda x, axis: tuple(x.shape[i] for i in _ints(axis)),
     "g_concat": _concat,
     "g_dense_shapecalc0": _dense,
     "g_dyn_size": lambda x: (math.prod(x.shape),),
+    "g_gather_reshape": _gather_batches,
     "g_matmul_ext_bprop_bc_shapecalc": _matmul_sums,
     "g_matmul_ext_bprop_shapecalc": _matmul,
     "g_matmul_ext_transpose_perm_shapecalc": _matrix_transposition,
     "g_prod_ext": _product,
     "g_reduce_prod": _product,
+    "g_reduce_std": _deviation,
     "g_select_broadcast": _broadcast_axes,
+    "g_sort_2": _sort_rows,
     "g_tile": _tile,
+    "g_topk_1": _rows,
+    "g_topk_2": _top_k,
 }
 
 
@@ -139,8 +188,8 @@ _CALCULATIONS: dict[str, Callable[..., Any]] = {
 class ShapeCalc(Structural, Op):
     """The shapes or axes that a gradient needs, by the calculation that `functor` names, with its setting.
 
-    Those for broadcasting, reductions, `Concat`, `Tile`, `Gather`, `Dense` and matrix products are known.
-    Any other is refused by name.
+    Those for broadcasting, reductions, `Concat`, `Tile`, `Gather`, `Dense`, matrix products, sorting and
+    nearest resizing are known. Any other is refused by name.
     """
 
     functor: tuple[str, Any]

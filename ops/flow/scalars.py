@@ -189,6 +189,29 @@ class ScalarLe(ScalarBinary):
 
 
 @register
+class is_(Structural, Op):
+    """`x is y`, where `y` is None, True or False."""
+
+    def compute(self, x: Any, y: Any) -> Any:
+        require(y is None or y is UNKNOWN or isinstance(y, bool), "`y` must be None or a bool", TypeError)
+        return UNKNOWN if x is UNKNOWN or y is UNKNOWN else x is y
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(x, y) for x in (False, 0, None) for y in (False, None))
+        yield refused("numbers have no identity", 1, 1)
+
+
+@register
+class is_not(is_):
+    """`x is not y`, where `y` is None, True or False."""
+
+    def compute(self, x: Any, y: Any) -> Any:
+        same = super().compute(x, y)
+        return same if same is UNKNOWN else not same
+
+
+@register
 class bit_and(BitBinary):
     """`x & y`."""
 

@@ -6,7 +6,21 @@ No op changes a sequence: one that appends or sets an item returns a new one.
 from typing import Any
 
 from ...vm.limits import allowed
-from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, convert, dtypes, refused, register, require
+from ...vm.values.tensor import Tensor
+from ..base import (
+    UNKNOWN,
+    Draw,
+    MetaTensor,
+    Op,
+    Samples,
+    Structural,
+    call,
+    convert,
+    dtypes,
+    refused,
+    register,
+    require,
+)
 
 
 def sequence(value: Any, name: str = "items") -> Any:
@@ -191,6 +205,21 @@ class sequence_len(SequenceOp):
 
     def compute(self, items: Any) -> Any:
         return len(sequence(items))
+
+
+@register
+class array_len(Structural, Op):
+    """The size of the first axis of the tensor `x`."""
+
+    def compute(self, x: Any) -> Any:
+        require(isinstance(x, Tensor | MetaTensor), "`x` must be a tensor", TypeError)
+        require(x.ndim != 0, "`x` must have an axis", TypeError)
+        return x.shape[0]
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield call(draw(draw.shape(2)))
+        yield refused("a 0-d tensor has no length", draw(()))
 
 
 @register

@@ -16,6 +16,25 @@ from ..values.dtypes import DType
 
 Bound = tuple[Primitive | Deferred, tuple[Any, ...]]
 
+_SCALAR_OPS = ("add", "sub", "mul", "div", "mod", "pow", "log", "uadd", "usub", "eq", "gt", "ge", "lt", "le")
+_RENAMED = {
+    "raise": "Raise",
+    # The names of MindSpore 1.x and of the first releases of 2.x.
+    "make_tuple": "MakeTuple",
+    "tuple_getitem": "TupleGetItem",
+    "switch": "Switch",
+    "partial": "Partial",
+    "depend": "Depend",
+    "stop_gradient": "StopGradient",
+    "GeluGrad": "GeLUGrad",
+    "FastGeluGrad": "FastGeLUGrad",
+    "ResizeBilinear": "ResizeBilinearV2",
+    "scalar_floordiv": "ScalarFloorDiv",
+    **{f"scalar_{name}": f"Scalar{name.title()}" for name in _SCALAR_OPS},
+}
+_AFTER_ATTRIBUTES = {"BatchNormGradExt": 1}
+"""How many of an op's arguments an export puts after its attributes, where that is not none."""
+
 
 def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> Bound:
     """The op with exactly these attributes, of which some may be computed by the program."""
@@ -42,6 +61,7 @@ def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], tr
 
     With `trailing`, the constructor's attributes follow the arguments in `inputs`, before the monad.
     """
+    name = _RENAMED.get(name, name)
     if name not in reference:
         return construct(name, named, inputs)
     op = reference.primitive(name)
@@ -54,8 +74,9 @@ def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], tr
     }
     count = len(signature.names)
     if trailing and not signature.variadic:
-        attributes |= zip(declared, args[count:])
-        del args[count : count + len(declared)]
+        first = count - _AFTER_ATTRIBUTES.get(name, 0)
+        attributes |= zip(declared, args[first:])
+        del args[first : first + len(declared)]
     for missing in signature.names[len(args) :]:  # what is an argument now was an attribute in older files
         if missing not in named:
             break

@@ -202,3 +202,14 @@ def test_the_gradient_of_a_factor_sums_over_the_batch_axes_that_it_lacks():
     factors, gradients = (zeros(3, 4, 5), zeros(2, 1, 5, 7)), (zeros(2, 3, 4, 5), zeros(2, 3, 5, 7))
     op = ops.ShapeCalc(("ShapeCalc_g_matmul_ext_bprop_bc_shapecalc", None))
     assert op(*factors, *gradients) == ((0,), (1,))
+
+
+def test_the_gradient_of_a_deviation_divides_by_the_count_less_one():
+    assert ops.ShapeCalc(("ShapeCalc_g_reduce_std", None))(zeros(3, 5), (-1,)) == ((3, 1), (4,), (5,))
+
+
+def test_the_gradient_of_a_batched_gather_gives_each_batch_its_own_segments():
+    dy, indices, x = zeros(2, 3, 7, 4), zeros(2, 3, 7), zeros(2, 3, 5, 4)
+    shapes = ops.ShapeCalc(("ShapeCalc_g_gather_reshape", None))(dy, indices, x, 2, 2)
+    assert shapes == ((-1, 7, 4), (-1, 7), (6, 1), x.shape)
+    assert ops.ShapeCalc(("ShapeCalc_CalBatchGather", (2, 2)))(x) == ((5,), (30,))

@@ -1,0 +1,67 @@
+"""The steps that the gradient of a Fourier transform has besides the opposite transform."""
+
+import numpy as np
+
+from ..base import (
+    INEXACT,
+    Array,
+    Draw,
+    MetaTensor,
+    Op,
+    PositiveInt,
+    Samples,
+    Sizes,
+    axes_of,
+    call,
+    refused,
+    register,
+    require_min_rank,
+    require_rank,
+)
+
+
+@register
+class FFTShapeCopy(Op):
+    """`dout`, with the end of each axis cut or padded with zeros to give it `shape`."""
+
+    dtypes = INEXACT
+    widens = False
+
+    def infer(self, dout: MetaTensor, shape: Sizes) -> MetaTensor:
+        require_rank(len(shape), dout=dout)
+        return dout.like(shape)
+
+    def compute(self, dout: Array, shape: Sizes) -> Array:
+        shared = tuple(slice(min(sizes)) for sizes in zip(dout.shape, shape))
+        result = np.zeros(shape, dout.dtype)
+        result[shared] = dout[shared]
+        return result
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw(draw.shape(rank)), draw.shape(rank)) for rank in (1, 2, 3))
+        yield refused("the ranks differ", draw((2, 3)), (6,))
+
+
+@register
+class IRFFTDouble(Op):
+    """Half the spectrum of `n` real values, with each frequency doubled that also has a mirror image."""
+
+    dtypes = INEXACT
+
+    def infer(self, input: MetaTensor, n: int, dim: int) -> MetaTensor:
+        require_min_rank(1, input=input)
+        axes_of((dim,), input.ndim, "dim")
+        return input
+
+    def compute(self, input: Array, n: PositiveInt, dim: int = -1) -> Array:
+        result = input.copy()
+        mirrored = np.moveaxis(result, dim, 0)[1 : (n + 1) // 2]
+        mirrored += mirrored
+        return result
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw((2, n // 2 + 1)), n) for n in (1, 6, 7))
+        yield call(draw((3, 2)), 5, 0)
+        yield refused("the axis is out of range", draw((3,)), 4, 1)

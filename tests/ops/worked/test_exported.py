@@ -1,0 +1,94 @@
+"""The ops that only exports contain. Models in tests/data show most of them at work too."""
+
+import numpy as np
+import pytest
+from opvm import ops, vm
+from opvm.ops.array.open_index import ELLIPSIS, NONE, SLICE, TENSOR
+from opvm.vm.formats.binder import bind_exported
+from support.worked import covers, gives, tensor
+
+
+def zeros(*shape):
+    return tensor(np.zeros(shape))
+
+
+@covers("SliceToIndices")
+def test_a_slice_becomes_the_positions_that_python_picks():
+    positions, *rest = ops.SliceToIndices((), 0, init_by_none=(0, 1, 0))(zeros(5, 2), -2, 0, -2)
+    gives(positions, [[3], [1]], "int64")
+    assert rest == [(2, 2), 3, -1, -2, 0]
+    assert ops.SliceToIndices((TENSOR, SLICE), 1)(zeros(5, 2), 2, 9, 1)[-1] == 1
+
+
+@covers("NormalizeTupleIndex")
+def test_an_item_meets_its_axis_past_an_ellipsis_and_a_new_axis():
+    last = ops.NormalizeTupleIndex((SLICE, ELLIPSIS, TENSOR), 2, expand_dims_mask=1)
+    gives(last(zeros(2, 3, 7), -1), 6, "int64")
+    with pytest.raises(IndexError, match=r"\[-7, 7\), but is 7"):
+        last(zeros(2, 3, 7), 7)
+
+
+@covers("GetTupleIndexInfo")
+def test_index_tensors_that_stand_apart_put_their_axes_first():
+    x, picks, three = zeros(2, 3, 4), zeros(5, 1), zeros(3)
+    apart = ops.GetTupleIndexInfo((TENSOR, SLICE, TENSOR))(x, 0, picks, three, zeros(6))
+    assert apart[:5] == (0, (5, 6), (5, 6, 1), (5, 6, 3), (1, 1, 3))
+    last = ops.GetTupleIndexInfo((ELLIPSIS, TENSOR))(x, 0, picks, zeros(2), three)
+    assert last[:6] == (2, (5, 1), (1, 1, 5, 1), (2, 3, 5, 1), (2, 1, 1, 1), (1, 3, 1, 1))
+
+
+@covers("RemoveExpandedDims")
+def test_an_assigned_value_loses_the_axis_that_none_adds():
+    op = ops.RemoveExpandedDims((SLICE, NONE, TENSOR), expand_dims_cnt=1)
+    assert op(zeros(2, 9, 4), zeros(2, 1, 5, 4), 0, (5,), 2) == (-1, (2, 5, 4), 1)
+
+
+@covers("JoinedStr", "Format")
+def test_a_tensor_goes_into_text_as_its_values():
+    assert ops.JoinedStr()("row ", 3, " is ", tensor([1.5, 2.5])) == "row 3 is [1.5 2.5]"
+    assert ops.Format()("{1:.2f} of {0}", 3, tensor(0.5)) == "0.50 of 3"
+
+
+@covers("Raise")
+@pytest.mark.parametrize(("kind", "error"), [("IndexError", IndexError), ("AssertionError", ValueError)])
+def test_a_program_raises_its_own_message(kind, error):
+    op, args = bind_exported("raise", {}, (kind, "too few rows", "None", vm.IO), trailing=False)
+    with pytest.raises(error, match=f"raised {kind}: too few rows$"):
+        op(*args)
+
+
+@covers("is_", "is_not", "array_len")
+def test_identity_and_length_are_pythons():
+    assert (ops.is_()(False, False), ops.is_()(0, False), ops.is_not()(0, None)) == (True, False, True)
+    assert ops.array_len()(zeros(3, 2)) == 3
+
+
+@covers("FFTShapeCopy", "IRFFTDouble")
+def test_the_steps_of_a_fourier_gradient():
+    gives(ops.FFTShapeCopy()(tensor([[1, 2, 3]]), (2, 2)), [[1, 2], [0, 0]])
+    gives(ops.IRFFTDouble()(tensor([1, 1, 1]), 4), [1, 2, 1])
+    gives(ops.IRFFTDouble()(tensor([1, 1, 1]), 5), [1, 2, 2])
+
+
+@covers("FusedAdaFactor")
+def test_adafactor_is_exact_where_the_squares_are_an_outer_product():
+    param, mean, rows, columns, unused = (zeros(*shape) for shape in ((2, 2), (2, 2), (2,), (2,), (1,)))
+    gradient = tensor([[1, -2], [3, 6]])  # every step is then 1 in size, and is clipped to 0.5
+    op = ops.FusedAdaFactor(enable_first_moment=True)
+    op(zeros(2), 0.5, 0.75, 0.0, 0.0, 8.0, gradient, param, mean, rows, columns, unused)
+    gives(rows, [2.5, 22.5])
+    gives(columns, [5, 20])
+    gives(param, [[-1, 1], [-1, -1]])
+
+
+def test_an_op_of_an_old_file_is_bound_under_its_present_name():
+    op, args = bind_exported(
+        "ResizeBilinear", {"size": (1, 3), "align_corners": True}, (tensor([[[[0, 2]]]]),), False
+    )
+    gives(op(*args), [[[[0, 1, 2]]]])
+    assert bind_exported("scalar_add", {}, (1, 2), False) == (ops.ScalarAdd(), (1, 2))
+
+
+def test_attributes_may_stand_before_the_last_argument():
+    op, args = bind_exported("BatchNormGradExt", {}, (*[None] * 7, True, 0.5, (1, 0, 1)), trailing=True)
+    assert (op.training, op.eps, args[7:]) == (True, 0.5, ((1, 0, 1),))
