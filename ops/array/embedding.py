@@ -17,6 +17,7 @@ from ..base import (
     Samples,
     call,
     cast_like,
+    in_range,
     refused,
     register,
     require,
@@ -26,7 +27,7 @@ from ..base import (
     widened,
 )
 from ..math.norms import norm
-from .indexing import Places, in_range
+from .indexing import Places
 
 
 @register

@@ -19,6 +19,7 @@ from ..base import (
     axis_of,
     call,
     fits,
+    in_range,
     refused,
     register,
     replaced,
@@ -28,14 +29,7 @@ from ..base import (
     require_shape,
 )
 from .index_samples import shapes_and_axes, some_coordinates, some_elements, some_positions, some_subscripts
-from .indexing import (
-    Places,
-    Subscripts,
-    in_range,
-    require_elements,
-    shape_at_coordinates,
-    shape_at_subscripts,
-)
+from .indexing import Places, Subscripts, require_elements, shape_at_coordinates, shape_at_subscripts
 
 
 @register

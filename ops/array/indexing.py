@@ -24,6 +24,7 @@ from ..base import (
     broadcast,
     cast_like,
     fits,
+    in_range,
     require,
     require_min_rank,
     require_rank,
@@ -145,16 +146,6 @@ class Places:
         named = np.zeros(bound, bool)
         named[keys] = True
         return np.flatnonzero(named), np.cumsum(named)[keys] - 1
-
-
-def in_range(positions: Array, size: int, negative: bool = False) -> Array:
-    """`positions` along an axis of `size`. If `negative`, those below zero count from its end."""
-    if not positions.size:
-        return positions
-    low, high, least = positions.min(), positions.max(), -size if negative else 0
-    if low < least or high >= size:
-        raise IndexError(f"an index must be in [{least}, {size}), but got {low if low < least else high}")
-    return positions % size if low < 0 else positions
 
 
 def require_elements(x: MetaTensor, axis: int, index: MetaTensor) -> None:

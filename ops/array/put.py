@@ -16,13 +16,14 @@ from ..base import (
     WritesFirst,
     call,
     cast_like,
+    in_range,
     refused,
     register,
     require,
     require_broadcasts_to,
 )
 from .index_samples import some_subscripts
-from .indexing import Places, Subscripts, in_range, shape_at_subscripts
+from .indexing import Places, Subscripts, shape_at_subscripts
 from .scatter import Scattering
 
 

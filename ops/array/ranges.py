@@ -28,6 +28,7 @@ from ..base import (
     refused,
     register,
     require,
+    require_dtype,
     require_rank,
     require_single,
 )
@@ -245,7 +246,7 @@ class LogSpace(Op):
     dtypes = FLOATS
 
     def validate(self) -> None:
-        require(self.dtype in FLOATS, f"`dtype` must be a float dtype, but is {self.dtype.name}", TypeError)
+        require_dtype(self.dtype, FLOATS)
 
     def infer(self, start: MetaTensor, end: MetaTensor) -> MetaTensor:
         require_single(start=start, end=end)

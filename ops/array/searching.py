@@ -20,6 +20,7 @@ from ..base import (
     call,
     dtypes,
     fits,
+    in_range,
     refused,
     register,
     require,
@@ -28,7 +29,6 @@ from ..base import (
     require_shape,
     widened,
 )
-from .indexing import in_range
 from .sorting import precedes
 
 

@@ -19,6 +19,7 @@ from ..base import (
     Sample,
     Samples,
     call,
+    in_range,
     refused,
     register,
     require,
@@ -27,7 +28,7 @@ from ..base import (
     require_shape,
     widened,
 )
-from .indexing import Places, in_range
+from .indexing import Places
 
 
 class Segmented(Op):

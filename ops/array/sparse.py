@@ -18,6 +18,7 @@ from ..base import (
     Sizes,
     call,
     dtypes,
+    in_range,
     refused,
     register,
     require,
@@ -25,7 +26,7 @@ from ..base import (
     require_shape,
     widened,
 )
-from .indexing import Places, in_range
+from .indexing import Places
 
 
 def _require_sparse(indices: MetaTensor, values: MetaTensor, rank: int) -> None:

@@ -19,7 +19,7 @@ from ..base import (
     family,
     refused,
     register,
-    require,
+    require_dtype,
     require_min_rank,
 )
 from .moving import Moving
@@ -117,7 +117,7 @@ class TriangleIndices(Moving):
         return np.clip(np.arange(self.row) + self.offset + shift, 0, self.col)
 
     def validate(self) -> None:
-        require(self.dtype in INTS, f"`dtype` must be an integer dtype, but is {self.dtype.name}", TypeError)
+        require_dtype(self.dtype, INTS)
 
     def infer(self) -> MetaTensor:
         starts, stops = self.spans()

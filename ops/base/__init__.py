@@ -60,6 +60,7 @@ from .kinds import (
     PositiveInt,
     Sizes,
     must,
+    require_dtype,
 )
 from .op import Op, Sample, Samples, call, refused
 from .precision import (
@@ -81,6 +82,7 @@ from .shapes import (
     broadcast,
     count,
     fits,
+    in_range,
     replaced,
     require_broadcasts_to,
     require_min_rank,

@@ -1,11 +1,11 @@
-"""Annotations for the attributes and arguments that recur in many families."""
+"""Annotations and checks for the attributes and arguments that recur in many families."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from ...vm.annotations import Alias, Codes, Rule
 from ...vm.errors import require
-from ...vm.values.dtypes import DType, int32, int64
+from ...vm.values.dtypes import DType, DTypes, int32, int64, names
 from ...vm.values.trees import leaves
 
 
@@ -18,6 +18,10 @@ def must(words: str, holds: Callable[[Any], Any]) -> Rule:
         return value
 
     return Rule(check)
+
+
+def require_dtype(dtype: DType, allowed: DTypes) -> None:
+    require(dtype in allowed, f"`dtype` must be one of {names(allowed)}, but is {dtype.name}", TypeError)
 
 
 POSITIVE = must("be positive", lambda number: number > 0)

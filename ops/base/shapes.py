@@ -1,4 +1,4 @@
-"""Rules about shapes and axes that many ops share. They serve `infer` and `compute` alike."""
+"""Rules about shapes, axes and indices that many ops share."""
 
 import math
 from collections.abc import Iterable
@@ -92,6 +92,16 @@ def axes_of(axes: Iterable[int], rank: int, name: str = "axis") -> tuple[int, ..
 def count(shape: Shape, axes: Axes) -> int:
     """How many elements meet in each result when `axes` are folded away."""
     return math.prod(shape[axis] for axis in axes)
+
+
+def in_range(positions: Array, size: int, negative: bool = False, what: str = "an index") -> Array:
+    """`positions` along an axis of `size`. If `negative`, those below zero count from its end."""
+    if not positions.size:
+        return positions
+    low, high, least = positions.min(), positions.max(), -size if negative else 0
+    if low < least or high >= size:
+        raise IndexError(f"{what} must be in [{least}, {size}), but got {low if low < least else high}")
+    return positions % size if low < 0 else positions
 
 
 def replaced(shape: Shape, axis: int, *sizes: int) -> Shape:

@@ -24,6 +24,7 @@ from ..base import (
     cast,
     double,
     dtypes,
+    in_range,
     refused,
     register,
     replaced,
@@ -150,7 +151,7 @@ class MedianGrad(Gradient):
             ties = (x == y) | (np.isnan(x) & np.isnan(y))
             return np.where(ties, y_grad / ties.sum(), 0)
         size, kept = x.shape[self.axis], replaced(x.shape, self.axis, 1)
-        require(((indices >= 0) & (indices < size)).all(), f"`indices` must be in [0, {size})", IndexError)
+        in_range(indices, size)
         dx = np.zeros_like(x)
         np.put_along_axis(dx, indices.reshape(kept), y_grad.reshape(kept), self.axis)
         return dx

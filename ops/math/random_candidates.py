@@ -16,6 +16,7 @@ from ..base import (
     call,
     dtypes,
     family,
+    in_range,
     register,
     require,
     require_rank,
@@ -64,8 +65,7 @@ class CandidateSampler(Random):
         return p * self.num_sampled if tries == self.num_sampled or not self.unique else 1 - (1 - p) ** tries
 
     def compute(self, true_classes: Array) -> tuple[Array, Array, Array]:
-        in_range = ((true_classes >= 0) & (true_classes < self.range_max)).all()
-        require(in_range, f"`true_classes` must be in [0, {self.range_max})", IndexError)
+        in_range(true_classes, self.range_max, what="a true class")
         banned, needed = self.banned(true_classes), self.num_sampled if self.unique else 1
         available = self.range_max - len(banned)
         require(needed <= available, f"needs {needed} classes to draw from, but has {available}")

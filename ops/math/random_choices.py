@@ -23,13 +23,13 @@ from ..base import (
     dtypes,
     register,
     require,
+    require_dtype,
     require_min_rank,
     require_rank,
 )
 from .random_base import Random, SeedArguments, SeedsFirst, TwoSeeds, sampled, seeded_generator
 from .random_laws import Categorical, looks_uniform, wide
 from .random_stateless import Seed
-from .random_values import require_dtype
 
 
 def _picks_type(weights: MetaTensor, count: int, dtype: DType, replacement: bool = True) -> MetaTensor:

@@ -20,11 +20,11 @@ from ..base import (
     call,
     dtypes,
     register,
+    require_dtype,
 )
 from . import random_laws as laws
 from .random_base import SeedArguments, sampled
 from .random_laws import Law
-from .random_values import require_dtype
 
 Seed = Coefficient
 

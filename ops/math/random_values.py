@@ -21,19 +21,13 @@ from ..base import (
     cast,
     dtypes,
     register,
-    require,
     require_broadcasts_to,
+    require_dtype,
     require_single,
 )
 from . import random_laws as laws
 from .random_base import Random, SeedsFirst, TwoSeeds, sampled
 from .random_laws import Law
-
-
-def require_dtype(dtype: DType, allowed: tuple[DType, ...]) -> None:
-    require(
-        dtype in allowed, f"`dtype` must be one of {dtypes.names(allowed)}, but is {dtype.name}", TypeError
-    )
 
 
 class Standard(SeedsFirst):

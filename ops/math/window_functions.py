@@ -17,7 +17,7 @@ from ..base import (
     dtypes,
     refused,
     register,
-    require,
+    require_dtype,
 )
 
 
@@ -39,7 +39,7 @@ class Window(Op):
         raise NotImplementedError
 
     def validate(self) -> None:
-        require(self.dtype in FLOATS, f"`dtype` must be a float dtype, but is {self.dtype.name}", TypeError)
+        require_dtype(self.dtype, FLOATS)
 
     def infer(self, length: int) -> MetaTensor:
         return MetaTensor(self.dtype, (length,))

@@ -10,7 +10,7 @@ from functools import reduce
 import attrs
 import numpy as np
 
-from ..base import Array, Shape, require
+from ..base import Array, Shape, in_range, require
 from .windows import Slide
 
 
@@ -166,10 +166,7 @@ def flattened(x: Array, rank: int) -> Array:
 def flat_positions(positions: Array, shape: Shape, rank: int) -> Array:
     """From positions in the last `rank` axes of a tensor of `shape`, to positions in the whole of it."""
     area, rows = math.prod(shape[-rank:]), flattened(positions, rank)
-    if rows.size:
-        low, high = rows.min(), rows.max()
-        message = f"a position must be in [0, {area}), but one is {low if low < 0 else high}"
-        require(0 <= low <= high < area, message, IndexError)
+    in_range(rows, area, what="a position")
     return (rows + area * np.arange(len(rows))[:, None]).reshape(positions.shape)
 
 

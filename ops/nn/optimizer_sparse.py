@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ..array.indexing import Places, in_range
+from ..array.indexing import Places
 from ..base import (
     Array,
     Draw,
@@ -17,6 +17,7 @@ from ..base import (
     call,
     double,
     family,
+    in_range,
     must,
     refused,
     register,
