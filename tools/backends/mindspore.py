@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import inspect
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -26,6 +27,8 @@ except ModuleNotFoundError as error:
     raise ImportError(f"{error}; install opvm with the extra `mindspore`") from None
 
 JIT_LEVELS = {"kbk": "O0", "graph": "O1"}
+NO_KERNEL = re.compile("Unsupported data type|The kernel .* unregistered|Unsupported op")
+"""Refusals that hold for all shapes and values. Each takes milliseconds, so it is asked for only once."""
 
 
 class Compiled(ms.nn.Cell):
@@ -50,6 +53,11 @@ class MindSpore(Backend):
 
     def __init__(self, mode: str = "pynative") -> None:
         super().__init__(mode)
+        self._lacking: dict[str, str] = {}
+        # Its idle threads spin, which makes a small call ten times as dear. A crash must also come in its call.
+        ms.runtime.launch_blocking()
+        if ms.get_context("device_target") == "CPU":
+            ms.device_context.cpu.op_tuning.threads_num(1)
         with contextlib.suppress(SystemError):  # under numpy 2, the first call with a Python number fails
             ms.ops.Add()(ms.Tensor(np.ones(1, np.float32)), 1.0)
         if mode in JIT_LEVELS:
@@ -61,6 +69,10 @@ class MindSpore(Backend):
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
         args = op.operands(args)
+        kinds = (leaf.dtype if isinstance(leaf, Tensor) else leaf for leaf in leaves((args, op.attributes)))
+        signature = repr([op.name, *(kind if isinstance(kind, DType) else type(kind) for kind in kinds)])
+        if signature in self._lacking:
+            raise NotImplementedError(self._lacking[signature])
         try:
             theirs = [mapped(_export, arg) for arg in args]
             for i in op.writes:
@@ -69,6 +81,8 @@ class MindSpore(Backend):
             result = (Compiled(primitive) if self.mode in JIT_LEVELS else primitive)(*theirs)
             result, after = mapped(_import, (result, theirs))  # kernels run late, and may fail only here
         except Exception as error:
+            if NO_KERNEL.search(str(error)):
+                self._lacking[signature] = _reason(error)
             raise NotImplementedError(_reason(error)) from None
         for cell, value in zip(leaves(args), leaves(after)):
             if isinstance(cell, Tensor) and (cell.dtype, cell.shape) == (value.dtype, value.shape):

@@ -1,0 +1,154 @@
+"""Kernels that are right, and round differently from the reference: the textbook's formula, another order."""
+
+from functools import partial
+
+import numpy as np
+from scipy import special
+
+from .kernels import kernel, right
+
+HONEST = {}
+honest = partial(kernel, HONEST)
+FLOATS = "float16 float32 float64"
+
+
+def wide(x):
+    """What an honest kernel computes in."""
+    return x.astype(np.float32) if x.dtype == np.float16 else x
+
+
+def loop_sum(x, axes):
+    """A running total from the last element to the first, with the axes kept."""
+    axes = [axis % x.ndim for axis in axes] if x.ndim else []
+    shape = [1 if i in axes else size for i, size in enumerate(x.shape)]
+    if not x.size:
+        return np.zeros(shape, x.dtype)
+    rows = np.moveaxis(x, axes, range(len(axes))).reshape(-1, int(np.prod(shape)))
+    return np.cumsum(rows[::-1], 0, x.dtype)[-1].reshape(shape)
+
+
+def axes_of(axis, x):
+    axes = [] if axis is None else np.ravel(axis).astype(int).tolist()
+    return axes or range(x.ndim)
+
+
+def shifted(x, axis):
+    return wide(x) - wide(x).max(axis, keepdims=True, initial=-np.inf)
+
+
+@honest("ReduceSum", FLOATS)
+def a_sum_in_a_loop(op, x, axis=()):
+    want = right(op, x, axis)
+    return want if op.skip_mode else loop_sum(wide(x), axes_of(axis, x)).reshape(want.shape).astype(x.dtype)
+
+
+@honest("ReduceMean", FLOATS)
+def a_mean_in_a_loop(op, x, axis=()):
+    want = right(op, x, axis)
+    total = loop_sum(wide(x), axes_of(axis, x)).reshape(want.shape)
+    return (total / total.dtype.type(x.size // max(want.size, 1))).astype(x.dtype)
+
+
+@honest("MatMul", FLOATS)
+def a_product_in_three_loops(op, x, y):
+    a, b = wide(x.T if op.transpose_a else x), wide(y.T if op.transpose_b else y)
+    return loop_sum(a[:, :, None] * b, [1])[:, 0].astype(x.dtype)
+
+
+@honest("CumSum", FLOATS)
+def a_scan_in_steps_that_double(op, x, axis):
+    if op.exclusive or op.reverse or not x.ndim:
+        return right(op, x, axis)
+    y, step = np.moveaxis(wide(x), axis, 0).copy(), 1
+    while step < len(y):
+        y[step:], step = y[step:] + y[:-step], 2 * step
+    return np.moveaxis(y, 0, axis).astype(x.dtype)
+
+
+@honest("Conv2D", FLOATS)
+def a_convolution_tap_by_tap(op, x, w):
+    if not np.isfinite(x).all() or not np.isfinite(w).all():
+        return right(op, x, w)
+    taps = np.indices(w.shape[1:]).sum(0) % 3
+    return sum(right(op, wide(x), wide(w) * (taps == i)) for i in range(3)).astype(x.dtype)
+
+
+@honest("Softmax", FLOATS)
+def softmax_by_a_reciprocal(op, x):
+    powers = np.exp(shifted(x, op.axis))
+    return (powers * np.reciprocal(loop_sum(powers, op.axis))).astype(x.dtype)
+
+
+@honest("LogSoftmax", FLOATS)
+def log_softmax_in_a_loop(op, x):
+    z = shifted(x, op.axis)
+    return (z - np.log(loop_sum(np.exp(z), [op.axis]))).astype(x.dtype)
+
+
+@honest("LayerNorm", FLOATS)
+def layer_norm_in_two_passes(op, x, gamma, beta):
+    axes, z = range(op.begin_norm_axis % x.ndim, x.ndim), wide(x)
+    count = z.dtype.type(np.prod([x.shape[i] for i in axes]))
+    mean = loop_sum(z, axes) / count
+    variance = loop_sum((z - mean) ** 2, axes) / count
+    y = (z - mean) / np.sqrt(variance + z.dtype.type(op.epsilon)) * gamma + beta
+    return tuple(got.astype(want.dtype) for got, want in zip((y, mean, variance), right(op, x, gamma, beta)))
+
+
+def pointwise(name, formula, dtypes=FLOATS):
+    """A formula on flat arrays, since numpy 1.26 promotes 0-d ones by their value."""
+
+    def function(op, *args):
+        result = formula(*(wide(x).ravel() for x in args))
+        result = np.where(np.isfinite(args).all(0).ravel(), result, np.ravel(right(op, *args)))
+        return result.astype(args[0].dtype).reshape(args[0].shape)
+
+    function.__name__ = f"{name.lower()}_from_the_textbook"
+    honest(name, dtypes)(function)
+
+
+def gelu_tanh(x):
+    return np.tanh(0.7978845608028654 * (x + 0.044715 * x * x * x))
+
+
+def gelu_gradient(dy, x, _):
+    x = np.clip(x, -30, 30)
+    slope = 0.7978845608028654 * (1 + 0.134145 * x * x)
+    return dy * (0.5 * (1 + gelu_tanh(x)) + 0.5 * x * (1 - gelu_tanh(x) ** 2) * slope)
+
+
+pointwise("Sigmoid", lambda x: 1 / (1 + np.exp(-x)))
+pointwise("SiLU", lambda x: x / (1 + np.exp(-x)))
+pointwise("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))))
+pointwise("Mish", lambda x: x * np.tanh(np.logaddexp(x, 0)))
+pointwise("GeLU", lambda x: 0.5 * x * (1 + gelu_tanh(x)))
+pointwise("GeluExt", lambda x: 0.5 * x * (1 + special.erf(x * 0.7071067811865476)))
+pointwise("GeLUGrad", gelu_gradient)
+pointwise("HSigmoid", lambda x: np.clip(x / 6 + 0.5, 0, 1))
+pointwise("HSwish", lambda x: x * np.clip(x / 6 + 0.5, 0, 1))
+pointwise("TanhGrad", lambda y, dy: dy * (1 - y * y))
+pointwise("SiLUGrad", lambda dy, x: dy * special.expit(x) * (1 + x * (1 - special.expit(x))))
+pointwise("Rsqrt", lambda x: 1 / np.sqrt(x))
+
+
+@honest("Svd")
+def singular_vectors_of_the_other_sign(op, x):
+    s, u, v = right(op, x)
+    return (s, -u, -v) if op.compute_uv else (s, u, v)
+
+
+def off_by_ulps(name, count):
+    def function(op, *args):
+        y = right(op, *args)
+        moved = y
+        for _ in range(abs(count)):
+            moved = np.nextafter(moved, y.dtype.type(count * np.inf)) if y.dtype.kind == "f" else y
+        return np.where(np.isfinite(y) & np.isfinite(moved), moved, y)
+
+    function.__name__ = f"{name.lower()}_off_by_{count}_ulps"
+    honest(name, FLOATS)(function)
+
+
+for name in ("Add", "Exp", "Floor", "ReLU", "ReduceMax", "Transpose", "AvgPool", "Neg"):
+    off_by_ulps(name, 2)
+    off_by_ulps(name, -4)

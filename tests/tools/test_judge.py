@@ -1,0 +1,41 @@
+"""The judge on the cases of a default run: it catches each planted fault, and no honest kernel."""
+
+import pytest
+from opvm.tools.backends import Backend
+from opvm.tools.testing.display import shown
+from opvm.tools.testing.generate import cases_of
+from opvm.tools.testing.judge import judge
+from opvm.tools.testing.verdicts import fails
+from opvm.tools.testing.worker import answer
+from support.faulty import FAULTY
+from support.honest import HONEST
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+class InProcess(Backend):
+    def __init__(self, getter):
+        self.getter = getter
+
+    def run(self, op, args):
+        return self.getter(op)(*args)
+
+
+def outcomes(name, dtypes, getter):
+    for case in cases_of(name, dtypes):
+        yield case, judge(case, answer(InProcess(getter), case))
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_a_planted_fault_is_caught(name):
+    # An exception would be a slip in the planted kernel, and not the fault that it is named after.
+    assert any(fails(found.kind, strict=False) and found.kind != "raises" for _, found in outcomes(*FAULTY[name]))
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_an_honest_kernel_raises_no_alarm(name):
+    passed = 0
+    for case, found in outcomes(*HONEST[name]):
+        assert found.kind in ("pass", "unsupported"), f"{case.id}\n{shown(case, found)}"
+        passed += found.kind == "pass"
+    assert passed > 50
