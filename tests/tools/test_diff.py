@@ -1,0 +1,97 @@
+"""`opvm diff` on programs that are written here."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+
+NETWORK = """\
+version = 1
+
+def main(x: float32[1, 2, 9, 9], w: float32[2, 2, 3, 3]):
+    a = Conv2D(x, w, out_channel=2, kernel_size=3, pad_mode="same") @ "net/stem"
+    b = Conv2D(a, w, out_channel=2, kernel_size=3, pad_mode="same", stride=2) @ "net/down1"
+    c = Tanh(b) @ "net/act"
+    d = Conv2D(c, w, out_channel=2, kernel_size=3, pad_mode="same") @ "net/body"
+    e = Conv2D(d, w, out_channel=2, kernel_size=3, pad_mode="same", stride=2) @ "net/down2"
+    f = Abs(e)
+    return f
+"""
+STRIDED = """
+    @kernel("Conv2D")
+    def _(op, x, w):
+        return right(op, x, w) * (1.001 if op.stride[-1] > 1 else 1)
+
+    @kernel("Abs")
+    def _(op, x):
+        raise NotImplementedError("not yet")
+"""
+LOOP = """\
+version = 1
+
+total = Parameter(Tensor([0.0], float32))
+
+def main(n: int32[()]):
+    result = loop(n, U)
+    return result
+
+def loop(n, u):
+    more = Greater(n, 0)
+    again = Partial(body, n, u)
+    done = Partial(after, u)
+    chosen = Switch(more, again, done)
+    result = chosen()
+    return result
+
+def body(n, u):
+    written = AssignAdd(total, Tensor([1.0], float32), u)
+    u_2 = UpdateState(u, written)
+    rest = Sub(n, 1)
+    result = loop(rest, u_2)
+    return result
+
+def after(u):
+    value = Load(total, u)
+    return value
+"""
+
+
+def program(text):
+    Path("program.txt").write_text(text)
+    return "program.txt"
+
+
+def test_exactly_the_faulty_calls_are_named_and_not_those_downstream(reporting, kernel_file):
+    done = reporting("diff", program(NETWORK), "--backend", kernel_file(STRIDED), "--save", "faults.jsonl")
+    faults = done.json["faults"]
+    assert done.status == 1
+    assert [(each["op"], each["scope"]) for each in faults] == [("Conv2D", "net/down1"), ("Conv2D", "net/down2")]
+    np.testing.assert_allclose([each["error"] for each in faults], 1e-3, rtol=0.01)
+    assert (done.json["checked"], done.json["on_reference"]) == ({"Conv2D": 4}, {"Abs": 1, "Tanh": 1})
+    assert "net/down1" in done.out and "Tanh (1)" in done.out
+
+    assert all(len(each["case"]["inputs"][0]["data"]) <= 4 for each in faults)
+    again = reporting(*shlex.split(done.out.rpartition("replay: ")[2])[1:])
+    assert (again.status, again.json["ops"]["Conv2D"]["counts"].get("pass")) == (1, None)
+
+
+def test_a_call_in_a_loop_is_one_fault_and_the_state_stays_the_references(reporting, kernel_file):
+    name = kernel_file("""
+        @kernel("AssignAdd")
+        def _(op, cell, value):
+            return cell if cell.item() >= 2 else right(op, cell, value)
+
+        kernel("Load")(right)
+        kernel("Switch")(right)
+    """)
+    np.save("n.npy", 5)
+    done = reporting("diff", program(LOOP), "--backend", name, "--input", "n.npy")
+    assert [(each["op"], each["function"], each["calls"]) for each in done.json["faults"]] == [
+        ("AssignAdd", "body", 3)
+    ]
+    assert done.json["checked"] == {"AssignAdd": 5, "Load": 1}
+
+
+def test_a_right_back_end_has_no_faults(reporting, kernel_file):
+    done = reporting("diff", program(NETWORK), "--backend", kernel_file("kernel('Conv2D')(right)"))
+    assert (done.status, done.json["faults"]) == (0, [])

@@ -1,0 +1,149 @@
+"""Case files, expected-failures files and reports: their stored samples, their variants and their mistakes."""
+
+import json
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pytest
+from opvm import vm
+from opvm.tools.testing.case import identical
+from opvm.tools.testing.casefile import decoded, encoded, read_cases, write_cases
+from opvm.tools.testing.expected import SHIPPED, Failure, read_expected, write_expected
+from opvm.tools.testing.generate import cases_of
+from opvm.tools.testing.oracle import Oracle
+from opvm.tools.testing.report import read_report
+from support.values import DATA
+
+SAMPLES = DATA / "formats"
+VARIANTS = {
+    "as it is": lambda text: text,
+    "CRLF": lambda text: text.replace("\n", "\r\n"),
+    "CR": lambda text: text.replace("\n", "\r"),
+    "byte-order mark": lambda text: "\ufeff" + text,
+    "blank lines": lambda text: "\n" + text.replace("\n", " \n\t\n"),
+    "no last line end": str.rstrip,
+}
+each_variant = pytest.mark.parametrize("change", VARIANTS.values(), ids=VARIANTS)
+
+
+def saved(folder, text):
+    (folder / "file").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return folder / "file"
+
+
+def variant(folder, name, change):
+    return saved(folder, change((SAMPLES / name).read_text(encoding="utf-8")))
+
+
+@each_variant
+def test_the_stored_case_file_is_read(tmp_path, change):
+    assign, total, bad = read_cases(variant(tmp_path, "cases-1.jsonl", change))
+    assert (assign.id, assign.op, assign.args[0].tolist()) == ("größe", "AssignAdd", [1.5, -np.inf])
+    assert (total.dtype, total.attributes, total.args[1]) == ("int64", {"keep_dims": True}, (0,))
+    assert total.args[0].tolist() == [2**53 + 1]
+    assert (bad.args, bad.why) == ((None,), "None is not a tensor")
+
+
+def test_a_case_is_written_as_the_stored_one_was():
+    lines = (SAMPLES / "cases-1.jsonl").read_text(encoding="utf-8").splitlines()
+    for line, case in zip(lines, read_cases(SAMPLES / "cases-1.jsonl")):
+        assert json.loads(line).items() <= Oracle(case).record().items()
+
+
+@pytest.mark.parametrize("op", ["Add", "Cast", "Concat", "Load"])
+def test_a_saved_case_keeps_each_bit(tmp_path, op):
+    cases = cases_of(op, None, budget=150)
+    write_cases(tmp_path / "file", [Oracle(case).record() for case in cases])
+    for case, again in zip(cases, read_cases(tmp_path / "file"), strict=True):
+        assert identical(case.args, again.args) and repr(case) == repr(attrs.evolve(again, origin=case.origin))
+
+
+def test_each_kind_of_constant_survives():
+    value = (1, True, 0.1, -np.inf, 1 - 2j, "é", None, ..., slice(1, None, -1), [vm.int8], {"a": (vm.IO,)})
+    assert repr(decoded(json.loads(json.dumps(encoded(value), allow_nan=False)))) == repr(value)
+
+
+@each_variant
+def test_the_stored_expected_failures_are_read(tmp_path, change):
+    softmax = {Failure("Softmax", "nonfinite", dtype) for dtype in ("float16", "float32")}
+    assert read_expected(variant(tmp_path, "expected-1.txt", change)) == {("Abs", "crash", "int8"), *softmax}
+
+
+def test_expected_failures_are_written_as_they_are_stored(tmp_path):
+    write_expected(tmp_path / "file", read_expected(SAMPLES / "expected-1.txt"))
+    stored = (SAMPLES / "expected-1.txt").read_text(encoding="utf-8")
+    assert (tmp_path / "file").read_text() == stored.replace("  # läuft über", "")
+
+
+def test_the_shipped_expected_failures_are_found_by_name():
+    names = [path.stem for path in SHIPPED.glob("*.txt")]
+    assert names and all(read_expected(Path(name)) for name in names)
+
+
+@each_variant
+def test_the_stored_report_is_read(tmp_path, change):
+    softmax = read_report(variant(tmp_path, "report-1.json", change))["ops"]["Softmax"]
+    assert (softmax["status"], softmax["dtypes"]["float16"]["status"]) == ("fail", "unsupported")
+    assert softmax["findings"][0]["case"]["op"] == "Softmax"
+
+
+def tensor_case(dtype, shape, data):
+    return json.dumps({"op": "Abs", "inputs": [{"dtype": dtype, "shape": shape, "data": data}]})
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ('{"op": "Abs", "inputs": [', "not one JSON object"),
+        ("[1]", "must be a JSON object"),
+        ('{"version": 2, "op": "Abs", "inputs": []}', "version 2"),
+        ('{"op": "Abs"}', "needs `inputs`"),
+        ('{"op": "Abs", "inputs": [], "atrs": {}}', "unknown key 'atrs'"),
+        ('{"op": "abs", "inputs": []}', "did you mean Abs"),
+        ('{"op": "Softmax", "attrs": {"dim": 0}, "inputs": []}', "dim"),
+        ('{"op": "Abs", "inputs": [{"shape": [1], "data": [1]}]}', "is no value"),
+        (tensor_case("float33", [1], [1]), "not a dtype"),
+        (tensor_case("float32", [10**12], [1]), "needs a flat `data`"),
+        (tensor_case("float32", [-1], [1]), "list of sizes"),
+        (tensor_case("float32", [1], ["one"]), "one"),
+        (tensor_case("int8", [1], [300]), "300 is not a value of int8"),
+        (tensor_case("int8", [1], [1.5]), "1.5 is not a value of int8"),
+        ("[" * 100_000, "recursion"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_mistake_in_a_case_file_is_given_by_line(tmp_path, line, cause):
+    with pytest.raises(vm.FormatError, match=f"file, line 3: .*{cause}"):
+        read_cases(saved(tmp_path, f"{tensor_case('int8', [], [1])}\r\n\r\n{line}"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "line 1: the file must begin with `version 1`"),
+        ("# note\nAbs value int8", "line 2: the file must begin"),
+        ("version 2", "line 1: it has version 2"),
+        ("version 1\nAbs value", "line 2: a line must give"),
+        ("version 1\nAbz value int8", "line 2: unknown op"),
+        ("version 1\nAbs bad int8", "line 2: 'bad' is not a kind"),
+        ("version 1\nAbs value int7", "line 2: 'int7' is not a dtype"),
+        ("version 1\n# für".encode("latin-1"), "line 2: it is not UTF-8"),
+    ],
+)
+def test_a_mistake_in_expected_failures_is_given_by_line(tmp_path, text, cause):
+    with pytest.raises(vm.FormatError, match=f"file, {cause}"):
+        read_expected(saved(tmp_path, text))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{\n}}", "line 2: it is not JSON"),
+        ('{"faults": []}', "not a report"),
+        ('{"format": "opvm test", "version": 2, "ops": {}}', "version 2"),
+    ],
+)
+def test_a_mistake_in_a_report_is_named(tmp_path, text, cause):
+    with pytest.raises(vm.FormatError, match=f"file.*{cause}"):
+        read_report(saved(tmp_path, text))
