@@ -18,6 +18,7 @@ FLAVOURS = {
     "ties": "iufc",  # repeats, zeros and exact halves
     "nan": "f",  # a few NaN, often first or last
     "special": "f",  # infinities, NaN and both zeros
+    "spread": "f",  # 0.0001 to 30, where one approximation hands over to the next
     "large": "f",  # 10 to 1,000, where a careless exp overflows
     "offset": "f",  # a large mean with a small spread
     "huge": "f",  # their squares overflow
@@ -131,6 +132,7 @@ class Draw:
         values = 1.5 * self.rng.standard_normal(count)
         reach = {dtypes.float16: 4.8, dtypes.float64: 300}.get(dtype, 37)  # decimal exponent of the largest
         exponents = {
+            "spread": (-4, 1.5),
             "large": (1, 3),
             "huge": (0.55 * reach, 0.7 * reach),
             "tiny": (-0.8 * reach, -0.55 * reach),
@@ -140,7 +142,9 @@ class Draw:
         if flavour == "ties":
             return self.rng.choice([-3, -2.5, -1.5, -1, -0.5, 0, 0, 0.5, 1, 1, 1.5, 2, 2.5, 3, 6], count)
         if flavour == "offset":
-            return values + {2: 50, 4: 3e3, 8: 1e8}[dtype.itemsize]
+            if dtype.itemsize == 2:  # small enough that a long sum stalls in a half, and does not overflow
+                return (values + 50) / 80
+            return values + (3e3 if dtype.itemsize == 4 else 1e8)
         if flavour == "nan" and count:
             values[[self.choice(0, -1, self.integer(0, count - 1)), *self.rng.choice(count, count // 24)]] = (
                 np.nan

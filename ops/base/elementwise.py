@@ -20,6 +20,7 @@ class Elementwise(Op):
     """Its tensors broadcast, and the result has the dtype of the first."""
 
     dtypes = dtypes.NUMBERS
+    error_scale = "element"
 
     def infer(self, *args: Any) -> MetaTensor:
         tensors = [arg for arg in args if isinstance(arg, MetaTensor)]
@@ -28,6 +29,12 @@ class Elementwise(Op):
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
         return {}
+
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from draw.shapes()
+        if draw.flavour == "plain" and draw.dtype in (dtypes.float32, dtypes.int32):
+            yield (4099,)  # longer than the blocks that kernels work in
 
 
 class Unary(Elementwise):
@@ -45,7 +52,7 @@ class Unary(Elementwise):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
+        for shape in cls.sample_shapes(draw):
             yield call(cls.argument(draw, shape), **cls.sample_attributes(draw))
         yield refused("None is not a tensor", None, **cls.sample_attributes(draw))
 
@@ -93,7 +100,7 @@ class Binary(Elementwise):
     def _operand_samples(cls, draw: Draw) -> Iterator[tuple[Any, Any]]:
         role = signature_of(cls).annotations[1].__metadata__[0]
         other = _other_kind(draw, cls.dtypes) if role.promotes else None
-        for shape in draw.shapes():
+        for shape in cls.sample_shapes(draw):
             if cls.form == "alike":
                 yield cls.first(draw, shape), cls.second(draw, shape)
             elif cls.form == "scalar x":

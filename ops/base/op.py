@@ -55,6 +55,11 @@ class Op(Primitive):
     """The flavours of data on which its result is undefined, or lost to rounding in any implementation."""
     unspecified: tuple[int, ...] = ()
     """The results that are scratch space, whose type and value an implementation may choose."""
+    error_scale: str = "tensor"
+    """What a rounding error in an element of a result is measured against: the "element" itself, the largest
+    one of the "tensor", or that or 1 ("unit"), if the usual formula subtracts terms of order 1."""
+    signs_zero: bool = False
+    """Whether the sign of a zero result is part of the answer."""
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -122,13 +122,19 @@ pointwise("SiLU", lambda x: x / (1 + np.exp(-x)))
 pointwise("Softplus", lambda x: np.maximum(x, 0) + np.log1p(np.exp(-abs(x))))
 pointwise("Mish", lambda x: x * np.tanh(np.logaddexp(x, 0)))
 pointwise("GeLU", lambda x: 0.5 * x * (1 + gelu_tanh(x)))
-pointwise("GeluExt", lambda x: 0.5 * x * (1 + special.erf(x * 0.7071067811865476)))
 pointwise("GeLUGrad", gelu_gradient)
 pointwise("HSigmoid", lambda x: np.clip(x / 6 + 0.5, 0, 1))
 pointwise("HSwish", lambda x: x * np.clip(x / 6 + 0.5, 0, 1))
 pointwise("TanhGrad", lambda y, dy: dy * (1 - y * y))
 pointwise("SiLUGrad", lambda dy, x: dy * special.expit(x) * (1 + x * (1 - special.expit(x))))
 pointwise("Rsqrt", lambda x: 1 / np.sqrt(x))
+
+
+@honest("GeluExt", FLOATS)
+def gelu_by_erf(op, x, approximate="none"):
+    if approximate != "none" or not x.ndim or not np.isfinite(x).all():
+        return right(op, x, approximate)
+    return (0.5 * wide(x) * (1 + special.erf(wide(x) * 0.7071067811865476))).astype(x.dtype)
 
 
 @honest("Svd")

@@ -121,6 +121,10 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
     got, first = (np.asarray(x, np.float32) if type(x) is float else x for x in (part.got, part.want))
     if got.tobytes() == first.tobytes():
         return
+    if getattr(oracle.op, "signs_zero", False) and dtypes.dtype(got.dtype).kind == "f":
+        flipped = (got == 0) & (first == 0) & (np.signbit(got) != np.signbit(first))
+        if flipped.any():
+            yield part.failure("value", " has a zero of the wrong sign")
     scale = _scale(oracle.op)
     terms = 1 if isinstance(oracle.op, Elementwise) or not oracle.op.widens else _terms(oracle.case, got.size)
     if (distance(got, first) <= allowance(first, terms, scale)).all():
@@ -133,7 +137,7 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
 
 
 def _scale(op: Any) -> str:
-    return "element" if isinstance(op, Elementwise) or not op.widens else "tensor"
+    return getattr(op, "error_scale", "tensor") if op.widens else "element"
 
 
 def _terms(case: Case, results: int) -> int:
@@ -173,7 +177,7 @@ def _described(part: Part, got: Any, error: Any, beyond: Any, rounds: bool) -> O
     precision = PRECISIONS.get(dtypes.dtype(got.dtype))
     if not np.isfinite(error[worst]):
         kind = "nonfinite"
-    elif rounds and precision and relative <= max(1e-3, 32 * precision.unit):
+    elif rounds and precision and relative <= max(2**-8, 32 * precision.unit):
         kind = "imprecise"
     else:
         kind = "value"

@@ -18,6 +18,8 @@ class Precision:
     """The relative size of one rounding step."""
     ulps: int
     """How many units a result may be off with no sum and no cancellation."""
+    slack: int
+    """By how many units the inputs are moved, to see how the call magnifies an error."""
     floor: float
     """What may be flushed to zero."""
     largest: float
@@ -35,15 +37,15 @@ class Precision:
 
     def step(self, terms: int) -> float:
         """The relative change of the inputs that stands for a kernel's rounding errors."""
-        return self.relative(terms) / 2
+        return self.slack * self.unit + self.accumulated(terms) / 2
 
 
-_SINGLE = Precision(FLOAT32_UNIT, 16, 2.0**-116, 3.4028234e38)
+_SINGLE = Precision(FLOAT32_UNIT, 16, 8, 2.0**-116, 3.4028234e38)
 # The reference itself works in float64, so nothing finer than its own error can be asked.
-_DOUBLE = Precision(2.0**-40, 16, 2.0**-1000, 1.7976931348623157e308)
+_DOUBLE = Precision(2.0**-40, 16, 8, 2.0**-1000, 1.7976931348623157e308)
 PRECISIONS = {
-    dtypes.float16: Precision(2.0**-10, 5, 2.0**-14, 65504.0),
-    dtypes.bfloat16: Precision(2.0**-7, 5, 2.0**-116, 3.3895313e38),
+    dtypes.float16: Precision(2.0**-10, 5, 1, 2.0**-14, 65504.0),
+    dtypes.bfloat16: Precision(2.0**-7, 5, 1, 2.0**-116, 3.3895313e38),
     dtypes.float32: _SINGLE,
     dtypes.complex64: _SINGLE,
     dtypes.float64: _DOUBLE,
