@@ -185,6 +185,8 @@ class SiLUGrad(ElementwiseGradient):
 class GeLU(Activation):
     """`x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))`: the tanh form, as in MindSpore."""
 
+    error_scale = "unit"
+
     def compute(self, x: Array) -> Array:
         return tanh_gelu(x)
 
@@ -198,6 +200,7 @@ class Gelu(GeLU):
 class GeLUGrad(ElementwiseGradient):
     """`dy` times the derivative of GeLU's tanh form at `x`. The values of `y` are not used."""
 
+    error_scale = "unit"
     of = GeLU
 
     def infer(self, dy: MetaTensor, x: MetaTensor, y: MetaTensor) -> MetaTensor:
@@ -211,6 +214,8 @@ class GeLUGrad(ElementwiseGradient):
 class GeluExt(Activation):
     """`x * P(X <= x)` for a standard normal `X`, or GeLU's tanh form if `approximate` is "tanh"."""
 
+    error_scale = "unit"
+
     def compute(self, x: Array, approximate: Approximation = "none") -> Array:
         return tanh_gelu(x) if approximate == "tanh" else x * normal_cdf(x)
 
@@ -223,6 +228,7 @@ class GeluExt(Activation):
 class GeluGradExt(ElementwiseGradient):
     """`dy` times the derivative of GeluExt at `x`."""
 
+    error_scale = "unit"
     of = GeluExt
 
     def compute(self, dy: Array, x: Array, approximate: Approximation = "none") -> Array:

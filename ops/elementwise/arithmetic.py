@@ -37,6 +37,8 @@ from ..base import (
 class Neg(Unary):
     """`-x`. Unsigned integers wrap."""
 
+    signs_zero = True
+
     def compute(self, x: Array) -> Array:
         return -x
 
@@ -45,6 +47,7 @@ class Neg(Unary):
 class Abs(Unary):
     """`|x|`, in the dtype of `x` even if that is complex."""
 
+    signs_zero = True
     dtypes = ALL
 
     def compute(self, x: Array) -> Array:

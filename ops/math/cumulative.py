@@ -53,6 +53,7 @@ class Scan(Op):
     exclusive: bool = False
     reverse: bool = False
 
+    error_scale = "element"
     dtypes = NUMBERS
 
     def scan(self, x: Array, axis: int, combine: np.ufunc, empty: Array | int) -> Array:

@@ -38,6 +38,7 @@ def rows(x: Array, axes: Axes) -> Array:
 class Fold(Op):
     """Folds some axes, or all if none is named. A subclass writes `reduce`."""
 
+    error_scale = "element"
     needs_an_element = False
 
     def reduce(self, x: Array, axes: Axes, /) -> Array:

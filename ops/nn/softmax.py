@@ -82,6 +82,8 @@ class Softmax(AlongAxis):
 
     axis: OneAxis = (-1,)
 
+    error_scale = "element"
+
     def infer(self, x: MetaTensor) -> MetaTensor:
         return along(self.axis[0], x)
 

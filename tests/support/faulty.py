@@ -107,7 +107,9 @@ def negation_loses_the_sign_of_zero(op, x):
 
 @fault("Round")
 def halves_round_away_from_zero(op, x, decimals=0):
-    return right(op, x, decimals) if decimals else np.where(x % 1 == 0.5, np.trunc(x) + np.sign(x), np.rint(x))
+    return (
+        right(op, x, decimals) if decimals else np.where(x % 1 == 0.5, np.trunc(x) + np.sign(x), np.rint(x))
+    )
 
 
 @fault("ReLU6Grad")
@@ -179,7 +181,13 @@ def the_running_total_is_float16(op, x, axis=()):
 
 @fault("CumSum", "float16")
 def a_scan_keeps_its_total_in_float16(op, x, axis):
-    return right(op, x, axis) if op.exclusive or op.reverse or not x.ndim else np.cumsum(x, axis, x.dtype)
+    y = right(op, x, axis)
+    if not x.ndim or not x.size:
+        return y
+    step = -1 if op.reverse else 1
+    totals = np.cumsum(np.moveaxis(x, axis, 0)[::step], 0, x.dtype)
+    np.moveaxis(y, axis, 0)[::step][op.exclusive :] = totals[: len(totals) - op.exclusive]
+    return y
 
 
 @fault("MatMul", "float16")

@@ -15,7 +15,7 @@ HEADER = """
 #include <string.h>
 #define KERNEL(Op, names, body) \\
     const char *Op##_dtypes(void) { return names; } \\
-    int Op(int nparam, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *s, void *e) { \\
+    int Op(int nparam, void **params, int *ndims, int64_t **shapes, const char **dtypes) { \\
         float *x = params[0], *y = params[nparam - 1]; \\
         int64_t n = 1, i; \\
         for (i = 0; i < ndims[0]; i++) n *= shapes[0][i]; \\
@@ -66,7 +66,9 @@ def test_faults_of_memory_are_told_apart(reporting):
     assert "before the start of output 0" in said["Floor"]
     assert "SIGSEGV" in said["Ceil"]
     # Invert's right answers include the poison, 0xFF.
-    assert [done.json["ops"][name]["status"] for name in ("Invert", "AssignAdd", "LeakyReLUExt")] == ["pass"] * 3
+    assert [done.json["ops"][name]["status"] for name in ("Invert", "AssignAdd", "LeakyReLUExt")] == [
+        "pass"
+    ] * 3
 
 
 @pytest.mark.parametrize(

@@ -65,7 +65,10 @@ def test_exactly_the_faulty_calls_are_named_and_not_those_downstream(reporting, 
     done = reporting("diff", program(NETWORK), "--backend", kernel_file(STRIDED), "--save", "faults.jsonl")
     faults = done.json["faults"]
     assert done.status == 1
-    assert [(each["op"], each["scope"]) for each in faults] == [("Conv2D", "net/down1"), ("Conv2D", "net/down2")]
+    assert [(each["op"], each["scope"]) for each in faults] == [
+        ("Conv2D", "net/down1"),
+        ("Conv2D", "net/down2"),
+    ]
     np.testing.assert_allclose([each["error"] for each in faults], 1e-3, rtol=0.01)
     assert (done.json["checked"], done.json["on_reference"]) == ({"Conv2D": 4}, {"Abs": 1, "Tanh": 1})
     assert "net/down1" in done.out and "Tanh (1)" in done.out

@@ -29,7 +29,9 @@ def outcomes(name, dtypes, getter):
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_planted_fault_is_caught(name):
     # An exception would be a slip in the planted kernel, and not the fault that it is named after.
-    assert any(fails(found.kind, strict=False) and found.kind != "raises" for _, found in outcomes(*FAULTY[name]))
+    assert any(
+        fails(found.kind, strict=False) and found.kind != "raises" for _, found in outcomes(*FAULTY[name])
+    )
 
 
 @pytest.mark.parametrize("name", HONEST)

@@ -26,7 +26,9 @@ def test_kernel(opvm_case):
     out, outcomes = run_pytest(tmp_path, source, "-v", "-n", "2", "-k", "large")
 
     def of(prefix):
-        return {outcome for name, outcome in outcomes.items() if name.startswith(f"test_kernel[{prefix}-large")}
+        return {
+            outcome for name, outcome in outcomes.items() if name.startswith(f"test_kernel[{prefix}-large")
+        }
 
     assert "[gw0]" in out and "[gw1]" in out and "want float32[" in out
     assert all("large" in name for name in outcomes)

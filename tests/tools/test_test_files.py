@@ -1,4 +1,4 @@
-"""Case files, expected-failures files and reports: their stored samples, their variants and their mistakes."""
+"""Case files, expected-failures files and reports: stored samples, their variants, and mistakes."""
 
 import json
 from pathlib import Path
@@ -56,7 +56,9 @@ def test_a_saved_case_keeps_each_bit(tmp_path, op):
     cases = cases_of(op, None, budget=150)
     write_cases(tmp_path / "file", [Oracle(case).record() for case in cases])
     for case, again in zip(cases, read_cases(tmp_path / "file"), strict=True):
-        assert identical(case.args, again.args) and repr(case) == repr(attrs.evolve(again, origin=case.origin))
+        assert identical(case.args, again.args) and repr(case) == repr(
+            attrs.evolve(again, origin=case.origin)
+        )
 
 
 def test_each_kind_of_constant_survives():

@@ -175,7 +175,10 @@ def test_bad_input_gets_its_cause_and_status_2(reporting, kernel_file, source, w
 
 
 def test_a_back_end_that_does_not_exist_is_named():
-    with Remote(Target("nowhere.py")) as remote, pytest.raises(BackendError, match="nowhere.py does not exist"):
+    with (
+        Remote(Target("nowhere.py")) as remote,
+        pytest.raises(BackendError, match=r"nowhere\.py does not exist"),
+    ):
         remote.ask("offer")
 
 
@@ -193,7 +196,9 @@ def test_a_plugin_is_found_by_its_entry_point(reporting, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     done = reporting("test", "npu")
     assert done.json["has"] == {"Abs": ["int8"]}
-    assert {name: each["status"] for name, each in done.json["ops"]["Abs"]["dtypes"].items()} == {"int8": "pass"}
+    assert {name: each["status"] for name, each in done.json["ops"]["Abs"]["dtypes"].items()} == {
+        "int8": "pass"
+    }
 
 
 def contents(cases):

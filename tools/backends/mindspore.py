@@ -3,7 +3,9 @@
 import contextlib
 import importlib
 import inspect
+import os
 import re
+import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
@@ -54,7 +56,8 @@ class MindSpore(Backend):
     def __init__(self, mode: str = "pynative") -> None:
         super().__init__(mode)
         self._lacking: dict[str, str] = {}
-        # Its idle threads spin, which makes a small call ten times as dear. A crash must also come in its call.
+        os.environ.setdefault("MS_OM_PATH", tempfile.gettempdir())  # or a refusal leaves rank_0/ behind
+        # A crash must come during its call, and idle threads that spin make a small call ten times as dear.
         ms.runtime.launch_blocking()
         if ms.get_context("device_target") == "CPU":
             ms.device_context.cpu.op_tuning.threads_num(1)

@@ -5,23 +5,23 @@ from pathlib import Path
 from typing import TypeVar
 
 from ...vm.errors import FormatError
+from ...vm.formats.files import reading
 
 Record = TypeVar("Record")
 
 
 def records(path: Path, parse: Callable[[str, int], Record]) -> Iterator[Record]:
     """`parse(line, number)` for each line that is not blank. Its refusal is reported by file and line."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        number = error.object.count(b"\n", 0, error.start) + 1
-        raise FormatError(f"{path}, line {number}: it is not UTF-8 text; save the file as UTF-8") from None
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            try:
-                yield parse(line.strip(), number)
-            except (TypeError, ValueError, OverflowError, RecursionError) as error:
-                raise FormatError(f"{path}, line {number}: {error}") from None
+    with reading(path) as file:
+        lines = file.read().splitlines()
+    for number, line in enumerate(lines, 1):
+        try:
+            if text := line.decode("utf-8-sig").strip():
+                yield parse(text, number)
+        except UnicodeDecodeError:
+            raise FormatError(f"{path}, line {number}: it is not UTF-8 text; save it as UTF-8") from None
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise FormatError(f"{path}, line {number}: {error}") from None
 
 
 def check_version(version: object, newest: int) -> None:

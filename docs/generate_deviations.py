@@ -1,0 +1,59 @@
+"""Write mindspore-deviations.md from a report: `python docs/generate_deviations.py REPORT VERSION`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from opvm.tools.testing.report import read_report
+
+HEAD = """# MindSpore's deviations
+
+What `opvm test mindspore` finds in MindSpore {version} on the CPU, in pynative mode. `generate_deviations.py`
+writes this page from the report of `opvm test mindspore -j 2 --json report.json`.
+
+Of the {ops:,} primitives that both know, {passed} pass, {failed} fail, and {unsupported} answer no call on
+the CPU. The run made {calls:,} calls. Each finding has its [kind](judge.md#verdicts), its dtypes and one
+shrunk call, in which `got` is MindSpore's answer and `want` the reference's. A finding is marked as erratic
+if it did not happen again in a fresh process, as when a kernel reads memory that was never set.
+
+With `--expected mindspore-{version}-cpu`, a run fails only on what is not here.
+"""
+
+
+def label(finding: dict[str, Any]) -> str:
+    return finding["kind"] + " (erratic)" * (not finding["repeats"])
+
+
+def section(name: str, findings: list[dict[str, Any]]) -> Iterator[str]:
+    yield f"<details><summary><b>{name}</b>: {', '.join(map(label, findings))}</summary>\n\n```text"
+    yield "\n\n".join(f"# {label(each)}: {' '.join(each['dtypes'])}\n{each['shown']}" for each in findings)
+    yield "```\n\n</details>"
+
+
+def page(report: dict[str, Any], version: str) -> str:
+    ops = report["ops"]
+    states = Counter(op["status"] for op in ops.values())
+    failing = {name: [each for each in op["findings"] if each["fails"]] for name, op in ops.items()}
+    kinds = Counter(each["kind"] for findings in failing.values() for each in findings)
+    head = HEAD.format(
+        version=version,
+        ops=len(ops),
+        passed=states["pass"],
+        failed=states["fail"],
+        unsupported=states["unsupported"],
+        calls=sum(sum(op["counts"].values()) for op in ops.values()),
+    )
+    table = [
+        "| kind | ops |",
+        "|---|---|",
+        *(f"| `{kind}` | {count} |" for kind, count in kinds.most_common()),
+    ]
+    sections = [line for name, findings in failing.items() if findings for line in section(name, findings)]
+    return "\n".join([head, *table, "", *sections, ""])
+
+
+if __name__ == "__main__":
+    text = page(read_report(Path(sys.argv[1])), sys.argv[2])
+    Path(__file__).with_name("mindspore-deviations.md").write_text(text, encoding="utf-8")
