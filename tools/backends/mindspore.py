@@ -7,7 +7,6 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
-from functools import cache
 from typing import Any
 
 import attrs
@@ -67,7 +66,7 @@ class MindSpore(Backend):
             ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": JIT_LEVELS[mode]})
 
     def ops(self) -> Offer:
-        shared = (name for name in reference.names() if name in _classes())
+        shared = (name for name in reference.names() if name in CLASSES)
         return {name: None for name in shared if not issubclass(reference.primitive(name), Structural)}
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
@@ -98,7 +97,6 @@ def _reason(error: Exception) -> str:
     return next((line for line in str(error).splitlines() if line[:1] not in "-"), repr(error))
 
 
-@cache
 def _classes() -> dict[str, type]:
     """MindSpore's primitives by name. Of two with one name, the public or else the generated one wins."""
 
@@ -113,9 +111,12 @@ def _classes() -> dict[str, type]:
     return {each.__name__: each for each in sorted(descendants(ms.ops.Primitive), key=rank)}
 
 
+CLASSES = _classes()
+
+
 def _primitive(op: Primitive) -> Any:
     """MindSpore's op. An attribute that has its default is left out, so MindSpore's default is tested too."""
-    theirs = _classes()[op.name]
+    theirs = CLASSES[op.name]
     parameters = inspect.signature(theirs.__init__).parameters
     defaults = _defaults(op)
     given = {

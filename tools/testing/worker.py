@@ -2,6 +2,7 @@
 
 import copy
 import faulthandler
+import gc
 import multiprocessing
 import os
 import signal
@@ -89,7 +90,9 @@ class Worker:
         self._process = _PROCESSES.Process(
             target=_serve, args=(self.recipe, theirs, self._channel, self._log)
         )
+        gc.freeze()  # or the first collection in a fork copies the whole heap
         self._process.start()
+        gc.unfreeze()
         theirs.close()
         reply = self._receive(max(self.timeout, LOAD_TIMEOUT))
         if isinstance(reply, NoAnswer):
