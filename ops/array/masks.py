@@ -29,7 +29,6 @@ from ..base import (
     require_broadcasts_to,
     require_rank,
 )
-from .indexing import Places
 
 
 @register
@@ -172,29 +171,32 @@ def _selected(x: Array, mask: Array) -> Array:
 
 @register
 class MaskedSelectGrad(Gradient):
-    """The gradient of `MaskedSelect`: zeros like `input`, with `grad` added where it was read."""
+    """The gradient of `MaskedSelect`: `grad` where `mask` holds, in the shape to which the two broadcast."""
 
     of = MaskedSelect
     dtypes = NUMBERS
     widens = False
 
     def infer(self, x: MetaTensor, mask: MetaTensor, grad: MetaTensor) -> MetaTensor:
-        broadcast(x.shape, mask.shape)
         require_rank(1, grad=grad)
-        return x
+        return x.like(broadcast(x.shape, mask.shape))
 
     def compute(self, input: Array, mask: Mask, grad: Array) -> Array:
-        read = _selected(np.arange(input.size).reshape(input.shape), mask)
-        require(read.size == grad.size, f"`mask` selects {read.size} elements, but `grad` has {grad.size}")
-        return Places.slices((input.size,), 0, read).summed(grad).reshape(input.shape)
+        mask = np.broadcast_arrays(input, mask)[1]
+        require(mask.sum() == grad.size, f"`mask` selects {mask.sum()} elements, but `grad` has {grad.size}")
+        result = np.zeros(mask.shape, grad.dtype)
+        result[mask] = grad
+        return result
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
-        return call(*forward.args, forward.dy)
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        x, mask = forward.args
+        return call(x, mask, forward.dy) if np.broadcast_shapes(x.shape, mask.shape) == x.shape else None
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
+        yield call(draw((3, 1)), np.eye(3, 2, dtype=bool), draw((2,)))
         yield refused("the gradient is too short", draw((3,)), np.ones(3, bool), draw((2,)))
 
 

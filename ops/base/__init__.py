@@ -40,7 +40,7 @@ from ...vm.values.meta import UNKNOWN, MetaTensor, Shape, Undecided
 from ...vm.values.storage import Patch
 from .draw import ONLY_PLAIN, Draw, all_but
 from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, InPlace, Unary, WritesFirst
-from .gradient import Forward, Gradient
+from .gradient import BRANCHING, Forward, Gradient
 from .kinds import (
     FOR_INDICES,
     FORMAT_CODES,

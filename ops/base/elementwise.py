@@ -124,7 +124,8 @@ class Binary(Elementwise):
 
 
 def _number(x: Any) -> Number:
-    return x.item().real if x.dtype.kind == "c" else x.item()
+    """`x` as a Python number. MindSpore keeps a float in float32, so it is one that float32 holds."""
+    return x.item() if x.dtype.kind in "biu" else x.real.astype(np.float32).item()
 
 
 def _other_kind(draw: Draw, among: DTypes) -> Draw | None:

@@ -14,6 +14,9 @@ from ...vm.values.trees import mapped
 from .draw import Draw
 from .op import Op, Sample, Samples, call
 
+BRANCHING = ("nan", "special")
+"""The flavours that a gradient omits if it branches on its input: NaN may take either branch."""
+
 
 @attrs.frozen(eq=False)
 class Forward:

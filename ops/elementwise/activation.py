@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from ..base import (
+    BRANCHING,
     FLOATS,
     REALS,
     SIGNED,
@@ -69,6 +70,7 @@ class InplaceReLU(InPlace, ReLU):
 class ReluGrad(ElementwiseGradient):
     """`dy` where `x > 0`, and 0 elsewhere. ReLU's result will do for `x`."""
 
+    omits = BRANCHING
     of = ReLU
     dtypes = REALS
 
@@ -90,6 +92,7 @@ class ReLU6(Activation):
 class ReLU6Grad(ElementwiseGradient):
     """`dy` where `0 < x <= 6`, and 0 elsewhere. As in MindSpore, the gradient passes at 6."""
 
+    omits = BRANCHING
     of = ReLU6
 
     def compute(self, dy: Array, x: Array) -> Array:
@@ -112,6 +115,7 @@ class LeakyReLUExt(Activation):
 class LeakyReLUGradExt(ElementwiseGradient):
     """`dy` where `x > 0`, and `negative_slope * dy` elsewhere. With `is_result`, `x` is the result."""
 
+    omits = BRANCHING
     of = LeakyReLUExt
 
     def compute(self, dy: Array, x: Array, negative_slope: float = 0.01, is_result: bool = False) -> Array:
@@ -148,6 +152,7 @@ class InplaceHardtanh(InPlace, Hardtanh):
 class HardtanhGrad(ElementwiseGradient):
     """0 where `x <= min_val` or `x >= max_val`, and `dy` between them."""
 
+    omits = BRANCHING
     of = Hardtanh
 
     def compute(self, dy: Array, x: Array, min_val: float = -1, max_val: float = 1) -> Array:
@@ -177,6 +182,7 @@ class InplaceThreshold(InPlace, Threshold):
 class ThresholdGrad(ElementwiseGradient):
     """0 where `x <= threshold`, and `dy` elsewhere."""
 
+    omits = BRANCHING
     of = Threshold
 
     def compute(self, dy: Array, x: Array, threshold: float) -> Array:
@@ -197,6 +203,7 @@ class HSigmoid(Activation):
 class HSigmoidGrad(ElementwiseGradient):
     """0 where `|x| >= 3`, and `dy / 6` elsewhere."""
 
+    omits = BRANCHING
     of = HSigmoid
 
     def compute(self, dy: Array, x: Array) -> Array:
@@ -218,6 +225,7 @@ class HSwish(Activation):
 class HSwishGrad(ElementwiseGradient):
     """0 below -3, `dy` above 3, and `dy * (2 * x + 3) / 6` from -3 to 3, both included."""
 
+    omits = BRANCHING
     of = HSwish
 
     def compute(self, dy: Array, x: Array) -> Array:
@@ -248,6 +256,7 @@ class HShrinkGrad(ElementwiseGradient):
 
     lambd: float = 0.5
 
+    omits = BRANCHING
     of = HShrink
 
     def compute(self, dy: Array, x: Array) -> Array:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from ..base import (
+    BRANCHING,
     FLOATS,
     INEXACT,
     NOT_ZERO,
@@ -77,6 +78,7 @@ class Elu(Activation):
 class EluGrad(ElementwiseGradient):
     """`dy` where `y > 0`, and `dy * (y + 1)` elsewhere, from the result of Elu with an `alpha` of 1."""
 
+    omits = BRANCHING
     of = Elu
 
     def compute(self, dy: Array, y: Array) -> Array:

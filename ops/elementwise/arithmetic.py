@@ -7,6 +7,7 @@ import numpy as np
 
 from ..base import (
     ALL,
+    BRANCHING,
     FLOATS,
     INEXACT,
     ONE,
@@ -58,6 +59,7 @@ class Abs(Unary):
 class AbsGrad(ElementwiseGradient):
     """`dy * sign(x)`."""
 
+    omits = BRANCHING
     of = Abs
     dtypes = SIGNED + FLOATS
 

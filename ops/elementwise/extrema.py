@@ -6,6 +6,7 @@ import numpy as np
 
 from ..base import (
     BOOL,
+    BRANCHING,
     REALS,
     Array,
     Binary,
@@ -60,6 +61,7 @@ class MaximumGrad(Gradient):
     grad_x: bool = True
     grad_y: bool = True
 
+    omits = BRANCHING
     of = Maximum
     wrt = (0, 1)
     dtypes = REALS
@@ -101,6 +103,7 @@ class MinimumGrad(MaximumGrad):
 class ExtremumSecondGradient(Gradient):
     """The gradient of an op that is linear in `dy`, and flat in its operands."""
 
+    omits = BRANCHING
     wrt = (0, 1, 2)
     through = (0, 1)
     dtypes = REALS

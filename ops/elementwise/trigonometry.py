@@ -33,6 +33,8 @@ class Tan(FloatUnary):
 class Sinc(FloatUnary):
     """`sin(pi * x) / (pi * x)`, and 1 at 0."""
 
+    error_scale = "unit"
+
     def compute(self, x: Array) -> Array:
         whole = np.rint(np.real(x))  # taken out first, since `pi * x` rounds away the phase of a large `x`
         sine = np.sin(np.pi * (x - whole)) * (1 - 2 * (whole % 2))

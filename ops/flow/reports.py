@@ -29,9 +29,7 @@ class Report(Op):
 
     io = True
     widens = False
-
-    def admits(self, *_: object) -> bool:
-        return True
+    unspecified = (0,)
 
 
 @register

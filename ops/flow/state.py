@@ -84,6 +84,7 @@ class Print(Op):
     """Prints each argument on a line of its own. The result is a placeholder."""
 
     io = True
+    unspecified = (0,)
 
     def infer(self, *values: Any) -> MetaTensor:
         return MetaTensor(dtypes.int32, (1,))
@@ -92,9 +93,6 @@ class Print(Op):
         shown = mapped(lambda leaf: wrap(leaf) if isinstance(leaf, np.ndarray) else leaf, values)
         console.emit(*(value if isinstance(value, str) else repr(value) for value in shown))
         return np.zeros(1)
-
-    def admits(self, result: Any, *values: Any) -> bool:
-        return True
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

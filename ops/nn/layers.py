@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from ..base import (
+    BRANCHING,
     FLOATS,
     FORMAT_CODES,
     NUMBERS,
@@ -135,6 +136,7 @@ class PReLU(Op):
 class PReLUGrad(Gradient):
     """The gradients of PReLU's `x` and `weight`. At 0 the slope is the weight."""
 
+    omits = BRANCHING
     of = PReLU
     wrt = (0, 1)
 

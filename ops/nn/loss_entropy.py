@@ -81,6 +81,8 @@ def logistic_slope(x: Array, target: Array, positive_weight: Array | None = None
 class SigmoidCrossEntropyWithLogits(PointwiseLoss):
     """`-target * log(sigmoid(x)) - (1 - target) * log(sigmoid(-x))`."""
 
+    omits = ("special",)  # the usual stable formula subtracts infinity from infinity
+
     def compute(self, x: Array, target: Array) -> Array:
         return logistic_loss(x, target)
 
@@ -104,6 +106,8 @@ class BCEWithLogitsLoss(PointwiseLoss):
     """`-weight * (posWeight * target * log(sigmoid(x)) + (1 - target) * log(sigmoid(-x)))`, reduced."""
 
     reduction: LossReduction = "mean"
+
+    omits = ("special",)  # the usual stable formula subtracts infinity from infinity
 
     def compute(
         self, x: Array, target: Floats, weight: Floats | None = None, posWeight: Floats | None = None

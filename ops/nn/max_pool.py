@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from ..base import (
+    BRANCHING,
     REALS,
     Array,
     DataFormat,
@@ -77,6 +78,8 @@ class MaxPoolingGradient(Pooling, Gradient):
 @register
 class MaxPool(Pooling2D, MaxPooling):
     """The largest element of each window. NaN wins."""
+
+    omits = BRANCHING
 
 
 @register
@@ -150,6 +153,7 @@ class MaxPoolingSecondGradient(Pooling, Gradient):
 class MaxPoolGradGrad(Pooling2DChannelsFirst, MaxPoolingSecondGradient):
     """The elements of `dy`, which is shaped like `x`, at the first maximum of each window of `x`."""
 
+    omits = BRANCHING
     of = MaxPoolGrad
 
 

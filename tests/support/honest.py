@@ -73,6 +73,15 @@ def a_convolution_tap_by_tap(op, x, w):
     return sum(right(op, wide(x), wide(w) * (taps == i)) for i in range(3)).astype(x.dtype)
 
 
+@honest("TensorScatterAdd", FLOATS)
+def duplicates_are_added_one_by_one(op, x, indices, updates):
+    want, y = right(op, x, indices, updates), wide(x).copy()
+    if not x.ndim or not indices.shape[-1]:
+        return want
+    np.add.at(y, tuple(np.moveaxis(indices, -1, 0)), wide(updates))
+    return y.astype(x.dtype)
+
+
 @honest("Softmax", FLOATS)
 def softmax_by_a_reciprocal(op, x):
     powers = np.exp(shifted(x, op.axis))

@@ -6,7 +6,7 @@ import inspect
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -30,6 +30,16 @@ except ModuleNotFoundError as error:
 JIT_LEVELS = {"kbk": "O0", "graph": "O1"}
 NO_KERNEL = re.compile("Unsupported data type|The kernel .* unregistered|Unsupported op")
 """Refusals that hold for all shapes and values. Each takes milliseconds, so it is asked for only once."""
+RESPELLINGS: tuple[Callable[[Any], Any], ...] = (
+    lambda value: value,
+    lambda value: value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value,
+    lambda value: value[2:] if isinstance(value, tuple) and value[:2] == (1, 1) and value[2:] else value,
+    lambda value: list(value) if isinstance(value, tuple) else value,
+    lambda value: int(value) if isinstance(value, float) and value.is_integer() else value,
+)
+"""We keep an attribute in one normal form, and some constructors take only another."""
+LEFT_OUT = ("LSTMGrad",)
+"""Its kernel reads the scratch output of MindSpore's own LSTM, which the reference cannot supply."""
 
 
 class Compiled(ms.nn.Cell):
@@ -66,7 +76,7 @@ class MindSpore(Backend):
             ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": JIT_LEVELS[mode]})
 
     def ops(self) -> Offer:
-        shared = (name for name in reference.names() if name in CLASSES)
+        shared = (name for name in reference.names() if name in CLASSES and name not in LEFT_OUT)
         return {name: None for name in shared if not issubclass(reference.primitive(name), Structural)}
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
@@ -126,10 +136,17 @@ def _primitive(op: Primitive) -> Any:
         or repr(value) != repr(defaults[name])
         or (name in parameters and parameters[name].default is inspect.Parameter.empty)
     }
-    try:
-        return theirs(**given)
-    except (TypeError, ValueError):  # we keep (2, 2) where some constructors take only 2
-        return theirs(**{name: _collapsed(value) for name, value in given.items()})
+    refusals = []
+    for respelled in RESPELLINGS:
+        try:
+            primitive = theirs(**{name: respelled(given[name]) for name in given.keys() & parameters.keys()})
+        except (TypeError, ValueError) as refusal:
+            refusals.append(refusal)
+            continue
+        for name in given.keys() - parameters.keys():  # exports have attributes that no constructor takes
+            primitive.add_prim_attr(name, given[name])
+        return primitive
+    raise refusals[0]
 
 
 def _defaults(op: Primitive) -> dict[str, Any]:
@@ -141,10 +158,6 @@ def _defaults(op: Primitive) -> dict[str, Any]:
         for field in fields
         if field.default is not attrs.NOTHING
     }
-
-
-def _collapsed(value: Any) -> Any:
-    return value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value
 
 
 def _export(value: Any) -> Any:

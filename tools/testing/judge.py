@@ -126,14 +126,14 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
         if flipped.any():
             yield part.failure("value", " has a zero of the wrong sign")
     scale = _scale(oracle.op)
-    terms = 1 if isinstance(oracle.op, Elementwise) or not oracle.op.widens else _terms(oracle.case, got.size)
+    terms = 1 if isinstance(oracle.op, Elementwise) else _terms(oracle.case, got.size)
     if (distance(got, first) <= allowance(first, terms, scale)).all():
         return
     want = part.within(oracle.precise).astype(got.dtype, copy=False)
     error = distance(got, want)
     beyond = _beyond_rounding(oracle, part, got, want, error, allowance(want, terms, scale), terms)
     if beyond.size:
-        yield _described(attrs.evolve(part, want=want), got, error, beyond, oracle.op.widens)
+        yield _described(attrs.evolve(part, want=want), got, error, beyond)
 
 
 def _scale(op: Any) -> str:
@@ -161,7 +161,8 @@ def _beyond_rounding(
         noise = distance(working.ravel()[at].astype(want.dtype), exact)
         allowed += 4 * noise if precision else np.where(got == working.ravel()[at], noise, 0)
     spread = np.zeros(at.size)
-    shifts = oracle.shifts(terms, SHIFTS if oracle.case.size < LARGE else 3)
+    is_exact = not precision and not oracle.op.widens  # it compares its inputs, and computes nothing
+    shifts = oracle.shifts(terms, 0 if is_exact else SHIFTS if oracle.case.size < LARGE else 3)
     while (beyond := error > allowed + spread).any() and (pair := next(shifts, None)):
         moved, nudged = map(part.within, pair)
         if moved.shape == nudged.shape == want.shape:
@@ -170,14 +171,14 @@ def _beyond_rounding(
     return at[beyond]
 
 
-def _described(part: Part, got: Any, error: Any, beyond: Any, rounds: bool) -> Outcome:
+def _described(part: Part, got: Any, error: Any, beyond: Any) -> Outcome:
     worst = beyond[error[beyond].argmax()]
     index = [int(i) for i in np.unravel_index(worst, got.shape)]
     relative = float(error[worst]) / largest if (largest := float(magnitudes(part.want).max())) else math.inf
     precision = PRECISIONS.get(dtypes.dtype(got.dtype))
     if not np.isfinite(error[worst]):
         kind = "nonfinite"
-    elif rounds and precision and relative <= max(2**-8, 32 * precision.unit):
+    elif precision and relative <= max(2**-8, 32 * precision.unit):
         kind = "imprecise"
     else:
         kind = "value"

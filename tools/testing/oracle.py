@@ -81,7 +81,7 @@ class Oracle:
         Their difference is what rounding can do. A jump exactly at the inputs, as at a tie, is in both
         answers and cancels, so it earns no tolerance.
         """
-        for seed in range(count if self.op.widens else 0):
+        for seed in range(count):
             try:
                 yield tuple(_evaluate(_moved(self.case, seed, each), precise) for each in (terms, None))
             except REFUSALS:
