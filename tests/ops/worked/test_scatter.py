@@ -164,3 +164,8 @@ def test_edit_distances_of_words_and_of_empty_sequences():
     args = *sparse("kitten", "ab", "", ""), *sparse("sitting", "", "abc")
     gives(ops.EditDistance(normalize=False)(*args), [3, 2, 3, 0])
     gives(ops.EditDistance()(*args), [3 / 7, np.inf, 1, 0])
+
+
+def test_the_gradient_of_a_masked_selection_has_the_broadcast_shape():
+    mask = tensor([[True, False], [True, True]], "bool")
+    gives(ops.MaskedSelectGrad()(tensor([[0, 0]]), mask, tensor([1, 2, 3])), [[1, 0], [2, 3]])
