@@ -7,7 +7,7 @@ import numpy as np
 from ...vm import console
 from ...vm.values.monads import Monad, U
 from ...vm.values.tensor import Tensor, snapshot, wrap
-from ...vm.values.trees import mapped
+from ...vm.values.trees import leaves, mapped
 from ..base import UNKNOWN, Array, Draw, MetaTensor, Op, Samples, Structural, call, dtypes, refused, register
 
 
@@ -79,9 +79,27 @@ class TensorMove(Op):
         yield refused("None is not a tensor", None)
 
 
+def _lines(value: Any) -> list[str]:
+    if isinstance(value, np.ndarray) and value.ndim:
+        digits: Any = {"float_kind": "{:.5g}".format} if value.dtype == np.float16 else None
+        with np.printoptions(threshold=1000 if value.ndim == 1 else 0, edgeitems=3, formatter=digits):
+            return [repr(wrap(value))]
+    if isinstance(value, np.ndarray | int | float):
+        number = value.item() if isinstance(value, np.ndarray) else value
+        return [format(number, "d" if isinstance(number, int) else "g")]
+    if not isinstance(value, tuple | list):
+        return [str(value)]
+    has_tensors = any(isinstance(leaf, np.ndarray) for leaf in leaves(value))
+    return [line for item in value for line in _lines(item)] if has_tensors else [str(tuple(value))]
+
+
 @register
 class Print(Op):
-    """Prints each argument on a line of its own. The result is a placeholder."""
+    """Prints each argument, and each tensor of a sequence, on a line of its own. The result is a placeholder.
+
+    As in MindSpore's graphs, a 0-d tensor is a bare number of six digits, a lone bool is 1 or 0, and a long
+    axis is cut to its first and last three items: beyond 1000 in a vector, and beyond 6 otherwise.
+    """
 
     io = True
     unspecified = (0,)
@@ -90,8 +108,7 @@ class Print(Op):
         return MetaTensor(dtypes.int32, (1,))
 
     def compute(self, *values: Any) -> Array:
-        shown = mapped(lambda leaf: wrap(leaf) if isinstance(leaf, np.ndarray) else leaf, values)
-        console.emit(*(value if isinstance(value, str) else repr(value) for value in shown))
+        console.emit(*(line for value in values for line in _lines(value)))
         return np.zeros(1)
 
     @classmethod

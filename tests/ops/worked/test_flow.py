@@ -49,6 +49,13 @@ def test_print_writes_a_line_for_each_argument(capsys):
     assert capsys.readouterr().out == "x is\nTensor(shape=[2], dtype=Int32, value=[1 2])\n2.5\n"
 
 
+def test_print_shows_what_mindspores_graphs_show(capsys):
+    ops.Print()(tensor(0.1), tensor(True, "bool"), (tensor(3, "int32"), tensor([4], "int32")), [1, 2])
+    assert capsys.readouterr().out == "0.1\n1\n3\nTensor(shape=[1], dtype=Int32, value=[4])\n(1, 2)\n"
+    ops.Print()(tensor([range(7)], "int32"))
+    assert capsys.readouterr().out == "Tensor(shape=[1, 7], dtype=Int32, value=\n[[0 1 2 ... 4 5 6]])\n"
+
+
 @covers("WhileLoop", "ForiLoop", "Scan")
 def test_the_loops_sum_a_series():
     assert ops.WhileLoop()(lambda s: s[0] < 5, lambda s: (s[0] + 1, s[1] + s[0]), (0, 0)) == (5, 10)
