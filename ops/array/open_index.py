@@ -42,7 +42,7 @@ def _shape(value: Any, name: str) -> Shape:
 
 def _positions(numbers: range) -> Tensor:
     allowed().check_elements(len(numbers))
-    return wrap(np.arange(numbers.start, numbers.stop, numbers.step, np.int64))
+    return wrap(np.arange(numbers.start, numbers.stop, numbers.step, dtype=np.int64))
 
 
 @family

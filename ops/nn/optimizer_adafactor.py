@@ -101,7 +101,14 @@ class FusedAdaFactor(Op):
     def arguments(cls, draw: Draw, gradient: Array, shape: Shape) -> tuple[Any, ...]:
         slots = (draw.between(0.2, 2, each) for each in (shape[:-1], shape[:-2] + shape[-1:], shape))
         numbers = draw.choice(0.25, 8.0), 0.875, 0.75, 0.25, 0.5
-        return np.float32([0.125, 0.25]), *numbers, gradient, draw.plain(shape), draw.plain(shape), *slots
+        return (
+            np.array([0.125, 0.25], np.float32),
+            *numbers,
+            gradient,
+            draw.plain(shape),
+            draw.plain(shape),
+            *slots,
+        )
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

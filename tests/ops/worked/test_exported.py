@@ -92,3 +92,11 @@ def test_an_op_of_an_old_file_is_bound_under_its_present_name():
 def test_attributes_may_stand_before_the_last_argument():
     op, args = bind_exported("BatchNormGradExt", {}, (*[None] * 7, True, 0.5, (1, 0, 1)), trailing=True)
     assert (op.training, op.eps, args[7:]) == (True, 0.5, ((1, 0, 1),))
+
+
+def test_the_mask_of_a_pooling_leads_its_gradient_to_the_maxima():
+    x, attributes = tensor([[[[1, 4], [3, 2]]]]), ((2, 2), None, (0, 0), (1, 1), False, vm.int64.type_id)
+    op, args = bind_exported("MaxPoolWithMask", {}, (x, *attributes), trailing=True)
+    y, mask = op(*args)
+    op, args = bind_exported("MaxPoolGradWithMask", {}, (x, y, mask, *attributes), trailing=True)
+    gives(op(*args), [[[[0, 4], [0, 0]]]])
