@@ -25,26 +25,26 @@ def _described(kind: Any) -> str:
 
 
 def checked_inputs(entry: Function, inputs: Sequence[Any]) -> tuple[Any, ...]:
-    """`inputs`, with a Tensor for each numpy array."""
+    """`inputs`, with a Tensor for each numpy array, and a number for a 0-d one where a number is declared."""
     if len(inputs) != len(entry.inputs):
         expected = f"{len(entry.inputs)} inputs ({described_inputs(entry)})"
         raise TypeError(f"the program takes {expected}, but got {len(inputs)}")
     inputs = mapped(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, tuple(inputs))
-    for (name, kind), value in zip(entry.inputs.items(), inputs):
-        _check(name, kind, value)
-    return tuple(inputs)
+    return tuple(_checked(name, kind, value) for (name, kind), value in zip(entry.inputs.items(), inputs))
 
 
-def _check(name: str, kind: Any, value: Any) -> None:
+def _checked(name: str, kind: Any, value: Any) -> Any:
     error = TypeError
+    if isinstance(kind, type) and isinstance(value, Tensor | np.generic) and not value.shape:
+        value = value.item()
     if isinstance(kind, MetaTensor) and isinstance(value, Tensor):
         if kind.admits(meta_of(value)):
-            return
+            return value
         error = ValueError if kind.dtype is value.dtype else TypeError
     elif isinstance(kind, tuple) and isinstance(value, tuple | list) and len(kind) == len(value):
-        for i, pair in enumerate(zip(kind, value)):
-            _check(f"{name}[{i}]", *pair)
-        return
-    elif kind is None or (isinstance(kind, type) and isinstance(value, kind | int)):
-        return
+        return tuple(_checked(f"{name}[{i}]", *pair) for i, pair in enumerate(zip(kind, value)))
+    elif kind is None:
+        return value
+    elif isinstance(kind, type) and isinstance(value, kind | int):
+        return kind(value)
     raise error(f"the input `{name}` must be {_described(kind)}, but got {mapped(meta_of, value)!r}")

@@ -186,6 +186,7 @@ def test_an_error_names_the_function_the_call_its_scope_and_the_caller():
 def test_inputs_are_held_against_their_declared_types():
     program = parsed("def main(x: float32[-1, 2], n: int):\n return x")
     gives(program(np.zeros((1, 2), np.float32), 1), [[0, 0]])
+    assert parsed("def main(n: int):\n return ScalarAdd(n, 1)")(vm.Tensor(2)) == 3
     with pytest.raises(ValueError, match=r"`x` must be float32\[\?, 2\], but got float32\[2\]"):
         program(tensor([1, 2]), 1)
     with pytest.raises(TypeError, match=r"takes 2 inputs \(x: float32\[\?, 2\], n: int\), but got 0"):

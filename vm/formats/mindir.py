@@ -14,7 +14,6 @@ from .binder import bind_exported
 from .files import AnyPath, beside
 from .mindir_values import Unreadable, dtype_of, tensor_type, type_of, value_of
 from .payloads import check_size, read_array, span_of, without_payloads
-from .unordered_reads import with_snapshots
 
 NEWEST_VERSION = 3
 _RAW_DATA = (7, 3, 9)  # Model.graph, Graph.parameter, Tensor.raw_data
@@ -104,7 +103,7 @@ class _Reader:
             return local[key] if key in local else self.shared[key]
 
         inputs = {local[value.name].name: _input_type(value) for value in graph.input}
-        calls = with_snapshots([self._call(node, local, resolve) for node in nodes], names)
+        calls = tuple(self._call(node, local, resolve) for node in nodes)
         return Function(name.name, inputs, calls, resolve(graph.output[0].name))
 
     def _op_name(self, node: Any) -> str | None:
