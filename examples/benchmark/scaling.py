@@ -43,7 +43,7 @@ Growing = Callable[[int], Sample]
 WRITTEN_OUT: dict[str, Growing] = {
     "Arange": lambda n: call(0, n, 1),
     "Range": lambda n: call(0, n, 1),
-    "RangeV2": lambda n: call(*np.int32([0, n, 1])),
+    "RangeV2": lambda n: call(*np.array([0, n, 1], np.int32)),
     "InvertPermutation": lambda n: call(np.arange(n)[::-1]),
     "UnravelIndex": lambda n: call(np.arange(n), np.array([n, 3])),
     "DropoutDoMask": lambda n: call(np.ones(128 * n, np.float32), np.ones(16 * n, np.uint8), 0.5),
@@ -60,16 +60,19 @@ EXPECTED = {
         SparseApplyRMSProp""",
     "one round for each row of a matrix, for the whole batch at once": """CholeskyGrad CholeskyInverse
         CholeskySolve LuSolve LuUnpack MatrixTriangularSolve Orgqr Ormqr SolveTriangular TriangularSolve""",
+    "one round for each bin or for each tap, whichever are fewer": """AdaptiveAvgPool3DGrad
+        AdaptiveAvgPool3DGradExt""",
     "scipy takes one matrix at a time": "Lu MatrixExp MatrixLogarithm TridiagonalSolve",
     "one round for each element of the kernel, for all positions at once": """Col2Im Col2ImExt
         Conv2DBackpropInput Conv2DTranspose Conv3DBackpropInput Conv3DTranspose ConvTranspose2D Convolution
         ConvolutionGrad Dilation2D""",
     "the work is a product of sizes": """Correlate Eig IndexPut InnerInplaceIndexPut InplaceIndexPut Lstsq
-        MultilabelMarginLoss SparseSegmentMean SparseSegmentMeanGrad SparseSegmentSqrtN SparseSegmentSqrtNGrad
-        SparseSegmentSum""",
-    "the result is many Python objects": """SequenceUnstack SplitTensor TensorToList TensorToTuple Unpack
-        Unstack UnstackExtView""",
-    "scipy's function is dear for each element": "IgammaGradA ParameterizedTruncatedNormal TruncatedNormal",
+        MultilabelMarginLoss ROIAlignGrad SparseSegmentMean SparseSegmentMeanGrad SparseSegmentSqrtN
+        SparseSegmentSqrtNGrad SparseSegmentSum""",
+    "it takes or gives many Python objects": """Chunk InvertPermutation SequenceUnstack Split SplitTensor
+        TensorToList TensorToTuple Unpack Unstack UnstackExtView""",
+    "scipy's function is dear for each element": """Erfinv IgammaGradA InplaceErfinv
+        ParameterizedTruncatedNormal TruncatedNormal""",
 }
 """Why some ops cost more than the size of their calls suggests."""
 
