@@ -28,6 +28,7 @@ from opvm import vm
 from opvm.ops.base import Gradient, Op, Sample, Structural, call
 from opvm.ops.base.op import draw_for, samples_of
 from opvm.registry import reference
+from opvm.vm.values.meta import is_known
 from opvm.vm.values.trees import leaves, mapped
 
 SIZES = (200, 2_000, 20_000, 200_000)
@@ -156,14 +157,14 @@ def candidates(cls: type[Op]) -> Iterator[Growing]:
 
 
 def elements(values: Any) -> int:
-    known = [x for x in leaves(values) if isinstance(x, vm.Tensor) or getattr(x, "is_known", False)]
-    return sum(math.prod(x.shape) for x in known)
+    return sum(math.prod(x.shape) for x in leaves(values) if isinstance(x, vm.Tensor | vm.MetaTensor))
 
 
 def size_of(cls: type[Op], sample: Sample) -> int:
     op = cls(**sample.attributes)
     args = sample.tensors(op)
-    return elements((args, op.result_type(*args)))
+    result = op.result_type(*args)
+    return elements((args, result if is_known(result) else op(*args)))
 
 
 def factors(cls: type[Op], grow: Growing) -> list[int]:
