@@ -67,7 +67,7 @@ class Diff:
         self.on_reference: Counter[str] = Counter()
         """The calls that the back end lacks or leaves out, by op."""
         self.reasons: dict[str, str] = {}
-        self._offer = remote.ask("offer")
+        self._offer = set(remote.ask("select", None))
 
     def run(self, program: vm.Program, inputs: Sequence[Any]) -> None:
         with vm.intercept(self._hook), holding_prints():

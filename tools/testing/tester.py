@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from ...registry import UnknownOpError, reference
+from ..backends.base import BackendError
 from ..backends.locate import locate
 from .case import Case
 from .generate import cases_of
@@ -37,9 +38,11 @@ class Tester:
 
     def select(self, names: Sequence[str] | None) -> list[str]:
         """`names`, checked, or else all the ops that the back end has."""
-        offer = self.offer()
+        offer, known = self.offer(), reference.names()
+        if unknown := offer.keys() - known:
+            raise BackendError(f"{self._worker.recipe.name} names an {UnknownOpError.of(unknown, known)}")
         if unknown := [name for name in names or () if name not in reference]:
-            raise UnknownOpError.of(unknown, reference.names())
+            raise UnknownOpError.of(unknown, known)
         return sorted(set(names or offer))
 
     def cases(self, op: str, dtypes: Sequence[str] | None, seed: int, budget: int | None) -> list[Case]:

@@ -16,7 +16,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ...registry import UnknownOpError, reference
+from ...registry import reference
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves
 from ..backends.base import Backend, BackendError, MemoryFault
@@ -85,7 +85,7 @@ class Worker:
         self._folder.cleanup()
 
     def _start(self) -> None:
-        known = reference.names()  # before the fork, so that no worker has to import the ops
+        reference.names()  # before the fork, so that no worker has to import the ops
         self._channel, theirs = _PROCESSES.Pipe()
         self._process = _PROCESSES.Process(
             target=_serve, args=(self.recipe, theirs, self._channel, self._log)
@@ -98,9 +98,6 @@ class Worker:
         if isinstance(reply, NoAnswer):
             self.stop()
             raise BackendError(f"{self.recipe.name} cannot be loaded: {reply.message}")
-        if unknown := reply.keys() - known:
-            self.stop()
-            raise BackendError(f"{self.recipe.name} names an {UnknownOpError.of(unknown, known)}")
         self._offer = reply
 
     def _receive(self, timeout: float) -> Any:
