@@ -28,8 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     baseline = options.baseline and read_baseline(options.baseline)
-    report = of_sources(options.backend, options.results, options.model)
     outputs = Outputs(options.json, options.markdown, options.html, options.fail_under, baseline, options.all)
+    outputs.spare([*options.backend, *options.results, *options.model])
+    report = of_sources(options.backend, options.results, options.model)
     text, failed = outputs.publish(report, colour=sys.stdout.isatty())
     print(text, flush=True)
     for path, cause in report.unreadable.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import filterfalse
 from pathlib import Path
 
 import attrs
@@ -54,7 +55,11 @@ def of_reference() -> Report:
 def of_backend(results: Results) -> Report:
     """How much of the reference a back end has, and how much of that passes."""
     names = {*reference.names(), *results.offer}
-    rows = [_backend_row(name, _dtypes_of(name), results) for name in names if not is_structural(name)]
+    rows = []
+    for name in filterfalse(is_structural, names):
+        # Accepting a dtype that the op does not take is a failure too, and needs a cell to show in.
+        failed = [dtype for dtype, tally in results.tallies[name].items() if "fail" in tally.statuses]
+        rows.append(_backend_row(name, _in_order([*_dtypes_of(name), *failed]), results))
     return _report(rows, results)
 
 

@@ -1,10 +1,12 @@
 """Writing a report out, and holding it against a bar and a baseline."""
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 
 import attrs
 
+from ...vm.errors import require
 from ...vm.formats.files import replacing
 from ..testing.display import counted
 from ..testing.report import write_json
@@ -33,6 +35,12 @@ class Outputs:
     baseline: Baseline | None = None
     whole: bool = False
     flag_for_whole: str = "--all"
+
+    def spare(self, inputs: Iterable[Path | str]) -> None:
+        """Refuse to write over what the report is made from, such as the results of a long run."""
+        written = [path for path in (self.json, self.markdown, self.html) if path and path.exists()]
+        for path in filter(Path.exists, map(Path, inputs)):
+            require(not any(map(path.samefile, written)), f"{path} is an input; save the report elsewhere")
 
     def publish(self, report: Report, colour: bool) -> tuple[str, bool]:
         """Write the files. Gives the text for the terminal, and whether there is a finding."""

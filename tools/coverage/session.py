@@ -74,7 +74,7 @@ class Recording:
         report = yield
         check = (getattr(item, "funcargs", None) or {}).get("opvm_case")
         ran = report.when == "call" and (not report.skipped or hasattr(report, "wasxfail"))
-        if ran and isinstance(check, Check):
+        if ran and isinstance(check, Check) and not check._case.why:  # an invalid one may reach no kernel
             # Its dtype stands in for the result, which decides for an op that takes no data.
             result = MetaTensor(check.dtype, None) if not check._case.arrays() else None
             self.recorder.record(check._case.primitive(), check._case.cells(()), result)

@@ -188,8 +188,7 @@ class Summary:
 
     def _tests(self) -> Iterator[Block]:
         called = self.report.having(CALLED)
-        if self.whole or len(called) <= MOST:
-            yield from self._matrix("Called", called)
+        yield from self._matrix("Called", called)
         if unused := [row for row in called if row.unused]:
             shown = self._few(unused, 10)
             yield Heading(

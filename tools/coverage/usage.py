@@ -21,6 +21,8 @@ from ...vm.values.trees import mapped
 Kinds = tuple[DType | None, ...]
 """The dtype of each argument of a call, and then that of its result. None where there is no tensor."""
 
+_TENSORS, _SEQUENCES = (Tensor, MetaTensor), (tuple, list)  # a union would be built anew for each argument
+
 
 @attrs.define
 class Use:
@@ -96,9 +98,9 @@ def _brief(value: Any) -> Any:
 
 def kind_of(value: Any) -> DType | None:
     """The dtype of a tensor or its type. A sequence goes by its first item."""
-    if isinstance(value, Tensor | MetaTensor):
+    if isinstance(value, _TENSORS):
         return value.dtype
-    return kind_of(value[0]) if isinstance(value, tuple | list) and value else None
+    return kind_of(value[0]) if isinstance(value, _SEQUENCES) and value else None
 
 
 def data_dtype(name: str, kinds: Kinds) -> DType | None:
@@ -160,7 +162,8 @@ class Recorder:
         identity = op.identity
         if identity not in self._ops:
             self._ops[identity] = op.name, spelled(op.attributes)
-        self._calls[identity, (*map(kind_of, args), kind_of(result))] += 1
+        kinds = (None,) if isinstance(op, Structural) else (*map(kind_of, args), kind_of(result))
+        self._calls[identity, kinds] += 1
 
     def usage(self) -> Usage:
         usage = Usage()
