@@ -80,9 +80,9 @@ def test_choosing_by_a_mask():
     gives(ops.MaskedFillScalar()(ints([1, 2]), mask, 7.9), [7, 2], "int64")
 
 
-def test_the_gradient_of_a_broadcast_selection_adds_up():
+def test_the_gradient_of_a_broadcast_selection_has_the_broadcast_shape():
     mask = tensor([[1, 0], [1, 1]], "bool")
-    gives(ops.MaskedSelectGrad()(tensor([0, 0]), mask, tensor([1, 2, 4])), [3, 4])
+    gives(ops.MaskedSelectGrad()(tensor([0, 0]), mask, tensor([1, 2, 4])), [[1, 0], [2, 4]])
 
 
 @covers("NonZeroExt", "InnerNonZero", "CountNonZero")
