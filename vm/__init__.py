@@ -1,6 +1,7 @@
 """The machine: values, primitives, programs and the interpreter."""
 
 from .analysis.passes import optimize
+from .analysis.verifier import verify
 from .builder import Builder
 from .dispatch import intercept
 from .errors import FormatError, LimitError
@@ -80,4 +81,5 @@ __all__ = [
     "uint16",
     "uint32",
     "uint64",
+    "verify",
 ]

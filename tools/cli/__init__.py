@@ -12,6 +12,7 @@ from ..terminal import printable
 COMMANDS = {
     "run": "run a program",
     "show": "print a program in the text form",
+    "verify": "check a program's structure, types and effect order without running it",
     "test": "test a back end's ops against the reference",
     "diff": "find the calls of a program at which a back end goes wrong",
     "coverage": "report which ops exist, are tested and pass, and which a model needs",

@@ -4,6 +4,7 @@ import argparse
 from contextlib import nullcontext
 
 from ... import vm
+from ...vm.analysis.orders import shuffled
 from .. import running
 from ..terminal import say, with_progress
 from .options import add_inputs, add_program, count, destination, prepared
@@ -25,12 +26,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="kbk",
         help="run it as it is, or after graph mode's passes",
     )
+    parser.add_argument(
+        "--shuffle", type=int, metavar="SEED", help="run the calls in a random order that the edges allow"
+    )
     parser.add_argument("--profile", action="store_true", help="show the time by op")
 
 
 def run(options: argparse.Namespace) -> int:
     program, inputs = prepared(options)
     program = vm.optimize(program) if options.mode == "graph" else program
+    program = program if options.shuffle is None else shuffled(program, options.shuffle)
     changes, profile, outputs = running.Changes(program), running.Profile(), []
     with vm.intercept(profile) if options.profile else nullcontext():
         steps = with_progress(running.steps(program, inputs, options.steps), options.steps, "steps")

@@ -1,0 +1,330 @@
+"""Follows types and cells through a whole program: through tuples, closures, branches, calls and loops.
+
+A function is examined once for each *context*: the types of its arguments, and which of them are one cell.
+That leaves a summary, of its result and of what it does to its caller's cells, which stands in for it at each
+call. A function that calls itself is examined again until its summary stops changing.
+"""
+
+from collections import defaultdict
+from collections.abc import Generator, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ..inputs import _described as described_type
+from ..primitive import Primitive, Structural
+from ..program import Deferred, Function, FunctionName, Local, Name, ParameterName, Program, Site
+from ..signature import signature_of
+from ..values.closure import Closure
+from ..values.meta import UNKNOWN
+from ..values.monads import Monad
+from ..values.tensor import meta_of
+from ..values.trees import mapped
+from . import abstract
+from .abstract import CONSOLE, NEVER, Cell, Choice, Held, blurred, joined, key_of, made, type_of
+from .findings import Finding, Kind
+from .graph import Graph
+from .rules import Outcome
+
+Examining = Generator["Context", None, Any]
+"""Yields each context that must be settled before it can go on, so that deep calls need no Python stack."""
+
+CONSTANT = "a constant"
+"""The label of a cell that has no name."""
+
+_EXACT_CONTEXTS = 16  # beyond these, the contexts of a function keep only the types that they agree on
+_ROUNDS_PER_CALL = 50  # beyond this much work, a function's arguments are no longer told apart
+
+
+class Access(NamedTuple):
+    cell: Cell
+    writes: bool
+    is_detached: bool
+    """Whether its monad does not come from the caller, so that nothing there can go before it."""
+
+
+class Context:
+    """A function with what is known of its arguments, and what follows from that."""
+
+    def __init__(self, function: Function, args: tuple[Any, ...], labels: dict[Cell, str]) -> None:
+        self.function, self.args = function, args
+        self.labels = labels
+        """What to call each cell of the arguments."""
+        self.result: Any = NEVER
+        self.effects: dict[Access, Site] = {}
+        """What it does to cells that its caller can see, each with an op that does it."""
+        self.is_settled = self.is_active = False
+        self.callers: list[Context] = []
+        self.forget()
+
+    def forget(self) -> None:
+        self.accesses: list[tuple[int, Access, Site]] = []
+        """For each call in list order, what it does to any cell."""
+        self.findings: list[Finding] = []
+        self.callees: list[Context] = []
+        self.monads: set[str] = set()
+
+    def label(self, cell: Cell) -> str:
+        if cell.origin == "constant":
+            return CONSTANT
+        key = cell.key
+        while isinstance(key, tuple):
+            key = key[0]
+        return self.labels.get(cell) or (self.function.calls[key].name if cell.origin == "made" else key)
+
+    def unsettle_callers(self) -> None:
+        pending = [self]
+        while pending:
+            context = pending.pop()
+            for caller in context.callers:
+                caller.is_settled = False
+            pending += context.callers
+            context.callers = []
+
+
+class Flow:
+    """The contexts of a program. A function that no call reaches gets one with unknown arguments."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.graphs = {name: Graph(function) for name, function in program.functions.items()}
+        self.work_left = _ROUNDS_PER_CALL * (
+            1000 + sum(len(each.calls) for each in program.functions.values())
+        )
+        self.parameters = {name: made(meta_of(cell), "parameter", name) for name, cell in program.parameters.items()}
+        self.everywhere = {CONSOLE, *_parameters_named_by_callees(program)}
+        """The cells that a function can touch without being given them."""
+        self.checked: dict[Hashable, Any] = {}
+        self._known: defaultdict[str, dict[Hashable, Context]] = defaultdict(dict)
+        self._active: defaultdict[str, list[Context]] = defaultdict(list)
+        self.contexts: dict[Context, None] = {}
+        reached = set()
+        for function in program.functions.values():
+            if function.name not in reached:
+                reached.update(context.function.name for context in self._explored(function))
+
+    def _explored(self, function: Function) -> Iterator[Context]:
+        args = tuple(made(abstract.open_type(kind), "input", name) for name, kind in function.inputs.items())
+        root = Context(function, args, {})
+        stack = [self._settling(root)]
+        while stack:
+            if callee := next(stack[-1], None):
+                stack.append(self._settling(callee))
+            else:
+                stack.pop()
+        pending = [root]
+        while pending:
+            context = pending.pop()
+            if context not in self.contexts:
+                self.contexts[context] = None
+                pending += reversed(context.callees)
+                yield context
+
+    def _settling(self, context: Context) -> Examining:
+        def is_outer(cell: Cell) -> bool:
+            return cell in context.labels or cell in self.everywhere
+
+        context.is_active = True
+        self._active[context.function.name].append(context)
+        while not context.is_settled:
+            context.is_settled = True
+            context.forget()
+            self.work_left -= len(context.function.calls) + 1
+            before = key_of(context.result), len(context.effects)
+            result = yield from _Activation(self, context).examined()
+            result = abstract.anonymous(result, "result", is_outer)[0]
+            context.result = abstract.bounded(joined(context.result, result, merging=True))
+            for _, access, site in context.accesses:
+                if is_outer(access.cell):
+                    context.effects.setdefault(access, site)
+            if before != (key_of(context.result), len(context.effects)):
+                context.unsettle_callers()
+        self._active[context.function.name].pop()
+        context.is_active = False
+
+    def context_of(self, function: Function, args: tuple[Any, ...], caller: Context) -> tuple[Context, Any]:
+        """The context for a call, and the caller's cells behind each of its own."""
+        if self.work_left < 0:
+            args = (blurred((args, Held(UNKNOWN, frozenset(self.everywhere - {CONSOLE})))),) * len(args)
+        args, behind = abstract.anonymous(args, "argument", self.everywhere.__contains__)
+        known, active, key = self._known[function.name], self._active[function.name], key_of(args)
+        if key not in known:
+            if active or len(known) >= _EXACT_CONTEXTS:
+                args = abstract.loosened(
+                    args, (active[-1] if active else next(reversed(known.values()))).args
+                )
+            labels = {
+                name: " or ".join(sorted(set(map(caller.label, cells)))[:3]) for name, cells in behind.items()
+            }
+            known[key] = known.setdefault(key_of(args), Context(function, args, labels))
+        return known[key], behind
+
+
+def _parameters_named_by_callees(program: Program) -> set[Cell]:
+    def names(function: Function) -> set[Name]:
+        used = [function.result, *(arg for call in function.calls for arg in (call.callee, *call.args))]
+        return {arg for arg in used if isinstance(arg, FunctionName | ParameterName)}
+
+    of_entry, *of_others = map(names, program.functions.values())
+    named = set().union(*of_others)
+    if FunctionName(program.entry.name) in named | of_entry:
+        named |= of_entry
+    return {Cell("parameter", name.name) for name in named if isinstance(name, ParameterName)}
+
+
+class _Activation:
+    """One pass through the calls of a context."""
+
+    def __init__(self, flow: Flow, context: Context) -> None:
+        self.flow, self.context, self.function = flow, context, context.function
+        self.values: dict[str, Any] = {}
+        self.site = Site(self.function, 0)
+        self.is_detached = False
+        self.applied = 0
+
+    def examined(self) -> Examining:
+        function, values = self.function, self.values
+        for (name, declared), arg in zip(function.inputs.items(), self.context.args):
+            values[name] = abstract.refined(arg, declared) if abstract.fits(arg, declared) else arg
+        given = {name: value for name, value in values.items() if isinstance(value, Monad)}
+        kinds, attached = set(given.values()), self._waiting_for(given)
+        for index, call in enumerate(function.calls):
+            self.site, args = Site(function, index), tuple(map(self._value, call.args))
+            self.is_detached = (
+                bool(kinds)
+                and index not in attached
+                and any(a in kinds for a in args if isinstance(a, Monad))
+            )
+            callee = call.callee
+            if any(arg is NEVER for arg in args):
+                result = NEVER
+            elif isinstance(callee, Name):
+                result = yield from self._call(self._value(callee), args)
+            elif isinstance(callee, Structural) and callee.calls_back:
+                result = yield from self._loop(callee, args)
+            else:
+                result = self._op(callee, args)
+            values[call.name] = result if call.type is None else self._as_declared(result, call.type)
+        self.context.monads = {name for name, value in values.items() if isinstance(value, Monad)}
+        return self._value(function.result)
+
+    def _waiting_for(self, inputs: dict[str, Any]) -> set[int]:
+        """The calls that depend on any of these inputs."""
+        if not inputs:
+            return set()
+        calls = enumerate(self.function.calls)
+        users = [
+            i for i, call in calls if any(isinstance(arg, Local) and arg.name in inputs for arg in call.args)
+        ]
+        return self.flow.graphs[self.function.name].onward_from(users)
+
+    def _value(self, arg: Any) -> Any:
+        if isinstance(arg, Local) and arg.name in self.values:
+            return self.values[arg.name]
+        if isinstance(arg, ParameterName) and arg.name in self.flow.parameters:
+            return self.flow.parameters[arg.name]
+        if isinstance(arg, Primitive) or (isinstance(arg, FunctionName) and arg.name in self.flow.graphs):
+            return Choice((Closure(arg, ()),))
+        # The value of a constant tensor is not relied on, since the program may write it.
+        return Held(UNKNOWN) if isinstance(arg, Name) else made(mapped(meta_of, arg), "constant", id(arg))
+
+    def _report(self, kind: Kind, message: str) -> None:
+        self.context.findings.append(Finding(kind, message, (self.site,)))
+
+    def _as_declared(self, result: Any, declared: Any) -> Any:
+        if result is NEVER:
+            return result
+        if abstract.fits(result, declared):
+            return abstract.refined(result, declared)
+        name = self.site.call.name
+        self._report(
+            "type", f"`{name}` is declared as {described_type(declared)}, but is {type_of(result)!r}"
+        )
+        return result
+
+    def _op(self, op: Primitive | Deferred, args: Sequence[Any]) -> Any:
+        site, self.applied = self.site, self.applied + 1
+        outcome = Outcome(op, args, site.call.type, (site.index, self.applied), self.flow.checked)
+        if outcome.fault:
+            self._report(*outcome.fault)
+        for writes, cells in enumerate([outcome.reads, outcome.writes]):
+            for cell in cells:
+                self.context.accesses.append((site.index, Access(cell, bool(writes), self.is_detached), site))
+        return outcome.result
+
+    def _call(self, callee: Any, args: tuple[Any, ...]) -> Examining:
+        result = NEVER
+        if isinstance(callee, Choice):
+            for closure in callee.closures:
+                result = joined(result, (yield from self._apply(closure.function, closure.args + args)))
+        elif isinstance(callee, Held) and callee.type is UNKNOWN:
+            result = yield from self._guess(callee, tuple(map(blurred, args)))
+        elif callee is not NEVER:
+            self._report("type", f"only a function can be called, but got {type_of(callee)!r}")
+            result = blurred(args)
+        return result
+
+    def _guess(self, callee: Held, args: tuple[Any, ...]) -> Examining:
+        """Call each function that `callee` may be, with anything in `callee` for what it has bound."""
+        candidates = [each for each in sorted(callee.functions, key=repr) if self._arity(each) >= len(args)]
+        result = NEVER if candidates else blurred((args, made(UNKNOWN, "made", self.site.index)))
+        for function in candidates:
+            bound = (callee,) * (self._arity(function) - len(args))
+            result = joined(result, (yield from self._apply(function, bound + args)))
+        return result if result is NEVER else blurred(result)
+
+    def _loop(self, op: Structural, args: Sequence[Any]) -> Examining:
+        """An op that calls the functions among its arguments, on a state that is made of the others."""
+        self._op(op, [blurred(()) if isinstance(arg, Choice) else arg for arg in args])
+        state = blurred(
+            [made(UNKNOWN, "made", self.site.index), *(arg for arg in args if not isinstance(arg, Choice))]
+        )
+        closures = [closure for arg in args if isinstance(arg, Choice) for closure in arg.closures]
+        closures += [Closure(each, ()) for each in sorted(state.functions, key=repr) if isinstance(each, Name)]
+        for _ in range(2):  # the second round sees the cells that the first one put in the state
+            for closure in closures:
+                rest = (state,) * (self._arity(closure.function) - len(closure.args))
+                state = blurred((state, (yield from self._apply(closure.function, closure.args + rest))))
+        return state
+
+    def _arity(self, function: FunctionName | Primitive) -> int:
+        if isinstance(function, Primitive):
+            return signature_of(type(function)).least
+        return len(self.flow.program.functions[function.name].inputs)
+
+    def _apply(self, callee: FunctionName | Primitive, args: tuple[Any, ...]) -> Examining:
+        if isinstance(callee, Structural) and callee.calls_back:
+            return (yield from self._loop(callee, args))
+        if isinstance(callee, Primitive):
+            return self._op(callee, args)
+        function = self.flow.program.functions[callee.name]
+        name, inputs = function.name, function.inputs
+        if len(args) != len(inputs):
+            self._report(
+                "arguments",
+                f"{name} takes {len(inputs)} arguments ({', '.join(inputs)}), but got {len(args)}",
+            )
+            return blurred(args)
+        for (each, declared), arg in zip(inputs.items(), args):
+            if not abstract.fits(arg, declared):
+                kind = "monad" if isinstance(arg, Monad) else "type"
+                self._report(
+                    kind,
+                    f"`{each}` of {name} takes {described_type(declared)}, but gets {type_of(arg)!r}",
+                )
+        context, behind = self.flow.context_of(function, args, self.context)
+        if not (context.is_settled or context.is_active):
+            yield context
+        context.callers.append(self.context)
+        self.context.callees.append(context)
+        index, self.applied = self.site.index, self.applied + 1
+        for (cell, writes, is_detached), site in context.effects.items():
+            for own in behind.get(cell, [cell]):
+                self.context.accesses.append(
+                    (index, Access(own, writes, is_detached or self.is_detached), site)
+                )
+
+        def own_cells(cell: Cell) -> list[Cell]:
+            if cell.origin == "result":
+                return [Cell("made", (index, self.applied, cell.key))]
+            return behind.get(cell, [cell])
+
+        return abstract.renamed(context.result, own_cells)
