@@ -14,13 +14,13 @@ from .values.trees import mapped
 def described_inputs(entry: Function) -> str:
     """Such as `x: float32[?, 3], n: int`."""
     return ", ".join(
-        name if kind is None else f"{name}: {_described(kind)}" for name, kind in entry.inputs.items()
+        name if kind is None else f"{name}: {described_type(kind)}" for name, kind in entry.inputs.items()
     )
 
 
-def _described(kind: Any) -> str:
+def described_type(kind: Any) -> str:
     if isinstance(kind, tuple):
-        return f"({', '.join(map(_described, kind))})"
+        return f"({', '.join(map(described_type, kind))})"
     return kind.__name__ if isinstance(kind, type) else repr(kind)
 
 
@@ -47,4 +47,4 @@ def _checked(name: str, kind: Any, value: Any) -> Any:
         return value
     elif isinstance(kind, type) and isinstance(value, kind | int):
         return kind(value)
-    raise error(f"the input `{name}` must be {_described(kind)}, but got {mapped(meta_of, value)!r}")
+    raise error(f"the input `{name}` must be {described_type(kind)}, but got {mapped(meta_of, value)!r}")

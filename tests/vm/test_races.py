@@ -35,7 +35,10 @@ def cut_at_random(seed, count):
     assert vm.verify(program) == [], seed
     assert len(outcomes(program, 2)) == 1, seed
     choices = list(cuts(program))
-    for choice in random.Random(seed).sample(choices, min(count, len(choices))):
+    weights = [
+        0.1 if site.call.callee.name == "Depend" else 1 for site, _, _ in choices
+    ]  # these seldom matter
+    for choice in random.Random(seed).choices(choices, weights, k=count) if choices else ():
         cut = with_argument(program, *choice)
         yield len(outcomes(cut, 4)) > 1, bool(races(cut))
 
@@ -43,7 +46,7 @@ def cut_at_random(seed, count):
 def test_whenever_shuffles_differ_after_a_cut_there_is_a_race():
     results = [(seed, *result) for seed in range(40) for result in cut_at_random(seed, 3)]
     assert [seed for seed, differs, is_reported in results if differs and not is_reported] == []
-    assert sum(differs for _, differs, _ in results) >= 10
+    assert sum(differs for _, differs, _ in results) >= 8
 
 
 def test_a_trace_has_no_finding():

@@ -171,7 +171,7 @@ def joined(a: Any, b: Any, merging: bool = False) -> Any:
     if isinstance(a, Held) and isinstance(b, Held):
         return Held(_common_type(a.type, b.type), a.cells | b.cells, a.functions | b.functions)
     if _are_alike(a, b):
-        return _with_parts(a, (joined(x, y, merging) for x, y in zip(a, b)))
+        return _with_parts(a, (joined(x, y, merging) for x, y in zip(_parts(a), _parts(b))))
     if isinstance(a, Choice) and isinstance(b, Choice):
         closures: dict[Hashable, Closure] = {}
         for closure in (*a.closures, *b.closures):
@@ -206,7 +206,7 @@ def fits(value: Any, declared: Any) -> bool:
     if declared is None or kind is UNKNOWN:
         return True
     if isinstance(declared, tuple):
-        return _are_alike(value, declared) and all(map(fits, value, declared))
+        return _are_alike(value, declared) and all(map(fits, _parts(value), declared))
     if isinstance(declared, MetaTensor):
         return isinstance(kind, MetaTensor) and declared.admits(kind)
     return isinstance(kind, declared | int)  # as among a program's inputs, an int will do for any number

@@ -7,11 +7,12 @@ call. A function that calls itself is examined again until its summary stops cha
 
 from collections import defaultdict
 from collections.abc import Generator, Hashable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-from ..inputs import _described as described_type
+from ..inputs import described_type
 from ..primitive import Primitive, Structural
-from ..program import Deferred, Function, FunctionName, Local, Name, ParameterName, Program, Site
+from ..program import Call, Deferred, Function, FunctionName, Local, Name, ParameterName, Program, Site
 from ..signature import signature_of
 from ..values.closure import Closure
 from ..values.meta import UNKNOWN
@@ -39,6 +40,17 @@ class Access(NamedTuple):
     writes: bool
     is_detached: bool
     """Whether its monad does not come from the caller, so that nothing there can go before it."""
+
+
+class _Relay(Function):
+    """`f(*args)`, for an `f` that is one of many functions. They reach each other through it, not in pairs."""
+
+
+@cache
+def _relay(count: int) -> Function:
+    f, *args = (Local(f"x{i}") for i in range(count + 1))
+    inputs = dict.fromkeys(each.name for each in (f, *args))
+    return _Relay(f"relay of {count}", inputs, (Call("result", f, tuple(args)),), Local("result"))
 
 
 class Context:
@@ -89,17 +101,22 @@ class Flow:
         self.work_left = _ROUNDS_PER_CALL * (
             1000 + sum(len(each.calls) for each in program.functions.values())
         )
-        self.parameters = {name: made(meta_of(cell), "parameter", name) for name, cell in program.parameters.items()}
+        self.parameters = {
+            name: made(meta_of(cell), "parameter", name) for name, cell in program.parameters.items()
+        }
         self.everywhere = {CONSOLE, *_parameters_named_by_callees(program)}
         """The cells that a function can touch without being given them."""
         self.checked: dict[Hashable, Any] = {}
         self._known: defaultdict[str, dict[Hashable, Context]] = defaultdict(dict)
         self._active: defaultdict[str, list[Context]] = defaultdict(list)
-        self.contexts: dict[Context, None] = {}
+        self._seen: set[Context] = set()
+        self.contexts: list[Context] = []
         reached = set()
         for function in program.functions.values():
             if function.name not in reached:
-                reached.update(context.function.name for context in self._explored(function))
+                found = list(self._explored(function))
+                self.contexts += found
+                reached.update(context.function.name for context in found)
 
     def _explored(self, function: Function) -> Iterator[Context]:
         args = tuple(made(abstract.open_type(kind), "input", name) for name, kind in function.inputs.items())
@@ -113,10 +130,11 @@ class Flow:
         pending = [root]
         while pending:
             context = pending.pop()
-            if context not in self.contexts:
-                self.contexts[context] = None
+            if context not in self._seen:
+                self._seen.add(context)
                 pending += reversed(context.callees)
-                yield context
+                if not isinstance(context.function, _Relay):
+                    yield context
 
     def _settling(self, context: Context) -> Examining:
         def is_outer(cell: Cell) -> bool:
@@ -264,9 +282,14 @@ class _Activation:
 
     def _guess(self, callee: Held, args: tuple[Any, ...]) -> Examining:
         """Call each function that `callee` may be, with anything in `callee` for what it has bound."""
-        candidates = [each for each in sorted(callee.functions, key=repr) if self._arity(each) >= len(args)]
+        candidates = [each for each in callee.functions if self._arity(each) >= len(args)]
         result = NEVER if candidates else blurred((args, made(UNKNOWN, "made", self.site.index)))
-        for function in candidates:
+        is_relay = isinstance(self.function, _Relay)
+        if not is_relay and any(isinstance(each, FunctionName) for each in candidates):
+            result = yield from self._enter(_relay(len(args)), (callee, *args))
+        for function in sorted(
+            (each for each in candidates if isinstance(each, FunctionName) == is_relay), key=repr
+        ):
             bound = (callee,) * (self._arity(function) - len(args))
             result = joined(result, (yield from self._apply(function, bound + args)))
         return result if result is NEVER else blurred(result)
@@ -278,7 +301,9 @@ class _Activation:
             [made(UNKNOWN, "made", self.site.index), *(arg for arg in args if not isinstance(arg, Choice))]
         )
         closures = [closure for arg in args if isinstance(arg, Choice) for closure in arg.closures]
-        closures += [Closure(each, ()) for each in sorted(state.functions, key=repr) if isinstance(each, Name)]
+        closures += [
+            Closure(each, ()) for each in sorted(state.functions, key=repr) if isinstance(each, Name)
+        ]
         for _ in range(2):  # the second round sees the cells that the first one put in the state
             for closure in closures:
                 rest = (state,) * (self._arity(closure.function) - len(closure.args))
@@ -310,6 +335,11 @@ class _Activation:
                     kind,
                     f"`{each}` of {name} takes {described_type(declared)}, but gets {type_of(arg)!r}",
                 )
+        return (yield from self._enter(function, args))
+
+    def _enter(self, function: Function, args: tuple[Any, ...]) -> Examining:
+        """Do here what the function's summary says."""
+        self.flow.work_left -= 1
         context, behind = self.flow.context_of(function, args, self.context)
         if not (context.is_settled or context.is_active):
             yield context

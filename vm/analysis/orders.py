@@ -9,7 +9,7 @@ from ..linker import tail_call
 from ..primitive import Primitive
 from ..program import Function, Program, Site
 from .graph import Graph
-from .passes import _is_pure as is_pure
+from .passes import is_pure
 
 
 def shuffled(program: Program, seed: int) -> Program:

@@ -45,7 +45,7 @@ def _may_write(call: Call) -> bool:
     return not isinstance(op, Primitive) or isinstance(op, Foreign) or bool(op.writes)
 
 
-def _is_pure(call: Call) -> bool:
+def is_pure(call: Call) -> bool:
     op = call.callee
     return isinstance(op, Primitive) and not (_may_write(call) or op.io or op.random)
 
@@ -87,7 +87,7 @@ class _Simplifier:
         for call in function.calls:
             call = attrs.evolve(call, callee=self._new(call.callee), args=tuple(map(self._new, call.args)))
             self.writes += _may_write(call)
-            if not (_is_pure(call) and Local(call.name) not in self.exposed and self._is_replaced(call)):
+            if not (is_pure(call) and Local(call.name) not in self.exposed and self._is_replaced(call)):
                 calls.append(call)
         return attrs.evolve(function, calls=tuple(calls), result=self._new(function.result))
 
@@ -138,7 +138,7 @@ class _Simplifier:
 def _without_dead_calls(function: Function) -> Function:
     live, kept = {_cell_key(function.result)}, []
     for call in reversed(function.calls):
-        if Local(call.name) in live or not _is_pure(call):
+        if Local(call.name) in live or not is_pure(call):
             kept.append(call)
             live.update(map(_cell_key, (call.callee, *call.args)))
     return attrs.evolve(function, calls=tuple(reversed(kept)))

@@ -75,7 +75,14 @@ class Outcome:
     `checked` remembers the verdict on each signature, since a program repeats a few of them many times.
     """
 
-    def __init__(self, op: Primitive | Deferred, args: Sequence[Any], declared: Any, key: Any, checked: dict[Hashable, Any]) -> None:
+    def __init__(
+        self,
+        op: Primitive | Deferred,
+        args: Sequence[Any],
+        declared: Any,
+        key: Any,
+        checked: dict[Hashable, Any],
+    ) -> None:
         self.reads: list[Cell] = []
         self.writes: list[Cell] = []
         self.fault: tuple[Kind, str] | None = None
