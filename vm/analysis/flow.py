@@ -43,7 +43,7 @@ class Access(NamedTuple):
 
 
 class _Relay(Function):
-    """`f(*args)`, for an `f` that is one of many functions. They reach each other through it, not in pairs."""
+    """`f(*args)`, for an `f` that is one of many. They reach each other through it, not in pairs."""
 
 
 @cache
