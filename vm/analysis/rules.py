@@ -12,7 +12,7 @@ from ..values import dtypes
 from ..values.closure import Closure
 from ..values.meta import UNKNOWN, MetaTensor
 from ..values.monads import Monad
-from ..values.trees import leaves
+from ..values.trees import leaves, mapped
 from .abstract import (
     CONSOLE,
     NEVER,
@@ -176,15 +176,20 @@ class Outcome:
         if op.views:
             base, kind = frozenset(cells_of(args[0])), open_type(self._declared) if kind is UNKNOWN else kind
             return tuple(Held(part, base) for part in kind) if isinstance(kind, tuple) else Held(kind, base)
+        match kind, self._declared:
+            case (MetaTensor() as indices, values), (MetaTensor(dtypes.int32), _) if (
+                self._name in _ONCE_INT32
+            ):
+                kind = indices.like(dtype=dtypes.int32), values
         if isinstance(op.returns, int | tuple):
-            return args[op.returns] if isinstance(op.returns, int) else tuple(args[i] for i in op.returns)
-        if isinstance(kind, tuple):
-            scratch = getattr(op, "unspecified", ())
-            kind = tuple(UNKNOWN if i in scratch else item for i, item in enumerate(kind))
-            match self._declared:
-                case (MetaTensor(dtypes.int32), _) if self._name in _ONCE_INT32 and kind[0] is not UNKNOWN:
-                    kind = kind[0].like(dtype=dtypes.int32), kind[1]
-        return self._new(kind)
+            result = mapped(args.__getitem__, op.returns)
+        else:
+            result = self._new(kind)
+        # Scratch space has whatever type an implementation likes.
+        scratch = op.unspecified if isinstance(getattr(op, "unspecified", None), tuple) else ()
+        if isinstance(result, tuple):
+            return tuple(blurred(item) if i in scratch else item for i, item in enumerate(result))
+        return blurred(result) if scratch else result
 
     def _structural(self, op: Structural, args: Sequence[Any]) -> Any:
         family = _family(type(op))
