@@ -131,7 +131,7 @@ class Draw:
     def _floats(self, count: int, dtype: DType, flavour: str) -> NDArray[Any]:
         values = 1.5 * self.rng.standard_normal(count)
         reach = {dtypes.float16: 4.8, dtypes.float64: 300}.get(dtype, 37)  # decimal exponent of the largest
-        exponents = {
+        exponents: dict[str, tuple[float, float]] = {
             "spread": (-4, 1.5),
             "large": (1, 3),
             "huge": (0.55 * reach, 0.7 * reach),
