@@ -137,8 +137,7 @@ class Summary:
     def _changed(self, word: str, all_: list[Change], shown: Sequence[Change]) -> Iterator[Block]:
         if all_:
             yield Heading(f"{word} since the baseline: {len(all_):,}{self._cut(all_, shown)}")
-            lines = [[Code(each.name), each.was, each.now, codes(each.dtypes)] for each in shown]
-            yield Table(["op or model", "was", "now", f"dtypes {word.lower()}"], lines)
+            yield Bullets(list(map(_change, shown)))
 
     def _cut(self, all_: Sequence[object], shown: Sequence[object]) -> str:
         return f" (the first {len(shown)})" * (len(shown) < len(all_))
@@ -236,6 +235,11 @@ class Summary:
         if attributes:
             yield Heading("The attribute values of their calls")
             yield Bullets(attributes)
+
+
+def _change(change: Change) -> Text:
+    state = f"still {change.now}" if change.was == change.now else f"{change.was} -> {change.now}"
+    return [Code(change.name), f": {state}", ["; dtypes: ", codes(change.dtypes)] if change.dtypes else ""]
 
 
 def _values(op: str, attributes: Mapping[str, Iterable[str]]) -> Text:

@@ -86,6 +86,12 @@ function listing(shown) {
   });
 }
 
+// A line breaks between words, and not at the hyphen of a path.
+function command(text) {
+  const words = text.split(" ").flatMap((word) => [" ", element("span", {}, word)]);
+  return element("pre", { class: "wrapped" }, ...words.slice(1));
+}
+
 function failure(each, dtype) {
   const kind = each.kind === each.verdict ? "" : ` (${each.kind})`;
   const calls = dtype ? each.dtypes[dtype] : Object.values(each.dtypes).reduce((a, b) => a + b, 0);
@@ -137,7 +143,7 @@ function details(name, dtype) {
     op.module ? "" : soft("The reference does not have this op."),
     ...failures.flatMap((each) => failure(each, dtype)),
     replays.length ? element("h3", {}, "Replay") : "",
-    ...replays.map((replay) => element("pre", { class: "wrapped" }, replay)),
+    ...replays.map(command),
     ...(dtype ? [] : table("Test calls", counts)),
     ...usage(op),
     ...(models.length ? [element("h3", {}, `Needed by ${counted(models.length, "model")}`), soft(models.join(", "))] : []),
