@@ -56,6 +56,7 @@ def found(body, rest=""):
         ("return Load(a, U), switch_layer(i, (Partial(bump, b), Partial(bump, a)))(U)", "a"),
         ('return Load(a, U), Partial(op("Assign"), a)(x, U)', "a"),
         ("return pick(a, a, U)", "a"),
+        ("k = Tensor([0.0, 0.0]); return pick(k, k, U)", "p"),
         ("return Switch(i, x, x), Assign(i, Tensor(1, int32), U)", "i"),
         ("return BroadcastTo(x, shape=(i, 2)), Assign(i, Tensor(1, int32), U)", "i"),
         ("return Print(x, IO), Print(a, IO)", "IO"),

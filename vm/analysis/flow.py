@@ -172,6 +172,8 @@ class Flow:
             labels = {
                 name: " or ".join(sorted(set(map(caller.label, cells)))[:3]) for name, cells in behind.items()
             }
+            inputs = list(function.inputs)  # a cell that has no name goes by the input that brings it
+            labels |= {name: inputs[name.key[0][0]] for name, label in labels.items() if label == CONSTANT}
             known[key] = known.setdefault(key_of(args), Context(function, args, labels))
         return known[key], behind
 
