@@ -5,7 +5,7 @@ signature and leave a plan. This is also the one place where floats are widened 
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -211,9 +211,13 @@ def _viewing(op: "Primitive", rest: list[Any], result_type: Any) -> Plan:
     def plan(compute: Function, args: Sequence[Any]) -> Any:
         if count is None:
             return View(args[0], lambda base: np.asarray(compute(base, *rest)), name)
-        parts = range(count)
-        return tuple(
-            View(args[0], lambda base, i=i: np.asarray(compute(base, *rest)[i]), name) for i in parts
-        )
+        last: list[Any] = [None, None]  # the base's array and its parts, so that reading all is not quadratic
+
+        def part(i: int, base: Any) -> Any:
+            if last[0] is not base:
+                last[:] = base, compute(base, *rest)
+            return np.asarray(last[1][i])
+
+        return tuple(View(args[0], partial(part, i), name) for i in range(count))
 
     return plan

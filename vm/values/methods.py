@@ -68,9 +68,9 @@ class Methods:
     def argmax(self, axis: int | None = None, keepdims: bool = False) -> "Tensor":
         return _position("Argmax", self, axis, keepdims, dtypes.int64)
 
-    def argmin(self, axis: int | None = None, keepdims: bool = False) -> "Tensor":
-        """As in MindSpore, the result is int32, where that of `argmax` is int64."""
-        return _position("Argmin", self, axis, keepdims, dtypes.int32)
+    def argmin(self: Any, axis: int | None = None, keepdims: bool = False) -> "Tensor":
+        """As in MindSpore, the result is int32 unless `self` is 0-d. That of `argmax` is always int64."""
+        return _position("Argmin", self, axis, keepdims, dtypes.int32 if self.ndim else dtypes.int64)
 
     def abs(self) -> "Tensor":
         return op("Abs")(self)
