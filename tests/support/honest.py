@@ -146,6 +146,12 @@ def gelu_by_erf(op, x, approximate="none"):
     return (0.5 * wide(x) * (1 + special.erf(wide(x) * 0.7071067811865476))).astype(x.dtype)
 
 
+@honest("TopK")
+def the_largest_values_an_ulp_off(op, x, k):
+    values, indices = right(op, x, k)
+    return np.where(np.isfinite(values), np.nextafter(values, np.float32(0)), values), indices
+
+
 @honest("Svd")
 def singular_vectors_of_the_other_sign(op, x):
     s, u, v = right(op, x)

@@ -87,8 +87,9 @@ class MindSpore(Backend):
             raise NotImplementedError(self._lacking[signature])
         try:
             theirs = [mapped(_export, arg) for arg in args]
-            for i in op.writes:
-                theirs[i] = ms.Parameter(theirs[i], name=f"p{i}")
+            for i, arg in enumerate(args):
+                if i in op.writes and isinstance(arg, Tensor):
+                    theirs[i] = ms.Parameter(theirs[i], name=f"p{i}")
             primitive = _primitive(op)
             result = (Compiled(primitive) if self.mode in JIT_LEVELS else primitive)(*theirs)
             result, after = mapped(_import, (result, theirs))  # kernels run late, and may fail only here

@@ -68,11 +68,12 @@ def judge(case: Case, reply: Answer | NoAnswer) -> Outcome:
 def _faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outcome]:
     op, case = oracle.op, oracle.case
     results = list(_parts("output", (-1,), got.result, want.result, getattr(op, "unspecified", ())))
-    written = [Part(f"written input {i}", (i,), got.after[i], want.after[i]) for i in op.writes]
+    written = [Part(f"written input {i}", (i,), got.after[i], want.after[i]) for i in want.after]
     for part in results + written:
         yield from _type_faults(part, any_size=op.random and _has_open_size(oracle))
     admitted = oracle.admits(got.result)
-    if admitted is False:
+    # A property may ask for the very values of the input, but a rounding of the reference's answer is right.
+    if admitted is False and (op.random or any(any(_value_faults(oracle, part)) for part in results)):
         yield Outcome("value", "the output is none of the right answers", got.result, want.result)
     for part in [] if op.random else written + results * (admitted is None):
         yield from _value_faults(oracle, part)
@@ -118,7 +119,7 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
             yield part.failure("value", f" is {part.got!r}, want {part.want!r}")
         return
     # MindSpore holds a Python float in float32.
-    got, first = (np.asarray(x, np.float32) if type(x) is float else x for x in (part.got, part.want))
+    got, first = (np.asarray(x, np.float32 if type(x) is float else None) for x in (part.got, part.want))
     if got.tobytes() == first.tobytes():
         return
     if getattr(oracle.op, "signs_zero", False) and dtypes.dtype(got.dtype).kind == "f":

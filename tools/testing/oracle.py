@@ -83,9 +83,10 @@ class Oracle:
         """
         for seed in range(count):
             try:
-                yield tuple(_evaluate(_moved(self.case, seed, each), precise) for each in (terms, None))
+                moved, nudged = (_evaluate(_moved(self.case, seed, n), precise) for n in (terms, None))
             except REFUSALS:
                 continue
+            yield moved, nudged
 
 
 def _evaluate(case: Case, getter: Any) -> Answer:
@@ -94,7 +95,7 @@ def _evaluate(case: Case, getter: Any) -> Answer:
     with console.holding_prints(), transaction([streams.SHARED], keep=False):
         result = getter(op)(*args)
     aliases = any(result is arg for arg in leaves(args))
-    return Answer(plain(result), {i: plain(args[i]) for i in op.writes}, aliases)
+    return Answer(plain(result), {i: plain(args[i]) for i in op.writes if i < len(args)}, aliases)
 
 
 def _moved(case: Case, seed: int, terms: int | None) -> Case:
