@@ -25,6 +25,8 @@ class Backend:
     """The modes that it can run in."""
     native: bool = False
     """Whether a call can damage its process unnoticed. If so, each op is tested in a fresh one."""
+    stride: int = 1
+    """Where calls are dear: a run with no budget takes one sample in so many."""
 
     def __init__(self, mode: str = "pynative") -> None:
         self.mode = mode

@@ -61,6 +61,7 @@ class MindSpore(Backend):
 
     modes = ("pynative", *JIT_LEVELS)
     native = True
+    stride = 4  # most calls compile a kernel, which takes milliseconds
 
     def __init__(self, mode: str = "pynative") -> None:
         super().__init__(mode)

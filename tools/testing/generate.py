@@ -19,8 +19,13 @@ DRAWS_OF_FIRST = 3
 _PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes.float16)
 
 
-def cases_of(name: str, among: Sequence[str] | None, seed: int = 0, budget: int | None = None) -> list[Case]:
-    """The cases of an op in the dtypes `among`, the valid ones first. A case depends on its id alone."""
+def cases_of(
+    name: str, among: Sequence[str] | None, seed: int = 0, budget: int | None = None, stride: int = 1
+) -> list[Case]:
+    """The cases of an op in the dtypes `among`, the valid ones first. A case depends on its id alone.
+
+    Of each draw it takes one sample in `stride`, and another one from draw to draw.
+    """
     op: Any = reference.primitive(name)
     order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.ALL)) if each in op.dtypes]
     chosen = [each for each in order if among is None or each.name in among] if hasattr(op, "samples") else []
@@ -28,7 +33,7 @@ def cases_of(name: str, among: Sequence[str] | None, seed: int = 0, budget: int 
         case
         for dtype in chosen
         for draw in range(DRAWS_OF_FIRST if dtype is order[0] else 1)
-        for case in _drawn(op, dtype, seed, draw)
+        for case in _drawn(op, dtype, seed, draw, stride)
     ]
     if budget is not None and len(cases) > budget:
         cases = [cases[i * len(cases) // budget] for i in range(budget)]
@@ -38,9 +43,10 @@ def cases_of(name: str, among: Sequence[str] | None, seed: int = 0, budget: int 
     return sorted(cases, key=lambda case: case.why is not None)
 
 
-def _drawn(op: Any, dtype: DType, seed: int, draw: int) -> Iterator[Case]:
-    for flavour in flavours_of(op, dtype):
-        for i, sample in enumerate(samples_of(op, dtype, flavour, seed << 20 | draw)):
+def _drawn(op: Any, dtype: DType, seed: int, draw: int, stride: int = 1) -> Iterator[Case]:
+    for first, flavour in enumerate(flavours_of(op, dtype), draw + dtypes.ALL.index(dtype)):
+        samples = enumerate(samples_of(op, dtype, flavour, seed << 20 | draw))
+        for i, sample in islice(samples, first % stride, None, stride):
             name = f"{op.__name__}-{dtype.name}-{flavour}-{seed}.{draw}.{i}"
             case = Case(
                 name, op.__name__, sample.attributes, mapped(_array, sample.args), dtype.name, sample.why, i

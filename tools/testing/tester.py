@@ -50,7 +50,7 @@ class Tester:
         declared = self.offer().get(op, [])
         if declared is not None:
             dtypes = [each for each in declared if dtypes is None or each in dtypes]
-        return cases_of(op, dtypes, seed, budget)
+        return cases_of(op, dtypes, seed, budget, 1 if budget else self._worker.recipe.kind.stride)
 
     def check(self, case: Case) -> Outcome:
         declared = self.offer().get(case.op, [])
