@@ -98,3 +98,18 @@ def test_a_call_in_a_loop_is_one_fault_and_the_state_stays_the_references(report
 def test_a_right_back_end_has_no_faults(reporting, kernel_file):
     done = reporting("diff", program(NETWORK), "--backend", kernel_file("kernel('Conv2D')(right)"))
     assert (done.status, done.json["faults"]) == (0, [])
+
+
+def test_one_wrong_element_of_a_large_tensor_is_found(reporting, kernel_file):
+    name = kernel_file("""
+        @kernel("Neg")
+        def _(op, x):
+            y = -x.asnumpy()
+            y[-1] += 1
+            return vm.Tensor(y)
+
+        kernel("Abs")(right)
+    """)
+    text = "version = 1\ndef main(x: float32[700001]):\n    a = Abs(x)\n    b = Neg(a)\n    return b\n"
+    [fault] = reporting("diff", program(text), "--backend", name).json["faults"]
+    assert fault["op"] == "Neg" and "[700000]" in fault["message"] and "1 of 700001" in fault["message"]

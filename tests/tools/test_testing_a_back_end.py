@@ -216,3 +216,9 @@ def test_a_case_depends_on_its_id_alone():
 @pytest.mark.parametrize("budget", [1, 30, 500])
 def test_a_budget_is_the_number_of_calls(budget):
     assert len(contents(cases_of("Abs", ["float32"], budget=budget))) == budget
+
+
+def test_a_stride_thins_each_draw_and_still_reaches_each_sample():
+    everything, some = cases_of("Add", ["float32"]), cases_of("Add", ["float32"], stride=4)
+    assert len(some) == pytest.approx(len(everything) / 4, rel=0.1)
+    assert {case.origin for case in some} >= {case.origin for case in everything if "ties" in case.id}

@@ -96,9 +96,13 @@ def identical(a: Any, b: Any) -> bool:
     """Whether the tensors in two plain values agree in every bit."""
     left, right = arrays_in(a), arrays_in(b)
     return len(left) == len(right) and all(
-        x is y or (x.dtype == y.dtype and x.shape == y.shape and x.tobytes() == y.tobytes())
+        x is y or (x.dtype == y.dtype and x.shape == y.shape and np.array_equal(_bits(x), _bits(y)))
         for x, y in zip(left, right)
     )
+
+
+def _bits(array: Any) -> Any:
+    return array.reshape(-1)[:, None].view(f"u{min(array.itemsize, 8)}")
 
 
 def main_dtype(args: Any) -> str:

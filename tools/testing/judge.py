@@ -13,9 +13,9 @@ from ...vm.errors import REFUSALS
 from ...vm.values import dtypes
 from ...vm.values.tensor import meta_of, wrap
 from ...vm.values.trees import leaves
-from .case import Case
+from .case import Case, identical
 from .oracle import Oracle
-from .tolerance import PRECISIONS, allowance, distance, magnitudes
+from .tolerance import PRECISIONS, allowance, distance, is_near, magnitudes, shared_size
 from .verdicts import PASS, Outcome
 from .worker import Answer, NoAnswer
 
@@ -120,19 +120,19 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
         return
     # MindSpore holds a Python float in float32.
     got, first = (np.asarray(x, np.float32 if type(x) is float else None) for x in (part.got, part.want))
-    if got.tobytes() == first.tobytes():
+    if identical(got, first):
         return
     if getattr(oracle.op, "signs_zero", False) and dtypes.dtype(got.dtype).kind == "f":
         flipped = (got == 0) & (first == 0) & (np.signbit(got) != np.signbit(first))
         if flipped.any():
             yield part.failure("value", " has a zero of the wrong sign")
-    scale = _scale(oracle.op)
+    shared = shared_size(first, _scale(oracle.op))
     terms = 1 if isinstance(oracle.op, Elementwise) else _terms(oracle.case, got.size)
-    if (distance(got, first) <= allowance(first, terms, scale)).all():
+    if is_near(got, first, terms, shared):
         return
     want = part.within(oracle.precise).astype(got.dtype, copy=False)
     error = distance(got, want)
-    beyond = _beyond_rounding(oracle, part, got, want, error, allowance(want, terms, scale), terms)
+    beyond = _beyond_rounding(oracle, part, got, want, error, allowance(want, terms, shared), terms)
     if beyond.size:
         yield _described(attrs.evolve(part, want=want), got, error, beyond)
 

@@ -85,17 +85,20 @@ def serve() -> None:
     from .tester import Tester
 
     target, tester = pickle.load(requests), None
+
+    def reply(method: str, args: tuple[Any, ...]) -> tuple[Exception | None, Any]:
+        nonlocal tester
+        try:
+            tester = tester or Tester(**attrs.asdict(target))
+            return None, getattr(tester, method)(*args)
+        except (BackendError, UnknownOpError) as error:
+            return error, None
+        except Exception:
+            return RuntimeError(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None
+
     try:
         while True:
-            method, args = pickle.load(requests)
-            try:
-                tester = tester or Tester(**attrs.asdict(target))
-                reply = None, getattr(tester, method)(*args)
-            except (BackendError, UnknownOpError) as error:
-                reply = error, None
-            except Exception:
-                reply = RuntimeError(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None
-            pickle.dump(reply, replies, pickle.HIGHEST_PROTOCOL)
+            pickle.dump(reply(*pickle.load(requests)), replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()
     except (EOFError, BrokenPipeError, SystemExit):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ...vm.values import dtypes
 
 FLOAT32_UNIT = 2.0**-23
+PIECE = 1 << 18
 
 
 @attrs.frozen
@@ -83,13 +84,27 @@ def magnitudes(array: NDArray[Any]) -> NDArray[Any]:
     return sizes
 
 
-def allowance(want: NDArray[Any], terms: int, scale: str) -> NDArray[Any]:
+def allowance(want: NDArray[Any], terms: int, shared: float) -> NDArray[Any]:
     """The error that each element may have, before the conditioning of the call is looked at."""
     precision = PRECISIONS.get(dtypes.dtype(want.dtype))
     if precision is None:
         return np.zeros(want.size)
-    sizes = magnitudes(want)
-    shared = {"element": 0.0, "tensor": sizes.max(initial=0), "unit": sizes.max(initial=1)}[scale]
-    sizes *= precision.relative(terms)
-    sizes += precision.floor + float(shared) * precision.shared(terms)
-    return sizes
+    return magnitudes(want) * precision.relative(terms) + (precision.floor + shared * precision.shared(terms))
+
+
+def shared_size(want: NDArray[Any], scale: str) -> float:
+    """The size against which every element's error may be measured, by the op's `error_scale`."""
+    if scale == "element":
+        return 0.0
+    return max([float(scale == "unit"), *(float(magnitudes(piece).max()) for piece in _pieces(want))])
+
+
+def is_near(got: NDArray[Any], want: NDArray[Any], terms: int, shared: float) -> bool:
+    """Whether all is within its allowance. A model's tensors are large, so it goes piece by piece."""
+    pairs = zip(_pieces(got), _pieces(want))
+    return all((distance(a, b) <= allowance(b, terms, shared)).all() for a, b in pairs)
+
+
+def _pieces(array: NDArray[Any]) -> list[NDArray[Any]]:
+    flat = array.ravel()
+    return [flat[start : start + PIECE] for start in range(0, flat.size, PIECE)]

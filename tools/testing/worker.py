@@ -1,6 +1,6 @@
 """A back end in a process of its own, where a crash or a hang costs one call."""
 
-import copy
+import contextlib
 import faulthandler
 import gc
 import multiprocessing
@@ -22,6 +22,7 @@ from ...vm.values.trees import leaves
 from ..backends.base import Backend, BackendError, MemoryFault
 from ..backends.locate import Recipe
 from .case import Case, identical, plain
+from .channel import receive, send
 
 LOAD_TIMEOUT = 300.0
 # A fork has numpy, the ops and a plugin's imports already, so a worker starts in milliseconds.
@@ -67,7 +68,7 @@ class Worker:
         if self._process is None:
             self._start()
         try:
-            self._channel.send(case)
+            send(self._channel, case)
         except OSError:
             return self._death()
         return self._receive(self.timeout)
@@ -103,7 +104,7 @@ class Worker:
     def _receive(self, timeout: float) -> Any:
         try:
             if self._channel.poll(timeout):
-                return self._channel.recv()
+                return receive(self._channel)
         except (EOFError, OSError):
             return self._death()
         self.stop()
@@ -132,17 +133,16 @@ def _serve(recipe: Recipe, channel: Any, other_end: Any, log: Path | None) -> No
             name: None if some is None else [t.name for t in some] for name, some in backend.ops().items()
         }
     except BaseException as error:
-        channel.send(NoAnswer("raises", str(error) if isinstance(error, BackendError) else _described(error)))
+        send(
+            channel, NoAnswer("raises", str(error) if isinstance(error, BackendError) else _described(error))
+        )
         return
-    channel.send(offer)
-    while True:
-        try:
-            case = channel.recv()
-        except EOFError:
-            return
-        if log:
-            os.ftruncate(2, 0)  # only this call's output says why it crashed
-        channel.send(answer(backend, case))
+    send(channel, offer)
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            if log:
+                os.ftruncate(2, 0)  # only the last call's output says why it crashed
+            send(channel, answer(backend, receive(channel)))
 
 
 def _prepare(log: Path | None) -> None:
@@ -162,7 +162,7 @@ def _prepare(log: Path | None) -> None:
 
 def answer(backend: Backend, case: Case) -> Answer | NoAnswer:
     op = case.primitive()
-    args = attrs.evolve(case, args=copy.deepcopy(case.args)).cells(op.writes)
+    args = case.cells(op.writes)
     try:
         with np.errstate(all="ignore"):
             result = backend.run(op, args)
