@@ -71,7 +71,7 @@ EXPECTED = {
         MultilabelMarginLoss ROIAlignGrad SparseSegmentMean SparseSegmentMeanGrad SparseSegmentSqrtN
         SparseSegmentSqrtNGrad SparseSegmentSum""",
     "it takes or gives many Python objects": """Chunk InvertPermutation SequenceUnstack Split SplitTensor
-        TensorToList TensorToTuple Unpack Unstack UnstackExtView""",
+        ChunkView SplitTensorView TensorToList TensorToTuple Unpack Unstack UnstackExtView""",
     "scipy's function is dear for each element": """Erfinv IgammaGradA InplaceErfinv
         ParameterizedTruncatedNormal TruncatedNormal""",
 }

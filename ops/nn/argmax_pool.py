@@ -189,6 +189,18 @@ class MaxPoolGradWithIndices(MaxPoolGradWithArgmaxV2):
 
 
 @register
+class MaxPoolWithMask(MaxPoolWithArgmaxV2):
+    """Its mask has a layout of the device's own, and only its gradient reads it. Here it holds positions."""
+
+    unspecified = (1,)
+
+
+@register
+class MaxPoolGradWithMask(MaxPoolGradWithArgmaxV2):
+    """Each element of `dy`, added at its position in the reference's mask from `MaxPoolWithMask`."""
+
+
+@register
 class MaxPool3DWithArgmax(DilatedPooling3D, ArgmaxPool):
     """`MaxPoolWithArgmaxV2` for volumes."""
 

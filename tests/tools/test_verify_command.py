@@ -38,6 +38,11 @@ def test_the_exit_status_tells_a_sound_program_from_a_finding_and_from_bad_input
     assert opvm("verify race.opvm --input step.npy")[0] == 2
 
 
+def test_an_export_that_indexes_by_a_counter_with_no_load_has_a_real_race():
+    findings = vm.verify(vm.load(DATA / "formats/racy_export.mindir"))
+    assert [finding.kind for finding in findings] == ["race", "race"]
+
+
 def test_a_witness_shows_both_results_and_a_seed_that_run_repeats(opvm):
     status, printed = opvm("verify race.opvm --witness --input step.npy")
     assert status == 1

@@ -19,9 +19,6 @@ Bound = tuple[Primitive | Deferred, tuple[Any, ...]]
 _SCALAR_OPS = ("add", "sub", "mul", "div", "mod", "pow", "log", "uadd", "usub", "eq", "gt", "ge", "lt", "le")
 _RENAMED = {
     "raise": "Raise",
-    # The mask has a layout of the device's own and only the gradient reads it, so positions serve as well.
-    "MaxPoolWithMask": "MaxPoolWithIndices",
-    "MaxPoolGradWithMask": "MaxPoolGradWithIndices",
     # The names of MindSpore 1.x and of the first releases of 2.x.
     "make_tuple": "MakeTuple",
     "tuple_getitem": "TupleGetItem",

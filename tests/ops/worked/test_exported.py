@@ -94,6 +94,7 @@ def test_attributes_may_stand_before_the_last_argument():
     assert (op.training, op.eps, args[7:]) == (True, 0.5, ((1, 0, 1),))
 
 
+@covers("MaxPoolWithMask", "MaxPoolGradWithMask")
 def test_the_mask_of_a_pooling_leads_its_gradient_to_the_maxima():
     x, attributes = tensor([[[[1, 4], [3, 2]]]]), ((2, 2), None, (0, 0), (1, 1), False, vm.int64.type_id)
     op, args = bind_exported("MaxPoolWithMask", {}, (x, *attributes), trailing=True)
