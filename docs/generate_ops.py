@@ -16,8 +16,8 @@ GROUPS = {"bool": dtypes.BOOL, "ints": dtypes.INTS, "floats": dtypes.FLOATS, "co
 
 HEAD = """# The ops
 
-{count:,} primitives, each written as `Name(attributes)(arguments)`. `generate_ops.py` writes this page from the
-registry. The dtypes are those of the op's data, and "floats" includes bfloat16.
+{count:,} primitives, each written as `Name(attributes)(arguments)`. `generate_ops.py` writes this page
+from the registry. The dtypes are those of the op's data, and "floats" includes bfloat16.
 """
 
 
