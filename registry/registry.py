@@ -141,4 +141,6 @@ vm_impl_registry = Registry()
 
 def get_vm_impl_fn(primitive: Any) -> Callable[..., Any]:
     """The function that runs `primitive` on Tensors: the user's if there is one, else the built-in."""
+    if not isinstance(getattr(primitive, "name", None), str):
+        raise TypeError(f"get_vm_impl_fn takes a primitive such as ops.Add(), but got {primitive!r}")
     return vm_impl_registry.get(primitive.name)(primitive)

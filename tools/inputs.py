@@ -4,6 +4,7 @@ import math
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,18 @@ from ..vm.values.trees import leaves, mapped
 
 OPEN_SIZE = 2
 """The size that a made-up input has where the program leaves it open."""
+
+# numpy reads a header with Python's own parser, and lets its errors through.
+_DAMAGE = (
+    ValueError,
+    EOFError,
+    RuntimeError,
+    OverflowError,
+    SyntaxError,
+    TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def read_inputs(program: vm.Program, paths: Sequence[AnyPath]) -> tuple[Any, ...]:
@@ -63,7 +76,7 @@ def _arrays(path: AnyPath) -> dict[str, NDArray[Any]]:
                     }
             file.seek(0)
             return {"": np.lib.format.read_array(file)}
-        except (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        except _DAMAGE as error:
             if "allow_pickle" in str(error):
                 raise ValueError("it holds pickled Python objects, which opvm never unpickles") from None
             raise ValueError(f"this is not a whole .npy or .npz file ({error})") from None

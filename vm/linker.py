@@ -88,11 +88,7 @@ def link(program: Program, registry: Registry | Reference, execute: Any) -> Link
         and linked.getters == list(map(registry.registered, linked.names))
     ):
         return linked
-    unknown = {
-        op.name for op in program.primitives if isinstance(op, Foreign) and not registry.registered(op.name)
-    }
-    if unknown:
-        raise UnknownOpError.of(unknown, reference.names())
+    _require_known_ops(program, registry)
     codes = {name: Code(function, registry, execute) for name, function in program.functions.items()}
     outer: dict[Name, Any] = {FunctionName(name): code for name, code in codes.items()}
     outer |= {ParameterName(name): cell for name, cell in program.parameters.items()}
@@ -105,6 +101,18 @@ def link(program: Program, registry: Registry | Reference, execute: Any) -> Link
         next(iter(codes.values())), cells, names, list(map(registry.registered, names))
     )
     return linked
+
+
+def _require_known_ops(program: Program, registry: Registry | Reference) -> None:
+    places: dict[str, str] = {}
+    for op in program.primitives:
+        if isinstance(op, Foreign) and not registry.registered(op.name):
+            places.setdefault(op.name, op._found_at)
+    if places:
+        error = UnknownOpError.of(places, reference.names())
+        for name in filter(places.get, places):
+            locate(error, f"{places[name]}: {name}")
+        raise error
 
 
 class _FunctionLinker:

@@ -17,6 +17,7 @@ from .values import streams
 from .values.dtypes import ALL, DTypes
 from .values.meta import UNKNOWN, Undecided
 from .values.monads import Monad
+from .values.observer import clock
 from .values.tensor import Tensor
 
 Class = TypeVar("Class", bound="type[Primitive]")
@@ -98,7 +99,10 @@ class Primitive:
     @property
     def identity(self) -> tuple[Any, ...]:
         """Equal for two ops that do the same."""
-        return type(self), self._spelled
+        if self._spelled or type(self).__init__ is object.__init__:
+            return type(self), self._spelled
+        # A constructor that is written by hand may keep anything, so such an op equals only itself.
+        return type(self), vars(self).setdefault("_serial", next(clock))
 
     @property
     def seeds(self) -> tuple[int, ...]:

@@ -59,6 +59,8 @@ class Deferred:
 class Foreign(Primitive):
     """An op that the reference does not know. It runs if a user registers a getter for its name."""
 
+    _found_at = ""  # the file and the line, if it comes from a text
+
     def __init__(self, name: str, attributes: Mapping[str, Any]) -> None:
         self._name, self._attributes = name, dict(attributes)
         vars(self).update({key: value for key, value in attributes.items() if not hasattr(Foreign, key)})

@@ -72,6 +72,8 @@ class switch_layer(Structural, Op):
     """The item of `branches` at `index`, which may count from the end."""
 
     def compute(self, index: Any, branches: Any) -> Any:
+        if not (isinstance(branches, tuple | list) or branches is UNKNOWN):
+            raise TypeError(f"`branches` must be a tuple, but got {meta_of(branches)!r}")
         index, count = _number(index, "index", "iu"), len(branches)
         require(-count <= index < count, f"`index` is {index}, but there are {count} branches", IndexError)
         return branches[index]

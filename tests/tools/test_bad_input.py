@@ -198,3 +198,27 @@ def test_two_threads_trace_and_run_at_once():
             assert list(pool.map(count, [1, 100])) == [435, 43500]
     finally:
         sys.setswitchinterval(interval)
+
+
+@pytest.mark.parametrize(("good", "bad"), [(b"(2,)", b"(2, "), (b"'<f8'", b"'<,8'")])
+def test_an_array_with_a_damaged_header_is_refused(good, bad, capsys):
+    np.save("x.npy", np.ones(2))
+    Path("x.npy").write_bytes(Path("x.npy").read_bytes().replace(good, bad))
+    assert main(["run", str(EXAMPLES / "counter.opvm"), "--input", "x.npy"]) == 2
+    assert capsys.readouterr().err.startswith("opvm: x.npy: ")
+
+
+def test_a_misspelt_op_is_told_by_line(capsys):
+    Path("p.opvm").write_text(
+        "version = 1\ndef main():\n    x = Addd(1, 2)\n    return Mull(x, Addd(x, x))\n"
+    )
+    assert main(["run", "p.opvm"]) == 2
+    assert capsys.readouterr().err.splitlines()[1:] == ["  p.opvm, line 3: Addd", "  p.opvm, line 4: Mull"]
+
+
+def test_the_budget_of_calls_ends_a_loop_op_too(capsys):
+    Path("p.opvm").write_text(
+        "version = 1\ndef same(x):\n return x\ndef main():\n return WhileLoop(same, same, 1)\n"
+    )
+    assert main(["run", "p.opvm", "--max-calls", "100"]) == 2
+    assert "--max-calls" in capsys.readouterr().err

@@ -1,3 +1,6 @@
+import dataclasses
+import types
+
 import numpy as np
 import pytest
 from opvm import ops, vm
@@ -334,3 +337,90 @@ def test_a_number_from_a_loop_may_go_wherever_a_number_does():
 
     with pytest.warns(RuntimeWarning, match="runs eagerly"):
         gives(vm.jit(f)(tensor([[0, 0, 5]])), [3], "int32")
+
+
+@every_mode
+def test_one_tensor_given_twice_is_one_object(mode):
+    f = run_with_mode(lambda a, b: a * 2 if a is b else a + b * 3)
+    x = tensor([1])
+    assert [f(x, y, mode=mode).item() for y in (x, tensor([1]), x)] == [2, 4, 2]
+
+
+def test_a_program_traced_on_one_tensor_twice_has_two_inputs():
+    x = tensor([1])
+    assert vm.trace(lambda a, b: a - b, x, x)(tensor([5]), x).item() == 4
+
+
+settings = types.ModuleType("settings")
+
+
+@every_mode
+def test_a_change_from_outside_is_seen_wherever_the_value_is_kept(mode):
+    @dataclasses.dataclass(slots=True)
+    class Options:
+        offset: int = 0
+
+    class Net(vm.Cell):
+        bias = 0
+
+        def __init__(self):
+            self.w = vm.Parameter(tensor([1]))
+
+        def helper(self):
+            return len(seen)
+
+        def construct(self, x):
+            frozen = 1 - len(self.trainable_params())
+            return x + self.bias + self.helper() + options.offset + settings.shift + frozen
+
+    net, options, seen, settings.shift = Net(), Options(), set(), 0
+    f = run_with_mode(net)
+    changes = [
+        lambda: None,
+        lambda: setattr(Net, "bias", 1),
+        lambda: seen.add("a"),
+        lambda: setattr(options, "offset", 1),
+        lambda: setattr(settings, "shift", 1),
+        lambda: setattr(net.w, "requires_grad", False),
+    ]
+    for count, change in enumerate(changes):
+        change()
+        assert f(tensor([0]), mode=mode).item() == count
+
+
+def test_a_seeded_op_that_is_made_in_a_loop_starts_afresh_in_each_round():
+    def f(x):
+        return ops.ForiLoop()(0, 2, lambda i, total: total + ops.StandardNormal(seed=3)((2,)), x)
+
+    with pytest.warns(RuntimeWarning, match="seeded random op"):
+        assert_same(vm.jit(f)(tensor([0, 0])), ops.StandardNormal(seed=3)((2,)) * 2)
+
+
+@every_mode
+def test_two_ops_with_a_constructor_of_their_own_are_not_taken_for_one(mode):
+    class Scale(vm.Primitive):
+        def __init__(self, factor):
+            self.factor = factor
+
+        def infer(self, x):
+            return x
+
+        def compute(self, x):
+            return x * self.factor
+
+    f = run_with_mode(lambda x: Scale(2)(x) + Scale(3)(x))
+    assert f(tensor([1]), mode=mode).item() == 5
+
+
+@every_mode
+def test_a_kernel_that_is_registered_later_runs_and_may_return_a_new_tensor(mode):
+    p = vm.Parameter(tensor([0]))
+    f = run_with_mode(lambda x: ops.Assign()(p, x) + ops.Square()(tensor([3])))
+    assert f(tensor([1]), mode=mode).item() == 10
+    vm_impl_registry.register("Square")(lambda op: lambda x: tensor([100]))
+    vm_impl_registry.register("Assign")(lambda op: lambda p, x: vm.Tensor(p.assign_value(x)))
+    try:
+        assert [f(tensor([n]), mode=mode).item() for n in (1, 2)] == [101, 102]
+    finally:
+        vm_impl_registry.unregister("Square")
+        vm_impl_registry.unregister("Assign")

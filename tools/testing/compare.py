@@ -60,6 +60,7 @@ def _difference(got: Any, want: Any, rtol: float | None, atol: float | None, che
         return f"got the dtype {a.dtype}, but expected {b.dtype} (check_dtype=False allows that)"
     if a.dtype.kind in "biu" or (b.dtype.kind in "biu" and isinstance(want, typed)):
         error = np.asarray(abs(a.astype(object) - b.astype(object)))
+        error = np.where(error == error, error, np.inf)  # a NaN is the worst
         return _summary(np.asarray(error != 0), error, a, b, "")
     default = max(_TOLERANCES.get(each.dtype.name, _DOUBLE_TOLERANCE) for each in (a, b))
     rtol, atol = (default if given is None else given for given in (rtol, atol))

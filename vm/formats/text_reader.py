@@ -10,7 +10,7 @@ from ..errors import FormatError, require
 from ..limits import allowed
 from ..names import Names
 from ..primitive import Primitive
-from ..program import Call, Function, FunctionName, Local, Name, ParameterName, Program
+from ..program import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Program
 from ..values import dtypes
 from ..values.dtypes import DType
 from ..values.meta import MetaTensor
@@ -158,6 +158,8 @@ class _Reader:
                 callee = self.value(node.func)
                 require(isinstance(callee, Name | Primitive), f"`{_shown(node.func)}` is not a function")
                 require(not attributes, "a function takes its arguments by position")
+        if isinstance(callee, Foreign):
+            callee._found_at = f"{self.source}, line {node.lineno}"
         return self.add(callee, args, name, kind, scope)
 
     def add(

@@ -19,6 +19,10 @@ class Cell:
         vars(cell)["_born"] = next(clock)
         return cell
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy has its own date, since that of another process would mislead a trace."""
+        return {name: value for name, value in vars(self).items() if name != "_born"}
+
     def construct(self, *args: Any, **keywords: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} has no `construct`")
 

@@ -1,7 +1,9 @@
 """Tells whether the Python values that a trace baked in are still the same."""
 
 import functools
+import sys
 import types
+from collections import deque
 from collections.abc import Hashable, Iterator
 from typing import Any
 
@@ -13,6 +15,7 @@ from ..values.tensor import Tensor, meta_of
 from .cell import Cell
 
 _DEPTH = 3  # how far plain objects and helper functions are followed; containers and Cells always are
+_LIBRARIES = sys.stdlib_module_names | {"opvm", "numpy"}
 
 
 class _Same:
@@ -31,7 +34,7 @@ class _Same:
 def signature(arguments: Any) -> Hashable:
     """What a trace depends on in the arguments: the types of tensors, and all of anything else."""
     if isinstance(arguments, Tensor):
-        return meta_of(arguments), arguments._updates_in_place, arguments._origin is None
+        return meta_of(arguments), getattr(arguments, "requires_grad", None), arguments._origin is None
     if isinstance(arguments, tuple | list):
         return type(arguments), *map(signature, arguments)
     if isinstance(arguments, dict):
@@ -45,7 +48,7 @@ def fingerprint(value: Any, depth: int = _DEPTH, seen: set[int] | None = None) -
     if isinstance(value, Number | str | bytes | slice | np.generic | None):
         return type(value), repr(value)
     if isinstance(value, Tensor):
-        return _Same(value), meta_of(value)
+        return _Same(value), signature(value)
     if isinstance(value, np.ndarray):
         return value.dtype, value.shape, hash(value.tobytes())
     if isinstance(value, Primitive) and not value.random:
@@ -53,7 +56,7 @@ def fingerprint(value: Any, depth: int = _DEPTH, seen: set[int] | None = None) -
     if id(value) in seen:
         return None
     seen.add(id(value))
-    if isinstance(value, tuple | list | dict):
+    if isinstance(value, tuple | list | dict | set | deque):
         items = [*value, *value.values()] if isinstance(value, dict) else value
         return type(value), *(fingerprint(item, depth, seen) for item in items)
     if isinstance(value, types.MethodType):
@@ -69,15 +72,38 @@ def _parts(value: Any) -> Iterator[Any]:
                 yield cell.cell_contents
             except ValueError:  # a variable that has no value yet
                 continue
-        if value.__globals__.get("__name__", "").partition(".")[0] != "opvm":
-            yield from (value.__globals__.get(name) for name in _global_names(value.__code__))
+        if _is_users(value.__globals__.get("__name__")):
+            names = _global_names(value.__code__)
+            found = [value.__globals__.get(name) for name in names]
+            yield from (*found, value.__defaults__, value.__kwdefaults__)
+            for module in found:  # as in `config.scale`
+                if isinstance(module, types.ModuleType) and _is_users(module.__name__):
+                    yield from map(vars(module).get, names)
     elif isinstance(value, functools.partial):
         yield from (value.func, *value.args, *value.keywords.values())
-    elif not isinstance(value, type | types.ModuleType | Primitive):
+    elif isinstance(value, type):
+        yield from _class_members(value)
+    elif isinstance(value, property):
+        yield value.fget
+    elif not isinstance(value, types.ModuleType | Primitive):
         # A jitted function keeps its traces in attributes, and they are no part of what it means.
         wrapped = getattr(value, "__dict__", {}).get("__wrapped__")
         yield from [wrapped] if wrapped else getattr(value, "__dict__", {}).values()
-        yield getattr(type(value), "construct", None)
+        for member in _class_members(type(value)):
+            is_slot = isinstance(member, types.MemberDescriptorType)
+            yield getattr(value, member.__name__, None) if is_slot else member
+
+
+def _class_members(kind: type) -> Iterator[Any]:
+    for base in kind.__mro__:
+        if _is_users(base.__module__):
+            for name, member in vars(base).items():
+                if name == "__call__" or not name.startswith("__"):
+                    yield getattr(member, "__func__", member)  # of a static method or a class method
+
+
+def _is_users(module: str | None) -> bool:
+    return (module or "").partition(".")[0] not in _LIBRARIES
 
 
 @functools.lru_cache(maxsize=1024)

@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 
+from ...registry import vm_impl_registry
 from .. import console
 from ..analysis.passes import optimize
 from ..errors import GuardFailed
@@ -42,12 +43,16 @@ class Jitted:
         if fingerprint(self._function) != self._surroundings or len(self._traces) > _MOST_SIGNATURES:
             self._traces = {}
         try:
-            return self._call(signature((args, keywords)), args, keywords)
+            return self._call(args, keywords)
         finally:
             self._surroundings = fingerprint(self._function)  # what the function changed itself is no news
 
-    def _call(self, key: Hashable, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        traces, inputs = self._traces.setdefault(key, []), tensors_in((args, keywords))
+    def _call(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        inputs, firsts = tensors_in((args, keywords)), {}
+        aliases = tuple(firsts.setdefault(id(cell), position) for position, cell in enumerate(inputs))
+        # An op that gets a kernel of the user's may have been folded away before.
+        key = signature((args, keywords)), aliases, tuple(vm_impl_registry.names())
+        traces = self._traces.setdefault(key, [])
         # A run that fails for any reason is left to Python, which may catch the error or word it better.
         for trace in traces or ():
             if (result := _attempt(trace, inputs, Exception)) is not _FAILED:
@@ -58,7 +63,7 @@ class Jitted:
                     raise Untraceable(
                         f"it looks at its data, and has been traced {MOST_TRACES} times for that"
                     )
-                traces.insert(0, self._traced(args, keywords))
+                traces.insert(0, self._traced(args, keywords, aliases))
                 if (result := _attempt(traces[0], inputs, GuardFailed)) is not _FAILED:
                     return result
                 raise Untraceable("it looks at data that changes within a call, as in the rounds of a loop")
@@ -72,8 +77,8 @@ class Jitted:
             if fingerprint(self._function) != before:  # other traces may have baked in what it has set
                 self._traces = {key: None for key, traces in self._traces.items() if traces is None}
 
-    def _traced(self, args: Sequence[Any], keywords: dict[str, Any]) -> Trace:
-        trace = record(self._function, args, keywords)
+    def _traced(self, args: Sequence[Any], keywords: dict[str, Any], aliases: Sequence[int]) -> Trace:
+        trace = record(self._function, args, keywords, aliases)
         return attrs.evolve(trace, program=optimize(trace.program)) if self._mode == "graph" else trace
 
     def _warn(self, reason: str) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..console import holding_prints
+from ..limits import allowed
 from ..program import Call, Function, FunctionName, Local
 from ..values.lowering import op
 from ..values.observer import observer
@@ -45,7 +46,10 @@ def while_loop(condition: Step, body: Step, state: Any, peel: bool = True) -> An
 
 
 def _looped(condition: Step, body: Step, state: Any) -> Any:
+    limits, rounds = allowed(), 0
     while condition(state):
+        rounds += 1
+        limits.check_calls(rounds)
         state = body(state)
     return state
 

@@ -59,14 +59,19 @@ def tensors_in(args: Any) -> list[Tensor]:
     return [leaf for leaf in leaves(args) if isinstance(leaf, Tensor)]
 
 
-def record(function: Callable[..., Any], args: Sequence[Any], keywords: dict[str, Any]) -> Trace:
-    """Run `function` once, and take back its writes, prints and draws."""
+def record(
+    function: Callable[..., Any], args: Sequence[Any], keywords: dict[str, Any], aliases: Sequence[int] = ()
+) -> Trace:
+    """Run `function` once, and take back its writes, prints and draws.
+
+    `aliases` gives each tensor among the arguments the position of the first one that is the same object.
+    """
     tracer = Tracer()
     given = tensors_in((args, keywords))
-    args, keywords = mapped(
-        lambda leaf: stand_in(leaf) if isinstance(leaf, Tensor) else leaf, (args, keywords)
-    )
-    inputs = tensors_in((args, keywords))
+    inputs = list(map(stand_in, given))
+    inputs = [inputs[first] for first in aliases] or inputs
+    unused = iter(inputs)
+    args, keywords = mapped(lambda leaf: next(unused) if isinstance(leaf, Tensor) else leaf, (args, keywords))
     for hint, arg in (*zip(_names(function, len(args)), args), *keywords.items()):
         for cell in tensors_in(arg):
             name = tracer.entry.input(hint, meta_of(cell))

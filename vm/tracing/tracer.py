@@ -210,13 +210,16 @@ class Tracer:
         names = [read[i] if i in read else self.passed(arg) for i, arg in enumerate(args)]
         if primitive.random and primitive.stream._born > self.entry.started:
             self.own_streams.append(primitive.stream)
+            if self.recording.outer and primitive.stream._born > self.recording.started:
+                self.give_up("it makes a seeded random op anew in each round of a loop")
         return self.recording.call(primitive, names, cells, () if primitive.writes else None)
 
     def _result(self, primitive: Primitive, args: Sequence[Any], result: Any, name: Any) -> Any:
         is_structural = isinstance(primitive, Structural)
         if is_structural:
             result = mapped(stand_in, result)
-        if primitive.returns is None:
+        # A user's kernel may return a new tensor where ours returns the cell that it wrote.
+        if primitive.returns is None or not {*map(id, leaves(result))} <= {*map(id, args)}:
             self.bind(result, lambda: name, shared=is_structural or primitive.views)
         if not _follows_from_types(primitive, args) and not primitive.io:
             is_plain = not any(map(is_traced, leaves(result)))
