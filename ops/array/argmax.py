@@ -57,6 +57,8 @@ class Extreme(Op):
         yield cls.sample(draw, draw((0, 3)), 1)
         for why, shape in ("the axis is out of range", (2, 3)), ("the axis is empty", (2, 3, 0)):
             yield cls.sample(draw, draw(shape), 2).refused(why)
+        if draw.flavour == "wide":
+            yield cls.sample(draw, draw.neighbours((7, 5)), -1)
 
 
 @register

@@ -98,6 +98,8 @@ class Gather(GatherV2):
         yield call(draw((2, 3, 5, 2)), draw.indices((2, 4), 5), 2, batch_dims=draw.choice(1, -1))
         yield call(draw((2, 3, 4)), draw.indices((2, 3, 2, 2), 4), 2, batch_dims=2)
         yield refused("the batches differ", draw((2, 3)), draw.indices((3, 1), 3), 1, batch_dims=1)
+        if draw.is_main:
+            yield call(draw((301, 3)), draw.indices((131,), 301), 0)
 
 
 @register

@@ -83,6 +83,12 @@ class Concat(Moving):
         yield refused("the other sizes differ", (draw((2, 3)), draw((2, 4))))
         yield refused("the axis is out of range", (draw((2, 3)), draw((2, 3))), axis=2)
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        if draw.is_main:
+            yield call(tuple(draw((2, i % 3 + 1)) for i in range(9)), axis=-1)
+
 
 @register
 class SequenceConcat(Concat):

@@ -47,6 +47,12 @@ class Transpose(Moving):
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("this is not a permutation", draw((2, 3)), draw.choice((0, 0), (0, 2), (0,)))
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        if draw.is_main:  # several tiles each way
+            yield call(draw((37, 67)), (1, 0))
+
 
 @register
 class TransposeView(Transpose):

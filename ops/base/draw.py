@@ -42,6 +42,11 @@ class Draw:
     def __init__(self, dtype: DType, flavour: str, rng: "np.random.Generator") -> None:
         self.dtype, self.flavour, self.rng = dtype, flavour, rng
 
+    @property
+    def is_main(self) -> bool:
+        """Whether this is plain float32 or int32, to which an op may confine its larger and rarer samples."""
+        return self.flavour == "plain" and self.dtype in (dtypes.float32, dtypes.int32)
+
     def __call__(self, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
         """Data in the current flavour."""
         dtype = dtype or self.dtype
@@ -58,6 +63,12 @@ class Draw:
             return cast(self.rng.uniform(low, high, shape), dtype)
         low = math.ceil(low if dtype.kind == "i" else max(low, 0))
         return cast(self.rng.integers(low, max(low, math.floor(high)), shape, endpoint=True), dtype)
+
+    def neighbours(self, shape: Shape) -> NDArray[Any]:
+        """A few adjacent values of the dtype, which a tolerance or a conversion to float would merge."""
+        start = np.iinfo(self.dtype.numpy).max // 2 if self.dtype.kind in "iu" else 1
+        bits = cast(start, self.dtype).view(f"u{self.dtype.itemsize}")
+        return np.asarray(bits + self.rng.integers(0, 3, shape).astype(bits.dtype)).view(self.dtype.numpy)
 
     def indices(self, shape: Shape, bound: int, negative: bool = False, unique: bool = False) -> NDArray[Any]:
         """int32 or int64 positions below `bound`. They repeat unless `unique`."""

@@ -33,7 +33,7 @@ class Elementwise(Op):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
         yield from draw.shapes()
-        if draw.flavour == "plain" and draw.dtype in (dtypes.float32, dtypes.int32):
+        if draw.is_main:
             yield (4099,)  # longer than the blocks that kernels work in
 
 
@@ -95,6 +95,9 @@ class Binary(Elementwise):
             yield refused("None is not an operand", None, None)
         else:
             yield refused("the shapes do not broadcast", cls.first(draw, (2, 3)), cls.second(draw, (3, 2)))
+        if draw.is_main and cls.form in ("any", "tensor x", "tensors"):
+            x, y = cls.first(draw, (1, 4)), cls.second(draw, (3, 1))  # each is stretched along another axis
+            yield call(x, y, *cls.rest(draw), **cls.sample_attributes(draw))
 
     @classmethod
     def _operand_samples(cls, draw: Draw) -> Iterator[tuple[Any, Any]]:

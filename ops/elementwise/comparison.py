@@ -47,6 +47,12 @@ class Comparison(Predicate, Binary):
     form = "tensor x"
     widens = False
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        if draw.flavour == "plain" and draw.dtype in REALS and cls.form in ("tensor x", "tensors", "alike"):
+            yield call(draw.neighbours((19,)), draw.neighbours((19,)), *cls.rest(draw))
+
 
 class Ordering(Comparison):
     """Complex numbers have no order."""

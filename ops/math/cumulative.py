@@ -78,6 +78,8 @@ class Scan(Op):
             yield call(*cls.sample_arguments(draw, shape, axis), exclusive=draw.flag(), reverse=draw.flag())
         yield call(*cls.sample_arguments(draw, (2, 3), 1))
         yield refused("the axis is out of range", *cls.sample_arguments(draw, (2, 3), 2))
+        if draw.is_main:
+            yield call(*cls.sample_arguments(draw, (2, 1031), -1))
 
 
 @register

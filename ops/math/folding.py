@@ -83,6 +83,8 @@ class Fold(Op):
             yield cls.sample_call(draw, cls.sample_data(draw, shape), cls.sample_axis(draw, len(shape)))
         yield cls.sample_call(draw, cls.sample_data(draw, (2999, 2)), 0)
         yield cls.sample_call(draw, draw((2, 3)), 2).refused("the axis is out of range")
+        if draw.flavour in ("plain", "offset"):
+            yield cls.sample_call(draw, cls.sample_data(draw, (2, 4099)), -1)
 
 
 @family

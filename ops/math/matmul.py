@@ -95,6 +95,9 @@ class TransposingProduct(Product):
         left, right = cls.batches[0]
         yield call(draw((*left, 3, 3)), draw((*right, 3, 3)))
         yield refused("the inner sizes differ", draw((*left, 2, 3)), draw((*right, 4, 2)))
+        if draw.is_main:  # several tiles each way, and then each way to broadcast a batch
+            yield call(draw((*left, 67, 35)), draw((*right, 35, 70)))
+            yield from (call(draw((*x, 2, 3)), draw((*y, 3, 4))) for x, y in cls.batches[1:])
 
 
 def _swapped(shape: Shape, transpose: bool) -> Shape:

@@ -111,6 +111,10 @@ class Conv(Convolving):
         yield call(x, w, out_channel=3, kernel_size=2, pad_mode="pad", pad=2, stride=2, dilation=2)
         yield refused("the channels do not match", x[:, :1], w, out_channel=3, kernel_size=2)
         yield refused("the kernel is larger than the input", x, w, out_channel=3, kernel_size=2, dilation=5)
+        # The kernels of real networks have fast paths of their own.
+        for size, stride in ((1, 2), (3, 1), (3, 2), (7, 2)) if draw.is_main and cls.rank == 2 else ():
+            x, w = draw((1, 3, 9, 10)), draw((19, 3, size, size))
+            yield call(x, w, out_channel=19, kernel_size=size, pad_mode="pad", pad=size // 2, stride=stride)
 
 
 @register

@@ -74,6 +74,8 @@ class AlongAxis(Op):
         yield call(draw((3, 131)))
         yield cls.sample(draw, draw((1031, 2)), 0)
         yield cls.sample(draw, draw((2, 3)), 2).refused("the axis is out of range")
+        if draw.is_main:
+            yield call(draw((2, 4099)))
 
 
 @register

@@ -169,6 +169,30 @@ def broadcasting_is_done_by_repeating(op, x, y):
     return right(op, x, np.resize(y, result.shape)) if np.ndim(y) else result
 
 
+@fault("Equal", "int64")
+def large_integers_are_compared_as_floats(op, x, y):
+    return np.asarray(x, np.float64) == np.asarray(y, np.float64)
+
+
+@fault("Argmax", "int64")
+def large_integers_are_ranked_as_floats(op, x):
+    return right(op, x.astype(np.float64))
+
+
+@fault("Add", "uint8")
+def an_unsigned_sum_saturates(op, x, y):
+    result = right(op, x, y)
+    return np.where(result < x, np.uint8(255), result) if result.dtype == np.uint8 else result
+
+
+@fault("Transpose")
+def only_the_first_tile_is_transposed(op, x, order):
+    y = right(op, x, order)
+    if y.ndim == 2:
+        y[32:, 32:] = 0
+    return y
+
+
 @fault("Cast")
 def a_cast_to_integers_rounds(op, x, dtype):
     return right(op, np.rint(x) if dtype.kind == "i" else x, dtype)
