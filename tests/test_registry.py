@@ -114,3 +114,9 @@ def test_an_op_pack_loads_from_its_entry_point(tmp_path):
     (tmp_path / "pack-1.dist-info/entry_points.txt").write_text("[opvm.ops]\npack = pack\n")
     code = "from opvm.registry import reference; assert {'Mine', 'Add'} <= set(reference.names())"
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
+
+
+@pytest.mark.parametrize("wrong", ["Add", ops.Add])
+def test_an_implementation_is_resolved_for_a_primitive_only(wrong):
+    with pytest.raises(TypeError, match="takes a primitive"):
+        get_vm_impl_fn(wrong)

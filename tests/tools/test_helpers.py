@@ -97,3 +97,8 @@ def test_compare_can_be_told_to_allow_another_dtype():
     testing.compare(tensor([0.1]), np.array([0.1]), check_dtype=False)
     with pytest.raises(AssertionError):
         testing.compare(tensor([0.1]), np.array([0.2]), check_dtype=False)
+
+
+def test_a_nan_beside_an_integer_is_the_worst_element():
+    with pytest.raises(AssertionError, match=r"worst is at \[1\]"):
+        testing.compare(vm.Tensor([1, 2]), np.array([1.0, np.nan]), check_dtype=False)

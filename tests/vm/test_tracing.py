@@ -424,3 +424,33 @@ def test_a_kernel_that_is_registered_later_runs_and_may_return_a_new_tensor(mode
     finally:
         vm_impl_registry.unregister("Square")
         vm_impl_registry.unregister("Assign")
+
+
+@every_mode
+def test_a_list_in_a_cell_grows_once_with_each_call(mode):
+    class Logger(vm.Cell):
+        def __init__(self):
+            self.log = []
+
+        def construct(self, x):
+            self.log += [x.item()]
+            return x
+
+    logger = Logger()
+    f = run_with_mode(logger)
+    for n in (1, 2):
+        f(tensor([n]), mode=mode)
+    assert logger.log == [1, 2]
+
+
+@every_mode
+def test_a_write_through_a_0_d_tensor_index_reaches_the_whole(mode):
+    @run_with_mode
+    def f(x, i):
+        row = x[i]
+        ops.AssignAdd()(i, vm.Tensor(1))
+        row[1] = 9
+        x[:, i][1] = 8
+        return x
+
+    assert f(vm.Tensor([[1, 2], [3, 4]]), vm.Tensor(0), mode=mode).tolist() == [[1, 9], [3, 8]]

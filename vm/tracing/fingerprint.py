@@ -42,9 +42,9 @@ def signature(arguments: Any) -> Hashable:
     return fingerprint(arguments)
 
 
-def fingerprint(value: Any, depth: int = _DEPTH, seen: set[int] | None = None) -> Hashable:
+def fingerprint(value: Any, depth: int = _DEPTH, seen: dict[int, Any] | None = None) -> Hashable:
     """Equal while `value`, and what it refers to, stays the same. The data of tensors does not count."""
-    seen = set() if seen is None else seen
+    seen = {} if seen is None else seen
     if isinstance(value, Number | str | bytes | slice | np.generic | None):
         return type(value), repr(value)
     if isinstance(value, Tensor):
@@ -55,7 +55,7 @@ def fingerprint(value: Any, depth: int = _DEPTH, seen: set[int] | None = None) -
         return value
     if id(value) in seen:
         return None
-    seen.add(id(value))
+    seen[id(value)] = value
     if isinstance(value, tuple | list | dict | set | deque):
         items = [*value, *value.values()] if isinstance(value, dict) else value
         return type(value), *(fingerprint(item, depth, seen) for item in items)
@@ -63,6 +63,13 @@ def fingerprint(value: Any, depth: int = _DEPTH, seen: set[int] | None = None) -
         return fingerprint(value.__self__, depth, seen), fingerprint(value.__func__, depth, seen)
     depth -= not isinstance(value, Cell)
     return _Same(value), *(fingerprint(part, depth, seen) for part in (_parts(value) if depth >= 0 else ()))
+
+
+def cells_in(value: Any) -> list[Cell]:
+    """The Cells that `value` refers to."""
+    seen: dict[int, Any] = {}
+    fingerprint(value, seen=seen)
+    return [each for each in seen.values() if isinstance(each, Cell)]
 
 
 def _parts(value: Any) -> Iterator[Any]:

@@ -14,7 +14,7 @@ from ..analysis.passes import optimize
 from ..errors import GuardFailed
 from ..values.observer import observer
 from ..values.streams import new_stream
-from .fingerprint import fingerprint, signature
+from .fingerprint import cells_in, fingerprint, signature
 from .trace import Trace, Untraceable, name_of, record, tensors_in
 from .tracer import SETS_AN_ATTRIBUTE
 
@@ -58,6 +58,7 @@ class Jitted:
             if (result := _attempt(trace, inputs, Exception)) is not _FAILED:
                 return result
         if traces is not None:
+            restore_lists = _saved_lists((self._function, args, keywords))
             try:
                 if len(traces) >= MOST_TRACES:
                     raise Untraceable(
@@ -68,6 +69,7 @@ class Jitted:
                     return result
                 raise Untraceable("it looks at data that changes within a call, as in the rounds of a loop")
             except Untraceable as obstacle:
+                restore_lists()
                 self._traces[key] = None
                 self._warn(str(obstacle))
         before = fingerprint(self._function)
@@ -85,6 +87,18 @@ class Jitted:
         if reason != SETS_AN_ATTRIBUTE and not self._has_warned:
             self._has_warned = True
             warnings.warn(f"{name_of(self._function)} runs eagerly: {reason}", RuntimeWarning, stacklevel=4)
+
+
+def _saved_lists(roots: Any) -> Callable[[], None]:
+    """`self.log += [x]` changes the list before the Cell hears of it, so the tracer cannot take that back."""
+    held = [value for cell in cells_in(roots) for value in vars(cell).values()]
+    saved = [(value, value.copy()) for value in held if isinstance(value, list)]
+
+    def restore() -> None:
+        for value, items in saved:
+            value[:] = items
+
+    return restore
 
 
 def _attempt(trace: Trace, inputs: Sequence[Any], tolerated: type[Exception]) -> Any:

@@ -44,9 +44,9 @@ class Indexing:
     def __getitem__(self: Any, index: Any) -> "Tensor":
         if _is_row_number(self, index):
             rows = _rows(self, index)
-            if not isinstance(index, Symbolic):
+            if rows.shape:
                 return op("Gather")(self, rows, 0)
-            return self._part(lambda x: op("Gather")(x, rows, 0), None, index)
+            return self._part(lambda x: op("Gather")(x, rows, 0), None, rows)
         index = _plain(index)
         if all(item is None or item is Ellipsis or type(item) in (int, slice) for item in index):
             return self._part(lambda x: _sliced(x, index), None, index)
@@ -119,7 +119,8 @@ def _plain(index: Any) -> tuple[Any, ...]:
         if isinstance(item, slice):
             return slice(bound(item.start), bound(item.stop), bound(item.step))
         if isinstance(item, Indexing):
-            return np.asarray(item)
+            array = np.asarray(item)
+            return array.item() if not array.shape and array.dtype.kind in "iu" else array
         if isinstance(item, Symbolic | np.integer):
             return bool(item) if isinstance(item, bool) else operator.index(item)
         return item
