@@ -1,7 +1,6 @@
 """What a tensor reports while a function is traced: whatever happens to it without a primitive."""
 
 import itertools
-from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -32,4 +31,4 @@ observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 class Symbolic:
     """The base of a Python number that stands for a value of the traced program."""
 
-    __index__: Callable[[], int]
+    __index__: Any
