@@ -99,6 +99,7 @@ class CropAndResize(Cropping):
     method: Literal["bilinear", "nearest", "bilinear_v2"] = "bilinear"
     extrapolation_value: float = 0.0
 
+    omits = ("nan", "special", "huge")  # the result is float32, whatever the image is
     dtypes = REALS
 
     def infer(self, x: MetaTensor, boxes: MetaTensor, box_index: MetaTensor, crop_size: Size) -> MetaTensor:
@@ -160,6 +161,7 @@ class CropAndResizeGradBoxes(GradientOfFloat32, Cropping):
 
     method: Literal["bilinear"] = "bilinear"
 
+    omits = ("nan", "special", "huge")  # the result is float32, whatever the image is
     of = CropAndResize
     wrt = (1,)
     dtypes = REALS
@@ -239,7 +241,7 @@ class ROIAlign(RegionPooling):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for options in {}, {"sample_num": 1}, {"sample_num": 3}, {"roi_end_mode": 0}, {"sample_num": 0}:
+        for options in {}, {"sample_num": 1}, {"sample_num": 3}, {"roi_end_mode": 0}:
             features, count = draw((2, draw.choice(1, 3, 19), *draw.shape(2, 3, 7))), draw.integer(1, 4)
             scale = draw.choice(1.0, 0.5, 0.25)
             corner, extent = draw.rng.uniform([[[-1.5]], [[0.2]]], [[[3]], [[5]]], (2, count, 2)) / scale

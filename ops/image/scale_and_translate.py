@@ -58,6 +58,8 @@ class ScaleAndTranslate(ChannelsLast):
     What comes from beyond the image is 0. `antialias` widens the filter when shrinking.
     """
 
+    omits = ("nan", "special", "huge")  # the result is float32, whatever the image is
+
     kernel_type: Literal[
         "lanczos1", "lanczos3", "lanczos5", "gaussian", "box", "triangle", "keyscubic", "mitchellcubic"
     ] = "lanczos3"

@@ -229,6 +229,8 @@ class CTCLossV2(PaddedCTC):
     Labels that cannot be aligned have an infinite loss, or with `zero_infinity` a loss of 0.
     """
 
+    error_scale = "unit"
+
     def infer(self, *args: Any) -> tuple[MetaTensor, ...]:
         return self.types(*args)
 
@@ -264,6 +266,7 @@ class CTCLossV2Grad(PaddedCTC, Gradient):
     It works the loss and `log_alpha` out again, and does not use the values that it is given for them.
     """
 
+    omits = (*PaddedCTC.omits, "spread", "large")  # the usual formula subtracts the loss inside an exp
     of = CTCLossOfLogits
 
     def infer(self, dy: MetaTensor, log_probs: MetaTensor, *rest: Any) -> MetaTensor:

@@ -71,7 +71,7 @@ class BatchNorm(Op):
 
     dtypes = FLOATS
     unspecified = (1, 2, 3, 4)
-    omits = ("huge",)
+    omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     @property
     def writes(self) -> tuple[int, ...]:

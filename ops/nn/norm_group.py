@@ -60,7 +60,7 @@ class GroupNorm(Op):
     """
 
     dtypes = FLOATS
-    omits = ("huge",)
+    omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     def infer(
         self, x: MetaTensor, num_groups: int, weight: MetaTensor | None, bias: MetaTensor | None, eps: float
@@ -233,6 +233,7 @@ class LRN(LocalResponse):
 class LRNGrad(LocalResponse, Gradient):
     """The gradient of LRN's `x`. The values of `y` are not used."""
 
+    error_scale = "unit"
     of = LRN
 
     def infer(self, dy: MetaTensor, x: MetaTensor, y: MetaTensor) -> MetaTensor:

@@ -53,7 +53,7 @@ class OverTrailingAxes(Op):
     epsilon: NonNegativeFloat = 1e-7
 
     dtypes = FLOATS
-    omits = ("huge",)
+    omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     def require_parameters(self, x: MetaTensor, **parameters: MetaTensor) -> None:
         require_min_rank(1, x=x)

@@ -12,7 +12,7 @@ from ...vm import console
 from ...vm.annotations import Input
 from ...vm.errors import REFUSALS
 from ...vm.primitive import Structural, precise
-from ...vm.signature import bind
+from ...vm.signature import bind, signature_of
 from ...vm.values import dtypes, streams
 from ...vm.values.storage import transaction
 from ...vm.values.trees import leaves, mapped
@@ -75,6 +75,12 @@ class Oracle:
             return False
         return None if admitted is None else bool(admitted)
 
+    @cached_property
+    def _explicit(self) -> Case:
+        """The call with its defaults written out, since those are rounded like any other number."""
+        args = signature_of(type(self.op)).filled(self.op.operands(self.case.args))
+        return attrs.evolve(self.case, args=args, attributes=plain(self.op.attributes))
+
     def shifts(self, terms: int, count: int) -> Iterator[tuple[Answer, Answer]]:
         """Pairs of answers in float64: to inputs off by rounding errors, and by a nudge the same way.
 
@@ -83,7 +89,7 @@ class Oracle:
         """
         for seed in range(count):
             try:
-                moved, nudged = (_evaluate(_moved(self.case, seed, n), precise) for n in (terms, None))
+                moved, nudged = (_evaluate(_moved(self._explicit, seed, n), precise) for n in (terms, None))
             except REFUSALS:
                 continue
             yield moved, nudged

@@ -26,8 +26,11 @@ class Precision:
     largest: float
 
     def accumulated(self, terms: int) -> float:
-        """The error of a sum in any order. Halves are summed in float32, and get no more than it does."""
-        return 2 * math.sqrt(terms) * min(self.unit, FLOAT32_UNIT)
+        """The error of a sum in any order. Halves are summed in float32, and get no more than it does.
+
+        Rounding errors add up like a random walk, except that repeated terms round the same way each time.
+        """
+        return (2 * math.sqrt(terms) + min(terms // 8, 512)) * min(self.unit, FLOAT32_UNIT)
 
     def relative(self, terms: int) -> float:
         return self.ulps * self.unit + self.accumulated(terms)
