@@ -18,7 +18,8 @@ the CPU. The run made {calls:,} calls. Each finding has its [kind](judge.md#verd
 shrunk call, in which `got` is MindSpore's answer and `want` the reference's. A finding is marked as erratic
 if it did not happen again in a fresh process, as when a kernel reads memory that was never set.
 
-With `--expected mindspore-{version}-cpu`, a run fails only on what is not here.
+With `--expected mindspore-{version}-cpu`, a run fails only on what is not here. An erratic fault may
+show in another kind or dtype from run to run.
 """
 
 
@@ -26,9 +27,14 @@ def label(finding: dict[str, Any]) -> str:
     return finding["kind"] + " (erratic)" * (not finding["repeats"])
 
 
+def shown(finding: dict[str, Any]) -> str:
+    """Without the last words of a crash, which hold the paths of MindSpore's build."""
+    return finding["shown"].partition(" after printing: ")[0]
+
+
 def section(name: str, findings: list[dict[str, Any]]) -> Iterator[str]:
     yield f"<details><summary><b>{name}</b>: {', '.join(map(label, findings))}</summary>\n\n```text"
-    yield "\n\n".join(f"# {label(each)}: {' '.join(each['dtypes'])}\n{each['shown']}" for each in findings)
+    yield "\n\n".join(f"# {label(each)}: {' '.join(each['dtypes'])}\n{shown(each)}" for each in findings)
     yield "```\n\n</details>"
 
 

@@ -61,6 +61,8 @@ class MaxPooling(Pool):
 
 
 class MaxPoolingGradient(Pooling, Gradient):
+    omits = BRANCHING
+
     def windows_for(self, x_shape: Shape, y_shape: Shape) -> Windows:
         return self.windows(self.spatial(x_shape))
 
@@ -78,8 +80,6 @@ class MaxPoolingGradient(Pooling, Gradient):
 @register
 class MaxPool(Pooling2D, MaxPooling):
     """The largest element of each window. NaN wins."""
-
-    omits = BRANCHING
 
 
 @register
@@ -133,6 +133,7 @@ class MaxPool3DGrad(MaxPoolingGradient):
 
 
 class MaxPoolingSecondGradient(Pooling, Gradient):
+    omits = BRANCHING
     wrt = (2,)
 
     def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
@@ -153,7 +154,6 @@ class MaxPoolingSecondGradient(Pooling, Gradient):
 class MaxPoolGradGrad(Pooling2DChannelsFirst, MaxPoolingSecondGradient):
     """The elements of `dy`, which is shaped like `x`, at the first maximum of each window of `x`."""
 
-    omits = BRANCHING
     of = MaxPoolGrad
 
 

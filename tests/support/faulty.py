@@ -284,6 +284,11 @@ def top_and_bottom_padding_are_swapped(op, x, w):
 
 
 @fault("MaxPool")
+def pooling_drops_nan(op, x):
+    return right(op, np.where(np.isnan(x), f32(-np.inf), x))
+
+
+@fault("MaxPool")
 def padding_counts_as_zero_in_a_maximum(op, x):
     covered = right(ops.MaxPool(op.kernel_size, op.strides, "valid", op.data_format), x)
     y = right(op, x)
