@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import vm
-from ...ops.base import Draw
 
 
 def get_inputs_np(
     shapes: Sequence[Sequence[int]], dtypes: Sequence[Any], seed: int = 0
 ) -> list[NDArray[Any]]:
     """An array for each shape and dtype, the same on every call. numpy's global state is left alone."""
+    from ...ops.base import Draw  # this loads every op, which the parent of a test worker can do without
+
     if len(shapes) != len(dtypes):
         raise ValueError(f"there are {len(shapes)} shapes, but {len(dtypes)} dtypes")
     rng = np.random.default_rng(seed)
