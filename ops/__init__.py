@@ -1,14 +1,16 @@
 """MindSpore's primitives. Every op in the registry is an attribute of this package."""
 
-import importlib
-import pkgutil
+import pathlib
+import re
 import typing
 
 from ..registry import UnknownOpError, reference
 from .array.nested import ones_like, zeros_like
 
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):
-    importlib.import_module(_module.name)
+# Defining every class takes longer than most runs, so a module is imported when one of its ops is needed.
+for _path in pathlib.Path(__file__).parent.glob("*/*.py"):
+    for _name in re.findall(r"\n@register\n(?:@.*\n)*class (\w+)", _path.read_text(encoding="utf-8")):
+        reference.announce(_name, f"{__name__}.{_path.parent.name}.{_path.stem}")
 
 
 def __getattr__(name: str) -> typing.Any:

@@ -1,6 +1,7 @@
 """The sealed reference, and the registries that users lay over it."""
 
 import difflib
+import importlib
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, TypeVar
@@ -46,14 +47,20 @@ class Reference:
 
     def __init__(self) -> None:
         self._ops: dict[str, tuple[type, Getter]] = {}
+        self._announced: dict[str, str] = {}
         self._loading = threading.RLock()
         self._loaded = False
 
     def define(self, op: type, getter: Getter) -> None:
         """Add a new op. Packs call this through `opvm.vm.register`."""
-        if op.__name__ in self._ops:
+        if op.__name__ in self._ops or self._announced.get(op.__name__, op.__module__) != op.__module__:
             raise ValueError(f"the reference is sealed, and it already has an op called {op.__name__}")
         self._ops[op.__name__] = op, getter
+
+    def announce(self, name: str, module: str) -> None:
+        """Say which module defines an op, so that it is imported only when that op is needed."""
+        if name not in self._ops:
+            self._announced.setdefault(name, module)
 
     def register(self, op: str | type) -> NoReturn:
         raise TypeError(
@@ -70,19 +77,23 @@ class Reference:
 
     def names(self) -> list[str]:
         self._load_packs()
-        return sorted(self._ops)
+        return sorted({*self._ops, *self._announced})
 
     def registered(self, op: str | type) -> None:
         """Nothing lies over the reference, so a program can run on it as on any `Registry`."""
 
     def __contains__(self, op: str | type) -> bool:
-        if _name_of(op) not in self._ops:
+        name = _name_of(op)
+        if name not in self._ops and name not in self._announced:
             self._load_packs()
-        return _name_of(op) in self._ops
+        return name in self._ops or name in self._announced
 
     def _entry(self, name: str) -> tuple[type, Getter]:
-        if name not in self:
-            raise UnknownOpError.of([name], self._ops)
+        if name not in self._ops:
+            if name not in self:
+                raise UnknownOpError.of([name], self.names())
+            if name in self._announced:
+                importlib.import_module(self._announced[name])
         return self._ops[name]
 
     def _load_packs(self) -> None:

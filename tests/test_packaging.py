@@ -38,3 +38,17 @@ def test_importing_the_ops_loads_no_heavy_library():
 
 def test_the_help_does_not_even_load_numpy():
     assert "numpy" not in modules_after("from opvm.tools.cli import main; main(['--help'])")
+
+
+def test_an_op_is_known_before_its_module_is_imported_and_brings_in_few_others():
+    code = """
+import importlib, pkgutil, sys
+from opvm import ops
+from opvm.registry import reference
+announced = reference.names()
+assert ops.Tanh.__name__ == "Tanh" and "opvm.ops.nn.convolution" not in sys.modules
+for module in pkgutil.walk_packages(ops.__path__, "opvm.ops."):
+    importlib.import_module(module.name)
+assert reference.names() == announced
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

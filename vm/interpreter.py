@@ -47,7 +47,9 @@ def execute(code: Code, args: Sequence[Any]) -> Any:
                         dispatch.call(step.site, step.op, args, step.run) if hooked else step.run(*args)
                     )
                     continue
-                callee, args = _opened(args[0], args[1:])
+                callee, args = args[0], args[1:]
+                while type(callee) is Closure:
+                    callee, args = callee.function, (*callee.args, *args)
                 if not isinstance(callee, Code):
                     frame[step.slot] = _call_value(callee, args, step, code.registry)
                     continue
@@ -69,12 +71,6 @@ def execute(code: Code, args: Sequence[Any]) -> Any:
         for failed in filter(None, [step, *(caller[-1] for caller in callers[: -_CALLERS_SHOWN - 1 : -1])]):
             locate(error, failed.site)
         raise
-
-
-def _opened(callee: Any, args: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
-    while isinstance(callee, Closure):
-        callee, args = callee.function, (*callee.args, *args)
-    return callee, args
 
 
 def _call_value(callee: Any, args: Sequence[Any], step: Step, registry: Registry | Reference) -> Any:

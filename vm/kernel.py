@@ -87,6 +87,8 @@ def _key(args: Sequence[Any]) -> tuple[Any, ...]:
             key += array.shape, array.dtype
         elif type(arg) is int:
             key += (arg,)
+        elif type(arg) is float and arg:
+            key += float, arg
         elif isinstance(arg, (tuple, list)):
             key += type(arg), _key(arg)
         elif isinstance(arg, dict):

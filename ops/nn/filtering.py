@@ -56,7 +56,7 @@ class Filtering:
 
     def _depthwise(self, x: Array, w: Array) -> Array:
         """A filter for each channel leaves no matrix product. The sum is fastest across the channels."""
-        patches, taps = unfold(x, self.windows, channels_innermost=True), np.asfortranarray(w[:, 0])
+        patches, taps = unfold(x, self.windows, innermost=1), np.asfortranarray(w[:, 0])
         y = np.moveaxis(np.empty((len(x), *counts(self.windows), self.groups), x.dtype), -1, 1)
         kernel, place = "ijk"[: len(self.windows)], "xyz"[: len(self.windows)]
         return np.einsum(f"nc{kernel}{place},c{kernel}->nc{place}", patches, taps, out=y)
@@ -66,17 +66,18 @@ class Filtering:
         # For a depthwise filter the product is an outer one, at which `matmul` is slow.
         product = np.multiply if filters.shape[2] == 1 else np.matmul
         for of_x, of_y, windows in self._pieces():
-            rows = dy[of_y].swapaxes(0, 1)
+            rows = np.moveaxis(dy[of_y], 0, -1)  # with the batch last, small images still make long runs
             columns = product(filters, self._by_group(rows, 1))
             patches = columns.reshape(self.x_shape[1], *self.w_shape[2:], *rows.shape[1:])
-            dx[of_x] += fold(np.moveaxis(patches, len(windows) + 1, 0), windows)
+            dx[of_x] += fold(np.moveaxis(patches, -1, 0), windows, innermost=0)
         return dx
 
     def weight_gradient(self, dy: Array, x: Array) -> Array:
         dw = np.zeros(self.w_shape, x.dtype)
         for of_x, of_y, windows in self._pieces():
-            rows = self._by_group(dy[of_y].swapaxes(0, 1), 1)
-            dw += (rows @ self._columns(x[of_x], windows).swapaxes(1, 2)).reshape(dw.shape)
+            rows = self._by_group(np.moveaxis(dy[of_y], 0, -1), 1)
+            patches = np.moveaxis(unfold(x[of_x], windows, innermost=0), 0, -1)
+            dw += (rows @ self._by_group(patches, len(windows) + 1).swapaxes(1, 2)).reshape(dw.shape)
         return dw
 
     def _pieces(self) -> Iterator[tuple[_Index, _Index, Windows]]:
@@ -90,10 +91,6 @@ class Filtering:
             for image in range(0, self.x_shape[0], images):
                 lead = slice(image, image + images), slice(None)
                 yield (*lead, band), (*lead, slice(row, row + rows)), (slide, *across)
-
-    def _columns(self, x: Array, windows: Windows) -> Array:
-        """(groups, channels / groups * kernel, batch * windows)."""
-        return self._by_group(np.moveaxis(unfold(x, windows), 0, len(windows) + 1), len(windows) + 1)
 
     def _by_group(self, array: Array, row_axes: int) -> Array:
         """A matrix for each group. The first `row_axes` axes make the rows, and the others the columns."""

@@ -119,13 +119,14 @@ def both_sides(amounts: Shape) -> Shape:
     return tuple(amount for amount in amounts for _ in range(2))
 
 
-def unfold(x: Array, windows: Windows, fill: Any = 0, channels_innermost: bool = False) -> Array:
-    """The windows over the last axes of `x`, as a view of shape (..., *kernel, *counts)."""
+def unfold(x: Array, windows: Windows, fill: Any = 0, innermost: int = -1) -> Array:
+    """The windows over the last axes of `x`, as a view of shape (..., *kernel, *counts).
+
+    `innermost` is the axis whose elements are to be neighbours in memory. numpy is slow along a short one.
+    """
     lead = x.ndim - len(windows)
-    if channels_innermost or any(slide.before or slide.after for slide in windows):
-        padded, inside = _padded(x.shape[:lead], windows, fill, x.dtype)
-        if channels_innermost:  # the same memory, in another order
-            padded = np.moveaxis(padded.reshape(len(x), *padded.shape[2:], x.shape[1]), -1, 1)
+    if innermost != -1 or any(slide.before or slide.after for slide in windows):
+        padded, inside = _padded(x.shape[:lead], windows, fill, x.dtype, innermost)
         padded[inside] = x
         x = padded
     steps = list(zip(x.strides[lead:], windows))
@@ -135,20 +136,24 @@ def unfold(x: Array, windows: Windows, fill: Any = 0, channels_innermost: bool =
     return np.lib.stride_tricks.as_strided(x, shape, (*x.strides[:lead], *within, *between), writeable=False)
 
 
-def fold(patches: Array, windows: Windows) -> Array:
+def fold(patches: Array, windows: Windows, innermost: int = -1) -> Array:
     """The transpose of `unfold`: each element of (..., *kernel, *counts) is added to where it came from."""
     rank = len(windows)
-    total, inside = _padded(patches.shape[: -2 * rank], windows, 0, patches.dtype)
+    total, inside = _padded(patches.shape[: -2 * rank], windows, 0, patches.dtype, innermost)
     for offsets in np.ndindex(*patches.shape[-2 * rank : -rank]):
         total[(..., *map(Slide.tap, windows, offsets))] += patches[(..., *offsets, *[slice(None)] * rank)]
     return total[inside]
 
 
-def _padded(lead: Shape, windows: Windows, fill: Any, dtype: Any) -> tuple[Array, tuple[Any, ...]]:
+def _padded(
+    lead: Shape, windows: Windows, fill: Any, dtype: Any, innermost: int
+) -> tuple[Array, tuple[Any, ...]]:
     """A filled array with room for the padding, and the index of the data in it."""
     sizes = [slide.before + slide.size + max(slide.after, 0) for slide in windows]
     inside = [slice(slide.before, slide.before + slide.size) for slide in windows]
-    return np.full((*lead, *sizes), fill, dtype), (..., *inside)
+    shape = [*lead, *sizes]
+    shape.append(shape.pop(innermost))
+    return np.moveaxis(np.full(shape, fill, dtype), -1, innermost), (..., *inside)
 
 
 def repeated(*lengths: int) -> Rule:
