@@ -19,7 +19,7 @@ def test_every_package_is_listed_for_the_wheel():
 
 
 def test_no_public_name_is_ever_dropped():
-    listed = (ROOT / "tests/data/formats/public_names.txt").read_text().split()
+    listed = (ROOT / "tests/data/formats/exported_names.txt").read_text().split()
     assert (
         sorted(f"{module.__name__}.{name}" for module in (registry, vm, testing) for name in module.__all__)
         == listed

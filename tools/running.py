@@ -45,12 +45,17 @@ def described(value: Any) -> str:
 
 
 def save_outputs(outputs: Sequence[Any], path: AnyPath) -> None:
-    """As `arr_0`, `arr_1` and so on. bfloat16, which the format lacks, is saved as float32."""
-    arrays = [np.asarray(value) for value in outputs]
+    """As `arr_0`, `arr_1` and so on."""
     with replacing(path) as file:
-        np.savez(
-            file, *(a.astype(np.float32) if a.dtype.kind == "V" else a for a in arrays if a.dtype != object)
-        )
+        np.savez(file, *map(_storable, outputs))
+
+
+def _storable(value: Any) -> Any:
+    """The format has no bfloat16, which becomes float32, and no functions or monads, which become text."""
+    array = np.asarray(value)
+    if array.dtype == object:
+        return np.asarray(repr(value))
+    return array.astype(np.float32) if array.dtype.kind == "V" else array
 
 
 def listed(names: Sequence[str]) -> str:

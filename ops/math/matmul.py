@@ -1,6 +1,7 @@
 """Matrix products."""
 
 import math
+from typing import ClassVar
 
 import numpy as np
 
@@ -73,7 +74,7 @@ class TransposingProduct(Product):
     transpose_a: bool = False
     transpose_b: bool = False
 
-    batches = (((), ()),)
+    batches: ClassVar[tuple[tuple[Shape, Shape], ...]] = (((), ()),)
     """The leading sizes of the two operands in samples."""
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:

@@ -1,4 +1,4 @@
-"""Expected values that were worked out by hand or by an independent formula, for tests/ops/worked."""
+"""Expected values from a worked example or an independent formula, for tests/ops/worked."""
 
 import numpy as np
 from opvm import vm

@@ -97,3 +97,10 @@ def test_what_show_prints_can_be_run(opvm, tmp_path):
 
 def test_a_missing_file_is_named(opvm):
     assert opvm("run nothing.mindir") == (2, "opvm: nothing.mindir: No such file or directory\n")
+
+
+def test_an_output_that_is_no_array_keeps_its_place(opvm, tmp_path):
+    (tmp_path / "q.opvm").write_text("version = 1\ndef main():\n return U, Tensor(1.5, bfloat16)")
+    assert opvm("run q.opvm --output out.npz")[0] == 0
+    with np.load("out.npz") as saved:
+        assert [array.item() for array in saved.values()] == ["U", 1.5]
