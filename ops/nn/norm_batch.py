@@ -91,7 +91,8 @@ class BatchNorm(Op):
         axis = channel_axis(self.data_format)
         if not self.is_training:
             factor = scale * inverse_deviation(variance, self.epsilon)
-            y = x * per_channel(factor, x.ndim, axis) + per_channel(bias - mean * factor, x.ndim, axis)
+            y = x * per_channel(factor, x.ndim, axis)
+            y += per_channel(bias - mean * factor, x.ndim, axis)
             return y, mean, variance, mean, variance
         axes = other_axes(axis, x.ndim)
         normal, batch_mean, batch_variance = standardise(x, axes, self.epsilon)
