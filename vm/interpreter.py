@@ -58,8 +58,8 @@ def execute(code: Code, args: Sequence[Any]) -> Any:
                     frame[step.slot] = _call_value(callee, args, step, code.registry)
                     continue
                 callee_frame = callee.frame(args)
-                calls += len(callee.steps)
-                limits.check_calls(calls)
+                if limits.calls is not None:
+                    limits.check_calls(calls := calls + len(callee.steps))
                 if not step.is_tail:
                     limits.check_depth(len(callers) + 1)
                     callers.append((code, frame, steps, step))

@@ -55,12 +55,13 @@ def inferred_type(op: "Primitive", args: Sequence[Any]) -> Any:
     """What `infer` says of a call. The values of tensors are looked at only if their types leave it open."""
     types = mapped(meta_of, tuple(args))
     known, key = _memory(op.identity, "types"), repr(types)
-    if key not in known:
+    inferred = known.get(key)
+    if inferred is None:
         try:
-            _remember(known, key, op.infer(*bind(op, types).types()))
+            inferred = op.infer(*bind(op, types).types())
         except Undecided:
-            _remember(known, key, UNKNOWN)
-    inferred = known.get(key, UNKNOWN)
+            inferred = UNKNOWN
+        _remember(known, key, inferred)
     if is_known(inferred) or not any(isinstance(leaf, Tensor) for leaf in leaves(args)):
         return inferred
     return op.infer(*bind(op, args).types())

@@ -23,8 +23,10 @@ _NOT_FUNCTIONS = (Tensor, MetaTensor, int, float, str, tuple, type(None))
 
 def _number(value: Any, name: str, kinds: str) -> Any:
     """What `value` holds, which is unknown if it is only a type."""
-    if isinstance(value, Tensor) and value._array.size == 1 and value._array.dtype.kind in kinds:
-        return value._read(truth_only="b" in kinds).item()
+    if isinstance(value, Tensor):
+        held = value._read(truth_only="b" in kinds)
+        if held.size == 1 and held.dtype.kind in kinds:
+            return held.item()
     if isinstance(value, Tensor | MetaTensor):
         kind, size = value.dtype.kind, value.size
     elif value is UNKNOWN or isinstance(value, bool | int | float):
@@ -37,7 +39,7 @@ def _number(value: Any, name: str, kinds: str) -> Any:
         )
     if size is not UNKNOWN and size != 1:
         raise ValueError(f"`{name}` must have one element, but got {meta_of(value)}")
-    return value.item() if isinstance(value, Tensor) else UNKNOWN if isinstance(value, MetaTensor) else value
+    return UNKNOWN if isinstance(value, MetaTensor) else value
 
 
 @register

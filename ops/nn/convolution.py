@@ -35,6 +35,7 @@ from .windows import (
     Steps3D,
     geometries,
     laid_out,
+    remembered,
     require_unpadded,
 )
 
@@ -59,6 +60,7 @@ class Convolving(Spatial):
     def padding(self) -> Padding:
         return self.pad if self.pad_mode == "pad" else self.pad_mode
 
+    @remembered
     def filtering(self, x_shape: Shape, w_shape: Shape) -> Filtering:
         """The convolution of an input and a weight of these shapes, which are in the op's format."""
         x, w = MetaTensor(dtypes.float32, x_shape), MetaTensor(dtypes.float32, w_shape)

@@ -56,10 +56,14 @@ class Filtering:
 
     def _depthwise(self, x: Array, w: Array) -> Array:
         """A filter for each channel leaves no matrix product. The sum is fastest across the channels."""
-        patches, taps = unfold(x, self.windows, innermost=1), np.asfortranarray(w[:, 0])
-        y = np.moveaxis(np.empty((len(x), *counts(self.windows), self.groups), x.dtype), -1, 1)
+        patches = np.moveaxis(unfold(x, self.windows, innermost=1), 1, -1)
+        taps, across = np.moveaxis(w[:, 0], 0, -1).copy(), self.windows[-1]
+        # At stride 1 a whole row lies in one run, and so it can pass for the channels of one position.
+        run = across.count if across.stride == 1 else 1
+        patches = patches.reshape(*patches.shape[:-2], across.count // run, run * self.groups)
         kernel, place = "ijk"[: len(self.windows)], "xyz"[: len(self.windows)]
-        return np.einsum(f"nc{kernel}{place},c{kernel}->nc{place}", patches, taps, out=y)
+        y = np.einsum(f"n{kernel}{place}c,{kernel}c->n{place}c", patches, np.tile(taps, run))
+        return np.moveaxis(y.reshape(len(x), *counts(self.windows), self.groups), -1, 1)
 
     def input_gradient(self, dy: Array, w: Array) -> Array:
         dx, filters = np.zeros(self.x_shape, dy.dtype), self._by_group(w, 1).swapaxes(1, 2)

@@ -28,6 +28,7 @@ from .windows import (
     counts,
     geometries,
     laid_out,
+    remembered,
     repeated,
     sliding,
 )
@@ -75,6 +76,7 @@ class Pooling(Spatial):
     def windows(self, sizes: Shape) -> Windows:
         raise NotImplementedError
 
+    @remembered
     def pools(self, shape: Shape) -> Pools:
         return pools_of(self.windows(self.spatial(shape)))
 

@@ -1,6 +1,7 @@
 """Sliding windows in any number of dimensions, for convolution, pooling and patches."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
 
 import attrs
@@ -25,6 +26,9 @@ from ..base import (
 Shaped = TypeVar("Shaped", Array, MetaTensor)
 Padding = str | tuple[int, ...]
 """Either "valid", "same", or the amounts before and after each axis in turn."""
+
+remembered = lru_cache(maxsize=512)
+"""For a method from shapes to windows, which take longer to lay out than a small layer takes to run."""
 
 
 @attrs.frozen
