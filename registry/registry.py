@@ -34,6 +34,10 @@ class UnknownOpError(LookupError, ValueError):
         return cls(f"unknown op{'s' * (len(names) > 1)}: {', '.join(map(hinted, names))}", names)
 
 
+class PackError(RuntimeError):
+    """An installed op pack fails when it is imported."""
+
+
 def _name_of(op: str | type) -> str:
     if isinstance(op, str):
         return op
@@ -105,10 +109,17 @@ class Reference:
             self._loaded = True  # set first: a pack may look an op up while it is imported
             try:
                 for pack in sorted(entry_points(group=PACKS), key=lambda pack: pack.name != "opvm"):
-                    pack.load()
+                    _load(pack)
             except BaseException:
                 self._loaded = False
                 raise
+
+
+def _load(pack: Any) -> None:
+    try:
+        pack.load()
+    except Exception as error:
+        raise PackError(f"the op pack {pack.name} ({pack.value}) cannot be imported: {error!r}") from error
 
 
 reference = Reference()

@@ -26,6 +26,10 @@ def require(condition: Any, message: str, error: type[Exception] = ValueError) -
         raise error(message)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def refusal(subject: str, error: Exception) -> Exception:
     """`error` as a plain refusal whose message starts with `subject`."""
     kind = next((kind for kind in (LimitError, *REFUSALS) if isinstance(error, kind)), ValueError)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .errors import counted
 from .program import Function
 from .values.meta import MetaTensor
 from .values.tensor import Tensor, meta_of
@@ -14,20 +15,20 @@ from .values.trees import mapped
 def described_inputs(entry: Function) -> str:
     """Such as `x: float32[?, 3], n: int`."""
     return ", ".join(
-        name if kind is None else f"{name}: {described_type(kind)}" for name, kind in entry.inputs.items()
+        name if kind is None else f"{name}: {spelled_type(kind)}" for name, kind in entry.inputs.items()
     )
 
 
-def described_type(kind: Any) -> str:
+def spelled_type(kind: Any) -> str:
     if isinstance(kind, tuple):
-        return f"({', '.join(map(described_type, kind))})"
+        return f"({', '.join(map(spelled_type, kind))})"
     return kind.__name__ if isinstance(kind, type) else repr(kind)
 
 
 def checked_inputs(entry: Function, inputs: Sequence[Any]) -> tuple[Any, ...]:
     """`inputs`, with a Tensor for each numpy array, and a number for a 0-d one where a number is declared."""
     if len(inputs) != len(entry.inputs):
-        expected = f"{len(entry.inputs)} inputs ({described_inputs(entry)})"
+        expected = f"{counted(len(entry.inputs), 'input')} ({described_inputs(entry)})"
         raise TypeError(f"the program takes {expected}, but got {len(inputs)}")
     inputs = mapped(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, tuple(inputs))
     return tuple(_checked(name, kind, value) for (name, kind), value in zip(entry.inputs.items(), inputs))
@@ -47,4 +48,4 @@ def _checked(name: str, kind: Any, value: Any) -> Any:
         return value
     elif isinstance(kind, type) and isinstance(value, kind | int):
         return kind(value)
-    raise error(f"the input `{name}` must be {described_type(kind)}, but got {mapped(meta_of, value)!r}")
+    raise error(f"the input `{name}` must be {spelled_type(kind)}, but got {mapped(meta_of, value)!r}")

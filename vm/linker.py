@@ -9,7 +9,7 @@ import attrs
 
 from ..registry.registry import Reference, Registry, UnknownOpError, reference
 from . import dispatch
-from .errors import locate
+from .errors import counted, locate
 from .primitive import Primitive
 from .program import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Program, Site
 from .values.tensor import Tensor
@@ -46,9 +46,8 @@ class Code:
     def frame(self, args: Sequence[Any]) -> list[Any]:
         inputs = self.function.inputs
         if len(args) != len(inputs):
-            raise TypeError(
-                f"{self!r} takes {len(inputs)} arguments ({', '.join(inputs)}), but got {len(args)}"
-            )
+            expected = f"{counted(len(inputs), 'argument')} ({', '.join(inputs)})"
+            raise TypeError(f"{self!r} takes {expected}, but got {len(args)}")
         frame = [*args, *self.template]
         for slot in self.constant_cells:
             frame[slot] = _fresh(frame[slot])

@@ -1,16 +1,17 @@
 """Primitive: what an op declares, and the door that every eager call goes through."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from typing import Any, TypeVar, get_type_hints
+from functools import cached_property
+from typing import Any, TypeVar
 
 import attrs
 import numpy as np
-from typing_extensions import dataclass_transform
+from typing_extensions import Self, dataclass_transform
 
 from ..registry import reference, vm_impl_registry
 from . import dispatch, kernel
 from .annotations import convert
+from .attributes import attribute_types, check_attributes
 from .errors import REFUSALS, refusal
 from .signature import signature_of
 from .values import streams
@@ -45,6 +46,11 @@ class Primitive:
     random: bool = False
 
     _spelled = ""  # the attributes, as one string
+
+    def __new__(cls, *values: Any, **named: Any) -> Self:
+        if values or named:
+            check_attributes(cls, len(values), named)
+        return super().__new__(cls)
 
     def validate(self) -> None:
         """Refuse attributes that are valid one by one, but not together."""
@@ -166,13 +172,6 @@ class Structural(Primitive):
         return run
 
 
-@cache
-def attribute_types(op: type[Primitive]) -> dict[str, Any]:
-    """The annotation of each attribute, in the constructor's order."""
-    hints = get_type_hints(op, include_extras=True)
-    return {field.name: hints[field.name] for field in attrs.fields(op)} if attrs.has(op) else {}
-
-
 @dataclass_transform(frozen_default=True, eq_default=False)
 def family(op: Class) -> Class:
     """Make attributes of the annotated names of a class, in order. `register` does this too."""
@@ -190,6 +189,8 @@ def register(op: Class) -> Class:
 
 
 def _getter(op: Primitive, precise: bool = False) -> Callable[..., Any]:
+    if not isinstance(op, Primitive):
+        raise TypeError(f"a getter takes a primitive such as ops.Add(), but got {op!r}")
     run = op.builtin(precise)
 
     def quietly(*args: Any) -> Any:

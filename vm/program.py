@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from ..registry.registry import Reference, Registry, vm_impl_registry
+from .errors import counted
 from .primitive import Primitive
 from .values.tensor import Tensor, meta_of
 from .values.trees import mapped
@@ -151,4 +152,10 @@ class Program:
 
     def __repr__(self) -> str:
         calls = sum(len(function.calls) for function in self.functions.values())
-        return f"<Program: {len(self.functions)} functions, {calls} calls, {len(self.parameters)} parameters>"
+        counts = {"function": len(self.functions), "call": calls, "parameter": len(self.parameters)}
+        return f"<Program: {', '.join(counted(count, noun) for noun, count in counts.items())}>"
+
+
+def require_program(value: Any) -> None:
+    if not isinstance(value, Program):
+        raise TypeError(f"expected a Program, as from vm.load or vm.trace, but got {value!r:.80}")

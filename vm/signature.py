@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from .annotations import Input, convert
+from .errors import require
 from .values import dtypes
 from .values.dtypes import DType, Number
 from .values.meta import MetaTensor
@@ -42,15 +43,20 @@ class Signature:
             count = str(self.least) + (
                 " or more" if self.variadic else f" to {self.most}" * bool(self.defaults)
             )
-            raise TypeError(f"takes {count} arguments ({', '.join(self.names)}), but got {len(args)}")
+            noun = "argument" if count == "1" else "arguments"
+            raise TypeError(f"takes {count} {noun} ({', '.join(self.names)}), but got {len(args)}")
         return (*args, *self.defaults[len(args) - self.least :])
 
     def positional(self, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, ...]:
         """`args` followed by the keyword arguments, each in its place."""
         given = dict(zip(self.names[self.least :], self.defaults)) | keywords
         rest = self.names[len(args) :]
-        if not keywords.keys() <= set(rest) <= given.keys():
-            raise TypeError(f"takes ({', '.join(self.names)}), but got {len(args)} and {', '.join(keywords)}")
+        takes = f"takes ({', '.join(self.names)})"
+        for name in keywords:
+            fault = "is given twice" if name in self.names else "is not one of them"
+            require(name in rest, f"{takes}, and `{name}` {fault}", TypeError)
+        for name in rest:
+            require(name in given, f"{takes}, and `{name}` is missing", TypeError)
         return (*args, *(given[name] for name in rest))
 
     def at(self, position: int) -> tuple[Any, str]:

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ...vm.primitive import attribute_types
+from ...vm.attributes import attribute_types
 from ...vm.signature import signature_of
 from ...vm.values import dtypes
 from ...vm.values.tensor import Tensor

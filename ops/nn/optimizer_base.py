@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from ...vm.annotations import markers
-from ...vm.primitive import attribute_types
+from ...vm.attributes import attribute_types
 from ...vm.signature import signature_of
 from ..base import (
     FLOATS,

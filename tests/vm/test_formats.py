@@ -87,6 +87,7 @@ def test_random_ops_draw_by_call_site_and_the_same_after_each_load(tmp_path):
         ("x = Neg(x)", "`x` is defined twice"),
         ("y = x + 1", "is not allowed"),
         ("y = Neg(x", "never closed"),
+        ("a, b = Split(x, output_num=2)", "take each as"),
         ("y = ReduceSum(x, keepdims=True)", "has no attribute `keepdims`"),
         ("y = ReduceSum(x, keep_dims=3)", "`keep_dims` must be a bool"),
         ("y: float32 = Neg(x)", "is not a type"),
@@ -129,3 +130,8 @@ def test_a_checkpoint_that_does_not_fit_lists_all_and_loads_nothing(tmp_path):
     ):
         vm.load_checkpoint(tmp_path / "a.ckpt", into=cells)
     gives(cells["a"], [0])
+
+
+def test_the_text_form_takes_the_spellings_of_python_code():
+    program = parsed("def main(x, keep: bool[1]):\n return Split(output_num=2)(ReLU()(x))[-1]")
+    assert program(vm.Tensor([1, 2, -3, 4]), vm.Tensor([True])).tolist() == [0, 4]

@@ -15,7 +15,7 @@ def test_a_refusal_names_the_op_the_argument_and_what_came():
 
 def test_arguments_can_be_named():
     gives(ops.ReduceMax()(tensor([[1, 2], [3, 0]]), axis=1), [2, 3])
-    with pytest.raises(TypeError, match=r"ReduceMax: takes .* dim"):
+    with pytest.raises(TypeError, match=r"ReduceMax: takes .* `dim`"):
         ops.ReduceMax()(tensor([1]), dim=0)
 
 

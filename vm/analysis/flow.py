@@ -10,7 +10,7 @@ from collections.abc import Generator, Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..inputs import described_type
+from ..inputs import spelled_type
 from ..primitive import Primitive, Structural
 from ..program import Call, Deferred, Function, FunctionName, Local, Name, ParameterName, Program, Site
 from ..signature import signature_of
@@ -255,9 +255,7 @@ class _Activation:
         if abstract.fits(result, declared):
             return abstract.refined(result, declared)
         name = self.site.call.name
-        self._report(
-            "type", f"`{name}` is declared as {described_type(declared)}, but is {type_of(result)!r}"
-        )
+        self._report("type", f"`{name}` is declared as {spelled_type(declared)}, but is {type_of(result)!r}")
         return result
 
     def _op(self, op: Primitive | Deferred, args: Sequence[Any]) -> Any:
@@ -335,7 +333,7 @@ class _Activation:
                 kind = "monad" if isinstance(arg, Monad) else "type"
                 self._report(
                     kind,
-                    f"`{each}` of {name} takes {described_type(declared)}, but gets {type_of(arg)!r}",
+                    f"`{each}` of {name} takes {spelled_type(declared)}, but gets {type_of(arg)!r}",
                 )
         return (yield from self._enter(function, args))
 

@@ -13,7 +13,7 @@ import numpy as np
 from ...registry.registry import Reference, Registry, vm_impl_registry
 from ..errors import REFUSALS
 from ..primitive import Primitive, Structural
-from ..program import Call, Foreign, Function, FunctionName, Local, Name, Program
+from ..program import Call, Foreign, Function, FunctionName, Local, Name, Program, require_program
 from ..values.meta import MetaTensor
 from ..values.monads import Monad
 from ..values.tensor import Tensor
@@ -27,6 +27,7 @@ def optimize(program: Program, registry: Registry | Reference = vm_impl_registry
 
     An op that has a getter in `registry` is not folded, so that the getter still runs.
     """
+    require_program(program)
     calls = [site.call for site in program.sites()]
     has_writes = any(_may_write(call) for call in calls if not isinstance(call.callee, Name))
     has_writes |= any(isinstance(arg, Primitive) for call in calls for arg in call.args)

@@ -1,7 +1,7 @@
 """Checks a program's structure, types and effect order, and runs nothing."""
 
 from ...registry.registry import Reference, Registry, vm_impl_registry
-from ..program import Program
+from ..program import Program, require_program
 from .effects import dropped, races
 from .findings import Finding
 from .flow import Flow
@@ -10,6 +10,7 @@ from .structure import local_faults, outer_faults
 
 def verify(program: Program, registry: Registry | Reference = vm_impl_registry) -> list[Finding]:
     """The faults of `program`, in the order of its calls. An op with a getter in `registry` is known."""
+    require_program(program)
     return findings_of(Flow(program), registry)
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
-import attrs
-
 from ...registry import reference
 from ..annotations import Alias, Codes, convert, markers
+from ..attributes import attribute_types, check_attributes
 from ..errors import REFUSALS, refusal
 from ..names import is_identifier
-from ..primitive import Primitive, attribute_types
+from ..primitive import Primitive
 from ..program import Deferred, Foreign, Name
 from ..signature import signature_of
 from ..values.dtypes import DType
@@ -43,14 +42,7 @@ def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> 
             args
         )
     op = reference.primitive(name)
-    declared = attribute_types(op)
-    required = (
-        [field.name for field in attrs.fields(op) if field.default is attrs.NOTHING] if declared else []
-    )
-    for key in attributes.keys() - declared.keys():
-        raise TypeError(f"{name}: has no attribute `{key}`; its attributes are ({', '.join(declared)})")
-    for key in [key for key in required if key not in attributes]:
-        raise TypeError(f"{name}: needs the attribute `{key}`")
+    check_attributes(op, 0, attributes)
     late = {key: value for key, value in attributes.items() if isinstance(value, Name)}
     fixed = {key: value for key, value in attributes.items() if key not in late}
     return (Deferred(op, fixed, tuple(late)), (*late.values(), *args)) if late else (op(**fixed), tuple(args))

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..errors import FormatError
+from ..errors import FormatError, require
 from ..values import dtypes
 from ..values.tensor import Parameter, Tensor, meta_of, wrap
 from . import schema
@@ -28,6 +28,8 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
     With `into`, such as a program's `parameters`, each of those is also set to the tensor of its name.
     If one is missing or has another shape, none is set.
     """
+    if into is not None:
+        _require_tensors(into, "`into`")
     with reading(path) as file:
         found = _read(file)
     if into is not None:
@@ -41,6 +43,19 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
         for name, cell in into.items():
             cell._write(dtypes.cast(found[name]._array, cell.dtype))
     return found
+
+
+def _require_tensors(table: Any, name: str) -> None:
+    if not isinstance(table, Mapping):
+        raise TypeError(
+            f"{name} must map names to Tensors, as `program.parameters` does, but got {table!r:.80}"
+        )
+    for key, value in table.items():
+        require(
+            isinstance(value, Tensor),
+            f"{name} must hold Tensors, but {key!r} is of type {type(value).__name__}",
+            TypeError,
+        )
 
 
 def _misfit(name: str, cell: Tensor, stored: Tensor | None) -> str | None:
@@ -94,6 +109,7 @@ def _checked_end(file: BinaryIO) -> int:
 
 def save_checkpoint(parameters: Mapping[str, Tensor], path: AnyPath) -> None:
     """Write tensors by name, such as a program's `parameters`, as a file that MindSpore can load."""
+    _require_tensors(parameters, "`parameters`")
     if not parameters:
         raise ValueError(f"{path}: there are no parameters to save")
     with replacing(path) as file:

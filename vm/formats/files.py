@@ -55,6 +55,14 @@ def reading(path: AnyPath) -> Iterator[BinaryIO]:
         raise FormatError(f"{path}: {error}") from error
 
 
+def decoded(content: bytes, path: AnyPath) -> str:
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise FormatError(f"{path}, line {line}: this is not text in UTF-8") from None
+
+
 def beside(path: AnyPath, location: str) -> Path:
     """The file that `path` refers to as `location`, which must lie in the same folder or below it."""
     folder = Path(path).absolute().parent.resolve()

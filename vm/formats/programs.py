@@ -3,12 +3,11 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from ..errors import FormatError
 from ..primitive import Primitive
-from ..program import Program
+from ..program import Program, require_program
 from ..values.streams import new_stream
 from .checkpoint import load_checkpoint, write_checkpoint
-from .files import AnyPath, beside, reading, replacing
+from .files import AnyPath, beside, decoded, reading, replacing
 from .kinds import MINDIR, kind_of
 from .mindir import read_mindir
 from .text_reader import read_text
@@ -25,7 +24,9 @@ def load(path: AnyPath) -> Program:
             program = read_mindir(file, path)
         else:
             program = read_text(
-                _text(file.read(), path), str(path), lambda location: load_checkpoint(beside(path, location))
+                decoded(file.read(), path),
+                str(path),
+                lambda location: load_checkpoint(beside(path, location)),
             )
     random_ops = [op for op in program.primitives if isinstance(op, Primitive) and op.random]
     for site, op in enumerate(random_ops):
@@ -34,20 +35,13 @@ def load(path: AnyPath) -> Program:
     return program
 
 
-def _text(content: bytes, path: AnyPath) -> str:
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise FormatError(f"{path}, line {line}: this is neither MindIR nor text in UTF-8") from None
-
-
 def weights_name(path: AnyPath) -> str:
     return f"{Path(path).stem}.weights.ckpt"
 
 
 def save(program: Program, path: AnyPath) -> None:
     """Write a program in the text form. Its larger tensors go to a checkpoint beside it."""
+    require_program(program)
     if Path(path).suffix.lower() in (".mindir", ".ckpt"):
         raise ValueError(f"{path}: a program is saved as text, so give it another suffix, such as .opvm")
     text, stored = write_text(program, weights_name(path))

@@ -12,7 +12,6 @@ from ..names import Names
 from ..primitive import Primitive
 from ..program import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Program
 from ..values import dtypes
-from ..values.dtypes import DType
 from ..values.meta import MetaTensor
 from ..values.monads import IO, U
 from ..values.tensor import Parameter, Tensor, meta_of
@@ -23,6 +22,7 @@ VERSION = 1
 
 _CONSTANTS = {"U": U, "IO": IO, "nan": float("nan"), "inf": float("inf"), "bool_": dtypes.bool_}
 _CONSTANTS |= {each.name: each for each in dtypes.NUMBERS}
+_DTYPES = {each.name: each for each in dtypes.ALL} | {"bool_": dtypes.bool_}
 _NUMBER_TYPES = {"bool": bool, "int": int, "float": float}
 RESERVED = frozenset([*_CONSTANTS, "Tensor", "Parameter", "stored", "op", "complex", "version"])
 
@@ -132,6 +132,8 @@ class _Reader:
 
     def statement(self, statement: ast.stmt) -> None:
         name, node = _target(statement), getattr(statement, "value", None)
+        if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Tuple):
+            raise ValueError("give the results one name, and take each as `name[0]`")
         if not (name or isinstance(statement, ast.Expr)) or node is None:
             raise ValueError(
                 "expected `name = Op(...)`; branches and loops are written with Switch and calls"
@@ -150,10 +152,12 @@ class _Reader:
     def call(self, node: ast.Call, name: str | None = None, kind: Any = None, scope: str = "") -> Local:
         args, attributes = list(map(self.value, node.args)), self.keywords(node)
         match node.func:
-            case ast.Name(op) if op not in self.scope and op not in self.outer:
+            case ast.Name(op) if self.is_op(op):
                 callee, args = construct(op, attributes, args)
             case ast.Call(ast.Name("op"), [ast.Constant(str(op))]) as named:
                 callee, args = construct(op, self.keywords(named) | attributes, args)
+            case ast.Call(ast.Name(op), []) as made if self.is_op(op):
+                callee, args = construct(op, self.keywords(made) | attributes, args)
             case _:
                 callee = self.value(node.func)
                 require(isinstance(callee, Name | Primitive), f"`{_shown(node.func)}` is not a function")
@@ -161,6 +165,9 @@ class _Reader:
         if isinstance(callee, Foreign):
             callee._found_at = f"{self.source}, line {node.lineno}"
         return self.add(callee, args, name, kind, scope)
+
+    def is_op(self, name: str) -> bool:
+        return name not in self.scope and name not in self.outer
 
     def add(
         self, callee: Any, args: Any, name: str | None = None, kind: Any = None, scope: str = ""
@@ -206,6 +213,8 @@ class _Reader:
                     not any(isinstance(leaf, Name) for leaf in leaves(table)), "a dict holds constants only"
                 )
                 return table
+            case ast.Subscript(items, index) if not isinstance(index, ast.Slice | ast.Tuple):
+                return self.add(*construct("TupleGetItem", {}, (self.value(items), self.value(index))))
             case ast.Call():
                 return self.literal(node) if _is_literal(node) else self.call(node)
         raise ValueError(
@@ -245,7 +254,7 @@ class _Reader:
                 return _NUMBER_TYPES[name]
             case ast.Tuple(items):
                 return tuple(map(self.type, items))
-            case ast.Subscript(ast.Name(name), sizes) if isinstance(dtype := _CONSTANTS.get(name), DType):
+            case ast.Subscript(ast.Name(name), sizes) if dtype := _DTYPES.get(name):
                 if isinstance(sizes, ast.Constant) and sizes.value is Ellipsis:
                     return MetaTensor(dtype, None)
                 shape = map(self.value, sizes.elts if isinstance(sizes, ast.Tuple) else [sizes])
