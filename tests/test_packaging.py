@@ -1,12 +1,14 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 from opvm import registry, vm
-from opvm.tools import testing
+from opvm.tools import backends, testing
 
 ROOT = Path(__file__).parents[1]
 TOP = ["ops", "registry", "tools", "vm"]
+PUBLIC = [registry, vm, backends, testing]
 
 
 def test_every_package_is_listed_for_the_wheel():
@@ -20,10 +22,12 @@ def test_every_package_is_listed_for_the_wheel():
 
 def test_no_public_name_is_ever_dropped():
     listed = (ROOT / "tests/data/formats/exported_names.txt").read_text().split()
-    assert (
-        sorted(f"{module.__name__}.{name}" for module in (registry, vm, testing) for name in module.__all__)
-        == listed
-    )
+    assert sorted(f"{module.__name__}.{name}" for module in PUBLIC for name in module.__all__) == listed
+
+
+def test_each_public_name_is_in_the_manual():
+    shown = set(re.findall(r"`(\w+)", (ROOT / "docs/api.md").read_text(encoding="utf-8")))
+    assert {name for module in PUBLIC for name in module.__all__} <= shown
 
 
 def modules_after(code):

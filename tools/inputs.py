@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import vm
+from ..vm.errors import counted
 from ..vm.formats.files import AnyPath, reading
 from ..vm.inputs import described_inputs
 from ..vm.limits import allowed
@@ -37,7 +38,7 @@ _DAMAGE = (
 def read_inputs(program: vm.Program, paths: Sequence[AnyPath]) -> tuple[Any, ...]:
     """The inputs in .npy files, in order, or in one .npz, by name or in order."""
     wanted = [pair for name, kind in program.entry.inputs.items() for pair in _flattened(name, kind)]
-    expected = f"the program takes {len(wanted)} inputs ({described_inputs(program.entry)})"
+    expected = f"the program takes {counted(len(wanted), 'input')} ({described_inputs(program.entry)})"
     found = [(path, key, array) for path in paths for key, array in _arrays(path).items()]
     keys, names = [key for _, key, _ in found], [name for name, _ in wanted]
     if any(keys) and len(paths) > 1:

@@ -30,7 +30,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     try:
         checks = suite.checks(remotes, metafunc.definition.path.parent, *marker.args, **marker.kwargs)
     except (TypeError, ValueError, OSError) as error:
-        raise pytest.Collector.CollectError(f"{metafunc.definition.name}: opvm: {error}") from None
+        cause = str(error).replace("checks()", "the marker")
+        raise pytest.Collector.CollectError(f"{metafunc.definition.name}: opvm: {cause}") from None
     metafunc.parametrize("opvm_case", checks, ids=repr)
 
 

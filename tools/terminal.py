@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -13,8 +14,9 @@ def printable(text: object) -> str:
 
 
 def say(*lines: object) -> None:
-    for line in lines:
-        print(printable(line))
+    with suppress(BrokenPipeError):  # a reader that has left must not cost the files that are still to come
+        for line in lines:
+            print(printable(line))
 
 
 def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:

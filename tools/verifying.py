@@ -1,6 +1,5 @@
 """The report of `opvm verify`, for a person and as JSON."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,11 +8,11 @@ import attrs
 
 from .. import vm
 from ..vm.analysis.findings import Finding
-from ..vm.formats.files import AnyPath, replacing
 from ..vm.program import Site
+from .reports import ReportFormat
 from .witness import Difference, Witness
 
-FORMAT, VERSION = "opvm verify", 1
+FORMAT = ReportFormat("opvm verify", 1)
 
 _MOST_WITNESSES = 20  # each costs a run
 
@@ -61,13 +60,14 @@ class Verification:
             kinds = Counter(finding.kind for finding in self.findings)
             yield f"findings: {len(self.findings)} ({', '.join(f'{n} {kind}' for kind, n in kinds.items())})"
 
-    def save(self, path: AnyPath) -> None:
-        report = {"format": FORMAT, "version": VERSION, "program": self.source, "seed": self.seed}
-        with replacing(path) as file:
-            text = json.dumps(report | {"findings": list(map(self._as_json, self.findings))}, indent=1)
-            file.write(f"{text}\n".encode())
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "program": self.source,
+            "seed": self.seed,
+            "findings": list(map(self._finding, self.findings)),
+        }
 
-    def _as_json(self, finding: Finding) -> dict[str, Any]:
+    def _finding(self, finding: Finding) -> dict[str, Any]:
         witness = self.witnesses.get(finding)
         return {
             "kind": finding.kind,

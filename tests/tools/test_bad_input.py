@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -173,6 +174,90 @@ def test_a_write_that_fails_leaves_the_old_file_whole(failure, flag, monkeypatch
     assert main([command, str(model_path("infer_mlp")), option, "old"]) in (2, 130)
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"old": "precious"}
     assert capsys.readouterr().err.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("run p.opvm --save-checkpoint p.opvm", "p.opvm is an input"),
+        ("run p.opvm --output ./p.opvm", "p.opvm is an input"),
+        ("run p.opvm --checkpoint k.py --output k.py", "k.py is an input"),
+        ("run p.opvm --output both --save-checkpoint both", "two outputs"),
+        ("run p.opvm --output out.npy", "must be a .npz"),
+        ("show p.opvm --output p.opvm", "p.opvm is an input"),
+        ("verify p.opvm --json p.opvm", "p.opvm is an input"),
+        ("test k.py --json k.py", "k.py is an input"),
+        ("test k.py --expected p.opvm --json p.opvm", "p.opvm is an input"),
+        ("diff p.opvm --backend k.py --save k.py", "k.py is an input"),
+        ("coverage --model p.opvm --html p.opvm", "p.opvm is an input"),
+    ],
+)
+def test_an_output_never_takes_the_place_of_an_input(command, cause, capsys):
+    files = {"p.opvm": (EXAMPLES / "counter.opvm").read_text(), "k.py": (EXAMPLES / "kernels.py").read_text()}
+    for name, text in files.items():
+        Path(name).write_text(text)
+    assert main(command.split()) == 2 and cause in capsys.readouterr().err
+    assert {path.name: path.read_text() for path in Path().iterdir()} == files
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--json -", "is not a file"),
+        ("--json .", "is a folder"),
+        ("--json nowhere/report.json", "No such file or directory"),
+        ("--save-dir taken/failures", "Not a directory"),
+    ],
+)
+def test_a_place_that_cannot_be_written_is_told_before_the_work(words, cause, capsys):
+    Path("taken").touch()
+    with pytest.raises(SystemExit, match="2"):
+        main(["test", "never_imported.py", *words.split()])
+    assert cause in capsys.readouterr().err
+
+
+def test_a_reader_that_leaves_does_not_cost_the_checkpoint():
+    code = "import sys; from opvm.tools.cli import main; sys.exit(main())"
+    words = ["run", EXAMPLES / "counter.opvm", "--steps", "3", "--save-checkpoint", "out.ckpt"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([sys.executable, "-u", "-c", code, *words], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert not done.stderr
+    assert vm.load_checkpoint("out.ckpt")["total"].tolist() == [3, 3]
+
+
+def test_an_op_pack_that_cannot_be_imported_is_named():
+    Path("pack-1.dist-info").mkdir()
+    Path("pack-1.dist-info/METADATA").write_text("Name: pack\nVersion: 1\n")
+    Path("pack-1.dist-info/entry_points.txt").write_text("[opvm.ops]\nmine = my_pack\n")
+    Path("my_pack.py").write_text("1 / 0")
+    code = "import sys; from opvm.tools.cli import main; sys.exit(main())"
+    done = subprocess.run([sys.executable, "-c", code, "coverage"], capture_output=True, text=True)
+    assert done.returncode == 2 and "Traceback" not in done.stderr
+    assert "op pack mine (my_pack) cannot be imported: ZeroDivisionError" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda x: ops.ReLU(x), "ReLU: is given too many attributes; it is called as ReLU()(x)"),
+        (lambda x: ops.MatMul(transpose_A=True), "MatMul: has no attribute `transpose_A`"),
+        (lambda x: ops.Conv2D(3), "Conv2D: needs the attribute `kernel_size`"),
+        (lambda x: ops.ReduceSum()(x, axes=0), "`axes` is not one of them"),
+        (lambda x: ops.ReduceSum()(x, 0, axis=0), "`axis` is given twice"),
+        (lambda x: ops.ReduceSum()(axis=0), "`x` is missing"),
+        (lambda x: vm.precise(ops.Square), "such as ops.Add()"),
+        (lambda x: vm.verify("p.opvm"), "expected a Program"),
+        (lambda x: vm.optimize("p.opvm"), "expected a Program"),
+        (lambda x: vm.save("p.opvm", "q.opvm"), "expected a Program"),
+        (lambda x: vm.load_checkpoint("a.ckpt", into=vm.trace(abs, x)), "`program.parameters`"),
+        (lambda x: vm.save_checkpoint({"w": x.asnumpy()}, "a.ckpt"), "'w' is of type ndarray"),
+    ],
+)
+def test_a_slip_in_python_is_told_in_the_words_of_the_manual(mistake, cause):
+    with pytest.raises(TypeError, match=re.escape(cause)):
+        mistake(tensor([1, 2]))
 
 
 def test_an_error_in_step_3_leaves_the_parameters_of_step_2():

@@ -53,6 +53,21 @@ def test_a_back_end_that_cannot_be_loaded_is_one_clear_error(tmp_path):
     assert "nowhere.py does not exist" in out and "Traceback" not in out
 
 
+def test_a_marker_that_selects_nothing_is_an_error(tmp_path):
+    source = f"@pytest.mark.opvm({str(EXAMPLE)!r}, ops=['Add'])\ndef test_kernel(opvm_case): ..."
+    out, outcomes = run_pytest(tmp_path, source)
+    assert "nothing was tested" in out and set(outcomes.values()) == {"error"}
+
+
+def test_a_mode_that_the_back_end_lacks_is_skipped(tmp_path):
+    source = f"""
+@pytest.mark.opvm({str(EXAMPLE)!r}, ops="ReLU", budget=1)
+def test_kernel(opvm_case, mode):
+    opvm_case.check(mode)
+"""
+    assert list(run_pytest(tmp_path, source)[1].values()) == ["pass", "skipped", "skipped"]
+
+
 def test_the_mode_fixture_costs_no_import_of_numpy(tmp_path):
     source = "def test_it(mode):\n    assert not {'numpy', 'opvm.vm'} & sys.modules.keys()"
     _, outcomes = run_pytest(tmp_path, source)

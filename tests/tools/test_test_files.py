@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from opvm import vm
 from opvm.tools.testing.case import identical
-from opvm.tools.testing.casefile import decoded, encoded, read_cases, write_cases
+from opvm.tools.testing.casefile import add_cases, decoded, encoded, read_cases
 from opvm.tools.testing.expected import SHIPPED, Failure, read_expected, write_expected
 from opvm.tools.testing.generate import cases_of
 from opvm.tools.testing.oracle import Oracle
-from opvm.tools.testing.report import read_report
+from opvm.tools.testing.report import FORMAT
 from support.values import DATA
 
 SAMPLES = DATA / "formats"
@@ -54,7 +54,7 @@ def test_a_case_is_written_as_the_stored_one_was():
 @pytest.mark.parametrize("op", ["Add", "Cast", "Concat", "Load"])
 def test_a_saved_case_keeps_each_bit(tmp_path, op):
     cases = cases_of(op, None, budget=150)
-    write_cases(tmp_path / "file", [Oracle(case).record() for case in cases])
+    add_cases(tmp_path / "file", [Oracle(case).record() for case in cases])
     for case, again in zip(cases, read_cases(tmp_path / "file"), strict=True):
         assert identical(case.args, again.args) and repr(case) == repr(
             attrs.evolve(again, origin=case.origin)
@@ -85,7 +85,7 @@ def test_the_shipped_expected_failures_are_found_by_name():
 
 @each_variant
 def test_the_stored_report_is_read(tmp_path, change):
-    softmax = read_report(variant(tmp_path, "report-1.json", change))["ops"]["Softmax"]
+    softmax = FORMAT.read(variant(tmp_path, "report-1.json", change))["ops"]["Softmax"]
     assert (softmax["status"], softmax["dtypes"]["float16"]["status"]) == ("fail", "unsupported")
     assert softmax["findings"][0]["case"]["op"] == "Softmax"
 
@@ -130,7 +130,7 @@ def test_a_mistake_in_a_case_file_is_given_by_line(tmp_path, line, cause):
         ("version 1\nAbz value int8", "line 2: unknown op"),
         ("version 1\nAbs bad int8", "line 2: 'bad' is not a kind"),
         ("version 1\nAbs value int7", "line 2: 'int7' is not a dtype"),
-        ("version 1\n# für".encode("latin-1"), "line 2: it is not UTF-8"),
+        ("version 1\n# für".encode("latin-1"), "line 2: this is not text in UTF-8"),
     ],
 )
 def test_a_mistake_in_expected_failures_is_given_by_line(tmp_path, text, cause):
@@ -148,4 +148,4 @@ def test_a_mistake_in_expected_failures_is_given_by_line(tmp_path, text, cause):
 )
 def test_a_mistake_in_a_report_is_named(tmp_path, text, cause):
     with pytest.raises(vm.FormatError, match=f"file.*{cause}"):
-        read_report(saved(tmp_path, text))
+        FORMAT.read(saved(tmp_path, text))

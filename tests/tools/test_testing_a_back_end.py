@@ -123,9 +123,33 @@ def test_expected_failures_let_only_new_findings_fail(reporting, kernel_file):
     assert (known.status, statuses(known)["Abs"]) == (0, "fail")
 
     name = kernel_file(broken.format("Neg", "Abs"), "other.py")
-    changed = reporting("test", name, *QUICK, "--expected", "known.txt")
+    changed = reporting("test", name, "--dtypes", "float32", "--expected", "known.txt")
     assert changed.status == 1 and "Fixed" in changed.out
     assert {"op": "Abs", "kind": "value", "dtype": "float32"} in changed.json["fixed"]
+
+
+def test_a_budget_too_small_to_meet_a_fault_does_not_declare_it_fixed(reporting, kernel_file):
+    name = kernel_file("kernel('Abs')(lambda op, x: right(op, x + 1 if x.size == 4099 else x))")
+    Path("known.txt").write_text("version 1\nAbs value float32\n")
+    done = reporting("test", name, "--budget", 1, "--expected", "known.txt", "--write-expected", "known.txt")
+    assert statuses(done) == {"Abs": "pass"} and not done.json["fixed"]
+    assert "Abs value float32" in Path("known.txt").read_text()
+
+
+@pytest.mark.parametrize("op", ["ReLU", "MatMul", "Conv2D"])
+def test_no_budget_gives_a_dtype_only_invalid_calls_which_a_stub_would_pass(op):
+    for budget in (5, 10, 50):
+        cases = cases_of(op, None, budget=budget)
+        assert len({case.id for case in cases}) == budget
+        assert {case.dtype for case in cases} == {case.dtype for case in cases if not case.why}
+
+
+def test_saved_cases_are_added_to_those_of_earlier_runs(reporting, kernel_file):
+    name = kernel_file("kernel('Abs')(lambda op, x: right(op, x + 1))")
+    for dtype in ("int8", "int16", "int8"):
+        reporting("test", name, "--dtypes", dtype, "--budget", 5)
+    lines = Path("opvm-failures/Abs.jsonl").read_text().splitlines()
+    assert [json.loads(line)["dtype"] for line in lines] == ["int8", "int16"]
 
 
 def test_a_fault_that_needs_earlier_calls_is_said_to(reporting, kernel_file):
@@ -166,6 +190,9 @@ def test_a_replay_is_judged_by_the_reference_and_not_by_the_file(reporting, kern
         ("", [], "registers no op"),
         ("kernel('Sofmax')(right)", [], "'Sofmax' (did you mean Softmax"),
         ("kernel('Abs')(right)", ["--ops", "abs"], "'abs' (did you mean Abs"),
+        ("kernel('Abs')(right)", ["--ops", "Neg"], "nothing was tested"),
+        ("kernel('ReLU')(right)", ["--dtypes", "complex64"], "nothing was tested"),
+        ("kernel('Abs')(right)", ["--cases", ".", "--seed", "1"], "not for a replay"),
         ("kernel('Abs')(right)", ["--mode", "graph"], "has no mode 'graph'"),
     ],
 )

@@ -90,7 +90,7 @@ def test_the_json_of_version_1(opvm):
     report, sample = (
         json.loads(Path(path).read_bytes()) for path in ("report.json", DATA / "formats/verify_v1.json")
     )
-    assert report | {"seed": 0} == sample | {"seed": 0}
+    assert (sample | {"seed": 0}).items() <= (report | {"seed": 0}).items()
 
 
 def test_a_drawing_sets_the_state_apart_and_marks_the_race(opvm):

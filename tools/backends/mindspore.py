@@ -14,7 +14,8 @@ import numpy as np
 
 from ...registry import reference
 from ...vm.annotations import convert
-from ...vm.primitive import Primitive, Structural, attribute_types
+from ...vm.attributes import attribute_types
+from ...vm.primitive import Primitive, Structural
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
 from ...vm.values.tensor import Tensor

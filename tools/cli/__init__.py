@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
+from importlib import metadata
 
 from ..terminal import printable
 
@@ -25,21 +26,8 @@ _BROKEN_PIPE = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 fine, 1 a finding, 2 bad input or usage."""
-    argv = sys.argv[1:] if argv is None else list(argv)
-    parser = argparse.ArgumentParser(
-        "opvm", description="A reference virtual machine for MindSpore's operators."
-    )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, job in COMMANDS.items():
-        command = commands.add_parser(
-            name, help=job, description=f"{job[0].upper()}{job[1:]}.", allow_abbrev=False
-        )
-        if argv[:1] == [name]:
-            module = importlib.import_module(f"{__name__}.{name}")
-            module.add_arguments(command)
-            command.set_defaults(run=module.run)
-    options = parser.parse_args(argv)
     try:
+        options = _parsed(sys.argv[1:] if argv is None else list(argv))
         with getattr(options, "context", nullcontext)(options):
             status = options.run(options)
         sys.stdout.flush()
@@ -55,6 +43,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _failed(f"out of memory: {error}")
     except (TypeError, ValueError, LookupError, RuntimeError) as error:
         return _failed(error)
+
+
+def _parsed(argv: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "opvm", description="A reference virtual machine for MindSpore's operators."
+    )
+    parser.add_argument("--version", action="version", version=f"opvm {metadata.version('opvm')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, job in COMMANDS.items():
+        command = commands.add_parser(
+            name, help=job, description=f"{job[0].upper()}{job[1:]}.", allow_abbrev=False
+        )
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser.parse_args(argv)
 
 
 def _failed(message: object, status: int = BAD_INPUT) -> int:

@@ -1,8 +1,9 @@
 """The arguments of the commands that run a back end."""
 
 import argparse
-from pathlib import Path
 
+from ..destinations import output_file
+from ..testing.modes import MODES
 from ..testing.remote import DEFAULT_TIMEOUT, Target
 
 BACKEND = "a Python file or module of kernels, a C shared library, `mindspore`, or the name of a plugin"
@@ -14,16 +15,12 @@ def seconds(text: str) -> float:
     return float(text)
 
 
-def output_file(text: str) -> Path:
-    """The type of a file that is written after a long run, which should not be lost to a typing mistake."""
-    if Path(text).is_dir() or not Path(text).parent.is_dir():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a file in a folder that exists")
-    return Path(text)
-
-
 def add_running(parser: argparse.ArgumentParser, timeout: float = DEFAULT_TIMEOUT) -> None:
     parser.add_argument(
-        "--mode", choices=("pynative", "kbk", "graph"), default="pynative", help="how MindSpore runs a call"
+        "--mode",
+        choices=MODES,
+        default="pynative",
+        help="how the back end runs a call: eagerly, or compiled kernel by kernel or as a graph",
     )
     parser.add_argument(
         "--timeout",

@@ -9,8 +9,9 @@ from ..coverage.baseline import read_baseline
 from ..coverage.document import one_line
 from ..coverage.measure import of_sources
 from ..coverage.outputs import Outputs, percent
+from ..destinations import output_file, spare
 from . import BAD_INPUT
-from .backend_options import BACKEND, output_file
+from .backend_options import BACKEND
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     baseline = options.baseline and read_baseline(options.baseline)
     outputs = Outputs(options.json, options.markdown, options.html, options.fail_under, baseline, options.all)
-    outputs.spare([*options.backend, *options.results, *options.model])
+    spare([*options.backend, *options.results, *options.model], options.json, options.markdown, options.html)
     report = of_sources(options.backend, options.results, options.model)
     text, failed = outputs.publish(report, colour=sys.stdout.isatty())
     print(text, flush=True)

@@ -1,7 +1,7 @@
 """Arguments that several commands have."""
 
 import argparse
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from ... import vm
@@ -25,22 +25,16 @@ def count(text: str) -> int:
     return int(text)
 
 
-def destination(text: str) -> str:
-    """The type of an option that names a file to write. A wrong folder is told before the work, not after."""
-    if Path(text).is_dir() or not Path(text).parent.is_dir():
-        raise argparse.ArgumentTypeError(f"{text!r} is a folder, or lies in one that does not exist")
-    return text
-
-
-def add_program(parser: argparse.ArgumentParser) -> None:
+def add_program(parser: argparse.ArgumentParser, limits: Sequence[str] = tuple(_LIMITS)) -> None:
+    parser.usage = "%(prog)s PROGRAM [options]"  # in this order, since a list of inputs would swallow it
     parser.add_argument("program", metavar="PROGRAM", help="a .mindir file or a text program")
     group = parser.add_argument_group("limits")
-    for name, meaning in _LIMITS.items():
+    for name in limits:
         default = getattr(Limits(), name)
-        help_text = f"{meaning} (default: {'no limit' if default is None else format(default, ',')})"
+        help_text = f"{_LIMITS[name]} (default: {'no limit' if default is None else format(default, ',')})"
         group.add_argument(f"--max-{name}", type=count, metavar="N", help=help_text)
     parser.set_defaults(
-        context=lambda options: vm.limits(**{key: getattr(options, f"max_{key}") for key in _LIMITS})
+        context=lambda options: vm.limits(**{key: getattr(options, f"max_{key}") for key in limits})
     )
 
 
@@ -53,6 +47,11 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         help=".npy files in the order of the inputs, or one .npz (default: seeded random inputs)",
     )
     parser.add_argument("--checkpoint", metavar="FILE", help="load the parameters from this .ckpt first")
+
+
+def sources(options: argparse.Namespace) -> list[str | None]:
+    """The files that `prepared` reads."""
+    return [options.program, options.checkpoint, *(options.input or ())]
 
 
 def prepared(options: argparse.Namespace) -> tuple[vm.Program, tuple[Any, ...]]:

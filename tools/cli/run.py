@@ -5,9 +5,11 @@ from contextlib import nullcontext
 
 from ... import vm
 from ...vm.analysis.orders import shuffled
+from ...vm.errors import require
 from .. import running
+from ..destinations import output_file, spare
 from ..terminal import say, with_progress
-from .options import add_inputs, add_program, count, destination, prepared
+from .options import add_inputs, add_program, count, prepared, sources
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,16 +17,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
     parser.add_argument("--steps", type=count, default=1, metavar="N", help="call it N times, with its state")
     parser.add_argument(
-        "--output", type=destination, metavar="FILE.npz", help="save the last step's outputs, in order"
+        "--output", type=output_file, metavar="FILE.npz", help="save the last step's outputs, in order"
     )
     parser.add_argument(
-        "--save-checkpoint", type=destination, metavar="FILE", help="save the parameters after the last step"
+        "--save-checkpoint", type=output_file, metavar="FILE", help="save the parameters after the last step"
     )
     parser.add_argument(
         "--mode",
         choices=["kbk", "graph"],
         default="kbk",
-        help="run it as it is, or after graph mode's passes",
+        help="run it kernel by kernel as it is (the default), or after graph mode's passes",
     )
     parser.add_argument(
         "--shuffle", type=int, metavar="SEED", help="run the calls in a random order that the edges allow"
@@ -33,6 +35,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    spare(sources(options), options.output)
+    spare([options.program, *(options.input or ())], options.output, options.save_checkpoint)
+    require(
+        not options.output or options.output.suffix != ".npy",
+        f"{options.output}: the outputs are saved together, so the file must be a .npz",
+    )
     program, inputs = prepared(options)
     program = vm.optimize(program) if options.mode == "graph" else program
     program = program if options.shuffle is None else shuffled(program, options.shuffle)
@@ -42,10 +50,10 @@ def run(options: argparse.Namespace) -> int:
         for step, outputs in enumerate(steps, 1):
             if running.is_shown(step, options.steps):
                 prefix = f"step {step:{len(str(options.steps))}}, " if options.steps > 1 else ""
-                say(*(f"{prefix}output {i}: {running.described(value)}" for i, value in enumerate(outputs)))
-    say(changes, *[profile] * options.profile)
+                say(*(f"{prefix}output {i}: {running.described(x)}" for i, x in enumerate(outputs)))
     if options.output:
         running.save_outputs(outputs, options.output)
     if options.save_checkpoint:
         vm.save_checkpoint(program.parameters, options.save_checkpoint)
+    say(changes, *[profile] * options.profile)
     return 0

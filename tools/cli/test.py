@@ -4,13 +4,15 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from ...vm.errors import require
 from ...vm.values import dtypes
+from ..destinations import output_file, output_folder, spare
 from ..terminal import say, with_progress
 from ..testing.expected import read_expected, write_expected
-from ..testing.report import FOLDER, Report, write_json
-from ..testing.run import Plan, run_tests
+from ..testing.report import FOLDER, FORMAT, Report
+from ..testing.run import NO_CASE, Plan, run_tests
 from ..testing.summary import summary
-from .backend_options import BACKEND, add_running, output_file, target_of
+from .backend_options import BACKEND, add_running, target_of
 from .options import count
 
 
@@ -22,31 +24,41 @@ def seed(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, several = parser.add_argument, partial(parser.add_argument, nargs="+", action="extend")
+    parser.usage = "%(prog)s BACKEND [options]"  # in this order, since a list of ops would swallow it
     add("backend", metavar="BACKEND", help=BACKEND)
     several("--ops", metavar="NAME", help="only these ops")
     several("--dtypes", choices=[each.name for each in dtypes.ALL], metavar="NAME", help="only these dtypes")
     add("--seed", type=seed, default=0, metavar="N", help="draw other cases (default: 0)")
     add("--budget", type=count, metavar="N", help="N calls for each op, in place of some hundreds")
     several("--cases", type=Path, metavar="PATH", help="replay these case files or folders instead")
-    add("--strict", action="store_true", help="also fail a kernel that accepts a call which `infer` refuses")
+    add("--strict", action="store_true", help="also fail a kernel that accepts wrong types or shapes")
     add("-j", "--jobs", type=count, default=1, metavar="N", help="test N ops at a time")
-    add("--save", type=Path, default=FOLDER, metavar="DIR", help="for failing cases (default: %(default)s)")
+    add(
+        "--save-dir",
+        type=output_folder,
+        default=FOLDER,
+        metavar="DIR",
+        help="for failing cases (default: %(default)s)",
+    )
     add("--expected", type=Path, metavar="FILE", help="fail only on findings that are not in this file")
     add("--write-expected", type=output_file, metavar="FILE", help="accept the findings, and list them here")
     add_running(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    spare([options.backend, *(options.cases or ())], options.json, options.write_expected)
+    spare([options.expected], options.json)
     expected = read_expected(options.expected) if options.expected else set()
     plan = Plan(options.ops, options.dtypes, options.seed, options.budget, options.cases or ())
     done = run_tests(target_of(options), plan, options.jobs, partial(with_progress, description="ops"))
-    report = Report(done, expected, options.strict, options.save)
+    report = Report(done, expected, options.strict, options.save_dir)
     try:
         if options.json:
-            write_json(options.json, report.as_json())
+            FORMAT.write(options.json, report.as_json())
         if options.write_expected:
             write_expected(options.write_expected, report.known())
         report.save_cases()
     finally:
         say(*summary(report))
+    require(any(result.kinds for result in done.results), NO_CASE.format(options.backend))
     return 0 if report.is_clean or options.write_expected else 1

@@ -1,15 +1,13 @@
 """What was gained and lost since an earlier report."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from ...vm.errors import FormatError, require
-from ..testing.lines import check_version
-from .report import EXCLUDED, FORMAT, LABELS, MISSING, VERSION, Report
+from ...vm.errors import require
+from .report import EXCLUDED, FORMAT, LABELS, MISSING, Report
 from .results import undamaged
 
 ABSENT = "not in the report"
@@ -30,6 +28,7 @@ class Baseline:
     ops: dict[str, Standing]
     runs: dict[str, bool]
     """Whether each model can run."""
+    subject: str
 
     @classmethod
     def of(cls, content: dict[str, Any]) -> "Baseline":
@@ -38,19 +37,12 @@ class Baseline:
             level = 2 if row["state"] in covering else int(row["state"] not in (MISSING, EXCLUDED))
             covered = tuple(dtype for dtype, state in row["dtypes"].items() if state in covering)
             ops[name] = Standing(LABELS[row["state"]], level, covered)
-        return cls(ops, {str(model["path"]): bool(model["runs"]) for model in content.get("models", ())})
+        runs = {str(model["path"]): bool(model["runs"]) for model in content.get("models", ())}
+        return cls(ops, runs, content["subject"])
 
 
 def read_baseline(path: Path) -> Baseline:
-    try:
-        content = json.loads(path.read_bytes())
-        is_report = isinstance(content, dict) and content.get("format") == FORMAT
-        require(is_report, "it is not a report of `opvm coverage --json`")
-        check_version(content.get("version"), VERSION)
-    except json.JSONDecodeError as error:
-        raise FormatError(f"{path}, line {error.lineno}: it is not JSON: {error.msg}") from None
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"{path}: {error}") from None
+    content = FORMAT.read(path)
     with undamaged(path):
         return Baseline.of(content)
 
@@ -72,6 +64,10 @@ class Changes:
 
 def changes(old: Baseline, report: Report) -> Changes:
     new = Baseline.of(report.as_json())
+    require(
+        old.subject == new.subject,
+        f"the baseline is on the {old.subject}, and this report on the {new.subject}",
+    )
     if report.models is not None:  # what the models have ceased to need is no loss
         old = attrs.evolve(old, ops=dict(_still_needed(old, report)))
     gained = [Change(name, worse, better, dtypes) for name, better, worse, dtypes in _ahead(new, old)]

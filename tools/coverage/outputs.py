@@ -1,19 +1,16 @@
 """Writing a report out, and holding it against a bar and a baseline."""
 
 import argparse
-from collections.abc import Iterable
 from pathlib import Path
 
 import attrs
 
-from ...vm.errors import require
+from ...vm.errors import counted
 from ...vm.formats.files import replacing
-from ..testing.display import counted
-from ..testing.report import write_json
 from .baseline import Baseline, changes
 from .document import Paragraph, as_markdown, as_terminal
 from .page import page
-from .report import Report
+from .report import FORMAT, Report
 from .summary import Summary
 
 
@@ -36,19 +33,13 @@ class Outputs:
     whole: bool = False
     flag_for_whole: str = "--all"
 
-    def spare(self, inputs: Iterable[Path | str]) -> None:
-        """Refuse to write over what the report is made from, such as the results of a long run."""
-        written = [path for path in (self.json, self.markdown, self.html) if path and path.exists()]
-        for path in filter(Path.exists, map(Path, inputs)):
-            require(not any(map(path.samefile, written)), f"{path} is an input; save the report elsewhere")
-
     def publish(self, report: Report, colour: bool) -> tuple[str, bool]:
         """Write the files. Gives the text for the terminal, and whether there is a finding."""
         summary = Summary(report, self.baseline and changes(self.baseline, report), self.whole)
         findings = [Paragraph(f"Failed: {finding}.") for finding in self._findings(summary)]
         content = report.as_json() | (attrs.asdict(summary.changes) if summary.changes else {})
         if self.json:
-            write_json(self.json, content)
+            FORMAT.write(self.json, content)
         if self.markdown:
             blocks = [*summary.overview(), *findings, *summary.comparison(), *summary.details()]
             _write(self.markdown, as_markdown(blocks))

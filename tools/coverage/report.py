@@ -8,11 +8,11 @@ from typing import Any
 import attrs
 
 from ...registry import reference
+from ..reports import ReportFormat
 from .catalogue import EXCLUSIONS, OTHER, catalogue, family_of, module_of
 from .usage import Use
 
-FORMAT = "opvm coverage"
-VERSION = 1
+FORMAT = ReportFormat("opvm coverage", 1)
 
 PRESENT, PASSING, CALLED = "present", "passing", "called"
 UNTESTED, FAILING, PARTIAL = "untested", "failing", "partial"
@@ -181,8 +181,6 @@ class Report:
 
     def as_json(self) -> dict[str, Any]:
         content = {
-            "format": FORMAT,
-            "version": VERSION,
             "subject": self.subject,
             "backend": self.backend,
             "mindspore": catalogue().mindspore,

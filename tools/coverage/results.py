@@ -10,7 +10,7 @@ import attrs
 
 from ...vm.errors import FormatError, require
 from ..testing.remote import Remote, Target
-from ..testing.report import read_report
+from ..testing.report import FORMAT
 
 Offer = dict[str, list[str] | None]
 
@@ -78,7 +78,7 @@ def gather(backends: Sequence[str], files: Sequence[Path] = ()) -> Results | Non
     require(len(live) < 2, f"a report is on one back end, but got {' and '.join(live)}")
     results = Results(live.copy())
     for path in dict.fromkeys([*saved, *files]):
-        report = read_report(path)
+        report = FORMAT.read(path)
         with undamaged(path):
             results.add(report)
     for name in live:

@@ -12,7 +12,7 @@ import pytest
 
 from ...vm import dispatch
 from ...vm.values.meta import MetaTensor
-from ..cli.backend_options import output_file
+from ..destinations import output_file
 from ..terminal import printable
 from ..testing.suite import Check
 from .baseline import read_baseline

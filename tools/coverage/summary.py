@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import attrs
 
+from ...vm.errors import counted
 from ...vm.values import dtypes
-from ..testing.display import counted
 from .baseline import Change, Changes
 from .catalogue import catalogue
 from .document import Block, Bullets, Code, Heading, Mark, Paragraph, Table, Text, codes

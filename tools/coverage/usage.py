@@ -10,7 +10,8 @@ import numpy as np
 
 from ...registry import reference
 from ...vm.annotations import Role, markers
-from ...vm.primitive import Primitive, Structural, attribute_types
+from ...vm.attributes import attribute_types
+from ...vm.primitive import Primitive, Structural
 from ...vm.signature import signature_of
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType

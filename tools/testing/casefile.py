@@ -15,8 +15,9 @@ from ...vm.formats.files import replacing
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
 from ...vm.values.monads import IO, Monad, U
+from ..reports import check_version
 from .case import Case, main_dtype
-from .lines import check_version, records
+from .lines import records
 
 VERSION = 1
 KEYS = ("version", "id", "op", "dtype", "attrs", "inputs", "output", "after", "raises", "why")
@@ -112,10 +113,13 @@ def record_of(case: Case, writes: Sequence[int], answer: dict[str, Any]) -> dict
     return {"version": VERSION, **call, **answer}
 
 
-def write_cases(path: Path, lines: Iterable[dict[str, Any]]) -> None:
+def add_cases(path: Path, cases: Iterable[dict[str, Any]]) -> None:
+    """The cases that the file has already stay in it, since they may still fail."""
+    kept = list(records(path, lambda line, _: line)) if path.is_file() else []
+    lines = dict.fromkeys([*kept, *map(json.dumps, cases)])
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
-        file.write("".join(json.dumps(line) + "\n" for line in lines).encode())
+        file.write("".join(f"{line}\n" for line in lines).encode())
 
 
 def files_in(paths: Iterable[Path]) -> Iterator[Path]:

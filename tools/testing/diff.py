@@ -12,18 +12,19 @@ import attrs
 from ... import vm
 from ...registry import reference
 from ...vm.console import holding_prints
+from ...vm.errors import counted
 from ...vm.primitive import Structural
 from ...vm.program import Site
 from ...vm.values.trees import leaves
+from ..reports import ReportFormat
 from .case import Case, Foreign, main_dtype, plain
-from .casefile import encoded, write_cases
-from .display import counted, heading, listed, shown
+from .casefile import add_cases, encoded
+from .display import heading, listed, shown
 from .remote import Remote
 from .report import replay_command
 from .verdicts import Finding, Outcome
 
-FORMAT = "opvm diff"
-VERSION = 1
+FORMAT = ReportFormat("opvm diff", 1)
 
 
 @attrs.define
@@ -106,14 +107,12 @@ class Diff:
             self.faults[site] = Fault(op, site, inputs, brief, finding)
 
     def save_cases(self, path: Path) -> str:
-        """Write the shrunk faults, and give the command that replays them."""
-        write_cases(path, [fault.finding.record for fault in self.faults.values() if fault.finding])
+        """Add the shrunk faults to a file, and give the command that replays them."""
+        add_cases(path, [fault.finding.record for fault in self.faults.values() if fault.finding])
         return replay_command(self.remote.target, path)
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
-            "version": VERSION,
             "backend": self.remote.target.backend,
             "mode": self.remote.target.mode,
             "faults": [fault.as_json() for fault in self.faults.values()],

@@ -13,10 +13,6 @@ from .verdicts import Outcome
 WIDTH = 100
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listed(label: str, names: list[str], most: int = 40) -> Iterator[str]:
     if names:
         more = f" and {len(names) - most} more" * (len(names) > most)

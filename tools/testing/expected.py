@@ -9,7 +9,8 @@ from ...registry import reference
 from ...vm.errors import FormatError, require
 from ...vm.formats.files import replacing
 from ...vm.values import dtypes
-from .lines import check_version, records
+from ..reports import check_version
+from .lines import records
 from .verdicts import FINDINGS
 
 VERSION = 1

@@ -36,11 +36,21 @@ def cases_of(
         for case in _drawn(op, dtype, seed, draw, stride)
     ]
     if budget is not None and len(cases) > budget:
-        cases = [cases[i * len(cases) // budget] for i in range(budget)]
+        cases = _selection(cases, budget)
     elif budget is not None and cases:
         more = (case for draw in count(DRAWS_OF_FIRST) for t in chosen for case in _drawn(op, t, seed, draw))
         cases += islice(more, budget - len(cases))
     return sorted(cases, key=lambda case: case.why is not None)
+
+
+def _selection(cases: list[Case], count: int) -> list[Case]:
+    """An even one, in which each dtype begins with a valid call: a kernel that refuses all must not pass."""
+    first_valid = {case.dtype: case for case in reversed(cases) if not case.why}
+    selected = []
+    for case in (cases[i * len(cases) // count] for i in range(count)):
+        instead = first_valid.pop(case.dtype, case)
+        selected.append(instead if case.why else case)
+    return selected
 
 
 def _drawn(op: Any, dtype: DType, seed: int, draw: int, stride: int = 1) -> Iterator[Case]:

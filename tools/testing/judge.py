@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...ops.base import Elementwise
 from ...vm.errors import REFUSALS
 from ...vm.values import dtypes
+from ...vm.values.dtypes import Number
 from ...vm.values.tensor import meta_of, wrap
 from ...vm.values.trees import leaves
 from .case import Case, identical
@@ -106,7 +107,8 @@ def _form(value: Any) -> str:
 def _type_faults(part: Part, any_size: bool) -> Iterator[Outcome]:
     got, want = part.got, part.want
     if isinstance(want, tuple | list) or type(got) is not type(want):
-        yield part.failure("structure", f" is {_form(got)}, want {_form(want)}")
+        hint = " (wrap it in vm.Tensor)" * (isinstance(got, Number) and isinstance(want, np.ndarray))
+        yield part.failure("structure", f" is {_form(got)}, want {_form(want)}{hint}")
     elif isinstance(want, np.ndarray) and got.dtype != want.dtype:
         yield part.failure("dtype", f" has dtype {got.dtype}, want {want.dtype}")
     elif isinstance(want, np.ndarray) and got.shape != want.shape and not any_size:

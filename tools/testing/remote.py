@@ -16,7 +16,7 @@ from typing import Any
 
 import attrs
 
-from ...registry import UnknownOpError
+from ...registry.registry import PackError, UnknownOpError
 from ..backends.base import BackendError
 
 DEFAULT_TIMEOUT = 10.0
@@ -91,7 +91,7 @@ def serve() -> None:
         try:
             tester = tester or Tester(**attrs.asdict(target))
             return None, getattr(tester, method)(*args)
-        except (BackendError, UnknownOpError) as error:
+        except (BackendError, PackError, UnknownOpError) as error:
             return error, None
         except Exception:
             return RuntimeError(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None

@@ -1,6 +1,5 @@
 """What a run found: held against what was expected, saved as cases, and as JSON."""
 
-import json
 import shlex
 from collections import Counter
 from functools import cached_property
@@ -9,18 +8,15 @@ from typing import Any
 
 import attrs
 
-from ...vm.errors import FormatError, require
-from ...vm.formats.files import replacing
-from .casefile import encoded, files_in, write_cases
+from ..reports import ReportFormat
+from .casefile import add_cases, encoded, files_in
 from .display import shown
 from .expected import Failure, in_order
-from .lines import check_version
 from .remote import DEFAULT_TIMEOUT, Target
 from .run import Run
 from .verdicts import VERDICTS, Finding, OpResult, fails, status
 
-FORMAT = "opvm test"
-VERSION = 1
+FORMAT = ReportFormat("opvm test", 1)
 FOLDER = Path("opvm-failures")
 
 
@@ -58,13 +54,13 @@ class Report:
     @cached_property
     def fixed(self) -> set[Failure]:
         """The expected failures that did not happen, though all their cases were run and some answered."""
-        if self.run.plan.files:
+        if self.run.plan.files or self.run.plan.budget:
             return set()
         tallies = {
             (result.op, dtype): tally
             for result in self.run.results
             for dtype, tally in result.kinds.items()
-            if tally["pass"]
+            if tally["pass"] and not result.skipped
         }
         return {f for f in self.expected if (f.op, f.dtype) in tallies and not tallies[f.op, f.dtype][f.kind]}
 
@@ -80,17 +76,15 @@ class Report:
         return replay_command(self.run.target, self.case_file(result), self.strict)
 
     def save_cases(self) -> None:
-        """A file that is being replayed is left as it is, so that its cases outlive their fixes."""
+        """Add the new findings to each op's file, unless they come from replaying it."""
         replayed = {path.resolve() for path in files_in(self.run.plan.files)}
         for result in filter(self.new, self.run.results):
             if self.case_file(result).resolve() not in replayed:
-                write_cases(self.case_file(result), [finding.record for finding in self.new(result)])
+                add_cases(self.case_file(result), [finding.record for finding in self.new(result)])
 
     def as_json(self) -> dict[str, Any]:
         target, plan = self.run.target, self.run.plan
         return {
-            "format": FORMAT,
-            "version": VERSION,
             "backend": target.backend,
             "mode": target.mode,
             "seed": plan.seed,
@@ -128,22 +122,3 @@ class Report:
             "want": encoded(outcome.want),
             "repeats": finding.repeats,
         }
-
-
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    with replacing(path) as file:
-        file.write(json.dumps(content, allow_nan=False).encode() + b"\n")
-
-
-def read_report(path: Path) -> dict[str, Any]:
-    """What `opvm test --json` saved."""
-    try:
-        report = json.loads(path.read_bytes())
-        is_report = isinstance(report, dict) and report.get("format") == FORMAT
-        require(is_report and isinstance(report.get("ops"), dict), "it is not a report of `opvm test --json`")
-        check_version(report.get("version"), VERSION)
-    except json.JSONDecodeError as error:
-        raise FormatError(f"{path}, line {error.lineno}: it is not JSON: {error.msg}") from None
-    except (ValueError, RecursionError) as error:
-        raise FormatError(f"{path}: {error}") from None
-    return report

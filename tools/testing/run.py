@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from ...vm.errors import FormatError
+from ...vm.errors import FormatError, require
 from .case import Case
 from .casefile import METHOD, files_in, read_cases
 from .remote import Remote, Target
@@ -18,6 +18,8 @@ from .verdicts import OpResult
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 """Passes on items, of which it is told the number, and may show how many have gone by."""
+
+NO_CASE = "nothing was tested: {} has none of these ops in these dtypes"
 
 
 @attrs.frozen
@@ -30,6 +32,13 @@ class Plan:
     budget: int | None = None
     files: Sequence[Path] = ()
     """Case files or folders, to replay in place of the generated cases."""
+
+    def __attrs_post_init__(self) -> None:
+        require(self.budget is None or self.budget > 0, f"the budget must be positive, but is {self.budget}")
+        is_drawn = self.seed or self.budget
+        require(
+            not (self.files and is_drawn), "a seed and a budget are for drawn cases, and not for a replay"
+        )
 
     def recorded(self) -> dict[str, list[Case]]:
         """The cases in `files` that can reach a back end, by op."""

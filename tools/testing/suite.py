@@ -6,13 +6,15 @@ from typing import Any
 import attrs
 import pytest
 
+from ...vm.errors import require
 from ...vm.values.dtypes import dtype
 from ..terminal import printable
 from .case import Case
 from .display import heading, shown
 from .expected import Failure, read_expected
+from .modes import MODES
 from .remote import DEFAULT_TIMEOUT, Remote, Target
-from .run import Plan
+from .run import NO_CASE, Plan
 from .verdicts import fails
 
 
@@ -57,6 +59,8 @@ class Check:
     def check(self, mode: str = "pynative") -> None:
         """Run the case, and fail, skip or xfail the test as its verdict says."""
         __tracebackhide__ = True
+        if mode in MODES and mode not in self._remotes[self._target].ask("modes"):
+            pytest.skip(f"unsupported: the mode {mode}")
         remote = self._remotes[attrs.evolve(self._target, mode=mode)]
         outcome = remote.ask("check", self._case)
         if outcome.kind == "unsupported":
@@ -103,7 +107,9 @@ def checks(
         groups = plan.recorded().values()
     else:
         groups = (remote.ask("cases", op, plan.dtypes, seed, budget) for op in selected)
-    return [Check(case, remotes, target, known, strict) for group in groups for case in group]
+    listed = [Check(case, remotes, target, known, strict) for group in groups for case in group]
+    require(listed, NO_CASE.format(backend))
+    return listed
 
 
 def _several(value: Any) -> list[Any]:

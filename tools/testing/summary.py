@@ -4,7 +4,8 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
-from .display import counted, heading, listed, shown
+from ...vm.errors import counted
+from .display import heading, listed, shown
 from .expected import as_lines, in_order
 from .report import Report
 from .verdicts import Finding, OpResult
@@ -42,7 +43,7 @@ def _finding(result: OpResult, finding: Finding) -> Iterator[str]:
 def _notes(report: Report) -> Iterator[str]:
     results = report.run.results
     lax = [result.op for result in results if result.total()["unchecked"] and not report.strict]
-    yield from listed("Accept a call that `infer` refuses, which fails only with --strict", lax)
+    yield from listed("Accept wrong types or shapes, which fails only with --strict", lax)
     lacking = [result for result in results if report.status(result) == "unsupported"]
     yield from listed("Unsupported", [result.op for result in lacking])
     if len(lacking) == 1 and lacking[0].unsupported:

@@ -36,6 +36,9 @@ class Tester:
         """The back end's ops, each with the names of the dtypes that it declares, or None."""
         return self._worker.offer()
 
+    def modes(self) -> tuple[str, ...]:
+        return self._worker.recipe.kind.modes
+
     def select(self, names: Sequence[str] | None) -> list[str]:
         """`names`, checked, or else all the ops that the back end has."""
         offer, known = self.offer(), reference.names()

@@ -1,0 +1,43 @@
+"""The files that a command is to write. They are checked before the work, so that a slip loses nothing."""
+
+import argparse
+import tempfile
+from collections.abc import Iterable
+from itertools import combinations
+from pathlib import Path
+
+from ..vm.errors import require
+
+
+def output_file(text: str) -> Path:
+    """The type of an option that names a file to write."""
+    path = Path(text)
+    if text == "-" or path.is_dir():
+        raise argparse.ArgumentTypeError(f"{text!r} {'is not a file' if text == '-' else 'is a folder'}")
+    if path.is_file() or not path.exists():  # and not a device or a pipe
+        _require_room(text, path.resolve().parent)
+    return path
+
+
+def output_folder(text: str) -> Path:
+    """The type of an option that names a folder to write into, which is made when it is needed."""
+    path = Path(text).absolute()
+    _require_room(text, next(each for each in (path, *path.parents) if each.exists()))
+    return Path(text)
+
+
+def _require_room(text: str, folder: Path) -> None:
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"{text!r} cannot be written: {folder}: {error.strerror}") from None
+
+
+def spare(inputs: Iterable[Path | str | None], *outputs: Path | None) -> None:
+    """Refuse to write over what a command reads, or twice to one file."""
+    files = [path for path in outputs if path and (path.is_file() or not path.exists())]
+    for one, other in combinations(files, 2):
+        require(one.resolve() != other.resolve(), f"{one} is given for two outputs")
+    for source in filter(Path.is_file, map(Path, filter(None, inputs))):
+        is_written = any(path.exists() and path.samefile(source) for path in files)
+        require(not is_written, f"{source} is an input, and would be written over; choose another name")
