@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from opvm.tools.testing.report import read_report
+from opvm.tools.testing.report import FORMAT
 
 HEAD = """# MindSpore's deviations
 
@@ -61,5 +61,5 @@ def page(report: dict[str, Any], version: str) -> str:
 
 
 if __name__ == "__main__":
-    text = page(read_report(Path(sys.argv[1])), sys.argv[2])
+    text = page(FORMAT.read(Path(sys.argv[1])), sys.argv[2])
     Path(__file__).with_name("mindspore-deviations.md").write_text(text, encoding="utf-8")

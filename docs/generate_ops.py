@@ -18,11 +18,18 @@ HEAD = """# The ops
 
 {count:,} primitives, each written as `Name(attributes)(arguments)`. `generate_ops.py` writes this page
 from the registry. The dtypes are those of the op's data, and "floats" includes bfloat16.
+
+A † marks the {unrecorded} ops that have no recorded call in the tests. They rest on MindSpore's
+documentation, on worked examples and on finite differences. Where a back end differs on one, doubt both.
 """
 
 
 def family_of(op: type[Primitive]) -> str:
     return op.__module__.removeprefix("opvm.ops.").replace(".", "/")
+
+
+def is_recorded(op: type[Primitive]) -> bool:
+    return (Path(__file__).parents[1] / f"tests/data/cases/{op.__name__}.jsonl").exists()
 
 
 def spelled(name: str, default: Any) -> str:
@@ -37,7 +44,9 @@ def call_of(op: type[Primitive]) -> str:
         *map(spelled, signature.names, defaults),
         *[f"*{name}" for name in signature.names[len(defaults) :]],
     ]
-    return f"**{op.__name__}**`({', '.join(attributes)})({', '.join(arguments)})`"
+    return f"**{op.__name__}**`({', '.join(attributes)})({', '.join(arguments)})`" + " †" * (
+        not is_recorded(op)
+    )
 
 
 def dtypes_of(op: type[Primitive]) -> str:
@@ -73,7 +82,7 @@ def row_of(op: type[Primitive]) -> str:
 def page() -> str:
     ops = [reference.primitive(name) for name in reference.names()]
     ops = sorted((op for op in ops if op.__module__.startswith("opvm.ops.")), key=family_of)
-    parts = [HEAD.format(count=len(ops))]
+    parts = [HEAD.format(count=len(ops), unrecorded=sum(not is_recorded(op) for op in ops))]
     for family, group in groupby(ops, family_of):
         members = list(group)
         summary = inspect.cleandoc(sys.modules[members[0].__module__].__doc__ or "")
