@@ -348,5 +348,6 @@ class OneHotExt(OneHot):
     def samples(cls, draw: Draw) -> Samples:
         on, off = cast(1, draw.dtype), cast(0, draw.dtype)
         for shape in draw.shapes(max_rank=3, empty=False):
-            yield call(draw.indices(shape, 4), draw.choice(-1, 4, 6), on, off)
+            axis = draw.integer(-1, len(shape))
+            yield call(draw.indices(shape, 4), draw.choice(-1, 4, 6), on, off, axis=axis)
         yield refused("the number of classes is negative", draw.indices((2,), 2), -2, on, off)

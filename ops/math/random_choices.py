@@ -132,8 +132,9 @@ class RandomCategorical(OptionalSeed):
 
     @classmethod
     def sample(cls, draw: Draw, shape: Shape) -> Sample:
-        middle = draw.choice(0, 100)
-        return call(draw.between(middle - 3, middle + 3, (shape[0], 5)), shape[-1], draw.integer(0, 3))
+        middle, dtype = draw.choice(0, 100), draw.choice(dtypes.int64, dtypes.int32)
+        logits = draw.between(middle - 3, middle + 3, (shape[0], 5))
+        return call(logits, shape[-1], draw.integer(0, 3), dtype=dtype)
 
 
 def _is_permutation(result: Array, count: int) -> bool:
@@ -176,7 +177,8 @@ class Randperm(Permutation):
 
     @classmethod
     def sample(cls, draw: Draw, shape: Shape) -> Sample:
-        return call(np.array(shape[:1], np.int32), max_length=shape[0] + draw.integer(0, 3), dtype=draw.dtype)
+        length, pad = shape[0] + draw.integer(0, 3), draw.choice(-1, 99)
+        return call(np.array(shape[:1], np.int32), max_length=length, pad=pad, dtype=draw.dtype)
 
 
 @register

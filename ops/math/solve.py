@@ -189,7 +189,8 @@ class Lstsq(Solver):
 
     @classmethod
     def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Sample:
-        return call(invertible(draw, shape), draw.choice(b, b, b[:, 0]))
+        attributes = draw.choice({}, {}, {"fast": False}, {"l2_regularizer": 0.5})
+        return call(invertible(draw, shape), draw.choice(b, b, b[:, 0]), **attributes)
 
 
 @register

@@ -48,6 +48,7 @@ from .windows import (
     Windows,
     counts,
     geometries,
+    laid_out,
     sliding,
     unfold,
 )
@@ -216,6 +217,9 @@ class Dilation2D(Spatial):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for at in geometries(draw, 2, "valid", "same"):
-            x, filter = draw((2, 3, *at.sizes)), draw.plain((3, *at.kernel))
-            yield call(x, filter, stride=at.stride, dilation=at.dilation, pad_mode=at.pad_mode)
+            data_format = draw.choice("NCHW", "NCHW", "NHWC")
+            x = draw(laid_out(data_format, 2, 3, at.sizes))
+            filter = draw.plain(laid_out(data_format, 1, 3, at.kernel)[1:])
+            steps = {"stride": at.stride, "dilation": at.dilation}
+            yield call(x, filter, **steps, pad_mode=at.pad_mode, data_format=data_format)
         yield refused("the channels do not match", draw((1, 3, 4, 4)), draw((2, 2, 2)), stride=1, dilation=1)

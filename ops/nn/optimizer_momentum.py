@@ -16,6 +16,7 @@ from .optimizer_base import (
     Optimizer,
     Penalty,
     Rate,
+    Typical,
     blend,
     proximal,
 )
@@ -49,7 +50,7 @@ class ApplyMomentum(Optimizer):
 
     use_nesterov: bool = False
     use_locking: bool = False
-    gradient_scale: float = 1.0
+    gradient_scale: Annotated[float, Typical(0.5, 1.5, (1.0,))] = 1.0
 
     writes = (0, 1)
     returns = 0
