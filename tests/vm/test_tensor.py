@@ -140,3 +140,13 @@ def test_ones_like_and_zeros_like_follow_nesting():
     nested = (tensor([5], "int8"), (tensor(2),))
     assert_same(ops.ones_like(nested), (tensor([1], "int8"), (tensor(1),)))
     assert_same(ops.zeros_like(nested, dtype=vm.bool_), (tensor([0], "bool"), (tensor(0, "bool"),)))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_bfloat16_is_reached_by_one_rounding(sign):
+    """It has 8 bits, so 1 + 2**-8 is a tie, and float32 cannot tell that from its near neighbours."""
+    near_ties = np.array([1 + 2**-8 + 2**-40, 1 + 2**-8, 1 + 3 * 2**-8 - 2**-40, 1e300, np.inf, 1e-300])
+    rounded = [1 + 2**-7, 1, 1 + 2**-7, np.inf, np.inf, 0]
+    assert vm.Tensor(sign * near_ties, vm.bfloat16).tolist() == [sign * each for each in rounded]
+    assert vm.Tensor(sign * (2**30 + 2**22 + 1), vm.bfloat16).item() == sign * (2**30 + 2**23)
+    assert np.isnan(vm.Tensor(np.float64("nan"), vm.bfloat16).item())

@@ -117,4 +117,15 @@ def cast(value: Any, to: DType) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.kind == "c" and to.kind not in "cb":
         array = np.real(array)
+    if to is bfloat16 and array.itemsize > 2 and array.dtype != np.float32:
+        array = _rounded_to_odd(array)
     return array.astype(to.numpy, copy=False)
+
+
+def _rounded_to_odd(array: NDArray[Any]) -> NDArray[Any]:
+    """The way to bfloat16 leads through float32. Setting its last bit if any was lost avoids false ties."""
+    single = array.astype(np.float32)
+    towards_zero = np.where(
+        abs(single) > abs(array.astype(np.float64)), np.nextafter(single, np.float32(0)), single
+    )
+    return np.asarray(towards_zero.view(np.uint32) | (single != array)).view(np.float32)
