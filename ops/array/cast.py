@@ -43,11 +43,19 @@ class Cast(Moving):
     An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value.
     """
 
+    error_scale = "none"
+
     def infer(self, x: MetaTensor, dtype: DType | None, *_: Any) -> MetaTensor:
         return x.like(dtype=dtype)
 
     def compute(self, x: Coefficient, dtype: DType) -> Array:
         return cast(x, dtype)
+
+    def admits(self, result: Array, x: Any, *_: Any) -> bool | None:
+        """A half float may also be reached by way of float32, which rounds twice."""
+        to = dtypes.dtype(result.dtype)
+        is_half = to in (dtypes.float16, dtypes.bfloat16)
+        return (is_half and result.tobytes() == cast(cast(x, dtypes.float32), to).tobytes()) or None
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:

@@ -57,7 +57,8 @@ class Op(Primitive):
     """The results that are scratch space, whose type and value an implementation may choose."""
     error_scale: str = "tensor"
     """What a rounding error in an element of a result is measured against: the "element" itself, the largest
-    one of the "tensor", or that or 1 ("unit"), if the usual formula subtracts terms of order 1."""
+    one of the "tensor", or that or 1 ("unit"), if the usual formula subtracts terms of order 1. An op
+    whose very job is the last bit may make "none"."""
     signs_zero: bool = False
     """Whether the sign of a zero result is part of the answer."""
 

@@ -96,6 +96,7 @@ class NextAfter(Binary):
     dtypes = FLOATS
     widens = False
     form = "alike"
+    error_scale = "none"
 
     def compute(self, x: Array, y: Array) -> Array:
         return np.nextafter(x, y)

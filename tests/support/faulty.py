@@ -352,3 +352,15 @@ def one_singular_vector_changes_sign_alone(op, x):
 def values_and_indices_do_not_belong_together(op, x, k):
     values, indices = right(op, x, k)
     return values, np.sort(indices)
+
+
+@fault("Cast")
+def the_way_to_float16_truncates(op, x, dtype):
+    kept = (x.view(np.uint32) & np.uint32(0xFFFFE000)).view(f32)
+    is_normal = (abs(x) > 2**-14) & (abs(x) < 65504)
+    return right(op, np.where(is_normal & (dtype is vm.float16), kept, x) if x.dtype == f32 else x, dtype)
+
+
+@fault("NextAfter")
+def the_step_is_not_taken(op, x, y):
+    return np.where(np.isfinite(x) & np.isfinite(y) & (x != 0), x, np.nextafter(x, y))

@@ -173,3 +173,8 @@ def off_by_ulps(name, count):
 for name in ("Add", "Exp", "Floor", "ReLU", "ReduceMax", "Transpose", "AvgPool", "Neg"):
     off_by_ulps(name, 2)
     off_by_ulps(name, -4)
+
+
+@honest("Cast", "float64 int32")
+def halves_by_way_of_float32(op, x, dtype):
+    return right(op, x.astype(np.float32) if dtype.kind == "f" and dtype.itemsize == 2 else x, dtype)

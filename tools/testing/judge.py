@@ -16,7 +16,7 @@ from ...vm.values.tensor import meta_of, wrap
 from ...vm.values.trees import leaves
 from .case import Case, identical
 from .oracle import Oracle
-from .tolerance import PRECISIONS, allowance, distance, is_near, magnitudes, shared_size
+from .tolerance import PRECISIONS, allowance, distance, inexact, is_near, magnitudes, shared_size
 from .verdicts import PASS, Outcome
 from .worker import Answer, NoAnswer
 
@@ -128,6 +128,10 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
         flipped = (got == 0) & (first == 0) & (np.signbit(got) != np.signbit(first))
         if flipped.any():
             yield part.failure("value", " has a zero of the wrong sign")
+    if getattr(oracle.op, "error_scale", None) == "none":
+        if (beyond := inexact(got, first)).size:
+            yield _described(part, got, distance(got, first), beyond)
+        return
     shared = shared_size(first, _scale(oracle.op))
     terms = 1 if isinstance(oracle.op, Elementwise) else _terms(oracle.case, got.size)
     if is_near(got, first, terms, shared):

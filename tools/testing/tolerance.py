@@ -95,6 +95,13 @@ def allowance(want: NDArray[Any], terms: int, shared: float) -> NDArray[Any]:
     return magnitudes(want) * precision.relative(terms) + (precision.floor + shared * precision.shared(terms))
 
 
+def inexact(got: NDArray[Any], want: NDArray[Any]) -> NDArray[Any]:
+    """The flat positions that differ, but for a tiny result that is flushed to zero."""
+    precision = PRECISIONS.get(dtypes.dtype(want.dtype))
+    error = distance(got, want)
+    return np.flatnonzero(error > np.where(got.ravel() == 0, precision.floor if precision else 0, 0))
+
+
 def shared_size(want: NDArray[Any], scale: str) -> float:
     """The size against which every element's error may be measured, by the op's `error_scale`."""
     if scale == "element":
