@@ -4,6 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from opvm import ops, vm
@@ -35,11 +36,16 @@ def stages(calls: int, path: Path) -> dict[str, float]:
     return seconds
 
 
-if __name__ == "__main__":
+def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        _, small, large = (stages(calls, Path(folder, "chain.opvm")) for calls in (1000, 10_000, 100_000))
+        path = Path(folder, "chain.opvm")
+        stages(1000, path)  # imports what the stages need
+        rounds = [[stages(calls, path) for calls in (10_000, 100_000)] for _ in range(3)]
     print("| stage | 10,000 calls | 100,000 calls | growth |\n|---|--:|--:|--:|")
-    for stage in small:
-        print(
-            f"| {stage} | {small[stage]:.2f} s | {large[stage]:.1f} s | {large[stage] / small[stage]:.1f} |"
-        )
+    for stage in rounds[0][0]:
+        small, large = (median(each[stage] for each in size) for size in zip(*rounds))
+        print(f"| {stage} | {small:.2f} s | {large:.1f} s | {large / small:.1f} |")
+
+
+if __name__ == "__main__":
+    main()
