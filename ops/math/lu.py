@@ -44,14 +44,19 @@ def _unpacked(lu: Array) -> tuple[Array, Array]:
     return np.tril(lu[..., :rank], -1) + np.eye(rows, rank, dtype=lu.dtype), np.triu(lu[..., :rank, :])
 
 
+def _exchange(a: Array, row: int, others: Array) -> None:
+    """In each item of a batch, exchange `row` with the row that `others` names for that item."""
+    batch = np.indices(others.shape, sparse=True)
+    first, second = (*batch, row), (*batch, others)
+    a[first], a[second] = a[second].copy(), a[first].copy()
+
+
 def _row_order(pivots: Array, rows: int) -> Array:
     """The order of the rows after row `i` was exchanged with row `pivots[i]` in turn, counted from 1."""
     require(((pivots >= 1) & (pivots <= rows)).all(), f"the pivots must be in [1, {rows}]", IndexError)
     order = np.tile(np.arange(rows), (*pivots.shape[:-1], 1))
-    batches = np.indices(pivots.shape[:-1], sparse=True)
     for i in range(pivots.shape[-1]):
-        other = (*batches, pivots[..., i] - 1)
-        order[..., i], order[other] = order[other], order[..., i].copy()
+        _exchange(order, i, pivots[..., i] - 1)
     return order
 
 
@@ -77,13 +82,18 @@ class Lu(OfSquare):
         return input, input.like(input.shape[:-1], self.output_idx_type)
 
     def compute(self, input: Array) -> tuple[Array, Array]:
-        from scipy.linalg import lu
-
-        if input.shape[-1] <= 1 or not input.size:
-            return input, np.zeros(input.shape[:-1], np.int64)
-        factors: Any = lu(double(input), p_indices=True, check_finite=False)
-        places, lower, upper = factors
-        return np.tril(lower, -1) + upper, np.argsort(places)
+        lu, size = double(input).copy(), input.shape[-1]
+        pivots = np.empty(input.shape[:-1], np.int64)
+        for k in range(size):  # Doolittle's order: column k of L, then row k of U
+            here, done, rest = slice(k, k + 1), slice(k), slice(k + 1, size)
+            column = lu[..., k:, here]
+            column -= lu[..., k:, done] @ lu[..., done, here]
+            sizes = abs(column.real) + abs(column.imag)  # LAPACK's measure, so that the same row is chosen
+            pivots[..., k] = k + sizes[..., 0].argmax(-1)
+            _exchange(lu, k, pivots[..., k])
+            lu[..., rest, here] /= np.where(lu[..., here, here] == 0, 1, lu[..., here, here])
+            lu[..., here, rest] -= lu[..., here, done] @ lu[..., done, rest]
+        return lu, _row_order(pivots + 1, size)
 
     def admits(self, result: Any, input: Array) -> bool:
         packed, order = result

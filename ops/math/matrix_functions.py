@@ -116,6 +116,7 @@ class MatrixExp(OfSquare):
     def compute(self, input: Array) -> Array:
         from scipy.linalg import expm
 
+        # scipy fits its method to each matrix. One method for a whole batch can lose half of the digits.
         return where_finite(lambda a: [expm(a)], input)[0]
 
 
@@ -130,6 +131,7 @@ class MatrixLogarithm(OfSquare):
 
         if not x.size:
             return x
+        # It takes a Schur form, which has no batched routine. Eigenvectors fail where eigenvalues meet.
         each = np.vectorize(logm, [np.complex128], signature="(n,n)->(n,n)")
         return where_finite(lambda a: [each(a)], x)[0]
 

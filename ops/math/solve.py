@@ -1,7 +1,6 @@
 """Systems of linear equations."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -23,6 +22,7 @@ from ..base import (
     float_for,
     refused,
     register,
+    require,
     require_min_rank,
     require_rank,
     require_shape,
@@ -193,6 +193,22 @@ class Lstsq(Solver):
         return call(invertible(draw, shape), draw.choice(b, b, b[:, 0]), **attributes)
 
 
+def _solve_tridiagonal(diagonals: Array, rhs: Array) -> Array:
+    """Solve a batch of systems as one, whose matrix has theirs along its diagonal and zeros between them."""
+    from scipy.linalg import solve_banded
+
+    count, size, columns = rhs.shape
+    bands = np.zeros((3, count, size), diagonals.dtype)
+    bands[0, :, 1:], bands[1], bands[2, :, :-1] = diagonals[:, 0, :-1], diagonals[:, 1], diagonals[:, 2, 1:]
+    require(size > 1 or bands[1].all(), "singular matrix")  # scipy would divide by a lone zero
+    x = solve_banded((1, 1), bands.reshape(3, -1), rhs.reshape(-1, columns), check_finite=False)
+    if count == 1 or np.isfinite(x).all():
+        return x.reshape(rhs.shape)
+    # Zeros do not keep NaN or infinity from spreading to the other systems.
+    halves = slice(count // 2), slice(count // 2, count)
+    return np.concatenate([_solve_tridiagonal(diagonals[half], rhs[half]) for half in halves])
+
+
 @register
 class TridiagonalSolve(Solver):
     """`x` with `a @ x = rhs`, where the rows of `diagonals` lie above, on and below the diagonal of `a`.
@@ -208,14 +224,10 @@ class TridiagonalSolve(Solver):
         return rhs
 
     def compute(self, diagonals: Array, rhs: Array) -> Array:
-        from scipy.linalg import solve_banded
-
         if not rhs.size:
             return rhs
-        above, main, below = np.moveaxis(double(diagonals), -2, 0)
-        bands = np.stack([np.roll(above, 1, -1), main, np.roll(below, -1, -1)], -2)
-        solve = partial(solve_banded, (1, 1), check_finite=False)
-        return np.vectorize(solve, signature="(d,n),(n,k)->(n,k)")(bands, double(rhs))
+        systems = double(diagonals).reshape(-1, *diagonals.shape[-2:])
+        return _solve_tridiagonal(systems, double(rhs).reshape(-1, *rhs.shape[-2:])).reshape(rhs.shape)
 
     @classmethod
     def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Sample:

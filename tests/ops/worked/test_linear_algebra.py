@@ -1,6 +1,6 @@
 """Products, solvers, factorisations and transforms."""
 
-from math import cos, nan, sin
+from math import cos, inf, nan, sin
 
 import numpy as np
 import pytest
@@ -125,6 +125,40 @@ def test_lu_gives_the_order_of_the_rows():
     packed, order = ops.Lu()(tensor([[1, 2, 0], [0, 1, 5], [4, 0, 0]]))
     gives(packed, [[4, 0, 0], [0.25, 2, 0], [0, 0.5, 5]])
     gives(order, [2, 0, 1], "int32")
+
+
+def test_each_matrix_of_a_batch_has_its_own_pivots_and_may_be_singular():
+    packed, order = ops.Lu()(tensor([[[1, 2], [2, 4]], [[0, 1], [0, 3]], [[2, 1], [-2, 3]]]))
+    gives(packed, [[[2, 4], [0.5, 0]], [[0, 1], [0, 3]], [[2, 1], [-1, 4]]])
+    gives(order, [[1, 0], [0, 1], [0, 1]], "int32")
+
+
+def test_a_complex_pivot_is_chosen_by_the_sum_of_its_parts():
+    packed, order = ops.Lu()(tensor([[3, 0], [2 + 2j, 4]], "complex64"))  # 2 + 2 > 3 > |2 + 2j|
+    gives(packed, [[2 + 2j, 4], [0.75 - 0.75j, -3 + 3j]], "complex64")
+    gives(order, [1, 0], "int32")
+
+
+@pytest.mark.parametrize("stray", [nan, inf])
+def test_a_tridiagonal_system_is_not_touched_by_its_neighbours(stray):
+    diagonals = [[1, stray], [0, 3], [stray, 2]]  # [[0, 1], [2, 3]], and two elements that are ignored
+    x = ops.TridiagonalSolve()(tensor([diagonals] * 3), tensor([[[1], [5]], [[stray], [1]], [[2], [0]]]))
+    gives(x[::2], [[[1], [1]], [[-3], [2]]])
+    assert not np.isfinite(x[1].asnumpy()).any()
+
+
+@pytest.mark.parametrize("shape", [(1,), (2,), (3, 1), (3, 2)])
+def test_a_singular_tridiagonal_system_is_refused(shape):
+    *batch, size = shape
+    with pytest.raises(ValueError, match="singular"):
+        ops.TridiagonalSolve()(tensor(np.zeros((*batch, 3, size))), tensor(np.ones((*shape, 1))))
+
+
+def test_matrix_functions_are_exact_where_plain_squaring_and_eigenvectors_are_not():
+    e = np.e
+    exp = ops.MatrixExp()(tensor([[1, 1e8], [0, -1]], "float64")).asnumpy()
+    np.testing.assert_allclose(exp, [[e, 1e8 * (e - 1 / e) / 2], [0, 1 / e]], rtol=1e-13)
+    gives(ops.MatrixLogarithm()(tensor([[1, 3], [0, 1]], "complex128")), [[0, 3], [0, 0]], "complex128")
 
 
 @covers("Qr", "LinalgQr", "Geqrf", "Ormqr")
