@@ -56,6 +56,19 @@ def _surviving_boxes(boxes: Array, candidates: Array, most: int, threshold: floa
     )
 
 
+def _survivors_by_group(boxes: Array, scores: Array, groups: Array, most: int, threshold: float) -> Array:
+    """The rising positions of up to `most` survivors in each group. A round takes the best of every group."""
+    candidates, survives = np.lexsort((-scores, groups)), np.zeros(len(boxes), bool)
+    while len(candidates) and most:
+        starts = np.flatnonzero(np.diff(groups[candidates], prepend=-1))
+        best, counts = candidates[starts], np.diff(starts, append=len(candidates))
+        survives[best] = True
+        clashes = overlap(boxes[best].repeat(counts, 0), boxes.take(candidates, 0)) > threshold
+        clashes[starts] = True
+        candidates, most = candidates[~clashes], most - 1
+    return np.flatnonzero(survives)
+
+
 def _upright(boxes: Array) -> Array:
     """Boxes given by any two opposite corners, with the lower corner first."""
     corners = boxes[..., :2], boxes[..., 2:]
@@ -204,19 +217,19 @@ class CombinedNonMaxSuppression(Suppression):
         score_threshold: float,
     ) -> tuple[Array, Array, Array, Array]:
         batch, _, classes = scores.shape
-        boxes, limits = np.broadcast_to(boxes, (*scores.shape, 4)), (iou_threshold, score_threshold)
-        suppress, survives = NonMaxSuppressionV3().compute, np.zeros(scores.shape, bool)
-        for image, kind in np.ndindex(batch, classes):
-            kept = suppress(boxes[image, :, kind], scores[image, :, kind], max_output_size_per_class, *limits)
-            survives[image, kept, kind] = True
+        image, box, kind = np.nonzero(scores > score_threshold)
+        boxes, scores = np.broadcast_to(boxes, (*scores.shape, 4))[image, box, kind], scores[image, box, kind]
+        kept = _survivors_by_group(
+            _upright(boxes), scores, image * classes + kind, max_output_size_per_class, iou_threshold
+        )
+        kept = kept[np.lexsort((-scores[kept], image[kept]))]
+        place = np.arange(len(kept)) - np.searchsorted(image[kept], image[kept])
         room = self.room(classes, max_output_size_per_class, max_total_size)
+        kept, place = kept[place < room], place[place < room]
         found = np.zeros((batch, room, 6), boxes.dtype)
-        for image in range(batch):
-            box, kind = np.nonzero(survives[image])
-            rows = np.column_stack([boxes[image, box, kind], scores[image, box, kind], kind])
-            found[image, : len(rows)] = rows[_ranked(rows[:, 4])[:room]]
+        found[image[kept], place] = np.column_stack([boxes[kept], scores[kept], kind[kept]])
         corners = found[..., :4].clip(0, 1) if self.clip_boxes else found[..., :4]
-        return corners, found[..., 4], found[..., 5], np.minimum(survives.sum((1, 2)), room)
+        return corners, found[..., 4], found[..., 5], np.bincount(image[kept], minlength=batch)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

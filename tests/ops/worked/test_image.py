@@ -78,6 +78,19 @@ def test_a_box_that_was_dropped_drops_no_other():
     gives(ops.NonMaxSuppressionV3()(boxes, scores, 2, 0.4, 0.0), [1, 0], "int32")
 
 
+def test_a_box_drops_only_boxes_of_its_own_image_and_class():
+    near, also_near, far = [0, 0, 4, 4], [0, 0, 4, 5], [6, 6, 8, 8]
+    boxes = tensor([[[near], [also_near], [far]]] * 3)
+    scores = tensor([[[9, 1], [8, 7], [7, 2]], np.zeros((3, 2)), [[0, 0], [0, 3], [0, 0]]])
+    found, best, classes, counts = ops.CombinedNonMaxSuppression(clip_boxes=False)(
+        boxes, scores, 2, 3, 0.5, 0.0
+    )
+    gives(found, [[near, also_near, far], np.zeros((3, 4)), [also_near, [0] * 4, [0] * 4]])
+    gives(best, [[9, 7, 7], [0, 0, 0], [3, 0, 0]])
+    gives(classes, [[0, 1, 0], [0, 0, 0], [1, 0, 0]])
+    gives(counts, [3, 0, 1], "int32")
+
+
 def test_the_gradient_of_a_large_enlargement_is_summed_without_loss():
     dy = tensor([[[2**24, *[1] * 30, -(2**24)]]])  # a float32 running total drops the ones
     gives(ops.UpsampleNearest1DGrad()(dy, (1, 1, 1), (32,)), [[[30]]])
