@@ -203,6 +203,23 @@ def _selected(shape: Shape, axes: Collection[int], batch: Shape) -> Shape:
     return (*rest[:at], *batch, *rest[at:])
 
 
+def summed_rows(x: Array, sources: Array, targets: Array, count: int, weights: Array | None = None) -> Array:
+    """`count` rows of zeros, to whose row `targets[i]` each `weights[i] * x[sources[i]]` is added in turn.
+
+    It is a sparse product, so a row of `x` is not copied for each use.
+    """
+    from scipy.sparse import csr_array
+
+    used, columns = np.unique(in_range(sources, len(x)), return_inverse=True)
+    rows = np.ascontiguousarray(widened(x[used])).reshape(len(used), math.prod(x.shape[1:]))
+    if weights is None:  # real, since a complex product with 1 makes NaN of an infinity
+        weights = np.ones(len(sources), rows.real.dtype)
+    order = np.argsort(in_range(targets, count), kind="stable")
+    starts = np.searchsorted(targets[order], np.arange(count + 1))
+    matrix = csr_array((weights[order], columns[order], starts), (count, len(used)))
+    return (matrix @ rows.view(weights.dtype)).view(rows.dtype).reshape(count, *x.shape[1:])
+
+
 def _combined(reduction: str, totals: Array, slots: Array, rows: Array) -> Array:
     """`totals`, with each of `rows` combined into the row that its slot names."""
     rows = cast_like(rows, totals)

@@ -28,7 +28,7 @@ from ..base import (
     require_shape,
     widened,
 )
-from .indexing import Places
+from .indexing import Places, summed_rows
 
 
 class Segmented(Op):
@@ -220,8 +220,7 @@ class SparseSegmentSum(Op):
         return x.like((UNKNOWN, *x.shape[1:]))
 
     def compute(self, x: Array, indices: Indices, segment_ids: Indices) -> Array:
-        rows = widened(x[in_range(indices, len(x))])
-        sums = Places.slices((_segment_count(segment_ids), *x.shape[1:]), 0, segment_ids).summed(rows)
+        sums = summed_rows(x, indices, segment_ids, _segment_count(segment_ids))
         return sums / _sizes(segment_ids, x.ndim) ** self.exponent if self.exponent else sums
 
     @classmethod
@@ -270,8 +269,9 @@ class SparseSegmentGradient(Gradient):
 
     def compute(self, x: Array, indices: Indices, segment_ids: Indices, output_dim0: Count) -> Array:
         ids = in_range(segment_ids, len(x))
-        shares = x[ids] / _sizes(ids, x.ndim)[ids] ** self.of.exponent
-        return Places.slices((output_dim0, *x.shape[1:]), 0, indices).summed(shares)
+        sizes = _sizes(ids, x.ndim)
+        shares = x[: len(sizes)] / sizes**self.of.exponent
+        return summed_rows(shares, ids, indices, output_dim0)
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample:

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import attrs
 import numpy as np
 
 from ..base import (
@@ -26,7 +27,8 @@ from ..base import (
     require_shape,
     widened,
 )
-from .indexing import Places
+from .indexing import Places, summed_rows
+from .ragged import size_classes
 
 
 def _require_sparse(indices: MetaTensor, values: MetaTensor, rank: int) -> None:
@@ -106,8 +108,7 @@ class SparseTensorDenseMatmul(Op):
             indices, values, sparse_shape = indices[:, ::-1], values.conj(), sparse_shape[::-1]
         if self.adjoint_dt:
             dense = dense.conj().T
-        terms = widened(values)[:, None] * dense[in_range(indices[:, 1], len(dense))]
-        return Places.slices((sparse_shape[0], dense.shape[1]), 0, indices[:, 0]).summed(terms)
+        return summed_rows(dense, indices[:, 1], indices[:, 0], sparse_shape[0], widened(values))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -194,12 +195,13 @@ class EditDistance(Op):
         truth_shape: Sizes,
     ) -> Array:
         batch = tuple(map(max, hypothesis_shape[:-1], truth_shape[:-1]))
-        truths, truth_lengths = _sequences(truth_indices, truth_values, batch)
-        distances = _levenshtein(
-            *_sequences(hypothesis_indices, hypothesis_values, batch), truths, truth_lengths
-        )
+        hypotheses = _Sequences.of(hypothesis_indices, hypothesis_values, batch)
+        truths = _Sequences.of(truth_indices, truth_values, batch)
+        distances = np.zeros(math.prod(batch), np.int64)
+        for items in size_classes(hypotheses.lengths, truths.lengths):
+            distances[items] = _levenshtein(*hypotheses.padded(items), *truths.padded(items))
         if self.normalize:
-            distances = np.where(distances > 0, distances / truth_lengths, 0)
+            distances = np.where(distances > 0, distances / truths.lengths, 0)
         return distances.reshape(batch)
 
     @classmethod
@@ -215,17 +217,33 @@ class EditDistance(Op):
         yield refused("the ranks differ", *sequences((2, 3), draw((3,))), *sequences((2, 2, 3), draw((3,))))
 
 
-def _sequences(indices: Array, values: Array, batch: Shape) -> tuple[Array, Array]:
-    """A padded row for each item of `batch`, and the rows' lengths. Gaps in a sequence are closed."""
-    items = np.ravel_multi_index([in_range(column, size) for column, size in zip(indices.T, batch)], batch)
-    lengths = np.bincount(items, minlength=math.prod(batch))
-    rows = np.zeros((lengths.size, lengths.max(initial=0)), values.dtype)
-    rows[np.arange(rows.shape[1]) < lengths[:, None]] = values[np.lexsort((indices[:, -1], items))]
-    return rows, lengths
+@attrs.frozen(eq=False)
+class _Sequences:
+    """A sequence for each item of a batch, laid end to end. Gaps in a sequence are closed."""
+
+    symbols: Array
+    starts: Array
+    lengths: Array
+
+    @classmethod
+    def of(cls, indices: Array, values: Array, batch: Shape) -> "_Sequences":
+        items = np.ravel_multi_index(
+            [in_range(column, size) for column, size in zip(indices.T, batch)], batch
+        )
+        lengths = np.bincount(items, minlength=math.prod(batch))
+        return cls(values[np.lexsort((indices[:, -1], items))], lengths.cumsum() - lengths, lengths)
+
+    def padded(self, items: Array) -> tuple[Array, Array]:
+        """A row for each of `items`, and how much of the row is its sequence."""
+        lengths = self.lengths[items]
+        positions = self.starts[items, None] + np.arange(lengths.max(initial=0))
+        return self.symbols.take(positions, mode="clip"), lengths
 
 
 def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
     """The usual table, a row at a time and for all pairs at once."""
+    if a.shape[1] > b.shape[1]:  # the distance is symmetric, so take the table with fewer rows
+        return _levenshtein(b, b_lengths, a, a_lengths)
     steps = np.arange(b.shape[1] + 1)
     row = np.tile(steps, (len(b), 1))
     for i, symbols in enumerate(a.T):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from ...vm.values.streams import next_generator
+from ..array.ragged import size_classes
 from ..base import (
     FLOATS,
     POSITIVE,
@@ -205,11 +206,18 @@ class RegionPooling(Op):
         require_shape((rois.shape[0], 5), rois=rois)
         return rois.shape[0], shape[1], self.pooled_height, self.pooled_width
 
-    def taps(self, sides: Array, length: int, bins: int, end_mode: int) -> Taps:
-        first, last = sides.T[..., None, None].astype(np.float64)
+    def spacing(self, sides: Array, bins: int, end_mode: int) -> tuple[Array, Array]:
+        """For each region, the length of its bins between two `sides`, and how many samples each bin has."""
+        first, last = sides.T.astype(np.float64)
         extent = (last + end_mode - first) * self.spatial_scale
         step = (extent if end_mode else np.maximum(extent, 1)) / bins
-        count = np.asarray(self.sample_num) if self.sample_num > 0 else np.maximum(np.ceil(step), 1)
+        if self.sample_num > 0:
+            return step, np.full(len(sides), self.sample_num)
+        return step, np.maximum(np.ceil(step), 1)
+
+    def taps(self, sides: Array, length: int, bins: int, end_mode: int) -> Taps:
+        first = sides[:, :1, None].astype(np.float64)
+        step, count = (each[:, None, None] for each in self.spacing(sides, bins, end_mode))
         samples = np.arange(int(count.max(initial=1)))
         at = first * self.spatial_scale + step * (np.arange(bins)[:, None] + (samples + 0.5) / count)
         share = ((samples < count) & ~((at < -1) | (at > length))) / count
@@ -217,6 +225,19 @@ class RegionPooling(Op):
         return Taps(taps.index.reshape(shape), (taps.weight * share[..., None]).reshape(shape), length)
 
     def matrix(self, shape: Shape, rois: Array, end_mode: int) -> Any:
+        """The sampling matrix. It is made in groups, or one large region would pad all the others' taps."""
+        from scipy.sparse import vstack
+
+        _, down = self.spacing(rois[:, 2::2], self.pooled_height, end_mode)
+        _, across = self.spacing(rois[:, 1::2], self.pooled_width, end_mode)
+        groups, bins = size_classes(down, across), self.pooled_height * self.pooled_width
+        parts = [self.padded_matrix(shape, rois[group], end_mode) for group in groups]
+        if len(parts) == 1:
+            return parts[0]
+        stacked: Any = vstack(parts, "csr")
+        return stacked[(np.argsort(np.concatenate(groups))[:, None] * bins + np.arange(bins)).ravel()]
+
+    def padded_matrix(self, shape: Shape, rois: Array, end_mode: int) -> Any:
         rows = self.taps(rois[:, 2::2], shape[2], self.pooled_height, end_mode)
         columns = self.taps(rois[:, 1::2], shape[3], self.pooled_width, end_mode)
         return _matrix(rows, columns, rois[:, 0].astype(np.int64), shape[0], rois.dtype)

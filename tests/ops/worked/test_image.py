@@ -65,6 +65,13 @@ def test_roi_align_takes_a_sample_even_in_a_bin_smaller_than_a_pixel():
     gives(ops.ROIAlign(1, 2, 1.0, 0)(features, tensor([[0, 0, 0, 0, 0]])), [[[[1, 3]]]])
 
 
+def test_regions_of_very_different_sizes_keep_their_order():
+    ramp = tensor(np.tile(np.arange(20), (1, 1, 20, 1)))  # the mean of a bin is the x of its middle
+    rois = tensor([[0, 0, 0, 16, 16], [0, 2, 2, 4, 3], [0, 4, 0, 12, 2], [0, 7, 7, 9, 8]])
+    y = ops.ROIAlign(1, 2, 1.0, 0, 0)(ramp, rois)
+    gives(y[:, 0, 0], [[4, 12], [2.5, 3.5], [6, 10], [7.5, 8.5]])
+
+
 def test_float16_boxes_may_have_areas_beyond_float16():
     anchor, truth = tensor([[0, 0, 999, 999]], "float16"), tensor([[0, 0, 999, 499]], "float16")
     gives(ops.IOU()(anchor, truth), [[0.5]], "float16")

@@ -150,6 +150,17 @@ def test_only_an_empty_segment_gets_the_finite_bound(dtype, largest):
     gives(result, [np.inf, largest, 1], dtype, exact=True)
 
 
+def test_a_sparse_sum_keeps_the_parts_of_a_complex_number_apart():
+    x = tensor([complex(np.inf, 1), 2j], "complex64")
+    y = ops.SparseSegmentSum()(x, ints([0, 1, 0]), ints([0, 0, 0]))
+    assert y.asnumpy().tolist() == [complex(np.inf, 4)]
+
+
+def test_a_sparse_sum_of_integers_is_exact_beyond_float64():
+    x = tensor([2**60, 1], "int64")
+    gives(ops.SparseSegmentSum()(x, ints([0, 1, 1]), ints([0, 0, 0])), [2**60 + 2], "int64", exact=True)
+
+
 def test_an_adjoint_conjugates():
     product = ops.SparseTensorDenseMatmul(True, True)
     result = product(ints([[0, 0]]), tensor([1j], "complex64"), (1, 1), tensor([[1 + 2j]], "complex64"))
@@ -164,6 +175,9 @@ def test_edit_distances_of_words_and_of_empty_sequences():
     args = *sparse("kitten", "ab", "", ""), *sparse("sitting", "", "abc")
     gives(ops.EditDistance(normalize=False)(*args), [3, 2, 3, 0])
     gives(ops.EditDistance()(*args), [3 / 7, np.inf, 1, 0])
+    # Short and long words alternate, and what follows a word would complete its partner.
+    args = *sparse("ab", "cdefgh", "x", "abc", "de"), *sparse("abc", "dg", "x", "ab", "cdefgh")
+    gives(ops.EditDistance(normalize=False)(*args), [1, 4, 0, 1, 4])
 
 
 def test_the_gradient_of_a_masked_selection_has_the_broadcast_shape():
