@@ -15,7 +15,7 @@ from typing import Any
 
 import attrs
 from large_calls import Growing, elements, factors
-from opvm.ops.base import Op, Sample
+from opvm.ops.base.op import Op, Sample
 from opvm.vm.values.trees import leaves, mapped
 
 REFUSALS = (TypeError, ValueError, IndexError, ArithmeticError)

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 from opvm import vm
-from opvm.ops.base import Gradient, Op, Sample, call
-from opvm.ops.base.op import draw_for, samples_of
+from opvm.ops.base.gradient import Gradient
+from opvm.ops.base.op import Op, Sample, call, draw_for, samples_of
 from opvm.vm.values.meta import is_known
 from opvm.vm.values.trees import leaves, mapped
 
@@ -25,6 +25,12 @@ Slot = tuple[int, int | None]
 Growing = Callable[[int], Sample]
 """A call for each factor by which it is stretched."""
 
+
+def apart(n: int) -> np.ndarray:
+    """Rows of four corners and a score. No two of these boxes overlap, whereas stretched ones all do."""
+    return (np.arange(n)[:, None] + [0, 0, 1, 1, 1]).astype(np.float32)
+
+
 WRITTEN_OUT: dict[str, Growing] = {
     "Arange": lambda n: call(0, n, 1),
     "Range": lambda n: call(0, n, 1),
@@ -32,6 +38,12 @@ WRITTEN_OUT: dict[str, Growing] = {
     "InvertPermutation": lambda n: call(np.arange(n)[::-1]),
     "UnravelIndex": lambda n: call(np.arange(n), np.array([n, 3])),
     "DropoutDoMask": lambda n: call(np.ones(128 * n, np.float32), np.ones(16 * n, np.uint8), 0.5),
+    "NMSWithMask": lambda n: call(apart(n)),
+    "NonMaxSuppressionV3": lambda n: call(apart(n)[:, :4], apart(n)[:, 4], n, 0.5, 0.0),
+    "NonMaxSuppressionWithOverlaps": lambda n: call(np.eye(n, dtype=np.float32), apart(n)[:, 4], n, 0.5, 0.0),
+    "CombinedNonMaxSuppression": lambda n: call(
+        apart(n)[None, :, None, :4], apart(n)[None, :, 4:], n, n, 0.5, 0.0
+    ),
     "make_range": lambda n: call(n),
     "shape_mul": lambda n: call((1,) * n),
     "Partial": lambda n: call(print, *range(n)),
@@ -40,7 +52,7 @@ WRITTEN_OUT: dict[str, Growing] = {
     "ForiLoop": lambda n: call(0, n, lambda _, state: state, (1,) * n),
     "WhileLoop": lambda n: call(lambda s: s[0] < len(s[1]), lambda s: (s[0] + 1, s[1]), (0, (1,) * n)),
 }
-"""Calls for the ops whose samples cannot be stretched."""
+"""Calls for the ops whose samples cannot be stretched, or become too easy by it."""
 
 
 def parts_of(sample: Sample) -> tuple[Any, ...]:

@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 from costs import Cost, costs, faults, shown, traced
 from large_calls import larger, longer
-from opvm.ops.base import Sample, call
+from opvm.ops.base.op import Sample, call
 from opvm.registry import reference
 
 WORKING_MEMORY = 32e6  # bytes
@@ -42,7 +42,7 @@ SIZELESS = {
 
 EXPECTED = {
     ("loops time", "each step in time needs the one before"): "CTCLoss CTCLossV2 CTCLossV2Grad LSTM LSTMGrad",
-    ("loops time memory", "one round for each row of its table, for all pairs at once"): "EditDistance",
+    ("loops time", "one round for each row of its table, for all pairs at once"): "EditDistance",
     ("loops time", "a box survives or not by the survivors before it"): """CombinedNonMaxSuppression
         NMSWithMask NonMaxSuppressionV3 NonMaxSuppressionWithOverlaps""",
     ("loops time", "a row that is named again takes another step"): """SparseApplyAdadelta SparseApplyAdagrad
@@ -62,8 +62,9 @@ EXPECTED = {
         ConvolutionGrad Dilation2D""",
     ("loops time", "the work is a product of sizes, done in blocks to bound the memory"): """Cdist CdistGrad
         Conv2DPadding Conv3DPadding MultilabelMarginLoss""",
-    ("time", "the work is a product of sizes"): """Correlate Eig SparseSegmentMean SparseSegmentMeanGrad
-        SparseSegmentSqrtN SparseSegmentSqrtNGrad SparseSegmentSum""",
+    ("time", "the work is a product of sizes"): """Correlate Eig Lstsq SparseSegmentMean
+        SparseSegmentMeanGrad SparseSegmentSqrtN SparseSegmentSqrtNGrad SparseSegmentSum""",
+    ("time", "a length with a large prime factor takes a longer method"): "FFTWithSize",
     ("time memory", "the padding is stored, and is the kernel times its dilation"): """Conv3D
         Conv3DBackpropFilter Conv3DBackpropInput Dilation2D ExtractImagePatches""",
     ("time memory", "a value that is broadcast is stored for each place that it is written to"): """IndexPut

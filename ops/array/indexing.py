@@ -213,7 +213,7 @@ def summed_rows(x: Array, sources: Array, targets: Array, count: int, weights: A
     used, columns = np.unique(in_range(sources, len(x)), return_inverse=True)
     rows = np.ascontiguousarray(widened(x[used])).reshape(len(used), math.prod(x.shape[1:]))
     if weights is None:  # real, since a complex product with 1 makes NaN of an infinity
-        weights = np.ones(len(sources), rows.real.dtype)
+        weights = np.ones(len(sources), np.real(rows).dtype)
     order = np.argsort(in_range(targets, count), kind="stable")
     starts = np.searchsorted(targets[order], np.arange(count + 1))
     matrix = csr_array((weights[order], columns[order], starts), (count, len(used)))
