@@ -81,7 +81,7 @@ def _remember(memory: dict[Any, Any], key: Any, value: Any) -> None:
 
 def _key(args: Sequence[Any]) -> tuple[Any, ...]:
     """What a plan depends on: the type of each tensor, and the exact value of anything else."""
-    key = ()
+    key = []
     for arg in args:
         if isinstance(arg, Tensor):
             array = arg._array
@@ -96,7 +96,7 @@ def _key(args: Sequence[Any]) -> tuple[Any, ...]:
             key += dict, _key([*arg.items()])
         else:
             key += type(arg), repr(arg)  # 0.0 == -0.0, but they make other plans
-    return key
+    return tuple(key)
 
 
 def _new_plan(

@@ -19,7 +19,8 @@ def broadcast(*shapes: Shape) -> Shape:
     result = []
     for sizes in zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1):
         known = {size for size in sizes if size is not UNKNOWN and size != 1}
-        require(len(known) <= 1, f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
+        if len(known) > 1:
+            raise ValueError(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
         result.append(known.pop() if known else UNKNOWN if any(size is UNKNOWN for size in sizes) else 1)
     return tuple(result[::-1])
 

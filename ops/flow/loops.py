@@ -8,6 +8,7 @@ from ...vm import dispatch
 from ...vm.signature import signature_of
 from ...vm.tracing.loops import while_loop
 from ...vm.values.lowering import op
+from ...vm.values.observer import observer
 from ...vm.values.tensor import Tensor
 from ..base import UNKNOWN, Draw, Op, Samples, Structural, refused, register, require
 
@@ -68,8 +69,12 @@ class Scan(Loop):
             raise ValueError("Scan: needs `xs` or `length`")
         xs = xs if isinstance(xs, Tensor) else (None,) * length if xs is None else tuple(xs)
         require(length in (None, len(xs)), f"Scan: `length` is {length}, but `xs` has {len(xs)} items")
-        if not len(xs):
-            return init, []
+        if not (len(xs) and observer.get()):  # a traced loop has a state of one type, so it cannot append
+            carry, ys = init, []
+            for x in xs:
+                carry, y = loop_func(carry, x)
+                ys.append(y)
+            return carry, ys
 
         def step(state: Any) -> Any:
             i, carry, xs, ys = state

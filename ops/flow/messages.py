@@ -44,7 +44,8 @@ class Format(Text):
         for _, field, style, _ in string.Formatter().parse(template):
             # A file must not reach into Python's objects, or ask for a gigabyte of padding.
             is_plain = re.fullmatch(r"\d*", field or "") and not re.search(r"\d{4}|{", style or "")
-            require(is_plain, f"`template` has a field that is not supported: {template!r}")
+            if not is_plain:
+                raise ValueError(f"`template` has a field that is not supported: {template!r}")
         return template.format(*_shown(values))
 
     @classmethod

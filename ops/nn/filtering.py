@@ -56,14 +56,19 @@ class Filtering:
 
     def _depthwise(self, x: Array, w: Array) -> Array:
         """A filter for each channel leaves no matrix product. The sum is fastest across the channels."""
-        patches = np.moveaxis(unfold(x, self.windows, innermost=1), 1, -1)
-        taps, across = np.moveaxis(w[:, 0], 0, -1).copy(), self.windows[-1]
+        y, taps = np.empty((len(x), *self.y_shape[2:], self.groups), x.dtype), np.moveaxis(w[:, 0], 0, -1)
         # At stride 1 a whole row lies in one run, and so it can pass for the channels of one position.
-        run = across.count if across.stride == 1 else 1
-        patches = patches.reshape(*patches.shape[:-2], across.count // run, run * self.groups)
+        across = self.windows[-1]
+        run = across.count if across.stride == 1 and len(self.windows) > 1 else 1
+        taps = np.tile(np.ascontiguousarray(taps), run)
         kernel, place = "ijk"[: len(self.windows)], "xyz"[: len(self.windows)]
-        y = np.einsum(f"n{kernel}{place}c,{kernel}c->n{place}c", patches, np.tile(taps, run))
-        return np.moveaxis(y.reshape(len(x), *counts(self.windows), self.groups), -1, 1)
+        for of_x, (images, _, rows), windows in self._pieces():
+            patches, sums = np.moveaxis(unfold(x[of_x], windows, innermost=1), 1, -1), y[images, rows]
+            patches, sums = (
+                a.reshape(*a.shape[:-2], a.shape[-2] // run, taps.shape[-1]) for a in (patches, sums)
+            )
+            np.einsum(f"n{kernel}{place}c,{kernel}c->n{place}c", patches, taps, out=sums)
+        return np.moveaxis(y, -1, 1)
 
     def input_gradient(self, dy: Array, w: Array) -> Array:
         dx, filters = np.zeros(self.x_shape, dy.dtype), self._by_group(w, 1).swapaxes(1, 2)
