@@ -20,10 +20,6 @@ from .values.trees import leaves, mapped
 
 _CALLERS_SHOWN = 3
 
-# glibc keeps freed memory only up to twice the largest block that it has taken back. Without one such block,
-# which is never touched, each layer of a network gets its pages anew from the system.
-np.empty(2**24, np.uint8)
-
 
 def run(program: Program, inputs: Sequence[Any], registry: Registry | Reference) -> Any:
     linked = link(program, registry, execute)

@@ -33,6 +33,10 @@ _WIDE = {dtypes.float16: dtypes.float32, dtypes.bfloat16: dtypes.float32}
 _PRECISE = dict.fromkeys(dtypes.FLOATS, dtypes.float64) | {dtypes.complex64: dtypes.complex128}
 _MOST_REMEMBERED = 512
 
+# glibc keeps freed memory only up to twice the largest block that it has taken back. Without one such block,
+# which is never touched, each layer of a network gets its pages anew from the system.
+np.empty(2**24, np.uint8)
+
 
 def build(op: "Primitive", precise: bool) -> Function:
     """The function that runs `op` on Tensors. Its caller silences numpy's warnings."""
@@ -81,7 +85,7 @@ def _remember(memory: dict[Any, Any], key: Any, value: Any) -> None:
 
 def _key(args: Sequence[Any]) -> tuple[Any, ...]:
     """What a plan depends on: the type of each tensor, and the exact value of anything else."""
-    key = []
+    key = ()
     for arg in args:
         if isinstance(arg, Tensor):
             array = arg._array
@@ -91,12 +95,12 @@ def _key(args: Sequence[Any]) -> tuple[Any, ...]:
         elif type(arg) is float and arg:
             key += float, arg
         elif isinstance(arg, (tuple, list)):
-            key += type(arg), _key(arg)
+            key += type(arg), tuple(map(_key, zip(arg)))  # item by item, or a long one would be quadratic
         elif isinstance(arg, dict):
             key += dict, _key([*arg.items()])
         else:
             key += type(arg), repr(arg)  # 0.0 == -0.0, but they make other plans
-    return tuple(key)
+    return key
 
 
 def _new_plan(

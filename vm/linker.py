@@ -11,7 +11,18 @@ from ..registry.registry import Reference, Registry, UnknownOpError, reference
 from . import dispatch
 from .errors import counted, locate
 from .primitive import Primitive
-from .program import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Program, Site
+from .program import (
+    Call,
+    Foreign,
+    Function,
+    FunctionName,
+    Local,
+    Name,
+    ParameterName,
+    Program,
+    Site,
+    cell_key,
+)
 from .values.tensor import Tensor
 from .values.trees import leaves, mapped
 
@@ -140,6 +151,8 @@ class _FunctionLinker:
             code.steps.append(step)
             live.update(slots)
         code.steps.reverse()
+        if code.steps:
+            code.steps[0].last_uses += tuple(set(range(len(function.inputs))) - live)
 
     def _declare(self, site: Site) -> list[int]:
         """Give a call's result a slot, and return the slots that the call reads."""
@@ -159,7 +172,7 @@ class _FunctionLinker:
         return slots
 
     def _slot(self, arg: Any) -> int:
-        key = arg if isinstance(arg, Name) else id(arg)
+        key = cell_key(arg)
         if key in self.slots:
             return self.slots[key]
         if isinstance(arg, Name):

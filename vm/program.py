@@ -1,6 +1,6 @@
 """A program: named functions, each a flat list of calls. It is data, wherever it came from."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -38,6 +38,11 @@ class ParameterName(Name):
 
 class FunctionName(Name):
     """One of the program's functions, as a callee or as a value."""
+
+
+def cell_key(arg: Any) -> Hashable:
+    """Equal for two arguments of one function that are the same cell or the same object."""
+    return arg if isinstance(arg, Name) else id(arg)
 
 
 @attrs.frozen(eq=False)

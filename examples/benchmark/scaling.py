@@ -42,6 +42,7 @@ SIZELESS = {
 
 EXPECTED = {
     ("loops time", "each step in time needs the one before"): "CTCLoss CTCLossV2 CTCLossV2Grad LSTM LSTMGrad",
+    ("loops time memory", "it calls a Python function, and each round indexes anew"): "Scan",
     ("loops time", "one round for each row of its table, for all pairs at once"): "EditDistance",
     ("loops time", "a box survives or not by the survivors before it"): """CombinedNonMaxSuppression
         NMSWithMask NonMaxSuppressionV3 NonMaxSuppressionWithOverlaps""",

@@ -57,3 +57,26 @@ def test_a_result_that_the_caller_writes_is_not_merged():
 def test_random_ops_are_neither_merged_nor_folded():
     lines = "a = StandardNormal((2,), seed=1)", "return a, StandardNormal((2,), seed=1)"
     assert optimized(*lines).count("StandardNormal") == 2
+
+
+BRANCHES = "def up(a, b, c):", "return Sub(a, b), c", "def down(a, c):", "return AssignSub(a, c, U)"
+
+
+@pytest.mark.parametrize("condition", ["Greater(x, w)", "Less(x, w)"])
+def test_a_branch_needs_no_closures_and_still_gets_its_own_cells(condition):
+    choice = f"Switch({condition}, Partial(up, x, w), Partial(down, w))"
+    assert "Partial" not in optimized(f"return {choice}(Neg(x)), w", *BRANCHES)
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["return Switch(x, Partial(up, x, x), Partial(down, w))(x)"],
+        ["return Switch(x, Partial(up, x, w), Partial(down, w))(x), down(w, x)"],
+        ["f = Partial(down, w)", "return Switch(x, Partial(up, x, w), f)(x), f(x)"],
+        ["f = Switch(x, Partial(up, x, w), Partial(down, w))", "return f(x), f(w)"],
+    ],
+    ids=["a cell is bound twice", "the function is shared", "the closure is shared", "the choice is shared"],
+)
+def test_a_branch_keeps_its_closures_where_its_functions_cannot_change(lines):
+    assert optimized(*lines, *BRANCHES).count("Partial") == 2

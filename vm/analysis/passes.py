@@ -1,4 +1,4 @@
-"""Graph mode's passes: constant folding, common subexpressions and dead calls.
+"""Graph mode's passes: constant folding, common subexpressions, branches without closures, and dead calls.
 
 They keep what the program does in list order. A value that may be written is never folded or merged, two
 reads are never merged across a write, and a call with effects is never touched.
@@ -13,11 +13,12 @@ import numpy as np
 from ...registry.registry import Reference, Registry, vm_impl_registry
 from ..errors import REFUSALS
 from ..primitive import Primitive, Structural
-from ..program import Call, Foreign, Function, FunctionName, Local, Name, Program, require_program
+from ..program import Call, Foreign, Function, FunctionName, Local, Name, Program, cell_key, require_program
 from ..values.meta import MetaTensor
 from ..values.monads import Monad
 from ..values.tensor import Tensor
 from ..values.trees import leaves
+from .branches import without_closures
 
 _LARGEST_FOLDED = 2**20  # elements; a larger constant costs more to keep than to compute
 
@@ -35,8 +36,10 @@ def optimize(program: Program, registry: Registry | Reference = vm_impl_registry
     functions = {}
     for name, function in program.functions.items():
         exposed = _exposed(function, is_called=FunctionName(name) in used) if has_writes else set()
-        functions[name] = _without_dead_calls(_Simplifier(exposed, registry).simplified(function))
-    return Program(functions, program.parameters)
+        functions[name] = _Simplifier(exposed, registry).simplified(function)
+    if not (registry.registered("Partial") or registry.registered("Switch")):
+        functions = without_closures(functions)
+    return Program({name: _without_dead_calls(each) for name, each in functions.items()}, program.parameters)
 
 
 def _may_write(call: Call) -> bool:
@@ -51,25 +54,21 @@ def is_pure(call: Call) -> bool:
     return isinstance(op, Primitive) and not (_may_write(call) or op.io or op.random)
 
 
-def _cell_key(arg: Any) -> Hashable:
-    return arg if isinstance(arg, Name) else id(arg)
-
-
 def _passes_cells_on(op: Any) -> bool:
     return isinstance(op, Primitive) and (op.views or (isinstance(op, Structural) and op.name != "Load"))
 
 
 def _exposed(function: Function, is_called: bool) -> set[Hashable]:
     """The values of a function that something may write: directly, or wherever they are passed on to."""
-    exposed = {_cell_key(function.result)} if is_called else set()
+    exposed = {cell_key(function.result)} if is_called else set()
     for call in reversed(function.calls):
         op = call.callee
         if isinstance(op, Primitive) and op.writes:
-            exposed.update(_cell_key(arg) for i, arg in enumerate(call.args) if i in op.writes)
+            exposed.update(cell_key(arg) for i, arg in enumerate(call.args) if i in op.writes)
         elif _may_write(call):
-            exposed.update(map(_cell_key, (op, *call.args)))
+            exposed.update(map(cell_key, (op, *call.args)))
         elif _passes_cells_on(op) and Local(call.name) in exposed and op.name != "UpdateState":
-            exposed.update(map(_cell_key, call.args[:1] if op.name == "Depend" else call.args))
+            exposed.update(map(cell_key, call.args[:1] if op.name == "Depend" else call.args))
     return exposed
 
 
@@ -119,7 +118,7 @@ class _Simplifier:
         if isinstance(arg, Tensor) and arg.size <= 16 and self._is_stable(arg):
             return arg.dtype, arg.shape, arg._array.tobytes()
         is_plain = not any(isinstance(leaf, Tensor | Name) for leaf in leaves(arg))
-        return repr(arg) if is_plain else _cell_key(arg)
+        return repr(arg) if is_plain else cell_key(arg)
 
     def _folded(self, call: Call) -> list[Any]:
         """The call's result, alone in a list, or nothing if it is better left to the run."""
@@ -137,9 +136,9 @@ class _Simplifier:
 
 
 def _without_dead_calls(function: Function) -> Function:
-    live, kept = {_cell_key(function.result)}, []
+    live, kept = {cell_key(function.result)}, []
     for call in reversed(function.calls):
         if Local(call.name) in live or not is_pure(call):
             kept.append(call)
-            live.update(map(_cell_key, (call.callee, *call.args)))
+            live.update(map(cell_key, (call.callee, *call.args)))
     return attrs.evolve(function, calls=tuple(reversed(kept)))
