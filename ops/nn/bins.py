@@ -5,7 +5,7 @@ Sliding, adaptive and fractional pooling differ only in where their bins lie alo
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 
 import attrs
 import numpy as np
@@ -14,7 +14,7 @@ from ..base import Array, Shape, in_range, require
 from .windows import Slide
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Bins:
     """The ranges `starts[i]:stops[i]:step` of an axis of `size` elements. They may overlap."""
 
@@ -37,7 +37,7 @@ class Bins:
         edges = np.arange(count + 1) * size
         return cls(size, edges[:-1] // count, -(-edges[1:] // count))
 
-    @property
+    @cached_property
     def lengths(self) -> Array:
         return -((self.starts - self.stops) // self.step)
 
@@ -47,7 +47,7 @@ class Bins:
         first, stop = (np.searchsorted(edges, elements, "right") for edges in (self.stops, self.starts))
         return Bins(len(self.starts), first, stop)
 
-    @property
+    @cached_property
     def _are_long(self) -> bool:
         """Whether it is quicker to go bin by bin than tap by tap."""
         return self.starts.ndim == 1 and self.lengths.max(initial=0) > max(len(self.starts), 16)

@@ -1,7 +1,7 @@
 """The arithmetic of a convolution and of its two gradients, in any number of dimensions."""
 
 import math
-from collections.abc import Iterator
+from functools import cached_property
 
 import attrs
 import numpy as np
@@ -14,7 +14,7 @@ _PIECE = 1 << 21
 """About how many elements are unfolded at once. It bounds the working memory, whatever the input."""
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Filtering:
     """`y = w @ columns` in each group of channels, where a column is one window of `x`.
 
@@ -39,7 +39,7 @@ class Filtering:
         )
         return cls(x_shape, w_shape, groups, sliding(x_shape[2:], tuple(kernel), stride, dilation, padding))
 
-    @property
+    @cached_property
     def y_shape(self) -> Shape:
         return (self.x_shape[0], self.w_shape[0], *counts(self.windows))
 
@@ -47,7 +47,7 @@ class Filtering:
         if self.groups == self.x_shape[1] == self.w_shape[0] > 1:
             return self._depthwise(x, w)
         y, filters = np.empty(self.y_shape, x.dtype), self._by_group(w, 1)
-        for of_x, of_y, windows in self._pieces():
+        for of_x, of_y, windows in self._pieces:
             images, length = len(y[of_y]), math.prod(counts(windows))
             columns = unfold(x[of_x], windows).reshape(images, self.groups, filters.shape[2], length)
             # A band of whole rows can be reshaped without a copy, so the product lands in `y`.
@@ -62,7 +62,7 @@ class Filtering:
         run = across.count if across.stride == 1 and len(self.windows) > 1 else 1
         taps = np.tile(np.ascontiguousarray(taps), run)
         kernel, place = "ijk"[: len(self.windows)], "xyz"[: len(self.windows)]
-        for of_x, (images, _, rows), windows in self._pieces():
+        for of_x, (images, _, rows), windows in self._pieces:
             patches, sums = np.moveaxis(unfold(x[of_x], windows, innermost=1), 1, -1), y[images, rows]
             patches, sums = (
                 a.reshape(*a.shape[:-2], a.shape[-2] // run, taps.shape[-1]) for a in (patches, sums)
@@ -74,7 +74,7 @@ class Filtering:
         dx, filters = np.zeros(self.x_shape, dy.dtype), self._by_group(w, 1).swapaxes(1, 2)
         # For a depthwise filter the product is an outer one, at which `matmul` is slow.
         product = np.multiply if filters.shape[2] == 1 else np.matmul
-        for of_x, of_y, windows in self._pieces():
+        for of_x, of_y, windows in self._pieces:
             rows = np.moveaxis(dy[of_y], 0, -1)  # with the batch last, small images still make long runs
             columns = product(filters, self._by_group(rows, 1))
             patches = columns.reshape(self.x_shape[1], *self.w_shape[2:], *rows.shape[1:])
@@ -83,23 +83,26 @@ class Filtering:
 
     def weight_gradient(self, dy: Array, x: Array) -> Array:
         dw = np.zeros(self.w_shape, x.dtype)
-        for of_x, of_y, windows in self._pieces():
+        for of_x, of_y, windows in self._pieces:
             rows = self._by_group(np.moveaxis(dy[of_y], 0, -1), 1)
             patches = np.moveaxis(unfold(x[of_x], windows, innermost=0), 0, -1)
             dw += (rows @ self._by_group(patches, len(windows) + 1).swapaxes(1, 2)).reshape(dw.shape)
         return dw
 
-    def _pieces(self) -> Iterator[tuple[_Index, _Index, Windows]]:
-        """A few images or a band of one: its index in `x`, its index in `y`, and its windows."""
+    @cached_property
+    def _pieces(self) -> list[tuple[_Index, _Index, Windows]]:
+        """Each is a few images or a band of one: its index in `x`, its index in `y`, and its windows."""
         down, *across = self.windows
         column = max(self.x_shape[1] * math.prod(self.w_shape[2:]), self.w_shape[0], 1)
         rows = max(_PIECE // (column * math.prod(slide.count for slide in across)), 1)
         images = max(rows // down.count, 1)
+        pieces = []
         for row in range(0, down.count, rows):
             band, slide = down.part(row, min(rows, down.count - row))
             for image in range(0, self.x_shape[0], images):
                 lead = slice(image, image + images), slice(None)
-                yield (*lead, band), (*lead, slice(row, row + rows)), (slide, *across)
+                pieces.append(((*lead, band), (*lead, slice(row, row + rows)), (slide, *across)))
+        return pieces
 
     def _by_group(self, array: Array, row_axes: int) -> Array:
         """A matrix for each group. The first `row_axes` axes make the rows, and the others the columns."""

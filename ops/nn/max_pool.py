@@ -26,7 +26,7 @@ from ..base import (
     require_rank,
     require_shape,
 )
-from .bins import argmaxima, gathered, maxima, scattered
+from .bins import Pools, argmaxima, gathered, maxima, scattered
 from .pooling import (
     Pool,
     Pooling,
@@ -49,6 +49,7 @@ from .windows import (
     counts,
     geometries,
     laid_out,
+    remembered,
     sliding,
     unfold,
 )
@@ -67,13 +68,17 @@ class MaxPoolingGradient(Pooling, Gradient):
     def windows_for(self, x_shape: Shape, y_shape: Shape) -> Windows:
         return self.windows(self.spatial(x_shape))
 
+    @remembered
+    def pools_for(self, x_shape: Shape, y_shape: Shape) -> Pools:
+        return pools_of(self.windows_for(x_shape, y_shape))
+
     def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
         require_rank(self.rank + 2, x=x, y=y)
         require_shape(self.resized(x.shape, counts(self.windows_for(x.shape, y.shape))), y=y, dy=dy)
         return x
 
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
-        pools, x = pools_of(self.windows_for(x.shape, y.shape)), self.channels_first(x)
+        pools, x = self.pools_for(x.shape, y.shape), self.channels_first(x)
         _, positions = argmaxima(x, pools)
         return self.formatted(scattered(self.channels_first(dy), positions, x.shape, self.rank))
 
