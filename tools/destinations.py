@@ -7,6 +7,7 @@ from itertools import combinations
 from pathlib import Path
 
 from ..vm.errors import require
+from ..vm.formats.files import is_stream
 
 
 def output_file(text: str) -> Path:
@@ -14,7 +15,7 @@ def output_file(text: str) -> Path:
     path = Path(text)
     if text == "-" or path.is_dir():
         raise argparse.ArgumentTypeError(f"{text!r} {'is not a file' if text == '-' else 'is a folder'}")
-    if path.is_file() or not path.exists():  # and not a device or a pipe
+    if not is_stream(path):
         _require_room(text, path.resolve().parent)
     return path
 
@@ -35,7 +36,7 @@ def _require_room(text: str, folder: Path) -> None:
 
 def spare(inputs: Iterable[Path | str | None], *outputs: Path | None) -> None:
     """Refuse to write over what a command reads, or twice to one file."""
-    files = [path for path in outputs if path and (path.is_file() or not path.exists())]
+    files = [path for path in outputs if path and not is_stream(path)]
     for one, other in combinations(files, 2):
         require(one.resolve() != other.resolve(), f"{one} is given for two outputs")
     for source in filter(Path.is_file, map(Path, filter(None, inputs))):

@@ -20,6 +20,7 @@ from support.programs import EXAMPLES, model_path, parsed
 from support.values import DATA
 from support.worked import gives, tensor
 
+OPVM = [sys.executable, "-u", "-c", "import sys; from opvm.tools.cli import main; sys.exit(main())"]
 MINDIR = model_path("infer_mlp").read_bytes()
 CHECKPOINT = (DATA / "formats/mindspore_crc.ckpt").read_bytes()
 
@@ -217,14 +218,20 @@ def test_a_place_that_cannot_be_written_is_told_before_the_work(words, cause, ca
 
 
 def test_a_reader_that_leaves_does_not_cost_the_checkpoint():
-    code = "import sys; from opvm.tools.cli import main; sys.exit(main())"
     words = ["run", EXAMPLES / "counter.opvm", "--steps", "3", "--save-checkpoint", "out.ckpt"]
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([sys.executable, "-u", "-c", code, *words], stdout=writer, stderr=subprocess.PIPE)
+    done = subprocess.run([*OPVM, *words], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert not done.stderr
     assert vm.load_checkpoint("out.ckpt")["total"].tolist() == [3, 3]
+
+
+def test_a_report_to_standard_output_leaves_the_log_that_it_leads_to():
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        subprocess.run([*OPVM, "verify", EXAMPLES / "counter.opvm", "--json", "/dev/stdout"], stdout=log)
+    assert Path("log").read_text().startswith('earlier\n{"format": "opvm verify"')
 
 
 def test_an_op_pack_that_cannot_be_imported_is_named():
@@ -232,8 +239,7 @@ def test_an_op_pack_that_cannot_be_imported_is_named():
     Path("pack-1.dist-info/METADATA").write_text("Name: pack\nVersion: 1\n")
     Path("pack-1.dist-info/entry_points.txt").write_text("[opvm.ops]\nmine = my_pack\n")
     Path("my_pack.py").write_text("1 / 0")
-    code = "import sys; from opvm.tools.cli import main; sys.exit(main())"
-    done = subprocess.run([sys.executable, "-c", code, "coverage"], capture_output=True, text=True)
+    done = subprocess.run([*OPVM, "coverage"], capture_output=True, text=True)
     assert done.returncode == 2 and "Traceback" not in done.stderr
     assert "op pack mine (my_pack) cannot be imported: ZeroDivisionError" in done.stderr
 

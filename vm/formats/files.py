@@ -13,12 +13,17 @@ from ..errors import FormatError
 AnyPath = str | os.PathLike[str]
 
 
+def is_stream(path: Path) -> bool:
+    """A device or a pipe is written to, and not replaced. So is /dev/stdout, which may lead to a log file."""
+    return path.exists() and (not path.is_file() or path.parent in (Path("/dev"), Path("/dev/fd")))
+
+
 @contextmanager
 def replacing(path: AnyPath) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` when the block ends. If the block fails, `path` is as it was."""
     target = Path(path)
-    if target.exists() and not target.is_file():  # a device or a pipe is written to, and not replaced
-        with target.open("wb") as file:
+    if is_stream(target):
+        with target.open("ab") as file:
             yield file
         return
     target = target.resolve()
