@@ -262,6 +262,7 @@ class BatchNormGradExt(Gradient):
     training: bool = False
     eps: Epsilon = 1e-5
 
+    after_attributes = 1  # an export puts `output_mask` after the attributes
     of = BatchNormExt
     wrt = (0, 1, 2)
     omits = ("huge",)

@@ -31,8 +31,6 @@ _RENAMED = {
     "scalar_floordiv": "ScalarFloorDiv",
     **{f"scalar_{name}": f"Scalar{name.title()}" for name in _SCALAR_OPS},
 }
-_AFTER_ATTRIBUTES = {"BatchNormGradExt": 1}
-"""How many of an op's arguments an export puts after its attributes, where that is not none."""
 
 
 def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> Bound:
@@ -66,7 +64,7 @@ def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], tr
     }
     count = len(signature.names)
     if trailing and not signature.variadic:
-        first = count - _AFTER_ATTRIBUTES.get(name, 0)
+        first = count - getattr(op, "after_attributes", 0)
         attributes |= zip(declared, args[first:])
         del args[first : first + len(declared)]
     for missing in signature.names[len(args) :]:  # what is an argument now was an attribute in older files
