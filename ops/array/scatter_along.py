@@ -13,6 +13,7 @@ from ..base import (
     Indices,
     MetaTensor,
     Patch,
+    Sample,
     Samples,
     Shape,
     WritesFirst,
@@ -60,7 +61,11 @@ class ElementScatter(Scattering):
             yield call(draw(shape), indices, draw(indices.shape), **attributes)
         yield call(draw((2, 3)), draw.indices((0, 3), 2), draw((0, 3)))
         yield refused("the ranks differ", draw((2, 3)), np.array([0]), draw((1,)))
-        yield refused("an index is out of range", draw((3,)), np.array([3]), draw((1,)))
+        yield cls.sample_past_the_end(draw)
+
+    @classmethod
+    def sample_past_the_end(cls, draw: Draw) -> Sample:
+        return refused("an index is out of range", draw((3,)), np.array([3]), draw((1,)))
 
 
 @register
@@ -72,9 +77,23 @@ class ScatterAddWithAxis(ElementScatter):
 
 @register
 class TensorScatterElements(ElementScatter):
-    """A copy of `data` with `data[i, indices[i, j]] = updates[i, j]` for `axis` 1, or `+=` or `*=`."""
+    """A copy of `data` with `data[i, indices[i, j]] = updates[i, j]` for `axis` 1, or `+=` or `*=`.
+
+    An update whose index lies past the end is left out.
+    """
 
     reduction: Reduce = "none"
+
+    def compute(self, data: Array, indices: Indices, updates: Array) -> Array | Patch:
+        if not data.ndim or (inside := indices < data.shape[self.axis]).all():
+            return super().compute(data, indices, updates)
+        positions = list(np.nonzero(inside))
+        positions[self.axis] = indices[inside]
+        return self.scatter(data, Places.subscripts(data.shape, positions), updates[inside])
+
+    @classmethod
+    def sample_past_the_end(cls, draw: Draw) -> Sample:
+        return call(draw((3,)), np.array([0, 3, 2]), draw((3,)))
 
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:

@@ -87,7 +87,7 @@ class SparseTensorDenseAdd(Op):
 
 @register
 class SparseTensorDenseMatmul(Op):
-    """A sparse matrix times a dense one. The flags put the conjugate transpose in place of either."""
+    """A sparse matrix times a dense one. The flags transpose either, and do not conjugate it."""
 
     adjoint_st: bool = False
     adjoint_dt: bool = False
@@ -105,9 +105,9 @@ class SparseTensorDenseMatmul(Op):
 
     def compute(self, indices: Indices, values: Array, sparse_shape: Sizes, dense: Array) -> Array:
         if self.adjoint_st:
-            indices, values, sparse_shape = indices[:, ::-1], values.conj(), sparse_shape[::-1]
+            indices, sparse_shape = indices[:, ::-1], sparse_shape[::-1]
         if self.adjoint_dt:
-            dense = dense.conj().T
+            dense = dense.T
         return summed_rows(dense, indices[:, 1], indices[:, 0], sparse_shape[0], widened(values))
 
     @classmethod

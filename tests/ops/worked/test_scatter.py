@@ -72,6 +72,13 @@ def test_the_last_of_repeated_updates_wins(size):
     gives(result, [2, 0, 3] + [0] * (size - 3))
 
 
+def test_an_element_past_the_end_is_left_out():
+    x = tensor([[1, 2, 3], [4, 5, 6]])
+    gives(ops.TensorScatterElements(1)(x, ints([[3, 0], [1, 7]]), SOURCE), [[20, 2, 3], [4, 30, 6]])
+    gives(ops.TensorScatterElements(-2, "add")(x, ints([[1, 2], [1, 0]]), SOURCE), [[1, 42, 3], [44, 5, 6]])
+    gives(ops.TensorScatterElements()(x, ints([[2, 2], [2, 2]]), SOURCE), [[1, 2, 3], [4, 5, 6]])
+
+
 def test_no_coordinates_name_the_whole_tensor():
     gives(ops.ScatterNdUpdate()(tensor(1), ints([]), tensor(5)), 5)
     gives(ops.ScatterNdAdd()(tensor([1, 2]), ints([[], []]), SOURCE), [41, 62])
@@ -161,10 +168,10 @@ def test_a_sparse_sum_of_integers_is_exact_beyond_float64():
     gives(ops.SparseSegmentSum()(x, ints([0, 1, 1]), ints([0, 0, 0])), [2**60 + 2], "int64", exact=True)
 
 
-def test_an_adjoint_conjugates():
+def test_an_adjoint_only_transposes():
     product = ops.SparseTensorDenseMatmul(True, True)
     result = product(ints([[0, 0]]), tensor([1j], "complex64"), (1, 1), tensor([[1 + 2j]], "complex64"))
-    gives(result, [[-2 - 1j]], "complex64")
+    gives(result, [[-2 + 1j]], "complex64")
 
 
 def test_edit_distances_of_words_and_of_empty_sequences():
