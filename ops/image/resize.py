@@ -246,14 +246,18 @@ Transformation = Annotated[
 
 @register
 class ResizeLinear1D(Resize):
-    """Linear interpolation along the last axis of an NCW tensor."""
+    """Linear interpolation along the last axis of an NCW tensor.
+
+    A lone output is the first input in either mode, where `UpsampleLinear1D` would take the middle.
+    """
 
     coordinate_transformation_mode: Transformation = "align_corners"
 
     spatial_rank = 1
 
     def taps(self, source: int, target: int) -> Taps:
-        return sampling.linear(centres(source, target, self.coordinate_transformation_mode), source)
+        alignment = self.coordinate_transformation_mode if target > 1 else "align_corners"
+        return sampling.linear(centres(source, target, alignment), source)
 
     def compute(self, x: Array, size: Size) -> Array:
         return self.resized(x, size)
@@ -364,6 +368,14 @@ class ResizeArea(ChannelsLast):
     def compute(self, images: Array, size: Size) -> Array:
         taps = [sampling.area(*lengths, self.align_corners) for lengths in zip(images.shape[1:], size)]
         return resample(sampling.as_float(images), taps, 1)
+
+    def admits(self, result: Array, images: Array, size: Size) -> bool | None:
+        # A kernel finds the edges of an area in float32. Those of output `i` are then off by up to `i` units
+        # of its width, and so are its weights.
+        images = images.astype(np.float64)
+        room = 2 * sum(size) * np.finfo(np.float32).eps * abs(images).max((1, 2), keepdims=True)
+        near = (abs(result - self.compute(images, size)) <= room) & np.isfinite(room)
+        return bool(near.all()) or None
 
     @classmethod
     def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:

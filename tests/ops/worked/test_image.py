@@ -35,6 +35,21 @@ def test_a_nan_reaches_only_the_outputs_that_weigh_it():
     gives(ops.ResizeLinear1D()(x, (7,)), [[[1, np.nan, np.nan, np.nan, 3, np.inf, np.inf]]])
 
 
+def test_a_lone_output_of_a_linear_resize_is_the_first_input():
+    x = tensor([[[1, 2, 4, 8]]])
+    gives(ops.ResizeLinear1D("half_pixel")(x, (1,)), [[[1]]])
+    gives(ops.ResizeLinear1DGrad("half_pixel")(tensor([[[5]]]), x), [[[5, 0, 0, 0]]])
+
+
+def test_the_edges_of_an_area_may_be_rounded_to_float32():
+    x, width = np.resize(np.float32([9, -9]), 17), np.float32(17 / 67)
+    edges = np.arange(68, dtype=np.float32)[:, None] * width
+    weights = np.diff(np.clip(edges - np.arange(17, dtype=np.float32), 0, 1), axis=0) / width
+    y, image = (weights @ x).reshape(1, 1, 67, 1), x.reshape(1, 1, 17, 1)
+    assert ops.ResizeArea().admits(y, image, (1, 67))
+    assert not ops.ResizeArea().admits(y * 1.0001, image, (1, 67))
+
+
 def test_nearest_resizing_honours_half_pixel_centres_and_keeps_every_bit():
     x = tensor([[[[1, 2**62 + 1, 3, 4]]]], "int64")
     gives(ops.ResizeNearestNeighbor((1, 2), half_pixel_centers=True)(x), [[[[2**62 + 1, 4]]]], "int64")
