@@ -53,8 +53,9 @@ def _require_batch(sequences: MetaTensor, values: MetaTensor) -> None:
 
 
 def _sample_search(draw: Draw, shape: Shape) -> tuple[Array, Array]:
-    """Sorted sequences, and values of which some occur in them."""
+    """Sorted sequences, and values of which some occur in them. With a NaN, no sequence is increasing."""
     sequences = draw(shape)
+    sequences = np.where(np.isnan(widened(sequences)), draw.plain(shape), sequences)
     sequences = np.take_along_axis(sequences, np.argsort(widened(sequences)), -1)
     return sequences, np.concatenate([draw((*shape[:-1], 5)), sequences[..., ::-2]], -1)
 

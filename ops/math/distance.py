@@ -140,8 +140,10 @@ class Pdist(Distance):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
+        # MindSpore promises only a finite `p`, so nothing says whether a maximum keeps a NaN.
+        orders = [p for p in ORDERS if p < np.inf or draw.flavour not in ("nan", "special")]
         for shape in (*draw.shapes(2, 2), (1, 3), (3, 67), (7, 2)):
-            yield call(draw(shape), p=draw.choice(*ORDERS))
+            yield call(draw(shape), p=draw.choice(*orders))
         yield call(draw((4, 3)))
         yield refused("`x` is not a matrix", draw((3,)))
 

@@ -44,6 +44,8 @@ class MultiMargin(Op):
     margin: float = 1.0
     reduction: LossReduction = "mean"
 
+    omits = ("nan", "special")  # kernels add a shortfall only if it is positive, which NaN is not
+
     def shortfalls(self, x: Array, labels: Array) -> Array:
         return np.where(is_label(x, labels), 0, np.maximum(x - at_label(x, labels)[:, None] + self.margin, 0))
 

@@ -213,6 +213,7 @@ class SparseApplyAdagradDA(SparseOptimizer):
 
     writes = (0, 1, 2)
     returns = 0
+    omits = ("huge", "large")  # the sum of squares overflows its float16 slot, from which `var` follows
 
     def compute(
         self,
