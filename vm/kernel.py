@@ -6,6 +6,7 @@ signature and leave a plan. This is also the one place where floats are widened 
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
+from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
@@ -95,7 +96,8 @@ def _key(args: Sequence[Any]) -> tuple[Any, ...]:
         elif type(arg) is float and arg:
             key += float, arg
         elif isinstance(arg, (tuple, list)):
-            key += type(arg), tuple(map(_key, zip(arg)))  # item by item, or a long one would be quadratic
+            # Item by item, since `+=` would be quadratic in a long one.
+            key += type(arg), tuple(chain.from_iterable(map(_key, zip(arg))))
         elif isinstance(arg, dict):
             key += dict, _key([*arg.items()])
         else:
