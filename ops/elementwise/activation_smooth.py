@@ -66,6 +66,8 @@ class Elu(Activation):
 
     alpha: float = 1.0
 
+    error_scale = "unit"
+
     def compute(self, x: Array) -> Array:
         return elu(x, self.alpha)
 

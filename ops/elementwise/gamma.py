@@ -118,13 +118,14 @@ class MvlgammaGrad(ElementwiseGradient):
 
 
 class OnPositives(Binary):
-    """A function of two positive floats. Only the samples with special values go beyond those."""
+    """A function of two positive floats. Only `x`, in the samples with special values, goes beyond those."""
 
     dtypes = FLOATS
 
     @classmethod
     def first(cls, draw: Draw, shape: Shape) -> Array:
-        return _draw_positive(draw, shape)
+        a = _draw_positive(draw, shape)
+        return np.where((a <= 0) | np.isinf(a), np.ones_like(a), a)  # back ends differ on the limits in `a`
 
     @classmethod
     def second(cls, draw: Draw, shape: Shape) -> Array:
@@ -193,7 +194,7 @@ class Betainc(Elementwise):
     """The regularised incomplete beta function `I_x(a, b)`."""
 
     dtypes = FLOATS
-    omits = ("huge", "tiny")  # no method is accurate for such `a` and `b`
+    omits = ("special", "huge", "tiny")  # it is undefined, or no method is accurate, for such `a` and `b`
 
     def compute(self, a: Array, b: Array, x: Array) -> Array:
         from scipy import special
@@ -204,8 +205,9 @@ class Betainc(Elementwise):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes():
-            x = cast(np.clip(draw.rng.uniform(-0.1, 1.1, shape), 0, 1), draw.dtype)
-            yield call(_draw_positive(draw, shape), draw.between(0.1, 8, shape), x)
+            a, x = _draw_positive(draw, shape), np.clip(draw.rng.uniform(-0.1, 1.1, shape), 0, 1)
+            x = np.where(a > 0, x, 0.5)  # at 0 and 1 a kernel may answer without a look at `a`
+            yield call(a, draw.between(0.1, 8, shape), cast(x, draw.dtype))
         yield refused("the shapes differ", draw((3,)), draw((4,)), draw((3,)))
 
 

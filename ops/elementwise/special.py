@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..base import BOOL, REALS, Array, FloatUnary, register
+from ..base import BOOL, REALS, Array, Draw, FloatUnary, Shape, register
 
 
 class Special(FloatUnary):
@@ -17,6 +17,14 @@ class Special(FloatUnary):
         from scipy import special
 
         return getattr(special, self.function)(x)
+
+
+class SecondKind(Special):
+    """It has no real value below 0. NaN and an infinity are both in use there, so samples stay away."""
+
+    @classmethod
+    def argument(cls, draw: Draw, shape: Shape) -> Array:
+        return np.asarray(abs(super().argument(draw, shape)))
 
 
 @register
@@ -56,7 +64,7 @@ class BesselJ1(Special):
 
 
 @register
-class BesselY0(Special):
+class BesselY0(SecondKind):
     """The Bessel function of the second kind and order 0."""
 
     function = "y0"
@@ -106,7 +114,7 @@ class BesselI1(Special):
 
 
 @register
-class BesselK0(Special):
+class BesselK0(SecondKind):
     """The modified Bessel function of the second kind and order 0."""
 
     function = "k0"
@@ -114,7 +122,7 @@ class BesselK0(Special):
 
 
 @register
-class BesselK1(Special):
+class BesselK1(SecondKind):
     """The modified Bessel function of the second kind and order 1."""
 
     function = "k1"

@@ -162,7 +162,7 @@ class CropAndResizeGradBoxes(GradientOfFloat32, Cropping):
 
     method: Literal["bilinear"] = "bilinear"
 
-    omits = ("nan", "special", "huge")  # the result is float32, whatever the image is
+    omits = ("nan", "special", "huge", "offset")  # the crops are float32, whatever the image is
     of = CropAndResize
     wrt = (1,)
     dtypes = REALS

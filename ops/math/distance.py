@@ -105,8 +105,10 @@ class Cdist(Distance):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
+        # Order 0 may count a NaN as a difference, or pass it on.
+        orders = [p for p in ORDERS if p or draw.flavour not in ("nan", "special")]
         for shape in (*draw.shapes(2, 3), *draw.shapes(2, 3, empty=False)):
-            yield call(draw(shape), draw(replaced(shape, -2, draw.integer(1, 5))), p=draw.choice(*ORDERS))
+            yield call(draw(shape), draw(replaced(shape, -2, draw.integer(1, 5))), p=draw.choice(*orders))
         yield call(draw((3, 2)), draw((4, 2)))
         yield refused("the rows differ in length", draw((2, 3)), draw((2, 4)))
 

@@ -85,7 +85,8 @@ class Svd(Factorization):
 class Eigh(Factorization):
     """The rising eigenvalues of the Hermitian matrix that one triangle of `a` gives, in the dtype of `a`.
 
-    With `compute_eigenvectors`, also the orthonormal eigenvectors, as columns.
+    With `compute_eigenvectors`, also the orthonormal eigenvectors, as columns. For a complex matrix any
+    order is right: MindSpore promises none, and sorts by magnitude.
     """
 
     compute_eigenvectors: bool = True
@@ -109,11 +110,12 @@ class Eigh(Factorization):
         return tuple(where_finite(np.linalg.eigh, self.hermitian(a)))
 
     def admits(self, result: Any, a: Array) -> bool | None:
+        is_complex = a.dtype.kind == "c"
         if not self.compute_eigenvectors:
-            return None
+            return near(np.sort(result), self.values(a), a.dtype) if is_complex else None
         values, vectors = result
         return (
-            near(values, self.values(a), a.dtype)
+            near(np.sort(values) if is_complex else values, self.values(a), a.dtype)
             and orthonormal(vectors)
             and _are_eigenvectors(vectors, values, self.hermitian(a))
         )

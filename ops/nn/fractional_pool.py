@@ -1,6 +1,6 @@
 """Pooling whose step is a fraction, so that the bins lie at uneven distances."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -32,6 +32,7 @@ from ..base import (
     require,
     require_rank,
     require_shape,
+    widened,
 )
 from .bins import Bins, Pools, argmaxima, means, scattered, spread, volumes
 from .windows import EitherFormat3D, Spatial, laid_out, repeated
@@ -78,6 +79,16 @@ class FractionalMax(Spatial):
         pools = list(map(_staggered, self.spatial(x.shape), self.ksize, self.output_shape, phases))
         y, positions = argmaxima(self.channels_first(x), pools)
         return self.formatted(y), self.formatted(positions)
+
+    def admits(self, result: Any, x: Array, random_samples: Array) -> bool | None:
+        """Of several NaN in a bin, the last may be named in place of the first, as MindSpore does."""
+        y, first = self.compute(widened(x), random_samples)
+        if not np.isnan(y).any():
+            return None
+        rising = np.where(np.isnan(widened(x)), np.arange(x.size).reshape(x.shape), -1)
+        last = np.where(np.isnan(y), self.compute(rising, random_samples)[1], first)
+        is_last = np.array_equal(widened(result[0]), y, equal_nan=True) and np.array_equal(result[1], last)
+        return is_last or None
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

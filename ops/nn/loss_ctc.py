@@ -293,7 +293,10 @@ class CTCLossV2Grad(PaddedCTC, Gradient):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample:
-        return call(forward.dy, *forward.args, *forward.y, **forward.op.attributes)
+        losses, log_alpha = forward.y
+        if forward.op.zero_infinity:  # a kernel may tell by the infinite loss which gradients to zero
+            losses = CTCLossOfLogits(blank=forward.op.blank).compute(*forward.args)[0].astype(losses.dtype)
+        return call(forward.dy, *forward.args, losses, log_alpha, **forward.op.attributes)
 
 
 @register
@@ -304,6 +307,8 @@ class CTCGreedyDecoder(Temporal):
     """
 
     merge_repeated: bool = True
+
+    omits = (*Temporal.omits, "nan")  # no class is the best beside a NaN
 
     def infer(self, x: MetaTensor, steps: MetaTensor) -> tuple[MetaTensor, ...]:
         batch = batch_of(x, sequence_length=steps)

@@ -2,8 +2,10 @@
 
 from math import inf, log, nan, pi
 
+import numpy as np
 import pytest
-from opvm import ops
+from opvm import ops, vm
+from opvm.ops.base.op import samples_of
 from support.worked import gives, tensor
 
 BIG = 2**62 + 1
@@ -76,6 +78,13 @@ def test_functions_take_their_limits():
     gives(ops.Pow()(tensor([-inf, 4]), 0.5), [inf, 2])
     gives(ops.Xlogy()(tensor([0, 0, 0]), tensor([0, inf, nan])), [0, 0, nan])
     gives(ops.NextAfter()(tensor(inf, "float16"), tensor(0, "float16")), 65504, "float16", exact=True)
+
+
+@pytest.mark.parametrize("op", [ops.BesselK0, ops.BesselK1e, ops.BesselY0, ops.Igamma, ops.Betainc])
+@pytest.mark.parametrize("flavour", ["ties", "large", "special"])
+def test_no_sample_asks_for_a_special_function_where_it_is_undefined(op, flavour):
+    firsts = [sample.args[0] for sample in samples_of(op, vm.float32, flavour) if not sample.why]
+    assert flavour in op.omits or not any(np.any(first < 0) for first in firsts)
 
 
 def test_the_gamma_family_has_float64_accuracy():

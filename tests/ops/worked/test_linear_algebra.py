@@ -189,6 +189,15 @@ def test_a_rotation_has_imaginary_eigenvalues():
     np.testing.assert_allclose(vectors[0] / vectors[1], values / 2, atol=1e-6)
 
 
+def test_only_a_complex_hermitian_matrix_may_have_its_eigenvalues_in_any_order():
+    a, values, vectors = np.diag([1.0, -3]), np.array([1.0, -3]), np.eye(2)
+    assert not ops.Eigh().admits((values, vectors), a)
+    assert ops.Eigh().admits((values + 0j, vectors + 0j), a + 0j)
+    assert not ops.Eigh().admits((values[::-1] + 0j, vectors + 0j), a + 0j)
+    assert ops.Eigh(compute_eigenvectors=False).admits(values + 0j, a + 0j)
+    assert not ops.Eigh(compute_eigenvectors=False).admits(-values + 0j, a + 0j)
+
+
 def test_vectors_of_the_other_sign_are_admitted():
     a = np.array([[2.0, 1], [1, 2]])
     vectors = np.array([[1, -1], [-1, -1]]) / np.sqrt(2)

@@ -3,7 +3,8 @@ import math
 
 import numpy as np
 import pytest
-from opvm import ops
+from opvm import ops, vm
+from opvm.ops.base.op import samples_of
 from support.values import assert_same
 from support.worked import covers, gives, tensor
 
@@ -98,6 +99,14 @@ def test_ctc_sums_over_every_path_that_spells_the_labels(labels):
     )
     loss, _ = ops.CTCLossV2()(tensor(np.log(probs)[:, None]), tensor([labels], "int64"), (4,), (len(labels),))
     gives(loss, [-math.log(likelihood) if likelihood else np.inf])
+
+
+def test_the_ctc_gradient_is_shown_the_infinite_loss_that_it_is_to_zero():
+    sample = samples_of(ops.CTCLossV2Grad, vm.float32)[-1]  # two equal labels in two steps
+    assert sample.attributes["zero_infinity"]
+    assert sample.args[5].tolist() == [np.inf]
+    op = ops.CTCLossV2Grad(**sample.attributes)
+    gives(op(*sample.tensors(op)), np.zeros((2, 1, 2)))
 
 
 def test_the_gradient_of_a_broadcast_input_has_its_shape():

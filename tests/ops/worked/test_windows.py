@@ -217,6 +217,15 @@ def test_a_fractional_maximum_of_negative_integers_is_negative():
     gives(y, lifted([-3, -5], 4), "int32")
 
 
+def test_a_fractional_maximum_may_name_the_last_nan_of_its_bin():
+    x, phases = lifted([1, NAN, NAN, 2, 2, 0], 5), lifted([0.5] * 3, 3)
+    op, y = ops.FractionalMaxPool3DWithFixedKsize((1, 1, 3), (1, 1, 2)), lifted([NAN, 2], 5)
+    gives(op(tensor(x), tensor(phases))[1], lifted([1, 3], 5), "int64")
+    assert op.admits((y, lifted([2, 3], 5)), x, phases)
+    assert not op.admits((y, lifted([0, 3], 5)), x, phases)
+    assert not op.admits((y, lifted([2, 4], 5)), x, phases)  # a tie of numbers still goes to the first
+
+
 def test_the_gradient_of_a_3d_pool_follows_its_ceil_mode():
     x, geometry = image([1, 2, 3], 5), {"kernel_size": (1, 1, 2), "strides": 2, "pad_mode": "pad"}
     y = ops.MaxPool3D(**geometry, ceil_mode=True)(x)
