@@ -18,6 +18,15 @@ the CPU. The run made {calls:,} calls. Each finding has its [kind](judge.md#verd
 shrunk call, in which `got` is MindSpore's answer and `want` the reference's. A finding is marked as erratic
 if it did not happen again in a fresh process, as when a kernel reads memory that was never set.
 
+A finding is a difference from the reference, and not each one breaks a promise of MindSpore's:
+
+- Many ops take float64 and compute it in float32. Some of their docstrings do not list float64 at all.
+- A running total in float16 fails by [the judge's rule](judge.md#rounding-or-fault), though other libraries
+  keep one too.
+- Where the documentation says nothing of NaN, the reference passes it on, and dropping it is a finding.
+- Inner ops are called eagerly here. `SequenceStack` and `SequenceUnstack` do better in `--mode kbk`.
+- Of two classes with one name, such as `TupleToTensor`, the public or else the generated one is tested.
+
 With `--expected mindspore-{version}-cpu`, a run fails only on what is not here. An erratic fault may
 show in another kind or dtype from run to run.
 """

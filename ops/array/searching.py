@@ -103,7 +103,6 @@ class LowerBound(Op):
     out_type: IndexType = dtypes.int32
 
     dtypes = REALS
-    omits = ("nan", "special")  # MindSpore gives NaN no place in a sorted row
     right = False
 
     def infer(self, sorted_x: MetaTensor, values: MetaTensor) -> MetaTensor:

@@ -72,7 +72,7 @@ class BesselY0(SecondKind):
 
 
 @register
-class BesselY1(Special):
+class BesselY1(SecondKind):
     """The Bessel function of the second kind and order 1."""
 
     function = "y1"

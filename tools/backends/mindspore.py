@@ -70,7 +70,8 @@ class MindSpore(Backend):
         os.environ.setdefault("MS_OM_PATH", tempfile.gettempdir())  # or a refusal leaves rank_0/ behind
         # A crash must come during its call, and idle threads that spin make a small call ten times as dear.
         ms.runtime.launch_blocking()
-        if ms.get_context("device_target") == "CPU":
+        self._on_cpu = ms.get_context("device_target") == "CPU"
+        if self._on_cpu:
             ms.device_context.cpu.op_tuning.threads_num(1)
         with contextlib.suppress(SystemError):  # under numpy 2, the first call with a Python number fails
             ms.ops.Add()(ms.Tensor(np.ones(1, np.float32)), 1.0)
@@ -82,6 +83,8 @@ class MindSpore(Backend):
         return {name: None for name in shared if not issubclass(reference.primitive(name), Structural)}
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
+        if self._on_cpu and op.name == "BatchNorm" and op.attributes["data_format"] == "NHWC":
+            raise NotImplementedError("NHWC is documented for the GPU alone, though the CPU takes it")
         args = op.operands(args)
         kinds = (leaf.dtype if isinstance(leaf, Tensor) else leaf for leaf in leaves((args, op.attributes)))
         signature = repr([op.name, *(kind if isinstance(kind, DType) else type(kind) for kind in kinds)])
