@@ -247,8 +247,6 @@ class HShrink(Shrink):
 
     lambd: float = 0.5
 
-    omits = ("nan", "special")  # NaN is neither within `lambd` nor beyond it, so it may stay or become 0
-
     def compute(self, x: Array) -> Array:
         return np.where(abs(x) <= self.lambd, 0, x)
 
