@@ -24,6 +24,7 @@ OTHERS = {
     **{name: (name.replace("_", " "), "onnx", 0.33) for name in LAYERS},
     "scatter": ("ScatterAdd of 32 rows, against a copy of the table", "numpy", 0.05),
 }
+STARTS = 5
 Pairs = list[tuple[float, float]]
 
 
@@ -73,7 +74,7 @@ def compared(
                 for got, want in zip(ours.answer, expected, strict=True):
                     np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
             found["warm time"] += [
-                (ours.measure(), theirs.measure()) for _ in range(options.rounds // starts)
+                (ours.measure(), theirs.measure()) for _ in range(max(options.rounds // starts, 1))
             ]
             found["first answer"].append((ours.first_answer, theirs.first_answer))
             found["peak memory"].append((ours.peak, theirs.peak))
@@ -87,8 +88,10 @@ def row(measure: str, peer: str, target: float, pairs: Pairs) -> str:
     ratios = [ours / theirs for ours, theirs in pairs]
     scale, unit = (1e-6, "MB") if "memory" in measure else (1e3, "ms")
     ours, theirs = (f"{float(f'{median(side) * scale:.3g}'):,g} {unit}" for side in zip(*pairs))
-    spread = f"{min(ratios):.2g} to {max(ratios):.2g}"
-    return f"| {measure} | {ours} | {peer} | {theirs} | **{median(ratios):.2g}** | {spread} | {target} |"
+    least, middle, most = (
+        f"{r:.2f}" if r >= 0.1 else f"{r:.2g}" for r in (min(ratios), median(ratios), max(ratios))
+    )
+    return f"| {measure} | {ours} | {peer} | {theirs} | **{middle}** | {least} to {most} | {target} |"
 
 
 def rows(options: argparse.Namespace) -> Iterator[str]:
@@ -102,7 +105,7 @@ def rows(options: argparse.Namespace) -> Iterator[str]:
             subprocess.run(
                 [sys.executable, HERE / "networks.py", options.networks, name], check=True, stdout=2
             )
-        found = compared("model", "mindspore", options.networks / name, 3, options)
+        found = compared("model", "mindspore", options.networks / name, STARTS, options)
         for (measure, pairs), target in zip(found.items(), (NETWORKS[name], 0.3, 0.4)):
             yield row(f"{name}, {measure}", "mindspore", target, pairs)
 
@@ -112,7 +115,7 @@ def main() -> None:
     parser.add_argument("networks", type=lambda text: Path(text).resolve(), help="a folder for the exports")
     parser.add_argument("--only", nargs="+", choices=[*NETWORKS, *OTHERS], default=[*NETWORKS, *OTHERS])
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--rounds", type=int, default=9, help="timings of each side (default: 9)")
+    parser.add_argument("--rounds", type=int, default=20, help="timings of each side (default: 20)")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
