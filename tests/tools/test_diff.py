@@ -1,9 +1,11 @@
 """`opvm diff` on programs that are written here."""
 
+import json
 import shlex
 from pathlib import Path
 
 import numpy as np
+from support.values import DATA
 
 NETWORK = """\
 version = 1
@@ -59,6 +61,14 @@ def after(u):
 def program(text):
     Path("program.txt").write_text(text)
     return "program.txt"
+
+
+def test_a_report_has_all_that_version_1_had(reporting, kernel_file):
+    text = 'version = 1\ndef main():\n    y = Abs(Tensor([-2.0])) @ "net/abs"\n    return Neg(y)'
+    kernels = kernel_file("kernel('Abs')(lambda op, x: x)")
+    done = reporting("diff", program(text), "--backend", kernels, "--save", "faults.jsonl")
+    sample = json.loads((DATA / "formats/diff_v1.json").read_text())
+    assert (sample | {"opvm": done.json["opvm"]}).items() <= done.json.items()
 
 
 def test_exactly_the_faulty_calls_are_named_and_not_those_downstream(reporting, kernel_file):

@@ -94,6 +94,20 @@ def test_a_convolution_that_is_cut_into_pieces_gives_the_same(monkeypatch, piece
     assert results() == whole
 
 
+@pytest.mark.parametrize("piece", [1, 200, 10**6])
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize(
+    ("op", "sizes"), [(ops.Conv1DExt, (7,)), (ops.Conv2DExt, (5, 7)), (ops.Conv3DExt, (4, 3, 5))]
+)
+def test_a_depthwise_filter_is_a_full_one_with_zeros_between_channels(op, sizes, stride, piece, monkeypatch):
+    rng, rank = np.random.default_rng(0), len(sizes)
+    x, w = rng.integers(-5, 5, (3, 2, *sizes)), rng.integers(-5, 5, (2, 1, *[2] * rank))
+    options = {"stride": stride, "padding": 3, "dilation": 2}
+    full = op()(tensor(x), tensor(w * np.eye(2).reshape(2, 2, *[1] * rank)), **options)
+    monkeypatch.setattr(filtering, "_PIECE", piece)
+    assert op()(tensor(x), tensor(w), groups=2, **options).value_equal(full)
+
+
 def test_an_empty_batch_passes_through():
     x, w = tensor(np.zeros((0, 2, 3, 3))), tensor(np.ones((1, 2, 2, 2)))
     y = ops.Conv2D(1, 2)(x, w)
