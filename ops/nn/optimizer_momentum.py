@@ -16,7 +16,6 @@ from .optimizer_base import (
     Optimizer,
     Penalty,
     Rate,
-    Typical,
     blend,
     proximal,
 )
@@ -50,7 +49,7 @@ class ApplyMomentum(Optimizer):
 
     use_nesterov: bool = False
     use_locking: bool = False
-    gradient_scale: Annotated[float, Typical(0.5, 1.5, (1.0,))] = 1.0
+    gradient_scale: float = 1.0  # not sampled: no documented formula has it, and the CPU ignores it
 
     writes = (0, 1)
     returns = 0
