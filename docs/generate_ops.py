@@ -8,6 +8,7 @@ from typing import Any
 
 import attrs
 from opvm.registry import reference
+from opvm.vm.attributes import attribute_fields
 from opvm.vm.primitive import Primitive, Structural
 from opvm.vm.signature import signature_of
 from opvm.vm.values import dtypes
@@ -37,7 +38,7 @@ def spelled(name: str, default: Any) -> str:
 
 
 def call_of(op: type[Primitive]) -> str:
-    attributes = [spelled(field.name, field.default) for field in (attrs.fields(op) if attrs.has(op) else ())]
+    attributes = [spelled(field.name, field.default) for field in attribute_fields(op)]
     signature = signature_of(op)
     defaults = [attrs.NOTHING] * signature.least + list(signature.defaults)
     arguments = [

@@ -9,7 +9,7 @@ import attrs
 from .signature import signature_of
 
 
-def _fields(op: type) -> tuple[Any, ...]:
+def attribute_fields(op: type) -> tuple[Any, ...]:
     return attrs.fields(op) if attrs.has(op) else ()
 
 
@@ -17,7 +17,7 @@ def _fields(op: type) -> tuple[Any, ...]:
 def attribute_types(op: type) -> dict[str, Any]:
     """The annotation of each attribute, in the constructor's order."""
     hints = get_type_hints(op, include_extras=True)
-    return {field.name: hints[field.name] for field in _fields(op)}
+    return {field.name: hints[field.name] for field in attribute_fields(op)}
 
 
 def check_attributes(op: Any, positional: int, named: Collection[str]) -> None:
@@ -26,7 +26,7 @@ def check_attributes(op: Any, positional: int, named: Collection[str]) -> None:
     if maker is not object and "__attrs_attrs__" not in vars(maker):  # written by hand
         return
     declared = attribute_types(op)
-    needed = [field.name for field in _fields(op)[positional:] if field.default is attrs.NOTHING]
+    needed = [field.name for field in attribute_fields(op)[positional:] if field.default is attrs.NOTHING]
     faults = [f"has no attribute `{name}`" for name in named if name not in declared]
     faults += ["is given too many attributes"] * (positional > len(declared))
     faults += [f"needs the attribute `{name}`" for name in needed if name not in named]

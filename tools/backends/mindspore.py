@@ -14,7 +14,7 @@ import numpy as np
 
 from ...registry import reference
 from ...vm.annotations import convert
-from ...vm.attributes import attribute_types
+from ...vm.attributes import attribute_fields, attribute_types
 from ...vm.primitive import Primitive, Structural
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
@@ -157,11 +157,10 @@ def _primitive(op: Primitive) -> Any:
 
 def _defaults(op: Primitive) -> dict[str, Any]:
     kind = type(op)
-    fields = attrs.fields(kind) if attrs.has(kind) else ()
     annotations = attribute_types(kind)
     return {
         field.name: convert(field.default, annotations[field.name], field.name)
-        for field in fields
+        for field in attribute_fields(kind)
         if field.default is not attrs.NOTHING
     }
 

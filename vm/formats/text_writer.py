@@ -3,12 +3,12 @@
 from collections import Counter
 from typing import Any
 
-import attrs
 import numpy as np
 
+from ..attributes import attribute_fields
 from ..names import Names, is_identifier
 from ..primitive import Primitive
-from ..program import Call, Deferred, Foreign, Function, FunctionName, Local, Name, ParameterName, Program
+from ..program import Call, Deferred, Function, FunctionName, Local, Name, ParameterName, Program
 from ..values import dtypes
 from ..values.dtypes import DType
 from ..values.meta import UNKNOWN, MetaTensor
@@ -86,8 +86,7 @@ class _Writer:
     def attributes(self, op: Primitive | Deferred) -> list[str]:
         """Those that differ from their defaults."""
         kind = op.op if isinstance(op, Deferred) else type(op)
-        fields = attrs.fields(kind) if attrs.has(kind) and not isinstance(op, Foreign) else ()
-        defaults = {field.name: repr(field.default) for field in fields}
+        defaults = {field.name: repr(field.default) for field in attribute_fields(kind)}
         changed = {key: value for key, value in op.attributes.items() if repr(value) != defaults.get(key)}
         return [f"{key}={self.value(value)}" for key, value in changed.items()]
 
