@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 from opvm.registry import reference
+from support.values import DATA
 
 TESTS = """
 from concurrent.futures import ThreadPoolExecutor
@@ -90,3 +91,12 @@ def test_without_the_flag_it_loads_nothing(run_pytest):
     source = "import sys\ndef test(): assert not {'numpy', 'opvm.vm', 'opvm.registry'} & sys.modules.keys()"
     done = run_pytest(source)
     assert done.status == 0 and "op coverage" not in done.out
+
+
+def test_a_baseline_on_another_subject_fails_the_run_without_a_traceback(tmp_path):
+    (tmp_path / "test_nothing.py").write_text("def test_it(): ...")
+    baseline = f"--opvm-cov-baseline={DATA / 'formats/coverage_v1.json'}"
+    command = [sys.executable, "-m", "pytest", baseline]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and "the baseline is on the backend" in done.stdout
+    assert "Traceback" not in done.stdout + done.stderr

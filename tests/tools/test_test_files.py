@@ -149,3 +149,8 @@ def test_a_mistake_in_expected_failures_is_given_by_line(tmp_path, text, cause):
 def test_a_mistake_in_a_report_is_named(tmp_path, text, cause):
     with pytest.raises(vm.FormatError, match=f"file.*{cause}"):
         FORMAT.read(saved(tmp_path, text))
+
+
+def test_case_files_that_were_joined_may_each_have_a_byte_order_mark(tmp_path):
+    line = '\ufeff{"op": "Abs", "inputs": [{"dtype": "int8", "shape": [], "data": [-3]}]}\n'
+    assert [case.op for case in read_cases(saved(tmp_path, line * 2))] == ["Abs", "Abs"]

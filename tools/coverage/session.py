@@ -104,7 +104,7 @@ class Reporting:
         report = of_tests(self._usage, self._results)
         try:
             self._text, failed = self._outputs.publish(report, colour=bool(terminal and terminal.hasmarkup))
-        except OSError as error:
+        except (OSError, ValueError) as error:
             self._text, failed = f"The report cannot be saved: {printable(error)}", True
         if self._silent:
             self._text += f"\n\nThe calls of {self._silent} of the workers are left out, since they crashed."

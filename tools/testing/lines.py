@@ -17,7 +17,7 @@ def records(path: Path, parse: Callable[[str, int], Record]) -> Iterator[Record]
         lines = io.StringIO(decoded(file.read(), path), newline=None)
     for number, line in enumerate(lines, 1):
         try:
-            if text := line.strip():
+            if text := line.removeprefix("\ufeff").strip():  # files that were joined keep their marks
                 yield parse(text, number)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise FormatError(f"{path}, line {number}: {error}") from None
