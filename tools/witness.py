@@ -9,7 +9,6 @@ import numpy as np
 from .. import vm
 from ..vm.analysis.orders import shuffled, swapped
 from ..vm.console import holding_prints
-from ..vm.errors import REFUSALS
 from ..vm.limits import allowed
 from ..vm.program import Site
 from ..vm.values.storage import transaction
@@ -56,7 +55,7 @@ class Witness:
         ):
             try:
                 outputs = [leaf for leaf in leaves(program(*inputs)) if leaf is not None]
-            except (*REFUSALS, RuntimeError) as error:
+            except (TypeError, ValueError, IndexError, RuntimeError) as error:
                 return {"the run": f"fails: {str(error).splitlines()[0]}"}
             return {
                 **{f"output {i}": value for i, value in enumerate(outputs)},

@@ -4,7 +4,7 @@ from .analysis.passes import optimize
 from .analysis.verifier import verify
 from .builder import Builder
 from .dispatch import intercept
-from .errors import FormatError, LimitError
+from .errors import FormatError, LimitError, ReferenceBug, require
 from .formats.checkpoint import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
 from .limits import limits
@@ -49,6 +49,7 @@ __all__ = [
     "Parameter",
     "Primitive",
     "Program",
+    "ReferenceBug",
     "StubTensor",
     "Tensor",
     "U",
@@ -73,6 +74,7 @@ __all__ = [
     "optimize",
     "precise",
     "register",
+    "require",
     "save",
     "save_checkpoint",
     "set_seed",

@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import require
+from .errors import InvalidType, InvalidValue, refusal, require
 from .values import dtypes
 from .values.dtypes import DType, DTypes, Number
 from .values.meta import UNKNOWN, MetaTensor, Undecided
@@ -101,6 +101,8 @@ def markers(annotation: Any, kind: type) -> list[Any]:
 
 def convert(value: Any, annotation: Any, label: str) -> Any:
     """`value` in the form that `annotation` declares, with each tensor argument marked as an `Input`."""
+    if type(value) is int and not -(2**63) <= value < 2**64:
+        raise refusal(f"`{label}` must fit in 64 bits, but got {reprlib.repr(value)}")
     if type(value) is annotation:
         return value
     origin, parts = get_origin(annotation), get_args(annotation)
@@ -127,9 +129,9 @@ def _is_tensor(value: Any) -> bool:
     return isinstance(value, Tensor | MetaTensor)
 
 
-def _wrong(value: Any, label: str, expected: str) -> TypeError:
+def _wrong(value: Any, label: str, expected: str) -> Exception:
     got = f"a {meta_of(value)} tensor" if _is_tensor(value) else reprlib.repr(mapped(meta_of, value))
-    return TypeError(f"`{label}` must be {expected}, but got {got}")
+    return refusal(f"`{label}` must be {expected}, but got {got}", TypeError)
 
 
 def _annotated(value: Any, annotation: Any, label: str) -> Any:
@@ -144,8 +146,8 @@ def _annotated(value: Any, annotation: Any, label: str) -> Any:
     for rule in markers(annotation, Rule):
         try:
             value = rule.apply(value)
-        except ValueError as error:
-            raise ValueError(f"`{label}` {error}, but got {value!r}") from None
+        except InvalidValue as error:
+            raise refusal(f"`{label}` {error}, but got {value!r}") from None
     return value
 
 
@@ -170,7 +172,7 @@ def _first_match(value: Any, options: tuple[Any, ...], label: str) -> Any:
     for option in options:
         try:
             return convert(value, option, label)
-        except TypeError as error:
+        except InvalidType as error:
             expected.append(str(error).partition(" must be ")[2].partition(", but got")[0])
     raise _wrong(value, label, " or ".join(expected))
 
@@ -183,7 +185,7 @@ def _sequence(value: Any, parts: tuple[Any, ...], label: str) -> tuple[Any, ...]
     if parts[-1] is Ellipsis:
         parts = parts[:1] * len(value)
     if len(parts) != len(value):
-        raise ValueError(f"`{label}` must have {len(parts)} items, but has {len(value)}")
+        raise refusal(f"`{label}` must have {len(parts)} items, but has {len(value)}")
     return tuple(convert(item, part, f"{label}[{i}]") for i, (item, part) in enumerate(zip(value, parts)))
 
 
@@ -195,7 +197,7 @@ def _choice(value: Any, choices: tuple[Any, ...], label: str) -> Any:
     for choice in choices:
         if type(value) is type(choice) and str(value).lower() == str(choice).lower():
             return choice
-    raise ValueError(f"`{label}` must be one of {', '.join(map(repr, choices))}, but got {value!r}")
+    raise refusal(f"`{label}` must be one of {', '.join(map(repr, choices))}, but got {value!r}")
 
 
 _NUMBERS = {

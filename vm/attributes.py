@@ -6,6 +6,7 @@ from typing import Any, get_type_hints
 
 import attrs
 
+from .errors import refusal
 from .signature import signature_of
 
 
@@ -32,4 +33,4 @@ def check_attributes(op: Any, positional: int, named: Collection[str]) -> None:
     faults += [f"needs the attribute `{name}`" for name in needed if name not in named]
     if faults:
         usage = f"{op.__name__}({', '.join(declared)})({', '.join(signature_of(op).names)})"
-        raise TypeError(f"{op.__name__}: {faults[0]}; it is called as {usage}")
+        raise refusal(f"{op.__name__}: {faults[0]}; it is called as {usage}", TypeError)

@@ -1,18 +1,45 @@
-"""How a refusal is worded, and how it gains its context on the way up."""
+"""An invalid call gets a refusal. Any other error inside the reference is a bug of its own."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
-from .values.meta import UNKNOWN
+from .values.unknown import UNKNOWN
 
-REFUSALS = (TypeError, ValueError, IndexError)
-"""What an invalid call raises."""
+
+class Refusal(Exception):
+    """A call is invalid. Only `require` and `refusal` make one, so no slip in a formula passes for it."""
+
+    kind: ClassVar[type[Exception]]
+    """The built-in exception that it also is."""
+
+
+class InvalidType(Refusal, TypeError):
+    kind = TypeError
+
+
+class InvalidValue(Refusal, ValueError):
+    kind = ValueError
+
+
+class InvalidIndex(Refusal, IndexError):
+    kind = IndexError
+
+
+REFUSALS = {each.kind: each for each in (InvalidType, InvalidValue, InvalidIndex)}
+
+SLIPS = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError, AssertionError, NameError)
+"""What Python and numpy raise for a mistake in a formula."""
+
+
+class ReferenceBug(RuntimeError):
+    """An op of the reference failed on a call that it had not refused."""
 
 
 class FormatError(ValueError):
     """A file cannot be read as what it should be. The message names the file and the cause."""
 
 
-class LimitError(ValueError):
+class LimitError(InvalidValue):
     """A program asks for more than `limits` allows."""
 
 
@@ -20,20 +47,39 @@ class GuardFailed(RuntimeError):
     """A traced program met data for which Python would have gone another way."""
 
 
+def refusal(message: str, kind: type[Exception] = ValueError) -> Exception:
+    """The error for an invalid call: a TypeError, a ValueError or an IndexError."""
+    return REFUSALS.get(kind, kind)(message)
+
+
 def require(condition: Any, message: str, error: type[Exception] = ValueError) -> None:
     """Refuse the call unless `condition` holds. A condition on an open size passes."""
     if condition is not UNKNOWN and not condition:
-        raise error(message)
+        raise refusal(message, error)
+
+
+def checked_by(rule: Callable[..., Any], *args: Any) -> Any:
+    """Call an op's `infer` or `validate`. One of a user's own may refuse with a plain `raise`."""
+    try:
+        return rule(*args)
+    except tuple(REFUSALS) as error:
+        if type(error) not in REFUSALS or rule.__module__.startswith("opvm."):
+            raise
+        raise refusal(str(error), type(error)) from None
+
+
+def blamed(op: str, error: Exception) -> Exception:
+    """What the caller of `op` gets for an error inside it: the refusal with the op's name, or our bug."""
+    if isinstance(error, Refusal):
+        named: Exception = type(error)(f"{op}: {error}")
+    else:
+        cause = f"{type(error).__name__}: {error}"
+        named = ReferenceBug(f"{op}: the reference has a bug, which says nothing about this call ({cause})")
+    return named.with_traceback(error.__traceback__)
 
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def refusal(subject: str, error: Exception) -> Exception:
-    """`error` as a plain refusal whose message starts with `subject`."""
-    kind = next((kind for kind in (LimitError, *REFUSALS) if isinstance(error, kind)), ValueError)
-    return kind(f"{subject} {error}").with_traceback(error.__traceback__)
 
 
 def locate(error: BaseException, where: object) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .annotations import Input
-from .errors import REFUSALS, refusal, require
+from .errors import SLIPS, blamed, checked_by, require
 from .limits import allowed
 from .signature import Bound, bind
 from .values import dtypes
@@ -50,8 +50,8 @@ def build(op: "Primitive", precise: bool) -> Function:
             if elements > allowed().elements:
                 allowed().check_elements(elements)
             return plan(compute, args)
-        except (*REFUSALS, ArithmeticError) as error:
-            raise refusal(f"{op.name}:", error) from None
+        except SLIPS as error:
+            raise blamed(op.name, error) from None
 
     return run
 
@@ -63,13 +63,13 @@ def inferred_type(op: "Primitive", args: Sequence[Any]) -> Any:
     inferred = known.get(key)
     if inferred is None:
         try:
-            inferred = op.infer(*bind(op, types).types())
+            inferred = checked_by(op.infer, *bind(op, types).types())
         except Undecided:
             inferred = UNKNOWN
         _remember(known, key, inferred)
     if is_known(inferred) or not any(isinstance(leaf, Tensor) for leaf in leaves(args)):
         return inferred
-    return op.infer(*bind(op, args).types())
+    return checked_by(op.infer, *bind(op, args).types())
 
 
 @lru_cache(maxsize=4096)
@@ -111,7 +111,7 @@ def _new_plan(
     """The plan for a call, and the size of its largest result. It is kept if it holds for other calls."""
     args = op.operands(args)
     bound = bind(op, args)
-    result_type = op.infer(*bound.types())
+    result_type = checked_by(op.infer, *bound.types())
     working = (_PRECISE if precise else _WIDE) if op.widens else {}
     if bound.outgrows_data():  # so that an int8 is less than 300, and not compared with 44
         working = working | {bound.data_dtype: dtypes.int64}

@@ -12,7 +12,7 @@ from ..registry import reference, vm_impl_registry
 from . import dispatch, kernel
 from .annotations import convert
 from .attributes import attribute_types, check_attributes
-from .errors import REFUSALS, refusal
+from .errors import SLIPS, Refusal, blamed, checked_by
 from .signature import signature_of
 from .values import streams
 from .values.dtypes import ALL, DTypes
@@ -67,8 +67,8 @@ class Primitive:
         if keywords:
             try:
                 args = signature_of(type(self)).positional(args, keywords)
-            except TypeError as error:
-                raise refusal(f"{self.name}:", error) from None
+            except Refusal as error:
+                raise blamed(self.name, error) from None
         with np.errstate(all="ignore"):
             return dispatch.call(None, self, args, dispatch.implementation(self, vm_impl_registry))
 
@@ -78,8 +78,8 @@ class Primitive:
             return self._result_type(self.operands(args))
         except Undecided:
             return UNKNOWN
-        except (*REFUSALS, ArithmeticError) as error:
-            raise refusal(f"{self.name}:", error) from None
+        except SLIPS as error:
+            raise blamed(self.name, error) from None
 
     def _result_type(self, args: Sequence[Any]) -> Any:
         return kernel.inferred_type(self, args)
@@ -124,12 +124,12 @@ class Primitive:
         try:
             for name, annotation in attribute_types(type(self)).items():
                 object.__setattr__(self, name, convert(getattr(self, name), annotation, name))
-            self.validate()
+            checked_by(self.validate)
             object.__setattr__(self, "_spelled", repr(self.attributes))
             if self.random:
                 _ = self.stream  # made with the op, so that a trace can tell whether the op is its own
-        except REFUSALS as error:
-            raise refusal(f"{self.name}:", error) from None
+        except SLIPS as error:
+            raise blamed(self.name, error) from None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Primitive) and self.identity == other.identity
@@ -165,9 +165,9 @@ class Structural(Primitive):
         def run(*args: Any) -> Any:
             try:
                 return compute(*args)
-            except (*REFUSALS, ArithmeticError) as error:
+            except SLIPS as error:
                 self.result_type(*args)  # a wrong number of arguments gets the usual words
-                raise refusal(f"{self.name}:", error) from None
+                raise blamed(self.name, error) from None
 
         return run
 

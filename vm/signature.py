@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from .annotations import Input, convert
-from .errors import require
+from .errors import refusal, require
 from .values import dtypes
 from .values.dtypes import DType, Number
 from .values.meta import MetaTensor
@@ -44,7 +44,7 @@ class Signature:
                 " or more" if self.variadic else f" to {self.most}" * bool(self.defaults)
             )
             noun = "argument" if count == "1" else "arguments"
-            raise TypeError(f"takes {count} {noun} ({', '.join(self.names)}), but got {len(args)}")
+            raise refusal(f"takes {count} {noun} ({', '.join(self.names)}), but got {len(args)}", TypeError)
         return (*args, *self.defaults[len(args) - self.least :])
 
     def positional(self, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, ...]:
@@ -144,9 +144,11 @@ def _data_dtype(op: "Primitive", data: list[Input]) -> DType:
     for label, dtype in fixed:
         if dtype is not common:
             kinds = ", ".join(f"`{leaf.label}` is {_kind(leaf.value)}" for leaf in data)
-            raise TypeError(f"`{label}` cannot change its dtype to {common.name} ({kinds})")
+            raise refusal(f"`{label}` cannot change its dtype to {common.name} ({kinds})", TypeError)
     if common not in op.dtypes:
-        raise TypeError(f"`{data[0].label}` must be one of {dtypes.names(op.dtypes)}, but is {common.name}")
+        raise refusal(
+            f"`{data[0].label}` must be one of {dtypes.names(op.dtypes)}, but is {common.name}", TypeError
+        )
     return dtypes.float32 if op.to_float and common not in dtypes.INEXACT else common
 
 

@@ -19,6 +19,7 @@ from ..base import (
     call,
     convert,
     dtypes,
+    refusal,
     refused,
     register,
     require,
@@ -203,7 +204,7 @@ class ShapeCalc(Structural, Op):
         try:
             return _CALCULATIONS[key](*inputs, *([] if setting is None else [setting]))
         except AttributeError:
-            raise TypeError(f"an input of {name!r} must be a tensor, and is not") from None
+            raise refusal(f"an input of {name!r} must be a tensor, and is not", TypeError) from None
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -18,7 +18,7 @@ from ...vm.annotations import (
     Scalar,
     convert,
 )
-from ...vm.errors import require
+from ...vm.errors import refusal, require
 from ...vm.primitive import Structural, family, register
 from ...vm.values import dtypes
 from ...vm.values.dtypes import (

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...vm.annotations import Array
-from ...vm.errors import require
+from ...vm.errors import refusal, require
 from ...vm.values.meta import UNKNOWN, Shape
 
 Axes = tuple[int, ...]
@@ -20,7 +20,7 @@ def broadcast(*shapes: Shape) -> Shape:
     for sizes in zip_longest(*(shape[::-1] for shape in shapes), fillvalue=1):
         known = {size for size in sizes if size is not UNKNOWN and size != 1}
         if len(known) > 1:
-            raise ValueError(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
+            raise refusal(f"the shapes {' and '.join(map(str, shapes))} do not broadcast")
         result.append(known.pop() if known else UNKNOWN if any(size is UNKNOWN for size in sizes) else 1)
     return tuple(result[::-1])
 
@@ -101,7 +101,9 @@ def in_range(positions: Array, size: int, negative: bool = False, what: str = "a
         return positions
     low, high, least = positions.min(), positions.max(), -size if negative else 0
     if low < least or high >= size:
-        raise IndexError(f"{what} must be in [{least}, {size}), but got {low if low < least else high}")
+        raise refusal(
+            f"{what} must be in [{least}, {size}), but got {low if low < least else high}", IndexError
+        )
     return positions % size if low < 0 else positions
 
 

@@ -13,6 +13,7 @@ from ..base import (
     Structural,
     call,
     dtypes,
+    refusal,
     refused,
     register,
     require,
@@ -34,11 +35,12 @@ def _number(value: Any, name: str, kinds: str) -> Any:
     else:
         kind, size = "?", 1
     if kind not in kinds:
-        raise TypeError(
-            f"`{name}` must be {'a number' if 'f' in kinds else 'an integer'}, but got {meta_of(value)!r}"
+        raise refusal(
+            f"`{name}` must be {'a number' if 'f' in kinds else 'an integer'}, but got {meta_of(value)!r}",
+            TypeError,
         )
     if size is not UNKNOWN and size != 1:
-        raise ValueError(f"`{name}` must have one element, but got {meta_of(value)}")
+        raise refusal(f"`{name}` must have one element, but got {meta_of(value)}")
     return UNKNOWN if isinstance(value, MetaTensor) else value
 
 
@@ -48,7 +50,7 @@ class Partial(Structural, Op):
 
     def compute(self, function: Any, *args: Any) -> Closure:
         if isinstance(function, _NOT_FUNCTIONS):
-            raise TypeError(f"`function` must be a function, but got {meta_of(function)!r}")
+            raise refusal(f"`function` must be a function, but got {meta_of(function)!r}", TypeError)
         return Closure(function, args)
 
     @classmethod
@@ -75,7 +77,7 @@ class switch_layer(Structural, Op):
 
     def compute(self, index: Any, branches: Any) -> Any:
         if not (isinstance(branches, tuple | list) or branches is UNKNOWN):
-            raise TypeError(f"`branches` must be a tuple, but got {meta_of(branches)!r}")
+            raise refusal(f"`branches` must be a tuple, but got {meta_of(branches)!r}", TypeError)
         index, count = _number(index, "index", "iu"), len(branches)
         require(-count <= index < count, f"`index` is {index}, but there are {count} branches", IndexError)
         return branches[index]

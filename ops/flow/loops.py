@@ -10,7 +10,7 @@ from ...vm.tracing.loops import while_loop
 from ...vm.values.lowering import op
 from ...vm.values.observer import observer
 from ...vm.values.tensor import Tensor
-from ..base import UNKNOWN, Draw, Op, Samples, Structural, refused, register, require
+from ..base import UNKNOWN, Draw, Op, Samples, Structural, refusal, refused, register, require
 
 
 class Loop(Structural, Op):
@@ -66,7 +66,7 @@ class Scan(Loop):
     def compute(self, loop_func: Any, init: Any, xs: Any, length: Any = None, unroll: Any = True) -> Any:
         self.require_functions(loop_func=loop_func)
         if xs is None and length is None:
-            raise ValueError("Scan: needs `xs` or `length`")
+            raise refusal("Scan: needs `xs` or `length`")
         xs = xs if isinstance(xs, Tensor) else (None,) * length if xs is None else tuple(xs)
         require(length in (None, len(xs)), f"Scan: `length` is {length}, but `xs` has {len(xs)} items")
         if not (len(xs) and observer.get()):  # a traced loop has a state of one type, so it cannot append

@@ -8,7 +8,7 @@ from ...vm.errors import REFUSALS
 from ...vm.values.monads import Monad
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import mapped
-from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, dtypes, refused, register, require
+from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, dtypes, refusal, refused, register, require
 
 
 def _shown(value: Any) -> Any:
@@ -45,7 +45,7 @@ class Format(Text):
             # A file must not reach into Python's objects, or ask for a gigabyte of padding.
             is_plain = re.fullmatch(r"\d*", field or "") and not re.search(r"\d{4}|{", style or "")
             if not is_plain:
-                raise ValueError(f"`template` has a field that is not supported: {template!r}")
+                raise refusal(f"`template` has a field that is not supported: {template!r}")
         return template.format(*_shown(values))
 
     @classmethod
@@ -66,7 +66,7 @@ class Raise(Text):
     def compute(self, kind: Any, *parts: Any) -> Any:
         message = " ".join([str(_shown(part)) for part in parts if not isinstance(part, Monad)][:-1])
         error = next((each for each in REFUSALS if each.__name__ == kind), ValueError)
-        raise error(f"the program raised {kind}: {message}")
+        raise refusal(f"the program raised {kind}: {message}", error)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -16,6 +16,7 @@ from ..base import (
     call,
     dtypes,
     must,
+    refusal,
     refused,
     register,
     require,
@@ -46,7 +47,7 @@ class Assert(Report):
     def compute(self, condition: Coefficient, data: tuple[AnyArray, ...]) -> Array:
         if not condition:
             shown = "".join(f"; data[{i}] starts {x.flat[: self.summarize]}" for i, x in enumerate(data))
-            raise ValueError(f"`condition` is false{shown}")
+            raise refusal(f"`condition` is false{shown}")
         return np.zeros(1)
 
     @classmethod

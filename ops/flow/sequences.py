@@ -17,6 +17,7 @@ from ..base import (
     call,
     convert,
     dtypes,
+    refusal,
     refused,
     register,
     require,
@@ -26,7 +27,7 @@ from ..base import (
 def sequence(value: Any, name: str = "items") -> Any:
     """`value`, which must be a tuple or a list as far as it is known."""
     if not isinstance(value, tuple | list) and value is not UNKNOWN:
-        raise TypeError(f"`{name}` must be a tuple or a list, but got {type(value).__name__}")
+        raise refusal(f"`{name}` must be a tuple or a list, but got {type(value).__name__}", TypeError)
     return value
 
 

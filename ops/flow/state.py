@@ -8,12 +8,25 @@ from ...vm import console
 from ...vm.values.monads import Monad, U
 from ...vm.values.tensor import Tensor, snapshot, wrap
 from ...vm.values.trees import leaves, mapped
-from ..base import UNKNOWN, Array, Draw, MetaTensor, Op, Samples, Structural, call, dtypes, refused, register
+from ..base import (
+    UNKNOWN,
+    Array,
+    Draw,
+    MetaTensor,
+    Op,
+    Samples,
+    Structural,
+    call,
+    dtypes,
+    refusal,
+    refused,
+    register,
+)
 
 
 def _monad(u: Any) -> Any:
     if not isinstance(u, Monad) and u is not UNKNOWN:
-        raise TypeError(f"`u` must be a monad, but got {u!r}")
+        raise refusal(f"`u` must be a monad, but got {u!r}", TypeError)
     return u
 
 

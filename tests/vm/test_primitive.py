@@ -69,3 +69,31 @@ def test_a_hook_sees_each_call_with_its_site_inputs_and_result():
     with vm.intercept(hook):
         abs(builder.build()(tensor(3)))
     assert seen == [("in main, call 1: y = Neg(x)  @ net/neg", "Neg", 3, -3), (None, "Abs", -3, 3)]
+
+
+class Head(vm.Primitive):
+    """A user's op that refuses with a plain `raise`, and whose formula has a slip."""
+
+    def infer(self, x):
+        if not x.shape:
+            raise ValueError("`x` must have an axis")
+        return x.like(x.shape[1:])
+
+    def compute(self, x):
+        return x[len(x)]
+
+
+def test_a_slip_in_a_formula_is_a_bug_of_the_reference_and_no_refusal():
+    with pytest.raises(vm.ReferenceBug, match=r"Head: the reference has a bug.*IndexError") as raised:
+        Head()(tensor([1, 2]))
+    assert not isinstance(raised.value, TypeError | ValueError | IndexError)
+
+
+def test_a_users_infer_may_refuse_with_a_plain_raise():
+    with pytest.raises(ValueError, match="Head: `x` must have an axis"):
+        Head()(tensor(1))
+
+
+def test_a_python_int_beyond_64_bits_is_refused():
+    with pytest.raises(ValueError, match="must fit in 64 bits"):
+        ops.Add()(tensor([1]), 2**70)

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ... import vm
-from ...vm.errors import REFUSALS
+from ...vm.errors import Refusal
 from ...vm.primitive import Primitive
 from ...vm.program import Deferred, Foreign, Function, Local, Name, ParameterName, Program
 from ...vm.values.meta import UNKNOWN
@@ -82,6 +82,6 @@ def _declared(kind: Any) -> Any:
 def _inferred(op: Any, args: list[Any]) -> Any:
     """The type of a result that its file does not declare. A call that is invalid still needs its op."""
     if isinstance(op, Primitive) and not isinstance(op, Foreign):
-        with suppress(*REFUSALS):
+        with suppress(Refusal):
             return op.result_type(*args)
     return UNKNOWN

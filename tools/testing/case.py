@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from ...registry import reference
-from ...vm.errors import REFUSALS
+from ...vm.errors import Refusal
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
 from ...vm.values.monads import Monad
@@ -40,7 +40,7 @@ class Case:
         """An op whose attributes are refused never exists, so such a case cannot reach a back end."""
         try:
             self.primitive()
-        except REFUSALS:
+        except Refusal:
             return False
         return True
 

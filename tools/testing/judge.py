@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...ops.base import Elementwise
-from ...vm.errors import REFUSALS
+from ...vm.errors import Refusal
 from ...vm.values import dtypes
 from ...vm.values.dtypes import Number
 from ...vm.values.tensor import meta_of, wrap
@@ -56,7 +56,7 @@ def judge(case: Case, reply: Answer | NoAnswer) -> Outcome:
         try:
             # An answer that is near the built-in's needs no run in float64, which takes twice the memory.
             first = oracle.working if case.size >= LARGE else oracle.precise
-        except REFUSALS as refusal:
+        except Refusal as refusal:
             if isinstance(reply, NoAnswer):
                 return PASS
             kind = "accepts-invalid" if oracle.passes_infer() else "unchecked"

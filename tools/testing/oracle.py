@@ -10,7 +10,7 @@ import numpy as np
 from ...registry import reference
 from ...vm import console
 from ...vm.annotations import Input
-from ...vm.errors import REFUSALS
+from ...vm.errors import SLIPS, Refusal
 from ...vm.primitive import Structural, precise
 from ...vm.signature import bind, signature_of
 from ...vm.values import dtypes, streams
@@ -45,8 +45,8 @@ class Oracle:
         """The call and its answer, as a line of a case file."""
         try:
             output, after = encoded(self.precise.result), self.precise.after
-        except REFUSALS as error:
-            answer = {"raises": type(error).__name__, "why": self.case.why or str(error)}
+        except Refusal as error:
+            answer = {"raises": error.kind.__name__, "why": self.case.why or str(error)}
             return record_of(self.case, self.op.writes, answer)
         if scratch := getattr(self.op, "unspecified", ()):
             blank = {"unspecified": True}
@@ -59,7 +59,7 @@ class Oracle:
         """Whether the types, shapes and constants are in order, so that a framework would call its kernel."""
         try:
             self.op.result_type(*self.case.cells(self.op.writes))
-        except REFUSALS:
+        except Refusal:
             return False
         return True
 
@@ -71,7 +71,7 @@ class Oracle:
         args = mapped(lambda arg: plain(arg.value) if isinstance(arg, Input) else arg, bound.args)
         try:
             admitted = self.op.admits(result, *args)
-        except (*REFUSALS, ArithmeticError):  # such as an index in the result that is out of range
+        except SLIPS:  # such as an index in the result that is out of range
             return False
         return None if admitted is None else bool(admitted)
 
@@ -90,7 +90,7 @@ class Oracle:
         for seed in range(count):
             try:
                 moved, nudged = (_evaluate(_moved(self._explicit, seed, n), precise) for n in (terms, None))
-            except REFUSALS:
+            except Refusal:
                 continue
             yield moved, nudged
 

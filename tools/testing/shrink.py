@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ops.base import Elementwise, Gradient
 from ...registry import reference
-from ...vm.errors import REFUSALS
+from ...vm.errors import Refusal
 from ...vm.values import dtypes
 from ...vm.values.trees import leaves, mapped
 from .case import Case
@@ -52,7 +52,7 @@ def _steps(case: Case) -> list[Step]:
 def _is_valid(case: Case) -> bool:
     try:
         return bool(Oracle(case).working)
-    except REFUSALS:
+    except Refusal:
         return False
 
 

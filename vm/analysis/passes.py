@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from ...registry.registry import Reference, Registry, vm_impl_registry
-from ..errors import REFUSALS
+from ..errors import Refusal
 from ..primitive import Primitive, Structural
 from ..program import Call, Foreign, Function, FunctionName, Local, Name, Program, cell_key, require_program
 from ..values.meta import MetaTensor
@@ -131,7 +131,7 @@ class _Simplifier:
                 return []
             with np.errstate(all="ignore"):
                 return [op.builtin()(*call.args)]
-        except (*REFUSALS, NotImplementedError):  # the run raises it, if it gets this far
+        except (Refusal, NotImplementedError):  # the run raises it, if it gets this far
             return []
 
 

@@ -4,7 +4,7 @@ from collections.abc import Container, Hashable, Sequence
 from functools import cache, reduce
 from typing import Any
 
-from ..errors import REFUSALS
+from ..errors import Refusal
 from ..primitive import Primitive, Structural
 from ..program import Deferred, Foreign
 from ..signature import signature_of
@@ -108,7 +108,7 @@ class Outcome:
     def _inferred(self, op: Primitive, args: Sequence[Any]) -> Any:
         try:
             return UNKNOWN if self.fault else op.result_type(*map(type_of, args))
-        except REFUSALS as error:
+        except Refusal as error:
             self.fault = "type", str(error)
         except NotImplementedError:  # a user's op need not have `infer`
             pass
@@ -157,7 +157,7 @@ class Outcome:
         if not any(isinstance(leaf, Held) for leaf in leaves(late)):
             try:
                 return self._computed(*op.bound(args))
-            except REFUSALS as error:
+            except Refusal as error:
                 self.fault = "type", str(error)
         writes = op.op.writes
         if isinstance(writes, property):  # it depends on the attributes, so only the monad tells
@@ -207,7 +207,7 @@ class Outcome:
                 seen[position] = type_of(arg)
         try:
             result = op.result_type(*seen)
-        except REFUSALS:  # perhaps only because an unknown sequence is not the UNKNOWN that ops expect
+        except Refusal:  # perhaps only because an unknown sequence is not the UNKNOWN that ops expect
             result = UNKNOWN
             self._inferred(op, args)
         if result is not UNKNOWN:

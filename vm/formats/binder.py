@@ -6,7 +6,7 @@ from typing import Any, get_args
 from ...registry import reference
 from ..annotations import Alias, Codes, convert, markers
 from ..attributes import attribute_types, check_attributes
-from ..errors import REFUSALS, refusal
+from ..errors import Refusal, blamed
 from ..names import is_identifier
 from ..primitive import Primitive
 from ..program import Deferred, Foreign, Name
@@ -73,8 +73,8 @@ def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], tr
         args.append(named[missing])
     try:
         args[:count] = map(_decoded, args, signature.annotations, signature.names)
-    except REFUSALS as error:
-        raise refusal(f"{name}:", error) from None
+    except Refusal as error:
+        raise blamed(name, error) from None
     attributes = {key: _decoded_flag(value, declared[key]) for key, value in attributes.items()}
     return construct(name, attributes, args)
 

@@ -9,7 +9,7 @@ import attrs
 
 from ..builder import Builder
 from ..dispatch import Function as Run
-from ..errors import REFUSALS
+from ..errors import Refusal
 from ..names import Names
 from ..primitive import Primitive, Structural
 from ..program import Function, Program
@@ -279,5 +279,5 @@ def _follows_from_types(primitive: Primitive, args: Sequence[Any]) -> bool:
     types = mapped(lambda leaf: UNKNOWN if type(leaf) is TracedNumber else meta_of(leaf), tuple(args))
     try:
         return is_known(primitive.result_type(*types))
-    except (NotImplementedError, *REFUSALS):  # a user's kernel may take more than ours
+    except (NotImplementedError, Refusal):  # a user's kernel may take more than ours
         return False

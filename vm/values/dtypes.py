@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import refusal
+
 Number = bool | int | float | complex
 
 
@@ -107,7 +109,7 @@ def _promote_pair(a: DType, b: DType) -> DType:
     if {low.kind, high.kind} == {"i", "u"}:
         wide = dtype(np.promote_types(low.numpy, high.numpy))
         if wide not in INTS:
-            raise TypeError(f"no integer dtype holds both {a.name} and {b.name}")
+            raise refusal(f"no integer dtype holds both {a.name} and {b.name}", TypeError)
         return wide
     return high
 

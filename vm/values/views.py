@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import refusal
 from .storage import Patch, Storage, patched
 from .tensor import Tensor
 
@@ -31,7 +32,7 @@ class View(Tensor):
             np.put(whole, self._select(np.arange(old.size).reshape(old.shape)).astype(np.intp), new)
             if self._select(whole).tobytes() == new.tobytes():
                 return self._base._write(whole)
-        raise ValueError(
+        raise refusal(
             f"a write through the result of {self._made_by} cannot reach its base: "
             "the view's elements overlap, or have another dtype"
         )
