@@ -2,22 +2,31 @@
 
 import argparse
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import combinations
 from pathlib import Path
 
 from ..vm.errors import require
 from ..vm.formats.files import is_stream
+from ..vm.formats.kinds import check_suffix
 
 
-def output_file(text: str) -> Path:
-    """The type of an option that names a file to write."""
-    path = Path(text)
-    if text == "-" or path.is_dir():
-        raise argparse.ArgumentTypeError(f"{text!r} {'is not a file' if text == '-' else 'is a folder'}")
-    if not is_stream(path):
-        _require_room(text, path.resolve().parent)
-    return path
+def output_file(*suffixes: str) -> Callable[[str], Path]:
+    """The type of an option that names a file to write, in a format that has these suffixes."""
+
+    def checked(text: str) -> Path:
+        path = Path(text)
+        if text == "-" or path.is_dir():
+            raise argparse.ArgumentTypeError(f"{text!r} {'is not a file' if text == '-' else 'is a folder'}")
+        if not is_stream(path):
+            _require_room(text, path.resolve().parent)
+        try:
+            check_suffix(text, *suffixes)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+        return path
+
+    return checked
 
 
 def output_folder(text: str) -> Path:
@@ -39,6 +48,7 @@ def spare(inputs: Iterable[Path | str | None], *outputs: Path | None) -> None:
     files = [path for path in outputs if path and not is_stream(path)]
     for one, other in combinations(files, 2):
         require(one.resolve() != other.resolve(), f"{one} is given for two outputs")
-    for source in filter(Path.is_file, map(Path, filter(None, inputs))):
-        is_written = any(path.exists() and path.samefile(source) for path in files)
+    existing = list(filter(Path.exists, files))
+    for source in filter(Path.is_file, map(Path, filter(None, inputs))) if existing else ():
+        is_written = any(map(source.samefile, existing))
         require(not is_written, f"{source} is an input, and would be written over; choose another name")

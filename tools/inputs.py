@@ -1,9 +1,11 @@
 """A program's inputs: from the files that people save, or made up."""
 
 import math
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from tokenize import TokenError
 from typing import Any
 
@@ -13,9 +15,10 @@ from numpy.typing import NDArray
 from .. import vm
 from ..vm.errors import counted
 from ..vm.formats.files import AnyPath, reading
+from ..vm.formats.kinds import ZIP, kind_of
 from ..vm.inputs import described_inputs
 from ..vm.limits import allowed
-from ..vm.values.dtypes import cast
+from ..vm.values.dtypes import cast, misfits
 from ..vm.values.meta import UNKNOWN
 from ..vm.values.trees import leaves, mapped
 
@@ -36,7 +39,7 @@ _DAMAGE = (
 
 
 def read_inputs(program: vm.Program, paths: Sequence[AnyPath]) -> tuple[Any, ...]:
-    """The inputs in .npy files, in order, or in one .npz, by name or in order."""
+    """The inputs in .npy files or in one .npz: by name if they have the inputs' names, and else in order."""
     wanted = [pair for name, kind in program.entry.inputs.items() for pair in _flattened(name, kind)]
     expected = f"the program takes {counted(len(wanted), 'input')} ({described_inputs(program.entry)})"
     found = [(path, key, array) for path in paths for key, array in _arrays(path).items()]
@@ -53,8 +56,35 @@ def read_inputs(program: vm.Program, paths: Sequence[AnyPath]) -> tuple[Any, ...
         if not orders:
             raise ValueError(f"{expected}, by these names or unnamed, but {paths[0]} has {', '.join(keys)}")
         found.sort(key=lambda entry: orders[0].index(entry[1]))
+    else:
+        found = [found[position] for position in _order_of([Path(path) for path in paths], names)]
     values = iter([_fitted(array, name, kind, path) for (path, _, array), (name, kind) in zip(found, wanted)])
     return mapped(lambda _: next(values), tuple(program.entry.inputs.values()))
+
+
+def _order_of(paths: list[Path], names: list[str]) -> list[int]:
+    """Which file is each input. A shell sorts `*.npy` by name, which is seldom the order of the inputs."""
+    owners = [_named_after(path, names) for path in paths]
+    if set(owners) == set(names):
+        return list(map(owners.index, names))
+    for path, name in zip(paths, names):
+        if path.stem in names and path.stem != name:
+            raise ValueError(
+                f"{path} is named after the input `{path.stem}`, but is given for `{name}`; "
+                f"name each file after its input, or give them in the order {', '.join(names)}"
+            )
+    files = [path.name for path in paths]
+    is_series = len({re.sub(r"\d+", "", file) for file in files}) == 1
+    counted_up = sorted(files, key=lambda file: list(map(int, re.findall(r"\d+", file))))
+    if is_series and files == sorted(files) != counted_up:
+        raise ValueError(f"the files are sorted as text; give them in the order {' '.join(counted_up)}")
+    return list(range(len(paths)))
+
+
+def _named_after(path: Path, names: list[str]) -> str | None:
+    """The longest of `names` that is a word of the file's name, as `mask` is of `batch0_mask.npy`."""
+    words = [name for name in names if re.search(rf"(?i)(?<![^\W_]){re.escape(name)}(?![^\W_])", path.stem)]
+    return path.stem if path.stem in names else max(words, key=len, default=None)
 
 
 def _flattened(name: str, kind: Any) -> Iterator[tuple[str, Any]]:
@@ -68,14 +98,13 @@ def _arrays(path: AnyPath) -> dict[str, NDArray[Any]]:
     """The arrays in a file. The one in a .npy has no name."""
     with reading(path) as file:
         try:
-            if zipfile.is_zipfile(file):
+            if kind_of(file) == ZIP:
                 with zipfile.ZipFile(file) as archive:
                     members = archive.namelist()
                     return {
                         each.removesuffix(".npy"): np.lib.format.read_array(archive.open(each))
                         for each in members
                     }
-            file.seek(0)
             return {"": np.lib.format.read_array(file)}
         except _DAMAGE as error:
             if "allow_pickle" in str(error):
@@ -85,23 +114,29 @@ def _arrays(path: AnyPath) -> dict[str, NDArray[Any]]:
 
 def _fitted(array: NDArray[Any], name: str, kind: Any, path: AnyPath) -> Any:
     """`array` in the declared type. Floats are rounded to it; any other conversion must be exact."""
-    if array.dtype.kind not in "biufc":
+    if array.dtype.kind == "V" and array.itemsize == 2 and not array.dtype.names:  # how numpy saves bfloat16
+        array = array.view(vm.bfloat16.numpy)
+    elif array.dtype.kind not in "biufc":
         raise ValueError(f"{path}: the input `{name}` must be numbers, but has the dtype {array.dtype}")
     if kind is None:
         return vm.Tensor(array)
     declared = kind if isinstance(kind, vm.MetaTensor) else vm.MetaTensor(np.dtype(kind), ())
     if not declared.admits(declared.like(array.shape)):
         raise ValueError(f"{path}: the input `{name}` must be {declared}, but has the shape {array.shape}")
-    with np.errstate(all="ignore"):
-        converted = cast(array, declared.dtype)
-        kept = converted == array
-        if declared.dtype.kind in ("c" if array.dtype.kind == "c" else "fc"):
-            kept = np.isfinite(converted) | ~np.isfinite(array)
-    if not np.all(kept):
-        example = array[~np.asarray(kept)].flat[0]
+    if (
+        array.dtype.kind in "iu"
+        and declared.dtype.kind == "f"
+        and array.itemsize == declared.dtype.itemsize == 2
+    ):
         raise ValueError(
-            f"{path}: the input `{name}` must be {declared}, which cannot hold its value {example}"
+            f"{path}: the input `{name}` must be {declared}, and {array.dtype.name} may hold its bits or its "
+            f"numbers; save array.view({declared.dtype.name}) for bits, or array.astype(float32) for numbers"
         )
+    if (beyond := misfits(array, declared.dtype)).size:
+        raise ValueError(
+            f"{path}: the input `{name}` must be {declared}, which cannot hold its value {beyond[0]}"
+        )
+    converted = cast(array, declared.dtype)
     return vm.Tensor(converted) if declared is kind else converted.item()
 
 

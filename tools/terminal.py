@@ -1,9 +1,10 @@
 """Writing to a terminal, where a name from a user's file must stay text."""
 
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -17,6 +18,17 @@ def say(*lines: object) -> None:
     with suppress(BrokenPipeError):  # a reader that has left must not cost the files that are still to come
         for line in lines:
             print(printable(line))
+
+
+def configure_output(**settings: Any) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(**settings)
+
+
+def print_file(text: str) -> None:
+    """Print the content of a file. Its readers expect UTF-8, whatever the encoding of a pipe may be."""
+    configure_output(encoding="utf-8")
+    print(text, end="")
 
 
 def with_progress(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:

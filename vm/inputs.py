@@ -31,10 +31,12 @@ def checked_inputs(entry: Function, inputs: Sequence[Any]) -> tuple[Any, ...]:
         expected = f"{counted(len(entry.inputs), 'input')} ({described_inputs(entry)})"
         raise TypeError(f"the program takes {expected}, but got {len(inputs)}")
     inputs = mapped(lambda leaf: Tensor(leaf) if isinstance(leaf, np.ndarray) else leaf, tuple(inputs))
-    return tuple(_checked(name, kind, value) for (name, kind), value in zip(entry.inputs.items(), inputs))
+    declared = zip(entry.inputs.items(), inputs)
+    return tuple(checked_value(f"the input `{name}`", kind, value) for (name, kind), value in declared)
 
 
-def _checked(name: str, kind: Any, value: Any) -> Any:
+def checked_value(subject: str, kind: Any, value: Any) -> Any:
+    """`value` as its declared type has it."""
     error = TypeError
     if isinstance(kind, type) and isinstance(value, Tensor | np.generic) and not value.shape:
         value = value.item()
@@ -43,9 +45,10 @@ def _checked(name: str, kind: Any, value: Any) -> Any:
             return value
         error = ValueError if kind.dtype is value.dtype else TypeError
     elif isinstance(kind, tuple) and isinstance(value, tuple | list) and len(kind) == len(value):
-        return tuple(_checked(f"{name}[{i}]", *pair) for i, pair in enumerate(zip(kind, value)))
+        items = enumerate(zip(kind, value))
+        return tuple(checked_value(f"item {i} of {subject}", *pair) for i, pair in items)
     elif kind is None:
         return value
-    elif isinstance(kind, type) and isinstance(value, kind | int):
+    elif isinstance(kind, type) and isinstance(value, kind | int) and (kind is not bool or value in (0, 1)):
         return kind(value)
-    raise error(f"the input `{name}` must be {spelled_type(kind)}, but got {mapped(meta_of, value)!r}")
+    raise error(f"{subject} must be {spelled_type(kind)}, but got {mapped(meta_of, value)!r}")

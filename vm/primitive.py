@@ -19,7 +19,6 @@ from .values.dtypes import ALL, DTypes
 from .values.meta import UNKNOWN, Undecided
 from .values.monads import Monad
 from .values.observer import clock
-from .values.tensor import Tensor
 
 Class = TypeVar("Class", bound="type[Primitive]")
 
@@ -116,9 +115,9 @@ class Primitive:
         return ()
 
     @cached_property
-    def stream(self) -> Tensor:
+    def stream(self) -> streams.Stream:
         """The state of a random op. A program that is loaded gives each call site its own."""
-        return streams.new_stream() if any(self.seeds) else streams.SHARED
+        return streams.Stream() if any(self.seeds) else streams.SHARED
 
     def __attrs_post_init__(self) -> None:
         try:

@@ -1,6 +1,7 @@
 """A program: named functions, each a flat list of calls. It is data, wherever it came from."""
 
 from collections.abc import Hashable, Iterator, Mapping
+from copy import deepcopy
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -154,6 +155,19 @@ class Program:
         return run(self, inputs, registry)
 
     __call__ = run
+
+    def __copy__(self) -> "Program":
+        return attrs.evolve(self)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Program":
+        """A program with parameters and random streams of its own."""
+        functions = {
+            name: attrs.evolve(
+                function, calls=deepcopy(function.calls, memo), result=deepcopy(function.result, memo)
+            )
+            for name, function in self.functions.items()
+        }
+        return Program(functions, deepcopy(dict(self.parameters), memo))
 
     def __repr__(self) -> str:
         calls = sum(len(function.calls) for function in self.functions.values())

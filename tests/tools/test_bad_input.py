@@ -180,21 +180,20 @@ def test_a_write_that_fails_leaves_the_old_file_whole(failure, flag, monkeypatch
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("run p.opvm --save-checkpoint p.opvm", "p.opvm is an input"),
-        ("run p.opvm --output ./p.opvm", "p.opvm is an input"),
-        ("run p.opvm --checkpoint k.py --output k.py", "k.py is an input"),
-        ("run p.opvm --output both --save-checkpoint both", "two outputs"),
-        ("run p.opvm --output out.npy", "must be a .npz"),
-        ("show p.opvm --output p.opvm", "p.opvm is an input"),
-        ("verify p.opvm --json p.opvm", "p.opvm is an input"),
-        ("test k.py --json k.py", "k.py is an input"),
-        ("test k.py --expected p.opvm --json p.opvm", "p.opvm is an input"),
-        ("diff p.opvm --backend k.py --save k.py", "k.py is an input"),
-        ("coverage --model p.opvm --html p.opvm", "p.opvm is an input"),
+        ("run p --save-checkpoint p", "p is an input"),
+        ("run p --output ./p", "p is an input"),
+        ("run p --checkpoint kept --output kept", "kept is an input"),
+        ("run p --output both --save-checkpoint both", "two outputs"),
+        ("show p --output p", "p is an input"),
+        ("verify p --json p", "p is an input"),
+        ("test kept --json kept", "kept is an input"),
+        ("test kept --expected p --json p", "p is an input"),
+        ("diff p --backend kept --save kept", "kept is an input"),
+        ("coverage --model p --html p", "p is an input"),
     ],
 )
 def test_an_output_never_takes_the_place_of_an_input(command, cause, capsys):
-    files = {"p.opvm": (EXAMPLES / "counter.opvm").read_text(), "k.py": (EXAMPLES / "kernels.py").read_text()}
+    files = {"p": (EXAMPLES / "counter.opvm").read_text(), "kept": "precious"}
     for name, text in files.items():
         Path(name).write_text(text)
     assert main(command.split()) == 2 and cause in capsys.readouterr().err

@@ -1,8 +1,16 @@
+import contextlib
+import io
+import shutil
+import sys
+import zlib
+from pathlib import Path
+
 import numpy as np
 import pytest
 from opvm import vm
 from opvm.tools.cli import main
-from support.programs import EXAMPLES
+from opvm.vm.formats import schema
+from support.programs import EXAMPLES, model_path
 from support.worked import gives, tensor
 
 PROGRAM = """version = 1
@@ -104,3 +112,103 @@ def test_an_output_that_is_no_array_keeps_its_place(opvm, tmp_path):
     assert opvm("run q.opvm --output out.npz")[0] == 0
     with np.load("out.npz") as saved:
         assert [array.item() for array in saved.values()] == ["U", 1.5]
+
+
+def write(text):
+    Path("q.opvm").write_text(f"version = 1\n{text}", encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "run p.opvm --output y.npy",
+        "run p.opvm --output y.BIN",
+        "run p.opvm --save-checkpoint w.safetensors",
+        "show p.opvm --output q.mindir",
+        "show p.opvm --output q.dot",
+        "show p.opvm --dot --output q.svg",
+        "show p.opvm --dot --output q.opvm",
+        "verify p.opvm --json r.html",
+    ],
+)
+def test_no_file_is_written_under_the_name_of_another_format(opvm, words):
+    with contextlib.suppress(SystemExit):
+        assert opvm(words)[0] == 2
+    assert not Path(words.split()[-1]).exists()
+
+
+@pytest.mark.parametrize("flag", ["run --output", "run --save-checkpoint", "verify --json", "show --output"])
+@pytest.mark.parametrize("is_text", [True, False])
+def test_no_output_is_written_over_a_programs_weights(opvm, flag, is_text):
+    if is_text:
+        program, weights = "q.opvm", Path("stored")
+        vm.save_checkpoint({"w": tensor([1])}, weights)
+        write('weights = "stored"\nw = Parameter(stored("w", float32[1]))\ndef main():\n return w')
+    else:
+        shutil.copytree(model_path("infer_external_data").parent, ".", dirs_exist_ok=True)
+        program, [weights] = model_path("infer_external_data").name, Path().glob("*/data_*")
+    before, (command, option) = weights.read_bytes(), flag.split()
+    status, text = opvm([command, program, option, weights])
+    assert status == 2 and "is an input" in text and weights.read_bytes() == before
+
+
+def test_a_checkpoint_that_is_updated_in_place_keeps_all_that_did_not_change(opvm):
+    saved = {"w": tensor([1, 10]), "idle": vm.Tensor(0), "moments.w": tensor([3])}
+    vm.save_checkpoint(saved, "a.ckpt")
+    note = schema.message("Checkpoint")
+    note.entries.add(name="note", tensor={"dims": [1], "dtype": "str", "content": b"best so far"})
+    content = note.SerializeToString() + Path("a.ckpt").read_bytes()
+    Path("a.ckpt").write_bytes(content + b"crc_num" + zlib.crc32(content).to_bytes(10, "big"))
+    assert opvm("run p.opvm --checkpoint a.ckpt --save-checkpoint a.ckpt")[0] == 0
+    values = {name: cell.tolist() for name, cell in vm.load_checkpoint("a.ckpt").items()}
+    assert values == {"w": [2, 20], "idle": 0, "moments.w": [3]}
+    assert b"best so far" in Path("a.ckpt").read_bytes() and b"crc_num" in Path("a.ckpt").read_bytes()
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_a_bfloat16_array_that_numpy_saved_is_an_input(opvm, dtype):
+    write(f"def main(x: {dtype}[2]):\n return x")
+    np.save("x.npy", np.array([1, -2.5], vm.bfloat16.numpy))
+    assert f"{dtype}[2]  1 -2.5\n" in opvm("run q.opvm --input x.npy")[1]
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize("bits", ["int16", "uint16"])
+def test_what_may_be_the_bits_of_half_floats_is_not_read_as_numbers(opvm, dtype, bits):
+    write(f"def main(x: {dtype}[1]):\n return x")
+    np.save("x.npy", np.ones(1, vm.dtype(dtype).numpy).view(bits))
+    status, text = opvm("run q.opvm --input x.npy")
+    assert status == 2 and f"{bits} may hold its bits" in text
+
+
+def test_an_array_may_hold_the_bytes_that_end_a_zip(opvm):
+    write("def main(x: uint8[22]):\n return x")
+    np.save("x.npy", np.frombuffer(b"PK\5\6" + bytes(18), np.uint8))
+    assert "80 75 5 6 0 0" in opvm("run q.opvm --input x.npy")[1]
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ("a b", "-1"),
+        ("b a", "1"),
+        ("case_a case_b", "-1"),
+        ("one two", "1"),
+        ("in2 in10", "1"),
+        ("a other", "is named after the input `a`, but is given for `b`"),
+        ("in10 in2", "give them in the order in2.npy in10.npy"),
+    ],
+)
+def test_files_go_to_the_inputs_that_they_are_named_after(opvm, files, said):
+    write("def main(b: int32[()], a: int32[()]):\n return Sub(a, b)")
+    for value, name in enumerate(files.split()):
+        np.save(name, value)
+    text = opvm(["run", "q.opvm", "--input", *(f"{name}.npy" for name in files.split())])[1]
+    assert f" {said}\n" in text or f" {said};" in text
+
+
+def test_a_pipe_in_another_encoding_gets_a_program_in_utf_8_and_a_report_in_its_own(opvm, monkeypatch):
+    write("温度 = Parameter(Tensor(1.0))\ndef main():\n return AssignAdd(温度, 1.0, U)")
+    for command, expected in (("show", "温度 = Parameter".encode()), ("run", rb"(\u6e29\u5ea6)")):
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(pipe := io.BytesIO(), "cp1252"))
+        assert main([command, "q.opvm"]) == 0 and expected in pipe.getvalue()

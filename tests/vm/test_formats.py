@@ -1,3 +1,7 @@
+import copy
+import pickle
+import re
+import shutil
 import zlib
 
 import numpy as np
@@ -91,6 +95,21 @@ def test_random_ops_draw_by_call_site_and_the_same_after_each_load(tmp_path):
         ("y = ReduceSum(x, keepdims=True)", "has no attribute `keepdims`"),
         ("y = ReduceSum(x, keep_dims=3)", "`keep_dims` must be a bool"),
         ("y: float32 = Neg(x)", "is not a type"),
+        ("y = ReduceSum(keep_dims=True)(x, keep_dims=False)", "written once"),
+        ("y: float16[2] = Tensor([1.5, 2.5])", r"`y` must be float16\[2\], but got float32\[2\]"),
+        ("y: int = 1.5", "`y` must be int"),
+        ("y = {1: 2, 1: 3}", "one key twice"),
+        ("y = Tensor([300], int8)", "int8 cannot hold the value 300"),
+        ("y = Tensor([[0], [-1]], uint64)", "uint64 cannot hold the value -1"),
+        ("y = Tensor(1.7, int32)", "int32 cannot hold the value 1.7"),
+        ("y = Tensor([nan], int32)", "int32 cannot hold the value nan"),
+        ("y = Tensor([2], bool_)", "bool cannot hold the value 2"),
+        ("y = Tensor([1e6], float16)", "float16 cannot hold"),
+        ("y = Tensor([1e-9], float16)", "float16 cannot hold"),
+        ("y = Tensor(1e39)", "float32 cannot hold"),
+        ("y = Tensor([1j], float32)", "float32 cannot hold"),
+        ("y = Tensor([9007199254740993, 1.0], int64)", "int64 cannot hold"),
+        ("y = 1e400", "beyond the range"),
         ("import os", "expected `name = Op"),
         ("y = __import__('os').getcwd()", "is not allowed"),
     ],
@@ -135,3 +154,99 @@ def test_a_checkpoint_that_does_not_fit_lists_all_and_loads_nothing(tmp_path):
 def test_the_text_form_takes_the_spellings_of_python_code():
     program = parsed("def main(x, keep: bool[1]):\n return Split(output_num=2)(ReLU()(x))[-1]")
     assert program(vm.Tensor([1, 2, -3, 4]), vm.Tensor([True])).tolist() == [0, 4]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "def main(x: float32[2]) -> int8[7]:\n return Neg(x)",
+        "def main(x: float32[2]) -> int8[7]:\n return x",
+        "def main(x: float32[2]) -> int8[2]:\n y: float32[2] = Neg(x)\n return y",
+        "def main(x: float32[2]):\n y: int8[2] = x\n return y",
+        "def main(x: float32[2]):\n y: float32[3] = (x, x)[0]\n return y",
+    ],
+)
+def test_no_declared_type_is_ignored(text):
+    assert [finding.kind for finding in vm.verify(parsed(text))] == ["type"]
+    assert not vm.verify(parsed(re.sub(r"int8\[\d\]|float32\[3\]", "float32[2]", text)))
+
+
+def test_a_checkpoint_that_overflows_the_parameters_is_refused(tmp_path):
+    vm.save_checkpoint({"w": tensor([1, 7e4])}, tmp_path / "a.ckpt")
+    cells = {"w": tensor([0, 0], "float16")}
+    with pytest.raises(vm.FormatError, match="cannot hold its value 70000"):
+        vm.load_checkpoint(tmp_path / "a.ckpt", into=cells)
+    gives(cells["w"], [0, 0], "float16")
+
+
+def constant_program(value):
+    w = vm.Parameter(np.full(20, value), name="w")
+    return vm.trace(lambda: w.max())
+
+
+@pytest.mark.parametrize("names", [("net.v1", "net.v2"), ("net", "net.opvm"), ("net.opvm", "net.txt")])
+def test_saving_a_program_leaves_the_weights_of_another(names, tmp_path):
+    for value, name in enumerate(names * 2):
+        vm.save(constant_program(value), tmp_path / name)
+    assert [vm.load(tmp_path / name)().item() for name in names] == [2, 3]
+    assert len(list(tmp_path.iterdir())) == 4
+
+
+@pytest.mark.parametrize("keep", [shutil.copy, shutil.move])
+def test_a_program_that_was_copied_or_renamed_keeps_its_weights(keep, tmp_path):
+    vm.save(constant_program(1), tmp_path / "net.opvm")
+    keep(tmp_path / "net.opvm", tmp_path / "best.opvm")
+    vm.save(constant_program(2), tmp_path / "net.opvm")
+    assert [vm.load(tmp_path / name)().item() for name in ("best.opvm", "net.opvm")] == [1, 2]
+
+
+@pytest.mark.parametrize("name", ["a.safetensors", "a.NPZ", "a.mindir"])
+def test_nothing_is_saved_under_the_name_of_another_format(name, tmp_path):
+    program = constant_program(1)
+    with pytest.raises(ValueError, match=r"suffix \.opvm"):
+        vm.save(program, tmp_path / name)
+    with pytest.raises(ValueError, match=r"suffix \.ckpt"):
+        vm.save_checkpoint(program.parameters, tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+NOISY_COUNTER = """version = 1
+total = Parameter(Tensor(0))
+def main():
+    return AssignAdd(total, 1, U), UniformReal((3,)), UniformReal((3,), seed=5)
+"""
+
+
+@pytest.fixture
+def noisy_counter(tmp_path):
+    (tmp_path / "p.opvm").write_text(NOISY_COUNTER)
+    return vm.load(tmp_path / "p.opvm")
+
+
+def test_set_seed_restarts_the_ops_of_a_loaded_program_that_have_no_seed(noisy_counter):
+    draws = []
+    for seed in (1, 2, 1):
+        vm.set_seed(seed)
+        draws.append([each.tolist() for each in noisy_counter()[1:]])
+    unseeded, seeded = zip(*draws)
+    assert unseeded[0] == unseeded[2] != unseeded[1] and seeded[0] != seeded[2]
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda program: pickle.loads(pickle.dumps(program))])
+def test_a_copy_of_a_program_goes_on_from_the_same_state_by_itself(clone, noisy_counter):
+    noisy_counter()
+    twin = clone(noisy_counter)
+    assert_same([twin(), twin()], [noisy_counter(), noisy_counter()], exact=True)
+    assert twin.parameters["total"].item() == noisy_counter.parameters["total"].item() == 3
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda program: pickle.loads(pickle.dumps(program))])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_copy_of_an_export_gives_its_recorded_answers(clone, name):
+    assert_gives_recorded_answers(clone(vm.load(model_path(name))), name)
+
+
+def test_pickled_programs_of_version_1_open():
+    program = pickle.loads((DATA / "formats/program_v1.pickle").read_bytes())
+    count, *noise = program()
+    assert count.item() == 2 and [each.shape for each in noise] == [(3,), (3,)]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import metadata
 
-from ..terminal import printable
+from ..terminal import configure_output, printable
 
 COMMANDS = {
     "run": "run a program",
@@ -26,6 +26,7 @@ _BROKEN_PIPE = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 fine, 1 a finding, 2 bad input or usage."""
+    configure_output(errors="backslashreplace")
     try:
         options = _parsed(sys.argv[1:] if argv is None else list(argv))
         with getattr(options, "context", nullcontext)(options):

@@ -30,7 +30,7 @@ def add_running(parser: argparse.ArgumentParser, timeout: float = DEFAULT_TIMEOU
         help="when a call counts as a hang (default: %(default)g)",
     )
     parser.add_argument("--verbose", action="store_true", help="show what the back end prints")
-    parser.add_argument("--json", type=output_file, metavar="FILE", help="save the report")
+    parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
 
 
 def target_of(options: argparse.Namespace) -> Target:

@@ -20,9 +20,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     several("--results", type=Path, metavar="FILE", help="what `opvm test --json` saved, to be merged")
     several("--model", type=Path, metavar="PATH", help="report on what these programs or folders need")
     add("--all", action="store_true", help="cut no list short")
-    add("--json", type=output_file, metavar="FILE", help="save the report")
-    add("--markdown", type=output_file, metavar="FILE", help="save it as Markdown, for a pull request")
-    add("--html", type=output_file, metavar="FILE", help="save it as a page that needs no network")
+    add("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
+    add(
+        "--markdown",
+        type=output_file(".md", ".txt"),
+        metavar="FILE",
+        help="save it as Markdown, for a pull request",
+    )
+    add(
+        "--html",
+        type=output_file(".html", ".htm"),
+        metavar="FILE",
+        help="save it as a page that needs no network",
+    )
     add("--fail-under", type=percent, metavar="PERCENT", help="exit with 1 if less of the ops is covered")
     add("--baseline", type=Path, metavar="OLD.json", help="list gains and losses, and exit with 1 on a loss")
 

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
     parser.add_argument(
         "--save",
-        type=output_file,
+        type=output_file(".jsonl", ".json", ".txt"),
         metavar="FILE.jsonl",
         help="shrink each faulty call, and add it to this case file",
     )

@@ -1,10 +1,11 @@
 """Arguments that several commands have."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ... import vm
+from ...vm.formats.weights import files_of
 from ...vm.limits import Limits
 from ..inputs import random_inputs, read_inputs
 from ..running import listed
@@ -44,14 +45,17 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="FILE",
-        help=".npy files in the order of the inputs, or one .npz (default: seeded random inputs)",
+        help=".npy files, named after the inputs or in their order, or one .npz (default: random inputs)",
     )
     parser.add_argument("--checkpoint", metavar="FILE", help="load the parameters from this .ckpt first")
 
 
-def sources(options: argparse.Namespace) -> list[str | None]:
-    """The files that `prepared` reads."""
-    return [options.program, options.checkpoint, *(options.input or ())]
+def sources(options: argparse.Namespace, checkpoint: bool = True) -> Iterator[Any]:
+    """The files that `prepared` reads, the program's weights among them."""
+    yield from files_of(options.program)
+    yield from options.input or ()
+    if checkpoint:
+        yield options.checkpoint
 
 
 def prepared(options: argparse.Namespace) -> tuple[vm.Program, tuple[Any, ...]]:

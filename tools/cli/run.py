@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from ... import vm
 from ...vm.analysis.orders import shuffled
 from ...vm.errors import require
+from ...vm.formats.checkpoint import update_checkpoint
 from .. import running
 from ..destinations import output_file, spare
 from ..terminal import say, with_progress
@@ -17,10 +18,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
     parser.add_argument("--steps", type=count, default=1, metavar="N", help="call it N times, with its state")
     parser.add_argument(
-        "--output", type=output_file, metavar="FILE.npz", help="save the last step's outputs, in order"
+        "--output",
+        type=output_file(".npz", ".zip"),
+        metavar="FILE.npz",
+        help="save the last step's outputs, in order",
     )
     parser.add_argument(
-        "--save-checkpoint", type=output_file, metavar="FILE", help="save the parameters after the last step"
+        "--save-checkpoint",
+        type=output_file(".ckpt"),
+        metavar="FILE",
+        help="save the parameters after the last step",
     )
     parser.add_argument(
         "--mode",
@@ -36,12 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     spare(sources(options), options.output)
-    spare([options.program, *(options.input or ())], options.output, options.save_checkpoint)
-    require(
-        not options.output or options.output.suffix != ".npy",
-        f"{options.output}: the outputs are saved together, so the file must be a .npz",
-    )
+    spare(sources(options, checkpoint=False), options.output, options.save_checkpoint)
     program, inputs = prepared(options)
+    require(program.parameters or not options.save_checkpoint, "the program has no parameters to save")
     program = vm.optimize(program) if options.mode == "graph" else program
     program = program if options.shuffle is None else shuffled(program, options.shuffle)
     changes, profile, outputs = running.Changes(program), running.Profile(), []
@@ -53,7 +57,10 @@ def run(options: argparse.Namespace) -> int:
                 say(*(f"{prefix}output {i}: {running.described(x)}" for i, x in enumerate(outputs)))
     if options.output:
         running.save_outputs(outputs, options.output)
-    if options.save_checkpoint:
-        vm.save_checkpoint(program.parameters, options.save_checkpoint)
+    if target := options.save_checkpoint:
+        if options.checkpoint and target.is_file() and target.samefile(options.checkpoint):
+            update_checkpoint({name: program.parameters[name] for name in changes.names()}, target)
+        else:
+            vm.save_checkpoint(program.parameters, target)
     say(changes, *[profile] * options.profile)
     return 0

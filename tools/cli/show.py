@@ -1,14 +1,20 @@
 """opvm show"""
 
 import argparse
+from pathlib import Path
 
 from ... import vm
 from ...vm.formats.files import replacing
-from ...vm.formats.programs import weights_name
+from ...vm.formats.kinds import check_suffix
+from ...vm.formats.programs import TEXT_SUFFIXES
 from ...vm.formats.text_writer import write_text
+from ...vm.formats.weights import files_of, free_weights_name, weights_named_in
 from ..destinations import output_file, spare
 from ..drawing import drawn
+from ..terminal import print_file
 from .options import add_program
+
+_DRAWING_SUFFIXES = (".dot", ".gv", ".txt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,22 +22,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dot", action="store_true", help="draw it for Graphviz, with its races marked")
     parser.add_argument(
         "--output",
-        type=output_file,
+        type=output_file(*TEXT_SUFFIXES, *_DRAWING_SUFFIXES),
         metavar="FILE",
         help="save the drawing, or the text with its weights in a file beside it",
     )
 
 
 def run(options: argparse.Namespace) -> int:
-    spare([options.program], options.output)
-    program = vm.load(options.program)
+    spare(files_of(options.program), options.output)
+    program, source = vm.load(options.program), Path(options.program)
     if options.dot and options.output:
+        check_suffix(options.output, *_DRAWING_SUFFIXES)
         with replacing(options.output) as file:
             file.write(drawn(program).encode())
     elif options.dot:
-        print(drawn(program), end="")
+        print_file(drawn(program))
     elif options.output:
         vm.save(program, options.output)
     else:
-        print(write_text(program, weights_name(options.program))[0], end="")
+        print_file(write_text(program, weights_named_in(source) or free_weights_name(source))[0])
     return 0

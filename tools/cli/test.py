@@ -41,7 +41,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for failing cases (default: %(default)s)",
     )
     add("--expected", type=Path, metavar="FILE", help="fail only on findings that are not in this file")
-    add("--write-expected", type=output_file, metavar="FILE", help="accept the findings, and list them here")
+    add(
+        "--write-expected",
+        type=output_file(".txt"),
+        metavar="FILE",
+        help="accept the findings, and list them here",
+    )
     add_running(parser)
 
 

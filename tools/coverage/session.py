@@ -39,8 +39,8 @@ def start(config: pytest.Config, given: dict[str, str | None]) -> None:
     # Absolute, since a test may leave the process in another folder.
     outputs = Outputs(
         **{
-            name: option(name, lambda text: output_file(text).absolute())
-            for name in ("json", "markdown", "html")
+            name: option(name, lambda text, own=suffix: output_file(own, ".txt")(text).absolute())
+            for name, suffix in (("json", ".json"), ("markdown", ".md"), ("html", ".html"))
         },
         fail_under=option("fail-under", percent),
         baseline=option("baseline", lambda text: read_baseline(Path(text))),

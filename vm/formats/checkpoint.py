@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any, BinaryIO
 
@@ -13,8 +13,8 @@ from ..values import dtypes
 from ..values.tensor import Parameter, Tensor, meta_of, wrap
 from . import schema
 from .files import AnyPath, reading, replacing
-from .kinds import CHECKPOINT, kind_of
-from .payloads import check_size, read_array, span_of, without_payloads
+from .kinds import CHECKPOINT, check_suffix, kind_of
+from .payloads import check_size, field_spans, read_array, span_of, without_payloads
 
 _CONTENT = (1, 2, 3)  # Checkpoint.entries, Entry.tensor, Stored.content
 _PIECE = 512 * 2**20  # a larger tensor is cut into consecutive entries of one name
@@ -26,7 +26,7 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
     """The tensors of a checkpoint, by name.
 
     With `into`, such as a program's `parameters`, each of those is also set to the tensor of its name.
-    If one is missing or has another shape, none is set.
+    If one is missing, has another shape or overflows, none is set.
     """
     if into is not None:
         _require_tensors(into, "`into`")
@@ -62,11 +62,12 @@ def _misfit(name: str, cell: Tensor, stored: Tensor | None) -> str | None:
     if stored is None:
         return f"{name!r} is missing"
     # Weights that were trained in one float type are often run in another.
-    if stored.shape == cell.shape and (
-        stored.dtype is cell.dtype or stored.dtype.kind == cell.dtype.kind == "f"
-    ):
-        return None
-    return f"{name!r} is {meta_of(stored)}, but must be {meta_of(cell)}"
+    is_convertible = stored.dtype is cell.dtype or stored.dtype.kind == cell.dtype.kind == "f"
+    if stored.shape != cell.shape or not is_convertible:
+        return f"{name!r} is {meta_of(stored)}, but must be {meta_of(cell)}"
+    if stored.dtype is not cell.dtype and (beyond := dtypes.misfits(stored._array, cell.dtype)).size:
+        return f"{name!r} must be {meta_of(cell)}, which cannot hold its value {beyond[0]}"
+    return None
 
 
 def _read(file: BinaryIO) -> dict[str, Parameter]:
@@ -80,6 +81,7 @@ def _read(file: BinaryIO) -> dict[str, Parameter]:
         tensors = [piece.tensor for piece in pieces]
         if tensors[0].dtype in ("str", ""):  # a note or a hash table that was saved with the weights
             continue
+        require(name not in found, f"it has two entries called {name!r}")
         if tensors[0].dtype not in _DTYPES:
             raise ValueError(f"{name!r} has the unknown dtype {tensors[0].dtype!r}")
         dtype, spans = _DTYPES[tensors[0].dtype], [span_of(tensor.content) for tensor in tensors]
@@ -112,17 +114,44 @@ def save_checkpoint(parameters: Mapping[str, Tensor], path: AnyPath) -> None:
     _require_tensors(parameters, "`parameters`")
     if not parameters:
         raise ValueError(f"{path}: there are no parameters to save")
+    check_suffix(path, ".ckpt")
     with replacing(path) as file:
         write_checkpoint(parameters, file)
 
 
+def update_checkpoint(changed: Mapping[str, Tensor], path: AnyPath) -> None:
+    """Replace some tensors in a checkpoint. All its other entries stay byte for byte, whatever they hold."""
+    with open(path, "rb") as old, replacing(path) as new:
+        end, crc = _checked_end(old), 0
+        for chunk in _updated(old, end, changed):
+            new.write(chunk)
+            crc = zlib.crc32(chunk, crc)
+        if end < old.seek(0, os.SEEK_END):
+            new.write(_CRC_MARK + crc.to_bytes(_CRC_SIZE, "big"))
+
+
+def _updated(file: BinaryIO, end: int, changed: Mapping[str, Tensor]) -> Iterator[bytes]:
+    unwritten = dict(changed)
+    for start, stop in field_spans(file, end):
+        file.seek(start)
+        entries = schema.parsed("Checkpoint", without_payloads(file, stop, _CONTENT)).entries
+        name = entries[0].name if entries else None
+        if name in unwritten:
+            yield from _entries(name, unwritten.pop(name))
+        elif name not in changed:
+            file.seek(start)
+            yield file.read(stop - start)
+
+
 def write_checkpoint(parameters: Mapping[str, Tensor], file: BinaryIO) -> None:
     for name, tensor in parameters.items():
-        content = np.ascontiguousarray(tensor._array).reshape(-1).view(np.uint8)
-        for start in range(0, max(content.size, 1), _PIECE):
-            piece: dict[str, Any] = {"dims": tensor.shape, "dtype": repr(tensor.dtype)}
-            message = schema.message("Checkpoint")
-            message.entries.add(
-                name=name, tensor=piece | {"content": content[start : start + _PIECE].tobytes()}
-            )
-            file.write(message.SerializeToString())
+        file.writelines(_entries(name, tensor))
+
+
+def _entries(name: str, tensor: Tensor) -> Iterator[bytes]:
+    content = np.ascontiguousarray(tensor._array).reshape(-1).view(np.uint8)
+    for start in range(0, max(content.size, 1), _PIECE):
+        piece: dict[str, Any] = {"dims": tensor.shape, "dtype": repr(tensor.dtype)}
+        message = schema.message("Checkpoint")
+        message.entries.add(name=name, tensor=piece | {"content": content[start : start + _PIECE].tobytes()})
+        yield message.SerializeToString()

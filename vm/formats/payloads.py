@@ -5,6 +5,7 @@ rest goes to the protobuf library, with a note of where they lie in their place.
 """
 
 import math
+import os
 import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, BinaryIO
@@ -41,6 +42,15 @@ def without_payloads(file: BinaryIO, end: int, path: Sequence[int]) -> bytes:
             file.seek(start + size)
         kept += _varint(len(content)) + content if wire_type == _DELIMITED else content
     return bytes(kept)
+
+
+def field_spans(file: BinaryIO, end: int) -> list[tuple[int, int]]:
+    """Where each field of a sound message of messages starts and stops."""
+    spans = []
+    while (start := file.tell()) < end:
+        _read_varint(file)
+        spans.append((start, file.seek(_read_varint(file), os.SEEK_CUR)))
+    return spans
 
 
 def span_of(note: bytes) -> tuple[int, int]:

@@ -1,17 +1,25 @@
 """Loading and saving a program, in whichever format."""
 
+import copyreg
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
+from ...registry import reference
 from ..primitive import Primitive
-from ..program import Program, require_program
-from ..values.streams import new_stream
+from ..program import Foreign, Program, require_program
+from ..values.streams import Stream
+from ..values.tensor import Tensor
 from .checkpoint import load_checkpoint, write_checkpoint
-from .files import AnyPath, beside, decoded, reading, replacing
-from .kinds import MINDIR, kind_of
+from .files import AnyPath, beside, decoded, is_stream, reading, replacing
+from .kinds import MINDIR, check_suffix, kind_of
 from .mindir import read_mindir
 from .text_reader import read_text
 from .text_writer import write_text
+from .weights import free_weights_name
+
+TEXT_SUFFIXES = (".opvm", ".txt", ".py")
 
 
 def load(path: AnyPath) -> Program:
@@ -28,26 +36,48 @@ def load(path: AnyPath) -> Program:
                 str(path),
                 lambda location: load_checkpoint(beside(path, location)),
             )
-    random_ops = [op for op in program.primitives if isinstance(op, Primitive) and op.random]
-    for site, op in enumerate(random_ops):
+    for site, op in enumerate(_random_ops(program)):
         if not any(op.seeds):
-            vars(op)["stream"] = new_stream(-1 - site)
+            vars(op)["stream"] = Stream(site)
     return program
 
 
-def weights_name(path: AnyPath) -> str:
-    return f"{Path(path).stem}.weights.ckpt"
+def _random_ops(program: Program) -> list[Primitive]:
+    return [op for op in program.primitives if isinstance(op, Primitive) and op.random]
 
 
 def save(program: Program, path: AnyPath) -> None:
     """Write a program in the text form. Its larger tensors go to a checkpoint beside it."""
     require_program(program)
-    if Path(path).suffix.lower() in (".mindir", ".ckpt"):
-        raise ValueError(f"{path}: a program is saved as text, so give it another suffix, such as .opvm")
-    text, stored = write_text(program, weights_name(path))
+    check_suffix(path, *TEXT_SUFFIXES)
+    weights = free_weights_name(Path(path))
+    text, stored = write_text(program, weights)
+    if stored and is_stream(Path(path)):
+        raise ValueError(f"{path}: the program has weights, which need a file beside it")
     with ExitStack() as files:  # neither file is replaced before both are written
         file = files.enter_context(replacing(path))
         file.write(text.encode())
         file.flush()
         if stored:
-            write_checkpoint(stored, files.enter_context(replacing(Path(path).with_name(weights_name(path)))))
+            write_checkpoint(stored, files.enter_context(replacing(Path(path).with_name(weights))))
+
+
+def _pickled(program: Program) -> tuple[Any, ...]:
+    """A pickle holds the text form, so it names none of the classes that a release is free to change."""
+    for op in program.primitives:
+        if not isinstance(op, Foreign) and op.name not in reference:
+            raise TypeError(f"a program that calls {op.name} can be pickled once that op has vm.register")
+    text, stored = write_text(program, "weights")
+    streams = [op.stream for op in _random_ops(program)]
+    return unpickled, (text, stored, dict(program.parameters), streams)
+
+
+def unpickled(text: str, stored: Mapping[str, Tensor], cells: Mapping[str, Tensor], streams: Any) -> Program:
+    """Stored pickles name this function. The text has the format's version."""
+    program = Program(read_text(text, "a pickled program", lambda _: stored).functions, cells)
+    for op, stream in zip(_random_ops(program), streams, strict=True):
+        vars(op)["stream"] = stream
+    return program
+
+
+copyreg.pickle(Program, _pickled)

@@ -1,12 +1,16 @@
 """Reads the text form, which docs/text-form.md describes. The text is parsed as Python, and never run."""
 
 import ast
+import cmath
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import attrs
+
 from ..errors import FormatError, require
+from ..inputs import checked_value
 from ..limits import allowed
 from ..names import Names
 from ..primitive import Primitive
@@ -45,7 +49,7 @@ def read_text(text: str, source: str, open_weights: Weights) -> Program:
 class _Reader:
     def __init__(self, source: str, open_weights: Weights) -> None:
         self.source, self.open_weights = source, open_weights
-        self.weights: Mapping[str, Tensor] = {}
+        self.weights: Mapping[str, Tensor] | None = None
         self.parameters: dict[str, Tensor] = {}
         self.outer: dict[str, Any] = {}
         self.scope = self.outer
@@ -89,6 +93,7 @@ class _Reader:
             case ast.FunctionDef(name):
                 self.define(name, FunctionName(name))
             case ast.Assign([ast.Name("weights")], ast.Constant(str(location))):
+                require(self.weights is None, "`weights` is given twice")
                 self.weights = self.open_weights(location)
             case ast.Assign(
                 [ast.Name(variable)], ast.Call(ast.Name("Parameter"), [initial, *rest], keywords)
@@ -98,7 +103,7 @@ class _Reader:
                 name = self.value(given[0]) if given else _stored_key(initial) or variable
                 require(isinstance(name, str), "the name of a Parameter must be a string")
                 require(name not in self.parameters, f"there are two Parameters called {name!r}")
-                self.parameters[name] = Parameter(self.value(initial), name=name)
+                self.parameters[name] = Parameter(_tensor(self.value(initial)), name=name)
                 self.define(variable, ParameterName(name))
             case _:
                 raise ValueError('expected `def`, `name = Parameter(...)` or `weights = "file"`')
@@ -120,6 +125,7 @@ class _Reader:
             for argument in arguments.args:
                 self.define(argument.arg, Local(argument.arg))
             inputs = {argument.arg: self.type(argument.annotation) for argument in arguments.args}
+            result_type = self.type(definition.returns)
         self.names = Names([*inputs, *filter(None, map(_target, body))])
         for statement in body:
             with self.at(statement):
@@ -127,7 +133,7 @@ class _Reader:
         with self.at(last):
             if not isinstance(last, ast.Return):
                 raise ValueError(f"{definition.name} must end with `return`")
-            result = self.value(last.value) if last.value else None
+            result = self.typed("the result", self.value(last.value) if last.value else None, result_type)
         return Function(definition.name, inputs, tuple(self.calls), result)
 
     def statement(self, statement: ast.stmt) -> None:
@@ -142,26 +148,39 @@ class _Reader:
         match node:
             case ast.BinOp(ast.Call() as call, ast.MatMult(), ast.Constant(str(scope))):
                 node = call
+        kind = self.type(getattr(statement, "annotation", None))
         if isinstance(node, ast.Call) and not _is_literal(node):
-            value = self.call(node, name, self.type(getattr(statement, "annotation", None)), scope)
+            value = self.call(node, name, kind, scope)
         else:
-            value = self.value(node)
+            value = self.typed(f"`{name}`", self.value(node), kind)
         if name:
             self.define(name, value)
 
+    def typed(self, subject: str, value: Any, kind: Any) -> Any:
+        """`value` with a declared type. That of a constant is checked now, and any other by `verify`."""
+        if kind is None:
+            return value
+        if not isinstance(value, Name):
+            checked_value(subject, kind, value)
+            return value
+        if self.calls and value == Local(self.calls[-1].name) and self.calls[-1].type is None:
+            self.calls[-1] = attrs.evolve(self.calls[-1], type=kind)
+            return value
+        return self.add(*construct("Depend", {}, (value, None)), kind=kind)
+
     def call(self, node: ast.Call, name: str | None = None, kind: Any = None, scope: str = "") -> Local:
-        args, attributes = list(map(self.value, node.args)), self.keywords(node)
+        args = list(map(self.value, node.args))
         match node.func:
             case ast.Name(op) if self.is_op(op):
-                callee, args = construct(op, attributes, args)
+                callee, args = construct(op, self.keywords(node), args)
             case ast.Call(ast.Name("op"), [ast.Constant(str(op))]) as named:
-                callee, args = construct(op, self.keywords(named) | attributes, args)
+                callee, args = construct(op, self.keywords(named, node), args)
             case ast.Call(ast.Name(op), []) as made if self.is_op(op):
-                callee, args = construct(op, self.keywords(made) | attributes, args)
+                callee, args = construct(op, self.keywords(made, node), args)
             case _:
                 callee = self.value(node.func)
                 require(isinstance(callee, Name | Primitive), f"`{_shown(node.func)}` is not a function")
-                require(not attributes, "a function takes its arguments by position")
+                require(not node.keywords, "a function takes its arguments by position")
         if isinstance(callee, Foreign):
             callee._found_at = f"{self.source}, line {node.lineno}"
         return self.add(callee, args, name, kind, scope)
@@ -177,9 +196,10 @@ class _Reader:
         self.calls.append(Call(name or self.names.result_of(callee.name), callee, tuple(args), kind, scope))
         return Local(self.calls[-1].name)
 
-    def keywords(self, node: ast.Call) -> dict[str, Any]:
-        values = {keyword.arg: self.value(keyword.value) for keyword in node.keywords if keyword.arg}
-        require(len(values) == len(node.keywords), "each attribute is written once, as `name=value`")
+    def keywords(self, *nodes: ast.Call) -> dict[str, Any]:
+        given = [keyword for node in nodes for keyword in node.keywords]
+        values = {keyword.arg: self.value(keyword.value) for keyword in given if keyword.arg}
+        require(len(values) == len(given), "each attribute is written once, as `name=value`")
         return values
 
     def value(self, node: ast.expr) -> Any:
@@ -192,6 +212,8 @@ class _Reader:
     def _value(self, node: ast.expr) -> Any:
         match node:
             case ast.Constant(None | bool() | int() | float() | complex() | str() as constant):
+                is_finite = not isinstance(constant, float | complex) or cmath.isfinite(constant)
+                require(is_finite, "a number is beyond the range of float64; write `inf` if that is meant")
                 return constant
             case ast.Name(name):
                 for known in (self.scope, self.outer, _CONSTANTS):
@@ -209,6 +231,7 @@ class _Reader:
                 return values if is_list else tuple(values)
             case ast.Dict(keys, items) if all(isinstance(key, ast.Constant) for key in keys):
                 table = {self.value(key): self.value(item) for key, item in zip(keys, items) if key}
+                require(len(table) == len(keys), "a dict has one key twice")
                 require(
                     not any(isinstance(leaf, Name) for leaf in leaves(table)), "a dict holds constants only"
                 )
@@ -230,18 +253,19 @@ class _Reader:
             case ast.Name("complex"), [real, imaginary], []:
                 return complex(self.value(real), self.value(imaginary))
             case ast.Name("Tensor"), [values], []:
-                return Tensor(self.value(values))
+                return _tensor(self.value(values))
             case ast.Name("Tensor"), [values, ast.Name() as dtype], []:
-                return Tensor(self.value(values), self.value(dtype))
+                return _tensor(self.value(values), dtypes.dtype(self.value(dtype)))
             case ast.Name("Tensor"), [ast.List([]), ast.Subscript() as kind], []:
                 empty = self.type(kind)
                 require(empty.is_known and not empty.size, "a Tensor with no values needs a size of 0")
                 return Tensor(dtype=empty.dtype, shape=empty.shape)
             case ast.Name("stored"), [ast.Constant(str(key)), ast.Subscript() as kind], []:
-                require(key in self.weights, f"the weights file has no tensor called {key!r}")
-                found, declared = meta_of(self.weights[key]), self.type(kind)
+                weights = self.weights or {}
+                require(key in weights, f"the weights file has no tensor called {key!r}")
+                found, declared = meta_of(weights[key]), self.type(kind)
                 require(declared.admits(found), f"{key!r} is declared as {declared}, but stored as {found}")
-                return Tensor(self.weights[key])
+                return Tensor(weights[key])
         raise ValueError(
             f"`{_shown(node)}` has the wrong arguments; a tensor is written Tensor([1, 2], int32)"
         )
@@ -264,6 +288,22 @@ class _Reader:
         raise ValueError(
             f"`{_shown(node)}` is not a type; write one like float32[2, 3], or float32[()] for 0-d"
         )
+
+
+def _tensor(values: Any, dtype: dtypes.DType | None = None) -> Tensor:
+    """The tensor of a literal. Its floats are rounded, and any other change of a value is refused."""
+    if isinstance(values, Tensor) and dtype is None:
+        return values
+    tensor = Tensor(values, dtype)
+    written = leaves(values.tolist() if isinstance(values, Tensor) else values)
+    for given, held in zip(written, leaves(tensor.tolist())):
+        is_rounded = (
+            tensor.dtype.kind in ("c" if complex(given).imag else "fc")
+            and cmath.isfinite(given) == cmath.isfinite(held)
+            and bool(given) == bool(held)
+        )
+        require(is_rounded or given == held, f"{tensor.dtype.name} cannot hold the value {given}")
+    return tensor
 
 
 def _is_literal(node: ast.Call) -> bool:

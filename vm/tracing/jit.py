@@ -13,7 +13,7 @@ from .. import console
 from ..analysis.passes import optimize
 from ..errors import GuardFailed
 from ..values.observer import observer
-from ..values.streams import new_stream
+from ..values.streams import Stream
 from .fingerprint import cells_in, fingerprint, signature
 from .trace import Trace, Untraceable, name_of, record, tensors_in
 from .tracer import SETS_AN_ATTRIBUTE
@@ -104,7 +104,7 @@ def _saved_lists(roots: Any) -> Callable[[], None]:
 def _attempt(trace: Trace, inputs: Sequence[Any], tolerated: type[Exception]) -> Any:
     """The result of a run, whose prints are held back until it has succeeded."""
     for stream in trace.own_streams:
-        stream._write(new_stream()._array)
+        stream._write(Stream()._array)
     try:
         with console.holding_prints() as printed:
             outputs = trace.program(*inputs)

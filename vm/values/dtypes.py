@@ -124,6 +124,18 @@ def cast(value: Any, to: DType) -> NDArray[Any]:
     return array.astype(to.numpy, copy=False)
 
 
+def misfits(array: NDArray[Any], to: DType) -> NDArray[Any]:
+    """The elements that `to` cannot hold. A float may be rounded, but not to infinity."""
+    with np.errstate(all="ignore"):
+        converted = cast(array, to)
+        if to.kind in "fc":
+            kept = np.isfinite(converted) | ~np.isfinite(array)
+            kept &= to.kind == "c" or array.dtype.kind != "c" or np.imag(array) == 0
+        else:
+            kept = converted == array
+    return array[~np.asarray(kept)]
+
+
 def _rounded_to_odd(array: NDArray[Any]) -> NDArray[Any]:
     """The way to bfloat16 leads through float32. Setting its last bit if any was lost avoids false ties."""
     single = array.astype(np.float32)

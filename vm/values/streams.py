@@ -1,28 +1,58 @@
 """Random numbers. A stream's state is a cell, so a failed run takes its draws back like any write."""
 
+import operator
 from collections.abc import Iterable
+from typing import Any
 
+import attrs
 import numpy as np
 
 from .tensor import Tensor
 
 
-def new_stream(identity: int = 0) -> Tensor:
-    """A stream that has not been drawn from: the pair (identity, number of draws)."""
-    return Tensor(np.array([identity, 0], np.int64))
+@attrs.define
+class _Seeding:
+    seed: int = 0
+    restarts: int = 0
+    """How often `set_seed` has been called."""
 
 
-SHARED = new_stream()
-"""Serves the eager calls of ops that have no seed of their own."""
+_seeding = _Seeding()
+
+
+class Stream(Tensor):
+    """How often an op has drawn, and since which call of `set_seed`. `site` keeps equal ops apart."""
+
+    def __init__(self, site: int = -1, draws: int = 0) -> None:
+        super().__init__([draws, _seeding.restarts])
+        self.site = site
+
+    def draws(self, is_seeded: bool) -> int:
+        draws, restarts = self._array.tolist()
+        return draws if is_seeded or restarts == _seeding.restarts else 0
+
+    def __reduce__(self) -> Any:
+        """Pickled programs name this class and `SHARED`. Only a stream with a site follows `set_seed`."""
+        return "SHARED" if self is SHARED else (Stream, (self.site, self.draws(self.site < 0)))
+
+    def __deepcopy__(self, _: Any) -> "Stream":
+        return self if self is SHARED else Stream(*self.__reduce__()[1])
+
+
+SHARED = Stream()
+"""Serves the eager and traced calls of ops that have no seed of their own."""
 
 
 def set_seed(seed: int) -> None:
-    """Restart the random numbers of eager and traced ops that have no seed of their own."""
-    SHARED._write(new_stream(seed)._array)
+    """Restart the random numbers of all ops that have no seed of their own, in programs too."""
+    _seeding.seed, _seeding.restarts = operator.index(seed), _seeding.restarts + 1
 
 
-def next_generator(stream: Tensor, seeds: Iterable[int]) -> "np.random.Generator":
+def next_generator(stream: Any, seeds: Iterable[int]) -> "np.random.Generator":
     """A generator for one call, which depends on nothing but the seeds and the stream's state."""
-    identity, draws = stream._array.tolist()
-    stream._write(np.array([identity, draws + 1], np.int64))
-    return np.random.default_rng([number % 2**64 for number in (*seeds, identity, draws)])
+    seeds = tuple(seeds)
+    draws = stream.draws(any(seeds))
+    stream._write(np.array([draws + 1, _seeding.restarts], np.int64))
+    origin = 0 if any(seeds) else _seeding.seed
+    site = [stream.site + 1] * (stream.site >= 0)
+    return np.random.default_rng([number % 2**64 for number in (*seeds, origin, draws, *site)])

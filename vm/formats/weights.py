@@ -1,0 +1,53 @@
+"""The files in which a program keeps its weights. Saving one program never changes those of another."""
+
+import ast
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+from . import schema
+from .files import AnyPath
+from .kinds import MINDIR, kind_of
+from .mindir import _RAW_DATA
+from .payloads import without_payloads
+
+_HEADER_SIZE = 2**16
+_WEIGHTS = re.compile(rb"""(?:^|\r)weights\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""", re.MULTILINE)
+
+
+def files_of(path: AnyPath) -> Iterator[Path]:
+    """A program's own file, and then those that hold its weights. A damaged program has no weights."""
+    path = Path(path)
+    yield path
+    if name := weights_named_in(path):
+        yield path.parent / name
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        if kind_of(file) == MINDIR or path.suffix.lower() == ".mindir":
+            model = schema.parsed("Model", without_payloads(file, os.path.getsize(path), _RAW_DATA))
+            yield from {path.parent / each.external_data.location for each in model.graph.parameter}
+
+
+def weights_named_in(path: Path) -> str | None:
+    """The checkpoint that a text program reads, or None for any other file."""
+    with suppress(OSError, ValueError, SyntaxError):
+        if path.is_file():
+            with path.open("rb") as file:
+                found = _WEIGHTS.search(file.read(_HEADER_SIZE))
+            return found and ast.literal_eval(found[1].decode())
+    return None
+
+
+def free_weights_name(path: Path) -> str:
+    """A name for the weights of the program at `path`. A file that has it already is that program's alone."""
+    stem, own = path.name.removesuffix(".opvm"), weights_named_in(path)
+
+    def is_free(name: str) -> bool:
+        others = (other for other in path.parent.iterdir() if other.name != path.name)
+        is_taken = os.path.lexists(path.with_name(name))
+        return not is_taken or (name == own and own not in map(weights_named_in, others))
+
+    names = (f"{stem}{f'.{number}' * (number > 1)}.weights.ckpt" for number in count(1))
+    return next(filter(is_free, names))
