@@ -20,6 +20,9 @@ HEAD = """# The ops
 {count:,} primitives, each written as `Name(attributes)(arguments)`. `generate_ops.py` writes this page
 from the registry. The dtypes are those of the op's data, and "floats" includes bfloat16.
 
+The keywords are MindSpore's. Formulas and error messages may use short names, which are given below the
+call and work as keywords too. Where MindSpore takes arguments only by position, the names are opvm's.
+
 A † marks the {unrecorded} ops that have no recorded call in the tests. They rest on MindSpore's
 documentation, on worked examples and on finite differences. Where a back end differs on one, doubt both.
 """
@@ -40,14 +43,14 @@ def spelled(name: str, default: Any) -> str:
 def call_of(op: type[Primitive]) -> str:
     attributes = [spelled(field.name, field.default) for field in attribute_fields(op)]
     signature = signature_of(op)
-    defaults = [attrs.NOTHING] * signature.least + list(signature.defaults)
-    arguments = [
-        *map(spelled, signature.names, defaults),
-        *[f"*{name}" for name in signature.names[len(defaults) :]],
-    ]
-    return f"**{op.__name__}**`({', '.join(attributes)})({', '.join(arguments)})`" + " †" * (
-        not is_recorded(op)
-    )
+    keywords, defaults = signature.keywords, dict(enumerate(signature.defaults, signature.least))
+    arguments = [spelled(name, defaults.get(i, attrs.NOTHING)) for i, name in enumerate(keywords)]
+    if len(keywords) < len(signature.names):
+        arguments.append(f"*{signature.names[-1]}")
+    call = f"**{op.__name__}**`({', '.join(attributes)})({', '.join(arguments)})`"
+    call += " †" * (not is_recorded(op))
+    short = [f"`{ours}` is `{theirs}`" for ours, theirs in zip(signature.single, keywords) if ours != theirs]
+    return f"{call}<br>{', '.join(short)}" if short else call
 
 
 def dtypes_of(op: type[Primitive]) -> str:

@@ -31,6 +31,8 @@ class Role:
     """Data that may have another dtype than the rest, and is converted."""
     numbers: bool = False
     """Whether a Python number will do."""
+    number_yields: bool = True
+    """Whether that number counts only by its kind in promotion, and not as a float32 or an int64."""
     as_index: bool = False
     """Whether `compute` gets it as int64."""
     as_number: bool = False

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_type_hints
 
 import attrs
@@ -18,6 +19,15 @@ from .values.trees import leaves, mapped
 if TYPE_CHECKING:
     from .primitive import Primitive
 
+KEYWORDS = Path(__file__).with_name("keywords.txt")
+
+
+@cache
+def mindspore_keywords() -> dict[str, tuple[str, ...]]:
+    """The names of the arguments of each primitive that MindSpore lets a caller name."""
+    _, *lines = KEYWORDS.read_text(encoding="utf-8").splitlines()
+    return {name: tuple(keywords) for name, *keywords in map(str.split, lines)}
+
 
 @attrs.frozen
 class Signature:
@@ -28,6 +38,14 @@ class Signature:
     defaults: tuple[Any, ...]
     variadic: bool
     """Whether the last name stands for any number of arguments."""
+    builtin: str
+    """The op's name, if it is built in. An op of a pack is free to order its arguments in its own way."""
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        """What callers name the arguments: as MindSpore does, and where it names none, as `compute` does."""
+        theirs, ours = mindspore_keywords().get(self.builtin, ()), self.single
+        return (*(theirs if self.variadic else theirs[: len(ours)]), *ours[len(theirs) :])
 
     @property
     def most(self) -> float:
@@ -36,6 +54,11 @@ class Signature:
     @property
     def least(self) -> int:
         return len(self.names) - len(self.defaults) - self.variadic
+
+    @property
+    def single(self) -> tuple[str, ...]:
+        """The names that stand for one argument each."""
+        return self.names[: len(self.names) - self.variadic]
 
     def filled(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """`args` followed by the defaults of those left out."""
@@ -48,16 +71,22 @@ class Signature:
         return (*args, *self.defaults[len(args) - self.least :])
 
     def positional(self, args: Sequence[Any], keywords: dict[str, Any]) -> tuple[Any, ...]:
-        """`args` followed by the keyword arguments, each in its place."""
-        given = dict(zip(self.names[self.least :], self.defaults)) | keywords
-        rest = self.names[len(args) :]
-        takes = f"takes ({', '.join(self.names)})"
-        for name in keywords:
-            fault = "is given twice" if name in self.names else "is not one of them"
-            require(name in rest, f"{takes}, and `{name}` {fault}", TypeError)
-        for name in rest:
-            require(name in given, f"{takes}, and `{name}` is missing", TypeError)
-        return (*args, *(given[name] for name in rest))
+        """`args` followed by the keyword arguments, each in its place.
+
+        A name in `compute` serves as a keyword too, unless MindSpore gives it to another argument.
+        """
+        shown, given = self.keywords, dict(enumerate(args))
+        places = {name: i for names in (self.single, shown) for i, name in enumerate(names)}
+        takes = f"takes ({', '.join(shown)})"
+        for name, value in keywords.items():
+            require(name in places, f"{takes}, and `{name}` is not one of them", TypeError)
+            place = places[name]
+            require(place not in given, f"{takes}, and `{shown[place]}` is given twice", TypeError)
+            given[place] = value
+        given = dict(enumerate(self.defaults, self.least)) | given
+        for i, name in enumerate(shown):
+            require(i in given, f"{takes}, and `{name}` is missing", TypeError)
+        return tuple(given[i] for i in sorted(given))
 
     def at(self, position: int) -> tuple[Any, str]:
         """The annotation and the name of an argument."""
@@ -76,6 +105,7 @@ def signature_of(op: "type[Primitive]") -> Signature:
         annotations=tuple(hints.get(p.name, Any) for p in parameters),
         defaults=tuple(p.default for p in parameters if p.default is not p.empty),
         variadic=any(p.kind == p.VAR_POSITIONAL for p in parameters),
+        builtin=op.__name__ if op.__module__.startswith("opvm.") else "",
     )
 
 
@@ -132,7 +162,7 @@ def _data_dtype(op: "Primitive", data: list[Input]) -> DType:
     strong, weak, fixed = [], [], []
     for leaf in data:
         if isinstance(leaf.value, Number):
-            weak.append(dtypes.dtype(type(leaf.value)))
+            (weak if leaf.role.number_yields else strong).append(dtypes.dtype(type(leaf.value)))
             continue
         yields = op.zero_d_yields and leaf.role.promotes and not len(leaf.value.shape)
         (weak if yields else strong).append(leaf.value.dtype)

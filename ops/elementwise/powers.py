@@ -11,9 +11,12 @@ from ..base import (
     Draw,
     ElementwiseGradient,
     FloatUnary,
+    Forward,
     Operand,
+    Sample,
     Shape,
     Unary,
+    call,
     register,
     require,
 )
@@ -41,13 +44,17 @@ class Sqrt(FloatUnary):
 
 @register
 class SqrtGrad(ElementwiseGradient):
-    """`dy / (2 * conj(y))`, from Sqrt's result."""
+    """`grad / (2 * conj(root))`. Sqrt's result comes first, though MindSpore names it `dy`."""
 
     of = Sqrt
     dtypes = INEXACT
 
-    def compute(self, y: Array, dy: Array) -> Array:
-        return dy / (2 * y.conj())
+    def compute(self, root: Array, grad: Array) -> Array:
+        return grad / (2 * root.conj())
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.y, forward.dy)
 
 
 @register
