@@ -15,6 +15,7 @@ from ..base import (
     ElementwiseGradient,
     Forward,
     InPlace,
+    MetaTensor,
     NonNegativeFloat,
     Sample,
     Samples,
@@ -29,6 +30,15 @@ def only_where(passes: Array, values: Array) -> Array:
     """`values` where `passes` and 0 elsewhere."""
     # Multiplying the bits is several times as fast as np.where, and makes no NaN of a blocked infinity.
     return (values.view(f"i{values.itemsize}") * passes).view(values.dtype)
+
+
+def _require_held(x: MetaTensor, **numbers: float) -> None:
+    """Each of the named numbers lies in the range of `x`, if that holds integers."""
+    for name, number in numbers.items() if x.dtype in SIGNED else ():
+        bound = 2 ** (8 * x.dtype.itemsize - 1)
+        require(
+            (number >= -bound) & (number < bound), f"`{name}` must fit in {x.dtype.name}, but is {number}"
+        )
 
 
 class Activation(Unary):
@@ -119,8 +129,11 @@ class LeakyReLUGradExt(ElementwiseGradient):
     omits = BRANCHING
     of = LeakyReLUExt
 
-    def compute(self, dy: Array, x: Array, negative_slope: float = 0.01, is_result: bool = False) -> Array:
+    def infer(self, dy: MetaTensor, x: MetaTensor, negative_slope: float, is_result: bool) -> MetaTensor:
         require(not is_result or negative_slope >= 0, "`is_result` needs a `negative_slope` of 0 or more")
+        return super().infer(dy, x)
+
+    def compute(self, dy: Array, x: Array, negative_slope: float = 0.01, is_result: bool = False) -> Array:
         return np.where(x > 0, dy, negative_slope * dy)
 
     @classmethod
@@ -135,6 +148,10 @@ class Hardtanh(Activation):
     """`min(max(x, min_val), max_val)`."""
 
     dtypes = SIGNED + FLOATS
+
+    def infer(self, x: MetaTensor, min_val: float, max_val: float) -> MetaTensor:
+        _require_held(x, min_val=min_val, max_val=max_val)
+        return x
 
     def compute(self, x: Array, min_val: int | float = -1, max_val: int | float = 1) -> Array:
         return np.clip(x, x.dtype.type(min_val), x.dtype.type(max_val))
@@ -165,6 +182,10 @@ class Threshold(Activation):
     """`value` where `x <= threshold`, and `x` elsewhere."""
 
     dtypes = SIGNED + FLOATS
+
+    def infer(self, x: MetaTensor, threshold: float, value: float) -> MetaTensor:
+        _require_held(x, value=value)
+        return x
 
     def compute(self, x: Array, threshold: int | float, value: int | float) -> Array:
         return np.where(x <= threshold, x.dtype.type(value), x)

@@ -131,15 +131,15 @@ class GreaterEqualScalar(GreaterEqual):
 
 @register
 class EqualExt(Op):
-    """Whether two tensors have the same shape and equal elements, as a 0-d tensor."""
+    """Whether two tensors have the same shape and equal elements, as a tensor of shape (1,)."""
 
     widens = False
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
-        return MetaTensor(dtypes.bool_, ())
+        return MetaTensor(dtypes.bool_, (1,))
 
     def compute(self, x: Promoted, y: Promoted) -> Array:
-        return np.array(np.array_equal(x, y))
+        return np.array([np.array_equal(x, y)])
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -6,6 +6,7 @@ Integers are divided exactly. An integer division by zero has no result, and is 
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..base import (
     ALL,
@@ -27,6 +28,7 @@ from ..base import (
     MetaTensor,
     Operand,
     Promoted,
+    Role,
     Shape,
     Unary,
     dtypes,
@@ -36,6 +38,7 @@ from ..base import (
 from .arithmetic import Addcmul, AddcmulExt
 
 RoundingMode = Annotated[Literal["trunc", "floor"], Codes({1: "trunc", 2: "floor"})]
+StrongOperand = Annotated[NDArray[Any], Role(promotes=True, numbers=True, number_yields=False)]
 
 
 def _is_whole(x: Array) -> bool:
@@ -203,9 +206,13 @@ class RemainderTensorScalar(FloorMod):
 
 @register
 class RemainderScalarTensor(FloorMod):
-    """FloorMod for a Python number `x`."""
+    """FloorMod for a Python number `x`. As in MindSpore, that is promoted like a float32 or int64 tensor."""
 
+    dtypes = tuple(each for each in REALS if each is not dtypes.uint64)
     form = "scalar x"
+
+    def compute(self, x: StrongOperand, y: Operand) -> Array:
+        return super().compute(x, y)
 
 
 @register

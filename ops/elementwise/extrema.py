@@ -142,7 +142,6 @@ class MinimumGradGrad(ExtremumSecondGradient):
     """Zeros for `x` and `y`, and then `dx` or `dy`, whichever belongs to the smaller. A tie takes `dx`."""
 
     of = MinimumGrad
-    unspecified = (0, 1)
 
     def compute(self, x: Array, y: Array, dx: Array, dy: Array) -> tuple[Array, Array, Array]:
         return np.zeros_like(x), np.zeros_like(y), np.where(x <= y, dx, dy)

@@ -26,6 +26,7 @@ from .matrices import (
     adjoint,
     positive_definite,
     require_square,
+    required_of_matrix,
     solution_type,
     solve_triangular,
     transposed,
@@ -59,7 +60,8 @@ class Cholesky(OfSquare):
         a = double(input_x)
         uneven = abs(a - adjoint(a)) > _ASYMMETRY * abs(a).max((-2, -1), keepdims=True, initial=0)
         require(not uneven.any(), "`input_x` must be symmetric, or Hermitian if it is complex")
-        (lower,) = where_finite(lambda a: [np.linalg.cholesky(a)], a / 2 + adjoint(a) / 2)
+        with required_of_matrix("`input_x` must be positive definite"):
+            (lower,) = where_finite(lambda a: [np.linalg.cholesky(a)], a / 2 + adjoint(a) / 2)
         return adjoint(lower) if self.upper else lower
 
     @classmethod

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     INTS,
     REALS,
@@ -47,6 +48,8 @@ def _tally(bins: Array, weights: Array | None, size: int) -> Array:
 def _equal_bins(x: Array, low: float, high: float, count: int) -> Array:
     """The counts of equal bins from `low` to `high`. What lies outside falls into the nearest."""
     require(np.isfinite([low, high]).all(), f"the range [{low}, {high}] is not finite")
+    if np.isinf((high - low) * count):
+        x, low, high = x / 2.0**64, low / 2.0**64, high / 2.0**64
     bins = ((x - low) * count / (high - low)).clip(0, count - 1)
     return np.bincount(bins.astype(np.int64), minlength=count)
 
@@ -59,7 +62,7 @@ def histogram(x: Array, count: int, low: float, high: float) -> Array:
     x = _numbers(x)
     if low == high and x.size:
         low, high = x.min(), x.max()
-    if low == high:  # all elements lie in the middle of the range
+    if low == high and np.isfinite(low):  # all elements lie in the middle of the range
         return _equal_bins(x - low, -1, 1, count)
     return _equal_bins(x[(x >= low) & (x <= high)], low, high, count)
 
@@ -188,6 +191,7 @@ class BincountExt(Op):
 
     def compute(self, input: Indices, weights: Array | None = None, minlength: Count = 0) -> Array:
         size = max(int(input.max(initial=-1)) + 1, minlength)
+        allowed().check_elements(size)
         return _tally(input, None if weights is None else double(weights), size)
 
     @classmethod

@@ -122,11 +122,11 @@ class CumulativeLogsumexp(Scan):
 
 @register
 class CumsumExt(Op):
-    """The running sums along `dim`, in `dtype` or else in the dtype of `input`."""
+    """The running sums along `dim`, in `dtype` or else in the dtype of `input`. Bool gives int64."""
 
     def infer(self, input: MetaTensor, dim: int, dtype: DType | None) -> MetaTensor:
         axis_of(dim, input.ndim, "dim")
-        return input.like(dtype=dtype)
+        return input.like(dtype=dtype or (dtypes.int64 if input.dtype in BOOL else None))
 
     def compute(self, input: Array, dim: int, dtype: DType | None = None) -> Array:
         return CumSum().compute(converted(input, dtype), dim)

@@ -72,7 +72,9 @@ def _contracted(equation: str, operands: tuple[Array, ...]) -> Array:
     inputs, output = _parsed(equation, [x.ndim for x in operands])
     letters = dict(zip(sorted(set().union(*inputs)), string.ascii_letters))
     *terms, result = ("".join(letters[label] for label in labels) for labels in (*inputs, output))
-    return np.einsum(f"{','.join(terms)}->{result}", *map(widest, operands), optimize=True)
+    # The optimised path may go through np.dot, which takes `inf * 0` for 0 if that 0 is a whole operand.
+    lone_zero = any(x.size == 1 and not x.any() for x in operands)
+    return np.einsum(f"{','.join(terms)}->{result}", *map(widest, operands), optimize=not lone_zero)
 
 
 @register
@@ -97,15 +99,16 @@ class EinsumExt(Product):
 
 @register
 class Einsum(Product):
-    """`EinsumExt`, with `equation` as an attribute."""
+    """`EinsumExt`, with `equation` as an attribute. As in MindSpore, a single number has shape (1,)."""
 
     equation: str
 
     def infer(self, x: tuple[MetaTensor, ...]) -> MetaTensor:
-        return _result_type(self.equation, x)
+        result = _result_type(self.equation, x)
+        return result.like(result.shape or (1,))
 
     def compute(self, x: tuple[Array, ...]) -> Array:
-        return _contracted(self.equation, x)
+        return np.atleast_1d(_contracted(self.equation, x))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

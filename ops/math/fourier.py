@@ -252,8 +252,10 @@ class Cosine(Transform):
     def result_dtype(self, dtype: DType) -> DType:
         return dtypes.promote(dtype, dtypes.float32)
 
-    def infer(self, x: MetaTensor, type: int, *args: Any) -> MetaTensor:
-        return super().infer(x, *args)
+    def infer(self, x: MetaTensor, type: int, s: Any, axes: Any, *_: Any) -> MetaTensor:
+        for length in self.lengths(x.shape, _tupled(s), _tupled(axes)).values() if type == 1 else ():
+            require(length > 1, "a transform of type 1 needs a length of 2 or more")
+        return super().infer(x, s, axes)
 
     @classmethod
     def sample_arguments(cls, draw: Draw, s: Any, dim: Any) -> tuple[Any, ...]:

@@ -306,7 +306,9 @@ class Addbmm(Baddbmm):
         return x.like(super().product_type(x, y).shape[1:])
 
     def product(self, x: Array, y: Array) -> Array:
-        return np.tensordot(x, y, ([0, 2], [0, 1]))
+        # One long product. np.tensordot would take `inf * 0` for 0 where `y` has one element.
+        inner = y.shape[0] * y.shape[1]
+        return matmul(x.swapaxes(0, 1).reshape(x.shape[1], inner), y.reshape(inner, y.shape[2]))
 
     @classmethod
     def sample_input_shape(cls, draw: Draw, x: Array, y: Array) -> Shape:

@@ -1,6 +1,7 @@
 """What the linear algebra ops share. They work in float64, on the matrices in the last two axes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ..base import (
     call,
     cast,
     double,
+    refusal,
     refused,
     require,
     require_min_rank,
@@ -68,6 +70,20 @@ def solve_triangular(a: Array, b: Array, lower: bool, unit: bool = False) -> Arr
     remainder = b[..., second, :] - matmul(double(a[..., second, first]), known)
     rest = solve_triangular(a[..., second, second], remainder, lower, unit)
     return np.concatenate((known, rest) if lower else (rest, known), -2)
+
+
+@contextmanager
+def required_of_matrix(message: str = "the matrix is singular") -> Iterator[None]:
+    """Refuse the call if LAPACK cannot factorise the matrix: only by trying does one find that out."""
+    try:
+        yield
+    except np.linalg.LinAlgError:
+        raise refusal(message) from None
+
+
+def inverse(a: Array) -> Array:
+    with required_of_matrix():
+        return np.linalg.inv(double(a))
 
 
 def where_finite(factorize: Callable[[Array], Sequence[Array]], a: Array) -> list[Array]:

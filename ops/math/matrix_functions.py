@@ -35,7 +35,7 @@ from ..base import (
     total,
     widest,
 )
-from .matrices import OfSquare, adjoint, invertible, require_square, well_conditioned, where_finite
+from .matrices import OfSquare, adjoint, inverse, invertible, require_square, well_conditioned, where_finite
 
 
 @register
@@ -72,7 +72,7 @@ class MatrixInverse(OfSquare):
     adjoint: bool = False
 
     def compute(self, x: Array) -> Array:
-        return np.linalg.inv(double(adjoint(x) if self.adjoint else x))
+        return inverse(adjoint(x) if self.adjoint else x)
 
     @classmethod
     def sample_call(cls, draw: Draw, shape: Shape) -> Sample:
@@ -84,7 +84,7 @@ class MatrixInverseExt(OfSquare):
     """The inverse of each matrix. A singular one is refused."""
 
     def compute(self, input: Array) -> Array:
-        return np.linalg.inv(double(input))
+        return inverse(input)
 
 
 @register
@@ -100,7 +100,7 @@ class MatrixPower(OfSquare):
         return super().infer(x)
 
     def compute(self, x: Array) -> Array:
-        return np.linalg.matrix_power(widest(x), self.n)
+        return np.linalg.matrix_power(inverse(x) if self.n < 0 else widest(x), abs(self.n))
 
     @classmethod
     def sample_call(cls, draw: Draw, shape: Shape) -> Sample:

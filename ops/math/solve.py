@@ -34,6 +34,7 @@ from .matrices import (
     invertible,
     oblong_shapes,
     require_square,
+    required_of_matrix,
     solution_type,
     solve_triangular,
     transposed,
@@ -56,7 +57,8 @@ class MatrixSolve(SquareSolver):
 
     def compute(self, matrix: Array, rhs: Array) -> Array:
         rhs = np.array(rhs, ndmin=matrix.ndim)  # numpy 1 takes a side of one axis fewer for vectors
-        return np.linalg.solve(double(adjoint(matrix) if self.adjoint else matrix), double(rhs))
+        with required_of_matrix():
+            return np.linalg.solve(double(adjoint(matrix) if self.adjoint else matrix), double(rhs))
 
     @classmethod
     def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Sample:
@@ -200,8 +202,9 @@ def _solve_tridiagonal(diagonals: Array, rhs: Array) -> Array:
     count, size, columns = rhs.shape
     bands = np.zeros((3, count, size), diagonals.dtype)
     bands[0, :, 1:], bands[1], bands[2, :, :-1] = diagonals[:, 0, :-1], diagonals[:, 1], diagonals[:, 2, 1:]
-    require(size > 1 or bands[1].all(), "singular matrix")  # scipy would divide by a lone zero
-    x = solve_banded((1, 1), bands.reshape(3, -1), rhs.reshape(-1, columns), check_finite=False)
+    require(size > 1 or bands[1].all(), "the matrix is singular")  # scipy would divide by a lone zero
+    with required_of_matrix():
+        x = solve_banded((1, 1), bands.reshape(3, -1), rhs.reshape(-1, columns), check_finite=False)
     if count == 1 or np.isfinite(x).all():
         return x.reshape(rhs.shape)
     # Zeros do not keep NaN or infinity from spreading to the other systems.

@@ -108,3 +108,10 @@ def test_a_blocked_gradient_is_zero_even_if_it_is_infinite():
 @pytest.mark.parametrize("op", [ops.Softmax(), ops.LogSoftmax()])
 def test_a_line_with_no_normaliser_is_nan_throughout(op):
     gives(op(tensor([[1, np.nan], [1, np.inf], [-np.inf, -np.inf]])), np.full((3, 2), np.nan))
+
+
+@pytest.mark.parametrize("op", [ops.Hardtanh(), ops.Threshold(), ops.InplaceThreshold()])
+@pytest.mark.parametrize("number", [128, np.inf, np.nan])
+def test_a_setting_that_an_integer_result_cannot_hold_is_refused(op, number):
+    with pytest.raises(ValueError, match="must fit in int8"):
+        op(tensor([1], "int8"), 0, number)

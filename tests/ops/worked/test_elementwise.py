@@ -43,9 +43,9 @@ TRUTHS = [
     ("LessScalar", ([1, 2, 3, nan], 2), [True, False, False, False]),
     ("GreaterEqualScalar", ([1, 2, 3, nan], 2), [False, True, True, False]),
     ("IsNegInf", ([-inf, inf, nan, -1],), [True, False, False, False]),
-    ("EqualExt", ([1, 2], [1, 2]), True),
-    ("EqualExt", ([1, 2], [1, 3]), False),
-    ("EqualExt", ([1, 1], [1]), False),
+    ("EqualExt", ([1, 2], [1, 2]), [True]),
+    ("EqualExt", ([1, 2], [1, 3]), [False]),
+    ("EqualExt", ([1, 1], [1]), [False]),
 ]
 INTEGERS = [
     ("BitwiseNot", ([0, 5],), [-1, -6]),

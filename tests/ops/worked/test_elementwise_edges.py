@@ -108,3 +108,9 @@ def test_a_python_number_need_not_fit_the_dtype_of_the_tensor():
     gives(ops.Less()(tensor(100, "int8"), 300), True, "bool")
     gives(ops.ClampScalar()(tensor(44, "uint8"), -1, 300), 44, "uint8")
     gives(ops.Divs()(tensor(1000, "float16"), 1e5), 0.01, "float16")
+
+
+def test_the_number_of_remainder_scalar_tensor_counts_with_its_whole_dtype():
+    gives(ops.RemainderScalarTensor()(2049.5, tensor([4], "float16")), [1.5])
+    gives(ops.RemainderScalarTensor()(2**40 + 1, tensor([4], "int32")), [1], "int64")
+    gives(ops.RemainderScalarTensor()(7, tensor([4], "float16")), [3], "float16")

@@ -53,7 +53,7 @@ def test_inplace_addmm_writes_its_input():
 )
 def test_einsum(equation, operands, result):
     operands = tuple(map(tensor, operands))
-    gives(ops.Einsum(equation)(operands), result)
+    gives(ops.Einsum(equation)(operands), np.atleast_1d(result))
     gives(ops.EinsumExt()(equation, operands), result)
 
 
@@ -80,9 +80,39 @@ def test_functions_of_a_matrix():
     gives(ops.TraceV2Grad()(tensor(7), (2, 2), 1), [[0, 0], [7, 0]])
 
 
-def test_a_singular_matrix_has_no_inverse():
-    with pytest.raises(ValueError, match="MatrixInverse: Singular"):
-        ops.MatrixInverse()(tensor([[1, 2], [2, 4]]))
+@pytest.mark.parametrize(
+    ("op", "rest"),
+    [
+        (ops.MatrixInverse(), ()),
+        (ops.MatrixInverseExt(), ()),
+        (ops.MatrixPower(-2), ()),
+        (ops.MatrixSolve(), (A,)),
+    ],
+)
+def test_a_singular_matrix_has_no_inverse(op, rest):
+    with pytest.raises(ValueError, match=f"{op.name}: the matrix is singular"):
+        op(tensor([[1, 2], [2, 4]]), *map(tensor, rest))
+
+
+def test_a_cosine_transform_of_type_1_needs_two_points():
+    with pytest.raises(ValueError, match="DCT: a transform of type 1"):
+        ops.DCT()(tensor([1]), 1)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("stray", [inf, nan])
+def test_a_factor_of_zero_does_not_hide_a_stray_value(stray, dtype):
+    column, zero = tensor([[1], [stray]], dtype), tensor([[0]], dtype)
+    for product in (
+        ops.MatMul()(column, zero),
+        ops.Addmm()(zero, column, zero),
+        ops.Addbmm()(zero, column[None], zero[None]),
+        ops.Baddbmm()(zero, column[None], zero[None])[0],
+        ops.Mv()(column, zero[0])[:, None],
+        ops.Outer()(column[:, 0], zero[0]),
+        ops.EinsumExt()("ij,jk", (column, zero)),
+    ):
+        gives(product, [[0], [nan]], dtype)
 
 
 def test_nan_spoils_only_its_own_matrix():

@@ -72,6 +72,7 @@ def test_logsumexp_does_not_overflow():
 @covers("CumsumExt", "CumminExt")
 def test_scans_with_arguments_for_attributes():
     gives(ops.CumsumExt()(tensor([100, 100], "int8"), 0, vm.int32), [100, 200], "int32")
+    gives(ops.CumsumExt()(tensor([True, False, True], "bool"), 0), [1, 1, 2], "int64")
     values, indices = ops.CumminExt()(tensor([3, 1, 1, 2, nan, 0]), 0)
     gives(values, [3, 1, 1, 1, nan, nan])
     gives(indices, [0, 1, 2, 2, 4, 4], "int64")
@@ -160,3 +161,14 @@ def test_counts_and_weights_of_bins():
     gives(ops.BincountExt()(bins), [1, 0, 2], "int64")
     gives(ops.BincountExt()(bins, tensor([1, 2, 0.5]), 4), [2, 0, 1.5, 0])
     gives(ops.Bincount()(bins, 3, tensor([BIG, 5, 2], "int64")), [5, 0, BIG + 2], "int64")
+
+
+def test_a_histogram_may_span_all_of_float64_but_no_more():
+    gives(ops.HistcExt()(tensor([-1.5e308, 1, 1.5e308], "float64"), 3), [1, 1, 1], "float64")
+    with pytest.raises(ValueError, match="not finite"):
+        ops.HistcExt()(tensor([inf, inf]), 3)
+
+
+def test_one_large_value_cannot_ask_for_any_number_of_bins():
+    with pytest.raises(vm.LimitError):
+        ops.BincountExt()(tensor([2**50], "int64"))
