@@ -7,6 +7,9 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from ..registry.registry import Reference, Registry
+from . import kernel
+from .values.tensor import snapshot
+from .values.trees import mapped
 
 if TYPE_CHECKING:
     from .primitive import Primitive
@@ -55,7 +58,16 @@ def implementation(op: "Primitive", registry: Registry | Reference) -> Function:
     function = getter(op)
     if not callable(function):
         raise TypeError(f"{op.name}: its getter must return a function, but returned {function!r}")
-    return lambda *args: function(*(args if _takes(function, args, op) else op.operands(args)))
+
+    def run(*args: Any) -> Any:
+        result = function(*(args if _takes(function, args, op) else op.operands(args)))
+        if (
+            op.views or op.views_eagerly
+        ):  # a kernel gives the values, and may hand back a tensor that it keeps
+            result = mapped(snapshot, result)
+        return kernel.as_views(op, args, result) if op.views else result
+
+    return run
 
 
 def _takes(function: Function, args: Sequence[Any], op: "Primitive") -> bool:

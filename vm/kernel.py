@@ -5,7 +5,7 @@ signature and leave a plan. This is also the one place where floats are widened 
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -19,10 +19,11 @@ from .signature import Bound, bind
 from .values import dtypes
 from .values.dtypes import Number, cast
 from .values.meta import UNKNOWN, MetaTensor, Undecided, is_known
+from .values.observer import concrete
 from .values.storage import Patch
-from .values.tensor import Tensor, meta_of, wrap
+from .values.tensor import Tensor, meta_of, snapshot, wrap
 from .values.trees import leaves, mapped
-from .values.views import View
+from .values.views import Selection, Window
 
 if TYPE_CHECKING:
     from .primitive import Primitive
@@ -120,15 +121,13 @@ def _new_plan(
 
     if op.writes:
         plan = _writing(op, _caller(given, defaults, lambda values: values), result_type, args)
-    elif op.views:
-        plan = _viewing(op, [feed(arg) for feed, arg in zip(given[1:], args[1:])] + defaults, result_type)
     else:
         plan = _caller(given, defaults, _finisher(result_type))
     sizes = [kind.size for kind in leaves(result_type) if isinstance(kind, MetaTensor) and kind.is_known]
     planned = plan, max(sizes, default=0)
     # A tensor that was read as a constant, such as an axis, is baked into the plan.
     fed = sum(isinstance(leaf, Input) and isinstance(leaf.value, Tensor) for leaf in leaves(bound.args))
-    if fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)) and not (op.views and fed > 1):
+    if fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)):
         _remember(plans, key, planned)
     return planned
 
@@ -214,19 +213,19 @@ def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any])
     return plan
 
 
-def _viewing(op: "Primitive", rest: list[Any], result_type: Any) -> Plan:
-    name, count = op.name, len(result_type) if isinstance(result_type, tuple) else None
+def as_views(op: "Primitive", args: Sequence[Any], result: Any) -> Any:
+    """Make the new tensors in `result` views of the first argument."""
+    base, *rest = op.operands(args)
+    rest = mapped(snapshot, rest)
 
-    def plan(compute: Function, args: Sequence[Any]) -> Any:
-        if count is None:
-            return View(args[0], lambda base: np.asarray(compute(base, *rest)), name)
-        last: list[Any] = [None, None]  # the base's array and its parts, so that reading all is not quadratic
+    def select(array: Any) -> Any:
+        with np.errstate(all="ignore"):
+            selected = build(op, False)(wrap(array), *mapped(concrete, rest))
+        return mapped(attrgetter("_array"), selected)
 
-        def part(i: int, base: Any) -> Any:
-            if last[0] is not base:
-                last[:] = base, compute(base, *rest)
-            return np.asarray(last[1][i])
-
-        return tuple(View(args[0], partial(part, i), name) for i in range(count))
-
-    return plan
+    selection, root = Selection(op, base, rest, select, base.shape), base._root()
+    for index, view in enumerate(result) if isinstance(result, tuple | list) else [(None, result)]:
+        if isinstance(view, Tensor) and view is not base:
+            view._window = Window(selection, index, root)
+            view._follow()
+    return result

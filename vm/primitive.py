@@ -41,6 +41,8 @@ class Primitive:
     """The written cells that are its result. With None, the result is the rest of what `compute` returns."""
     views: bool = False
     """Whether its results are views of its first argument."""
+    views_eagerly: bool = False
+    """Whether they are views in an eager call, and values in a program, as in MindSpore's graphs."""
     io: bool = False
     random: bool = False
 
@@ -69,7 +71,8 @@ class Primitive:
             except Refusal as error:
                 raise blamed(self.name, error) from None
         with np.errstate(all="ignore"):
-            return dispatch.call(None, self, args, dispatch.implementation(self, vm_impl_registry))
+            result = dispatch.call(None, self, args, dispatch.implementation(self, vm_impl_registry))
+        return kernel.as_views(self, args, result) if self.views_eagerly and not self.views else result
 
     def result_type(self, *args: Any) -> Any:
         """Check a call on Tensors or MetaTensors, and give its result's type with nothing computed."""
@@ -91,7 +94,8 @@ class Primitive:
 
     def builtin(self, precise: bool = False) -> Callable[..., Any]:
         """The reference implementation, on Tensors."""
-        return kernel.build(self, precise)
+        run = kernel.build(self, precise)
+        return (lambda *args: kernel.as_views(self, args, run(*args))) if self.views else run
 
     @property
     def name(self) -> str:

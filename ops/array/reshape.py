@@ -35,6 +35,8 @@ OpenSizes = Annotated[tuple[int, ...], must("have no entry below -1", lambda siz
 class Reshaping(Moving):
     """A subclass writes `new_shape`, which serves `infer` and `compute` alike."""
 
+    views_eagerly = True
+
     def new_shape(self, x: Any, *args: Any, **_: Any) -> Shape:
         raise NotImplementedError
 
@@ -78,7 +80,7 @@ class Reshape(Reshaping):
 
 @register
 class View(Reshape):
-    """`Reshape` under PyTorch's name. Its result is a value of its own."""
+    """`Reshape` under PyTorch's name."""
 
 
 @register
@@ -104,6 +106,7 @@ class ViewAs(Reshape):
 class Flatten(Reshaping):
     """`x` as a matrix with a row for each index of its first axis."""
 
+    views_eagerly = False
     ranks = (1, 5)
 
     def new_shape(self, x: Array) -> Shape:

@@ -51,6 +51,7 @@ def _box(begin: Shape, size: Shape) -> tuple[slice, ...]:
 class Slice(Moving):
     """The box of `x` that starts at `begin` and has shape `size`, in which -1 reaches to the end."""
 
+    views_eagerly = True
     ranks = (1, 5)
 
     def infer(self, x: MetaTensor, begin: Shape, size: Shape) -> MetaTensor:
@@ -102,6 +103,7 @@ class SliceGrad(Gradient):
 class AxisSlicing(Moving):
     """Indexes the axis `dim`. A subclass draws the arguments that follow it in `sample_range`."""
 
+    views_eagerly = True
     ranks = (1, 5)
 
     def indexed(self, x: MetaTensor, dim: int, item: Any) -> MetaTensor:
@@ -217,13 +219,18 @@ class SelectView(SelectExtView):
 class AsStrided(Moving):
     """A tensor of shape `size`, whose element `i` is the flattened `x` at `storage_offset + i @ stride`."""
 
+    views_eagerly = True
     ranks = (1, 4)
 
     def infer(self, x: MetaTensor, size: Shape, stride: Shape, storage_offset: int) -> MetaTensor:
         require(len(size) == len(stride), f"`size` {size} and `stride` {stride} must have one length")
         y = x.like(size)
-        last = storage_offset + sum((count - 1) * step for count, step in zip(size, stride))
-        require((y.size == 0) | (last < x.size), f"it would read element {last}, but `x` has {x.size}")
+        for sign in (-1, 1):
+            at = storage_offset + sum((n - 1) * step * (sign * step > 0) for n, step in zip(size, stride))
+            require(
+                (y.size == 0) | ((at >= 0) & (at < x.size)),
+                f"it would read element {at}, but `x` has {x.size}",
+            )
         return y
 
     def compute(self, x: Array, size: Sizes, stride: Sizes, storage_offset: Count = 0) -> Array:
@@ -239,3 +246,13 @@ class AsStrided(Moving):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("it reads past the end", draw((6,)), (2, 2), (3, 3))
+
+
+@register
+class AsStridedView(AsStrided):
+    """`AsStrided` as a view, whose strides may be negative. A trace keeps an eager call's view with it."""
+
+    views = True
+
+    def compute(self, x: Array, size: Sizes, stride: tuple[int, ...], storage_offset: Count = 0) -> Array:
+        return super().compute(x, size, stride, storage_offset)

@@ -99,6 +99,7 @@ class StridedSlice(Masked):
     In order of precedence it becomes `...`, `None` or the int `begin[i]`, or it loses its begin or its end.
     """
 
+    views_eagerly = True
     ranks = (1, 5)
 
     def infer(self, x: MetaTensor, begin: Bounds, end: Bounds, strides: Bounds) -> MetaTensor:

@@ -30,6 +30,8 @@ from .moving import Moving
 class Transpose(Moving):
     """`x` with its axes reordered: axis `i` of the result is axis `dims[i]` of `x`."""
 
+    views_eagerly = True
+
     def infer(self, x: MetaTensor, dims: tuple[int, ...]) -> MetaTensor:
         if x.shape is UNKNOWN or any(dim is UNKNOWN for dim in dims):
             return x.like([UNKNOWN] * len(dims))
@@ -68,6 +70,8 @@ class TransposeView(Transpose):
 class ConjugateTranspose(Transpose):
     """`Transpose` of the complex conjugate of `x`."""
 
+    views_eagerly = False
+
     def compute(self, x: Array, perm: tuple[int, ...]) -> Array:
         return (x.conj() if np.iscomplexobj(x) else x).transpose(perm)
 
@@ -98,6 +102,7 @@ class TransposeExtView(Moving):
 class TExt(Moving):
     """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
 
+    views_eagerly = True
     ranks = (0, 2)
 
     def infer(self, x: MetaTensor) -> MetaTensor:

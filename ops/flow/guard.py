@@ -1,4 +1,4 @@
-"""The one op that is not MindSpore's: what a trace puts where Python looked at data."""
+"""What a trace puts where Python looked at data."""
 
 from typing import Any, Literal
 

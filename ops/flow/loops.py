@@ -6,9 +6,8 @@ from typing import Any
 
 from ...vm import dispatch
 from ...vm.signature import signature_of
-from ...vm.tracing.loops import while_loop
+from ...vm.tracing.loops import loop_tracer, while_loop
 from ...vm.values.lowering import op
-from ...vm.values.observer import observer
 from ...vm.values.tensor import Tensor
 from ..base import UNKNOWN, Draw, Op, Samples, Structural, refusal, refused, register, require
 
@@ -69,7 +68,7 @@ class Scan(Loop):
             raise refusal("Scan: needs `xs` or `length`")
         xs = xs if isinstance(xs, Tensor) else (None,) * length if xs is None else tuple(xs)
         require(length in (None, len(xs)), f"Scan: `length` is {length}, but `xs` has {len(xs)} items")
-        if not (len(xs) and observer.get()):  # a traced loop has a state of one type, so it cannot append
+        if not (len(xs) and loop_tracer()):  # a traced loop has a state of one type, so it cannot append
             carry, ys = init, []
             for x in xs:
                 carry, y = loop_func(carry, x)

@@ -4,7 +4,18 @@ import random
 
 from opvm import ops, vm
 
-KINDS = ["read"] * 4 + ["write"] * 3 + ["item", "load", "constant", "print", "branch", "loop", "python loop"]
+KINDS = (
+    ["read"] * 4
+    + ["write"] * 3
+    + ["view"] * 3
+    + ["item", "load", "constant", "print", "branch", "loop", "python loop"]
+)
+VIEWS = [
+    lambda x: x[::-1],
+    lambda x: x.reshape(2, 1).T[0],
+    lambda x: ops.ExpandDims()(x, 0)[vm.Tensor(0)][::-1],
+    lambda x: ops.TransposeView()(x.view(1, 2), (1, 0)).squeeze(),
+]
 
 
 def random_block(rng, depth):
@@ -29,6 +40,8 @@ def run_block(block, cells, in_loop=False):
             cells.append(-cells[0])  # the same call again and again, for the passes to merge wrongly
         elif kind == "write":
             [ops.Assign(), ops.AssignAdd()][second % 2](a, b)
+        elif kind == "view":
+            cells.append(VIEWS[second % len(VIEWS)](a))
         elif kind == "item":
             a[second % 2] = b[0]
         elif kind == "load":

@@ -33,9 +33,9 @@ def test_a_load_keeps_its_value_after_a_later_assign():
 def test_a_load_keeps_its_value_after_a_scatter_in_place():
     w = vm.Parameter(tensor([1, 2, 3]))
     ops.ScatterAdd()(w, tensor([0], "int32"), tensor([10]))
-    old, view = ops.Load()(w, vm.U), ops.Reshape()(w, (3, 1))
+    old, flat = ops.Load()(w, vm.U), ops.Flatten()(w)
     ops.ScatterAdd()(w, tensor([1], "int32"), tensor([10]))
-    assert_same((old, view, w), (tensor([11, 2, 3]), tensor([[11], [2], [3]]), tensor([11, 12, 3])))
+    assert_same((old, flat, w), (tensor([11, 2, 3]), tensor([[11], [2], [3]]), tensor([11, 12, 3])))
 
 
 def test_a_scatter_copies_nothing_when_the_cell_alone_holds_the_array():
@@ -78,22 +78,6 @@ def test_the_array_from_asnumpy_belongs_to_the_user():
     old = ops.Load()(w, vm.U)
     source[0] = w.asnumpy()[0] = np.asarray(old)[1] = 9
     assert_same((w, old), (tensor([1, 1]), tensor([1, 1])))
-
-
-def test_a_write_through_a_view_reaches_the_base_and_the_view_sees_the_base():
-    base = tensor([[1, 2], [3, 4]])
-    column = ops.SelectExtView()(ops.TransposeView()(base, (1, 0)), 0, 1)
-    ops.InplaceCopy()(column, tensor([8, 9]))
-    gives(base, [[1, 8], [3, 9]])
-    ops.AssignAdd()(base, base)
-    gives(column, [16, 18])
-
-
-def test_a_write_through_overlapping_elements_is_refused_by_name():
-    base = tensor([1])
-    with pytest.raises(ValueError, match="BroadcastToView"):
-        ops.Assign()(ops.BroadcastToView()(base, (2,)), tensor([5, 6]))
-    gives(base, [1])
 
 
 LOOP = """

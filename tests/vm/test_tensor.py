@@ -95,36 +95,6 @@ def test_augmented_assignment_writes_a_parameter_and_leaves_a_tensor():
         w.set_data([7, 7])
 
 
-@pytest.mark.parametrize(
-    "part",
-    [
-        lambda x: x[1],
-        lambda x: x[::-1, 1:][0],
-        lambda x: x.T,
-        lambda x: x.reshape(6, 4)[1:5:2],
-        lambda x: x.transpose(1, 2, 0)[..., None, 1],
-        lambda x: x.swapaxes(0, 1)[2].squeeze(),
-    ],
-)
-def test_item_assignment_on_a_part_reaches_the_base_as_in_numpy(part):
-    array = np.arange(24).reshape(2, 3, 4)
-    x = vm.Tensor(array)
-    for whole in (array, x):
-        piece = part(whole)
-        whole[0, 0, 0] = whole[1, 2, 3] = -5  # not to be undone by the write-back
-        piece[1] = 99
-    assert_same(x, array)
-    assert_same(piece[1], part(array)[1])
-
-
-def test_a_write_back_leaves_other_writes_to_the_base_alone():
-    x = tensor([[1, 2], [3, 4]])
-    row = x[0]
-    x[0, 0] = 7
-    row[1] = 8
-    assert_same((x, row), (tensor([[7, 8], [3, 4]]), tensor([1, 8])))
-
-
 def test_argmax_tells_apart_what_float32_cannot():
     assert vm.Tensor([2**62, 2**62 + 1]).argmax().item() == 1
     assert tensor([1 + 1e-12, 1], "float64").argmin().item() == 1

@@ -1,12 +1,13 @@
 import dataclasses
+import itertools
 import types
+import weakref
 
 import numpy as np
 import pytest
 from opvm import ops, vm
 from opvm.registry import vm_impl_registry
 from opvm.tools.testing import run_with_mode
-from opvm.vm.tracing.jit import MOST_TRACES
 from support.values import assert_same
 from support.worked import gives, tensor
 
@@ -54,18 +55,41 @@ def test_a_trace_threads_the_monads_and_has_no_effect_itself(capsys):
     assert program.parameters["p"] is p
 
 
-def test_jit_traces_once_for_each_signature():
-    traces = []
+@every_mode
+def test_the_python_of_a_function_runs_once_for_each_call(mode):
+    numbers, kept = itertools.count(1), []
 
+    @run_with_mode
+    def f(x):
+        kept.append(ops.ForiLoop()(0, 2, lambda i, total: total + next(numbers), x))
+        kept[-1][0] += 100
+        return types.SimpleNamespace(y=kept[-1] * 2)
+
+    assert [f(tensor([0]), mode=mode).y.item() for _ in range(2)] == [206, 214]
+    assert [each.item() for each in kept] == [103, 107]
+
+
+@pytest.mark.parametrize(("mode", "squares"), [("kbk", 2), ("graph", 1)])
+def test_the_result_comes_from_the_program(mode, squares):
+    sites = []
+
+    def doubling(site, op, args, run):
+        if site and op.name == "Square":
+            sites.append(site)
+            return vm.Tensor(run(*args).asnumpy() * 2)
+        return run(*args)
+
+    with vm.intercept(doubling):
+        y = vm.jit(lambda x: (ops.Square()(x) + ops.Square()(x)).reshape(1), mode=mode)(tensor(3))
+    assert (y.tolist(), len(sites)) == ([36], squares)
+
+
+def test_a_jitted_function_frees_what_it_drops():
     @vm.jit
-    def f(x, scale=2):
-        traces.append(x.shape)
-        return {"y": [x * scale]}
+    def f(x):
+        return weakref.ref((x + 1).reshape(1)._array.base)() is None
 
-    for values in ([1], [2], [1, 2], [3]):
-        gives(f(tensor(values))["y"][0], np.multiply(values, 2))
-    gives(f(tensor([1]), scale=3)["y"][0], [3])
-    assert traces == [(1,), (2,), (1,)]
+    assert f(tensor([[1]]))
 
 
 @pytest.mark.parametrize(
@@ -116,11 +140,24 @@ def test_seeded_ops_draw_as_they_do_eagerly_wherever_they_were_made():
     assert_same([jitted(), jitted()], [eager(), eager()], exact=True)
 
 
-def test_past_the_cap_it_runs_eagerly_with_one_warning():
-    f = vm.jit(lambda x: x + x.item())
-    with pytest.warns(RuntimeWarning, match="runs eagerly") as caught:
-        assert [f(tensor(i)).item() for i in range(MOST_TRACES + 4)] == list(range(0, 2 * MOST_TRACES + 8, 2))
-    assert len(caught) == 1
+def test_a_kernel_that_answers_differently_each_time_keeps_its_first_answer():
+    numbers, p = itertools.count(1), vm.Parameter(tensor(0))
+    vm_impl_registry.register("Square")(lambda op: lambda x: tensor(next(numbers)))
+    try:
+        with pytest.warns(RuntimeWarning, match="runs eagerly"):
+            assert vm.jit(lambda: ops.AssignAdd()(p, ops.Square()(p)).item())() == p.item() == 1
+    finally:
+        vm_impl_registry.unregister("Square")
+
+
+def test_set_seed_in_a_jitted_function_restarts_the_numbers():
+    def draw():
+        vm.set_seed(3)
+        return ops.UniformReal()((2,))
+
+    assert_same(vm.jit(draw)(), draw(), exact=True)
+    with pytest.warns(RuntimeWarning, match="set_seed"):
+        assert_same(vm.jit(lambda: (draw(), draw()))(), (draw(), draw()), exact=True)
 
 
 def test_a_traced_program_refuses_data_that_goes_the_other_way():
@@ -293,7 +330,8 @@ def nested(x, n):
 
 @pytest.mark.parametrize("mode", ["kbk", "graph"])
 def test_loops_are_real_loops_that_one_trace_serves(mode, tmp_path):
-    assert [vm.jit(collatz, mode=mode)(vm.Tensor(n)) for n in (6, 27, 1)] == [8, 111, 0]
+    for steps in (vm.jit(collatz, mode=mode), vm.trace(collatz, vm.Tensor(6))):
+        assert [steps(vm.Tensor(n)) for n in (6, 27, 1)] == [8, 111, 0]
     x = tensor([1, 2, 3], "int32")
     for loop in (weighted, running, from_zero, nested):
         program = vm.trace(loop, x, vm.Tensor(2))
@@ -326,8 +364,9 @@ def test_a_loop_whose_body_looks_at_data_is_still_right():
     def f(x):
         return ops.ForiLoop()(0, 4, lambda i, v: v * 2 if i % 2 else v + 1, x)
 
-    with pytest.warns(RuntimeWarning, match="runs eagerly"):
-        gives(vm.jit(f)(tensor(0)), 6)
+    gives(vm.jit(f)(tensor(0)), 6)
+    with pytest.raises(RuntimeError, match="traced for the truth"):
+        vm.trace(f, tensor(0))(tensor(0))
 
 
 def test_a_number_from_a_loop_may_go_wherever_a_number_does():
@@ -335,8 +374,9 @@ def test_a_number_from_a_loop_may_go_wherever_a_number_does():
         one = ops.ForiLoop()(0, 2, lambda i, total: total + i, 0)
         return ops.Argmax(one)(x) + vm.Tensor([one], vm.int32)
 
-    with pytest.warns(RuntimeWarning, match="runs eagerly"):
-        gives(vm.jit(f)(tensor([[0, 0, 5]])), [3], "int32")
+    gives(vm.jit(f)(tensor([[0, 0, 5]])), [3], "int32")
+    with pytest.raises(TypeError, match="cannot be traced"):
+        vm.trace(f, tensor([[0, 0, 5]]))
 
 
 @every_mode
@@ -392,8 +432,9 @@ def test_a_seeded_op_that_is_made_in_a_loop_starts_afresh_in_each_round():
     def f(x):
         return ops.ForiLoop()(0, 2, lambda i, total: total + ops.StandardNormal(seed=3)((2,)), x)
 
-    with pytest.warns(RuntimeWarning, match="seeded random op"):
-        assert_same(vm.jit(f)(tensor([0, 0])), ops.StandardNormal(seed=3)((2,)) * 2)
+    assert_same(vm.jit(f)(tensor([0, 0])), ops.StandardNormal(seed=3)((2,)) * 2)
+    with pytest.raises(TypeError, match="seeded random op"):
+        vm.trace(f, tensor([0, 0]))
 
 
 @every_mode

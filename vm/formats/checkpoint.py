@@ -41,7 +41,7 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
                 "\n  ".join([f"{path}: does not fit the program, so nothing was loaded:", *problems])
             )
         for name, cell in into.items():
-            cell._write(dtypes.cast(found[name]._array, cell.dtype))
+            cell.assign_value(wrap(dtypes.cast(found[name]._array, cell.dtype)))
     return found
 
 

@@ -1,27 +1,26 @@
-"""Calls a function through its traces, and gives what the eager function would."""
+"""Runs a function as a program, and gives what the eager function would.
+
+Nothing can tell all that a Python function depends on, so no trace is kept. Each call runs the Python once,
+takes back what its ops did to the caller's tensors, and lets the program do that again.
+"""
 
 import functools
 import types
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import attrs
-
-from ...registry import vm_impl_registry
 from .. import console
 from ..analysis.passes import optimize
 from ..errors import GuardFailed
 from ..values.observer import observer
-from ..values.streams import Stream
-from .fingerprint import cells_in, fingerprint, signature
-from .trace import Trace, Untraceable, name_of, record, tensors_in
-from .tracer import SETS_AN_ATTRIBUTE
+from ..values.tensor import Tensor
+from ..values.trees import leaves
+from .trace import name_of
+from .tracer import Tracer
 
-MOST_TRACES = 8
-"""For one signature. A function that needs more, as one that loops on its data may, runs eagerly."""
-_MOST_SIGNATURES = 256
-_FAILED = object()
+State = Iterable[tuple[Tensor, Any]]
+"""Cells, each with an array."""
 
 
 class Jitted:
@@ -29,10 +28,7 @@ class Jitted:
         if mode not in ("kbk", "graph"):
             raise ValueError(f"jit: `mode` must be 'kbk' or 'graph', but got {mode!r}")
         functools.update_wrapper(self, function, updated=())
-        self._function, self._mode = function, mode
-        self._traces: dict[Hashable, list[Trace] | None] = {}  # None: this signature runs eagerly
-        self._surroundings: Hashable = None
-        self._has_warned = False
+        self._function, self._mode, self._has_warned = function, mode, False
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
@@ -40,80 +36,48 @@ class Jitted:
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         if observer.get():  # inside another trace, it is part of that one
             return self._function(*args, **keywords)
-        if fingerprint(self._function) != self._surroundings or len(self._traces) > _MOST_SIGNATURES:
-            self._traces = {}
+        tracer, printed = Tracer(is_reused=False), []
         try:
-            return self._call(args, keywords)
+            with console.holding_prints() as printed, tracer.listening():
+                result = self._function(*args, **keywords)
+            printed = self._replayed(tracer, result, printed)
+        except BaseException:
+            _restore(tracer.written.values())
+            raise
         finally:
-            self._surroundings = fingerprint(self._function)  # what the function changed itself is no news
-
-    def _call(self, args: Sequence[Any], keywords: dict[str, Any]) -> Any:
-        inputs, firsts = tensors_in((args, keywords)), {}
-        aliases = tuple(firsts.setdefault(id(cell), position) for position, cell in enumerate(inputs))
-        # An op that gets a kernel of the user's may have been folded away before.
-        key = signature((args, keywords)), aliases, tuple(vm_impl_registry.names())
-        traces = self._traces.setdefault(key, [])
-        # A run that fails for any reason is left to Python, which may catch the error or word it better.
-        for trace in traces or ():
-            if (result := _attempt(trace, inputs, Exception)) is not _FAILED:
-                return result
-        if traces is not None:
-            restore_lists = _saved_lists((self._function, args, keywords))
-            try:
-                if len(traces) >= MOST_TRACES:
-                    raise Untraceable(
-                        f"it looks at its data, and has been traced {MOST_TRACES} times for that"
-                    )
-                traces.insert(0, self._traced(args, keywords, aliases))
-                if (result := _attempt(traces[0], inputs, GuardFailed)) is not _FAILED:
-                    return result
-                raise Untraceable("it looks at data that changes within a call, as in the rounds of a loop")
-            except Untraceable as obstacle:
-                restore_lists()
-                self._traces[key] = None
-                self._warn(str(obstacle))
-        before = fingerprint(self._function)
-        try:
-            return self._function(*args, **keywords)
-        finally:
-            if fingerprint(self._function) != before:  # other traces may have baked in what it has set
-                self._traces = {key: None for key, traces in self._traces.items() if traces is None}
-
-    def _traced(self, args: Sequence[Any], keywords: dict[str, Any], aliases: Sequence[int]) -> Trace:
-        trace = record(self._function, args, keywords, aliases)
-        return attrs.evolve(trace, program=optimize(trace.program)) if self._mode == "graph" else trace
-
-    def _warn(self, reason: str) -> None:
-        if reason != SETS_AN_ATTRIBUTE and not self._has_warned:
+            console.emit(*printed)
+        if tracer.obstacle and not self._has_warned:
             self._has_warned = True
-            warnings.warn(f"{name_of(self._function)} runs eagerly: {reason}", RuntimeWarning, stacklevel=4)
+            warnings.warn(f"{name_of(self._function)} runs eagerly: {tracer.obstacle}", RuntimeWarning, 2)
+        return result
+
+    def _replayed(self, tracer: Tracer, result: Any, printed: list[str]) -> list[str]:
+        """Give the tensors in `result` the program's values, and tell what it prints."""
+        if tracer.obstacle:
+            return printed
+        computed = [
+            leaf for leaf in leaves(result) if isinstance(leaf, Tensor) and not tracer.is_captured(leaf)
+        ]
+        program, before = tracer.program(tuple(computed)), tracer.written.values()
+        after = [(cell, cell._array) for cell, _ in before]
+        _restore(before)
+        try:
+            with console.holding_prints() as reprinted:
+                outputs = (optimize(program) if self._mode == "graph" else program)()
+        except GuardFailed:
+            tracer.give_up("it looks at a result that a kernel does not give twice")
+            _restore(after)
+            return printed
+        for tensor, output in zip(computed, outputs):
+            tensor._adopt(output._array)
+        return reprinted
 
 
-def _saved_lists(roots: Any) -> Callable[[], None]:
-    """`self.log += [x]` changes the list before the Cell hears of it, so the tracer cannot take that back."""
-    held = [value for cell in cells_in(roots) for value in vars(cell).values()]
-    saved = [(value, value.copy()) for value in held if isinstance(value, list)]
-
-    def restore() -> None:
-        for value, items in saved:
-            value[:] = items
-
-    return restore
-
-
-def _attempt(trace: Trace, inputs: Sequence[Any], tolerated: type[Exception]) -> Any:
-    """The result of a run, whose prints are held back until it has succeeded."""
-    for stream in trace.own_streams:
-        stream._write(Stream()._array)
-    try:
-        with console.holding_prints() as printed:
-            outputs = trace.program(*inputs)
-    except tolerated:
-        return _FAILED
-    console.emit(*printed)
-    return trace.result_for(inputs, outputs)
+def _restore(state: State) -> None:
+    for cell, array in state:
+        cell._write(array)
 
 
 def jit(function: Callable[..., Any] | None = None, *, mode: str = "kbk") -> Any:
-    """Run `function` as a program, traced once for each signature. Mode "graph" runs the passes first."""
+    """Trace `function` on each call, and run it as a program. Mode "graph" runs the passes first."""
     return functools.partial(jit, mode=mode) if function is None else Jitted(function, mode)

@@ -59,9 +59,15 @@ class StubTensor(Tensor):
 
     @cached_property
     def _array(self) -> NDArray[Any]:
+        if not self._pending:  # a view whose root has been written since
+            return super()._array
         array, self._pending = self._call.force()[self._position]._array, None
         del self._call
         return array
+
+    def _forget(self) -> None:
+        super()._forget()
+        self._pending = None
 
     def stub_sync(self) -> Tensor:
         """Compute the value, and return it as a plain Tensor."""

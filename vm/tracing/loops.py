@@ -7,9 +7,8 @@ from ..console import holding_prints
 from ..limits import allowed
 from ..program import Call, Function, FunctionName, Local
 from ..values.lowering import op
-from ..values.observer import observer
+from ..values.observer import concrete, observer
 from ..values.trees import mapped
-from .numbers import concrete
 from .recording import Recording
 from .tracer import Tracer, described_type, stand_in
 
@@ -20,10 +19,16 @@ class _StateChanges(TypeError):
     """A round gives a state of another type than it got."""
 
 
+def loop_tracer() -> Tracer | None:
+    """The tracer, if it needs a real loop. A trace for one run takes the rounds as they come."""
+    tracer = observer.get()
+    return tracer if isinstance(tracer, Tracer) and tracer.is_reused and not tracer.is_muted else None
+
+
 def while_loop(condition: Step, body: Step, state: Any, peel: bool = True) -> Any:
     """Apply `body` to `state` for as long as `condition` holds."""
-    tracer = observer.get()
-    if not isinstance(tracer, Tracer) or tracer.is_muted:
+    tracer = loop_tracer()
+    if tracer is None:
         return _looped(condition, body, state)
     try:
         steps = {"condition": condition, "body": body}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..values.lowering import op
-from ..values.observer import Symbolic, observer
+from ..values.observer import Symbolic, concrete, observer
 
 
 def _scalar_op(name: str, plain: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[..., Any]:
@@ -69,7 +69,3 @@ class TracedNumber(Symbolic):
     __bool__, __int__, __float__, __index__ = map(_looking, (bool, int, float, operator.index))
     __abs__, __round__, __hash__, __repr__, __format__ = map(_looking, (abs, round, hash, repr, format))
     __xor__, __lshift__, __rshift__ = map(_looking, (operator.xor, operator.lshift, operator.rshift))
-
-
-def concrete(value: Any) -> Any:
-    return value.value if type(value) is TracedNumber else value

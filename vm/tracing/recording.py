@@ -24,6 +24,8 @@ class Recording:
         self.inputs: dict[str, Any] = {}
         self.captured: dict[Any, Local] = {}
         """The values of the outer function that this one uses. They are its leading inputs."""
+        self.writes = 0
+        """How many of its calls so far may write."""
         self._names = Names(["u", "io"] if outer else [])
         self._calls: list[Call] = []
         self._u: Any = Local("u") if outer else U
@@ -74,6 +76,7 @@ class Recording:
             for cell in (*writes, *map(Local, self.inputs)):
                 self.share(cell)
             self._await_reads()
+            self.writes += 1
         is_function = isinstance(callee, Name)
         monads = [self._u] * (writes is not None) + [self._io] * (is_function or callee.io)
         result = self.add(callee, *args, *monads)

@@ -1,24 +1,27 @@
 """Runs a Python function on real values, and records its calls of primitives as a program."""
 
+import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import attrs
 
 from ..builder import Builder
 from ..dispatch import Function as Run
+from ..dispatch import intercept
 from ..errors import Refusal
 from ..names import Names
 from ..primitive import Primitive, Structural
 from ..program import Function, Program
 from ..values.lowering import configured, op
 from ..values.meta import UNKNOWN, is_known
-from ..values.observer import observer
+from ..values.observer import concrete, observer
+from ..values.streams import Stream
 from ..values.tensor import Parameter, Tensor, meta_of, wrap
 from ..values.trees import leaves, mapped
-from .numbers import TracedNumber, concrete
+from .numbers import TracedNumber
 from .recording import Recording
 
 _MISSING = object()
@@ -49,7 +52,8 @@ def stand_in(value: Any) -> Any:
 
 @attrs.frozen
 class _Binding:
-    value: Any  # held, so that its id is not used again
+    keeper: Any
+    """What keeps the value's id from being used again while it is bound."""
     home: Recording
     argument: Callable[[], Any]
 
@@ -57,22 +61,34 @@ class _Binding:
 class Tracer:
     """Both the hook that sees each primitive, and the observer that tensors report to."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_reused: bool) -> None:
+        self.is_reused = is_reused
+        """Whether the program will also run on other data, with no Python beside it."""
         self.recording = self.entry = Recording("main")
         self.obstacle: str | None = None
         """Why no program can stand for the function, if so."""
-        self.written: set[int] = set()
-        self.own_streams: list[Tensor] = []
-        """Those of the seeded ops that the function made itself, which start afresh on each call."""
+        self.written: dict[int, tuple[Any, Any]] = {}
+        """Each written cell that outlives a run of the program, with the array that it held before."""
         self.is_muted = self.has_loops = False
         self.function_names = Names(["main"])
         self.functions: list[Function] = []
         self._cells = Builder()
         self._bindings: dict[int, _Binding] = {}
+        self._as_values: dict[int, int] = {}
+        """The views that the program has only as values, each with the number of writes before it."""
         self._undo: list[dict[Any, Callable[[], None]]] = []
 
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        token = observer.set(self)
+        try:
+            with intercept(self):
+                yield
+        finally:
+            observer.reset(token)
+
     def program(self, result: Any) -> Program:
-        functions = [self.entry.finish(result), *self.functions]
+        functions = [self.entry.finish(self.passed(result, is_output=True)), *self.functions]
         return Program({function.name: function for function in functions}, self._cells.parameters)
 
     def give_up(self, reason: str) -> None:
@@ -90,7 +106,8 @@ class Tracer:
 
     def _before_writing(self, cell: Tensor) -> None:
         root = cell._root()
-        self.written.add(id(root))
+        if self.is_captured(root) or isinstance(root, Stream):
+            self.written.setdefault(id(root), (root, root._array))
         for undo in self._undo:
             undo.setdefault(id(root), lambda array=root._array: root._write(array))
 
@@ -107,11 +124,23 @@ class Tracer:
                 home.share(name)
             return name
 
-        if is_traced(value) or (isinstance(value, tuple) and any(map(is_traced, leaves(value)))):
-            self._bindings.setdefault(id(value), _Binding(value, home, named))
+        is_state = self.is_reused and isinstance(value, tuple) and any(map(is_traced, leaves(value)))
+        if (is_traced(value) or is_state) and not self.is_bound(value):
+            self._set_binding(value, home, named)
         if isinstance(value, tuple | list | dict):
             for i, item in enumerate(value.values() if isinstance(value, dict) else value):
                 self.bind(item, lambda i=i: home.add(op("TupleGetItem"), named(), i), shared)
+
+    def _set_binding(self, value: Any, home: Recording, argument: Callable[[], Any]) -> None:
+        key, bindings, as_values = id(value), self._bindings, self._as_values
+
+        def unbind(_: Any) -> None:  # a tensor that Python has dropped is freed, as in an eager run
+            bindings.pop(key, None)
+            as_values.pop(key, None)
+
+        bindings[key] = _Binding(
+            weakref.ref(value, unbind) if isinstance(value, Tensor) else value, home, argument
+        )
 
     def is_bound(self, value: Any) -> bool:
         return id(value) in self._bindings
@@ -120,15 +149,17 @@ class Tracer:
         """Whether `value` is a tensor that was there before the trace."""
         return isinstance(value, Tensor) and not self.is_bound(value) and value._born < self.entry.started
 
-    def passed(self, value: Any) -> Any:
+    def passed(self, value: Any, is_output: bool = False) -> Any:
         """The argument for `value` itself: its cells go along unread, and may be written where they go."""
+        if is_output and self._is_current(value):
+            return self._bindings[id(value)].argument()
         if self.is_bound(value) and isinstance(value, tuple):
             self._share_items(value)
             return self._argument(value)
         if is_traced(value):
             self.recording.share(self._argument(value))
             return self._argument(value)
-        return self._packed(value, self.passed)
+        return self._packed(value, partial(self.passed, is_output=is_output))
 
     def _share_items(self, items: tuple[Any, ...]) -> None:
         if not self.recording.is_shared(self._argument(items)):
@@ -143,6 +174,8 @@ class Tracer:
                 if is_traced(value)
                 else self._packed(value, lambda v: self._read(v, cells))
             )
+        if self._is_current(value):
+            return self._bindings[id(value)].argument()
         cells.append(self.recording.read(self._argument(value)))
         return cells[-1]
 
@@ -152,9 +185,32 @@ class Tracer:
         items = map(argument, value.values() if isinstance(value, dict) else value)
         return self.recording.add(op("make_list" if isinstance(value, list) else "MakeTuple"), *items)
 
-    def _argument(self, value: Any) -> Any:
-        if self.is_captured(value):
-            return self._cells.parameter(value)
+    def _is_current(self, view: Any) -> bool:
+        """Whether `view` is one that the program has as a value, which no write can have changed since."""
+        if id(view) not in self._as_values or self._bindings[id(view)].home is not self.recording:
+            return False
+        root = view._root()
+        is_private = self.is_bound(root) and not self.recording.is_shared(self._argument(root))
+        return is_private or self._as_values[id(view)] == self.recording.writes
+
+    def _bind_as_view(self, view: Any, home: Recording) -> None:
+        """A program's Reshape and its like give values, so a view that matters as one needs a view op."""
+        selection = view._window.selection
+        for leaf in filter(self.is_bound, filter(is_traced, leaves(selection.rest))):
+            self.read(leaf)  # the layout holds for these values alone
+        base = self._argument(selection.base, home)
+        home.share(base)
+        name = home.add(op("AsStridedView"), base, *view._window.layout())
+        home.share(name)
+        self._set_binding(view, home, lambda: name)
+
+    def _argument(self, value: Any, recording: Recording | None = None) -> Any:
+        if self._as_values.pop(id(value), None) is not None:
+            self._bind_as_view(value, self._bindings[id(value)].home)
+        elif self.is_captured(value):
+            if not (self.is_reused and value._window and value.dtype is value._root().dtype):
+                return self._cells.parameter(value)
+            self._bind_as_view(value, self.entry)  # so that a saved copy keeps it a view of its base
         if not self.is_bound(value):  # a constant, of the function in which it was made
             home, constant = (
                 self.recording,
@@ -162,8 +218,8 @@ class Tracer:
             )
             while home.outer and getattr(value, "_born", 0) < home.started:
                 home = home.outer
-            self._bindings[id(value)] = _Binding(value, home, lambda: constant)
-        return self._reached(self._bindings[id(value)], self.recording)
+            self._set_binding(value, home, lambda: constant)
+        return self._reached(self._bindings[id(value)], recording or self.recording)
 
     def _reached(self, binding: _Binding, recording: Recording) -> Any:
         if binding.home is recording:
@@ -199,7 +255,14 @@ class Tracer:
             raise
         finally:
             observer.reset(token)
-        return result if self.is_muted else self._result(primitive, args, result, name)
+        if self.is_muted:
+            return result
+        result = self._result(primitive, args, result, name)
+        if site is None and primitive.views_eagerly and not primitive.views:
+            self._as_values |= dict.fromkeys(map(id, leaves(result)), self.recording.writes)
+            if isinstance(result, tuple):  # each item goes its own way
+                self._bindings.pop(id(result), None)
+        return result
 
     def _record(self, primitive: Primitive, args: Sequence[Any]) -> Any:
         cells: list[Any] = []
@@ -208,10 +271,8 @@ class Tracer:
         # Reads come first: passing a cell on makes it a shared one.
         read = {i: self._read(arg, cells) for i, arg in enumerate(args) if i not in unread}
         names = [read[i] if i in read else self.passed(arg) for i, arg in enumerate(args)]
-        if primitive.random and primitive.stream._born > self.entry.started:
-            self.own_streams.append(primitive.stream)
-            if self.recording.outer and primitive.stream._born > self.recording.started:
-                self.give_up("it makes a seeded random op anew in each round of a loop")
+        if primitive.random and self.recording.outer and primitive.stream._born > self.recording.started:
+            self.give_up("it makes a seeded random op anew in each round of a loop")
         return self.recording.call(primitive, names, cells, () if primitive.writes else None)
 
     def _result(self, primitive: Primitive, args: Sequence[Any], result: Any, name: Any) -> Any:
@@ -256,9 +317,9 @@ class Tracer:
         self._before_writing(cell)
 
     def setting(self, owner: Any, name: str) -> None:
-        if owner._born > self.entry.started:
+        if not self.is_reused or owner._born > self.entry.started:
             return
-        self.give_up(SETS_AN_ATTRIBUTE)
+        self.give_up("it sets an attribute of a Cell")
         old, attributes = vars(owner).get(name, _MISSING), vars(owner)
         for undo in self._undo:
             restore = (
@@ -268,8 +329,9 @@ class Tracer:
             )
             undo.setdefault((id(owner), name), restore)
 
-
-SETS_AN_ATTRIBUTE = "it sets an attribute of a Cell"
+    def reseeding(self) -> None:
+        if any(isinstance(cell, Stream) for cell, _ in self.written.values()):
+            self.give_up("it calls set_seed after it has drawn random numbers")
 
 
 def _follows_from_types(primitive: Primitive, args: Sequence[Any]) -> bool:

@@ -1,9 +1,8 @@
-"""numpy's indexing, lowered to primitives, and item assignment that reaches the tensor a part came from."""
+"""numpy's indexing, lowered to primitives."""
 
 import operator
-from collections.abc import Callable, Iterator
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,19 +16,7 @@ if TYPE_CHECKING:
     from .tensor import Tensor
 
 
-class Origin(NamedTuple):
-    """How a tensor was taken from `parent`, and how to put a changed one back."""
-
-    parent: Any
-    take: Callable[[Any], Any]
-    put_back: Callable[[Any, Any], Any] | None
-    """None if the part was selected by `index`."""
-    index: Any = None
-
-
 class Indexing:
-    _origin: Origin | None = None
-
     def __len__(self: Any) -> int:
         if not self.shape:
             raise TypeError("a 0-d tensor has no length")
@@ -43,13 +30,12 @@ class Indexing:
 
     def __getitem__(self: Any, index: Any) -> "Tensor":
         if _is_row_number(self, index):
-            rows = _rows(self, index)
-            if rows.shape:
-                return op("Gather")(self, rows, 0)
-            return self._part(lambda x: op("Gather")(x, rows, 0), None, rows)
+            if isinstance(index, Symbolic) or not index.shape:
+                return op("SelectExtView")(self, 0, index)
+            return op("Gather")(self, _rows(self, index), 0)
         index = _plain(index)
         if all(item is None or item is Ellipsis or type(item) in (int, slice) for item in index):
-            return self._part(lambda x: _sliced(x, index), None, index)
+            return _sliced(self, index)
         x, coordinates = _coordinates(self, index)
         return op("GatherNd")(x, coordinates)
 
@@ -59,38 +45,7 @@ class Indexing:
         if as_operand(value) is NotImplemented:
             raise TypeError(f"a tensor's items can be set to numbers or tensors, but got {value!r}")
         # The value is read now, since it may be the very cell that is written.
-        self._set(index, Tensor(value, self.dtype))
-
-    def _part(self, take: Callable[[Any], Any], put_back: Any, index: Any = None) -> "Tensor":
-        part = take(self)
-        if part is not self:  # a user's kernel may hand its input back
-            part._origin = Origin(self, take, put_back, index)
-        return part
-
-    def _set(self, index: Any, value: "Tensor") -> None:
-        """Set items here and in every ancestor, and leave whatever else was written to those."""
-        lineage: list[Any] = [self]
-        while lineage[-1]._origin:
-            lineage.append(lineage[-1]._origin.parent)
-        _store(self, index, value)
-        if len(lineage) == 1:
-            return
-        # The same part is taken anew from the root, changed, and put back step by step.
-        parts = [lineage[-1]]
-        for child in lineage[-2::-1]:
-            parts.append(child._origin.take(parts[-1]))
-        part = parts.pop()
-        _store(part, index, value)
-        for child, ancestor in pairwise(lineage):
-            _, _, put_back, child_index = child._origin
-            whole = parts.pop()
-            if put_back is None:
-                _store(whole, child_index, part)
-            else:
-                op("Assign")(whole, put_back(whole, part))
-            if whole is not ancestor:
-                op("Assign")(ancestor, whole)
-            part = whole
+        _store(self, index, Tensor(value, self.dtype))
 
 
 def _is_row_number(x: Any, index: Any) -> bool:
@@ -165,5 +120,3 @@ def _store(cell: Any, index: Any, value: Any) -> None:
     count = coordinates.size // depth
     updates = op("Reshape")(configured("BroadcastTo", shape=shape)(value), (count, *x.shape[depth:]))
     op("ScatterNdUpdate")(x, op("Reshape")(coordinates, (count, depth)), updates)
-    if x is not cell:
-        op("Assign")(cell, op("Reshape")(x, ()))

@@ -89,15 +89,14 @@ class Methods:
         return configured("BroadcastTo", shape=x.shape)(self)
 
     def is_contiguous(self: Any) -> bool:
-        """False for a transposed or strided part of another tensor. No result depends on it."""
-        return (self._origin is None and self._root() is self) or self._array.flags.c_contiguous
+        """False for a transposed or strided view of another tensor. No result depends on it."""
+        return self._window is None or self._array.flags.c_contiguous
 
     def contiguous(self: Any) -> "Tensor":
         return self if self.is_contiguous() else op("TensorMove")(self)
 
     def reshape(self: Any, *shape: Any) -> "Tensor":
-        shape = _sequence(shape)
-        return self._part(lambda x: op("Reshape")(x, shape), lambda x, part: op("Reshape")(part, x.shape))
+        return op("Reshape")(self, _sequence(shape))
 
     def view(self, *shape: Any) -> "Tensor":
         return self.reshape(*shape)
@@ -116,18 +115,12 @@ class Methods:
         return x.reshape(*x.shape[:start], math.prod(x.shape[start : end + 1]), *x.shape[end + 1 :])
 
     def squeeze(self: Any, axis: Axes = None) -> "Tensor":
-        squeeze = configured("Squeeze", axis=() if axis is None else axis)
-        return self._part(squeeze, lambda x, part: op("Reshape")(part, x.shape))
+        return configured("Squeeze", axis=() if axis is None else axis)(self)
 
     def transpose(self: Any, *axes: Any) -> "Tensor":
         """Permute the axes, or reverse them if none are given."""
-        rank = self.ndim
-        order = tuple(range(rank))[::-1] if axes in ((), (None,), ((),)) else _sequence(axes)
-
-        def put_back(_: Any, part: Any) -> Any:
-            return op("Transpose")(part, sorted(range(rank), key=lambda i: order[i] % rank))
-
-        return self._part(lambda x: op("Transpose")(x, order), put_back)
+        order = tuple(range(self.ndim))[::-1] if axes in ((), (None,), ((),)) else _sequence(axes)
+        return op("Transpose")(self, order)
 
     @property
     def T(self) -> "Tensor":

@@ -24,6 +24,9 @@ class Observer(Protocol):
     def setting(self, owner: Any, name: str) -> None:
         """An attribute of a Cell is about to change."""
 
+    def reseeding(self) -> None:
+        """`set_seed` is about to restart the random numbers."""
+
 
 observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
@@ -32,3 +35,8 @@ class Symbolic:
     """The base of a Python number that stands for a value of the traced program."""
 
     __index__: Any
+    value: bool | int | float
+
+
+def concrete(value: Any) -> Any:
+    return value.value if isinstance(value, Symbolic) else value

@@ -4,9 +4,12 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakValueDictionary
 
 import attrs
 from numpy.typing import NDArray
+
+from .views import Window
 
 
 @attrs.frozen
@@ -22,8 +25,18 @@ class Storage:
 
     _array: NDArray[Any]
     _journals: tuple["_Journal", ...] = ()
+    _window: Window | None = None
+    _views: "WeakValueDictionary[int, Storage] | None" = None
+    """The views that hold a value which was selected from this one's."""
 
     def _write(self, new: NDArray[Any] | Patch) -> None:
+        if window := self._window:
+            window.root._write(window.whole_after(self._array, patched(self._array, new)))
+            return
+        if self._views:
+            for view in list(self._views.values()):
+                view._forget()
+            self._views.clear()
         if isinstance(new, Patch) and self._is_sole_holder():
             for journal in self._journals:
                 journal.before_patch(self._array, new.index)
@@ -35,7 +48,22 @@ class Storage:
 
     def _root(self) -> "Storage":
         """The cell that a write to this one changes."""
-        return self
+        return self._window.root if self._window else self
+
+    def _follow(self) -> None:
+        """Have a view's value dropped at the next write to its root."""
+        root = self._root()
+        views = root._views or vars(root).setdefault("_views", WeakValueDictionary())
+        views[id(self)] = self
+
+    def _adopt(self, array: NDArray[Any]) -> None:
+        """Take the same value, as computed another way. This is no write."""
+        self._array = array
+        if self._window:
+            self._follow()
+
+    def _forget(self) -> None:
+        vars(self).pop("_array", None)
 
     def _is_sole_holder(self) -> bool:
         """Whether a change in place is invisible. numpy's views of the array count as holders too."""

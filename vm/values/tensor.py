@@ -56,6 +56,9 @@ class Tensor(Methods, Operators, Indexing, Storage):
 
     @cached_property
     def _array(self) -> NDArray[Any]:
+        if self._window:
+            self._follow()
+            return self._window.selected_from(self._window.root._array)
         array, self._pending = np.zeros(self.shape, self.dtype.numpy), None
         return array
 
