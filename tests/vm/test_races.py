@@ -152,3 +152,20 @@ def test_a_shuffle_depends_on_its_seed_alone_and_shares_the_parameters():
     first, again, other = ([s.call for s in shuffled(program, seed).sites()] for seed in (1, 1, 2))
     assert first == again != other
     assert shuffled(program, 1).parameters["p"] is program.parameters["p"]
+
+
+def test_a_loop_that_never_runs_has_no_race_between_the_items_of_its_state():
+    def count(x):
+        return ops.ForiLoop()(0, 0, lambda i, pair: (ops.AssignAdd()(pair[0], pair[1]), -pair[1]), (x, x + 1))
+
+    assert vm.verify(vm.trace(count, vm.Tensor(1))) == []
+
+
+def test_dead_code_still_has_a_race_on_one_item():
+    program = parsed("""
+        def main():
+            return 0
+        def never(pair):
+            return AssignAdd(pair[0], 1, U), Load(pair[1], U), Load(pair[0], U)
+    """)
+    assert [(finding.kind, finding.cell) for finding in vm.verify(program)] == [("race", "pair[0]")]

@@ -114,6 +114,7 @@ class Flow:
         reached = set()
         for function in program.functions.values():
             if function.name not in reached:
+                self.is_in_dead_code = function is not program.entry
                 found = list(self._explored(function))
                 self.contexts += found
                 reached.update(context.function.name for context in found)
@@ -266,7 +267,16 @@ class _Activation:
         for writes, cells in enumerate([outcome.reads, outcome.writes]):
             for cell in cells:
                 self.context.accesses.append((site.index, Access(cell, bool(writes), self.is_detached), site))
+        if self.flow.is_in_dead_code and op.name == "TupleGetItem" and not outcome.fault:
+            return self._item(args[0], args[1], outcome.result)
         return outcome.result
+
+    def _item(self, items: Any, index: Any, item: Any) -> Any:
+        """No call tells what dead code is given, so the items of a tuple are taken to be distinct cells."""
+        if not (isinstance(items, Held) and isinstance(item, Held) and type(index) is int):
+            return item
+        cells = (Cell("item", f"{self.context.label(cell)}[{index}]") for cell in items.cells)
+        return Held(item.type, frozenset(cells), item.functions)
 
     def _call(self, callee: Any, args: tuple[Any, ...]) -> Examining:
         result = NEVER
