@@ -17,6 +17,7 @@ from ..base import (
     Number,
     Sample,
     Samples,
+    Undecided,
     call,
     cast,
     dtypes,
@@ -137,11 +138,17 @@ class ScalarToTensor(Moving):
         yield refused("a string is not a number", "x", draw.dtype)
 
 
+def _require_int32(*numbers: Number) -> None:
+    for number in numbers:
+        require(type(number) is not int or -(2**31) <= number < 2**31, f"{number} does not fit in int32")
+
+
 @register
 class ScalarToArray(ScalarToTensor):
     """The number `x` as a 0-d tensor: of float32 for a float, and of int32 for an int."""
 
     def infer(self, x: Number) -> MetaTensor:
+        _require_int32(x)
         return UNKNOWN if x is UNKNOWN else MetaTensor(dtypes.int32 if type(x) is int else type(x), ())
 
     def compute(self, x: Number) -> Array:
@@ -153,16 +160,25 @@ class ScalarToArray(ScalarToTensor):
         yield refused("a string is not a number", "x")
 
 
+def _common_type(numbers: tuple[Number, ...]) -> type:
+    if any(number is UNKNOWN for number in numbers):
+        raise Undecided
+    types = set(map(type, numbers))
+    require(len(types) == 1, f"`x` must hold numbers of one type, but is {numbers}", TypeError)
+    return types.pop()
+
+
 @register
 class TupleToTensor(Moving):
-    """The numbers `x` as a vector of `dtype`."""
+    """The numbers `x` as a vector of `dtype`. Without that, ints give int64 and floats float32."""
 
     kind = tuple
 
-    def infer(self, x: tuple[Number, ...], dtype: DType) -> MetaTensor:
-        return MetaTensor(dtype, (len(x),))
+    def infer(self, x: tuple[Number, ...], dtype: DType | None) -> MetaTensor:
+        return MetaTensor(dtype or _common_type(x), (len(x),))
 
-    def compute(self, x: tuple[Number, ...], dtype: DType) -> Array:
+    def compute(self, x: tuple[Number, ...], dtype: DType | None = None) -> Array:
+        dtype = dtype or dtypes.dtype(_common_type(x))
         # One by one, since a float among them would take the ints through float64.
         return np.array([cast(item, dtype) for item in x], dtype.numpy)
 
@@ -170,6 +186,7 @@ class TupleToTensor(Moving):
     def samples(cls, draw: Draw) -> Samples:
         for x in ((True, False), (7,), (0.5, 2.75, 3.0), (1, 0, 100)):
             yield call(cls.kind(x), draw.dtype)
+        yield call(cls.kind((draw.number(), draw.number())))
         yield refused("a string is not a number", ("x",), draw.dtype)
 
 
@@ -187,10 +204,9 @@ class TupleToArray(Moving):
     dtypes = (dtypes.int32, dtypes.float32)
 
     def infer(self, x: tuple[Number, ...]) -> MetaTensor:
-        if any(item is UNKNOWN for item in x):
-            return UNKNOWN
-        require(len(set(map(type, x))) == 1, f"`x` must hold numbers of one type, but is {x}", TypeError)
-        return MetaTensor(dtypes.int32 if isinstance(x[0], int) else dtypes.float32, (len(x),))
+        is_float = _common_type(x) is float
+        _require_int32(*x)
+        return MetaTensor(dtypes.float32 if is_float else dtypes.int32, (len(x),))
 
     def compute(self, x: tuple[bool | int | float, ...]) -> Array:
         return np.array(x)

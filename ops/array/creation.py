@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     FLOATS,
+    INTS,
     NOT_NEGATIVE,
     UNKNOWN,
     Array,
@@ -17,6 +19,7 @@ from ..base import (
     Ints,
     MetaTensor,
     Number,
+    Role,
     Sample,
     Samples,
     Shape,
@@ -27,12 +30,15 @@ from ..base import (
     dtypes,
     refused,
     register,
+    require,
     require_single,
 )
 from .moving import Moving
 
 Size = Annotated[Ints, NOT_NEGATIVE]
 """A shape, or the length of a vector."""
+Integers = Annotated[np.ndarray, Role(INTS)]
+"""An integer tensor that keeps its dtype."""
 
 
 def _full(shape: Shape, value: Any, dtype: Any) -> Array:
@@ -322,8 +328,10 @@ class OneHot(Moving):
         return on_value.like((*indices.shape[:axis], depth, *indices.shape[axis:]))
 
     def compute(self, indices: Indices, depth: Count, on_value: Array, off_value: Array) -> Array:
-        hot = np.moveaxis(indices[..., None] == np.arange(depth), -1, self.axis)
-        return np.where(hot, on_value.reshape(()), off_value.reshape(()))
+        result = np.full((indices.size, depth), off_value.reshape(()))
+        known = np.flatnonzero((indices >= 0) & (indices < depth))
+        result[known, indices.flat[known]] = on_value.reshape(())
+        return np.moveaxis(result.reshape(*indices.shape, depth), -1, self.axis)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -335,19 +343,28 @@ class OneHot(Moving):
 
 @register
 class OneHotExt(OneHot):
-    """`OneHot` with `num_classes` as its depth, where -1 stands for one more than the greatest index."""
+    """`OneHot` with `num_classes` as its depth, where -1 stands for one more than the greatest index.
+
+    As in MindSpore, the result has the dtype of the indices, which must be able to hold the two values.
+    """
 
     def infer(self, indices: MetaTensor, num_classes: int, *values: MetaTensor) -> MetaTensor:
-        return super().infer(indices, UNKNOWN if num_classes == -1 else num_classes, *values)
+        depth = UNKNOWN if num_classes is UNKNOWN or num_classes == -1 else num_classes
+        return super().infer(indices, depth, *values).like(dtype=indices.dtype)
 
-    def compute(self, indices: Indices, num_classes: int, on_value: Array, off_value: Array) -> Array:
-        depth = int(indices.max(initial=-1)) + 1 if num_classes == -1 else num_classes
+    def compute(self, indices: Integers, num_classes: int, on_value: Array, off_value: Array) -> Array:
+        for name, value in ("on_value", on_value), ("off_value", off_value):
+            held = not dtypes.misfits(value, dtypes.dtype(indices.dtype)).size
+            require(held, f"`{name}` is {value.item()}, which the result's {indices.dtype} cannot hold")
+        depth = int(indices.max(initial=0)) + 1 if num_classes == -1 else num_classes
+        allowed().check_elements(indices.size * depth)
         return super().compute(indices, depth, on_value, off_value)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         on, off = cast(1, draw.dtype), cast(0, draw.dtype)
         for shape in draw.shapes(max_rank=3, empty=False):
-            axis = draw.integer(-1, len(shape))
-            yield call(draw.indices(shape, 4), draw.choice(-1, 4, 6), on, off, axis=axis)
+            axis, indices = draw.integer(-1, len(shape)), draw.indices(shape, 4)
+            indices = cast(indices, draw.dtype) if draw.dtype in INTS else indices
+            yield call(indices, draw.choice(-1, 4, 6), on, off, axis=axis)
         yield refused("the number of classes is negative", draw.indices((2,), 2), -2, on, off)

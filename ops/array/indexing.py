@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from ...vm.limits import allowed
 from ..base import (
     BOOL,
     INTS,
@@ -93,6 +94,7 @@ class Places:
         return _selected(self.shape, self.positions, self.batch)
 
     def read(self, x: Array) -> Array:
+        allowed().check_elements(math.prod(self.selected))  # a mask leaves the size open until now
         return x[self._index(self.positions)] if self.positions else np.broadcast_to(x, self.selected).copy()
 
     def patch(self, x: Array, updates: Array, reduction: str = "none") -> Patch:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     NUMBERS,
     UNKNOWN,
@@ -153,7 +154,9 @@ class MaskedSelect(Op):
         return x.like((UNKNOWN,))
 
     def compute(self, input: Array, mask: Mask) -> Array:
-        return _selected(input, mask)
+        x, stretched = np.broadcast_arrays(input, mask)
+        allowed().check_elements(int(np.count_nonzero(mask)) * (x.size // max(mask.size, 1)))
+        return x[stretched]
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -162,11 +165,6 @@ class MaskedSelect(Op):
         yield call(draw((3, 1)), draw.mask((2, 3, 4)))
         yield call(draw((4,)), np.zeros(4, bool))
         yield refused("the shapes do not broadcast", draw((3,)), draw.mask((4,)))
-
-
-def _selected(x: Array, mask: Array) -> Array:
-    x, mask = np.broadcast_arrays(x, mask)
-    return x[mask]
 
 
 @register
@@ -200,6 +198,12 @@ class MaskedSelectGrad(Gradient):
         yield refused("the gradient is too short", draw((3,)), np.ones(3, bool), draw((2,)))
 
 
+def _coordinates(x: Array) -> Array:
+    """A row for each element that is not zero."""
+    allowed().check_elements(int(np.count_nonzero(x)) * x.ndim)
+    return np.argwhere(x)
+
+
 @register
 class NonZero(Op):
     """The coordinates of the elements that are not zero, a row for each, in row-major order."""
@@ -208,7 +212,7 @@ class NonZero(Op):
         return MetaTensor(dtypes.int64, (UNKNOWN, x.ndim))
 
     def compute(self, input: Array) -> Array:
-        return np.argwhere(input)
+        return _coordinates(input)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -231,7 +235,7 @@ class InnerNonZero(NonZero):
         return MetaTensor(dtypes.int64, (x.ndim, UNKNOWN))
 
     def compute(self, input: Array) -> Array:
-        return np.argwhere(input).T
+        return _coordinates(input).T
 
 
 @register
@@ -242,27 +246,32 @@ class NonZeroExt(NonZero):
         return (MetaTensor(dtypes.int64, (UNKNOWN,)),) * max(x.ndim, 1)
 
     def compute(self, input: Array) -> tuple[Array, ...]:
-        return np.nonzero(np.atleast_1d(input))
+        return tuple(_coordinates(np.atleast_1d(input)).T)
 
 
 @register
 class CountNonZero(Op):
-    """How many elements are not zero along `dims`, or in all if that is empty or None, as int64."""
+    """How many elements are not zero along `dim`, or in all if that is empty or None, as int64.
+
+    MindSpore has two classes of this name, so the axes may be the attribute `dims` instead.
+    """
 
     dims: Ints | None = None
 
-    def axes(self, rank: int) -> tuple[int, ...]:
-        return axes_of(self.dims, rank)[:rank] if self.dims else tuple(range(rank))
+    def axes(self, dim: Ints | None, rank: int) -> tuple[int, ...]:
+        require(not (dim and self.dims), "takes either `dim` or the attribute `dims`")
+        return axes_of(dim or self.dims or range(rank), rank)[:rank]
 
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        axes = self.axes(x.ndim)
+    def infer(self, x: MetaTensor, dim: Ints | None) -> MetaTensor:
+        axes = self.axes(dim, x.ndim)
         return x.like((size for axis, size in enumerate(x.shape) if axis not in axes), dtypes.int64)
 
-    def compute(self, x: Array) -> Array:
-        return np.count_nonzero(x, self.axes(x.ndim))
+    def compute(self, x: Array, dim: Ints | None = None) -> Array:
+        return np.count_nonzero(x, self.axes(dim, x.ndim))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes():
-            yield call(_with_zeros(draw, shape), dims=draw.choice(None, draw.axes(len(shape))))
-        yield refused("the axis is out of range", draw((2, 3)), dims=2)
+            yield call(_with_zeros(draw, shape), draw.choice(None, draw.axes(len(shape))))
+        yield call(_with_zeros(draw, (3, 4, 5)), dims=draw.axes(3))
+        yield refused("the axis is out of range", draw((2, 3)), 2)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     FLOATS,
     INDEX_DTYPES,
@@ -45,7 +46,7 @@ def _dtype_of(*bounds: Real) -> DType:
 
 
 def _count(start: Real, end: Real, step: Real, precision: DType = dtypes.float64) -> int:
-    """How many steps lie before `end`. A last one that only rounding tells from `end` is `end`."""
+    """`ceil((end - start) / step)`. As in MindSpore, floats are rounded to `precision` at every step."""
     if start is UNKNOWN or end is UNKNOWN or step is UNKNOWN:
         return UNKNOWN
     require(step != 0, "the step must not be 0")
@@ -55,10 +56,16 @@ def _count(start: Real, end: Real, step: Real, precision: DType = dtypes.float64
     )
     if isinstance(start + end + step, int):
         return int(-((start - end) // step))
-    count = math.ceil((end - start) / step)
-    last = start + (count - 1) * step
-    is_end = count > 1 and cast(last, precision) == cast(end, precision) and abs(end - last) < abs(step) / 2
-    return count - bool(is_end)
+    with np.errstate(all="ignore"):
+        first, limit, stride = cast((start, end, step), precision)
+        count = (limit - first) / stride
+    require(np.isfinite(count), f"the steps of {step} from {start} to {end} overflow {precision.name}")
+    return math.ceil(count)
+
+
+def _counted_in(x: Array) -> DType:
+    """The precision of a count. A half float would miss steps from 257 or 2,049 on."""
+    return dtypes.promote(dtypes.dtype(x.dtype), dtypes.float32)
 
 
 def _steps(start: Real, step: Real, count: int) -> Array:
@@ -82,7 +89,8 @@ def _bounds(draw: Draw) -> list[tuple[Real, Real, Real]]:
 class Range(Op):
     """`start + i * step` for each `i` before `end` is reached: in int64 for ints, and otherwise in float32.
 
-    `maxlen` sizes MindSpore's buffer, and sets no limit here.
+    There are `ceil((end - start) / step)` numbers. As in MindSpore, floats count them in float32, so that
+    rounding may let `end` itself in; and `maxlen` sets no limit.
     """
 
     maxlen: PositiveInt = 1000000
@@ -134,7 +142,8 @@ class RangeV2(Op):
         return start.like((UNKNOWN,))
 
     def compute(self, start: Array, limit: Array, delta: Array) -> Array:
-        count = _count(start.item(), limit.item(), delta.item(), dtypes.dtype(start.dtype))
+        count = _count(start.item(), limit.item(), delta.item(), _counted_in(start))
+        allowed().check_elements(count)
         return _steps(start.item(), delta.item(), count)
 
     @classmethod
@@ -164,18 +173,17 @@ class RaggedRange(Op):
         return MetaTensor(self.Tsplits, (count + 1,)), starts.like((UNKNOWN,))
 
     def compute(self, starts: Array, limits: Array, deltas: Array) -> tuple[Array, ...]:
-        dtype = dtypes.dtype(starts.dtype)
-        wide = dtypes.float64 if dtype in FLOATS else dtypes.int64
+        precision, is_float = _counted_in(starts), dtypes.dtype(starts.dtype) in FLOATS
+        wide = dtypes.float64 if is_float else dtypes.int64
         starts, limits, deltas = (cast(x, wide).ravel() for x in np.broadcast_arrays(starts, limits, deltas))
         require(deltas.all(), "`deltas` must not hold a 0")
         require(np.isfinite([starts, limits, deltas]).all(), "the ranges must be finite")
-        # The quotient is rounded to the data's dtype, where 0.3 / 0.1 is 3.
-        counts = (
-            np.ceil(cast((limits - starts) / deltas, dtype))
-            if dtype in FLOATS
-            else -((starts - limits) // deltas)
-        )
-        counts = cast(counts, dtypes.int64).clip(0)
+        if is_float:  # the quotient is rounded like the data, where 0.3 / 0.1 is 3
+            counts = np.ceil(cast((limits - starts) / deltas, precision)).clip(0)
+        else:  # in Python's integers, since a span may not fit in 64 bits
+            counts = (-((starts.astype(object) - limits) // deltas)).clip(0)
+        allowed().check_elements(int(min(counts.sum(dtype=np.float64), 2.0**64)))
+        counts = counts.astype(np.int64)
         splits, rows = np.cumsum(np.append(0, counts)), np.repeat(np.arange(len(counts)), counts)
         return splits, starts[rows] + (np.arange(len(rows)) - splits[rows]) * deltas[rows]
 

@@ -1,10 +1,12 @@
 """Ops that repeat elements: broadcasting, tiling and grids."""
 
+import math
 from itertools import zip_longest
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     UNKNOWN,
     AnyArray,
@@ -203,9 +205,11 @@ class RepeatInterleaveTensor(RepeatInterleaveInt):
         self, x: Array, repeats: Indices, dim: int | None = None, output_size: int | None = None
     ) -> Array:
         require((repeats >= 0).all(), "`repeats` must not be negative")
-        y = np.repeat(x, repeats, dim)
-        require(output_size in (None, y.shape[dim or 0]), f"`output_size` must be {y.shape[dim or 0]}")
-        return y
+        x, dim = (x.ravel(), 0) if dim is None or not x.ndim else (x, dim)
+        size = int(np.broadcast_to(repeats, x.shape[dim]).sum(dtype=np.float64))
+        require(output_size in (None, size), f"`output_size` must be {size}")
+        allowed().check_elements(size * max(math.prod(replaced(x.shape, dim)), 1))
+        return np.repeat(x, repeats, dim)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:

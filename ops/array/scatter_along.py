@@ -79,7 +79,7 @@ class ScatterAddWithAxis(ElementScatter):
 class TensorScatterElements(ElementScatter):
     """A copy of `data` with `data[i, indices[i, j]] = updates[i, j]` for `axis` 1, or `+=` or `*=`.
 
-    An update whose index lies past the end is left out.
+    As MindSpore documents, an update whose index lies past the end is left out.
     """
 
     reduction: Reduce = "none"
@@ -102,7 +102,7 @@ class TensorScatterElements(ElementScatter):
 
 @register
 class TensorScatterElementsExt(ElementScatter):
-    """`TensorScatterElements`, with its `reduction` named `reduce`."""
+    """`TensorScatterElements`, with its `reduction` named `reduce`. An index past the end is refused."""
 
     reduce: Reduce = "none"
 

@@ -1,7 +1,10 @@
 """Ops that fold the rows of a tensor that have the same segment id."""
 
+import math
+
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     FLOATS,
     INEXACT,
@@ -121,10 +124,13 @@ def _finite_range(x: Array) -> tuple[float, float]:
     return -largest, largest
 
 
-def _segment_count(ids: Array) -> int:
+def _segment_count(x: Array, ids: Array) -> int:
+    """The number of segments that the rows of `x` are folded into."""
     require((ids[1:] >= ids[:-1]).all(), "`segment_ids` must be sorted")
     require((ids[:1] >= 0).all(), "`segment_ids` must not be negative")
-    return int(ids.max(initial=-1)) + 1
+    count = int(ids.max(initial=-1)) + 1
+    allowed().check_elements(count * max(math.prod(x.shape[1:]), 1))
+    return count
 
 
 def _sizes(ids: Array, rank: int) -> Array:
@@ -145,7 +151,7 @@ class SortedSegments(Segmented):
         return x.like((UNKNOWN, *x.shape[1:]))
 
     def compute(self, input_x: Array, segment_ids: Indices) -> Array:
-        return self.fold(input_x, segment_ids, _segment_count(segment_ids))
+        return self.fold(input_x, segment_ids, _segment_count(input_x, segment_ids))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -220,7 +226,7 @@ class SparseSegmentSum(Op):
         return x.like((UNKNOWN, *x.shape[1:]))
 
     def compute(self, x: Array, indices: Indices, segment_ids: Indices) -> Array:
-        sums = summed_rows(x, indices, segment_ids, _segment_count(segment_ids))
+        sums = summed_rows(x, indices, segment_ids, _segment_count(x, segment_ids))
         return sums / _sizes(segment_ids, x.ndim) ** self.exponent if self.exponent else sums
 
     @classmethod

@@ -1,10 +1,12 @@
 """Cutting regions out of images."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ...vm.values.streams import next_generator
 from ..array.ragged import size_classes
 from ..base import (
@@ -26,14 +28,17 @@ from ..base import (
     Shape,
     Sizes,
     call,
+    double,
     dtypes,
     family,
+    must,
     refused,
     register,
     require,
     require_rank,
     require_shape,
 )
+from ..math.random_laws import normal, uniform
 from .resize import GradientOfFloat32
 from .sampling import Taps, as_float, channels_first, joined, linear, neighbours, pixels, round_away
 
@@ -63,6 +68,7 @@ class Cropping(Op):
     ) -> Shape:
         require(len(shape) == 4, f"the images must have rank 4, but have shape {shape}")
         require((shape[1] > 0) & (shape[2] > 0), f"the images have no pixel (shape {shape})")
+        require((size[0] > 0) & (size[1] > 0), f"the crops have no pixel (size {size})")
         require_rank(1, box_index=box_index)
         require_shape((*box_index.shape, 4), boxes=boxes)
         return (*box_index.shape, *size, shape[3])
@@ -70,7 +76,9 @@ class Cropping(Op):
     def taps(self, sides: Array, length: int, count: int, method: str) -> Taps:
         """For each box, the taps of `count` samples between its two `sides`. "slope" is the derivative."""
         if method == "bilinear_v2":
-            first, last = np.trunc(sides * length).T[..., None].astype(np.float64)
+            first, last = (
+                np.trunc(sides.astype(np.float32) * np.float32(length)).T[..., None].astype(np.float64)
+            )
             extent = np.maximum(last - first + 1, 1)
             return linear(
                 first + np.clip((np.arange(count) + 0.5) * extent / count - 0.5, 0, extent - 1), length
@@ -94,7 +102,8 @@ class CropAndResize(Cropping):
     """Boxes of NHWC images, resized to `crop_size`, as float32. What is outside is `extrapolation_value`.
 
     A box is (y1, x1, y2, x2), where 0 and 1 are the outer centres. "bilinear_v2" instead cuts out the whole
-    pixels `trunc(side * length)`, resizes them with half-pixel centres, and repeats the border.
+    pixels `trunc(side * length)`, found in float32, resizes them with half-pixel centres, and repeats the
+    border.
     """
 
     method: Literal["bilinear", "nearest", "bilinear_v2"] = "bilinear"
@@ -138,6 +147,7 @@ class CropAndResizeGradImage(GradientOfFloat32, Cropping):
         self, grads: MetaTensor, boxes: MetaTensor, box_index: MetaTensor, image_size: Sizes
     ) -> MetaTensor:
         require(self.T in FLOATS, f"`T` must be a float dtype, but is {self.T.name}", TypeError)
+        require_rank(4, grads=grads)
         require_shape(self.crops_shape(image_size, boxes, box_index, grads.shape[1:3]), grads=grads)
         return MetaTensor(self.T, image_size)
 
@@ -170,6 +180,7 @@ class CropAndResizeGradBoxes(GradientOfFloat32, Cropping):
     def infer(
         self, grads: MetaTensor, images: MetaTensor, boxes: MetaTensor, box_index: MetaTensor
     ) -> MetaTensor:
+        require_rank(4, grads=grads)
         require_shape(self.crops_shape(images.shape, boxes, box_index, grads.shape[1:3]), grads=grads)
         return boxes
 
@@ -193,7 +204,7 @@ class CropAndResizeGradBoxes(GradientOfFloat32, Cropping):
 class RegionPooling(Op):
     pooled_height: PositiveInt
     pooled_width: PositiveInt
-    spatial_scale: float
+    spatial_scale: Annotated[float, must("be finite", math.isfinite)]
     sample_num: int = 2
 
     dtypes = FLOATS
@@ -212,8 +223,12 @@ class RegionPooling(Op):
         extent = (last + end_mode - first) * self.spatial_scale
         step = (extent if end_mode else np.maximum(extent, 1)) / bins
         if self.sample_num > 0:
-            return step, np.full(len(sides), self.sample_num)
-        return step, np.maximum(np.ceil(step), 1)
+            return step, np.full(len(sides), self.sample_num, np.float64)
+        # In float32, so that the count is the same whether or not an export has rounded the scale.
+        start, end = np.float32([first, last + end_mode]) * np.float32(self.spatial_scale)
+        count = np.ceil((end - start) / np.float32(bins)).astype(np.float64)
+        require(np.isfinite(count).all(), "`rois` must be finite unless `sample_num` is positive")
+        return step, np.maximum(count, 1)
 
     def taps(self, sides: Array, length: int, bins: int, end_mode: int) -> Taps:
         first = sides[:, :1, None].astype(np.float64)
@@ -231,6 +246,7 @@ class RegionPooling(Op):
         _, down = self.spacing(rois[:, 2::2], self.pooled_height, end_mode)
         _, across = self.spacing(rois[:, 1::2], self.pooled_width, end_mode)
         groups, bins = size_classes(down, across), self.pooled_height * self.pooled_width
+        allowed().check_elements(int(bins * (down * across).sum()), "the grid of samples")
         parts = [self.padded_matrix(shape, rois[group], end_mode) for group in groups]
         if len(parts) == 1:
             return parts[0]
@@ -299,7 +315,8 @@ class ExtractGlimpse(Op):
     """A window of each NHWC image around its offset (y, x), with noise or zeros beyond the image.
 
     `normalized` offsets are in units of the image. `centered` ones are halved and counted from its middle.
-    The window's corner is rounded towards zero. Uniform noise is in [-1, 1), and Gaussian noise is standard.
+    The window's corner is found in float32, and rounded towards zero. Uniform noise is in [-1, 1). Gaussian
+    noise is standard here, and a kernel's may have any mean and spread.
     """
 
     centered: bool = True
@@ -321,15 +338,18 @@ class ExtractGlimpse(Op):
 
     def infer(self, x: MetaTensor, size: Size, offsets: MetaTensor) -> MetaTensor:
         require_rank(4, x=x)
+        require((x.shape[1] > 0) & (x.shape[2] > 0), f"the images have no pixel (shape {x.shape})")
         require_shape((x.shape[0], 2), offsets=offsets)
         return x.like((x.shape[0], *size, x.shape[3]))
 
     def windows(self, x: Array, size: Size, offsets: Array) -> tuple[Array, Array]:
         """The windows, and where they are inside the image."""
+        require(np.isfinite(offsets).all(), "`offsets` must be finite")
         lengths = np.array(x.shape[1:3])
-        centre = offsets.astype(np.float64) * (lengths if self.normalized else 1)
-        centre = (centre + lengths) / 2 if self.centered else centre
-        top, left = (centre - np.array(size) / 2).astype(np.int64).T[..., None, None]
+        centre = offsets.astype(np.float32) * np.float32(lengths if self.normalized else 1)
+        centre = (centre + np.float32(lengths)) / 2 if self.centered else centre
+        corner = (centre - np.float32(size) / 2).clip(-(2.0**62), 2.0**62)
+        top, left = corner.astype(np.int64).T[..., None, None]
         rows, columns = top + np.arange(size[0])[:, None], left + np.arange(size[1])
         near_rows, near_columns = rows.clip(0, lengths[0] - 1), columns.clip(0, lengths[1] - 1)
         inside = (rows == near_rows) & (columns == near_columns)
@@ -351,9 +371,18 @@ class ExtractGlimpse(Op):
         if not self.random:
             return None
         windows, inside = self.windows(x.astype(np.float64), size, offsets)
-        return result.shape == windows.shape and np.array_equal(
-            result[inside].astype(np.float64), windows[inside], equal_nan=True
-        )
+        if result.shape != windows.shape:
+            return False
+        copied = np.array_equal(double(result[inside]), windows[inside], equal_nan=True)
+        return copied and self.is_noise(result[~inside])
+
+    def is_noise(self, values: Array) -> bool:
+        if self.noise == "uniform":
+            return uniform(-1, 1).admits(values)
+        values = double(values)
+        if values.size < 8:  # too few to have a spread
+            return bool(np.isfinite(values).all())
+        return normal(0, 1).admits((values - values.mean()) / values.std())
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -365,4 +394,7 @@ class ExtractGlimpse(Op):
                 yield call(x, size, offsets, noise="zero", **flags)
         size, offsets = np.array([5, 2], np.int32), np.full((1, 2), 0.1, np.float32)
         yield call(draw((1, 3, 4, 2)), size, offsets)
+        for noise in "uniform", "gaussian":  # enough of it to tell its distribution
+            wide = np.array([16, 16], np.int32)
+            yield call(draw((1, 3, 4, 2)), wide, offsets, noise=noise, uniform_noise=noise == "uniform")
         yield refused("the image has too few axes", draw((3, 3)), size, offsets)

@@ -276,7 +276,7 @@ class ResizeLinear1DGrad(ResizeGradient, ResizeLinear1D):
 
 @register
 class ResizeV2(Resize):
-    """Resizes an NCHW tensor to the shape `sizes`. `roi` and `scales` are not read.
+    """Resizes an NCHW tensor to the shape `sizes`. As in MindSpore, `roi` and `scales` mean nothing.
 
     "nearest" takes the pixel at or before the scaled position, and like "linear" it needs a height of 1.
     """

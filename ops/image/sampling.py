@@ -128,9 +128,9 @@ def centres(source: int, target: int, alignment: Alignment, scale: float | None 
     return steps * before / after if alignment == "asymmetric" else (steps + 0.5) * before / after - 0.5
 
 
-def nearest(source: int, target: int, alignment: Alignment, scale: float | None = None) -> Taps:
+def nearest(source: int, target: int, alignment: Alignment) -> Taps:
     """Asymmetric positions are rounded down, and the others to the nearest input, halves up."""
-    index = np.floor(centres(source, target, alignment, scale) + (0 if alignment == "asymmetric" else 0.5))
+    index = np.floor(centres(source, target, alignment) + (0 if alignment == "asymmetric" else 0.5))
     return Taps.clamped(index[:, None], np.ones((target, 1)), source)
 
 

@@ -1,11 +1,13 @@
 """Resizing to a given size or by given factors."""
 
-import math
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+import numpy as np
+
 from ..base import (
     POSITIVE,
+    UNKNOWN,
     Array,
     Draw,
     Forward,
@@ -30,6 +32,16 @@ from .sampling import Taps, centres, resample
 Scales = Annotated[tuple[float, ...], OneOrMany, POSITIVE]
 
 
+def _scaled(length: int, scale: float) -> int:
+    """`floor(length * scale)` in float32, as in MindSpore: 30 times 2.6 is 78, however 2.6 was stored."""
+    if length is UNKNOWN or scale is UNKNOWN:
+        return UNKNOWN
+    with np.errstate(all="ignore"):
+        size = np.float32(length) * np.float32(scale)
+    require(np.isfinite(size), f"a scale of {scale} gives no finite size")
+    return int(size)
+
+
 class Upsample(Resize):
     """Takes either `output_size` or `scales`. Scales set the positions too, unless they keep the size."""
 
@@ -41,7 +53,7 @@ class Upsample(Resize):
         if not scales:
             return output_size or ()
         require(len(scales) == self.spatial_rank, f"`scales` must have {self.spatial_rank} items: {scales}")
-        return [math.floor(length * scale) for length, scale in zip(shape[2:], scales)]
+        return list(map(_scaled, shape[2:], scales))
 
     def all_taps(
         self, shape: Shape, output_size: Size | None, scales: Scales | None, corners: bool
@@ -72,6 +84,10 @@ class Upsample(Resize):
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         rank = cls.spatial_rank
+        if draw.is_main:  # 90 * 0.7 is just below 63 in float64
+            scaled = cls.sample(draw, draw((*[1] * (rank + 1), 90)), (1,) * rank)
+            x, _, _, *rest = scaled.args
+            yield call(x, None, (*[1.0] * (rank - 1), 0.7), *rest, **scaled.attributes)
         yield refused("both a size and scales", draw((2,) * (rank + 2)), (4,) * rank, (2.0,) * rank)
 
 
@@ -97,12 +113,19 @@ class Nearest(Upsample):
     omits = ()
 
     def taps(self, source: int, target: int, scale: float | None = None, corners: bool = False) -> Taps:
-        return sampling.nearest(source, target, "asymmetric", None if target == 2 * source else scale)
+        if scale is None or target == 2 * source:
+            return sampling.nearest(source, target, "asymmetric")
+        # Rounding down decides the element, so this is MindSpore's arithmetic: a product in float32.
+        at = np.arange(target, dtype=np.float32) * (np.float32(1) / np.float32(scale))
+        return Taps.clamped(np.floor(at)[:, None], np.ones((target, 1)), source)
 
 
 @register
 class UpsampleNearest1D(Copying, Nearest):
-    """Element `floor(i / scale)` along the last axis. A size that is kept or doubled has scale 1 or 2."""
+    """Element `floor(i / scale)` along the last axis. A size that is kept or doubled has scale 1 or 2.
+
+    A scale gives the size `floor(size * scale)`. As in MindSpore, both are worked out in float32.
+    """
 
     spatial_rank = 1
 

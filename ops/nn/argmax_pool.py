@@ -28,6 +28,7 @@ from ..base import (
     refused,
     register,
     require_shape,
+    widened,
 )
 from .bins import argmaxima, gathered, scattered
 from .pooling import Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
@@ -190,9 +191,18 @@ class MaxPoolGradWithIndices(MaxPoolGradWithArgmaxV2):
 
 @register
 class MaxPoolWithMask(MaxPoolWithArgmaxV2):
-    """Its mask has a layout of the device's own, and only its gradient reads it. Here it holds positions."""
+    """`MaxPoolWithArgmaxV2`, whose second result is the mask that its gradient reads.
+
+    Here the mask holds positions, and so must a kernel's mask of the same shape. One of another shape is in a
+    layout of the device's own, and must be integers that are not all zero.
+    """
 
     unspecified = (1,)
+
+    def admits(self, result: Any, x: Array) -> bool | None:
+        mask, (_, positions) = np.asarray(result[1]), self.compute(widened(x))
+        works = np.array_equal(mask, positions) if mask.shape == positions.shape else mask.any()
+        return None if works and mask.dtype.kind in "iu" else False
 
 
 @register

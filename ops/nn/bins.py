@@ -110,6 +110,8 @@ def volumes(pools: Pools) -> Array:
 
 
 def sums(x: Array, pools: Pools) -> Array:
+    if not x.size:
+        return np.zeros((*x.shape[: -len(pools)], *(bins.starts.shape[-1] for bins in pools)), x.dtype)
     # Axes that shrink go first, so that no step is larger than both `x` and the result.
     for axis, bins in sorted(_axes(pools), key=lambda each: each[1].starts.shape[-1] > each[1].size):
         x = bins.sum(x, axis)

@@ -20,6 +20,7 @@ from ..base import (
     dtypes,
     refused,
     register,
+    require,
     require_rank,
     require_shape,
 )
@@ -140,7 +141,7 @@ class Conv2D(Conv):
 
 @register
 class Conv3D(Conv):
-    """`Conv2D` over depth, height and width."""
+    """`Conv2D` over depth, height and width, plus a `bias` for each filter if one is given."""
 
     out_channel: PositiveInt
     kernel_size: Steps3D
@@ -153,6 +154,15 @@ class Conv3D(Conv):
     data_format: Format3D = "NCDHW"
 
     rank = 3
+
+    def infer(self, x: MetaTensor, w: MetaTensor, bias: MetaTensor | None) -> MetaTensor:
+        if bias:
+            require_shape((self.out_channel,), bias=bias)
+        return super().infer(x, w)
+
+    def compute(self, x: Array, w: Array, bias: Array | None = None) -> Array:
+        y = super().compute(x, w)
+        return y if bias is None else y + bias[:, None, None, None]
 
 
 @register
@@ -182,6 +192,8 @@ class DepthwiseConv2dNative(Convolving):
 
     def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
         require_rank(4, x=x)
+        channels = x.shape[1]
+        require(self.group == 1 or self.group == channels, f"`group` must be 1 or the {channels} channels")
         require_shape((self.channel_multiplier, x.shape[1], *self.steps(self.kernel_size)), w=w)
         return self.y_type(x, w)
 

@@ -19,6 +19,7 @@ from ..base import (
     dtypes,
     family,
     register,
+    require,
     require_shape,
 )
 from .convolution import Conv2D, Conv3D, Convolving, Dilation3D, Groups, Stride3D
@@ -28,6 +29,11 @@ from .windows import Format3D, Padding, Pads2D, Pads3D, Steps2D, Steps3D
 class ConvGradient(Convolving, Gradient):
     pad_list = None
     dtypes = FLOATS
+
+    def validate(self) -> None:
+        amounts = len(self.pad)
+        fits = not self.pad_list or len(self.pad_list) == amounts
+        require(fits, f"`pad_list` must have {amounts} numbers, but is {self.pad_list}")
 
     @property
     def padding(self) -> Padding:

@@ -50,7 +50,10 @@ class FormatChange(Op):
 
 @register
 class DataFormatDimMap(FormatChange):
-    """For each axis `x` of `dst_format`, its place in `src_format`. This direction is MindSpore's."""
+    """For each axis `x` of `dst_format`, its place in `src_format`. This direction is MindSpore's.
+
+    Axes count modulo 4.
+    """
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         return x

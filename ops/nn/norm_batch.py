@@ -61,7 +61,8 @@ class BatchNorm(Op):
     """`(x - mean) / sqrt(variance + epsilon) * scale + bias` for each channel.
 
     In training it takes the batch's mean and biased variance, and moves `mean` and `variance` towards the
-    batch's mean and unbiased variance by `momentum`. Its last two results are the statistics that it took.
+    batch's mean and unbiased variance by `momentum`. Its last two results are then the batch's mean and
+    biased variance, as BatchNormGrad reads them. The other results after the first are scratch space.
     """
 
     is_training: bool = False
@@ -70,12 +71,15 @@ class BatchNorm(Op):
     data_format: DataFormat = "NCHW"
 
     dtypes = FLOATS
-    unspecified = (1, 2, 3, 4)
     omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     @property
     def writes(self) -> tuple[int, ...]:
         return (3, 4) if self.is_training else ()
+
+    @property
+    def unspecified(self) -> tuple[int, ...]:
+        return (1, 2) if self.is_training else (1, 2, 3, 4)
 
     def infer(
         self, x: MetaTensor, scale: MetaTensor, bias: MetaTensor, mean: MetaTensor, variance: MetaTensor
@@ -305,7 +309,8 @@ class InstanceNorm(Op):
     """Standardises each channel of each sample, then applies `gamma` and `beta`.
 
     `mean` and `variance` move towards the batch's average of the means and of the unbiased variances. As
-    MindSpore documents it, `momentum` weighs their old values, where in BatchNorm it weighs the new.
+    MindSpore documents it, `momentum` weighs their old values, where in BatchNorm it weighs the new. The last
+    two results, which InstanceNormGrad reads, are each mean and each `rstd = 1 / sqrt(variance + epsilon)`.
     """
 
     epsilon: Fraction = 1e-5
@@ -313,8 +318,7 @@ class InstanceNorm(Op):
 
     dtypes = FLOATS
     writes = (3, 4)
-    unspecified = (1, 2)
-    omits = ("huge",)
+    omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     def infer(
         self, x: MetaTensor, gamma: MetaTensor, beta: MetaTensor, mean: MetaTensor, variance: MetaTensor
@@ -332,7 +336,13 @@ class InstanceNorm(Op):
         y = normal * per_channel(gamma, x.ndim) + per_channel(beta, x.ndim)
         new_variance = unbiased(average(variances, (0,)).ravel(), count(x.shape, axes))
         mean = moved(mean, average(means, (0,)).ravel(), 1 - self.momentum)
-        return mean, moved(variance, new_variance, 1 - self.momentum), y, means.ravel(), variances.ravel()
+        return (
+            mean,
+            moved(variance, new_variance, 1 - self.momentum),
+            y,
+            means.ravel(),
+            inverse_deviation(variances, self.epsilon).ravel(),
+        )
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -340,3 +350,36 @@ class InstanceNorm(Op):
             settings = draw.choice({}, {"epsilon": 0.1, "momentum": 0.75})
             yield call(draw(shape), *sample_vectors(draw, shape[1]), **settings)
         yield refused("there are 3 channels and 2 statistics", draw((2, 3, 4)), *sample_vectors(draw, 2))
+
+
+@register
+class InstanceNormGrad(Gradient):
+    """The gradients of InstanceNorm's `x`, `gamma` and `beta`, from the means and `rstd` that it returned.
+
+    `epsilon` is already part of `rstd`, and `momentum` concerns only the running statistics.
+    """
+
+    epsilon: Fraction = 0.0
+    momentum: Fraction = 0.1
+
+    of = InstanceNorm
+    wrt = (0, 1, 2)
+    omits = ("special", "huge")
+
+    def infer(
+        self, dy: MetaTensor, x: MetaTensor, gamma: MetaTensor, mean: MetaTensor, rstd: MetaTensor
+    ) -> tuple[MetaTensor, ...]:
+        require_min_rank(3, x=x)
+        require_channels(x, 1, gamma=gamma)
+        require_shape((x.shape[0] * x.shape[1],), mean=mean, rstd=rstd)
+        require_shape(x.shape, dy=dy)
+        return x, gamma, gamma
+
+    def compute(self, dy: Array, x: Array, gamma: Floats, mean: Floats, rstd: Floats) -> tuple[Array, ...]:
+        axes = tuple(range(2, x.ndim))
+        mean, rstd = (each.reshape(x.shape[:2] + (1,) * len(axes)) for each in (mean, rstd))
+        return Standardised.at(x, mean, rstd, axes, (0, *axes)).gradients(dy, per_channel(gamma, x.ndim))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, *forward.args[:2], *forward.y[1:], **forward.op.attributes)

@@ -21,6 +21,7 @@ from ..base import (
     Samples,
     Shape,
     call,
+    double,
     family,
     refused,
     register,
@@ -102,6 +103,8 @@ class Recurrent(Op):
 
     def validate(self) -> None:
         require(self.proj_size < self.hidden_size, "`proj_size` must be less than `hidden_size`")
+        drops = self.dropout > 0 and self.num_layers > 1
+        require(not drops, "`dropout` between layers is not supported: use one LSTM a layer, and Dropout")
 
     @property
     def directions(self) -> tuple[int, ...]:
@@ -154,7 +157,9 @@ class LSTM(Recurrent):
     """The outputs and the last `h` and `c` of an LSTM over `x`, which is (time, batch, features).
 
     As on MindSpore's CPU, `w` holds all input matrices, all hidden matrices, all projections and then one
-    bias for each cell, with the gates in the order i, f, g, o; and `dropout` is not applied.
+    bias for each cell, with the gates in the order i, f, g, o. `dropout` acts only between layers, and is
+    refused there. The last two results are in a layout of the device's own: the `reserve`, which only that
+    device's LSTMGrad can read, and the state of its random numbers.
     """
 
     unspecified = (3, 4)
@@ -166,6 +171,12 @@ class LSTM(Recurrent):
         y, traces = self.run(x, h, c, w)
         last_h, last_c = np.stack([each.h[-1] for each in traces]), np.stack([each.c[-1] for each in traces])
         return y, last_h, last_c, np.zeros((1, 1)), np.zeros((1, 1))
+
+    def admits(self, result: Any, *args: Array) -> bool | None:
+        """In no layout does a `reserve` of nothing but NaN stand for a run that gave numbers."""
+        y, reserve = double(result[0]), double(np.asarray(result[3]))
+        is_lost = reserve.size and np.isnan(reserve).all() and not np.isnan(y).any()
+        return False if is_lost else None
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

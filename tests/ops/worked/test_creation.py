@@ -104,3 +104,24 @@ def test_a_wrapped_diagonal_starts_again_after_a_gap():
 @pytest.mark.parametrize(("rows", "columns", "shape"), [(-1, -1, (3, 3)), (-1, 5, (2, 5)), (4, -1, (4, 3))])
 def test_an_open_size_is_the_least_that_holds_the_band(rows, columns, shape):
     assert ops.MatrixDiagV3()(tensor([1, 2]), 1, rows, columns, tensor(0)).shape == shape
+
+
+def test_one_hot_ext_has_the_dtype_of_its_indices():
+    indices = tensor([1, 0], "int32")
+    gives(ops.OneHotExt()(indices, 2, tensor(5), tensor(-1)), [[-1, 5], [5, -1]], "int32")
+    with pytest.raises(ValueError, match=r"`on_value` is 0\.5, which the result's int32 cannot hold"):
+        ops.OneHotExt()(indices, 2, tensor(0.5), tensor(0))
+
+
+def test_a_tuple_without_a_dtype_takes_that_of_its_numbers():
+    for numbers, dtype in ((1, BIG), "int64"), ((0.5, 2.0), "float32"), ((True, False), "bool"):
+        gives(ops.TupleToTensor()(numbers), numbers, dtype)
+    for numbers in (), (1, 2.5):
+        with pytest.raises(TypeError, match="numbers of one type"):
+            ops.TupleToTensor()(numbers)
+
+
+def test_an_int_does_not_wrap_on_its_way_to_an_array():
+    for op, x in (ops.TupleToArray(), (1, 2**31)), (ops.ScalarToArray(), 2**31):
+        with pytest.raises(ValueError, match="2147483648 does not fit in int32"):
+            op(x)

@@ -94,3 +94,10 @@ def test_nan_is_not_zero_but_negative_zero_is():
     gives(ops.InnerNonZero()(x), [[0, 0, 1], [1, 2, 0]], "int64")
     gives(ops.CountNonZero()(x), 3, "int64")
     gives(ops.CountNonZero(-1)(x), [2, 1], "int64")
+
+
+def test_count_nonzero_takes_its_axes_as_an_argument_too():
+    x = tensor([[1, 0, 4], [0, 3, 0]])
+    gives(ops.CountNonZero()(x, 1), [2, 1], "int64")
+    with pytest.raises(ValueError, match="either `dim` or the attribute `dims`"):
+        ops.CountNonZero(0)(x, 1)

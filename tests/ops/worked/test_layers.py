@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from opvm import ops
 from support.values import assert_same
 from support.worked import covers, gives, tensor
@@ -31,3 +32,9 @@ def test_dense_with_one_row_of_weights_drops_the_last_axis():
 def test_in_top_k_admits_ties_but_no_unknown_label_and_no_nan():
     x, labels = tensor([[1, 1], [2, 1], [2, 1], [2, np.nan]]), tensor([1, 1, -2, 0], "int32")
     gives(ops.InTopK(1)(x, labels), [True, False, False, False], "bool")
+
+
+def test_an_lstm_refuses_the_dropout_that_it_would_leave_out():
+    assert ops.LSTM(1, 2, 1, True, False, 0.5).dropout == 0.5  # one layer has no place for it
+    with pytest.raises(ValueError, match="`dropout` between layers is not supported"):
+        ops.LSTM(1, 2, 2, True, False, 0.5)

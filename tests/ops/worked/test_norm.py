@@ -111,3 +111,12 @@ def test_a_second_gradient_lets_the_statistics_vary_with_x(op, first):
 
 def test_batch_norm_ext_trains_without_running_statistics():
     gives(ops.BatchNormExt()(tensor([[1], [5]]), training=True)[0], [[-1], [1]])
+
+
+@covers("InstanceNormGrad")
+def test_instance_norm_hands_its_gradient_the_reciprocal_deviation():
+    x, gamma = tensor([[[0, 1]]]), tensor([2])
+    _, *saved = ops.InstanceNorm(0.75)(x, gamma, tensor([0]), tensor([0]), tensor([1]))
+    assert_same(tuple(saved), (tensor([0.5]), tensor([1])))
+    gradients = ops.InstanceNormGrad()(tensor([[[8, 0]]]), x, gamma, *saved)
+    assert_same(gradients, (tensor([[[6, -6]]]), tensor([-4]), tensor([8])))

@@ -271,3 +271,16 @@ def test_attributes_are_read_in_the_forms_that_files_have():
     gives(ops.MaxPoolWithArgmaxV2(3, argmax_type=3)(x)[1], lifted([8], 4), "int32")
     up = ops.Conv3DTranspose(1, 1, 1, pad_mode="pad", stride=(1, 1, 2, 2, 2), output_padding=(0, 0, 1, 1, 1))
     assert up(image([1], 5), image([1], 5)).shape == (1, 1, 2, 2, 2)
+
+
+def test_conv3d_adds_a_bias_to_each_filter():
+    x, w = tensor([[[[[1, 2]]]]]), tensor(np.reshape([1, 10], (2, 1, 1, 1, 1)))
+    gives(ops.Conv3D(2, 1)(x, w, tensor([100, 200])), [[[[[101, 102]]], [[[210, 220]]]]])
+
+
+def test_an_attribute_that_a_convolution_cannot_follow_is_refused():
+    with pytest.raises(ValueError, match="`pad_list` must have 4 numbers"):
+        ops.Conv2DBackpropFilter(1, 1, "pad", pad_list=(1, 2))
+    ones = tensor(np.ones((1, 4, 1, 1)))
+    with pytest.raises(ValueError, match="`group` must be 1 or the 4 channels"):
+        ops.DepthwiseConv2dNative(1, 1, group=2)(ones, ones)
