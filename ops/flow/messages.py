@@ -1,7 +1,6 @@
 """Text that a program builds as it runs, and the errors that it raises with it."""
 
 import re
-import string
 from typing import Any
 
 from ...vm.errors import REFUSALS
@@ -9,6 +8,8 @@ from ...vm.values.monads import Monad
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import mapped
 from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, dtypes, refusal, refused, register, require
+
+_PLAIN_FIELD = re.compile(r"{{|}}|{\d*(![rsa])?(:(?![^{}]*\d{4})[^{}]*)?}")
 
 
 def _shown(value: Any) -> Any:
@@ -41,12 +42,14 @@ class Format(Text):
 
     def compute(self, template: Any, *values: Any) -> str:
         require(isinstance(template, str), "`template` must be a string", TypeError)
-        for _, field, style, _ in string.Formatter().parse(template):
-            # A file must not reach into Python's objects, or ask for a gigabyte of padding.
-            is_plain = re.fullmatch(r"\d*", field or "") and not re.search(r"\d{4}|{", style or "")
-            if not is_plain:
-                raise refusal(f"`template` has a field that is not supported: {template!r}")
-        return template.format(*_shown(values))
+        # A file must not reach into Python's objects, or ask for a gigabyte of padding.
+        is_plain = not re.search(r"[{}]", _PLAIN_FIELD.sub("", template))
+        require(is_plain, f"`template` has a field that is not supported: {template!r}")
+        shown = _shown(values)
+        try:
+            return template.format(*shown)
+        except (TypeError, ValueError, IndexError, OverflowError) as error:  # how `format` refuses
+            raise refusal(f"`template` does not fit the values: {error}") from None
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

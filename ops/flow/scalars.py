@@ -70,6 +70,46 @@ class BitBinary(ScalarBinary):
 
     dtypes = (dtypes.int64,)
 
+    def compute(self, x: Any, y: Any) -> Any:
+        return super().compute(convert(x, bool | int, "x"), convert(y, bool | int, "y"))
+
+
+class Shift(BitBinary):
+    def compute(self, x: Any, y: Any) -> Any:
+        count = scalar(y, "y")
+        require(count is UNKNOWN or 0 <= count < 64, f"`y` must be in [0, 64), but is {count}")
+        return super().compute(x, y)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(37 * draw.number(), y) for y in (0, 1, 5))
+        yield refused("the count is negative", 1, -1)
+
+
+class Logical(ScalarBinary):
+    """`function` of the truth of two numbers."""
+
+    dtypes = dtypes.BOOL
+
+    def compute(self, x: Any, y: Any) -> Any:
+        return super().compute(scalar(x, "x") != 0, scalar(y, "y") != 0)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(x, y) for x in (False, True) for y in (False, True))
+        yield refused("a string is not a number", "x", True)
+
+
+class Division(ScalarBinary):
+    def compute(self, x: Any, y: Any) -> Any:
+        require(scalar(y, "y") != 0, "`y` must not be 0")
+        return super().compute(x, y)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield refused("the divisor is 0", draw.number(), 0)
+
 
 def _power(x: Real, y: Real) -> Real:
     if isinstance(x, int) and isinstance(y, int) and y >= 0:
@@ -112,21 +152,21 @@ class ScalarMul(ScalarBinary):
 
 
 @register
-class ScalarDiv(ScalarBinary):
+class ScalarDiv(Division):
     """`x / y`, a float. A divisor of 0 is refused."""
 
     function = operator.truediv
 
 
 @register
-class ScalarFloorDiv(ScalarBinary):
+class ScalarFloorDiv(Division):
     """`x / y`, rounded down. A divisor of 0 is refused."""
 
     function = operator.floordiv
 
 
 @register
-class ScalarMod(ScalarBinary):
+class ScalarMod(Division):
     """`x % y`, which has the sign of `y`. A divisor of 0 is refused."""
 
     function = operator.mod
@@ -226,6 +266,48 @@ class bit_or(BitBinary):
 
 
 @register
+class bit_xor(BitBinary):
+    """`x ^ y`."""
+
+    function = operator.xor
+
+
+@register
+class bit_left_shift(Shift):
+    """`x << y`."""
+
+    function = operator.lshift
+
+
+@register
+class bit_right_shift(Shift):
+    """`x >> y`."""
+
+    function = operator.rshift
+
+
+@register
+class bool_and(Logical):
+    """Whether both `x` and `y` are true."""
+
+    function = operator.and_
+
+
+@register
+class bool_or(Logical):
+    """Whether `x` or `y` is true."""
+
+    function = operator.or_
+
+
+@register
+class bool_eq(Logical):
+    """Whether `x` and `y` are both true or both false."""
+
+    function = operator.eq
+
+
+@register
 class ScalarUadd(ScalarUnary):
     """`+x`."""
 
@@ -271,8 +353,9 @@ class ScalarCast(ScalarUnary):
 
     dtypes = (dtypes.bool_, dtypes.int64, dtypes.float64)
 
-    def compute(self, x: Any, dtype: Any) -> Any:
+    def compute(self, x: Any, dtype: DType) -> Any:
         x, dtype = scalar(x, "x"), convert(dtype, DType, "dtype")
+        require(x is UNKNOWN or dtype.kind in "bfc" or math.isfinite(x), f"{x} is not an integer")
         return x if x is UNKNOWN else cast(x, dtype).item()
 
     @classmethod
@@ -285,7 +368,7 @@ class ScalarCast(ScalarUnary):
 class DtypeToEnum(Structural, Op):
     """The integer that stands for `dtype` in a graph. The names serve MindSpore's messages."""
 
-    def compute(self, op_name: Any, arg_name: Any, dtype: Any) -> int:
+    def compute(self, op_name: Any, arg_name: Any, dtype: DType) -> int:
         return convert(dtype, DType, "dtype").type_id
 
     @classmethod

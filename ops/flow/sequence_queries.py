@@ -112,13 +112,22 @@ class SequenceZerosLike(SequenceOp):
         return mapped(zero, sequence(items))
 
 
+def _have_an_order(x: Any, y: Any) -> bool:
+    if isinstance(x, tuple | list) and type(x) is type(y):
+        return next((_have_an_order(a, b) for a, b in zip(x, y) if a != b), True)
+    return any(isinstance(x, kind) and isinstance(y, kind) for kind in (int | float, str))
+
+
 class Comparison(SequenceOp):
     """Compares two sequences as Python does: by the first items that differ, and then by length."""
 
     holds: Callable[[Any, Any], bool]
 
     def compute(self, x: Any, y: Any) -> Any:
-        return type(self).holds(_values(x, "x"), _values(y, "y"))
+        x, y = _values(x, "x"), _values(y, "y")
+        is_valid = type(self).holds is operator.eq or _have_an_order(x, y)
+        require(is_valid, "the first items that differ cannot be compared", TypeError)
+        return type(self).holds(x, y)
 
     @classmethod
     def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:

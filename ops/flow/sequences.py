@@ -44,7 +44,9 @@ def _position(items: Any, index: Any) -> int:
 
 def _slice(start: Any, stop: Any, step: Any) -> slice:
     bounds = {"start": start, "stop": stop, "step": step}
-    return slice(*(bound if bound is None else integer(bound, name) for name, bound in bounds.items()))
+    start, stop, step = (bound if bound is None else integer(bound, name) for name, bound in bounds.items())
+    require(step != 0, "`step` must not be 0")
+    return slice(start, stop, step)
 
 
 class SequenceOp(Structural, Op):
@@ -100,8 +102,11 @@ class make_range(SequenceOp):
     """The tuple of Python's `range` of one, two or three ints."""
 
     def compute(self, *bounds: Any) -> Any:
-        numbers = range(*(integer(bound, "bounds") for bound in bounds))
-        allowed().check_elements(len(numbers))
+        require(1 <= len(bounds) <= 3, f"takes one, two or three ints, but got {len(bounds)}", TypeError)
+        bounds = tuple(convert(bound, int, "bounds") for bound in bounds)
+        require(0 not in bounds[2:], "the step must not be 0")
+        numbers = range(*bounds)
+        allowed().check_elements(-((numbers.start - numbers.stop) // numbers.step))  # `len` may overflow
         return tuple(numbers)
 
     @classmethod
@@ -241,7 +246,7 @@ class SequenceMul(SequenceOp):
     """`items`, `count` times over."""
 
     def compute(self, items: Any, count: Any) -> Any:
-        items, count = sequence(items), integer(count, "count")
+        items, count = sequence(items), convert(count, int, "count")
         allowed().check_elements(len(items) * count)
         return items * count
 
@@ -267,8 +272,11 @@ class SequenceSliceSetItem(SequenceOp):
     """A copy of `items` with `values` in the place of `items[start:stop:step]`."""
 
     def compute(self, items: Any, values: Any, start: Any, stop: Any, step: Any) -> Any:
-        changed = list(sequence(items))
-        changed[_slice(start, stop, step)] = list(sequence(values, "values"))
+        changed, values, part = list(sequence(items)), sequence(values, "values"), _slice(start, stop, step)
+        count = len(changed[part])
+        fits = part.step in (None, 1) or len(values) == count
+        require(fits, f"a slice with a step needs {count} `values`, but got {len(values)}")
+        changed[part] = values
         return type(items)(changed)
 
     @classmethod

@@ -2,21 +2,24 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...vm.signature import signature_of
 from ...vm.values.streams import next_generator
 from ...vm.values.trees import mapped
 from ..base import (
     FLOATS,
+    INTS,
     ONLY_PLAIN,
     Array,
     Count,
     Draw,
     MetaTensor,
     Op,
+    Role,
     Sample,
     Samples,
     Shape,
@@ -27,6 +30,9 @@ from ..base import (
 )
 from .random_laws import Categorical, Law
 
+Seed = Annotated[NDArray[Any], Role(INTS, numbers=True)]
+"""A seed or an offset: an int, or an integer tensor of one element."""
+
 MANY = (40, 100)
 """The shape of a sample that is large enough to show a wrong distribution."""
 
@@ -35,6 +41,9 @@ def seeded_generator(*numbers: Array | int) -> "np.random.Generator":
     """The generator that depends on nothing but these integers."""
     for number in numbers:
         require(np.size(number) == 1, f"a seed or an offset is one number, but got shape {np.shape(number)}")
+        require(
+            np.asarray(number).dtype.kind in "iu", f"a seed or an offset is an int, not {number}", TypeError
+        )
     return np.random.default_rng([int(np.asarray(number).item()) % 2**64 for number in numbers])
 
 

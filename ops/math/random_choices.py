@@ -27,9 +27,8 @@ from ..base import (
     require_min_rank,
     require_rank,
 )
-from .random_base import Random, SeedArguments, SeedsFirst, TwoSeeds, sampled, seeded_generator
+from .random_base import Random, Seed, SeedArguments, SeedsFirst, TwoSeeds, sampled, seeded_generator
 from .random_laws import Categorical, looks_uniform, wide
-from .random_stateless import Seed
 
 
 def _picks_type(weights: MetaTensor, count: int, dtype: DType, replacement: bool = True) -> MetaTensor:

@@ -10,18 +10,29 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ..base import Array, MetaTensor, cast, require
+from ..base import Array, MetaTensor, cast, dtypes, require
 
 Parameter = Array | float
+_NEVER = 1e-20
+
+
+def _limit(count: int) -> float:
+    """How far the distribution function of so many honest draws strays, but for once in 1e12."""
+    return 4 / math.sqrt(count) + 0.01  # the 0.01 is for a parameter that a kernel has rounded
+
+
+def ranges_look_uniform(low: Array, high: Array) -> bool:
+    """`looks_uniform` for draws of which each is only known to lie from `low` to `high`."""
+    if not low.size:
+        return True
+    middles = (np.arange(low.size) + 0.5) / low.size
+    gap = max((np.sort(low, axis=None) - middles).max(), (middles - np.sort(high, axis=None)).max())
+    return bool(gap < _limit(low.size))
 
 
 def looks_uniform(values: Array) -> bool:
     """Whether these could be independent draws from [0, 1]. Honest draws fail less than once in 1e12."""
-    ordered = np.sort(values[~np.isnan(values)], axis=None)
-    if not ordered.size:
-        return True
-    gap = abs(ordered - (np.arange(ordered.size) + 0.5) / ordered.size).max()
-    return bool(gap < 4 / math.sqrt(ordered.size) + 0.02)  # the 0.02 is for rounding to bfloat16
+    return ranges_look_uniform(values, values)
 
 
 def steps_look_uniform(below: Array, up_to: Array) -> bool:
@@ -31,28 +42,81 @@ def steps_look_uniform(below: Array, up_to: Array) -> bool:
     return looks_uniform(below + jitter * (up_to - below))
 
 
-@attrs.frozen
-class Law:
-    """A distribution, whose parameters broadcast to the shape of the result."""
+def _around(result: Array) -> tuple[Array, Array]:
+    """The ends of the range of numbers that each element may have been rounded from, in either direction."""
+    values = wide(result)
+    if dtypes.dtype(result.dtype).kind != "f":
+        return values, values
+    from ml_dtypes import finfo
 
-    draw: Callable[["np.random.Generator", MetaTensor], Any]
+    limits = finfo(result.dtype)
+    held = np.clip(values, float(limits.min), float(limits.max))
+    rounding = 2 * abs(held) * float(limits.eps) + float(limits.tiny)
+    return np.minimum(values, held - rounding), np.maximum(values, held + rounding)
+
+
+def _scipy(name: str) -> Any:
+    import scipy.stats
+
+    return getattr(scipy.stats, name)
+
+
+Draws = Callable[["np.random.Generator", MetaTensor], Any]
+
+
+@attrs.frozen
+class Continuous:
+    """`location + scale * z`, where `z` has the standard distribution with these further parameters.
+
+    All parameters broadcast to the shape of the result.
+    """
+
+    draw: Draws
     scipy_name: str
-    scipy_arguments: tuple[Parameter, ...]
+    location: Parameter = 0.0
+    scale: Parameter = 1.0
+    parameters: tuple[Parameter, ...] = ()
 
     def admits(self, result: Array) -> bool:
-        import scipy.stats
+        family, (low, high) = _scipy(self.scipy_name), _around(result)
+        # Adding the location rounds too, and in a half float so may the location itself.
+        slack = abs(self.location - wide(cast(self.location, dtypes.dtype(result.dtype))))
+        slack = np.nan_to_num(slack, posinf=0) + abs(self.location) * 2.0**-23
+        low, high, scale = np.broadcast_arrays(
+            low - slack - self.location, high + slack - self.location, self.scale
+        )
+        with np.errstate(all="ignore"):
+            low, high = low / scale, high / scale  # a scale of 0 sends them to both ends, or both to one
+        least, most = family.support(*self.parameters)
+        below, up_to = family.cdf(low, *self.parameters), family.cdf(high, *self.parameters)
+        # Where the support has no end, it is taken to end where no honest draw gets to.
+        inside = np.where(np.isfinite(least), high >= least, up_to > _NEVER) & np.where(
+            np.isfinite(most), low <= most, family.sf(low, *self.parameters) > _NEVER
+        )
+        has_law = np.isfinite(self.location + scale)  # with a parameter that is not finite, anything goes
+        return bool(inside[has_law].all()) and ranges_look_uniform(below[has_law], up_to[has_law])
 
-        family, values = getattr(scipy.stats, self.scipy_name), result.astype(np.float64)
-        low, high = family.support(*self.scipy_arguments)
-        discrete = hasattr(family, "pmf")
-        rounding = 0 if discrete else abs(values) * 2.0 ** (-7 if result.itemsize == 2 else -22)
-        if not np.isfinite(values).all() or ((values + rounding < low) | (values - rounding > high)).any():
+
+@attrs.frozen
+class Discrete:
+    """A distribution of integers, whose parameters broadcast to the shape of the result."""
+
+    draw: Draws
+    scipy_name: str
+    parameters: tuple[Parameter, ...]
+
+    def admits(self, result: Array) -> bool:
+        law, values, (low, high) = _scipy(self.scipy_name)(*self.parameters), wide(result), _around(result)
+        if not (values == np.floor(values)).all():
             return False
-        up_to = family.cdf(values, *self.scipy_arguments)
-        if not discrete:
-            return looks_uniform(up_to)
-        whole = bool((values == np.floor(values)).all())
-        return whole and steps_look_uniform(family.cdf(values - 1, *self.scipy_arguments), up_to)
+        if (high - low > 2).any():  # the dtype cannot hold every integer of this size
+            least, most = law.support()
+            inside = (high >= least) & (low <= most)
+            return bool(inside.all()) and ranges_look_uniform(law.cdf(low - 1), law.cdf(high))
+        return bool(law.pmf(values).all()) and steps_look_uniform(law.cdf(values - 1), law.cdf(values))
+
+
+Law = Continuous | Discrete
 
 
 def wide(parameter: Parameter) -> Array:
@@ -68,70 +132,79 @@ def _checked(parameter: Parameter, holds: Callable[[Array], Array], rule: str) -
 
 def uniform(low: float, high: float) -> Law:
     """From `low` up to, but without, `high`."""
+    require(math.isfinite(high - low), f"the range from {low} to {high} must be finite")
     require(low <= high, f"the range from {low} to {high} is reversed")
 
     def draw(rng: "np.random.Generator", result: MetaTensor) -> Array:
         values = cast(rng.uniform(low, high, result.shape), result.dtype)
         return np.where(values == cast(high, result.dtype), cast(low, result.dtype), values)  # rounded up
 
-    return Law(draw, "uniform", (low, high - low))
+    return Continuous(draw, "uniform", low, high - low)
 
 
 def integers(low: int, high: int) -> Law:
     """From `low` up to, but without, `high`."""
     require(low < high, f"there is no integer from {low} up to {high}")
     dtype = np.uint64 if high > 2**63 else np.int64
-    return Law(
+    require(low >= np.iinfo(dtype).min, f"no dtype holds the integers from {low} up to {high}")
+    return Discrete(
         lambda rng, result: rng.integers(low, high, result.shape, dtype), "randint", (float(low), float(high))
     )
 
 
 def normal(mean: Parameter, std: Parameter) -> Law:
     mean, std = wide(mean), _checked(std, lambda std: std >= 0, "a standard deviation must not be negative")
-    return Law(lambda rng, result: mean + std * rng.standard_normal(result.shape), "norm", (mean, std))
+    return Continuous(lambda rng, result: mean + std * rng.standard_normal(result.shape), "norm", mean, std)
 
 
 def truncated_normal(mean: Parameter, std: Parameter, low: Parameter, high: Parameter) -> Law:
     mean, std = wide(mean), _checked(std, lambda std: std > 0, "a standard deviation must be positive")
-    _checked(wide(high) - wide(low), lambda width: width > 0, "the width of the range must be positive")
-    arguments = ((wide(low) - mean) / std, (wide(high) - mean) / std, mean, std)
+    ends = (wide(low) - mean) / std, (wide(high) - mean) / std
+    _checked(ends[1] - ends[0], lambda width: width > 0, "the width of the range must be positive")
 
     def draw(rng: "np.random.Generator", result: MetaTensor) -> Any:
-        from scipy.stats import truncnorm
+        return _scipy("truncnorm").rvs(*ends, mean, std, size=result.shape, random_state=rng)
 
-        return truncnorm.rvs(*arguments, size=result.shape, random_state=rng)
-
-    return Law(draw, "truncnorm", arguments)
+    return Continuous(draw, "truncnorm", mean, std, ends)
 
 
 def log_normal(mean: float, std: float) -> Law:
-    return Law(lambda rng, result: rng.lognormal(mean, std, result.shape), "lognorm", (std, 0, np.exp(mean)))
+    return Continuous(
+        lambda rng, result: rng.lognormal(mean, std, result.shape), "lognorm", 0.0, np.exp(mean), (std,)
+    )
+
+
+def exponential(rate: float) -> Law:
+    require(rate > 0, f"a rate must be positive, but got {rate}")
+    return Continuous(lambda rng, result: rng.exponential(1 / rate, result.shape), "expon", 0.0, 1 / rate)
 
 
 def laplace() -> Law:
-    return Law(lambda rng, result: rng.laplace(size=result.shape), "laplace", ())
+    return Continuous(lambda rng, result: rng.laplace(size=result.shape), "laplace")
 
 
 def cauchy(median: float, sigma: float) -> Law:
-    return Law(
-        lambda rng, result: median + sigma * rng.standard_cauchy(result.shape), "cauchy", (median, sigma)
+    return Continuous(
+        lambda rng, result: median + sigma * rng.standard_cauchy(result.shape), "cauchy", median, sigma
     )
 
 
 def gamma(alpha: Parameter, scale: Parameter) -> Law:
     rule = "the shape and the scale of a gamma distribution must be positive"
     alpha, scale = (_checked(each, lambda values: values > 0, rule) for each in (alpha, scale))
-    return Law(lambda rng, result: rng.gamma(alpha, scale, result.shape), "gamma", (alpha, 0, scale))
+    return Continuous(
+        lambda rng, result: rng.gamma(alpha, scale, result.shape), "gamma", 0.0, scale, (alpha,)
+    )
 
 
 def poisson(rate: Parameter) -> Law:
-    rate = _checked(rate, lambda rate: rate >= 0, "a rate must not be negative")
-    return Law(lambda rng, result: rng.poisson(rate, result.shape), "poisson", (rate,))
+    rate = _checked(rate, lambda rate: (rate >= 0) & (rate <= 2**62), "a rate must be in [0, 2**62]")
+    return Discrete(lambda rng, result: rng.poisson(rate, result.shape), "poisson", (rate,))
 
 
 def bernoulli(p: Parameter) -> Law:
     p = _checked(p, lambda p: (p >= 0) & (p <= 1), "a probability must be in [0, 1]")
-    return Law(lambda rng, result: rng.random(result.shape) < p, "bernoulli", (p,))
+    return Discrete(lambda rng, result: rng.random(result.shape) < p, "bernoulli", (p,))
 
 
 @attrs.frozen

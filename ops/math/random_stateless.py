@@ -2,14 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..base import (
+    BOOL,
     FLOATS,
     REALS,
     AnyArray,
     Array,
-    Coefficient,
     Draw,
     DType,
+    Floats,
+    Fraction,
     MetaTensor,
     Promoted,
     Sample,
@@ -20,13 +24,33 @@ from ..base import (
     call,
     dtypes,
     register,
+    require,
+    require_broadcasts_to,
     require_dtype,
 )
 from . import random_laws as laws
-from .random_base import SeedArguments, sampled
+from .random_base import Seed, SeedArguments, sampled
 from .random_laws import Law
 
-Seed = Coefficient
+ZERO: Any = 0
+"""The default of a seed or an offset, which reaches `compute` as an array."""
+_DIGITS = {dtypes.bool_: 0, dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
+
+
+def _whole_numbers(dtype: DType) -> tuple[int, int]:
+    """The ends of the range in which `dtype` holds every integer."""
+    if dtype in _DIGITS:
+        return (0 if dtype in BOOL else -(2 ** _DIGITS[dtype])), 2 ** _DIGITS[dtype]
+    limits = np.iinfo(dtype.numpy)
+    return int(limits.min), int(limits.max)
+
+
+def _integers(low: int, high: int, dtype: DType) -> Law:
+    require_dtype(dtype, BOOL + REALS)
+    least, most = _whole_numbers(dtype)
+    fits = dtype.kind not in "biu" or (least <= low and high - 1 <= most)
+    require(fits, f"{dtype.name} does not hold the integers from {low} up to {high}")
+    return laws.integers(low, high)
 
 
 @register
@@ -81,7 +105,7 @@ class RandInt(SeedArguments):
         dtype: DType | None = None,
         device: Any = None,
     ) -> Law:
-        return laws.integers(low, high)
+        return _integers(low, high, dtype or dtypes.int64)
 
     @classmethod
     def sample(cls, draw: Draw, shape: Shape) -> Sample:
@@ -142,7 +166,7 @@ class RandIntLike(SeedArguments):
         dtype: DType | None = None,
         device: Any = None,
     ) -> Law:
-        return laws.integers(low, high)
+        return _integers(low, high, dtype or dtypes.dtype(input.dtype))
 
     @classmethod
     def sample(cls, draw: Draw, shape: Shape) -> Sample:
@@ -169,12 +193,14 @@ class UniformExt(Filling):
         return laws.uniform(a, b)
 
 
-@register
-class InplaceUniform(Filling):
-    """Fills `input` with numbers that are uniform in [from_, to)."""
-
+class FillingInPlace(Filling):
     writes = (0,)
     returns = 0
+
+
+@register
+class InplaceUniform(FillingInPlace):
+    """Fills `input` with numbers that are uniform in [from_, to)."""
 
     @sampled
     def compute(self, input: Array, from_: Scalar, to: Scalar, seed: Seed, offset: Seed) -> Law:
@@ -182,15 +208,80 @@ class InplaceUniform(Filling):
 
 
 @register
-class InplaceNormal(Filling):
+class InplaceNormal(FillingInPlace):
     """Fills `input` with normal numbers."""
-
-    writes = (0,)
-    returns = 0
 
     @sampled
     def compute(self, input: Array, mean: Scalar, std: Scalar, seed: Seed, offset: Seed) -> Law:
         return laws.normal(mean, std)
+
+
+@register
+class InplaceExponential(FillingInPlace):
+    """Fills `input` with numbers that have the density `lambd * exp(-lambd * x)`."""
+
+    @sampled
+    def compute(self, input: Array, lambd: Scalar, seed: Seed, offset: Seed) -> Law:
+        return laws.exponential(lambd)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        return call(draw(shape), draw.choice(0.25, 3.0), *cls.sample_state(draw))
+
+
+@register
+class InplaceRandom(FillingInPlace):
+    """Fills `input` with integers that are uniform from `from_` up to, but without, `to`.
+
+    With no `to`, they reach the largest integer up to which the dtype holds every one.
+    """
+
+    dtypes = BOOL + REALS
+
+    @sampled
+    def compute(
+        self, input: Array, from_: int = 0, to: int | None = None, seed: Seed = ZERO, offset: Seed = ZERO
+    ) -> Law:
+        dtype = dtypes.dtype(input.dtype)
+        return _integers(from_, _whole_numbers(dtype)[1] + 1 if to is None else to, dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        bounds = (0, 2) if draw.dtype in BOOL else (draw.integer(1, 3), draw.choice(None, 5, 9))
+        return call(draw(shape), *bounds, *cls.sample_state(draw))
+
+
+@register
+class InplaceBernoulliScalar(FillingInPlace):
+    """Fills `input` with 1 where a draw with probability `p` succeeds, and with 0 elsewhere."""
+
+    dtypes = BOOL + REALS
+
+    @sampled
+    def compute(self, input: Array, p: Fraction, seed: Seed, offset: Seed) -> Law:
+        return laws.bernoulli(p)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        return call(draw(shape), draw.choice(0.125, 0.75), *cls.sample_state(draw))
+
+
+@register
+class InplaceBernoulliTensor(InplaceBernoulliScalar):
+    """`InplaceBernoulliScalar` with probabilities that broadcast to `input`."""
+
+    def infer(self, input: MetaTensor, p: MetaTensor, *_: Any) -> MetaTensor:
+        require_broadcasts_to(input.shape, p=p)
+        return input
+
+    @sampled
+    def compute(self, input: Array, p: Floats, seed: Seed, offset: Seed) -> Law:
+        return laws.bernoulli(p)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        p = draw.between(0, 0.5, draw.broadcastable(shape), dtypes.float32)
+        return call(draw(shape), p, *cls.sample_state(draw))
 
 
 @register

@@ -1,17 +1,19 @@
 """The window functions of signal processing."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from ..base import (
     FLOATS,
     Array,
+    Codes,
     Count,
     Draw,
     DType,
     MetaTensor,
     Op,
+    Rule,
     Samples,
     call,
     dtypes,
@@ -19,6 +21,9 @@ from ..base import (
     register,
     require_dtype,
 )
+
+_DTYPE_CODES = Codes({0: "float32", 1: "float16", 11: "float64"})
+"""The numbers that an export has for the dtype of `HammingWindow`, unlike those of any other op."""
 
 
 class Window(Op):
@@ -88,7 +93,9 @@ class HammingWindow(Window):
     periodic: bool = True
     alpha: float = 0.54
     beta: float = 0.46
-    dtype: DType = dtypes.float32
+    dtype: Annotated[DType | Literal["float16", "float32", "float64"], _DTYPE_CODES, Rule(dtypes.dtype)] = (
+        dtypes.float32
+    )
 
     length_shape = (1,)
 

@@ -13,6 +13,7 @@ from ..base import (
     AnyArray,
     Array,
     Draw,
+    DType,
     Forward,
     Fraction,
     Gradient,
@@ -32,9 +33,8 @@ from ..base import (
     require_rank,
     require_shape,
 )
-from ..math.random_base import MANY, Random, SeedArguments, seeded_generator
+from ..math.random_base import MANY, Random, Seed, SeedArguments, seeded_generator
 from ..math.random_laws import bernoulli
-from ..math.random_stateless import Seed
 
 
 def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
@@ -249,13 +249,36 @@ class DropoutExt(Dropping, SeedArguments):
 
 
 @register
-class DropoutGradExt(Gradient, DropoutDoMask):
-    """The gradient of `DropoutExt`: `input / (1 - p)` where its bit in the mask is set, and 0 elsewhere."""
+class DropoutGenMaskExt(SeedArguments):
+    """The mask of `DropoutExt` for a tensor of this shape and dtype."""
 
-    of = DropoutExt
+    def infer(self, shape: Sizes, *_: Any) -> MetaTensor:
+        return _bits_type(shape)
+
+    def compute(self, shape: Sizes, p: Fraction, seed: Seed, offset: Seed, dtype: DType) -> Array:
+        return _packed(_draw_mask(seeded_generator(seed, offset), shape, 1 - p))
+
+    def admits(self, result: Array, shape: Sizes, p: float, *_: Any) -> bool:
+        return DropoutGenMask().admits(result, shape, 1 - p)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+        return call(shape, 0.25, *cls.sample_state(draw), draw.dtype)
+
+
+@register
+class DropoutDoMaskExt(DropoutDoMask):
+    """`input / (1 - p)` where its bit in the mask from `DropoutGenMaskExt` is set, and 0 elsewhere."""
 
     def compute(self, input: Array, mask: AnyArray, p: Fraction) -> Array:
         return super().compute(input, mask, 1 - p)
+
+
+@register
+class DropoutGradExt(Gradient, DropoutDoMaskExt):
+    """The gradient of `DropoutExt`: `input / (1 - p)` where its bit in the mask is set, and 0 elsewhere."""
+
+    of = DropoutExt
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample:

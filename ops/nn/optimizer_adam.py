@@ -20,6 +20,7 @@ from .optimizer_base import (
     Squares,
     Step,
     blend,
+    complement_of_power,
 )
 
 
@@ -157,8 +158,8 @@ class AdamW(Optimizer):
     ) -> tuple[Array, Array, Array, Array]:
         m, v = moments(m, v, -gradient if maximize else gradient, beta1, beta2)
         max_v = np.maximum(max_v, v) if amsgrad else max_v
-        mean = m / (1 - beta1 ** (step + 1))
-        square = (max_v if amsgrad else v) / (1 - beta2 ** (step + 1))
+        mean = m / complement_of_power(beta1, step + 1)
+        square = (max_v if amsgrad else v) / complement_of_power(beta2, step + 1)
         return (1 - lr * decay) * var - lr * mean / (np.sqrt(square) + eps), m, max_v, v
 
 

@@ -127,6 +127,11 @@ def blend(average: Array, value: Array, decay: float) -> Array:
     return decay * average + (1 - decay) * value
 
 
+def complement_of_power(beta: float, steps: float) -> float:
+    """`1 - beta**steps`: the weight that a moving average has gathered since it started at zero."""
+    return float(1 - np.power(beta, steps))
+
+
 def shrink(x: Array, amount: Array | float) -> Array:
     """`x` moved towards zero by `amount`, and no further: the proximal step of an L1 penalty."""
     return x - np.clip(x, -amount, amount)

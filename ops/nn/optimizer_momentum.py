@@ -1,6 +1,5 @@
 """Gradient descent, plain and with momentum."""
 
-import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -189,7 +188,7 @@ class LARSUpdate(Optimizer):
         weight_decay: Penalty,
         learning_rate: Rate,
     ) -> Array:
-        w, g = math.sqrt(norm_weight), math.sqrt(norm_gradient)
+        w, g = np.sqrt(norm_weight), np.sqrt(norm_gradient)
         trust = np.divide(self.hyperpara * w, g + weight_decay * w + self.epsilon)
         trust = np.clip(trust / learning_rate, 0, 1) if self.use_clip else trust
         return float(trust) * (gradient + weight_decay * weight)

@@ -11,7 +11,7 @@ from ..names import is_identifier
 from ..primitive import Primitive
 from ..program import Deferred, Foreign, Name
 from ..signature import signature_of
-from ..values.dtypes import DType
+from ..values.dtypes import DType, complex64, complex128
 
 Bound = tuple[Primitive | Deferred, tuple[Any, ...]]
 
@@ -31,6 +31,8 @@ _RENAMED = {
     "scalar_floordiv": "ScalarFloorDiv",
     **{f"scalar_{name}": f"Scalar{name.title()}" for name in _SCALAR_OPS},
 }
+_OLD_DTYPES = {48: complex64, 49: complex128}
+"""The numbers that moved when MindSpore 2.7 put three 8-bit floats before them."""
 
 
 def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> Bound:
@@ -46,10 +48,13 @@ def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> 
     return (Deferred(op, fixed, tuple(late)), (*late.values(), *args)) if late else (op(**fixed), tuple(args))
 
 
-def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], trailing: bool) -> Bound:
+def bind_exported(
+    name: str, named: Mapping[str, Any], inputs: Sequence[Any], trailing: bool, release: tuple[int, ...] = ()
+) -> Bound:
     """The op for an exported call, whose `named` attributes include many that mean nothing to a run.
 
     With `trailing`, the constructor's attributes follow the arguments in `inputs`, before the monad.
+    `release` is the version of MindSpore that wrote the call, if it is known.
     """
     name = _RENAMED.get(name, name)
     if name not in reference:
@@ -71,6 +76,9 @@ def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], tr
         if missing not in named:
             break
         args.append(named[missing])
+    if () < release < (2, 7):
+        args[:count] = map(_renumbered, args, signature.annotations)
+        attributes = {key: _renumbered(value, declared[key]) for key, value in attributes.items()}
     try:
         args[:count] = map(_decoded, args, signature.annotations, signature.names)
     except Refusal as error:
@@ -79,10 +87,20 @@ def bind_exported(name: str, named: Mapping[str, Any], inputs: Sequence[Any], tr
     return construct(name, attributes, args)
 
 
+def _options(annotation: Any) -> list[Any]:
+    """An annotation, and each one within it."""
+    return [annotation, *(option for part in get_args(annotation) for option in _options(part))]
+
+
+def _renumbered(value: Any, annotation: Any) -> Any:
+    return _OLD_DTYPES.get(value, value) if type(value) is int and DType in _options(annotation) else value
+
+
 def _decoded(value: Any, annotation: Any, name: str) -> Any:
     """The choice or the dtype that an integer stands for."""
-    options = (annotation, *get_args(annotation))
-    is_code = type(value) is int and any(option is DType or markers(option, Codes) for option in options)
+    is_code = type(value) is int and any(
+        each is DType or markers(each, Codes) for each in _options(annotation)
+    )
     return convert(value, annotation, name) if is_code else _decoded_flag(value, annotation)
 
 

@@ -13,6 +13,7 @@ from . import schema
 from .binder import bind_exported
 from .files import AnyPath, beside
 from .mindir_values import Unreadable, dtype_of, tensor_type, type_of, value_of
+from .overflow import with_watched_values
 from .payloads import check_size, read_array, span_of, without_payloads
 
 NEWEST_VERSION = 3
@@ -64,6 +65,7 @@ def _parameter(proto: Any, file: BinaryIO, path: AnyPath) -> Parameter:
 class _Reader:
     def __init__(self, model: Any, parameters: dict[str, Parameter]) -> None:
         self.graphs = [model.graph, *model.functions]
+        self.release = tuple(map(int, re.findall(r"\d{1,9}", model.model_version)[:2]))
         self.primitives = {entry.name: entry for entry in model.primitives}
         self.attributes = {entry.name: _attributes(entry.attribute) for entry in model.primitives}
         self.parameters = {parameter.name: parameter for parameter in parameters.values()}
@@ -103,7 +105,7 @@ class _Reader:
             return local[key] if key in local else self.shared[key]
 
         inputs = {local[value.name].name: _input_type(value) for value in graph.input}
-        calls = tuple(self._call(node, local, resolve) for node in nodes)
+        calls = with_watched_values([self._call(node, local, resolve) for node in nodes])
         return Function(name.name, inputs, calls, resolve(graph.output[0].name))
 
     def _op_name(self, node: Any) -> str | None:
@@ -125,9 +127,9 @@ class _Reader:
                     raise ValueError("a constant is called")
             elif key in self.primitives:
                 trailing = self.primitives[key].prim_type == _ATTRIBUTES_TRAIL
-                callee, args = bind_exported(op, self.attributes[key], args, trailing)
+                callee, args = bind_exported(op, self.attributes[key], args, trailing, self.release)
             else:  # up to MindSpore 1.6, the attributes sit on the node
-                callee, args = bind_exported(op, _attributes(node.attribute), args, trailing=False)
+                callee, args = bind_exported(op, _attributes(node.attribute), args, False, self.release)
         except (TypeError, ValueError) as error:
             locate(error, f"in {node.domain or node.output[0]}")
             raise

@@ -1,10 +1,13 @@
 """The ops that only exports contain. Models in tests/data show most of them at work too."""
 
+import attrs
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.ops.array.open_index import ELLIPSIS, NONE, SLICE, TENSOR
+from opvm.ops.exported.open_index import ELLIPSIS, NONE, SLICE, TENSOR
 from opvm.vm.formats.binder import bind_exported
+from opvm.vm.formats.overflow import with_watched_values
+from support.programs import parsed
 from support.worked import covers, gives, tensor
 
 
@@ -101,3 +104,51 @@ def test_the_mask_of_a_pooling_leads_its_gradient_to_the_maxima():
     y, mask = op(*args)
     op, args = bind_exported("MaxPoolGradWithMask", {}, (x, y, mask, *attributes), trailing=True)
     gives(op(*args), [[[[0, 4], [0, 0]]]])
+
+
+@pytest.mark.parametrize(("code", "dtype"), [(0, "float32"), (1, "float16"), (11, "float64")])
+def test_a_hamming_window_has_dtype_codes_of_its_own(code, dtype):
+    op, args = bind_exported("HammingWindow", {"dtype": code}, (tensor([2], "int32"),), trailing=False)
+    gives(op(*args), [0.08, 1], dtype)
+
+
+@pytest.mark.parametrize(("release", "codes"), [((2, 3), (48, 49)), ((2, 6), (48, 49)), ((2, 10), (51, 52))])
+def test_the_complex_dtypes_have_the_codes_of_the_files_version(release, codes):
+    for code, dtype in zip(codes, ("complex64", "complex128")):
+        op, args = bind_exported("Cast", {}, (tensor([2]), code), True, release)
+        gives(op(*args), [2], dtype)
+        op, args = bind_exported("Ones", {}, ((1,), code), True, release)
+        gives(op(*args), [1], dtype)
+
+
+def test_an_8_bit_float_of_a_new_file_is_not_taken_for_a_complex_dtype():
+    with pytest.raises(TypeError, match="must be a dtype, but got 48"):
+        bind_exported("Cast", {}, (tensor([2]), 48), True, (2, 7))
+
+
+@covers("AllFinite", "NPUGetFloatStatusV2", "NPUClearFloatStatusV2")
+@pytest.mark.parametrize(("last", "overflows"), [(3, False), (np.inf, True), (np.nan, True)])
+def test_an_overflow_shows_as_an_infinity_or_a_nan(last, overflows):
+    gradients, status = (tensor([1], "float16"), tensor([2, last])), tensor([0] * 8, "int32")
+    gives(ops.AllFinite()(gradients), overflows, "bool")
+    gives(ops.NPUGetFloatStatusV2()(status, gradients), [overflows] + [0] * 7, "int32")
+    gives(ops.NPUClearFloatStatusV2()(tensor([1] * 8, "int32")), [0] * 8, "int32")
+
+
+def test_a_read_of_the_overflow_register_that_watches_nothing_is_refused():
+    with pytest.raises(ValueError, match="the tensors to check must follow"):
+        ops.NPUGetFloatStatusV2()(tensor([0] * 8, "int32"))
+
+
+@covers("NPUAllocFloatStatus", "NPUGetFloatStatus", "NPUClearFloatStatus")
+def test_a_read_of_the_overflow_register_watches_what_it_waits_for():
+    main = parsed("""
+        def main(x: float16[1]):
+            status = NPUAllocFloatStatus()
+            cleared = NPUClearFloatStatus(status)
+            twice = Add(Depend(x, cleared), x)
+            read = NPUGetFloatStatus(Depend(Depend(status, twice), cleared))
+            return ReduceSum(Depend(status, read))
+    """).entry
+    program = vm.Program({"main": attrs.evolve(main, calls=with_watched_values(main.calls))}, {})
+    assert [program(tensor([x], "float16")).item() for x in (5, 60000, 5)] == [0, 1, 0]

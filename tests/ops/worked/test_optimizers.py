@@ -113,3 +113,32 @@ def test_the_gradients_of_a_repeated_row_are_summed_without_loss():
     grad = tensor([2**24, 1, 1, -(2**24)])  # a float32 running total drops the ones
     ops.FusedSparseProximalAdagrad()(var, accum, 1.0, 0.0, 0.0, grad, rows(0, 0, 0, 0))
     gives(accum, [4])
+
+
+@covers("Lamb")
+@pytest.mark.parametrize(
+    ("start", "decay", "end"),
+    [
+        ([3, 4], 0.0, [3 - 0.5**1.5, 4 + 0.5**1.5]),  # the direction is (1, -1), and the step has length 0.5
+        ([3, 4], 1.0, [3 - 0.4, 4 - 0.3]),  # the direction is (4, 3)
+        ([0, 0], 0.0, [-0.1, 0.1]),
+    ],
+)
+def test_a_step_of_lamb_has_the_length_of_the_variable_times_the_rate(start, decay, end):
+    var, m, v = tensor(start), tensor([0, 0]), tensor([0, 0])
+    ops.Lamb()(var, m, v, 0.1, 0.5, 0.75, 0.0, decay, tensor([1], "int32"), tensor([2, -8]))
+    gives(var, end)
+    gives(m, [1, -4])
+    gives(v, [1, 16])
+
+
+@covers("LambApplyOptimizerAssign", "LambApplyWeightAssign")
+def test_the_halves_of_lamb():
+    var, m, v = tensor([3, 4]), tensor([0, 0]), tensor([0, 0])
+    update, *_ = ops.LambApplyOptimizerAssign()(
+        tensor([2, -8]), v, m, var, 0.5, 0.5, 0.75, 0.25, 0.0, 1, 1, 1
+    )
+    gives(update, [4, 3])
+    gives(m, [1, -4])
+    gives(v, [1, 16])
+    gives(ops.LambApplyWeightAssign()(5.0, 2.5, 0.1, update, var), [2.2, 3.4])

@@ -122,3 +122,17 @@ def test_a_summary_is_ordered_like_printing_and_records_nothing(op, value, capsy
     assert op.io
     assert capsys.readouterr().out == ""
     assert not list(tmp_path.iterdir())
+
+
+@covers("bool_and", "bool_or", "bool_eq")
+def test_the_truth_tables():
+    pairs = [(False, False), (False, True), (True, False), (True, True)]
+    assert [ops.bool_and()(*pair) for pair in pairs] == [False, False, False, True]
+    assert [ops.bool_or()(*pair) for pair in pairs] == [False, True, True, True]
+    assert [ops.bool_eq()(*pair) for pair in pairs] == [True, False, False, True]
+    assert ops.bool_and()(1, 2) is True
+
+
+@covers("bit_xor", "bit_left_shift", "bit_right_shift")
+def test_bits_of_ints():
+    assert (ops.bit_xor()(6, 3), ops.bit_left_shift()(3, 2), ops.bit_right_shift()(-5, 1)) == (5, 12, -3)

@@ -44,6 +44,15 @@ MOMENTS = {
     "UniformExt": (lambda op: op()(full(7), 2.0, 8.0, *STATE), 5, math.sqrt(3)),
     "InplaceUniform": (lambda op: op()(full(7), 2.0, 8.0, *STATE), 5, math.sqrt(3)),
     "InplaceNormal": (lambda op: op()(full(7), 2.0, 3.0, *STATE), 2, 3),
+    "InplaceExponential": (lambda op: op()(full(7), 4.0, *STATE), 0.25, 0.25),
+    "InplaceRandom": (lambda op: op()(full(7), 1, 7, *STATE), 3.5, math.sqrt(35 / 12)),
+    "InplaceBernoulliScalar": (lambda op: op()(full(7), 0.2, *STATE), 0.2, 0.4),
+    "InplaceBernoulliTensor": (lambda op: op()(full(7), tensor([0.2]), *STATE), 0.2, 0.4),
+    "DropoutGenMaskExt": (
+        lambda op: ops.DropoutDoMaskExt()(full(2), op()((N,), 0.2, *STATE, vm.float32), 0.2),
+        2,
+        1,
+    ),
     "BernoulliExt": (lambda op: op()(full(0.2), *STATE), 0.2, 0.4),
     "NormalFloatFloat": (lambda op: op()(2.0, 3.0, (N,), *STATE), 2, 3),
     "NormalFloatTensor": (lambda op: op()(2.0, full(3), *STATE), 2, 3),
@@ -130,10 +139,11 @@ def test_the_expected_count_of_a_log_uniform_class():
     gives(ops.LogUniformCandidateSampler(1, 4, False, 3)(tensor([[0]], "int64"))[1], [[2]])
 
 
-@covers("DropoutDoMask", "DropoutGradExt")
+@covers("DropoutDoMask", "DropoutDoMaskExt", "DropoutGradExt")
 def test_a_packed_mask_starts_at_its_lowest_bit():
     x, mask = tensor([1, 2, 3]), tensor([0b110] + [0] * 15, "uint8")
     gives(ops.DropoutDoMask()(x, mask, 0.25), [0, 8, 12])
+    gives(ops.DropoutDoMaskExt()(x, mask, 0.75), [0, 8, 12])
     gives(ops.DropoutGradExt()(x, mask, 0.75), [0, 8, 12])
 
 
@@ -163,3 +173,63 @@ def test_weights_that_are_no_distribution_are_refused(weights):
 def test_admits_is_independent_of_draws_from_the_usual_seed():
     heads = (np.random.default_rng(0).random(N) < 0.5).astype(np.float32)
     assert ops.Bernoulli().admits(heads, heads, np.array(0.5))
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize(("mean", "std"), [(100.0, 0.3), (1.1, 0.0), (0.0, 3e4)])
+def test_admits_allows_for_rounding_and_overflow(dtype, mean, std):
+    with np.errstate(over="ignore"):
+        honest = tensor(np.random.default_rng(1).normal(mean, std, N), dtype).asnumpy()
+        assert ops.InplaceNormal().admits(honest, honest, mean, std, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("op", "parameters", "values"),
+    [
+        (ops.InplaceNormal(), (2.0, 0.0), [2, 3]),
+        (ops.InplaceNormal(), (0.0, 1.0), [0.5, 40]),
+        (ops.InplaceNormal(), (0.0, 1.0), [0.5, np.nan]),
+        (ops.InplaceUniform(), (2.0, 2.0), [2, 7]),
+        (ops.InplaceUniform(), (0.0, 1.0), [0.5, -0.01]),
+        (ops.InplaceExponential(), (1.0,), [0.5, np.inf]),
+        (ops.InplaceBernoulliScalar(), (0.0,), [0, 1]),
+        (ops.InplaceRandom(), (0, 3), [0, 3]),
+    ],
+)
+def test_admits_refuses_one_impossible_value(op, parameters, values):
+    values = np.array(values, np.float32)
+    assert op.admits(values[:1], values[:1], *parameters, 1, 2)
+    assert not op.admits(values, values, *parameters, 1, 2)
+
+
+def test_integers_that_the_dtype_cannot_hold_are_refused():
+    with pytest.raises(ValueError, match="int8 does not hold"):
+        ops.RandInt()(0, 300, (2,), *STATE, vm.int8)
+    assert ops.InplaceRandom()(full(7, "int8")).asnumpy().max() == 127
+
+
+def generator_state(seed, offset):
+    return tuple(vm.Parameter(tensor(number, "int64"), name="state") for number in (seed, offset))
+
+
+@covers("Generator")
+def test_a_step_of_a_generator_tells_the_old_offset_and_advances_it():
+    state = generator_state(258, 4)
+    seed, offset, packed = ops.Generator()(0, (*state, tensor(12, "int64")))
+    assert (seed.tolist(), offset.tolist(), [cell.item() for cell in state]) == ([258], [4], [258, 16])
+    gives(packed, [2, 1, 0, 0, 0, 0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0], "uint8")
+
+
+def test_a_generator_that_is_set_back_gives_the_same_numbers():
+    generator, state = ops.Generator(), generator_state(5, 0)
+
+    def drawn():
+        return ops.Randn()((3,), *generator(0, (*state, tensor(12, "int64")))[:2]).tolist()
+
+    first, saved, second = drawn(), generator(2, state)[2], drawn()
+    generator(3, (*state, saved))
+    assert first != second == drawn()
+    generator(4, (*state, tensor(5, "int64")))
+    assert drawn() == first
+    assert generator(1, state)[0].item() == generator(5, state)[0].item() != 5
+    assert state[1].item() == 0

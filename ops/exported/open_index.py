@@ -33,6 +33,7 @@ from ..base import (
 NONE, ELLIPSIS, SLICE, TENSOR = 7, 9, 15, 17
 """Kinds of item. An int or a list counts as a tensor, and to most of the ops None counts as a slice."""
 MOST_AXES = 8
+Picks = bool | int | tuple[bool | int, ...]
 
 
 def _shape(value: Any, name: str) -> Shape:
@@ -93,6 +94,7 @@ class SliceToIndices(OpenItem):
     def compute(self, x: Any, start: Any, stop: Any, step: Any) -> Any:
         given = zip(self.init_by_none, (start, stop, step), ("start", "stop", "step"))
         bounds = [None if omitted else convert(bound, int, name) for omitted, bound, name in given]
+        require(bounds[2] != 0, "`step` must not be 0")
         picked = range(self.size_met(x))[slice(*bounds)] or range(0)
         positions = _positions(picked)
         if not self.tuple_index_types:
@@ -120,12 +122,13 @@ class NormalizeTupleIndex(OpenItem):
 
     def compute(self, x: Any, index: Any) -> Any:
         if self.origin_index_type == "ellipsis_index":
+            require(ELLIPSIS in self.tuple_index_types, "the index has no ellipsis")
             sizes = self.sizes_met(x, self.tuple_index_types.index(ELLIPSIS))[self.tuple_index_axis :]
             return _positions(range(sizes[0] if sizes else 1))
         size = self.size_met(x)
         if self.origin_index_type == "none_index":
             return _positions(range(size))
-        index = np.asarray(index)
+        index = index.asnumpy() if isinstance(index, Tensor) else np.array(convert(index, Picks, "index"))
         if self.origin_index_type == "bool_sequence_index":
             require(index.shape == (size,), f"a mask of shape {index.shape} meets {size} items", IndexError)
             return wrap(np.flatnonzero(index).astype(np.int64))
@@ -208,7 +211,7 @@ class RemoveExpandedDims(OpenIndex):
     def compute(self, x: Any, value: Any, is_empty: Any, joint: Any, place: Any) -> Any:
         rank, shape = len(_shape(x, "x")) + self.expand_dims_cnt, _shape(value, "value")
         place, items = convert(place, int, "place"), self.items(rank)
-        if is_empty:
+        if convert(is_empty, bool | int, "is_empty"):
             return 0, (), place
         sliced = [kind != NONE for _, kind in items if kind in (NONE, SLICE, ELLIPSIS)]
         only_true = self.has_true and not self.has_sequence

@@ -1,0 +1,1 @@
+"""The ops that exist only because exports contain them."""
