@@ -33,6 +33,8 @@ class Role:
     """Whether a Python number will do."""
     number_yields: bool = True
     """Whether that number counts only by its kind in promotion, and not as a float32 or an int64."""
+    leads: bool = False
+    """Whether `infer` sees its own dtype, and not the promoted one, if both are of one kind."""
     as_index: bool = False
     """Whether `compute` gets it as int64."""
     as_number: bool = False
@@ -72,6 +74,10 @@ Promoted = Annotated[NDArray[Any], Role(promotes=True)]
 """A data tensor that is converted to the dtype in which all data meets."""
 Operand = Annotated[NDArray[Any], Role(promotes=True, numbers=True)]
 """Like `Promoted`, and a Python number will do."""
+Leading = Annotated[NDArray[Any], Role(promotes=True, numbers=True, leads=True)]
+"""An `Operand` whose dtype the result keeps, unless the other data is of a higher kind."""
+StrongOperand = Annotated[NDArray[Any], Role(promotes=True, numbers=True, number_yields=False)]
+"""An `Operand` in which a Python number is promoted like a float32 or an int64 tensor."""
 Indices = Annotated[NDArray[Any], Role(dtypes.INTS, as_index=True)]
 """An integer tensor, which `compute` gets as int64."""
 Mask = Annotated[NDArray[Any], Role(dtypes.BOOL)]

@@ -136,7 +136,9 @@ class Bound:
                 return leaf
             if isinstance(leaf.value, Number):
                 return MetaTensor(self.dtype_of(leaf), ())
-            return MetaTensor(leaf.value.dtype if leaf in written else self.dtype_of(leaf), leaf.value.shape)
+            own, promoted = leaf.value.dtype, self.dtype_of(leaf)
+            keeps = leaf in written or (leaf.role.leads and own.kind == promoted.kind)
+            return MetaTensor(own if keeps else promoted, leaf.value.shape)
 
         return mapped(type_of, self.args)
 

@@ -9,6 +9,7 @@ from ...vm.annotations import (
     Floats,
     Indices,
     Ints,
+    Leading,
     Mask,
     OneOrMany,
     Operand,
@@ -16,6 +17,7 @@ from ...vm.annotations import (
     Role,
     Rule,
     Scalar,
+    StrongOperand,
     convert,
 )
 from ...vm.errors import refusal, require
@@ -70,6 +72,8 @@ from .precision import (
     converted,
     double,
     float_for,
+    full_range,
+    patched,
     real_for,
     total,
     widened,

@@ -1,5 +1,9 @@
 """The dtypes that long computations run in, and that their results get."""
 
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
 import numpy as np
 
 from ...vm.annotations import Array
@@ -8,6 +12,9 @@ from ...vm.values.dtypes import INEXACT, DType, cast
 from .shapes import Axes
 
 _ACCUMULATORS = {"f": np.float64, "c": np.complex128, "i": np.int64, "u": np.uint64, "b": np.int64}
+_WIDER = {"f": np.float64, "F": np.complex128, "d": np.longdouble, "D": np.clongdouble}
+
+Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 
 def accumulator(x: Array) -> type[np.generic]:
@@ -15,7 +22,7 @@ def accumulator(x: Array) -> type[np.generic]:
 
     numpy sums pairwise only along a contiguous axis; along another, a long float32 total drifts.
     """
-    return _ACCUMULATORS[x.dtype.kind]
+    return x.dtype.type if x.dtype.char in "gG" else _ACCUMULATORS[x.dtype.kind]
 
 
 def total(x: Array, axes: Axes | int | None, keepdims: bool = False) -> Array:
@@ -29,8 +36,42 @@ def widest(x: Array) -> Array:
 
 
 def double(x: Array) -> Array:
-    """`x` in float64 or complex128."""
-    return x.astype(np.complex128 if x.dtype.kind == "c" else np.float64, copy=False)
+    """`x` in float64 or complex128, unless `wider` has taken it further."""
+    return x.astype(accumulator(x) if x.dtype.kind in "fc" else np.float64, copy=False)
+
+
+def wider(x: Any) -> Any:
+    """Floats in the next dtype, which has more digits and a far greater range. The rest stays as it is."""
+    is_array = isinstance(x, np.ndarray | np.generic)
+    return x.astype(_WIDER[x.dtype.char]) if is_array and x.dtype.char in _WIDER else x
+
+
+def full_range(formula: Formula) -> Formula:
+    """Decorate a formula in which a step may overflow or underflow though the result does not.
+
+    Only if a step does is the formula run again, on `wider` arguments.
+    """
+
+    @wraps(formula)
+    def run(*args: Any, **keywords: Any) -> Any:
+        try:
+            with np.errstate(over="raise", under="raise"):
+                return formula(*args, **keywords)
+        except FloatingPointError:
+            return formula(*map(wider, args), **keywords)
+
+    return run  # pyright: ignore[reportReturnType]
+
+
+def patched(y: Array, where: Array, formula: Callable[..., Array], *args: Array) -> Array:
+    """The fresh array `y`, with the elements `where` replaced by `formula` of the `wider` arguments there."""
+    if not where.any():
+        return y
+    result = np.ravel(y)
+    chosen, *flat = (np.broadcast_to(each, np.shape(y)).ravel() for each in (where, *args))
+    at = np.flatnonzero(chosen)  # several times as fast as indexing each array by the mask
+    result[at] = formula(*(wider(arg[at]) for arg in flat))
+    return result.reshape(np.shape(y))
 
 
 def widened(x: Array) -> Array:

@@ -251,7 +251,7 @@ class HSwishGrad(ElementwiseGradient):
     of = HSwish
 
     def compute(self, dy: Array, x: Array) -> Array:
-        return np.where(x < -3, 0, np.where(x > 3, dy, dy * (2 * x + 3) / 6))
+        return np.where(x < -3, 0, np.where(x > 3, dy, dy * ((2 * x + 3) / 6)))
 
 
 class Shrink(Activation):

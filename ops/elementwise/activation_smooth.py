@@ -1,6 +1,7 @@
 """Activation functions that are built on the exponential, and their gradients."""
 
 import math
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -19,11 +20,15 @@ from ..base import (
     MetaTensor,
     Sample,
     call,
+    double,
     dtypes,
+    full_range,
+    patched,
     register,
 )
 from .activation import Activation
 from .sigmoid import sigmoid, softplus
+from .special import erfc
 
 NonZeroFloat = Annotated[float, NOT_ZERO]
 Approximation = Annotated[Literal["none", "tanh"], Codes({0: "none", 1: "tanh"})]
@@ -34,12 +39,29 @@ GELU_CUBIC = 0.044715 * GELU_LINEAR
 FAST_GELU_SLOPE = 1.702
 
 
-def silu_slope(x: Array) -> Array:
-    return sigmoid(x) * (1 + x * sigmoid(-x))
+def with_tail(formula: Callable[[Array], Array], x: Array, start: float = -5) -> Array:
+    """`formula(x)` for a GeLU, in whose tail the exponential magnifies rounding errors, and overflows."""
+    return patched(formula(x), x < start, formula, x)
+
+
+def times_slope(dy: Array, slope: Callable[[Array], Array], x: Array) -> Array:
+    """`dy * slope(x)` for a slope that loses digits where it is small: at its zero, and in its tail."""
+    slopes = slope(x)
+    small = ~(abs(slopes) > 2**17 * np.finfo(x.dtype).eps)
+    return patched(dy * slopes, small, lambda dy, x: dy * slope(x), dy, x)
 
 
 def elu(x: Array, alpha: float) -> Array:
     return np.where(x > 0, x, alpha * np.expm1(x))
+
+
+def silu_slope(x: Array) -> Array:
+    return sigmoid(x) * (1 + x / (1 + np.exp(x)))
+
+
+def mish_slope(x: Array) -> Array:
+    soft = softplus(x)
+    return np.tanh(soft) + x * sigmoid(x) / np.cosh(soft) ** 2
 
 
 def tanh_gelu(x: Array) -> Array:
@@ -57,7 +79,15 @@ def tanh_gelu_slope(x: Array) -> Array:
 def normal_cdf(x: Array) -> Array:
     from scipy.special import ndtr
 
-    return ndtr(x)
+    return erfc(-x / math.sqrt(2)) / 2 if x.dtype.char == "g" else ndtr(x)  # scipy has no long double
+
+
+def erf_gelu(x: Array) -> Array:
+    return x * normal_cdf(x)
+
+
+def erf_gelu_slope(x: Array) -> Array:
+    return normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi)
 
 
 @register
@@ -100,6 +130,8 @@ class EluExt(Elu):
 class InplaceElu(InPlace, Activation):
     """`x = Elu(x)`, with `alpha` as an argument."""
 
+    error_scale = "unit"
+
     def compute(self, x: Array, alpha: float = 1.0) -> Array:
         return elu(x, alpha)
 
@@ -114,6 +146,7 @@ class EluGradExt(ElementwiseGradient):
 
     of = EluExt
 
+    @full_range
     def compute(self, dy: Array, x: Array, alpha: float = 1.0, is_result: bool = False) -> Array:
         return np.where(x > 0, dy, dy * (x + alpha if is_result else alpha * np.exp(x)))
 
@@ -130,7 +163,7 @@ class CeLU(Elu):
     alpha: NonZeroFloat = 1.0
 
     def compute(self, x: Array) -> Array:
-        return np.where(x > 0, x, self.alpha * np.expm1(x / self.alpha))
+        return np.where(x > 0, x, self.alpha * np.expm1(double(x) / self.alpha))
 
 
 @register
@@ -138,6 +171,7 @@ class SeLU(Activation):
     """`1.0507... * Elu(x)` with an `alpha` of 1.6732... Integers are truncated."""
 
     dtypes = (dtypes.int8, dtypes.int16, dtypes.int32, *FLOATS)
+    error_scale = "unit"
 
     def compute(self, x: Array) -> Array:
         return SELU_SCALE * elu(x * 1.0, SELU_ALPHA)
@@ -157,7 +191,7 @@ class SeluGrad(ElementwiseGradient):
     of = SeLUExt
 
     def compute(self, dy: Array, y: Array) -> Array:
-        return dy * np.where(y > 0, SELU_SCALE, y + SELU_SCALE * SELU_ALPHA)
+        return dy * np.where(y > 0, SELU_SCALE, double(y) + SELU_SCALE * SELU_ALPHA)
 
 
 @register
@@ -166,6 +200,7 @@ class SiLU(Activation):
 
     dtypes = INEXACT
 
+    @full_range
     def compute(self, x: Array) -> Array:
         return x / (1 + np.exp(-x))
 
@@ -182,7 +217,7 @@ class SiLUGrad(ElementwiseGradient):
     of = SiLU
 
     def compute(self, dy: Array, x: Array) -> Array:
-        return dy * silu_slope(x)
+        return times_slope(dy, silu_slope, x)
 
 
 @register
@@ -192,7 +227,7 @@ class GeLU(Activation):
     error_scale = "unit"
 
     def compute(self, x: Array) -> Array:
-        return tanh_gelu(x)
+        return with_tail(tanh_gelu, x)
 
 
 @register
@@ -211,7 +246,7 @@ class GeLUGrad(ElementwiseGradient):
         return super().infer(dy, x)
 
     def compute(self, dy: Array, x: Array, y: Array) -> Array:
-        return dy * tanh_gelu_slope(x)
+        return times_slope(dy, tanh_gelu_slope, x)
 
 
 @register
@@ -221,7 +256,7 @@ class GeluExt(Activation):
     error_scale = "unit"
 
     def compute(self, x: Array, approximate: Approximation = "none") -> Array:
-        return tanh_gelu(x) if approximate == "tanh" else x * normal_cdf(x)
+        return with_tail(tanh_gelu if approximate == "tanh" else erf_gelu, x)
 
     @classmethod
     def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
@@ -236,9 +271,7 @@ class GeluGradExt(ElementwiseGradient):
     of = GeluExt
 
     def compute(self, dy: Array, x: Array, approximate: Approximation = "none") -> Array:
-        if approximate == "tanh":
-            return dy * tanh_gelu_slope(x)
-        return dy * (normal_cdf(x) + x * np.exp(-x * x / 2) / math.sqrt(2 * math.pi))
+        return times_slope(dy, tanh_gelu_slope if approximate == "tanh" else erf_gelu_slope, x)
 
 
 @register
@@ -246,7 +279,7 @@ class FastGeLU(Activation):
     """`x * sigmoid(1.702 * x)`."""
 
     def compute(self, x: Array) -> Array:
-        return x * sigmoid(FAST_GELU_SLOPE * x)
+        return with_tail(lambda x: x * sigmoid(FAST_GELU_SLOPE * x), x, start=-12)
 
 
 @register
@@ -261,7 +294,7 @@ class FastGeLUGrad(ElementwiseGradient):
     of = FastGeLU
 
     def compute(self, dy: Array, x: Array) -> Array:
-        return dy * silu_slope(FAST_GELU_SLOPE * x)
+        return times_slope(dy, lambda x: silu_slope(FAST_GELU_SLOPE * x), x)
 
 
 @register
@@ -278,16 +311,24 @@ class SoftplusGrad(ElementwiseGradient):
 
     of = Softplus
 
+    @full_range
     def compute(self, dy: Array, x: Array) -> Array:
         return dy * sigmoid(x)
+
+
+def _scaled(x: Array, beta: float) -> Array:
+    """`beta * x` as an exponent, whose rounding error the exponential would magnify."""
+    return x if beta == 1 else beta * double(x)
 
 
 @register
 class SoftplusExt(Activation):
     """`log(1 + exp(beta * x)) / beta`, or just `x` where `beta * x > threshold`."""
 
+    @full_range
     def compute(self, x: Array, beta: float = 1, threshold: float = 20) -> Array:
-        return np.where(beta * x > threshold, x, softplus(beta * x) / beta)
+        scaled = _scaled(x, beta)
+        return np.where(scaled > threshold, x, softplus(scaled) / beta)
 
     @classmethod
     def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
@@ -300,13 +341,15 @@ class SoftplusGradExt(ElementwiseGradient):
 
     of = SoftplusExt
 
+    @full_range
     def compute(self, dy: Array, x: Array, beta: float = 1, threshold: float = 20) -> Array:
-        return np.where(beta * x > threshold, dy, dy * sigmoid(beta * x))
+        scaled = _scaled(x, beta)
+        return np.where(scaled > threshold, dy, dy * sigmoid(scaled))
 
 
 @register
 class LogSigmoid(Activation):
-    """`log(sigmoid(x))`, and a buffer for the gradient op."""
+    """`log(sigmoid(x))`, and a buffer in which a back end may keep anything for its own gradient op."""
 
     unspecified = (1,)
 
@@ -314,7 +357,7 @@ class LogSigmoid(Activation):
         return x, x
 
     def compute(self, x: Array) -> tuple[Array, ...]:
-        return -softplus(-x), np.zeros_like(x)
+        return -softplus(-x), np.exp(-abs(x))  # what a gradient kernel that reads the buffer usually expects
 
 
 @register
@@ -326,6 +369,7 @@ class LogSigmoidGrad(ElementwiseGradient):
     def infer(self, dy: MetaTensor, x: MetaTensor, buffer: MetaTensor) -> MetaTensor:
         return super().infer(dy, x)
 
+    @full_range
     def compute(self, dy: Array, x: Array, buffer: Array) -> Array:
         return dy * sigmoid(-x)
 
@@ -338,6 +382,7 @@ class LogSigmoidGrad(ElementwiseGradient):
 class Mish(Activation):
     """`x * tanh(log(1 + exp(x)))`."""
 
+    @full_range
     def compute(self, x: Array) -> Array:
         return x * np.tanh(softplus(x))
 
@@ -354,8 +399,7 @@ class MishGradExt(ElementwiseGradient):
     of = MishExt
 
     def compute(self, dy: Array, x: Array) -> Array:
-        soft = softplus(x)
-        return dy * (np.tanh(soft) + x * sigmoid(x) / np.cosh(soft) ** 2)
+        return times_slope(dy, mish_slope, x)
 
 
 @register

@@ -18,6 +18,7 @@ from ..base import (
     Draw,
     Elementwise,
     ElementwiseGradient,
+    Leading,
     MetaTensor,
     Op,
     Operand,
@@ -26,6 +27,7 @@ from ..base import (
     Shape,
     Unary,
     call,
+    full_range,
     refused,
     register,
     require,
@@ -150,6 +152,7 @@ def _scaled(x: Array, factor: Array) -> Array:
 class AddExt(ScaledSum):
     """`x + alpha * y`."""
 
+    @full_range
     def compute(self, x: Operand, y: Operand, alpha: Coefficient = ONE) -> Array:
         return x + _scaled(y, alpha)
 
@@ -158,6 +161,7 @@ class AddExt(ScaledSum):
 class SubExt(ScaledSum):
     """`x - alpha * y`."""
 
+    @full_range
     def compute(self, x: Operand, y: Operand, alpha: Coefficient = ONE) -> Array:
         return _difference(x, _scaled(y, alpha))
 
@@ -261,6 +265,7 @@ class Addcmul(Broadcasting):
 
     omits = ("huge", "tiny")  # the order of the products decides what overflows
 
+    @full_range
     def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient) -> Array:
         return x + value.astype(x.dtype) * a * b
 
@@ -271,9 +276,9 @@ class Addcmul(Broadcasting):
 
 @register
 class AddcmulExt(Addcmul):
-    """`x + value * a * b` for a Python number `value`."""
+    """`x + value * a * b` for a Python number `value`. Wider `a` and `b` do not widen the result."""
 
-    def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient = ONE) -> Array:
+    def compute(self, x: Leading, a: Promoted, b: Promoted, value: Coefficient = ONE) -> Array:
         return super().compute(x, a, b, value)
 
     @classmethod
@@ -287,6 +292,7 @@ class Lerp(Broadcasting):
 
     dtypes = INEXACT
 
+    @full_range
     def compute(self, start: Promoted, end: Promoted, weight: Operand) -> Array:
         span = end - start
         return np.where(

@@ -6,7 +6,6 @@ Integers are divided exactly. An integer division by zero has no result, and is 
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..base import (
     ALL,
@@ -25,20 +24,22 @@ from ..base import (
     Draw,
     ElementwiseGradient,
     FloatUnary,
+    Leading,
     MetaTensor,
     Operand,
     Promoted,
-    Role,
     Shape,
+    StrongOperand,
     Unary,
+    double,
     dtypes,
+    full_range,
     register,
     require,
 )
 from .arithmetic import Addcmul, AddcmulExt
 
 RoundingMode = Annotated[Literal["trunc", "floor"], Codes({1: "trunc", 2: "floor"})]
-StrongOperand = Annotated[NDArray[Any], Role(promotes=True, numbers=True, number_yields=False)]
 
 
 def _is_whole(x: Array) -> bool:
@@ -50,8 +51,9 @@ def _divisor(y: Array) -> Array:
     return y
 
 
+@full_range
 def _floored(x: Array, y: Array) -> Array:
-    return x // _divisor(y) if _is_whole(x) else np.floor(np.divide(x, y, dtype=np.float64))
+    return x // _divisor(y) if _is_whole(x) else np.floor(double(x) / double(y))
 
 
 def _truncated(x: Array, y: Array) -> Array:
@@ -246,6 +248,7 @@ class FmodScalar(Mod):
 class Addcdiv(Addcmul):
     """`x + value * a / b`. With integers, `value * a / b` is rounded towards zero."""
 
+    @full_range
     def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient) -> Array:
         return x + quotient(value.astype(x.dtype) * a, b)
 
@@ -256,11 +259,12 @@ class Addcdiv(Addcmul):
 
 @register
 class AddcdivExt(AddcmulExt):
-    """`x + value * a / b` for a Python number `value`."""
+    """`x + value * a / b` for a Python number `value`. Wider `a` and `b` do not widen the result."""
 
     dtypes = INEXACT
 
-    def compute(self, x: Promoted, a: Promoted, b: Promoted, value: Coefficient = ONE) -> Array:
+    @full_range
+    def compute(self, x: Leading, a: Promoted, b: Promoted, value: Coefficient = ONE) -> Array:
         return x + value.astype(x.dtype) * a / b
 
 
@@ -291,6 +295,7 @@ class ReciprocalGrad(ElementwiseGradient):
     of = Reciprocal
     dtypes = INEXACT
 
+    @full_range
     def compute(self, y: Array, dy: Array) -> Array:
         return -dy * y.conj() * y.conj()
 
@@ -301,6 +306,7 @@ class InvGrad(ReciprocalGrad):
 
     of = Inv
 
+    @full_range
     def compute(self, y: Array, dy: Array) -> Array:
         return -dy * y * y
 

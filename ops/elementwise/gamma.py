@@ -23,11 +23,14 @@ from ..base import (
     Unary,
     call,
     cast,
+    double,
+    patched,
     refused,
     register,
     require,
     require_rank,
 )
+from .gamma_formulas import digamma, incomplete_gamma, incomplete_gamma_slope, lgamma, polygamma, zeta
 from .special import Special
 
 
@@ -35,18 +38,18 @@ from .special import Special
 class Lgamma(Special):
     """`log(|gamma(x)|)`."""
 
-    function = "gammaln"
-
     def compute(self, x: Array) -> Array:
-        return np.where(np.isinf(x), np.inf, super().compute(x))
+        return lgamma(x)
 
 
 @register
 class Digamma(Special):
     """The derivative of Lgamma."""
 
-    function = "digamma"
     domain = (0.05, 9)
+
+    def compute(self, x: Array) -> Array:
+        return digamma(x)
 
 
 @register
@@ -60,16 +63,14 @@ class Polygamma(Op):
         return x
 
     def compute(self, a: Indices, x: Array) -> Array:
-        from scipy import special
-
         order = int(a)
         require(order >= 0, f"`a` must not be negative, but is {order}")
-        return special.polygamma(order, x.astype(np.float64))
+        return polygamma(order, x)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes():
-            # The sum behind it takes time in proportion to a negative `x`.
+            # A kernel's sum may take time in proportion to a negative `x`.
             yield call(draw.indices((), 6), draw(shape) if draw.flavour == "ties" else abs(draw(shape)))
         yield refused("the order is not 0-d", draw.indices((2,), 6), draw((2,)))
 
@@ -88,11 +89,9 @@ class Mvlgamma(Unary):
     omits = ("nan", "special")  # a back end may refuse NaN, which is not above the bound
 
     def compute(self, x: Array) -> Array:
-        from scipy import special
-
         bound = (self.p - 1) / 2
         require(not (x <= bound).any(), f"each element of `x` must be above (p - 1) / 2 = {bound}")
-        return self.p * bound / 2 * np.log(np.pi) + sum(map(special.gammaln, _half_steps(x, self.p)))
+        return self.p * bound / 2 * np.log(np.pi) + sum(map(lgamma, _half_steps(x, self.p)))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -112,9 +111,9 @@ class MvlgammaGrad(ElementwiseGradient):
     of = Mvlgamma
 
     def compute(self, dy: Array, x: Array) -> Array:
-        from scipy import special
-
-        return dy * sum(map(special.digamma, _half_steps(x, self.p)))
+        # Near 0 digamma is `-1 / x`, which may overflow where its product with `dy` does not.
+        y = dy * sum(map(digamma, _half_steps(x, self.p)))
+        return patched(y, abs(x) < 1e-30, lambda dy, x: -dy / x, dy, x) if self.p == 1 else y
 
 
 class OnPositives(Binary):
@@ -138,21 +137,12 @@ def _draw_positive(draw: Draw, shape: Shape) -> Array:
     return draw(shape) if draw.flavour == "special" else np.asarray(abs(draw(shape)))
 
 
-def _tail(a: Array, x: Array, upper: bool) -> Array:
-    """The share of the gamma integral that lies below `x`, or above it."""
-    from scipy import special
-
-    function = special.gammaincc if upper else special.gammainc
-    share = function(a.astype(np.float64), x.astype(np.float64))
-    return np.where((a > 0) & (x >= 0), share, np.nan)
-
-
 @register
 class Igamma(OnPositives):
     """The regularised lower incomplete gamma function `P(a, x)`."""
 
     def compute(self, a: Array, x: Array) -> Array:
-        return _tail(a, x, upper=False)
+        return incomplete_gamma(a, x, upper=False)
 
 
 @register
@@ -160,7 +150,7 @@ class Igammac(OnPositives):
     """`1 - Igamma(a, x)`, accurate where that is small."""
 
     def compute(self, a: Array, x: Array) -> Array:
-        return _tail(a, x, upper=True)
+        return incomplete_gamma(a, x, upper=True)
 
 
 @register
@@ -170,23 +160,13 @@ class IgammaGradA(ElementwiseGradient):
     of = Igamma
 
     def compute(self, a: Array, x: Array) -> Array:
-        a = a.astype(np.float64)
-        lower, upper = _tail(a, x, upper=False), _tail(a, x, upper=True)
-        slope = np.where(lower < upper, lower * _log_slope(a, x, False), -upper * _log_slope(a, x, True))
-        return np.where((x == 0) | (np.minimum(lower, upper) < 1e-290), 0, slope)
+        return incomplete_gamma_slope(a, x)
 
     @classmethod
     def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
         for forward, backward in super().pairs(draw):
             a, x = (np.broadcast_to(arg, forward.y.shape).copy() for arg in backward.args)
             yield attrs.evolve(forward, args=(a, x), dy=np.ones_like(forward.dy)), call(a, x)
-
-
-def _log_slope(a: Array, x: Array, upper: bool) -> Array:
-    """The derivative by `a` of a tail's logarithm, which is smooth enough for a five-point difference."""
-    step = 1e-3 * np.minimum(a, np.sqrt(a))
-    weights = {-2: 1, -1: -8, 1: 8, 2: -1}
-    return sum(weight * np.log(_tail(a + i * step, x, upper)) for i, weight in weights.items()) / (12 * step)
 
 
 @register
@@ -199,7 +179,10 @@ class Betainc(Elementwise):
     def compute(self, a: Array, b: Array, x: Array) -> Array:
         from scipy import special
 
-        share = special.betainc(a.astype(np.float64), b.astype(np.float64), x.astype(np.float64))
+        a, b, x = double(a), double(b), double(x)
+        # scipy loses the digits of a subnormal `x`. Down there, the result is a multiple of `x**a`.
+        scale = np.where((x > 0) & (x < 1e-300), 2.0**64, 1)
+        share = special.betainc(a, b, x * scale) * scale**-a
         return np.where((a > 0) & (b > 0), share, np.nan)
 
     @classmethod
@@ -218,11 +201,9 @@ class Zeta(Elementwise):
     dtypes = FLOATS
 
     def compute(self, x: Array, q: Array) -> Array:
-        from scipy import special
-
         # At a pole the two sides agree only for an even `x`.
         undecided = (q <= 0) & (q == np.floor(q)) & (x > 1) & (x % 2 != 0)
-        return np.where(undecided, np.nan, special.zeta(x.astype(np.float64), q.astype(np.float64)))
+        return np.where(undecided, np.nan, zeta(x, q))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -12,11 +12,14 @@ from ..base import (
     ElementwiseGradient,
     FloatUnary,
     Forward,
+    Leading,
     Operand,
     Sample,
     Shape,
     Unary,
     call,
+    double,
+    full_range,
     register,
     require,
 )
@@ -49,6 +52,7 @@ class SqrtGrad(ElementwiseGradient):
     of = Sqrt
     dtypes = INEXACT
 
+    @full_range
     def compute(self, root: Array, grad: Array) -> Array:
         return grad / (2 * root.conj())
 
@@ -75,6 +79,7 @@ class RsqrtGrad(ElementwiseGradient):
     of = Rsqrt
     dtypes = INEXACT
 
+    @full_range
     def compute(self, y: Array, dy: Array) -> Array:
         y = y.conj()
         return -0.5 * dy * y * y * y
@@ -215,17 +220,18 @@ class LogAddExp(Binary):
     dtypes = REALS
     to_float = True
     form = "tensors"
+    error_scale = "unit"
 
     def compute(self, x: Operand, y: Operand) -> Array:
-        return np.logaddexp(x, y)
+        return np.logaddexp(double(x), double(y))  # a result near 0 is a difference of larger terms
 
 
 @register
 class LogAddExp2(LogAddExp):
-    """`log2(2**x + 2**y)`, with no overflow in the powers."""
+    """`log2(2**x + 2**y)`, with no overflow in the powers. A wider `y` does not widen the result."""
 
-    def compute(self, x: Operand, y: Operand) -> Array:
-        return np.logaddexp2(x, y)
+    def compute(self, x: Leading, y: Operand) -> Array:
+        return np.logaddexp2(double(x), double(y))
 
 
 @register

@@ -12,6 +12,8 @@ from ..base import (
     Draw,
     ElementwiseGradient,
     FloatUnary,
+    double,
+    full_range,
     register,
 )
 
@@ -25,10 +27,16 @@ def softplus(x: Array) -> Array:
     return np.maximum(x, 0) + np.log1p(np.exp(-abs(x)))
 
 
+def logit(x: Array) -> Array:
+    """`log(x / (1 - x))`, with no loss where that quotient is near 1."""
+    return np.where(x < 0.25, np.log(x / (1 - x)), np.log1p((2 * x - 1) / (1 - x)))
+
+
 @register
 class Sigmoid(FloatUnary):
     """`1 / (1 + exp(-x))`."""
 
+    @full_range
     def compute(self, x: Array) -> Array:
         if x.dtype.kind == "c":  # a complex overflow gives NaN, where a real one gives the limit
             return np.where(np.real(x) < 0, np.exp(x) / (1 + np.exp(x)), sigmoid(x))
@@ -42,6 +50,7 @@ class SigmoidGrad(ElementwiseGradient):
     of = Sigmoid
     dtypes = INEXACT
 
+    @full_range
     def compute(self, y: Array, dy: Array) -> Array:
         return dy * (y * (1 - y)).conj()
 
@@ -56,10 +65,11 @@ class Logit(FloatUnary):
     domain = (0.02, 0.98)
 
     def compute(self, x: Array) -> Array:
-        x = x.astype(np.float64)  # `1 - eps` is 1 in float32 for a small `eps`
-        if self.eps >= 0:
-            x = np.where(x < self.eps, self.eps, np.minimum(x, 1 - self.eps))
-        return np.log(x / (1 - x))
+        x = double(x)
+        if self.eps < 0:
+            return logit(x)
+        bound = logit(np.array(self.eps))  # the result is clamped, since `1 - eps` may round to 1
+        return np.where(x < self.eps, bound, np.where(1 - x < self.eps, -bound, logit(x)))
 
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
@@ -76,4 +86,5 @@ class LogitGrad(ElementwiseGradient):
 
     def compute(self, dy: Array, x: Array) -> Array:
         margin, outside = (self.eps, 0) if self.eps >= 0 else (0, np.nan)
-        return np.where((x < margin) | (x > 1 - margin), outside, dy / (x * (1 - x)))
+        above = x >= 1 if 0 < margin < np.finfo(x.dtype).epsneg else x > 1 - margin
+        return np.where((x < margin) | above, outside, dy / (x * (1 - x)))

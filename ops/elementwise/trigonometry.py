@@ -2,7 +2,18 @@
 
 import numpy as np
 
-from ..base import BOOL, INEXACT, REALS, Array, Binary, ElementwiseGradient, FloatUnary, Operand, register
+from ..base import (
+    BOOL,
+    INEXACT,
+    REALS,
+    Array,
+    Binary,
+    ElementwiseGradient,
+    FloatUnary,
+    Operand,
+    full_range,
+    register,
+)
 
 
 @register
@@ -63,6 +74,7 @@ class AsinGrad(ElementwiseGradient):
     of = Asin
     dtypes = INEXACT
 
+    @full_range
     def compute(self, x: Array, dy: Array) -> Array:
         return dy / np.sqrt((1 - x) * (1 + x)).conj()
 
@@ -112,6 +124,7 @@ class AtanGrad(ElementwiseGradient):
     of = Atan
     dtypes = INEXACT
 
+    @full_range
     def compute(self, x: Array, dy: Array) -> Array:
         return dy / (1 + x * x).conj()
 
@@ -165,6 +178,7 @@ class TanhGrad(ElementwiseGradient):
     of = Tanh
     dtypes = INEXACT
 
+    @full_range
     def compute(self, y: Array, dy: Array) -> Array:
         return dy * (1 - y) * (1 + y)
 
@@ -189,6 +203,7 @@ class AsinhGrad(ElementwiseGradient):
     of = Asinh
     dtypes = INEXACT
 
+    @full_range
     def compute(self, y: Array, dy: Array) -> Array:
         return dy / np.cosh(y).conj()
 
@@ -215,6 +230,7 @@ class AcoshGrad(ElementwiseGradient):
     of = Acosh
     dtypes = INEXACT
 
+    @full_range
     def compute(self, y: Array, dy: Array) -> Array:
         return dy / np.sinh(y).conj()
 

@@ -109,6 +109,7 @@ class CumulativeLogsumexp(Scan):
     """`log(cumsum(exp(x)))`. As in MindSpore, `exclusive` starts at the lowest finite number, not -inf."""
 
     dtypes = FLOATS
+    error_scale = "unit"
     widens = False  # that number belongs to the dtype before widening
 
     def compute(self, x: Array, axis: int) -> Array:

@@ -19,6 +19,7 @@ from ..base import (
     broadcast,
     call,
     family,
+    full_range,
     refused,
     register,
     replaced,
@@ -56,6 +57,7 @@ def _slopes(difference: Array, distance: Array, p: float) -> Array:
     return np.where(flat, 0, np.sign(difference) * (sizes / distance) ** (p - 1))
 
 
+@full_range
 def distances_gradient(dy: Array, x: Array, y: Array, distance: Array, p: float) -> Array:
     """The gradient with respect to `x`."""
     parts = [

@@ -5,7 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from ..base import FLOATS, Array, Axes, Draw, Ints, MetaTensor, Sample, call, count, register, total
+from ..base import (
+    FLOATS,
+    Array,
+    Axes,
+    Draw,
+    Ints,
+    MetaTensor,
+    Sample,
+    call,
+    count,
+    full_range,
+    register,
+    total,
+)
 from .folding import Fold
 from .norms import norm
 from .reduction import Mean
@@ -13,13 +26,17 @@ from .reduction import Mean
 
 def _deviations(x: Array, axes: Axes) -> Array:
     """`x` less its mean. `mean(x**2) - mean(x)**2` would cancel."""
-    return x - total(x, axes, keepdims=True) / count(x.shape, axes)
+    for _ in range(1 if x.itemsize < 8 else 2):  # float64 holds its own mean only to the last bit
+        x = x - total(x, axes, keepdims=True) / count(x.shape, axes)
+    return x
 
 
+@full_range
 def variance(x: Array, axes: Axes, correction: int) -> Array:
     return total(_deviations(x, axes) ** 2, axes) / max(count(x.shape, axes) - correction, 0)
 
 
+@full_range
 def standard_deviation(x: Array, axes: Axes, correction: int) -> Array:
     return norm(_deviations(x, axes), axes) / np.sqrt(max(count(x.shape, axes) - correction, 0))
 

@@ -28,6 +28,7 @@ from ..base import (
     call,
     converted,
     double,
+    full_range,
     real_for,
     refused,
     register,
@@ -67,6 +68,7 @@ class VectorNorm(Fold):
     def result_dtype(self, dtype: DType) -> DType:
         return real_for(dtype)
 
+    @full_range
     def norm(self, x: Array, p: float, axis: Ints | None, keep: bool, least: float = 0) -> Array:
         norms = self.fold(x, axis, keep, partial(norm, p=p))
         return np.maximum(norms, least) if p and least else norms
@@ -196,7 +198,7 @@ class SquareSumAll(Op):
         return x.like(()), y.like(())
 
     def compute(self, x: Array, y: Array) -> tuple[Array, Array]:
-        return total(x * x, None), total(y * y, None)
+        return total(double(x) ** 2, None), total(double(y) ** 2, None)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -250,6 +252,7 @@ class Renorm(Op):
         axis_of(self.dim, x.ndim, "dim")
         return x
 
+    @full_range
     def compute(self, x: Array) -> Array:
         others = tuple(axis for axis in range(x.ndim) if axis != self.dim % x.ndim)
         norms = np.expand_dims(norm(x, others, self.p), others)

@@ -20,7 +20,9 @@ from ..base import (
     call,
     cast,
     count,
+    double,
     dtypes,
+    full_range,
     register,
     total,
     widest,
@@ -47,6 +49,7 @@ class Product(Fold):
 
 
 class Mean(Fold):
+    @full_range
     def reduce(self, x: Array, axes: Axes) -> Array:
         if x.dtype.kind in "fc":
             return total(x, axes) / count(x.shape, axes)
@@ -156,11 +159,18 @@ class LogSumExp(Fold):
 
     dtypes = BOOL + REALS
     to_float = True
+    error_scale = "unit"
 
     def reduce(self, x: Array, axes: Axes) -> Array:
         peak = x.max(axes, keepdims=True, initial=-np.inf)
         shift = np.where(np.isfinite(peak), peak, 0)
-        return shift.squeeze(axes) + np.log(total(np.exp(x - shift), axes))
+        y = shift.squeeze(axes) + np.log(total(np.exp(x - shift), axes))
+        if not (abs(y) < 0.125).any():
+            return y
+        # Near 0 the digits lie in the small terms, which adding them to the peak's 1 would round away.
+        x = double(x)
+        others = total(np.exp(x - shift) * (x != shift), axes) + (total(x == shift, axes) - 1)
+        return shift.squeeze(axes) + np.log1p(others)
 
     def infer(self, input: MetaTensor, dim: Ints, keepdim: bool) -> MetaTensor:
         return self.folded_type(input, dim, keepdim)

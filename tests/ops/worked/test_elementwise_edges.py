@@ -114,3 +114,11 @@ def test_the_number_of_remainder_scalar_tensor_counts_with_its_whole_dtype():
     gives(ops.RemainderScalarTensor()(2049.5, tensor([4], "float16")), [1.5])
     gives(ops.RemainderScalarTensor()(2**40 + 1, tensor([4], "int32")), [1], "int64")
     gives(ops.RemainderScalarTensor()(7, tensor([4], "float16")), [3], "float16")
+
+
+def test_some_results_keep_the_dtype_of_the_first_operand():
+    half, wide = tensor([1], "float16"), tensor([1e5])
+    gives(ops.LogAddExp2()(half, tensor([1])), [2], "float16")
+    gives(ops.AddcdivExt()(half, wide, wide), [2], "float16")
+    gives(ops.AddcmulExt()(half, wide, tensor([1e-5])), [2], "float16")
+    gives(ops.LogAddExp2()(tensor([1], "int32"), tensor([1], "int32")), [2])
