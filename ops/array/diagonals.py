@@ -34,6 +34,11 @@ def diagonal_length(rows: int, columns: int, offset: int) -> int:
     return max(0, min(rows + min(offset, 0), columns - max(offset, 0)))
 
 
+def _diagonal(x: Array, offset: int, dim1: int, dim2: int) -> Array:
+    """An offset beyond the matrix gives nothing, however far it is. numpy takes only 32 bits."""
+    return x.diagonal(min(max(offset, -x.shape[dim1]), x.shape[dim2]), dim1, dim2)
+
+
 @register
 class Diag(Moving):
     """The tensor of twice the rank of `x` that has `x[i]` at `[i, i]`, and zeros elsewhere."""
@@ -81,7 +86,7 @@ class DiagExt(Moving):
         return x.like([diagonal_length(x.shape[0], x.shape[1], diagonal)])
 
     def compute(self, x: Array, diagonal: int = 0) -> Array:
-        return np.diag(x, diagonal)
+        return np.diag(x, diagonal) if x.ndim == 1 else _diagonal(x, diagonal, 0, 1)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -127,7 +132,7 @@ class Diagonal(DiagonalReading):
         return super().infer(x, self.offset, self.dim1, self.dim2)
 
     def compute(self, x: Array) -> Array:
-        return x.diagonal(self.offset, self.dim1, self.dim2)
+        return _diagonal(x, self.offset, self.dim1, self.dim2)
 
     @classmethod
     def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Sample:
@@ -141,7 +146,7 @@ class DiagonalView(DiagonalReading):
     views = True
 
     def compute(self, x: Array, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Array:
-        return x.diagonal(offset, dim1, dim2)
+        return _diagonal(x, offset, dim1, dim2)
 
 
 class DiagonalFilling(Moving):

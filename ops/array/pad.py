@@ -1,10 +1,12 @@
 """Ops that extend a tensor at its edges, and their gradients."""
 
+import math
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     NOT_NEGATIVE,
     NUMBERS,
@@ -66,6 +68,8 @@ def _padded(x: Array, widths: Widths, mode: Any = "constant", **options: Any) ->
     if not x.ndim:
         return x
     growth, kept = np.maximum(widths, 0), tuple(slice(max(-a, 0), b if b < 0 else None) for a, b in widths)
+    grown = math.prod(size + max(a, 0) + max(b, 0) for size, (a, b) in zip(x.shape, widths))
+    allowed().check_elements(grown - x.size, "the padding")  # a cut may keep it out of the result's size
     return np.pad(x[kept], growth, mode) if mode == "wrap" else np.pad(x, growth, mode, **options)[kept]
 
 

@@ -123,6 +123,15 @@ class ExpandAs(Broadcasting):
         return call(x, np.zeros(_stretched(x, shape) if -1 in shape else shape, x.dtype))
 
 
+def _tiled_shape(shape: Shape, counts: Shape) -> Shape:
+    return tuple(size * count for size, count in zip_longest(shape[::-1], counts[::-1], fillvalue=1))[::-1]
+
+
+def _tiled(x: Array, counts: Shape) -> Array:
+    # numpy would make the copies along the earlier axes before it finds that none is kept.
+    return np.zeros(_tiled_shape(x.shape, counts), x.dtype) if 0 in counts else np.tile(x, counts)
+
+
 @register
 class Tile(Moving):
     """`dims[i]` copies of `x` along each axis `i`. The shorter of `dims` and the shape gets 1s in front."""
@@ -130,11 +139,10 @@ class Tile(Moving):
     ranks = (0, 4)
 
     def infer(self, x: MetaTensor, dims: Shape) -> MetaTensor:
-        pairs = zip_longest(x.shape[::-1], dims[::-1], fillvalue=1)
-        return x.like([size * count for size, count in pairs][::-1])
+        return x.like(_tiled_shape(x.shape, dims))
 
     def compute(self, x: Array, dims: Sizes) -> Array:
-        return np.tile(x, dims)
+        return _tiled(x, dims)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:
@@ -154,7 +162,7 @@ class Repeat(Tile):
         return super().infer(x, repeats)
 
     def compute(self, x: Array, repeats: Sizes) -> Array:
-        return np.tile(x, repeats)
+        return _tiled(x, repeats)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:

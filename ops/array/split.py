@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     Array,
     Draw,
@@ -36,6 +37,11 @@ def _extent(x: Any, axis: int) -> int:
 def _steps(extent: int, step: int) -> list[int]:
     """Parts of size `step`, and a smaller one for what remains. An empty axis is one empty part."""
     return [min(step, extent - start) for start in range(0, extent, step)] or [0]
+
+
+def _equal(size: int, count: int) -> list[int]:
+    allowed().check_elements(count, "the tuple of parts")
+    return [size] * count
 
 
 def _partition(draw: Draw, extent: int) -> tuple[int, ...]:
@@ -71,7 +77,9 @@ class Split(Splitting):
     output_num: PositiveInt = 1
 
     def cuts(self, x: Array) -> tuple[int, Sequence[int]]:
-        return self.axis, [_extent(x, self.axis) // self.output_num] * self.output_num
+        extent, count = _extent(x, self.axis), self.output_num
+        require(extent % count == 0, f"axis {self.axis} of shape {x.shape} does not split into {count} parts")
+        return self.axis, _equal(extent // count, count)
 
     def compute(self, x: Array) -> Parts:
         return self.parts(x)
@@ -151,7 +159,7 @@ class Chunk(SplitTensor):
 
     def cuts(self, x: Array, chunks: int, dim: int) -> tuple[int, Sequence[int]]:
         extent = _extent(x, dim)
-        return dim, _steps(extent, -(-extent // chunks)) if extent else [0] * chunks
+        return dim, _steps(extent, -(-extent // chunks)) if extent else _equal(0, chunks)
 
     def compute(self, x: Array, chunks: PositiveInt, dim: int = 0) -> Parts:
         return self.parts(x, chunks, dim)

@@ -108,25 +108,35 @@ class TriangleIndices(Moving):
 
     dtypes = INDEX_DTYPES
 
-    def spans(self) -> tuple[Array, Array]:
-        """For each row, the first column that is listed and the one after the last."""
+    def band(self) -> tuple[int, int]:
+        """The first diagonal that is listed, and the one after the last."""
         raise NotImplementedError
 
-    def edge(self, shift: int) -> Array:
-        """For each row, the column that is `shift` to the right of the diagonal `offset`."""
-        return np.clip(np.arange(self.row) + self.offset + shift, 0, self.col)
+    def below(self, diagonal: int) -> int:
+        """How many positions lie below `diagonal`: a triangle, less what overhangs the matrix."""
+
+        def triangle(side: int) -> int:
+            return max(side, 0) * (side - 1) // 2
+
+        top, bottom = diagonal, diagonal + self.row
+        return triangle(bottom) - triangle(top) - triangle(bottom - self.col) + triangle(top - self.col)
 
     def validate(self) -> None:
         require_dtype(self.dtype, INTS)
 
     def infer(self) -> MetaTensor:
-        starts, stops = self.spans()
-        return MetaTensor(self.dtype, (2, (stops - starts).sum()))
+        low, high = self.band()
+        return MetaTensor(self.dtype, (2, self.below(high) - self.below(low)))
 
     def compute(self) -> Array:
-        starts, stops = self.spans()
-        rows = np.repeat(np.arange(self.row), stops - starts)
-        return np.stack([rows, np.arange(len(rows)) + (stops - np.cumsum(stops - starts))[rows]])
+        low, high = self.band()
+        if self.below(low) == self.below(high):
+            return np.zeros((2, 0), np.int64)
+        filled = np.arange(max(1 - high, 0), min(self.col - low, self.row))
+        starts, stops = (np.clip(filled + diagonal, 0, self.col) for diagonal in (low, high))
+        lengths = stops - starts
+        columns = np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+        return np.stack([np.repeat(filled, lengths), columns])
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -140,13 +150,13 @@ class TriangleIndices(Moving):
 class TrilIndices(TriangleIndices):
     """The rows and the columns of the positions that `Tril(offset)` keeps in a `row` by `col` matrix."""
 
-    def spans(self) -> tuple[Array, Array]:
-        return np.zeros(self.row, np.int64), self.edge(1)
+    def band(self) -> tuple[int, int]:
+        return -self.row, min(self.offset + 1, self.col)
 
 
 @register
 class TriuIndices(TriangleIndices):
     """The rows and the columns of the positions that `Triu(offset)` keeps in a `row` by `col` matrix."""
 
-    def spans(self) -> tuple[Array, Array]:
-        return self.edge(0), np.full(self.row, self.col)
+    def band(self) -> tuple[int, int]:
+        return max(self.offset, -self.row), self.col

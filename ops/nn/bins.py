@@ -29,7 +29,7 @@ class Bins:
         starts = slide.starts
         first = np.where(starts < 0, starts % slide.dilation, starts)
         stops = np.clip(starts + slide.span, 0, slide.size)
-        return cls(slide.size, np.minimum(first, stops), stops, slide.dilation)
+        return cls(slide.size, np.minimum(first, stops), stops, min(slide.dilation, slide.size + 1))
 
     @classmethod
     def adaptive(cls, size: int, count: int) -> "Bins":

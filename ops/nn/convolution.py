@@ -193,6 +193,7 @@ class DepthwiseConv2dNative(Convolving):
     def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
         require_rank(4, x=x)
         channels = x.shape[1]
+        require(channels > 0, f"`x` must have a channel, but has shape {x.shape}")
         require(self.group == 1 or self.group == channels, f"`group` must be 1 or the {channels} channels")
         require_shape((self.channel_multiplier, x.shape[1], *self.steps(self.kernel_size)), w=w)
         return self.y_type(x, w)

@@ -20,6 +20,7 @@ from ..base import (
     Samples,
     axis_of,
     call,
+    full_range,
     refused,
     register,
     replaced,
@@ -184,6 +185,7 @@ class GLU(Gated):
     def infer(self, x: MetaTensor) -> MetaTensor:
         return self.half(x, self.axis)
 
+    @full_range
     def compute(self, x: Array) -> Array:
         a, b = np.split(x, 2, self.axis)
         return a * sigmoid(b)
@@ -201,6 +203,7 @@ class GluGrad(Gradient):
         require_shape(Gated.half(x, self.axis).shape, dy=dy)
         return x
 
+    @full_range
     def compute(self, dy: Array, x: Array) -> Array:
         a, b = np.split(x, 2, self.axis)
         da = dy * sigmoid(b)
@@ -214,6 +217,7 @@ class Swiglu(Gated):
     def infer(self, x: MetaTensor, dim: int) -> MetaTensor:
         return self.half(x, dim)
 
+    @full_range
     def compute(self, x: Array, dim: int = -1) -> Array:
         a, b = np.split(x, 2, dim)
         return a * sigmoid(a) * b

@@ -21,12 +21,15 @@ from ..base import (
     Shape,
     broadcast,
     call,
+    double,
+    full_range,
     refused,
     register,
     require_broadcasts_to,
     require_min_rank,
     require_shape,
     require_single,
+    total,
 )
 from ..elementwise.sigmoid import sigmoid, softplus
 
@@ -39,7 +42,7 @@ def divisor(shape: Shape, reduction: str) -> int:
 
 
 def reduced(losses: Array, reduction: str) -> Array:
-    return losses if reduction == "none" else losses.sum(dtype=np.float64) / divisor(losses.shape, reduction)
+    return losses if reduction == "none" else total(losses, None) / divisor(losses.shape, reduction)
 
 
 def unreduced(dy: Array, shape: Shape, reduction: str) -> Array:
@@ -127,6 +130,7 @@ class Distance(PointwiseLoss):
 class L1LossExt(Distance):
     """`|x - target|`, reduced."""
 
+    @full_range
     def compute(self, x: Promoted, target: Promoted, reduction: LossReduction = "mean") -> Array:
         return reduced(abs(x - target), reduction)
 
@@ -149,8 +153,9 @@ class L1LossBackwardExt(PointwiseLossGradient):
 class MSELossExt(Distance):
     """`(x - target)**2`, reduced."""
 
+    @full_range
     def compute(self, x: Promoted, target: Promoted, reduction: LossReduction = "mean") -> Array:
-        return reduced(np.square(x - target, dtype=np.float64), reduction)
+        return reduced(np.square(double(x - target)), reduction)
 
 
 @register
@@ -160,6 +165,7 @@ class MSELossGradExt(PointwiseLossGradient):
     of = MSELossExt
     broadcasts = True
 
+    @full_range
     def compute(
         self, dy: Promoted, x: Promoted, target: Promoted, reduction: LossReduction = "mean"
     ) -> Array:
@@ -174,6 +180,7 @@ class SmoothL1Loss(PointwiseLoss):
     beta: PositiveFloat = 1.0
     reduction: LossReduction = "none"
 
+    @full_range
     def compute(self, x: Array, target: Array) -> Array:
         gap = abs(x - target)
         return reduced(
@@ -196,6 +203,7 @@ class SmoothL1LossGrad(PointwiseLossGradient):
 
     of = SmoothL1Loss
 
+    @full_range
     def compute(self, x: Array, target: Array, dy: Array) -> Array:
         return np.clip((x - target) / self.beta, -1, 1) * unreduced(dy, x.shape, self.reduction)
 
@@ -209,8 +217,9 @@ class L2Loss(Op):
     def infer(self, x: MetaTensor) -> MetaTensor:
         return x.like(())
 
+    @full_range
     def compute(self, x: Array) -> Array:
-        return np.square(x, dtype=np.float64).sum() / 2
+        return np.square(double(x)).sum() / 2
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -225,6 +234,7 @@ class SoftMarginLoss(PointwiseLoss):
 
     reduction: LossReduction = "mean"
 
+    @full_range
     def compute(self, x: Array, target: Array) -> Array:
         return reduced(softplus(-target * x), self.reduction)
 
@@ -243,5 +253,6 @@ class SoftMarginLossGrad(PointwiseLossGradient):
 
     of = SoftMarginLoss
 
+    @full_range
     def compute(self, x: Array, target: Array, dy: Array) -> Array:
         return -target * sigmoid(-target * x) * unreduced(dy, x.shape, self.reduction)

@@ -18,7 +18,9 @@ from ..base import (
     Sample,
     Samples,
     call,
+    double,
     dtypes,
+    full_range,
     refused,
     register,
     replaced,
@@ -26,9 +28,10 @@ from ..base import (
     require_rank,
     require_shape,
     require_single,
+    total,
 )
 from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, unreduced
-from .softmax import log_softmax
+from .softmax import excess, log_softmax
 
 
 def require_classes(labels: Array, classes: int) -> None:
@@ -82,6 +85,8 @@ class Labelled(Op):
 class SoftmaxCrossEntropyWithLogits(Labelled):
     """`-sum(labels * log(softmax(x)))` for each row, and `softmax(x) - labels`."""
 
+    error_scale = "unit"
+
     def infer(self, x: MetaTensor, labels: MetaTensor) -> tuple[MetaTensor, ...]:
         require_rank(2, x=x)
         require_shape(x.shape, labels=labels)
@@ -89,7 +94,9 @@ class SoftmaxCrossEntropyWithLogits(Labelled):
 
     def compute(self, x: Array, labels: Array) -> tuple[Array, ...]:
         logs = log_softmax(x, 1)
-        return -(labels * logs).sum(1), np.exp(logs) - labels
+        terms = labels * logs
+        terms[(labels == 0) & np.isfinite(x)] = 0  # also where the logarithm overflows
+        return -total(terms, 1), excess(logs, labels)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
@@ -101,12 +108,14 @@ class SoftmaxCrossEntropyWithLogits(Labelled):
 class SparseSoftmaxCrossEntropyWithLogitsV2(Labelled):
     """`-log(softmax(x))` at each row's label, and the gradient `softmax(x) - one_hot(labels)`."""
 
+    error_scale = "unit"
+
     def infer(self, x: MetaTensor, labels: MetaTensor) -> tuple[MetaTensor, ...]:
         return row_losses(x, labels), x
 
     def compute(self, x: Array, labels: Indices) -> tuple[Array, ...]:
         logs = log_softmax(x, 1)
-        return -at_label(logs, labels), np.exp(logs) - is_label(x, labels)
+        return -at_label(logs, labels), excess(logs, is_label(x, labels))
 
 
 @register
@@ -115,6 +124,10 @@ class SparseSoftmaxCrossEntropyWithLogits(Labelled):
 
     is_grad: bool = False
 
+    @property
+    def error_scale(self) -> str:
+        return "tensor" if self.is_grad else "unit"
+
     def infer(self, x: MetaTensor, labels: MetaTensor) -> MetaTensor:
         row_losses(x, labels)
         return x if self.is_grad else x.like(())
@@ -122,11 +135,13 @@ class SparseSoftmaxCrossEntropyWithLogits(Labelled):
     def compute(self, x: Array, labels: Indices) -> Array:
         logs = log_softmax(x, 1)
         if self.is_grad:
-            return (np.exp(logs) - is_label(x, labels)) / len(x)
+            return excess(logs, is_label(x, labels)) / len(x)
         return reduced(-at_label(logs, labels), "mean")
 
     @classmethod
     def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+        if reduction == "none":  # if all rows were right and sure, `softmax - 1` would be all rounding
+            labels[0] = np.argmin(double(x[0]))
         return call(x, labels, is_grad=reduction == "none")
 
 
@@ -204,6 +219,7 @@ class NLLLoss(Labelled):
     def infer(self, x: MetaTensor, labels: MetaTensor, weight: MetaTensor) -> tuple[MetaTensor, ...]:
         return reduced_type(row_losses(x, labels, weight), self.reduction), weight.like(())
 
+    @full_range
     def compute(self, x: Array, labels: Indices, weight: Floats) -> tuple[Array, ...]:
         return likelihood_loss(x, labels, weight, self.reduction, self.ignore_index)
 
@@ -229,6 +245,7 @@ class NLLLossGrad(Gradient):
         require_single(total_weight=total_weight)
         return x
 
+    @full_range
     def compute(self, x: Array, dy: Floats, labels: Indices, weight: Floats, total_weight: Floats) -> Array:
         return likelihood_gradient(dy, x, labels, weight, self.reduction, self.ignore_index, total_weight)
 
@@ -249,6 +266,7 @@ class NLLLoss2d(Op):
     ) -> tuple[MetaTensor, ...]:
         return reduced_type(row_losses(x, labels, weight, rank=4), reduction), weight.like(())
 
+    @full_range
     def compute(
         self,
         x: Array,
@@ -290,6 +308,7 @@ class NLLLoss2dGrad(Gradient):
         require_single(total_weight=total_weight)
         return x
 
+    @full_range
     def compute(
         self,
         dy: Floats,

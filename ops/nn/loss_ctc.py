@@ -25,6 +25,7 @@ from ..base import (
     Sample,
     Samples,
     call,
+    double,
     dtypes,
     family,
     refused,
@@ -34,7 +35,7 @@ from ..base import (
     require_shape,
 )
 from .loss_classes import require_classes
-from .softmax import log_softmax
+from .softmax import log_softmax, softmax
 
 Lengths = Indices | Ints
 
@@ -113,10 +114,14 @@ class Lattice:
         mirror = rows, (self.steps[:, None, None] - 1 - times) % max(time, 1), mirrored_states
         states = self.states[rows, mirrored_states][:, 0]
         beta = attrs.evolve(self, states=states, emissions=self.emissions[mirror]).arrivals()[mirror]
-        shares = np.exp(alpha + beta + losses[:, None, None])
+        shares = softmax(alpha + beta, 2)  # `exp(alpha + beta + loss)` would cancel beside huge scores
         places = (times * batch + rows) * classes + self.states[:, None]
         emitted = np.bincount(places.ravel(), shares.ravel(), log_probs.size).reshape(log_probs.shape)
-        gradient = np.where(np.isfinite(losses)[:, None], np.exp(log_probs) - emitted, np.nan)
+        # A share near 1 is taken as 1 less the others, which keeps a small difference from it.
+        is_most = emitted > 0.5
+        others = emitted.sum(2, keepdims=True, where=~is_most)
+        gradient = np.where(is_most, np.expm1(log_probs) + others, np.exp(log_probs) - emitted)
+        gradient = np.where(np.isfinite(losses)[:, None], gradient, np.nan)
         return np.where((times < self.steps)[..., None], gradient, 0)
 
 
@@ -148,6 +153,8 @@ class CTCLoss(Temporal):
     preprocess_collapse_repeated: bool = False
     ctc_merge_repeated: bool = True
     ignore_longer_outputs_than_inputs: bool = False
+
+    error_scale = "unit"
 
     def infer(
         self, x: MetaTensor, indices: MetaTensor, values: MetaTensor, steps: MetaTensor
@@ -263,7 +270,7 @@ class CTCLossOfLogits(CTCLossV2):
 class CTCLossV2Grad(PaddedCTC, Gradient):
     """The gradient of CTCLossV2, as in MindSpore by the logits whose LogSoftmax is `log_probs`.
 
-    It works the loss and `log_alpha` out again, and does not use the values that it is given for them.
+    The loss and `log_alpha` must be CTCLossV2's. It works them out again, free of their rounding.
     """
 
     omits = (*PaddedCTC.omits, "spread", "large")  # the usual formula subtracts the loss inside an exp
@@ -288,7 +295,7 @@ class CTCLossV2Grad(PaddedCTC, Gradient):
     ) -> Array:
         lattice = self.lattice(log_probs, targets, input_lengths, target_lengths)
         losses, alpha = lattice.forward()
-        gradient = dy[:, None] * lattice.gradient(log_probs, losses, alpha)
+        gradient = dy[:, None] * lattice.gradient(double(log_probs), losses, alpha)
         return np.where(np.isposinf(losses)[:, None] & self.zero_infinity, 0, gradient)
 
     @classmethod

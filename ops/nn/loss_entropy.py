@@ -15,6 +15,7 @@ from ..base import (
     Shape,
     broadcast,
     call,
+    full_range,
     register,
     require,
     summed_to,
@@ -45,6 +46,7 @@ class BinaryCrossEntropy(PointwiseLoss):
 
     reduction: LossReduction = "mean"
 
+    @full_range
     def compute(self, x: Array, target: Array, weight: Array | None = None) -> Array:
         require(not ((x < 0) | (x > 1)).any(), "`x` must hold probabilities, from 0 to 1")
         log_yes, log_no = np.maximum(np.log(x), -100), np.maximum(np.log1p(-x), -100)
@@ -64,6 +66,7 @@ class BinaryCrossEntropyGrad(PointwiseLossGradient):
 
     of = BinaryCrossEntropy
 
+    @full_range
     def compute(self, x: Array, target: Array, dy: Array, weight: Array | None = None) -> Array:
         slope = (x - target) / np.maximum(x * (1 - x), 1e-12)
         return weighted(slope, weight) * unreduced(dy, x.shape, self.reduction)
@@ -74,7 +77,9 @@ def logistic_loss(x: Array, target: Array, positive_weight: Array | None = None)
 
 
 def logistic_slope(x: Array, target: Array, positive_weight: Array | None = None) -> Array:
-    return (1 - target) * sigmoid(x) - weighted(target, positive_weight) * sigmoid(-x)
+    no, yes = 1 - target, weighted(target, positive_weight)
+    near_zero = (no - yes + (no + yes) * np.tanh(x / 2)) / 2  # there both sigmoids round to a half
+    return np.where(abs(x) < 1, near_zero, no * sigmoid(x) - yes * sigmoid(-x))
 
 
 @register
@@ -83,6 +88,7 @@ class SigmoidCrossEntropyWithLogits(PointwiseLoss):
 
     omits = ("special",)  # the usual stable formula subtracts infinity from infinity
 
+    @full_range
     def compute(self, x: Array, target: Array) -> Array:
         return logistic_loss(x, target)
 
@@ -97,6 +103,7 @@ class SigmoidCrossEntropyWithLogitsGrad(PointwiseLossGradient):
 
     of = SigmoidCrossEntropyWithLogits
 
+    @full_range
     def compute(self, x: Array, target: Array, dy: Array) -> Array:
         return dy * logistic_slope(x, target)
 
@@ -109,6 +116,7 @@ class BCEWithLogitsLoss(PointwiseLoss):
 
     omits = ("special",)  # the usual stable formula subtracts infinity from infinity
 
+    @full_range
     def compute(
         self, x: Array, target: Floats, weight: Floats | None = None, posWeight: Floats | None = None
     ) -> Array:
@@ -126,6 +134,7 @@ class BinaryCrossEntropyWithLogitsBackward(PointwiseLossGradient):
 
     of = BCEWithLogitsLoss
 
+    @full_range
     def compute(
         self,
         dy: Floats,
@@ -150,6 +159,7 @@ class KLDivLoss(PointwiseLoss):
 
     reductions = (*REDUCTIONS, "batchmean")
 
+    @full_range
     def compute(self, x: Array, target: Array) -> Array:
         return reduced(divergence(x, target), self.reduction)
 
@@ -166,6 +176,7 @@ class KLDivLossGrad(PointwiseLossGradient):
 
     of = KLDivLoss
 
+    @full_range
     def compute(self, dy: Array, x: Array, target: Array) -> Array:
         return -target * unreduced(dy, x.shape, self.reduction)
 
@@ -176,6 +187,7 @@ class KLDiv(PointwiseLoss):
 
     broadcasts = True
 
+    @full_range
     def compute(
         self, x: Promoted, target: Promoted, reduction: LossReduction = "mean", log_target: bool = False
     ) -> Array:
@@ -198,6 +210,7 @@ class KLDivGrad(PointwiseLossGradient):
     def infer(self, dy: MetaTensor, x: MetaTensor, target: MetaTensor, *settings: Any) -> MetaTensor:
         return super().infer(dy, x, target, *settings).like(x.shape)
 
+    @full_range
     def compute(
         self,
         dy: Promoted,

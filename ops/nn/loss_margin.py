@@ -18,10 +18,13 @@ from ..base import (
     Sample,
     Samples,
     Scalar,
+    accumulator,
     broadcast,
     call,
+    double,
     dtypes,
     family,
+    full_range,
     refused,
     register,
     replaced,
@@ -29,6 +32,7 @@ from ..base import (
     require_rank,
     require_shape,
 )
+from ..math.norms import norm
 from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, sample_weight, unreduced
 from .loss_classes import Labelled, at_label, is_label, require_classes, row_losses
 
@@ -60,8 +64,9 @@ class MultiMarginLoss(MultiMargin, Labelled):
     def infer(self, x: MetaTensor, labels: MetaTensor, weight: MetaTensor | None) -> MetaTensor:
         return reduced_type(row_losses(x, labels, weight), self.reduction)
 
+    @full_range
     def compute(self, x: Array, labels: Indices, weight: Array | None = None) -> Array:
-        sums = (self.shortfalls(x, labels).astype(np.float64) ** self.p).sum(1)
+        sums = (double(self.shortfalls(x, labels)) ** self.p).sum(1)
         return reduced(sums * self.row_factors(x, labels, weight), self.reduction)
 
     @classmethod
@@ -82,6 +87,7 @@ class MultiMarginLossGrad(MultiMargin, Gradient):
         require_gradient(dy, row_losses(x, labels, weight).shape, self.reduction)
         return x
 
+    @full_range
     def compute(self, dy: Array, x: Array, labels: Indices, weight: Array | None = None) -> Array:
         shortfalls = self.shortfalls(x, labels)
         slopes = np.sign(shortfalls) if self.p == 1 else 2 * shortfalls
@@ -108,6 +114,7 @@ class MultilabelMarginLoss(Op):
         require_shape(x.shape, target=target)
         return reduced_type(x.like(x.shape[:-1]), self.reduction), x.like(dtype=dtypes.int32)
 
+    @full_range
     def compute(self, x: Array, target: Indices) -> tuple[Array, ...]:
         scores, target = np.atleast_2d(x, target)
         listed = np.logical_and.accumulate(target >= 0, axis=1)
@@ -122,8 +129,9 @@ class MultilabelMarginLoss(Op):
 
         blocks = np.array_split(np.stack([rows, labels]), len(rows) * x.shape[-1] // _BLOCK + 1, axis=1)
         sums = np.concatenate([shortfalls(*block) for block in blocks])
-        losses = np.bincount(rows, sums, len(scores)) / x.shape[-1]
-        return reduced(losses.reshape(x.shape[:-1]), self.reduction), is_target.reshape(x.shape)
+        losses = np.zeros(len(scores), accumulator(x))
+        np.add.at(losses, rows, sums.astype(losses.dtype))
+        return reduced(losses.reshape(x.shape[:-1]) / x.shape[-1], self.reduction), is_target.reshape(x.shape)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -156,8 +164,9 @@ class TripletMarginLoss(Op):
         return reduced_type(x.like(shape, x.dtype if is_half else dtypes.float32), self.reduction)
 
     def distance(self, a: Array, b: Array) -> Array:
-        return (abs(a.astype(np.float64) - b + self.eps) ** self.p).sum(1) ** (1 / self.p)
+        return norm(double(a) - b + self.eps, (1,), self.p)
 
+    @full_range
     def compute(self, x: Array, positive: Array, negative: Array, margin: Scalar) -> Array:
         x, positive, negative = np.broadcast_arrays(x, positive, negative)
         far = self.distance(x, negative)

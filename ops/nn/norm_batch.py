@@ -19,6 +19,7 @@ from ..base import (
     count,
     dtypes,
     family,
+    full_range,
     must,
     refused,
     register,
@@ -89,14 +90,16 @@ class BatchNorm(Op):
         )
         return x, scale, scale, scale, scale
 
+    @full_range
     def compute(
         self, x: Array, scale: Floats, bias: Floats, mean: Floats, variance: Floats
     ) -> tuple[Array, ...]:
         axis = channel_axis(self.data_format)
         if not self.is_training:
             factor = scale * inverse_deviation(variance, self.epsilon)
-            y = x * per_channel(factor, x.ndim, axis)
-            y += per_channel(bias - mean * factor, x.ndim, axis)
+            y = x - per_channel(mean, x.ndim, axis)  # first, or a large mean would swallow the bias
+            y *= per_channel(factor, x.ndim, axis)
+            y += per_channel(bias, x.ndim, axis)
             return y, mean, variance, mean, variance
         axes = other_axes(axis, x.ndim)
         normal, batch_mean, batch_variance = standardise(x, axes, self.epsilon)
@@ -153,6 +156,7 @@ class BatchNormGrad(BatchNormDerivative):
         require_shape(x.shape, dy=dy)
         return x, scale, scale
 
+    @full_range
     def compute(
         self, dy: Array, x: Array, scale: Floats, mean: Floats, variance: Floats, reserve: Floats
     ) -> tuple[Array, ...]:
@@ -188,6 +192,7 @@ class BatchNormGradGrad(BatchNormDerivative):
         require_shape(x.shape, dy=dy, ddx=ddx)
         return x, dy, scale
 
+    @full_range
     def compute(
         self,
         x: Array,
@@ -280,6 +285,7 @@ class BatchNormGradExt(Gradient):
         parameter = vectors["weight"] or x.like(x.shape[1:2])
         return x, parameter, parameter
 
+    @full_range
     def compute(
         self,
         dy: Array,
@@ -328,6 +334,7 @@ class InstanceNorm(Op):
         saved = gamma.like((x.shape[0] * x.shape[1],))
         return x, saved, saved
 
+    @full_range
     def compute(
         self, x: Array, gamma: Floats, beta: Floats, mean: Floats, variance: Floats
     ) -> tuple[Array, ...]:
@@ -375,6 +382,7 @@ class InstanceNormGrad(Gradient):
         require_shape(x.shape, dy=dy)
         return x, gamma, gamma
 
+    @full_range
     def compute(self, dy: Array, x: Array, gamma: Floats, mean: Floats, rstd: Floats) -> tuple[Array, ...]:
         axes = tuple(range(2, x.ndim))
         mean, rstd = (each.reshape(x.shape[:2] + (1,) * len(axes)) for each in (mean, rstd))

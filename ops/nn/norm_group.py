@@ -20,7 +20,9 @@ from ..base import (
     Sample,
     Samples,
     call,
+    double,
     family,
+    full_range,
     refused,
     register,
     require,
@@ -68,6 +70,7 @@ class GroupNorm(Op):
         statistic = group_statistic(x, num_groups, weight=weight, bias=bias)
         return x, statistic, statistic
 
+    @full_range
     def compute(
         self,
         x: Array,
@@ -120,6 +123,7 @@ class GroupNormGrad(Gradient):
         require_shape(x.shape, dy=dy)
         return x, gamma, gamma
 
+    @full_range
     def compute(
         self,
         dy: Array,
@@ -158,6 +162,7 @@ class L2Normalize(AlongAxis):
     def infer(self, x: MetaTensor) -> MetaTensor:
         return along(self.axis[0], x)
 
+    @full_range
     def compute(self, x: Array) -> Array:
         return x / np.maximum(length(x, self.axis[0]), math.sqrt(self.epsilon))
 
@@ -178,6 +183,7 @@ class L2NormalizeGrad(Gradient):
     def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
         return along(self.axis[0], x, y=y, dy=dy)
 
+    @full_range
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
         size, floor = length(x, self.axis[0]), math.sqrt(self.epsilon)
         return np.where(size < floor, dy / floor, (dy - y * total(dy * y, self.axis, keepdims=True)) / size)
@@ -204,7 +210,7 @@ class LocalResponse(Op):
         return sums
 
     def base(self, x: Array) -> Array:
-        return self.bias + self.alpha * self.around(np.square(x, dtype=np.float64))
+        return self.bias + self.alpha * self.around(np.square(double(x)))
 
 
 @register
@@ -217,6 +223,7 @@ class LRN(LocalResponse):
         require_rank(4, x=x)
         return x
 
+    @full_range
     def compute(self, x: Array) -> Array:
         return x / self.base(x) ** self.beta
 
@@ -241,6 +248,7 @@ class LRNGrad(LocalResponse, Gradient):
         require_shape(x.shape, dy=dy, y=y)
         return x
 
+    @full_range
     def compute(self, dy: Array, x: Array, y: Array) -> Array:
         base = self.base(x)
         direct = dy / base**self.beta

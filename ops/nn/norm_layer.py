@@ -21,6 +21,7 @@ from ..base import (
     call,
     dtypes,
     family,
+    full_range,
     refused,
     register,
     require,
@@ -72,6 +73,7 @@ class LayerNorm(OverTrailingAxes):
         self.require_parameters(x, gamma=gamma, beta=beta)
         return x, statistic(x, self.begin_norm_axis), statistic(x, self.begin_norm_axis)
 
+    @full_range
     def compute(self, x: Array, gamma: Floats, beta: Floats) -> tuple[Array, ...]:
         normal, mean, variance = standardise(x, axes_from(self.begin_norm_axis, x.ndim), self.epsilon)
         return normal * gamma + beta, mean, variance
@@ -123,6 +125,7 @@ class LayerNormGrad(LayerNormDerivative):
         self.require_statistics(x, dy, variance, mean)
         return x, gamma, gamma
 
+    @full_range
     def compute(
         self, x: Array, dy: Array, variance: Floats, mean: Floats, gamma: Floats
     ) -> tuple[Array, ...]:
@@ -160,6 +163,7 @@ class LayerNormGradGrad(LayerNormDerivative):
         require_shape(x.shape, ddx=ddx)
         return x, dy, gamma
 
+    @full_range
     def compute(
         self,
         x: Array,
@@ -215,6 +219,7 @@ class LayerNormExt(OverTrailingShape):
         first = first_axis(x, trailing, weight=weight, bias=bias)
         return x, statistic(x, first), statistic(x, first)
 
+    @full_range
     def compute(
         self,
         x: Array,
@@ -257,6 +262,7 @@ class LayerNormGradExt(Gradient):
         require_shape(x.shape, dy=dy)
         return x, gamma, beta
 
+    @full_range
     def compute(
         self,
         dy: Array,
@@ -286,6 +292,7 @@ class RmsNorm(OverTrailingShape):
     def infer(self, x: MetaTensor, gamma: MetaTensor) -> tuple[MetaTensor, ...]:
         return x, statistic(x, first_axis(x, gamma.shape))
 
+    @full_range
     def compute(self, x: Array, gamma: Floats) -> tuple[Array, ...]:
         rstd = inverse_deviation(mean_square(x, axes_from(-gamma.ndim, x.ndim)), self.epsilon).astype(x.dtype)
         return x * rstd * gamma, rstd
@@ -310,6 +317,7 @@ class RmsNormGrad(Gradient):
         require_shape(x.shape, dy=dy)
         return x, gamma.like(dtype=dtypes.float32)
 
+    @full_range
     def compute(self, dy: Array, x: Array, rstd: Floats, gamma: Floats) -> tuple[Array, ...]:
         normal, dnormal = x * rstd, dy * gamma
         dx = rstd * (dnormal - normal * average(dnormal * normal, axes_from(-gamma.ndim, x.ndim)))

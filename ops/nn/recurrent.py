@@ -23,6 +23,7 @@ from ..base import (
     call,
     double,
     family,
+    full_range,
     refused,
     register,
     require,
@@ -39,7 +40,17 @@ class Trace:
     x: Array
     h: Array
     c: Array
-    gates: list[tuple[Array, ...]]
+    drives: list[list[Array]]
+    """At each step, what the gates i, f, g and o are functions of."""
+
+
+def _gates(i: Array, f: Array, g: Array, o: Array) -> tuple[Array, ...]:
+    return sigmoid(i), sigmoid(f), np.tanh(g), sigmoid(o)
+
+
+def _tanh_slope(x: Array) -> Array:
+    """`1 - tanh(x)**2`, which as written is 0 long before the slope is."""
+    return np.cosh(x) ** -2
 
 
 @attrs.frozen(eq=False)
@@ -53,29 +64,29 @@ class Cell:
 
     def run(self, x: Array, h: Array, c: Array) -> Trace:
         from_input = np.tensordot(x, self.input.T, 1) + (self.bias if self.bias.size else 0)
-        hs, cs, gates = [h], [c], []
+        hs, cs, drives = [h], [c], []
         for drive in from_input:
-            i, f, g, o = np.split(drive + h @ self.hidden.T, 4, axis=1)
-            i, f, g, o = sigmoid(i), sigmoid(f), np.tanh(g), sigmoid(o)
+            drives.append(np.split(drive + h @ self.hidden.T, 4, axis=1))
+            i, f, g, o = _gates(*drives[-1])
             c = f * c + i * g
             h = o * np.tanh(c)
             h = h @ self.projection.T if self.projection.size else h
             hs.append(h)
             cs.append(c)
-            gates.append((i, f, g, o))
-        return Trace(x, np.stack(hs), np.stack(cs), gates)
+        return Trace(x, np.stack(hs), np.stack(cs), drives)
 
     def run_back(self, trace: Trace, dy: Array, dh: Array, dc: Array, sums: "Cell") -> tuple[Array, ...]:
         """The gradients of `x` and of the initial states. Those of the weights are written into `sums`."""
         ddrive = np.zeros((*dy.shape[:2], len(self.input)), dy.dtype)
-        for t, (i, f, g, o) in reversed(list(enumerate(trace.gates))):
+        for t, drives in reversed(list(enumerate(trace.drives))):
+            i, f, g, o = _gates(*drives)
             dh, squashed = dh + dy[t], np.tanh(trace.c[t + 1])
             if self.projection.size:
                 sums.projection[...] += dh.T @ (o * squashed)
                 dh = dh @ self.projection
-            dc = dc + dh * o * (1 - squashed**2)
-            di, df = dc * g * i * (1 - i), dc * trace.c[t] * f * (1 - f)
-            dg, do = dc * i * (1 - g**2), dh * squashed * o * (1 - o)
+            dc = dc + dh * o * _tanh_slope(trace.c[t + 1])
+            di, df = dc * g * i * sigmoid(-drives[0]), dc * trace.c[t] * f * sigmoid(-drives[1])
+            dg, do = dc * i * _tanh_slope(drives[2]), dh * squashed * o * sigmoid(-drives[3])
             ddrive[t] = np.hstack([di, df, dg, do])
             dh, dc = ddrive[t] @ self.hidden, dc * f
         steps = (0, 1), (0, 1)
@@ -167,6 +178,7 @@ class LSTM(Recurrent):
     def infer(self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor) -> tuple[MetaTensor, ...]:
         return self.output_type(x, h, c, w), h, c, x.like((1, 1)), x.like((1, 1))
 
+    @full_range
     def compute(self, x: Array, h: Array, c: Array, w: Array) -> tuple[Array, ...]:
         y, traces = self.run(x, h, c, w)
         last_h, last_c = np.stack([each.h[-1] for each in traces]), np.stack([each.c[-1] for each in traces])
@@ -205,6 +217,7 @@ class LSTMGrad(Recurrent, Gradient):
     of = LSTM
     wrt = (0, 1, 2, 3)
     through = (0, 1, 2)
+    omits = ("large", "offset", "huge")  # every gate may be so near 1 that the usual `1 - gate` is 0
 
     def infer(
         self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor, *rest: Any
@@ -215,6 +228,7 @@ class LSTMGrad(Recurrent, Gradient):
         require_shape(c.shape, cy=cy, dcy=dcy)
         return x, h, c, w
 
+    @full_range
     def compute(
         self,
         x: Array,

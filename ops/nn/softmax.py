@@ -21,9 +21,11 @@ from ..base import (
     call,
     converted,
     dtypes,
+    patched,
     register,
     require,
     require_shape,
+    total,
 )
 
 
@@ -41,14 +43,32 @@ def _shifted(x: Array, axis: int) -> Array:
     return x - x.max(axis, keepdims=True, initial=-np.inf)
 
 
+def _sum(x: Array, axis: int) -> Array:
+    return total(x, axis, keepdims=True).astype(x.dtype)
+
+
 def softmax(x: Array, axis: int) -> Array:
     powers = np.exp(_shifted(x, axis))
-    return powers / powers.sum(axis, keepdims=True)
+    return powers / _sum(powers, axis)
 
 
 def log_softmax(x: Array, axis: int) -> Array:
     shifted = _shifted(x, axis)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    # The maximum's own 1 is kept out of the sum, where it would swallow a small tail.
+    is_top = shifted == 0
+    others = total(np.exp(shifted) - is_top, axis, keepdims=True) + (is_top.sum(axis, keepdims=True) - 1)
+    return shifted - np.log1p(others).astype(x.dtype)
+
+
+def excess(logs: Array, wanted: Array, mass: Array | float = 1.0) -> Array:
+    """`mass * exp(logs) - wanted`, with no loss where a probability is near 1."""
+
+    def near_one(logs: Array, wanted: Array, mass: Array) -> Array:
+        return mass * np.expm1(logs) + (mass - wanted)
+
+    mass = np.asarray(mass)
+    plain = mass.astype(logs.dtype) * np.exp(logs) - wanted
+    return patched(plain, (logs > -0.5) & np.isfinite(mass), near_one, logs, wanted, mass)
 
 
 def along(axis: int, x: MetaTensor, **others: MetaTensor) -> MetaTensor:
@@ -103,7 +123,7 @@ class SoftmaxBackward(Gradient):
         return along(dim, y, dy=dy)
 
     def compute(self, dy: Array, y: Array, dim: int = -1) -> Array:
-        return y * (dy - (dy * y).sum(dim, keepdims=True))
+        return y * (dy - _sum(dy * y, dim))
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Sample | None:
@@ -150,7 +170,7 @@ class LogSoftmaxGrad(Gradient):
         return along(self.axis, y, dy=dy)
 
     def compute(self, y: Array, dy: Array) -> Array:
-        return dy - np.exp(y) * dy.sum(self.axis, keepdims=True)
+        return -excess(y, dy, total(dy, self.axis, keepdims=True))
 
 
 @register

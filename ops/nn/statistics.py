@@ -6,7 +6,7 @@ Every statistic keeps its axes, so that it broadcasts against the data.
 import attrs
 import numpy as np
 
-from ..base import Array, Axes, MetaTensor, count, require_min_rank, require_shape, total
+from ..base import Array, Axes, MetaTensor, count, double, require_min_rank, require_shape, total
 
 OutputMask = tuple[int | bool, ...]
 """Which of its gradients a caller needs."""
@@ -41,8 +41,8 @@ def average(x: Array, axes: Axes) -> Array:
 
 
 def mean_square(x: Array, axes: Axes) -> Array:
-    """In float64, which holds the square of any float32."""
-    return average(np.square(x, dtype=np.float64), axes)
+    """In double precision, which holds the square of any float32."""
+    return average(np.square(double(x)), axes)
 
 
 def inverse_deviation(variance: Array, epsilon: float) -> Array:
@@ -53,6 +53,7 @@ def standardise(x: Array, axes: Axes, epsilon: float) -> tuple[Array, Array, Arr
     """`(x - mean) / sqrt(variance + epsilon)`, the mean, and the biased variance."""
     mean = average(x, axes)
     centred = x - mean
+    centred -= average(centred, axes)  # what rounding took from the mean, which may be all of a small spread
     variance = mean_square(centred, axes)
     return centred * inverse_deviation(variance, epsilon).astype(x.dtype), mean, variance
 

@@ -1,5 +1,6 @@
 """Sliding windows in any number of dimensions, for convolution, pooling and patches."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Annotated, Any, Literal, TypeVar
@@ -7,6 +8,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import attrs
 import numpy as np
 
+from ...vm.limits import allowed
 from ..base import (
     FORMAT_CODES,
     NOT_NEGATIVE,
@@ -134,8 +136,9 @@ def unfold(x: Array, windows: Windows, fill: Any = 0, innermost: int = -1) -> Ar
         padded[inside] = x
         x = padded
     steps = list(zip(x.strides[lead:], windows))
-    within = [step * slide.dilation for step, slide in steps]
-    between = [step * slide.stride for step, slide in steps]
+    # A step that is never taken may be too large for numpy.
+    within = [step * slide.dilation * (slide.kernel > 1) for step, slide in steps]
+    between = [step * slide.stride * (slide.count > 1) for step, slide in steps]
     shape = (*x.shape[:lead], *(slide.kernel for slide in windows), *counts(windows))
     return np.lib.stride_tricks.as_strided(x, shape, (*x.strides[:lead], *within, *between), writeable=False)
 
@@ -156,6 +159,8 @@ def _padded(
     sizes = [slide.before + slide.size + max(slide.after, 0) for slide in windows]
     inside = [slice(slide.before, slide.before + slide.size) for slide in windows]
     shape = [*lead, *sizes]
+    data = math.prod(lead) * math.prod(slide.size for slide in windows)
+    allowed().check_elements(math.prod(shape) - data, "the padding")
     shape.append(shape.pop(innermost))
     return np.moveaxis(np.full(shape, fill, dtype), -1, innermost), (..., *inside)
 

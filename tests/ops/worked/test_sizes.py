@@ -1,5 +1,7 @@
 """Sizes that come from a float or from the data. The sizes from floats were recorded from MindSpore."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from opvm import ops, vm
@@ -15,7 +17,9 @@ UPSAMPLERS = {
     "UpsampleNearest3D": 3,
     "UpsampleTrilinear3D": 3,
 }
-stored = pytest.mark.parametrize("stored", [float, lambda x: float(np.float32(x))], ids=["double", "exported"])
+stored = pytest.mark.parametrize(
+    "stored", [float, lambda x: float(np.float32(x))], ids=["double", "exported"]
+)
 
 
 @stored
@@ -89,6 +93,10 @@ TOO_LARGE = [
     (ops.MaskedSelect(), COLUMN, EVERYWHERE),
     (ops.Index(), tensor(np.ones((1, 40, 20))), (tensor(np.zeros((2, 1)), "int64"), EVERYWHERE)),
     (ops.NonZero(), tensor(np.ones((5, 5, 5, 5)))),
+    (ops.TrilIndices(HUGE, HUGE),),
+    (ops.Chunk(), tensor([]), HUGE),
+    (ops.ConstantPadND(), tensor([[1]]), (-1, 0, 0, HUGE), 0.0),
+    (ops.Conv2D(1, 2, pad_mode="same", dilation=HUGE), *[tensor(np.ones((1, 1, 2, 2)))] * 2),
     (ops.ROIAlign(1, 1, 1.0, 0), tensor([[[[1]]]]), tensor([[0, 0, 0, 1e12, 1e12]])),
 ]
 
@@ -120,3 +128,16 @@ def test_a_call_that_gives_no_size_is_refused(call):
 
 def test_pooling_to_nothing_has_no_gradient():
     gives(ops.AdaptiveAvgPool2DGrad()(tensor(np.ones((1, 0, 1))), (1, 1, 2)), [[[0, 0]]])
+
+
+def test_a_small_result_is_cheap_however_large_a_constant_is():
+    x = tensor([[1, 2]])
+    gives(ops.TriuIndices(HUGE, 2)(), [[0, 0, 1], [0, 1, 1]], "int32")
+    gives(ops.DiagExt()(x, HUGE), [])
+    assert ops.Tile()(x, (2**31, 0)).shape == (2**31, 0)
+
+
+def test_a_triangle_lists_the_positions_that_numpy_does():
+    for row, col, offset in product(range(4), range(4), range(-5, 6)):
+        gives(ops.TrilIndices(row, col, offset)(), np.tril_indices(row, offset, col), "int32")
+        gives(ops.TriuIndices(row, col, offset)(), np.triu_indices(row, offset, col), "int32")
