@@ -70,6 +70,7 @@ def effects_of(op: type[Primitive]) -> str:
     notes = {
         f" Writes {written}.": op.writes,
         " A view.": op.views,
+        " A view in an eager call.": op.views_eagerly and not op.views,
         " Ordered by `IO`.": op.io,
         " Random.": op.random,
     }

@@ -128,6 +128,8 @@ class Diagonal(DiagonalReading):
     dim1: int = 0
     dim2: int = 1
 
+    views_eagerly = True
+
     def infer(self, x: MetaTensor) -> MetaTensor:
         return super().infer(x, self.offset, self.dim1, self.dim2)
 

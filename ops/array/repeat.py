@@ -76,6 +76,8 @@ class BroadcastTo(Broadcasting):
 
     shape: OpenSizes
 
+    views_eagerly = True
+
     def infer(self, x: MetaTensor) -> MetaTensor:
         return super().infer(x, self.shape)
 
@@ -111,6 +113,8 @@ class Expand(Broadcasting):
 @register
 class ExpandAs(Broadcasting):
     """`x` broadcast to the shape of `other`."""
+
+    views_eagerly = True
 
     def infer(self, x: MetaTensor, other: MetaTensor) -> MetaTensor:
         return super().infer(x, other.shape)

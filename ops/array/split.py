@@ -52,6 +52,7 @@ def _partition(draw: Draw, extent: int) -> tuple[int, ...]:
 class Splitting(Moving):
     """A subclass writes `cuts`, which serves `infer` and `compute` alike."""
 
+    views_eagerly = True
     ranks = (1, 5)
 
     def cuts(self, x: Any, *args: Any, **_: Any) -> tuple[int, Sequence[int]]:
@@ -101,6 +102,8 @@ class SplitV(Splitting):
     size_splits: OpenSizes
     split_dim: int
     num_split: PositiveInt
+
+    views_eagerly = False
 
     def validate(self) -> None:
         require(len(self.size_splits) == self.num_split, f"`size_splits` must have {self.num_split} items")
@@ -211,6 +214,7 @@ class Unpack(Moving):
 
     axis: int = 0
 
+    views_eagerly = True
     ranks = (1, 5)
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
@@ -242,6 +246,8 @@ class Unstack(Unpack):
 class SequenceUnstack(Unstack):
     """`Unstack` into a sequence whose length varies between runs."""
 
+    views_eagerly = False
+
 
 @register
 class UnstackExtView(Moving):
@@ -253,8 +259,8 @@ class UnstackExtView(Moving):
     def infer(self, x: MetaTensor, dim: int) -> tuple[MetaTensor, ...]:
         return _layers(x, dim)
 
-    def compute(self, x: Array, dim: int = 0) -> Array:
-        return np.moveaxis(x, dim, 0)  # each view picks its item, so a tuple of all would cost n * n
+    def compute(self, x: Array, dim: int = 0) -> Parts:
+        return tuple(np.moveaxis(x, dim, 0))
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Sample:

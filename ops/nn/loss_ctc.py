@@ -263,7 +263,7 @@ class CTCLossOfLogits(CTCLossV2):
     """LogSoftmax and then CTCLossV2: what CTCLossV2Grad is the gradient of."""
 
     def compute(self, x: Array, targets: Indices, steps: Lengths, lengths: Lengths) -> tuple[Array, ...]:
-        return super().compute(log_softmax(x, 2), targets, steps, lengths)
+        return super().compute(log_softmax(double(x), 2), targets, steps, lengths)
 
 
 @register

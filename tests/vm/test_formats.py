@@ -43,6 +43,15 @@ def test_the_oldest_encoding_has_its_attributes_on_the_node(tmp_path):
     gives(vm.load(tmp_path / "old.mindir")(tensor([[1, 2]])), [[3]])
 
 
+def test_a_write_to_a_plain_tensor_of_a_network_lasts(tmp_path):
+    """The export of `self.z = Tensor([1., 2.])`, `c` rounds of `assign_add(self.z, x)`, and `self.z * x`."""
+    program = vm.load(DATA / "formats/written_constant.mindir")
+    vm.save_checkpoint({"other": tensor(1)}, tmp_path / "net.ckpt")
+    vm.load_checkpoint(tmp_path / "net.ckpt", into=program.parameters)
+    for expected in ([210, 220], [410, 420]):
+        gives(program(tensor([10, 10]), vm.Tensor(2)), expected)
+
+
 def test_text_programs_of_version_1_open():
     program = vm.load(DATA / "formats/program_v1.opvm")
     y, count, extras = program(tensor([[1] * 20, [2] * 20]))

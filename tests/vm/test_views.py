@@ -6,7 +6,7 @@ from opvm import ops, vm
 from opvm.registry import vm_impl_registry
 from support.programs import parsed
 from support.values import assert_same
-from support.worked import covers, gives, tensor
+from support.worked import gives, tensor
 
 ALIKE = [
     lambda x: x[1],
@@ -25,6 +25,12 @@ VIEWS = [
     (lambda x: ops.ExpandDims()(x, 1), lambda x: x[:, None]),
     (lambda x: ops.Narrow()(x, 2, 1, 2), lambda x: x[..., 1:3]),
     (lambda x: ops.Slice()(x, (0, 1, 1), (1, 2, 2)), lambda x: x[:1, 1:, 1:3]),
+    (lambda x: ops.Split(2, 2)(x)[1], lambda x: x[..., 2:]),
+    (lambda x: ops.SplitWithSize()(x, (1, 2), 1)[0], lambda x: x[:, :1]),
+    (lambda x: ops.Unstack(1)(x)[2], lambda x: x[:, 2]),
+    (lambda x: ops.Diagonal(1, 1, 2)(x), lambda x: np.einsum("ijj->ij", x[..., 1:])),
+    (lambda x: ops.BroadcastTo((1, 2, 3, 4))(x), lambda x: x[None]),
+    (lambda x: x[0].expand_as(x[:1]), lambda x: x[:1]),
     (lambda x: ops.SelectExtView()(ops.TransposeView()(x, (2, 1, 0)), 0, 1), lambda x: x.T[1]),
     (lambda x: ops.ChunkView()(x, 2, 2)[1].T, lambda x: x[..., 2:].T),
 ]
@@ -62,7 +68,6 @@ WAYS = {
 }
 
 
-@covers("AsStridedView")
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize(("ours", "numpys"), VIEWS, ids=range(len(VIEWS)))
 def test_a_view_and_its_base_see_each_others_writes(ours, numpys, way, tmp_path):

@@ -15,6 +15,7 @@ from . import schema
 from .files import AnyPath, reading, replacing
 from .kinds import CHECKPOINT, check_suffix, kind_of
 from .payloads import check_size, field_spans, read_array, span_of, without_payloads
+from .state import UNNAMED
 
 _CONTENT = (1, 2, 3)  # Checkpoint.entries, Entry.tensor, Stored.content
 _PIECE = 512 * 2**20  # a larger tensor is cut into consecutive entries of one name
@@ -33,6 +34,7 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
     with reading(path) as file:
         found = _read(file)
     if into is not None:
+        into = {name: cell for name, cell in into.items() if name in found or not name.startswith(UNNAMED)}
         problems = [
             problem for name, cell in into.items() if (problem := _misfit(name, cell, found.get(name)))
         ]

@@ -15,6 +15,7 @@ from .files import AnyPath, beside
 from .mindir_values import Unreadable, dtype_of, tensor_type, type_of, value_of
 from .overflow import with_watched_values
 from .payloads import check_size, read_array, span_of, without_payloads
+from .state import with_state_as_parameters
 
 NEWEST_VERSION = 3
 _RAW_DATA = (7, 3, 9)  # Model.graph, Graph.parameter, Tensor.raw_data
@@ -23,10 +24,14 @@ _REFERENCE = "REF::"
 _MARKS = str.maketrans({"↵": "loop_", "↻": "body_", "↓": "after_", "✓": "then_", "✗": "else_", "ф": ""})
 
 
-def read_mindir(file: BinaryIO, path: AnyPath) -> Program:
+def model_without_weights(file: BinaryIO) -> Any:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
-    model = schema.parsed("Model", without_payloads(file, size, _RAW_DATA))
+    return schema.parsed("Model", without_payloads(file, size, _RAW_DATA))
+
+
+def read_mindir(file: BinaryIO, path: AnyPath) -> Program:
+    model = model_without_weights(file)
     if model.mind_ir_version > NEWEST_VERSION:
         raise ValueError(
             f"this is MindIR version {model.mind_ir_version}, and opvm reads up to {NEWEST_VERSION}"
@@ -38,7 +43,7 @@ def read_mindir(file: BinaryIO, path: AnyPath) -> Program:
     if model.graph.map_parameter:
         raise ValueError("it has a MapParameter, which opvm does not support")
     parameters = {proto.name: _parameter(proto, file, path) for proto in model.graph.parameter}
-    return _Reader(model, parameters).program()
+    return with_state_as_parameters(_Reader(model, parameters).program())
 
 
 def _parameter(proto: Any, file: BinaryIO, path: AnyPath) -> Parameter:

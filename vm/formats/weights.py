@@ -8,11 +8,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from . import schema
 from .files import AnyPath
 from .kinds import MINDIR, kind_of
-from .mindir import _RAW_DATA
-from .payloads import without_payloads
+from .mindir import model_without_weights
 
 _HEADER_SIZE = 2**16
 _WEIGHTS = re.compile(rb"""(?:^|\r)weights\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""", re.MULTILINE)
@@ -26,7 +24,7 @@ def files_of(path: AnyPath) -> Iterator[Path]:
         yield path.parent / name
     with suppress(OSError, ValueError), path.open("rb") as file:
         if kind_of(file) == MINDIR or path.suffix.lower() == ".mindir":
-            model = schema.parsed("Model", without_payloads(file, os.path.getsize(path), _RAW_DATA))
+            model = model_without_weights(file)
             yield from {path.parent / each.external_data.location for each in model.graph.parameter}
 
 

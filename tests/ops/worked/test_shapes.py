@@ -13,10 +13,7 @@ def open_tensor(*shape):
 
 
 @covers("Clone")
-@pytest.mark.parametrize(
-    "copy",
-    [ops.Clone(), ops.Identity(), lambda x: ops.Reshape()(x, (2,)), lambda x: ops.Slice()(x, (0,), (2,))],
-)
+@pytest.mark.parametrize("copy", [ops.Clone(), ops.Identity(), vm.Tensor])
 def test_a_result_that_is_no_view_does_not_follow_its_source(copy):
     x = tensor([1, 2])
     y = copy(x)
@@ -24,6 +21,15 @@ def test_a_result_that_is_no_view_does_not_follow_its_source(copy):
     ops.AssignSub()(y, tensor([1, 1]))
     gives(x, [11, 12])
     gives(y, [0, 1])
+
+
+@covers("AsStridedView")
+def test_a_strided_view_counts_in_elements_and_passes_writes_on():
+    x = tensor(MATRIX)
+    view = ops.AsStridedView()(x, (2, 2), (-1, 3), 2)
+    gives(view, [[3, 6], [2, 5]])
+    view[1] = 0
+    gives(x, [[1, 0, 3], [4, 0, 6]])
 
 
 @covers("Detach")
