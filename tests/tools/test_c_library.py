@@ -1,5 +1,6 @@
 """`opvm test` on C kernels, which are compiled here."""
 
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -83,3 +84,46 @@ def test_faults_of_memory_are_told_apart(reporting):
 def test_a_library_that_cannot_be_used_gets_the_reason(reporting, source, cause):
     done = reporting("test", compiled(source))
     assert done.status == 2 and cause in done.err and "kernels.so cannot be loaded" in done.err
+
+
+def test_a_symbol_that_nearly_names_an_op_fails_the_run_that_would_have_called_it(reporting):
+    library = compiled(
+        HEADER
+        + """
+        KERNEL(Neg, "float32", for (i = 0; i < n; i++) y[i] = -x[i])
+        KERNEL(soft_max, "float32", )
+        int Relu(void) { return 0; }
+        int Sigmod(void) { return 0; }
+        int Tahn(void) { return 0; }
+        const char *Floor_dtypes(void) { return "float32"; }
+        """
+    )
+    done = reporting("test", library, "--budget", 5)
+    named = [re.search(r"exports (\w+)", each)[1] for each in done.json["problems"]]
+    assert (done.status, named) == (2, ["Relu", "Sigmod", "Tahn", "soft_max", "Floor_dtypes"])
+    assert done.json["ops"]["Neg"]["status"] == "pass" and "did you mean Sigmoid?" in done.err
+    assert reporting("test", library, "--budget", 5, "--ops", "Neg").status == 0
+    Path("m.opvm").write_text("version = 1\ndef main(x: float32[2]):\n    return ReLU(Neg(x))")
+    done = reporting("diff", "m.opvm", "--backend", library)
+    assert done.status == 2 and "Relu" in done.err and "Sigmod" not in done.err
+    assert "exports Relu" in reporting("coverage", "--backend", library, "--model", "m.opvm").out
+
+
+def test_helpers_and_the_c_librarys_functions_raise_no_alarm(reporting):
+    helpers = ["neg", "NegInit", "Neg2", "NegKernel", "Count", "Shapes", "Clip", "Init"]
+    helpers += ["parse_dtypes", "count_elements", "sigmoid", "max"]
+    source = HEADER + 'KERNEL(Neg, "float32", for (i = 0; i < n; i++) y[i] = -x[i])\n'
+    source += "double erfc(double x) { return x; }\n" + "".join(
+        f"void {name}(void) {{}}\n" for name in helpers
+    )
+    done = reporting("test", compiled(source), "--budget", 5)
+    assert (done.status, done.err) == (0, "") and re.findall(r"exports (\w+)", done.out) == ["max", "sigmoid"]
+
+
+@pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
+def test_a_kernel_without_c_linkage_is_named(reporting):
+    Path("k.cc").write_text('extern "C" int Neg() { return 1; }\nint ReLU(int, void **, int *) { return 0; }')
+    subprocess.run(["c++", "-shared", "-fPIC", "-o", "k.so", "k.cc"], check=True)
+    assert (
+        'ReLU, which is never called (declare it extern "C")' in reporting("test", "k.so", "--budget", 1).err
+    )

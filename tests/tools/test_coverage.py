@@ -153,6 +153,7 @@ def test_a_report_of_version_1_is_still_written_and_read(reporting):
     results = saved_results("a.json", Abs={"int8": "pass"})
     done = reporting("coverage", "--results", results, "--model", "m.opvm", "--baseline", SAMPLE)
     assert done.status == 0 and "Nothing was gained or lost" in done.out
+    assert done.json["models"][0].pop("unproven") == []
     assert json.loads(SAMPLE.read_text()).items() <= done.json.items()
 
 
@@ -192,9 +193,9 @@ def test_a_bar_must_be_a_percentage(bar):
 
 
 def test_a_report_does_not_replace_its_input(reporting):
-    before = Path(saved_results("a.json")).read_text()
-    done = reporting("coverage", "--results", "a.json", "--html", "./a.json")
-    assert done.status == 2 and "a.json is an input" in done.err and Path("a.json").read_text() == before
+    before = Path(saved_results("a.json")).rename("run").read_text()
+    done = reporting("coverage", "--results", "run", "--html", "./run")
+    assert done.status == 2 and "run is an input" in done.err and Path("run").read_text() == before
 
 
 def test_a_failure_in_a_dtype_that_the_op_does_not_take_is_shown(reporting):

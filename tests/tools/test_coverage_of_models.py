@@ -1,5 +1,7 @@
 """What models need of a back end."""
 
+import json
+import re
 import textwrap
 from collections import Counter
 from pathlib import Path
@@ -47,7 +49,9 @@ def test_the_report_for_ten_ops_equals_an_independent_count(reporting, kernel_fi
         *missing
     }
     assert {model["path"]: set(model["lacks"]) for model in report["models"]} == lacks
-    assert {m["path"] for m in report["models"] if m["runs"]} == {path for path in lacks if not lacks[path]}
+    assert {m["path"] for m in report["models"] if m["runs"] is False} == {
+        path for path in lacks if lacks[path]
+    }
     for name, op in report["ops"].items():
         assert op["use"]["calls"] == sum(op["use"]["dtypes"].values()) == sum(n[name] for n in calls.values())
     ranking = [
@@ -116,7 +120,7 @@ def test_an_op_that_the_reference_does_not_know_is_listed(reporting):
 def test_a_back_end_may_have_an_op_that_the_reference_lacks(reporting, kernel_file):
     kernels, model = kernel_file("kernel('Mine')(right)"), written("m.opvm", "return Mine(x)")
     report = reporting("coverage", "--backend", kernels, "--model", model).json
-    assert (report["missing"], report["unknown"], report["models"][0]["runs"]) == ([], ["Mine"], True)
+    assert (report["missing"], report["unknown"], report["models"][0]["runs"]) == ([], ["Mine"], None)
 
 
 def test_models_that_cannot_be_read_are_named_and_the_others_are_reported(reporting):
@@ -162,3 +166,57 @@ def test_a_name_stays_text_in_the_terminal_and_in_markdown(reporting, name):
     }
     assert kinds <= {"text", "code_inline", "<code>", "</code>"}
     assert spelled in ["".join(c.content for c in each if c.type != "html_inline") for each in inline]
+
+
+def test_a_model_can_run_only_on_evidence(reporting, kernel_file):
+    for op in ("Abs", "Neg", "Exp", "Sin"):
+        written(f"nets/{op}.opvm", f"return {op}(x)")
+    name = kernel_file("""
+        def only_vectors(op, x):
+            if x.ndim != 1:
+                raise NotImplementedError
+            return right(op, x)
+
+        kernel("Abs")(right), kernel("Sin")(right), kernel("Neg")(only_vectors)
+        kernel("Exp")(lambda op, x: 1 / 0)
+    """)
+    done = reporting(
+        "coverage", "--backend", name, "--model", "nets", "--markdown", "out.md", "--html", "out.html"
+    )
+    assert [model["runs"] for model in done.json["models"]] == [None] * 4
+    for text in (done.out, Path("out.md").read_text(), Path("out.html").read_text("utf-8")):
+        assert "0 of 4 models can run. For 4 it is unknown." in re.sub(r"(<[^>]*>|\s)+", " ", text)
+    reporting("test", name, "--ops", "Abs", "Neg", "Exp", "--dtypes", "float32", "--budget", 30)
+    Path("report.json").rename("run.json")
+    report = reporting("coverage", "--backend", name, "--results", "run.json", "--model", "nets").json
+    fared = [(model["runs"], model["unproven"]) for model in report["models"]]
+    assert fared == [(True, []), (None, ["Exp"]), (None, ["Neg"]), (None, ["Sin"])]
+
+
+def test_the_reference_is_not_said_to_run_a_call_that_it_refuses(reporting):
+    [model] = reporting("coverage", "--model", written("m.opvm", "return Reshape(x, (3,))")).json["models"]
+    assert (model["runs"], model["unproven"]) == (None, ["Reshape"])
+
+
+def test_lost_evidence_is_a_loss_unless_the_baseline_never_had_any(reporting):
+    model = written("m.opvm", "return Abs(x)")
+    old = reporting(
+        "coverage", "--results", saved_results("a.json", Abs={"float32": "pass"}), "--model", model
+    ).json
+    Path("old.json").write_text(json.dumps(old))
+    del old["models"][0]["unproven"]
+    Path("older.json").write_text(json.dumps(old))
+    words = "coverage", "--results", saved_results("b.json", Abs={}), "--model", model, "--baseline"
+    lost = [
+        [each["name"] for each in reporting(*words, name).json["lost"]] for name in ("old.json", "older.json")
+    ]
+    assert lost == [["Abs", "m.opvm"], ["Abs"]]
+
+
+@pytest.mark.parametrize("output", ["nets/weights", "link"])
+def test_no_report_is_written_over_a_model_in_a_folder_or_its_weights(reporting, output):
+    Path(written("nets/m.opvm", "return x")).write_text('version = 1\nweights = "weights"\n')
+    Path("nets/weights").write_text("precious")
+    Path("link").symlink_to("nets/m.opvm")
+    done = reporting("coverage", "--model", "nets", "--markdown", output)
+    assert done.status == 2 and "is an input" in done.err and Path("nets/weights").read_text() == "precious"

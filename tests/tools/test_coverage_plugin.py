@@ -29,7 +29,7 @@ def test_on_a_thread():
     with ThreadPoolExecutor() as threads:
         assert threads.submit(ops.Exp(), vm.Tensor(0.0)).result().item() == 1
 
-@pytest.mark.opvm("my_kernels.py", ops="Abs", dtypes=["int16", "float64"], budget=6)
+@pytest.mark.opvm("my_kernels.py", ops="Abs", budget=20)
 def test_kernel(opvm_case):
     opvm_case.check()
 """
@@ -40,7 +40,7 @@ def run_pytest(tmp_path, kernel_file):
     kernel_file("""
         @kernel("Abs")
         def only_floats(op, x):
-            if x.dtype is vm.int16:
+            if x.dtype is not vm.float64:
                 raise NotImplementedError
             return right(op, x)
 

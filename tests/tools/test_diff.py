@@ -2,9 +2,11 @@
 
 import json
 import shlex
+import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 from support.values import DATA
 
 NETWORK = """\
@@ -123,3 +125,77 @@ def test_one_wrong_element_of_a_large_tensor_is_found(reporting, kernel_file):
     text = "version = 1\ndef main(x: float32[700001]):\n    a = Abs(x)\n    b = Neg(a)\n    return b\n"
     [fault] = reporting("diff", program(text), "--backend", name).json["faults"]
     assert fault["op"] == "Neg" and "[700000]" in fault["message"] and "1 of 700001" in fault["message"]
+
+
+def main(body, inputs="x: float32[8]", before=""):
+    return program(f"version = 1\n{before}\ndef main({inputs}):\n" + textwrap.indent(body, "    "))
+
+
+WRONG_NEG = "kernel('Neg')(lambda op, x: x)"
+
+
+@pytest.mark.parametrize(
+    ("body", "source", "cause"),
+    [
+        ("return Tanh(x)", WRONG_NEG, "nothing was tested"),
+        ("return Neg(Zeros((0,), float32))", WRONG_NEG, "nothing was tested"),
+        (
+            "return Neg(ReduceSum(Log(x)))",
+            f"{WRONG_NEG}; kernel('Log')(right)",
+            "only NaN to compare for Neg",
+        ),
+        ("return Abs(x), Mine(x)", "kernel('Abs')(right); kernel('Mine')(right)", "unknown op: 'Mine'"),
+        ("return Abs(x)", "kernel('Abs')(right); kernel('Ngate')(right)", "unknown op: 'Ngate'"),
+    ],
+)
+def test_a_diff_that_leaves_the_back_end_unchecked_is_no_success(reporting, kernel_file, body, source, cause):
+    done = reporting("diff", main(body), "--backend", kernel_file(source))
+    assert (done.status, done.json["faults"]) == (2, []) and cause in done.err
+
+
+def test_each_call_that_does_not_depend_on_an_unknown_op_is_checked(reporting, kernel_file):
+    body = """\
+before = Neg(x)
+y = Mine(before)
+after = Neg(y)
+pair = MakeTuple(y, x)
+beside = Neg(TupleGetItem(pair, 1))
+wide = Neg(BroadcastTo(x, shape=Shape(y)))
+u = UpdateState(U, Assign(written, y, U))
+stale = Neg(Load(written, u))
+fresh = Neg(Load(other, u))
+chosen = Switch(Greater(ReduceSum(y), 0), branch, branch)
+picked = Neg(chosen(x))
+last = Neg(Depend(x, picked))
+return last
+
+"""
+    before = "".join(f"{name} = Parameter(Tensor({[1.0] * 8}))\n" for name in ("written", "other"))
+    Path(main(body, before=before)).write_text(
+        Path("program.txt").read_text() + "def branch(x):\n    return x"
+    )
+    done = reporting("diff", "program.txt", "--backend", kernel_file(WRONG_NEG))
+    assert [fault["name"] for fault in done.json["faults"]] == ["before", "beside", "fresh", "last"]
+    assert (done.status, done.json["unknown"]) == (1, ["Mine"]) and "Mine" in done.err
+
+
+def test_an_invalid_call_of_the_program_does_not_hide_the_faults_before_it(reporting, kernel_file):
+    name = kernel_file(f"{WRONG_NEG}; kernel('Gather')(lambda op, x, *_: x)")
+    done = reporting("diff", main("return Gather(Neg(x), Tensor([99]), 0)"), "--backend", name)
+    assert [fault["op"] for fault in done.json["faults"]] == ["Neg"]
+    assert done.status == 1 and "Gather" in done.err and "bug" not in done.err
+
+
+def test_the_calls_in_the_body_of_a_loop_op_are_checked(reporting, kernel_file):
+    text = "version = 1\ndef main(x: float32[2]):\n    return ForiLoop(0, 3, step, x)\n"
+    text += "def step(i, x):\n    return Neg(x)"
+    [fault] = reporting("diff", program(text), "--backend", kernel_file(WRONG_NEG)).json["faults"]
+    assert (fault["function"], fault["calls"]) == ("step", 3)
+
+
+def test_cases_are_added_to_no_other_kind_of_file(reporting, kernel_file):
+    Path("notes.txt").write_text("mine")
+    done = reporting(
+        "diff", main("return Neg(x)"), "--backend", kernel_file(WRONG_NEG), "--save", "notes.txt"
+    )
+    assert (done.status, Path("notes.txt").read_text()) == (2, "mine")

@@ -6,11 +6,11 @@ from support.worked import gives, tensor
 
 
 def calls_made(function, *args, **keywords):
-    """The calls that come from a program, and not from Python."""
+    """The calls that compute, and come from a program and not from Python."""
     seen = []
 
     def hook(site, op, args, run):
-        seen.extend([op.name] * (site is not None))
+        seen.extend([op.name] * (site is not None and op.name not in ("Load", "MakeTuple")))
         return run(*args)
 
     with vm.intercept(hook):
@@ -102,3 +102,29 @@ def test_compare_can_be_told_to_allow_another_dtype():
 def test_a_nan_beside_an_integer_is_the_worst_element():
     with pytest.raises(AssertionError, match=r"worst is at \[1\]"):
         testing.compare(vm.Tensor([1, 2]), np.array([1.0, np.nan]), check_dtype=False)
+
+
+SMALL = np.array([1.1, 5.3, -9.7])
+
+
+@pytest.mark.parametrize("factor", [0, -1, 2])
+@pytest.mark.parametrize(
+    ("scale", "dtype"), [(1e-4, "float16"), (1e-5, "float32"), (1e-20, "float32"), (1e-30, "float64")]
+)
+def test_compare_takes_small_values_on_their_own_scale(scale, dtype, factor):
+    want = (SMALL * scale).astype(dtype)
+    testing.compare(np.nextafter(want, 1), want)
+    with pytest.raises(AssertionError, match="3 of 3"):
+        testing.compare(want * factor, want)
+
+
+@pytest.mark.parametrize(("got", "want"), [([0], [2**-20]), ([2**-14], [1e-5]), ([1, 0], [1, 5e-5])])
+def test_compare_does_not_let_a_small_value_get_lost(got, want):
+    with pytest.raises(AssertionError):
+        testing.compare(tensor(got), np.float32(want))
+    testing.compare(tensor(got), np.float32(want), atol=1e-4)
+
+
+@pytest.mark.parametrize(("got", "want"), [([1, 0], [1, 3e-7]), ([1, 2e-5], [1, -1e-5]), ([1e-6], [0])])
+def test_compare_accepts_what_is_left_of_terms_that_cancel(got, want):
+    testing.compare(tensor(got), np.float32(want))

@@ -1,6 +1,8 @@
 """The judge on the cases of a default run: it catches each planted fault, and no honest kernel."""
 
+import numpy as np
 import pytest
+from opvm import vm
 from opvm.tools.backends import Backend
 from opvm.tools.testing.display import shown
 from opvm.tools.testing.generate import cases_of
@@ -41,3 +43,18 @@ def test_an_honest_kernel_raises_no_alarm(name):
         assert found.kind in ("pass", "unsupported"), f"{case.id}\n{shown(case, found)}"
         passed += found.kind == "pass"
     assert passed > 50
+
+
+@pytest.mark.parametrize(
+    ("scale", "writes", "kinds"), [(1, "it", {"pass"}), (3, "it", {"value"}), (1, "zeros", {"value"})]
+)
+def test_a_random_fill_is_judged_by_its_law_in_the_argument_too(scale, writes, kinds):
+    rng = np.random.default_rng(0)
+
+    def uniform(x, low, high, *_):
+        drawn = vm.Tensor(rng.uniform(low, low + scale * (high - low), x.shape), x.dtype)
+        x.assign_value(drawn if writes == "it" else drawn * 0)
+        return drawn
+
+    found = outcomes("InplaceUniform", ["float32"], lambda op: uniform)
+    assert {outcome.kind for case, outcome in found if case.size > 100 and not case.why} == kinds

@@ -5,14 +5,19 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import pytest
+from opvm.tools.testing.generate import cases_of
+from support import packs
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels.py"
 
 
-def run_pytest(folder, source, *words):
+def run_pytest(folder, source, *words, status=None, env=None):
     """Its output, and for each test that it ran the name of its outcome."""
     (folder / "test_user.py").write_text(f"import sys\nimport pytest\n{source}")
     command = [sys.executable, "-m", "pytest", "--junitxml=out.xml", *words]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False, env=env)
+    assert status in (None, done.returncode), done.stdout
     tests = ElementTree.parse(folder / "out.xml").iter("testcase")
     return done.stdout, {test.get("name"): test[0].tag if len(test) else "pass" for test in tests}
 
@@ -72,3 +77,65 @@ def test_the_mode_fixture_costs_no_import_of_numpy(tmp_path):
     source = "def test_it(mode):\n    assert not {'numpy', 'opvm.vm'} & sys.modules.keys()"
     _, outcomes = run_pytest(tmp_path, source)
     assert outcomes == {f"test_it[{mode}]": "pass" for mode in ("pynative", "kbk", "graph")}
+
+
+def marked(*markers):
+    test = "@pytest.mark.opvm('my_kernels.py', {})\ndef test_{}(opvm_case):\n    opvm_case.check()\n"
+    return "".join(test.format(marker, i) for i, marker in enumerate(markers))
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_a_marker_that_checks_nothing_or_too_little_fails_the_session(tmp_path, kernel_file, workers):
+    kernel_file("""
+        def only_empty(op, x):
+            if x.size:
+                raise NotImplementedError
+            return x
+
+        kernel("Neg")(only_empty), kernel("Abs")(right), kernel("Sign")(lambda op, x: x + 50)
+    """)
+    (tmp_path / "neg.txt").write_text("version 2\nNeg value int8\n")
+    (tmp_path / "sign.txt").write_text("version 2\nSign value int8 calls=10%\n")
+    source = marked(
+        "ops='Abs', dtypes='int8'",
+        "ops='Neg', dtypes='int8'",
+        "ops=['Abs', 'Neg'], dtypes='int8', expected='neg.txt'",
+        "ops='Sign', dtypes='int8', expected='sign.txt'",
+    )
+    source += "@pytest.mark.opvm('my_kernels.py', ops='Abs', budget=1)\ndef test_4(opvm_case): ..."
+    out, outcomes = run_pytest(tmp_path, source, "-n", workers, status=1)
+    assert set(outcomes.values()) == {"pass", "skipped"}
+    assert {outcome for name, outcome in outcomes.items() if "Neg" in name} == {"skipped"}
+    assert (
+        "test_0:" not in out and "test_1: nothing was tested" in out and "test_4: nothing was tested" in out
+    )
+    assert "test_2: Neg in int8 has an expected failure" in out and "test_3: worse than the expected" in out
+
+
+def test_what_is_absent_or_worse_or_our_bug_is_a_failed_test(tmp_path, kernel_file):
+    kernel_file(packs.KERNELS + "kernel('Tanh')(lambda op, x: x * 0)")
+    (tmp_path / "known.txt").write_text("version 2\nTanh value float32 rtol=0.01\n")
+    (tmp_path / "slip.jsonl").write_text('{"op": "Abs", "inputs": [[1.0]]}')
+    source = marked(
+        "ops=['Abs', 'Neg', 'BadSamples', 'BadRaise', 'Tanh'], budget=1, expected='known.txt'",
+        "cases='slip.jsonl'",
+    )
+    out, outcomes = run_pytest(tmp_path, source, status=1, env=packs.with_slips(tmp_path))
+    assert [name.split("[")[1].split("-")[0] for name, each in outcomes.items() if each != "failure"] == [
+        "Abs"
+    ]
+    causes = [
+        "elements of Neg",
+        "BadSamples: the reference",
+        "BadRaise: the reference",
+        "is worse",
+        "is invalid",
+    ]
+    assert all(cause in out for cause in causes)
+
+
+def test_one_case_without_elements_can_be_run_alone(tmp_path, kernel_file):
+    kernel_file("kernel('Abs')(right)")
+    case = next(case for case in cases_of("Abs", ["int8"]) if not case.size and not case.why)
+    _, outcomes = run_pytest(tmp_path, marked("dtypes='int8'"), f"test_user.py::test_0[{case.id}]", status=0)
+    assert list(outcomes.values()) == ["pass"]

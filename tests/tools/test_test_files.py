@@ -7,9 +7,10 @@ import attrs
 import numpy as np
 import pytest
 from opvm import vm
+from opvm.tools.testing.bounds import Bounds
 from opvm.tools.testing.case import identical
 from opvm.tools.testing.casefile import add_cases, decoded, encoded, read_cases
-from opvm.tools.testing.expected import SHIPPED, Failure, read_expected, write_expected
+from opvm.tools.testing.expected import SHIPPED, Failure, Listing, read_expected
 from opvm.tools.testing.generate import cases_of
 from opvm.tools.testing.oracle import Oracle
 from opvm.tools.testing.report import FORMAT
@@ -57,7 +58,7 @@ def test_a_saved_case_keeps_each_bit(tmp_path, op):
     add_cases(tmp_path / "file", [Oracle(case).record() for case in cases])
     for case, again in zip(cases, read_cases(tmp_path / "file"), strict=True):
         assert identical(case.args, again.args) and repr(case) == repr(
-            attrs.evolve(again, origin=case.origin)
+            attrs.evolve(again, origin=case.origin, place=None, recorded={})
         )
 
 
@@ -68,14 +69,19 @@ def test_each_kind_of_constant_survives():
 
 @each_variant
 def test_the_stored_expected_failures_are_read(tmp_path, change):
-    softmax = {Failure("Softmax", "nonfinite", dtype) for dtype in ("float16", "float32")}
-    assert read_expected(variant(tmp_path, "expected-1.txt", change)) == {("Abs", "crash", "int8"), *softmax}
+    softmax = {Failure("Softmax", "nonfinite", dtype): Bounds() for dtype in ("float16", "float32")}
+    first, second = (read_expected(variant(tmp_path, f"expected-{n}.txt", change)) for n in (1, 2))
+    assert first == softmax | {("Abs", "crash", "int8"): Bounds()}
+    assert second == softmax | {
+        ("Abs", "crash", "int8"): Bounds(calls=10, inputs="empty"),
+        ("Tanh", "value", "float32"): Bounds(calls=30, rtol=0.01, atol=1e-5),
+    }
 
 
 def test_expected_failures_are_written_as_they_are_stored(tmp_path):
-    write_expected(tmp_path / "file", read_expected(SAMPLES / "expected-1.txt"))
-    stored = (SAMPLES / "expected-1.txt").read_text(encoding="utf-8")
-    assert (tmp_path / "file").read_text() == stored.replace("  # läuft über", "")
+    Listing().write(tmp_path / "file", read_expected(SAMPLES / "expected-2.txt"))
+    stored = (SAMPLES / "expected-2.txt").read_text(encoding="utf-8").replace("  # läuft über", "")
+    assert sorted((tmp_path / "file").read_text().splitlines()) == sorted(filter(None, stored.splitlines()))
 
 
 def test_the_shipped_expected_failures_are_found_by_name():
@@ -111,6 +117,11 @@ def tensor_case(dtype, shape, data):
         (tensor_case("float32", [1], ["one"]), "one"),
         (tensor_case("int8", [1], [300]), "300 is not a value of int8"),
         (tensor_case("int8", [1], [1.5]), "1.5 is not a value of int8"),
+        (tensor_case("float16", [2], ["inf", 1e6]), "1000000.0 is not a value of float16"),
+        (tensor_case("bfloat16", [1], [-1e39]), "is not a value of bfloat16"),
+        (tensor_case("complex64", [1], [[0, 1e39]]), "is not a value of complex64"),
+        (tensor_case("float64", [1], ["1e999"]), "too large for a float"),
+        ('{"op": "Abs", "inputs": [1e999]}', "too large for a float"),
         ("[" * 100_000, "recursion"),
     ],
     ids=lambda text: text[:30],
@@ -123,9 +134,14 @@ def test_a_mistake_in_a_case_file_is_given_by_line(tmp_path, line, cause):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "line 1: the file must begin with `version 1`"),
+        ("", "line 1: the file must begin with `version 2`"),
         ("# note\nAbs value int8", "line 2: the file must begin"),
-        ("version 2", "line 1: it has version 2"),
+        ("version 3", "line 1: it has version 3"),
+        ("version 2\nAbs value int8 call=5%", "line 2: 'call' is not a bound"),
+        ("version 2\nAbs value int8 calls=0.5", "line 2: `calls` must be a percentage"),
+        ("version 2\nAbs value int8 rtol=nan", "line 2: `rtol` must be a number"),
+        ("version 2\nAbs value int8 inputs=big", "line 2: `inputs` must be empty or nonfinite"),
+        ("version 2\nAbs crash int8 rtol=1", "line 2: `rtol` and `atol` are for"),
         ("version 1\nAbs value", "line 2: a line must give"),
         ("version 1\nAbz value int8", "line 2: unknown op"),
         ("version 1\nAbs bad int8", "line 2: 'bad' is not a kind"),

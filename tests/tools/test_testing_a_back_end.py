@@ -169,7 +169,7 @@ def test_a_module_is_found_from_the_working_directory_and_an_op_that_it_lacks_is
 ):
     kernel_file("kernel('Abs')(right)")
     done = reporting("test", "my_kernels", "--ops", "Abs", "Neg", *QUICK)
-    assert (done.status, statuses(done)) == (0, {"Abs": "pass", "Neg": "unsupported"})
+    assert (done.status, statuses(done)) == (2, {"Abs": "pass", "Neg": "unsupported"})
     assert done.json["has"] == {"Abs": None}
 
 
@@ -178,7 +178,8 @@ def test_a_replay_is_judged_by_the_reference_and_not_by_the_file(reporting, kern
     lines = [{"op": "Abs", "inputs": [x], "output": x}, {"op": "Tensor.abs", "inputs": [x]}]
     Path("some.jsonl").write_text("\n".join(map(json.dumps, lines)))
     done = reporting("test", kernel_file("kernel('Abs')(right)"), "--cases", ".")
-    assert (done.status, done.json["ops"]["Abs"]["counts"]) == (0, {"pass": 1})
+    assert (done.status, done.json["ops"]["Abs"]["counts"]) == (2, {"pass": 1})
+    assert "some.jsonl, line 1" in done.err
 
 
 @pytest.mark.parametrize(

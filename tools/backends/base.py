@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
+
 from ...vm.primitive import Primitive
 from ...vm.values.dtypes import DType
 
@@ -18,6 +20,20 @@ class MemoryFault(Exception):
     """A kernel wrote outside its buffers, or left part of a result unwritten."""
 
 
+class Declined(NotImplementedError):
+    """A call was refused, and the back end cannot tell whether it lacks something or has a fault."""
+
+
+@attrs.frozen
+class Misnamed:
+    """Something that looks like a kernel for `op`, and is never called."""
+
+    op: str | None
+    message: str
+    is_sure: bool = True
+    """Whether it cannot be a helper. If so, no run that would have called it succeeds."""
+
+
 class Backend:
     """An implementation of some ops. It is made in a worker process, so it is free to crash."""
 
@@ -26,7 +42,7 @@ class Backend:
     native: bool = False
     """Whether a call can damage its process unnoticed. If so, each op is tested in a fresh one."""
     stride: int = 1
-    """Where calls are dear: a run with no budget takes one sample in so many."""
+    """Where calls are slow: a run with no budget takes one sample in so many."""
 
     def __init__(self, mode: str = "pynative") -> None:
         self.mode = mode
@@ -34,6 +50,9 @@ class Backend:
     def ops(self) -> Offer:
         """What it has. This runs no call."""
         raise NotImplementedError
+
+    def misnamed(self) -> list[Misnamed]:
+        return []
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
         """The result of a call on Tensors. It raises NotImplementedError for a call that it leaves out.

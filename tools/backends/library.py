@@ -18,7 +18,8 @@ from ...vm.values.dtypes import DType, Number, cast
 from ...vm.values.meta import MetaTensor
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves, mapped
-from .base import Backend, BackendError, MemoryFault, Offer
+from .base import Backend, BackendError, MemoryFault, Misnamed, Offer
+from .symbols import near_misses
 
 POISONS = (0xFF, 0x7B)
 """What an output holds before a call: NaN, then a huge number. What equals both was never written."""
@@ -78,8 +79,13 @@ class Library(Backend):
         except OSError as error:
             raise BackendError(f"the loader says: {error}") from None
         self._names = [name for name in reference.names() if hasattr(self._library, name)]
+        self._misnamed = near_misses(path, self._names)
         if not self._names:
-            raise BackendError('it exports no symbol that is named after an op (C++ needs extern "C")')
+            cause = 'it exports no symbol that is named after an op (C++ needs extern "C")'
+            raise BackendError("\n  ".join([cause, *(each.message for each in self._misnamed)]))
+
+    def misnamed(self) -> list[Misnamed]:
+        return self._misnamed
 
     def ops(self) -> Offer:
         return {name: self._declared(name) for name in self._names}

@@ -20,7 +20,7 @@ from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves, mapped
-from .base import Backend, Offer
+from .base import Backend, Declined, Offer
 
 try:
     # Imported with this module, so that a worker which is forked after a crash has it at once.
@@ -31,6 +31,8 @@ except ModuleNotFoundError as error:
 JIT_LEVELS = {"kbk": "O0", "graph": "O1"}
 NO_KERNEL = re.compile("Unsupported data type|The kernel .* unregistered|Unsupported op")
 """Refusals that hold for all shapes and values. Each takes milliseconds, so it is asked for only once."""
+FAILED_LAUNCH = re.compile(r"\blaunch\w*\b.{0,60}\b(fail|error)|\bfail\w* to launch", re.IGNORECASE)
+"""A kernel was found and its checks were passed, so the call is one that MindSpore claims to have."""
 RESPELLINGS: tuple[Callable[[Any], Any], ...] = (
     lambda value: value,
     lambda value: value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value,
@@ -57,7 +59,8 @@ class Compiled(ms.nn.Cell):
 class MindSpore(Backend):
     """MindSpore raises the same exceptions for a dtype, rank or option that it lacks as for an invalid call.
 
-    So whatever it refuses counts as unsupported, with its own words as the reason.
+    So a refusal counts as unsupported, with its own words as the reason, unless it is a failed launch or the
+    tester finds that only a size caused it.
     """
 
     modes = ("pynative", *JIT_LEVELS)
@@ -68,7 +71,7 @@ class MindSpore(Backend):
         super().__init__(mode)
         self._lacking: dict[str, str] = {}
         os.environ.setdefault("MS_OM_PATH", tempfile.gettempdir())  # or a refusal leaves rank_0/ behind
-        # A crash must come during its call, and idle threads that spin make a small call ten times as dear.
+        # A crash must come during its call, and idle threads that spin make a small call ten times as slow.
         ms.runtime.launch_blocking()
         self._on_cpu = ms.get_context("device_target") == "CPU"
         if self._on_cpu:
@@ -90,6 +93,7 @@ class MindSpore(Backend):
         signature = repr([op.name, *(kind if isinstance(kind, DType) else type(kind) for kind in kinds)])
         if signature in self._lacking:
             raise NotImplementedError(self._lacking[signature])
+        primitive = None
         try:
             theirs = [mapped(_export, arg) for arg in args]
             for i, arg in enumerate(args):
@@ -99,9 +103,16 @@ class MindSpore(Backend):
             result = (Compiled(primitive) if self.mode in JIT_LEVELS else primitive)(*theirs)
             result, after = mapped(_import, (result, theirs))  # kernels run late, and may fail only here
         except Exception as error:
+            reason = _reason(error)
             if NO_KERNEL.search(str(error)):
-                self._lacking[signature] = _reason(error)
-            raise NotImplementedError(_reason(error)) from None
+                self._lacking[signature] = reason
+                raise NotImplementedError(reason) from None
+            if FAILED_LAUNCH.search(reason):
+                raise RuntimeError(reason) from None
+            # No size is at fault for an attribute or a type.
+            raise (Declined if primitive and type(error) is not TypeError else NotImplementedError)(
+                reason
+            ) from None
         for cell, value in zip(leaves(args), leaves(after)):
             if isinstance(cell, Tensor) and (cell.dtype, cell.shape) == (value.dtype, value.shape):
                 cell.assign_value(value)
@@ -109,8 +120,9 @@ class MindSpore(Backend):
 
 
 def _reason(error: Exception) -> str:
-    """The first line of a message that is not one of its rules or headings."""
-    return next((line for line in str(error).splitlines() if line[:1] not in "-"), repr(error))
+    """The first line of a message that is not one of its rules or headings, or a plea to report it."""
+    lines = (line for line in str(error).splitlines() if line[:1] not in "-")
+    return next((line for line in lines if "create an issue" not in line), repr(error))
 
 
 def _classes() -> dict[str, type]:

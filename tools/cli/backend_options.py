@@ -1,10 +1,14 @@
 """The arguments of the commands that run a back end."""
 
 import argparse
+import sys
+from collections.abc import Sequence
 
 from ..destinations import output_file
+from ..terminal import printable
 from ..testing.modes import MODES
 from ..testing.remote import DEFAULT_TIMEOUT, Target
+from . import BAD_INPUT
 
 BACKEND = "a Python file or module of kernels, a C shared library, `mindspore`, or the name of a plugin"
 
@@ -35,3 +39,11 @@ def add_running(parser: argparse.ArgumentParser, timeout: float = DEFAULT_TIMEOU
 
 def target_of(options: argparse.Namespace) -> Target:
     return Target(options.backend, options.mode, options.timeout, options.verbose)
+
+
+def exit_status(has_findings: bool, problems: Sequence[str]) -> int:
+    """Tell what kept a run from checking all that it should. Such a run is never a success."""
+    sys.stdout.flush()
+    for problem in problems:
+        print(f"opvm: {printable(problem)}", file=sys.stderr)
+    return 1 if has_findings else BAD_INPUT if problems else 0

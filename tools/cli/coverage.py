@@ -3,11 +3,14 @@
 import argparse
 import sys
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
+from ...vm.formats.weights import files_of
 from ..coverage.baseline import read_baseline
 from ..coverage.document import one_line
 from ..coverage.measure import of_sources
+from ..coverage.models import programs_in
 from ..coverage.outputs import Outputs, percent
 from ..destinations import output_file, spare
 from . import BAD_INPUT
@@ -40,7 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     baseline = options.baseline and read_baseline(options.baseline)
     outputs = Outputs(options.json, options.markdown, options.html, options.fail_under, baseline, options.all)
-    spare([*options.backend, *options.results, *options.model], options.json, options.markdown, options.html)
+    models = (file for path in options.model for model in programs_in(path) for file in files_of(model))
+    spare(chain(options.backend, options.results, models), options.json, options.markdown, options.html)
+    spare([options.baseline], options.markdown, options.html)
     report = of_sources(options.backend, options.results, options.model)
     text, failed = outputs.publish(report, colour=sys.stdout.isatty())
     print(text, flush=True)

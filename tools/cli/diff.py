@@ -4,9 +4,10 @@ import argparse
 
 from ..destinations import output_file, spare
 from ..terminal import say
+from ..testing.casefile import require_case_file
 from ..testing.diff import FORMAT, Diff
 from ..testing.remote import Remote
-from .backend_options import BACKEND, add_running, target_of
+from .backend_options import BACKEND, add_running, exit_status, target_of
 from .options import add_inputs, add_program, prepared, sources
 
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_inputs(parser)
     parser.add_argument(
         "--save",
-        type=output_file(".jsonl", ".json", ".txt"),
+        type=output_file(".jsonl", ".txt"),
         metavar="FILE.jsonl",
         help="shrink each faulty call, and add it to this case file",
     )
@@ -26,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     spare([*sources(options), options.backend], options.json, options.save)
+    if options.save:
+        require_case_file(options.save)
     with Remote(target_of(options)) as remote:
         program, inputs = prepared(options)
         diff = Diff(remote, shrinks=bool(options.save))
@@ -34,4 +37,4 @@ def run(options: argparse.Namespace) -> int:
         FORMAT.write(options.json, diff.as_json())
     replay = diff.save_cases(options.save) if options.save and diff.faults else None
     say(*diff.summary(), *[f"replay: {replay}"] * bool(replay))
-    return int(bool(diff.faults))
+    return exit_status(bool(diff.faults), diff.problems)

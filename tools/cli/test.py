@@ -4,15 +4,15 @@ import argparse
 from functools import partial
 from pathlib import Path
 
-from ...vm.errors import require
 from ...vm.values import dtypes
 from ..destinations import output_file, output_folder, spare
 from ..terminal import say, with_progress
-from ..testing.expected import read_expected, write_expected
+from ..testing.casefile import files_in
+from ..testing.expected import Expected, Listing
 from ..testing.report import FOLDER, FORMAT, Report
-from ..testing.run import NO_CASE, Plan, run_tests
+from ..testing.run import Plan, run_tests
 from ..testing.summary import summary
-from .backend_options import BACKEND, add_running, target_of
+from .backend_options import BACKEND, add_running, exit_status, target_of
 from .options import count
 
 
@@ -51,19 +51,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    spare([options.backend, *(options.cases or ())], options.json, options.write_expected)
+    cases, updated = options.cases or (), options.write_expected
+    plan = Plan(options.ops, options.dtypes, options.seed, options.budget, cases)
+    spare([options.backend, *files_in(cases)], options.json, updated)
     spare([options.expected], options.json)
-    expected = read_expected(options.expected) if options.expected else set()
-    plan = Plan(options.ops, options.dtypes, options.seed, options.budget, options.cases or ())
-    done = run_tests(target_of(options), plan, options.jobs, partial(with_progress, description="ops"))
+    given = Listing.read(options.expected) if options.expected else Listing()
+    listing = (updated and Listing.to_update(updated)) or given
+    expected, progress = given.expected(), partial(with_progress, description="ops")
+    done = run_tests(target_of(options), plan, expected, bool(updated), options.jobs, progress)
     report = Report(done, expected, options.strict, options.save_dir)
     try:
         if options.json:
             FORMAT.write(options.json, report.as_json())
-        if options.write_expected:
-            write_expected(options.write_expected, report.known())
+        if updated:
+            listing.write(updated, report.known(Expected(expected | listing.expected())))
         report.save_cases()
     finally:
-        say(*summary(report))
-    require(any(result.kinds for result in done.results), NO_CASE.format(options.backend))
-    return 0 if report.is_clean or options.write_expected else 1
+        say(*summary(report, is_updated=bool(updated)))
+    is_new = not updated and any(map(report.new, done.results))
+    return exit_status(is_new or bool(report.vanished), report.problems)

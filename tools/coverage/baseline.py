@@ -11,6 +11,10 @@ from .report import EXCLUDED, FORMAT, LABELS, MISSING, Report
 from .results import undamaged
 
 ABSENT = "not in the report"
+RUNS = {True: "runs", None: "unknown", False: "cannot run"}
+LACKS_NOTHING = "lacks no op"
+"""What `"runs": true` says in a report without `unproven`. It is level with both "runs" and "unknown"."""
+_BETTER = {("runs", "unknown"), *((each, "cannot run") for each in ("runs", "unknown", LACKS_NOTHING))}
 
 
 @attrs.frozen
@@ -26,8 +30,8 @@ class Standing:
 @attrs.frozen
 class Baseline:
     ops: dict[str, Standing]
-    runs: dict[str, bool]
-    """Whether each model can run."""
+    runs: dict[str, str]
+    """For each model, one of `RUNS`."""
     subject: str
 
     @classmethod
@@ -37,8 +41,12 @@ class Baseline:
             level = 2 if row["state"] in covering else int(row["state"] not in (MISSING, EXCLUDED))
             covered = tuple(dtype for dtype, state in row["dtypes"].items() if state in covering)
             ops[name] = Standing(LABELS[row["state"]], level, covered)
-        runs = {str(model["path"]): bool(model["runs"]) for model in content.get("models", ())}
+        runs = {str(model["path"]): _standing(model) for model in content.get("models", ())}
         return cls(ops, runs, content["subject"])
+
+
+def _standing(model: dict[str, Any]) -> str:
+    return LACKS_NOTHING if model["runs"] and "unproven" not in model else RUNS[model["runs"]]
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -89,5 +97,5 @@ def _ahead(one: Baseline, other: Baseline) -> Iterator[tuple[str, str, str, list
         if dtypes or is_ahead:
             yield name, mine.label, theirs.label, dtypes
     for path, runs in one.runs.items():
-        if runs and other.runs.get(path) is False:
-            yield path, "runs", "cannot run", []
+        if (runs, other.runs.get(path)) in _BETTER:
+            yield path, runs, other.runs[path], []

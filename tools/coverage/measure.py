@@ -31,7 +31,7 @@ from .report import (
 from .results import Results, gather
 from .usage import Usage, Use, is_structural, unused_choices
 
-_OF_STATUS = {"fail": FAILING, "pass": PASSING, "unsupported": MISSING}
+_OF_STATUS = {"fail": FAILING, "error": UNTESTED, "pass": PASSING, "unsupported": MISSING}
 """Of several runs, the first of these that any has decides."""
 
 
@@ -70,7 +70,10 @@ def of_models(models: Models, results: Results | None) -> Report:
         together.merge(usage.as_json())
     rows = [_needed_row(name, use, results) for name, use in together.items() if not is_structural(name)]
     report = _report(rows, results)
-    fared = [_model(path, usage, report.rows) for path, usage in models.needs.items()]
+    fared = [
+        _model(path, usage, report.rows, results, models.refused[path])
+        for path, usage in models.needs.items()
+    ]
     return attrs.evolve(report, models=fared, unreadable=models.unreadable)
 
 
@@ -100,7 +103,9 @@ def _report(rows: list[Row], results: Results | None) -> Report:
     if results is None:
         return Report(REFERENCE, _by_name(rows), (PRESENT,))
     covering = (PASSING,) if results.tested else (UNTESTED,)
-    return Report(BACKEND, _by_name(rows), covering, " + ".join(results.names))
+    names = {None, *(row.name for row in rows)}
+    notes = [each.message for each in results.misnamed if each.op in names]
+    return Report(BACKEND, _by_name(rows), covering, " + ".join(results.names), notes=notes)
 
 
 def _reference_row(name: str, among: list[str]) -> Row:
@@ -124,6 +129,8 @@ def _backend_row(name: str, among: list[str], results: Results) -> Row:
 
     cells = {dtype: cell(dtype) for dtype in among}
     found = set(cells.values()) or {UNTESTED}
+    if any("error" in tallies[dtype].statuses for dtype in among if dtype in tallies):
+        found.discard(PASSING)
     return Row(
         name,
         next(state for state in (FAILING, PASSING, UNTESTED, MISSING) if state in found),
@@ -148,7 +155,9 @@ def _needed_row(name: str, use: Use, results: Results | None) -> Row:
     return attrs.evolve(row, state=PARTIAL if state == MISSING else state, use=use)
 
 
-def _model(path: str, usage: Usage, rows: dict[str, Row]) -> Model:
+def _model(
+    path: str, usage: Usage, rows: dict[str, Row], results: Results | None, refused: set[str]
+) -> Model:
     ops, lacks, failing = sorted(usage.keys() & rows.keys()), {}, []
     for row in (rows[name] for name in ops):
         used = usage[row.name].dtypes
@@ -157,7 +166,14 @@ def _model(path: str, usage: Usage, rows: dict[str, Row]) -> Model:
             lacks[row.name] = [] if row.state == MISSING else absent
         if not used.keys().isdisjoint(row.dtypes(FAILING)):
             failing.append(row.name)
-    return Model(path, ops, lacks, failing)
+    unproven = {op for op in ops if results and not _is_proven(op, usage[op], results)}
+    return Model(path, ops, lacks, failing, sorted((unproven | refused) - lacks.keys()))
+
+
+def _is_proven(name: str, use: Use, results: Results) -> bool:
+    """That an op is there says little: MindSpore has ops with no kernel, and kernels that lack options."""
+    tallies = results.tallies[name]
+    return bool(use.dtypes) and all(dtype in tallies and tallies[dtype].answers_all for dtype in use.dtypes)
 
 
 def _tested_row(name: str, declared: list[str] | None, use: Use | None) -> Row:

@@ -1,7 +1,7 @@
 """What models need, read from their files with nothing run."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ... import vm
-from ...vm.errors import Refusal
+from ...vm.errors import ReferenceBug, Refusal
 from ...vm.primitive import Primitive
 from ...vm.program import Deferred, Foreign, Function, Local, Name, ParameterName, Program
 from ...vm.values.meta import UNKNOWN
@@ -27,27 +27,38 @@ class Models:
     """By the path of each model that was read."""
     unreadable: dict[str, str] = attrs.Factory(dict)
     """By the path of each other, what is wrong with it."""
+    refused: dict[str, set[str]] = attrs.Factory(dict)
+    """By the path of each model that was read, the ops with a call that the reference would refuse."""
 
 
 def read_models(paths: Iterable[Path]) -> Models:
     """The programs among `paths`, and in and below the folders among them. Each file counts once."""
     models, files = Models(), {}
     for path in paths:
-        found = sorted(_programs_in(path)) if path.is_dir() else [path]
+        found = programs_in(path)
         if not found:
             models.unreadable[str(path)] = f"there is no {' or '.join(SUFFIXES)} file in this folder"
         for file in found:
             files.setdefault(os.path.realpath(file), file)
     for file in files.values():
         try:
-            models.needs[str(file)] = needs_of(vm.load(file))
-        except (vm.FormatError, MemoryError) as error:
+            program = vm.load(file)
+            models.needs[str(file)], models.refused[str(file)] = needs_of(program), _refused(program)
+        except (vm.FormatError, MemoryError, ReferenceBug) as error:
             models.unreadable[str(file)] = str(error).removeprefix(str(file)).lstrip(":, ")
     return models
 
 
-def _programs_in(folder: Path) -> Iterator[Path]:
-    return (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and not path.is_dir())
+def programs_in(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return sorted(each for each in path.rglob("*") if each.suffix.lower() in SUFFIXES and not each.is_dir())
+
+
+def _refused(program: Program) -> set[str]:
+    """A run may never reach such a call, so it leaves open whether the model can run."""
+    faults = (finding for finding in vm.verify(program) if finding.kind in ("type", "arguments", "undefined"))
+    return {fault.sites[-1].call.callee.name if fault.sites else program.entry.name for fault in faults}
 
 
 def needs_of(program: Program) -> Usage:

@@ -79,9 +79,16 @@ class Model:
     lacks: dict[str, list[str]]
     failing: list[str]
     """Its ops that are there, but fail their tests in a dtype that it uses."""
+    unproven: list[str]
+    """Its ops that are there, but that nothing shows to take its calls."""
+
+    @property
+    def runs(self) -> bool | None:
+        """None if that is not known."""
+        return False if self.lacks else None if self.unproven else True
 
     def as_json(self) -> dict[str, Any]:
-        return attrs.asdict(self) | {"runs": not self.lacks}
+        return attrs.asdict(self) | {"runs": self.runs}
 
 
 @attrs.frozen
@@ -121,6 +128,8 @@ class Report:
     models: list[Model] | None = None
     """With models, the rows are only the ops that they need, in the dtypes that they use."""
     unreadable: dict[str, str] = attrs.Factory(dict)
+    notes: list[str] = attrs.Factory(list)
+    """On what the back end has under a wrong name."""
 
     def having(self, *states: str) -> list[Row]:
         return [row for row in self.rows.values() if row.state in states]
@@ -142,12 +151,16 @@ class Report:
     @property
     def runnable(self) -> Share:
         models = self.models or []
-        return Share(sum(not model.lacks for model in models), len(models))
+        return Share(sum(model.runs is True for model in models), len(models))
+
+    @property
+    def undecided(self) -> list[Model]:
+        return [model for model in self.models or [] if model.runs is None]
 
     @property
     def nearest(self) -> list[Model]:
         """The models, from those that can run to those that lack the most."""
-        return sorted(self.models or [], key=lambda model: len(model.lacks))
+        return sorted(self.models or [], key=lambda model: (len(model.lacks), not model.runs))
 
     def tally(self, rows: Iterable[Row] | None = None) -> dict[str, int]:
         """How many of `rows` are in each of the states that occur in the report."""
@@ -192,6 +205,7 @@ class Report:
             "families": {name: self.tally(rows) for name, rows in self.families.items()},
             "missing": [row.name for row in self.having(MISSING, UNCALLED)],
             "unknown": self.unknown,
+            "notes": self.notes,
             "ops": {name: row.as_json() for name, row in self.rows.items()},
         }
         if self.models is not None:

@@ -9,10 +9,12 @@ from typing import Any
 import attrs
 
 from ...vm.errors import FormatError, require
+from ..backends.base import Misnamed
 from ..testing.remote import Remote, Target
 from ..testing.report import FORMAT
 
 Offer = dict[str, list[str] | None]
+NO_ANSWER = ("raises", "crash", "hang", "memory")
 
 
 @attrs.define
@@ -21,6 +23,13 @@ class Tally:
 
     statuses: set[str] = attrs.Factory(set)
     counts: Counter[str] = attrs.Factory(Counter)
+    is_stopped: bool = False
+    """Whether a valid call was left out, was refused, crashed or hung."""
+
+    @property
+    def answers_all(self) -> bool:
+        """Whether it is evidence that a model's calls would be answered too, rightly or not."""
+        return not self.is_stopped and bool(self.statuses) and self.statuses <= {"pass", "fail"}
 
 
 @attrs.define
@@ -33,6 +42,7 @@ class Results:
     failures: dict[str, list[dict[str, Any]]] = attrs.Factory(lambda: defaultdict(list))
     refusals: dict[str, str] = attrs.Factory(dict)
     """The reason that the back end most often gave for leaving out a call of an op."""
+    misnamed: list[Misnamed] = attrs.Factory(list)
 
     def call_it(self, name: str) -> None:
         if Path(name).name not in [Path(known).name for known in self.names]:
@@ -48,7 +58,10 @@ class Results:
             for dtype, tally in result["dtypes"].items():
                 self.tallies[op][dtype].statuses.add(tally["status"])
                 self.tallies[op][dtype].counts.update({key: int(n) for key, n in tally["counts"].items()})
+                self.tallies[op][dtype].is_stopped |= "unsupported" in tally["counts"]
             for finding in result["findings"]:
+                for dtype in finding["dtypes"] if finding["kind"] in NO_ANSWER else ():
+                    self.tallies[op][dtype].is_stopped = True
                 failure = _failure(finding, result["replay"])
                 if finding["fails"] and failure not in self.failures[op]:
                     self.failures[op].append(failure)
@@ -83,5 +96,5 @@ def gather(backends: Sequence[str], files: Sequence[Path] = ()) -> Results | Non
             results.add(report)
     for name in live:
         with Remote(Target(name)) as remote:
-            results.offer = remote.ask("offer")
+            results.offer, results.misnamed = remote.ask("offer"), remote.ask("misnamed")
     return results if results.names else None

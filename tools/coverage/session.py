@@ -4,15 +4,16 @@ import argparse
 import sys
 import threading
 from collections.abc import Callable, Generator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from ...vm import dispatch
+from ...vm.errors import ReferenceBug
 from ...vm.values.meta import MetaTensor
-from ..destinations import output_file
+from ..destinations import output_file, spare
 from ..terminal import printable
 from ..testing.suite import Check
 from .baseline import read_baseline
@@ -47,6 +48,11 @@ def start(config: pytest.Config, given: dict[str, str | None]) -> None:
         whole=config.get_verbosity() > 1,
         flag_for_whole="-vv",
     )
+    try:
+        spare([given["backend"]], outputs.json, outputs.markdown, outputs.html)
+        spare([given["baseline"]], outputs.markdown, outputs.html)
+    except ValueError as error:
+        raise pytest.UsageError(printable(error)) from None
     results = option("backend", lambda name: gather([name]))
     config.pluginmanager.register(Reporting(recording.recorder, outputs, results), "opvm-cov-reporting")
 
@@ -70,14 +76,18 @@ class Recording:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        """A case of the marker `opvm` runs in the back end's own process, where the hook cannot see it."""
+        """A case of the marker `opvm` runs in the back end's own process, where the hook cannot see it.
+
+        An invalid one does not count, since it may reach no kernel.
+        """
         report = yield
         check = (getattr(item, "funcargs", None) or {}).get("opvm_case")
         ran = report.when == "call" and (not report.skipped or hasattr(report, "wasxfail"))
-        if ran and isinstance(check, Check) and not check._case.why:  # an invalid one may reach no kernel
+        if ran and isinstance(check, Check) and check._case and not check._case.why:
             # Its dtype stands in for the result, which decides for an op that takes no data.
             result = MetaTensor(check.dtype, None) if not check._case.arrays() else None
-            self.recorder.record(check._case.primitive(), check._case.cells(()), result)
+            with suppress(ReferenceBug):  # the test has failed with it
+                self.recorder.record(check._case.primitive(), check._case.cells(()), result)
         return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

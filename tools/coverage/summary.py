@@ -34,6 +34,11 @@ Item = TypeVar("Item")
 
 MOST = 40
 """How long a list of details may be, unless all is asked for."""
+UNDECIDED = {
+    REFERENCE: "The reference would refuse some calls of these ops, if a run reached them: see opvm verify.",
+    BACKEND: "These ops are there, but nothing shows that they take all calls in these dtypes. Add --results "
+    "from opvm test, or try a model's own calls with opvm diff.",
+}
 MARKS = {
     PASSING: Mark("+", "green"),
     CALLED: Mark("+", "green"),
@@ -76,7 +81,8 @@ def asides(report: Report) -> list[str]:
     """The other figures that are worth a sentence."""
     public, pairs, runnable = report.public, report.pairs, report.runnable
     if report.models is not None:
-        return [f"{runnable.covered:,} of {counted(runnable.total, 'model')} can run"]
+        unknown = [f"For {len(report.undecided):,} it is unknown"] * bool(report.undecided)
+        return [f"{runnable.covered:,} of {counted(runnable.total, 'model')} can run", *unknown]
     if report.subject == REFERENCE:
         return [f"{public.covered:,} of the {public.total:,} public ones ({public})"]
     if UNTESTED in report.covering:
@@ -118,9 +124,15 @@ class Summary:
         yield from self._changed("Lost", self.changes.lost, self.changes.lost)
 
     def details(self) -> Iterator[Block]:
-        if self.report.models is not None:
-            return self._models(self.report.nearest)
-        return {REFERENCE: self._reference, BACKEND: self._backend, TESTS: self._tests}[self.report.subject]()
+        report = self.report
+        if report.models is not None:
+            yield from self._models(report.nearest)
+        else:
+            yield from {REFERENCE: self._reference, BACKEND: self._backend, TESTS: self._tests}[
+                report.subject
+            ]()
+        if report.notes:
+            yield Bullets(list(map(Code, report.notes)))
 
     def _few(self, items: Sequence[Item], most: int = MOST) -> Sequence[Item]:
         shown = items if self.whole else items[:most]
@@ -197,9 +209,15 @@ class Summary:
         yield from self._by_family(UNCALLED, 12 if len(self.report.having(UNCALLED)) > 100 else 100)
 
     def _models(self, models: list[Model]) -> Iterator[Block]:
-        if runs := [model.path for model in models if not model.lacks]:
+        if runs := [model.path for model in models if model.runs]:
             yield Heading(f"Can run: {counted(len(runs), 'model')}")
             yield Bullets(list(map(Code, runs)))
+        if undecided := self.report.undecided:
+            yield Heading(f"Unknown whether it can run: {counted(len(undecided), 'model')}")
+            yield Bullets(
+                [[Code(each.path), " needs ", self._listed(each.unproven, 4)] for each in undecided]
+            )
+            yield Paragraph(UNDECIDED[self.report.subject])
         if stopped := [model for model in models if model.lacks]:
             yield Heading(f"Cannot run: {counted(len(stopped), 'model')}")
             yield Bullets(

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from ...registry import reference
-from ...vm.errors import Refusal
+from ...vm.errors import ReferenceBug, Refusal
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
 from ...vm.values.monads import Monad
@@ -16,6 +16,11 @@ from ...vm.values.tensor import Parameter, Tensor, wrap
 from ...vm.values.trees import leaves, mapped
 
 CONSTANTS = bool | int | float | complex | str | slice | DType | Monad | type(None) | type(...)
+ODDITIES = {
+    "empty": lambda array: not array.size,
+    "nonfinite": lambda array: not np.isfinite(array).all(),
+}
+"""What may be unusual about an input."""
 
 
 @attrs.frozen(eq=False)
@@ -32,6 +37,10 @@ class Case:
     """What makes it invalid, if it is."""
     origin: int | None = None
     """Its place among its op's samples. Cases of one origin are alike but for their dtype and values."""
+    place: str | None = None
+    """The file and the line that it was read from."""
+    recorded: dict[str, Any] = attrs.Factory(dict)
+    """The `output` and `after` that stood there, still in JSON."""
 
     def primitive(self) -> Any:
         return reference.primitive(self.op)(**mapped(_cell, self.attributes))
@@ -42,6 +51,8 @@ class Case:
             self.primitive()
         except Refusal:
             return False
+        except ReferenceBug:
+            pass  # the judge meets it again, and reports it
         return True
 
     def cells(self, writes: Sequence[int]) -> tuple[Any, ...]:
@@ -53,6 +64,10 @@ class Case:
 
     def arrays(self) -> list[Any]:
         return arrays_in(self.args)
+
+    def oddities(self) -> frozenset[str]:
+        numbers = [np.array(leaf) for leaf in leaves(self.args) if type(leaf) is float]
+        return frozenset(name for name, has in ODDITIES.items() if any(map(has, self.arrays() + numbers)))
 
     @property
     def size(self) -> int:

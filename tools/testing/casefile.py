@@ -4,14 +4,16 @@ import json
 import math
 import reprlib
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...registry import reference
-from ...vm.errors import FormatError, require
-from ...vm.formats.files import replacing
+from ...vm.errors import FormatError, ReferenceBug, require
+from ...vm.formats.files import is_stream, replacing
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
 from ...vm.values.monads import IO, Monad, U
@@ -21,6 +23,7 @@ from .lines import records
 
 VERSION = 1
 KEYS = ("version", "id", "op", "dtype", "attrs", "inputs", "output", "after", "raises", "why")
+UNSPECIFIED = {"unspecified": True}
 METHOD = "Tensor."
 """Starts the name of a Tensor method, which is no op of a back end."""
 
@@ -58,10 +61,18 @@ def _float(number: Any) -> float | str:
     return short if math.isfinite(short) else str(short)
 
 
+def _read_float(written: Any) -> float:
+    """Python takes `1e999` for infinity."""
+    number = float(written)
+    is_meant = not math.isinf(number) or "inf" in str(written).lower()
+    require(is_meant, f"{reprlib.repr(written)} is too large for a float")
+    return number
+
+
 _READERS = {
     "type": dtypes.dtype,
-    "float": float,
-    "complex": lambda pair: complex(*map(float, pair)),
+    "float": _read_float,
+    "complex": lambda pair: complex(*map(_read_float, pair)),
     "list": lambda items: list(map(decoded, items)),
     "dict": lambda items: dict(map(decoded, items)),
     "slice": lambda bounds: slice(*bounds),
@@ -91,13 +102,14 @@ def _array(dtype: DType, shape: Any, data: Any) -> Any:
         isinstance(data, list) and len(data) == count, f"shape {shape} needs a flat `data` of {count} items"
     )
     if dtype.kind in "fc":
-        data = list(map(_READERS["complex"] if dtype.kind == "c" else float, data))
+        data = list(map(_READERS["complex" if dtype.kind == "c" else "float"], data))
+        misfits = dtypes.misfits(np.array(data), dtype).tolist()
     else:
         limits = np.iinfo(dtype.numpy) if dtype.kind != "b" else None
         low, high = (int(limits.min), int(limits.max)) if limits else (0, 1)
-        for item in data:
-            if not (isinstance(item, int | float) and low <= item <= high and item == int(item)):
-                raise ValueError(f"{reprlib.repr(item)} is not a value of {dtype.name}")
+        misfits = [x for x in data if not (isinstance(x, int | float) and low <= x <= high and x == int(x))]
+    if misfits:
+        raise ValueError(f"{reprlib.repr(misfits[0])} is not a value of {dtype.name}")
     with np.errstate(all="ignore"):
         return np.array(data, dtype.numpy).reshape(shape)
 
@@ -113,9 +125,15 @@ def record_of(case: Case, writes: Sequence[int], answer: dict[str, Any]) -> dict
     return {"version": VERSION, **call, **answer}
 
 
+def require_case_file(path: Path) -> None:
+    """Cases are added only to a new file, or to one of cases."""
+    if path.is_file() and not is_stream(path):
+        read_cases(path)
+
+
 def add_cases(path: Path, cases: Iterable[dict[str, Any]]) -> None:
     """The cases that the file has already stay in it, since they may still fail."""
-    kept = list(records(path, lambda line, _: line)) if path.is_file() else []
+    kept = list(records(path, lambda line, _: line)) if path.is_file() and not is_stream(path) else []
     lines = dict.fromkeys([*kept, *map(json.dumps, cases)])
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as file:
@@ -131,13 +149,12 @@ def files_in(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def read_cases(path: Path) -> list[Case]:
-    """The calls in a file. Their recorded answers are not read: a back end is held to the reference."""
-    return list(records(path, lambda line, number: _case(line, f"{path.stem}-{number}")))
+    return list(records(path, partial(_case, path)))
 
 
-def _case(line: str, name: str) -> Case:
+def _case(path: Path, line: str, number: int) -> Case:
     try:
-        record = json.loads(line)
+        record = json.loads(line, parse_float=_read_float)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not one JSON object: {error.msg} at column {error.colno}") from None
     require(isinstance(record, dict), "a case must be a JSON object")
@@ -148,11 +165,14 @@ def _case(line: str, name: str) -> Case:
     for key, kind, words in (("op", str, "a name"), ("inputs", list, "a list"), ("attrs", dict, "an object")):
         require(isinstance(record.get(key), kind), f"a case needs `{key}`, {words}")
     args, attributes = decoded(record["inputs"]), {key: decoded(x) for key, x in record["attrs"].items()}
-    why = str(record.get("why", "it is marked so")) if "raises" in record else None
+    why = str(record.get("why") or "it is marked so") if "raises" in record else None
     dtype = dtypes.dtype(record.get("dtype", main_dtype(args))).name
-    case = Case(str(record.get("id", name)), record["op"], attributes, args, dtype, why)
+    name, place = str(record.get("id", f"{path.stem}-{number}")), f"{path}, line {number}"
+    recorded = {key: record[key] for key in ("output", "after") if key in record}
+    case = Case(name, record["op"], attributes, args, dtype, why, place=place, recorded=recorded)
     if not case.op.startswith(METHOD):
         reference.primitive(case.op)
         if not why:
-            case.primitive()
+            with suppress(ReferenceBug):  # the judge meets it again, and reports it
+                case.primitive()
     return case

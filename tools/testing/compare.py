@@ -1,14 +1,26 @@
 """A strict comparison of a result with what was expected."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ... import vm
 
-_TOLERANCES = {"bfloat16": 8e-3, "float16": 1e-3, "float32": 1e-4, "complex64": 1e-4}
-_DOUBLE_TOLERANCE = 1e-5
+
+class _Defaults(NamedTuple):
+    tolerance: float
+    ulp: float
+    smallest: float
+
+
+_SINGLE, _DOUBLE = _Defaults(1e-4, 2**-23, 2**-149), _Defaults(1e-5, 2**-52, 2**-1074)
+_DEFAULTS = {
+    "bfloat16": _Defaults(8e-3, 2**-7, 2**-133),
+    "float16": _Defaults(1e-3, 2**-10, 2**-24),
+    "float32": _SINGLE,
+    "complex64": _SINGLE,
+}
 
 
 class Mismatch(AssertionError, ValueError):
@@ -25,8 +37,10 @@ def compare(
 ) -> None:
     """Raise unless `output` has the structure, shapes, dtypes and values of `expect`.
 
-    Floats may differ by `atol + rtol * |expect|`, and NaN equals NaN. Both tolerances default to 1e-4 for
-    float32, 1e-3 for float16, 8e-3 for bfloat16 and 1e-5 for float64. Integers and bools must be equal.
+    Floats may differ by `atol + rtol * |expect|`, and NaN equals NaN. `rtol` defaults to 1e-4 for float32,
+    1e-3 for float16, 8e-3 for bfloat16 and 1e-5 for float64, and `atol` to that part of the largest expected
+    value, or of 1 if that is less. By default a zero stands only for what is within 16 ulps of the largest.
+    Integers and bools must be equal.
     """
     __tracebackhide__ = True
     for where, got, want in _pairs(output, expect, "output"):
@@ -62,14 +76,23 @@ def _difference(got: Any, want: Any, rtol: float | None, atol: float | None, che
         error = np.asarray(abs(a.astype(object) - b.astype(object)))
         error = np.where(error == error, error, np.inf)  # a NaN is the worst
         return _summary(np.asarray(error != 0), error, a, b, "")
-    default = max(_TOLERANCES.get(each.dtype.name, _DOUBLE_TOLERANCE) for each in (a, b))
-    rtol, atol = (default if given is None else given for given in (rtol, atol))
+    default = max(_DEFAULTS.get(each.dtype.name, _DOUBLE) for each in (a, b))
     wide = np.complex128 if "c" in (a.dtype.kind, b.dtype.kind) else np.float64
     with np.errstate(all="ignore"):
         x, y = a.astype(wide), b.astype(wide)
+        rtol = default.tolerance if rtol is None else rtol
+        atol, at_zero = _default_atols(y, default) if atol is None else (atol, atol)
         error = np.nan_to_num(abs(x - y), nan=np.inf, posinf=np.inf)
-        wrong = ~np.isclose(x, y, rtol, atol, equal_nan=True)
-    return _summary(np.asarray(wrong), np.asarray(error), a, b, f" (rtol {rtol:g}, atol {atol:g})")
+        wrong = ~np.isclose(x, y, rtol, atol, equal_nan=True) | ((x == 0) & ~np.isclose(x, y, rtol, at_zero))
+    words = f" (rtol {rtol:g}, atol {atol:g}{f', and {at_zero:.2g} for a zero' * (at_zero < atol)})"
+    return _summary(np.asarray(wrong), np.asarray(error), a, b, words)
+
+
+def _default_atols(want: NDArray[Any], default: _Defaults) -> tuple[float, float]:
+    """For any element, and for one that came out as zero: only rounding of the largest may lose a value."""
+    largest = float(abs(want[np.isfinite(want)]).max(initial=0)) or 1
+    atol = max(default.tolerance * min(largest, 1), default.smallest)
+    return atol, min(atol, 16 * default.ulp * largest)
 
 
 def _summary(wrong: NDArray[Any], error: NDArray[Any], a: Any, b: Any, tolerances: str) -> str | None:

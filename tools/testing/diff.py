@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 
 from ... import vm
-from ...registry import reference
+from ...registry import UnknownOpError, reference
 from ...vm.console import holding_prints
 from ...vm.errors import counted
 from ...vm.primitive import Structural
@@ -20,9 +20,13 @@ from ..reports import ReportFormat
 from .case import Case, Foreign, main_dtype, plain
 from .casefile import add_cases, encoded
 from .display import heading, listed, shown
+from .expected import Expected
+from .judge import ONLY_NAN
+from .needs import Need
+from .partial import PartialRun
 from .remote import Remote
 from .report import replay_command
-from .verdicts import Finding, Outcome
+from .verdicts import FINDINGS, Finding, Outcome
 
 FORMAT = ReportFormat("opvm diff", 1)
 
@@ -39,6 +43,11 @@ class Fault:
     finding: Finding | None
     calls: int = 1
 
+    @property
+    def error(self) -> float | None:
+        """As a part of the largest element."""
+        return error if math.isfinite(error := _size(self.outcome)) and self.outcome.deviation else None
+
     def as_json(self) -> dict[str, Any]:
         site, outcome = self.site, self.outcome
         return {
@@ -52,9 +61,9 @@ class Fault:
             "verdict": outcome.verdict,
             "kind": outcome.kind,
             "message": outcome.message,
-            "error": outcome.error if outcome.error is None or math.isfinite(outcome.error) else None,
+            "error": self.error,
             "calls": self.calls,
-            "case": self.finding and self.finding.record,
+            "case": self.finding and self.finding.records[0],
         }
 
 
@@ -68,47 +77,86 @@ class Diff:
         self.on_reference: Counter[str] = Counter()
         """The calls that the back end lacks or leaves out, by op."""
         self.reasons: dict[str, str] = {}
-        self._offer = set(remote.ask("select", None))
+        self.vacuous: dict[str, str] = {}
+        """By op, why a call that the back end answered is not counted as checked."""
+        self.unknown: list[str] = []
+        self.problems: list[str] = []
+        """What kept the run from checking all that the back end has."""
+        self.notes: list[str] = []
+        self._errors: dict[str, str] = {}
+        self._offer = set(remote.ask("offer"))
 
     def run(self, program: vm.Program, inputs: Sequence[Any]) -> None:
-        with vm.intercept(self._hook), holding_prints():
-            program.run(*inputs, registry=reference)
+        """Whatever stops the program is a problem, and the faults up to there stand."""
+        partial, stop = PartialRun(program, self._visit), []
+        try:
+            with holding_prints():
+                partial.run(inputs)
+        except Exception as error:
+            stop = [str(error) or repr(error)]
+        self.unknown, backend = partial.unknown, self.remote.target.backend
+        if self.unknown:
+            self.problems.append(f"the program has an {UnknownOpError.of(self.unknown, reference.names())}")
+        if others := {name for name in self._offer if name not in reference} - set(self.unknown):
+            self.problems.append(f"{backend} names an {UnknownOpError.of(others, reference.names())}")
+        self.problems += [*(self._errors | partial.bugs).values(), *stop]
+        if partial.skipped:
+            self.notes.append(f"Not run, for want of an earlier result: {counted(partial.skipped, 'call')}")
+        for each in self.remote.ask("misnamed"):
+            if each.op is None or each.op in self.on_reference:
+                (self.problems if each.is_sure else self.notes).append(each.message)
+        if blind := sorted(
+            op for op, why in self.vacuous.items() if why == ONLY_NAN and not self.checked[op]
+        ):
+            advice = "give inputs on which the program is defined with --input"
+            self.problems.append(f"there was only NaN to compare for {', '.join(blind)}; {advice}")
+        if not self.checked and not stop:
+            self.problems.append(Need().complaint(backend))
 
-    def _hook(self, site: Any, op: vm.Primitive, args: Sequence[Any], run: Callable[..., Any]) -> Any:
-        if op.name in self._offer:
-            self._check(site, op, plain(tuple(args)))
-        elif not isinstance(op, Structural):
-            self.on_reference[op.name] += 1
-        return run(*args)
-
-    def _check(self, site: Site, op: vm.Primitive, args: tuple[Any, ...]) -> None:
-        known = self.faults.get(site)
-        if any(isinstance(leaf, Foreign) for leaf in leaves(args)) or (
+    def _visit(self, site: Site, op: vm.Primitive, args: Sequence[Any], run: Callable[[], Any]) -> Any:
+        if op.name not in self._offer:
+            self.on_reference.update([op.name] * (not isinstance(op, Structural)))
+            return run()
+        values, known = plain(tuple(args)), self.faults.get(site)
+        if any(isinstance(leaf, Foreign) for leaf in leaves(values)) or (
             known and known.outcome.kind == "hang"
         ):
-            return  # a function value cannot leave this process, and a loop would wait for each hang
+            return run()  # a function value cannot leave this process, and a loop would wait for each hang
         name = f"{op.name}-{site.function.name}-{site.index + 1}"
-        case = Case(name, op.name, plain(op.attributes), args, main_dtype(args))
+        case = Case(name, op.name, plain(op.attributes), values, main_dtype(values))
         outcome = self.remote.ask("check", case)
+        result = run()  # if the call is invalid, that is the program's fault, and the outcome is void
+        self._enter(site, op, case, outcome)
+        return result
+
+    def _enter(self, site: Site, op: vm.Primitive, case: Case, outcome: Outcome) -> None:
+        if error := outcome.by_kind().get("error"):
+            self._errors.setdefault(op.name, f"{error.message}\n  {site}")
         if outcome.kind == "unsupported":
             self.on_reference[op.name] += 1
             self.reasons.setdefault(op.name, outcome.message)
+        elif outcome.kind == "pass" and outcome.vacuous:
+            self.vacuous[op.name] = ONLY_NAN if self.vacuous.get(op.name) == ONLY_NAN else outcome.vacuous
+        elif outcome.kind != "error":
+            self.checked[op.name] += 1
+        if outcome.kind not in FINDINGS:
             return
-        self.checked[op.name] += 1
-        if outcome.kind == "pass":
-            return
-        brief = attrs.evolve(outcome, got=None, want=None)
-        if known:
+        brief = attrs.evolve(outcome, got=None, want=None, others=())
+        if known := self.faults.get(site):
             known.calls += 1
-            known.outcome = max(known.outcome, brief, key=lambda each: each.error or 0)
+            known.outcome = max(known.outcome, brief, key=_size)
         else:
-            finding = self.remote.ask("minimal", case, outcome) if self.shrinks else None
+            finding = (
+                self.remote.ask("minimal", case, outcome, outcome.kind, Expected()) if self.shrinks else None
+            )
             inputs = [f"{array.dtype.name}{list(array.shape)}" for array in case.arrays()]
             self.faults[site] = Fault(op, site, inputs, brief, finding)
 
     def save_cases(self, path: Path) -> str:
         """Add the shrunk faults to a file, and give the command that replays them."""
-        add_cases(path, [fault.finding.record for fault in self.faults.values() if fault.finding])
+        add_cases(
+            path, [line for each in self.faults.values() if each.finding for line in each.finding.records]
+        )
         return replay_command(self.remote.target, path)
 
     def as_json(self) -> dict[str, Any]:
@@ -119,6 +167,9 @@ class Diff:
             "checked": dict(sorted(self.checked.items())),
             "on_reference": dict(sorted(self.on_reference.items())),
             "unsupported": self.reasons,
+            "vacuous": dict(sorted(self.vacuous.items())),
+            "unknown": self.unknown,
+            "problems": self.problems,
         }
 
     def summary(self) -> Iterator[str]:
@@ -127,8 +178,15 @@ class Diff:
         yield from listed(
             "Ran on the reference", [f"{op} ({n})" for op, n in sorted(self.on_reference.items())]
         )
+        idle = [f"{op} ({why})" for op, why in sorted(self.vacuous.items()) if not self.checked[op]]
+        yield from listed("Not checked, since no call had numbers to compare", idle)
+        yield from self.notes
         faulty = sum(fault.calls for fault in self.faults.values())
         yield f"{counted(self.checked.total(), 'call')} checked, {faulty:,} faulty."
+
+
+def _size(outcome: Outcome) -> float:
+    return outcome.deviation.relative() if outcome.deviation else 0
 
 
 def _described(fault: Fault) -> Iterator[str]:
@@ -137,8 +195,8 @@ def _described(fault: Fault) -> Iterator[str]:
     yield f"{fault.op.name}: {heading(outcome)} in {site.function.name}, call {site.index + 1}{times}"
     lines = [f"scope: {site.call.scope}"] * bool(site.call.scope)
     lines += [f"{fault.op!r}({', '.join(fault.inputs)})", outcome.message]
-    if outcome.error is not None and math.isfinite(outcome.error):
-        lines.append(f"error: {outcome.error:.2g} of the largest element")
+    if fault.error is not None:
+        lines.append(f"error: {fault.error:.2g} of the largest element")
     if fault.finding:
         lines += ["shrunk to " + shown(fault.finding.case, fault.finding.outcome)]
     yield textwrap.indent("\n".join(lines), "    ") + "\n"

@@ -1,6 +1,5 @@
 """Whether a back end's answer to one call is right. docs/judge.md describes the method."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...ops.base import Elementwise
-from ...vm.errors import Refusal
+from ...vm.errors import ReferenceBug, Refusal
 from ...vm.values import dtypes
 from ...vm.values.dtypes import Number
 from ...vm.values.tensor import meta_of, wrap
 from ...vm.values.trees import leaves
-from .case import Case, identical
+from .case import Case, arrays_in, identical
 from .oracle import Oracle
 from .tolerance import PRECISIONS, allowance, distance, inexact, is_near, magnitudes, shared_size
-from .verdicts import PASS, Outcome
+from .verdicts import Deviation, Outcome, our_bug
 from .worker import Answer, NoAnswer
 
 SHIFTS = 12
@@ -26,6 +25,7 @@ LARGE = 100_000
 """From this many input elements on, time and memory count, and the reference is run less often."""
 COPIES = ("Load", "TensorMove")
 """The ops whose whole job is that their result is another cell than their argument."""
+ONLY_NAN = "only NaN"
 
 
 @attrs.frozen(eq=False)
@@ -44,44 +44,133 @@ class Part:
             value = value[index]
         return np.asarray(value)
 
-    def failure(self, kind: str, message: str, error: float | None = None) -> Outcome:
-        return Outcome(kind, f"{self.label}{message}", self.got, self.want, error)
+    def failure(self, kind: str, message: str, deviation: Deviation | None = None) -> Outcome:
+        return Outcome(kind, f"{self.label}{message}", self.got, self.want, deviation)
 
 
 def judge(case: Case, reply: Answer | NoAnswer) -> Outcome:
-    if isinstance(reply, NoAnswer) and reply.kind != "raises":
-        return PASS if case.why and reply.kind == "unsupported" else Outcome(reply.kind, reply.message)
-    oracle = Oracle(case)
-    with np.errstate(all="ignore"):
-        try:
-            # An answer that is near the built-in's needs no run in float64, which takes twice the memory.
-            first = oracle.working if case.size >= LARGE else oracle.precise
-        except Refusal as refusal:
-            if isinstance(reply, NoAnswer):
-                return PASS
-            kind = "accepts-invalid" if oracle.passes_infer() else "unchecked"
-            return Outcome(kind, f"it accepts an invalid call: {case.why or refusal}", reply.result)
-        if isinstance(reply, NoAnswer):
-            return Outcome("raises", f"it refuses a valid call with {reply.message}", None, first.result)
-        return next(_faults(oracle, reply, first), PASS)
+    """`case.why` must say whether the call is valid. Where the reference disagrees, one of them has a bug."""
+    if isinstance(reply, NoAnswer) and reply.kind in ("unsupported", "error"):
+        is_refusal = case.why and reply.kind == "unsupported"
+        return Outcome("pass", vacuous="invalid") if is_refusal else Outcome(reply.kind, reply.message)
+    try:
+        with np.errstate(all="ignore"):
+            return _judged(Oracle(case), reply)
+    except Exception as error:
+        bug = our_bug(case.op, error)
+        if isinstance(reply, NoAnswer) and reply.kind != "raises":  # no call may crash, valid or not
+            return Outcome(reply.kind, reply.message, others=(bug,), vacuous="not judged")
+        return bug
+
+
+def _judged(oracle: Oracle, reply: Answer | NoAnswer) -> Outcome:
+    case = oracle.case
+    try:
+        # An answer that is near the built-in's needs no run in float64, which takes twice the memory.
+        want = oracle.working if case.size >= LARGE else oracle.precise
+    except Refusal as refusal:
+        if not case.why:
+            raise _bad_sample(case, f"is declared valid, but is refused ({refusal})") from None
+        return attrs.evolve(_of_invalid(oracle, reply), vacuous="invalid")
+    if case.why:
+        raise _bad_sample(case, f"is declared invalid ({case.why}), but is answered")
+    vacuous = _vacuous(oracle, want)
+    if isinstance(reply, NoAnswer):
+        if reply.kind != "raises":
+            return Outcome(reply.kind, reply.message, vacuous=vacuous)
+        message = f"it refuses a valid call with {reply.message}"
+        return Outcome("raises", message, None, want.result, vacuous=vacuous)
+    worst: dict[str, Outcome] = {}
+    for fault in _faults(oracle, reply, want):
+        worst[fault.kind] = max(worst.get(fault.kind, fault), fault, key=_severity)
+    if "value" in worst:
+        worst.pop("imprecise", None)
+    first, *others = worst.values() or [Outcome("pass")]
+    return attrs.evolve(first, others=tuple(others), vacuous=vacuous)
+
+
+def _bad_sample(case: Case, words: str) -> ReferenceBug:
+    return ReferenceBug(f"{case.op}: the reference has a bug: the call {case.id} {words}")
+
+
+def _of_invalid(oracle: Oracle, reply: Answer | NoAnswer) -> Outcome:
+    if isinstance(reply, NoAnswer):
+        return Outcome("pass") if reply.kind == "raises" else Outcome(reply.kind, reply.message)
+    kind = "accepts-invalid" if oracle.passes_infer() else "unchecked"
+    return Outcome(kind, f"it accepts an invalid call: {oracle.case.why}", reply.result)
+
+
+def _severity(fault: Outcome) -> float:
+    return fault.deviation.relative(1) if fault.deviation else np.inf
+
+
+def _vacuous(oracle: Oracle, want: Answer) -> str | None:
+    """Why a kernel that computes nothing might get this valid call right."""
+    op = oracle.op
+    compared = [part.want for parts in _compared(op, want, want) for part in parts]
+    if not compared or (op.random and oracle.admits(want.result) is None):
+        return "no result that can be compared"
+    results = [np.asarray(x) if isinstance(x, np.ndarray | float) else np.ones(1) for x in leaves(compared)]
+    groups = [results, *filter(None, map(arrays_in, oracle.case.args))]
+    if not all(any(array.size for array in arrays) for arrays in groups):
+        return "no elements"
+    if any(all(np.isnan(array).all() for array in arrays) for arrays in groups):
+        return ONLY_NAN
+    return None if any(np.isfinite(array).any() for array in results) else "only infinities"
 
 
 def _faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outcome]:
     op, case = oracle.op, oracle.case
-    results = list(_parts("output", (-1,), got.result, want.result, getattr(op, "unspecified", ())))
-    written = [Part(f"written input {i}", (i,), got.after[i], want.after[i]) for i in want.after]
-    for part in results + written:
-        yield from _type_faults(part, any_size=op.random and _has_open_size(oracle))
-    admitted = oracle.admits(got.result)
-    # A property may ask for the very values of the input, but a rounding of the reference's answer is right.
-    if admitted is False and (op.random or any(any(_value_faults(oracle, part)) for part in results)):
-        yield Outcome("value", "the output is none of the right answers", got.result, want.result)
-    for part in [] if op.random else written + results * (admitted is None):
-        yield from _value_faults(oracle, part)
+    any_size = op.random and _has_open_size(oracle)
+    results, written = _compared(op, got, want)
+    mistyped = [fault for part in results + written for fault in _type_faults(part, any_size)]
+    yield from mistyped
+    if mistyped:  # which must not hide wrong values
+        after = {i: _retyped(got.after[i], want.after[i]) for i in want.after}
+        yield from _content_faults(oracle, Answer(_retyped(got.result, want.result), after), want)
+    else:
+        yield from _content_faults(oracle, got, want)
     for i in got.after.keys() - op.writes:
         yield Outcome("input-changed", f"input {i} must be left unchanged", got.after[i], case.args[i])
     if got.aliases and case.op in COPIES:
         yield Outcome("value", "the output is the input's own cell, so a later write would change it")
+
+
+def _compared(op: Any, got: Answer, want: Answer) -> tuple[list[Part], list[Part]]:
+    """The parts of the result, and the written arguments."""
+    results = _parts("output", (-1,), got.result, want.result, getattr(op, "unspecified", ()))
+    return list(results), [Part(f"written input {i}", (i,), got.after[i], want.after[i]) for i in want.after]
+
+
+def _content_faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outcome]:
+    results, written = _compared(oracle.op, got, want)
+    admitted, is_random = oracle.admits(got.result), oracle.op.random
+    if admitted is None and not is_random:
+        for part in written + results:
+            yield from _value_faults(oracle, part)
+        return
+    # A property may ask for the very values of the input, but a rounding of the reference's answer is right.
+    if admitted is False and (is_random or any(any(_value_faults(oracle, part)) for part in results)):
+        yield Outcome("value", "the output is none of the right answers", got.result, want.result)
+    for part in written:
+        # What is both written and returned, such as a random fill, has been judged as the result.
+        twins = [
+            each for each in results if isinstance(each.want, np.ndarray) and identical(each.want, part.want)
+        ]
+        if twins and not any(identical(each.got, part.got) for each in twins):
+            yield Outcome("value", f"{part.label} must be the same as the output", part.got, twins[0].got)
+        elif not twins and not is_random:
+            yield from _value_faults(oracle, part)
+
+
+def _retyped(got: Any, want: Any) -> Any:
+    """The values of `got` in the types of `want`, and those of `want` where they cannot be put so."""
+    if isinstance(want, tuple | list):
+        is_alike = isinstance(got, tuple | list) and len(got) == len(want)
+        return tuple(map(_retyped, got, want)) if is_alike else want
+    if isinstance(want, np.ndarray) and isinstance(got, np.ndarray | Number) and np.size(got) == want.size:
+        return dtypes.cast(got, dtypes.dtype(want.dtype)).reshape(want.shape)
+    return got if type(got) is type(want) and not isinstance(want, np.ndarray) else want
 
 
 def _parts(label: str, path: tuple[int, ...], got: Any, want: Any, skip: Any = ()) -> Iterator[Part]:
@@ -127,10 +216,9 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
     if getattr(oracle.op, "signs_zero", False) and dtypes.dtype(got.dtype).kind == "f":
         flipped = (got == 0) & (first == 0) & (np.signbit(got) != np.signbit(first))
         if flipped.any():
-            yield part.failure("value", " has a zero of the wrong sign")
+            yield part.failure("value", " has a zero of the wrong sign", Deviation(0, 0))
     if getattr(oracle.op, "error_scale", None) == "none":
-        if (beyond := inexact(got, first)).size:
-            yield _described(part, got, distance(got, first), beyond)
+        yield from _described(part, got, distance(got, first), inexact(got, first))
         return
     shared = shared_size(first, _scale(oracle.op))
     terms = 1 if isinstance(oracle.op, Elementwise) else _terms(oracle.case, got.size)
@@ -139,8 +227,7 @@ def _value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
     want = part.within(oracle.precise).astype(got.dtype, copy=False)
     error = distance(got, want)
     beyond = _beyond_rounding(oracle, part, got, want, error, allowance(want, terms, shared), terms)
-    if beyond.size:
-        yield _described(attrs.evolve(part, want=want), got, error, beyond)
+    yield from _described(attrs.evolve(part, want=want), got, error, beyond)
 
 
 def _scale(op: Any) -> str:
@@ -178,17 +265,20 @@ def _beyond_rounding(
     return at[beyond]
 
 
-def _described(part: Part, got: Any, error: Any, beyond: Any) -> Outcome:
-    worst = beyond[error[beyond].argmax()]
-    index = [int(i) for i in np.unravel_index(worst, got.shape)]
-    relative = float(error[worst]) / largest if (largest := float(magnitudes(part.want).max())) else math.inf
+def _described(part: Part, got: Any, error: Any, beyond: Any) -> Iterator[Outcome]:
+    """A fault for the NaN and infinities among the elements `beyond`, and one for the others."""
+    is_finite = np.isfinite(error[beyond])
     precision = PRECISIONS.get(dtypes.dtype(got.dtype))
-    if not np.isfinite(error[worst]):
-        kind = "nonfinite"
-    elif precision and relative <= max(2**-8, 32 * precision.unit):
-        kind = "imprecise"
-    else:
-        kind = "value"
-    count = f" ({beyond.size} of {got.size} elements differ)" if got.size > 1 else ""
-    values = f"{f' at {index}' * (got.size > 1)} is {got.ravel()[worst]!s}, want {part.want.ravel()[worst]!s}"
-    return part.failure(kind, values + count, relative)
+    for wrong in filter(len, (beyond[~is_finite], beyond[is_finite])):
+        worst = wrong[error[wrong].argmax()]
+        deviation = Deviation(float(error[worst]), float(magnitudes(np.asarray(part.want)).max()))
+        if not np.isfinite(deviation.error):
+            kind = "nonfinite"
+        elif precision and deviation.relative() <= max(2**-8, 32 * precision.unit):
+            kind = "imprecise"
+        else:
+            kind = "value"
+        index = [int(i) for i in np.unravel_index(worst, got.shape)]
+        count = f" ({wrong.size} of {got.size} elements differ)" if got.size > 1 else ""
+        values = f" is {got.ravel()[worst]!s}, want {np.ravel(part.want)[worst]!s}"
+        yield part.failure(kind, f" at {index}" * (got.size > 1) + values + count, deviation)

@@ -11,13 +11,17 @@ from ...vm.formats.files import decoded, reading
 Record = TypeVar("Record")
 
 
-def records(path: Path, parse: Callable[[str, int], Record]) -> Iterator[Record]:
-    """`parse(line, number)` for each line that is not blank. Its refusal is reported by file and line."""
+def records(path: Path, parse: Callable[[str, int], Record], verbatim: bool = False) -> Iterator[Record]:
+    """`parse(line, number)` for each line. Its refusal is reported by file and line.
+
+    Unless `verbatim`, the lines are stripped, and the blank ones are left out.
+    """
     with reading(path) as file:
         lines = io.StringIO(decoded(file.read(), path), newline=None)
     for number, line in enumerate(lines, 1):
         try:
-            if text := line.removeprefix("\ufeff").strip():  # files that were joined keep their marks
+            text = line.removeprefix("\ufeff").removesuffix("\n")  # files that were joined keep their marks
+            if verbatim or (text := text.strip()):
                 yield parse(text, number)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:
             raise FormatError(f"{path}, line {number}: {error}") from None

@@ -12,7 +12,7 @@ MODES = ("pynative", "kbk", "graph")
 
 
 def _in_modes(function: Function) -> Function:
-    """`call(mode, *args)`, which keeps the traces of `function` from call to call."""
+    """`call(mode, *args)`, which runs `function` in that mode."""
     forms = {
         "pynative": function,
         "kbk": vm.jit(function, mode="kbk"),

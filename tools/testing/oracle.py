@@ -10,14 +10,14 @@ import numpy as np
 from ...registry import reference
 from ...vm import console
 from ...vm.annotations import Input
-from ...vm.errors import SLIPS, Refusal
+from ...vm.errors import ReferenceBug, Refusal
 from ...vm.primitive import Structural, precise
 from ...vm.signature import bind, signature_of
 from ...vm.values import dtypes, streams
 from ...vm.values.storage import transaction
 from ...vm.values.trees import leaves, mapped
 from .case import Case, plain
-from .casefile import encoded, record_of
+from .casefile import UNSPECIFIED, encoded, record_of
 from .tolerance import PRECISIONS, widened
 from .worker import Answer
 
@@ -29,7 +29,11 @@ class Oracle:
     """Each answer is computed on first use, and by the sealed reference alone."""
 
     def __init__(self, case: Case) -> None:
-        self.case, self.op = case, case.primitive()
+        self.case = case
+
+    @cached_property
+    def op(self) -> Any:
+        return self.case.primitive()
 
     @cached_property
     def precise(self) -> Answer:
@@ -41,6 +45,13 @@ class Oracle:
         """The answer in the precision that a kernel works in."""
         return _evaluate(self.case, reference.get(self.case.op))
 
+    def is_valid(self) -> bool:
+        """For a call that the tester has made up, which is of no use unless the reference answers it."""
+        try:
+            return bool(self.working)
+        except Exception:
+            return False
+
     def record(self) -> dict[str, Any]:
         """The call and its answer, as a line of a case file."""
         try:
@@ -48,9 +59,10 @@ class Oracle:
         except Refusal as error:
             answer = {"raises": error.kind.__name__, "why": self.case.why or str(error)}
             return record_of(self.case, self.op.writes, answer)
+        except ReferenceBug:
+            return record_of(self.case, self.op.writes, {})
         if scratch := getattr(self.op, "unspecified", ()):
-            blank = {"unspecified": True}
-            several = isinstance(output, list)
+            several, blank = isinstance(output, list), UNSPECIFIED
             output = [blank if i in scratch else each for i, each in enumerate(output)] if several else blank
         written = {"after": {str(i): encoded(value) for i, value in after.items()}} if after else {}
         return record_of(self.case, self.op.writes, {"output": output} | written)
@@ -67,12 +79,20 @@ class Oracle:
         """Whether `result` has the op's defining property, or None if only one answer is right."""
         if isinstance(self.op, Structural) or not hasattr(self.op, "admits"):
             return None
+        try:
+            if (admitted := self._admits(result)) is not False:
+                return admitted
+        except Exception:  # such as an index in the result that is out of range
+            pass
+        # A property that the reference's own answer lacks is at fault itself.
+        if self._admits(self.working.result) is False and self._admits(self.precise.result) is False:
+            raise ReferenceBug(f"{self.case.op}: the reference has a bug: `admits` rejects its own answer")
+        return False
+
+    def _admits(self, result: Any) -> bool | None:
         bound = bind(self.op, self.op.operands(self.case.cells(())))
         args = mapped(lambda arg: plain(arg.value) if isinstance(arg, Input) else arg, bound.args)
-        try:
-            admitted = self.op.admits(result, *args)
-        except SLIPS:  # such as an index in the result that is out of range
-            return False
+        admitted = self.op.admits(result, *args)
         return None if admitted is None else bool(admitted)
 
     @cached_property

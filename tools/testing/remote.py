@@ -12,12 +12,13 @@ import subprocess
 import sys
 import traceback
 from types import TracebackType
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 
 from ...registry.registry import PackError, UnknownOpError
 from ..backends.base import BackendError
+from .keeper import kept
 
 DEFAULT_TIMEOUT = 10.0
 
@@ -37,11 +38,14 @@ class Remote:
 
     def __init__(self, target: Target) -> None:
         self.target = target
-        program = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+        program = (
+            f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve({os.getpid()})"
+        )
         self._process: Any = subprocess.Popen(
             [sys.executable, "-c", program, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            start_new_session=True,
         )
         self._send(target)
 
@@ -73,18 +77,22 @@ class Remote:
         self.close()
 
 
-def serve() -> None:
+def serve(caller: int) -> NoReturn:
+    kept(_answer_requests, caller)
+
+
+def _answer_requests() -> NoReturn:
     """The other process. It takes its standard streams for itself, so that no print can get into them."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller gets it too, and ends this process
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller ends this process
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if hasattr(os, "register_at_fork"):  # a worker that held the pipe would hide this process's end
         os.register_at_fork(after_in_child=lambda: (requests.close(), replies.close()))
     from .tester import Tester
 
-    target, tester = pickle.load(requests), None
+    tester = None
 
     def reply(method: str, args: tuple[Any, ...]) -> tuple[Exception | None, Any]:
         nonlocal tester
@@ -97,10 +105,11 @@ def serve() -> None:
             return RuntimeError(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None
 
     try:
+        target = pickle.load(requests)
         while True:
             pickle.dump(reply(*pickle.load(requests)), replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()
-    except (EOFError, BrokenPipeError, SystemExit):
+    except (EOFError, pickle.UnpicklingError, BrokenPipeError, SystemExit):
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         if tester:
             tester.close()

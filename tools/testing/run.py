@@ -4,6 +4,7 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -11,18 +12,18 @@ from typing import Any
 import attrs
 
 from ...vm.errors import FormatError, require
+from ..backends.base import Misnamed
 from .case import Case
 from .casefile import METHOD, files_in, read_cases
+from .expected import Expected
 from .remote import Remote, Target
 from .verdicts import OpResult
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 """Passes on items, of which it is told the number, and may show how many have gone by."""
 
-NO_CASE = "nothing was tested: {} has none of these ops in these dtypes"
 
-
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Plan:
     """Which cases are run. None stands for no restriction."""
 
@@ -40,16 +41,46 @@ class Plan:
             not (self.files and is_drawn), "a seed and a budget are for drawn cases, and not for a replay"
         )
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether each op that it selects gets all its usual cases."""
+        return not (self.files or self.budget)
+
+    def selects(self, op: str, dtype: str | None = None) -> bool:
+        if self.files:
+            return any(dtype in (None, case.dtype) for case in self.recorded.get(op, ()))
+        return self._allows(op, dtype)
+
+    def _allows(self, op: str, dtype: str | None) -> bool:
+        return op in (self.ops or [op]) and (dtype is None or dtype in (self.dtypes or [dtype]))
+
+    def among(self, misnamed: Iterable[Misnamed]) -> list[Misnamed]:
+        return [each for each in misnamed if each.op is None or self.selects(each.op)]
+
+    @cached_property
+    def _read(self) -> dict[Path, list[Case]]:
+        return {
+            path: [case for case in read_cases(path) if self._allows(case.op, case.dtype) and _is_call(case)]
+            for path in files_in(self.files)
+        }
+
+    @cached_property
     def recorded(self) -> dict[str, list[Case]]:
         """The cases in `files` that can reach a back end, by op."""
         found = defaultdict(list)
-        for case in (case for path in files_in(self.files) for case in read_cases(path)):
-            chosen = case.op in (self.ops or [case.op]) and case.dtype in (self.dtypes or [case.dtype])
-            if chosen and not case.op.startswith(METHOD) and case.can_be_made():
-                found[case.op].append(case)
-        if not found:
+        for case in (case for cases in self._read.values() for case in cases):
+            found[case.op].append(case)
+        if self.files and not found:
             raise FormatError(f"{', '.join(map(str, self.files))}: there is no case of an op to replay")
-        return found
+        return dict(found)
+
+    def named_in_files(self) -> list[str]:
+        """The ops of the files that were given one by one. A folder is a pool, of which any part will do."""
+        return sorted({case.op for path in self.files for case in self._read.get(path, ())})
+
+
+def _is_call(case: Case) -> bool:
+    return not case.op.startswith(METHOD) and case.can_be_made()
 
 
 @attrs.frozen
@@ -57,18 +88,30 @@ class Run:
     target: Target
     plan: Plan
     offer: dict[str, list[str] | None]
+    misnamed: list[Misnamed]
+    """Only those that concern the plan's ops."""
     results: list[OpResult]
 
 
-def run_tests(target: Target, plan: Plan, jobs: int = 1, progress: Progress = lambda items, _: items) -> Run:
+def run_tests(
+    target: Target, plan: Plan, expected: Expected, accepts_all: bool, jobs: int, progress: Progress
+) -> Run:
     with ThreadPoolExecutor(jobs) as threads, contextlib.ExitStack() as stack:
         first = stack.enter_context(Remote(target))
-        recorded = plan.recorded() if plan.files else None
+        recorded = plan.recorded
         names, offer = first.ask("select", plan.ops), first.ask("offer")
-        if recorded is None:
-            requests = [("test", name, plan.dtypes, plan.seed, plan.budget) for name in names]
-        else:
-            requests = [("replay", name, cases) for name, cases in sorted(recorded.items())]
+        misnamed = plan.among(first.ask("misnamed"))
+        requests = [
+            (
+                "test",
+                name,
+                recorded.get(name),
+                (plan.dtypes, plan.seed, plan.budget),
+                expected.of(name),
+                accepts_all,
+            )
+            for name in sorted(recorded or names)
+        ]
         idle: SimpleQueue[Remote] = SimpleQueue()
         idle.put(first)
         for _ in range(min(jobs, len(requests)) - 1):
@@ -84,4 +127,4 @@ def run_tests(target: Target, plan: Plan, jobs: int = 1, progress: Progress = la
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
         futures = [threads.submit(ask, request) for request in requests]
         results = [future.result() for future in progress(as_completed(futures), len(futures))]
-    return Run(target, plan, offer, sorted(results, key=lambda result: result.op))
+    return Run(target, plan, offer, misnamed, sorted(results, key=lambda result: result.op))

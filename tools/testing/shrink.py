@@ -9,7 +9,6 @@ import numpy as np
 
 from ...ops.base import Elementwise, Gradient
 from ...registry import reference
-from ...vm.errors import Refusal
 from ...vm.values import dtypes
 from ...vm.values.trees import leaves, mapped
 from .case import Case
@@ -34,7 +33,7 @@ def shrink(case: Case, still_fails: Callable[[Case], bool], tries: int) -> Case:
             variants = step(case)
             while tries and candidates and (variant := next(variants, None)):
                 candidates -= 1
-                if _is_valid(variant):
+                if Oracle(variant).is_valid():
                     tries -= 1
                     if still_fails(variant):
                         case, variants, progress = variant, step(variant), True
@@ -47,13 +46,6 @@ def _steps(case: Case) -> list[Step]:
         # Its inputs were computed from each other, and only whole items of the batch keep that true.
         return [_fewer_items]
     return [_default_attributes, _shorter, _fewer_axes, _rounder]
-
-
-def _is_valid(case: Case) -> bool:
-    try:
-        return bool(Oracle(case).working)
-    except Refusal:
-        return False
 
 
 def _default_attributes(case: Case) -> Iterator[Case]:

@@ -17,12 +17,14 @@ import attrs
 import numpy as np
 
 from ...registry import reference
+from ...vm.errors import ReferenceBug
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves
-from ..backends.base import Backend, BackendError, MemoryFault
+from ..backends.base import Backend, BackendError, Declined, MemoryFault, Misnamed
 from ..backends.locate import Recipe
 from .case import Case, identical, plain
 from .channel import receive, send
+from .verdicts import our_bug
 
 LOAD_TIMEOUT = 300.0
 # A fork has numpy, the ops and a plugin's imports already, so a worker starts in milliseconds.
@@ -43,7 +45,7 @@ class Answer:
 @attrs.frozen
 class NoAnswer:
     kind: str
-    """unsupported, raises, memory, crash or hang."""
+    """unsupported, declined, raises, memory, crash, hang, or error for a bug in the reference."""
     message: str
 
 
@@ -57,12 +59,17 @@ class Worker:
         self._process: Any = None
         self._channel: Any = None
         self._offer: dict[str, list[str] | None] | None = None
+        self._misnamed: list[Misnamed] = []
 
     def offer(self) -> dict[str, list[str] | None]:
         """The back end's ops, each with the names of the dtypes that it declares, or None."""
         if self._offer is None:
             self._start()
         return self._offer or {}
+
+    def misnamed(self) -> list[Misnamed]:
+        self.offer()
+        return self._misnamed
 
     def run(self, case: Case) -> Answer | NoAnswer:
         if self._process is None:
@@ -74,8 +81,11 @@ class Worker:
         return self._receive(self.timeout)
 
     def stop(self) -> None:
-        """End the process, and with it whatever earlier calls left behind."""
+        """End the process, and with it whatever earlier calls left behind or started."""
         if self._process is not None:
+            if sys.platform != "win32":
+                with contextlib.suppress(ProcessLookupError, PermissionError):  # nothing is left of it
+                    os.killpg(self._process.pid, signal.SIGKILL)
             self._process.kill()
             self._process.join()
             self._channel.close()
@@ -99,7 +109,7 @@ class Worker:
         if isinstance(reply, NoAnswer):
             self.stop()
             raise BackendError(f"{self.recipe.name} cannot be loaded: {reply.message}")
-        self._offer = reply
+        self._offer, self._misnamed = reply
 
     def _receive(self, timeout: float) -> Any:
         try:
@@ -137,7 +147,7 @@ def _serve(recipe: Recipe, channel: Any, other_end: Any, log: Path | None) -> No
             channel, NoAnswer("raises", str(error) if isinstance(error, BackendError) else _described(error))
         )
         return
-    send(channel, offer)
+    send(channel, (offer, backend.misnamed()))
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             if log:
@@ -152,6 +162,7 @@ def _prepare(log: Path | None) -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.setpgid(0, 0)  # so that what a kernel starts can be ended with it
     if log:
         output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
         os.dup2(output, 1)
@@ -161,12 +172,19 @@ def _prepare(log: Path | None) -> None:
 
 
 def answer(backend: Backend, case: Case) -> Answer | NoAnswer:
-    op = case.primitive()
+    try:
+        op = case.primitive()
+    except Exception as error:
+        return NoAnswer("error", our_bug(case.op, error).message)
     args = case.cells(op.writes)
     try:
         with np.errstate(all="ignore"):
             result = backend.run(op, args)
         got, after = plain(result), plain(args)
+    except ReferenceBug as error:  # kernels call `result_type`, and other ops
+        return NoAnswer("error", str(error))
+    except Declined as error:
+        return NoAnswer("declined", str(error))
     except NotImplementedError as error:
         return NoAnswer("unsupported", str(error) or "it raised NotImplementedError")
     except MemoryFault as error:

@@ -1,0 +1,61 @@
+"""Nothing that a run starts outlives it."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+STUCK = """
+    import ctypes, os, subprocess, tempfile
+
+    @kernel("Neg")
+    def _(op, x):
+        tempfile.mkdtemp()
+        children = [subprocess.Popen(["sleep", "60"], start_new_session=daemon) for daemon in (False, True)]
+        with open("ids.partial", "w") as file:
+            print(os.getpid(), os.getppid(), *(child.pid for child in children), file=file)
+        os.replace("ids.partial", "ids")
+        ctypes.PyDLL(None).sleep(60)  # in C, with the GIL held
+"""
+
+
+def is_alive(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+def soon(condition):
+    deadline = time.monotonic() + 30
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return condition()
+
+
+@pytest.mark.parametrize(
+    ("send", "sent"),
+    [(os.kill, "SIGTERM"), (os.kill, "SIGKILL"), (os.killpg, "SIGKILL"), (None, "a timeout")],
+)
+def test_no_process_and_no_temporary_folder_is_left(tmp_path, kernel_file, send, sent):
+    (scratch := tmp_path / "scratch").mkdir()
+    program = "from opvm.tools.cli import main; main()"
+    words = "test", kernel_file(STUCK), "--budget", "1", "--timeout", "60" if send else "2"
+    with subprocess.Popen(
+        [sys.executable, "-c", program, *words],
+        cwd=tmp_path,
+        env=os.environ | {"TMPDIR": str(scratch)},
+        start_new_session=True,
+    ) as command:
+        assert soon((tmp_path / "ids").exists)
+        if send:
+            assert any(scratch.iterdir())
+            send(command.pid, getattr(signal, sent))
+    started = (tmp_path / "ids").read_text().split()
+    assert soon(lambda: not any(map(is_alive, started)) and not any(scratch.iterdir()))
