@@ -225,7 +225,7 @@ class RegionPooling(Op):
         if self.sample_num > 0:
             return step, np.full(len(sides), self.sample_num, np.float64)
         # In float32, so that the count is the same whether or not an export has rounded the scale.
-        start, end = np.float32([first, last + end_mode]) * np.float32(self.spatial_scale)
+        start, end = np.array([first, last + end_mode], np.float32) * np.float32(self.spatial_scale)
         count = np.ceil((end - start) / np.float32(bins)).astype(np.float64)
         require(np.isfinite(count).all(), "`rois` must be finite unless `sample_num` is positive")
         return step, np.maximum(count, 1)
@@ -348,7 +348,7 @@ class ExtractGlimpse(Op):
         lengths = np.array(x.shape[1:3])
         centre = offsets.astype(np.float32) * np.float32(lengths if self.normalized else 1)
         centre = (centre + np.float32(lengths)) / 2 if self.centered else centre
-        corner = (centre - np.float32(size) / 2).clip(-(2.0**62), 2.0**62)
+        corner = (centre - np.array(size, np.float32) / 2).clip(-(2.0**62), 2.0**62)
         top, left = corner.astype(np.int64).T[..., None, None]
         rows, columns = top + np.arange(size[0])[:, None], left + np.arange(size[1])
         near_rows, near_columns = rows.clip(0, lengths[0] - 1), columns.clip(0, lengths[1] - 1)
