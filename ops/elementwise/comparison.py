@@ -84,6 +84,13 @@ class NotEqual(Comparison):
 
 
 @register
+class NeScalar(NotEqual):
+    """`x != y` for a Python number `y`."""
+
+    form = "scalar y"
+
+
+@register
 class Less(Ordering):
     """`x < y`."""
 

@@ -197,3 +197,18 @@ class ClampScalar(ClampTensor):
     @classmethod
     def bound(cls, draw: Draw, shape: Shape) -> Any:
         return draw.number()
+
+
+@register
+class ClampMin(Elementwise):
+    """`maximum(x, min)` for a Python number `min`."""
+
+    dtypes = BOOL + REALS
+
+    def compute(self, x: Promoted, min: Operand) -> Array:
+        return np.maximum(x, min)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(draw(shape), draw.number()) for shape in draw.shapes())
+        yield refused("the bound is needed", draw((3,)), None)

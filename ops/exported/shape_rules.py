@@ -57,6 +57,8 @@ def _read(value: Any, annotation: Any, name: str) -> Any:
     if get_origin(annotation) is list:
         require(isinstance(value, tuple | list) and value, f"`{name}` must be some tensors", TypeError)
         return [_read(item, get_args(annotation)[0], name) for item in value]
+    if annotation == Dims | None:
+        return None if value is None else _read(value, Dims, name)
     for marker in markers(annotation, OfTensor):
         require(isinstance(value, Tensor | MetaTensor), f"`{name}` must be a tensor", TypeError)
         shape, least = value.shape, marker.min_rank

@@ -1,7 +1,6 @@
 """The calculations in the gradients of reductions, matrix ops and Fourier transforms."""
 
 import math
-from typing import Any
 
 from ..array.shapes import summed_axes
 from ..base import Ints, Shape, axes_of, axis_of, broadcast, require
@@ -41,10 +40,10 @@ def _as_matrix(shape: Shape) -> Shape:
 
 
 @calculation("g_dense_shapecalc0")
-def dense(x: Dims1, w: Dims1, bias: Any, dy: Dims) -> Shapes:
+def dense(x: Dims1, w: Dims1, bias: Dims | None, dy: Dims) -> Shapes:
     """`x`, `w` and `dy` as matrices, the axes to sum for `bias`, and the shapes of `x` and `w`."""
     dy_matrix = (-1, 1) if len(w) == 1 else _as_matrix(dy)
-    return _as_matrix(x), _as_matrix(w), dy_matrix, (0,) if getattr(bias, "shape", ()) else (), x, w
+    return _as_matrix(x), _as_matrix(w), dy_matrix, (0,) if bias else (), x, w
 
 
 def _factors(x: Shape, w: Shape) -> Shapes:

@@ -179,19 +179,35 @@ class MaxPoolGradWithArgmaxV2(DilatedPooling2D, ArgmaxGradient):
     of = MaxPoolWithArgmaxV2
 
 
-@register
-class MaxPoolWithIndices(MaxPoolWithArgmaxV2):
-    """`MaxPoolWithArgmaxV2` under its newer name."""
+class OptionalBatch(Pooling):
+    """Takes one image without a batch axis too."""
+
+    def y_type(self, x: MetaTensor) -> MetaTensor:
+        if x.ndim == 3:
+            return x.like(super().y_type(x.like((1, *x.shape))).shape[1:])
+        return super().y_type(x)
 
 
 @register
-class MaxPoolGradWithIndices(MaxPoolGradWithArgmaxV2):
-    """`MaxPoolGradWithArgmaxV2` under its newer name."""
+class MaxPoolWithIndices(OptionalBatch, MaxPoolWithArgmaxV2):
+    """`MaxPoolWithArgmaxV2`, whose input may lack the batch axis."""
+
+    @classmethod
+    def plain_samples(cls, draw: Draw) -> Samples:
+        yield from super().plain_samples(draw)
+        yield call(draw((2, 4, 5)), kernel_size=2)
 
 
 @register
-class MaxPoolWithMask(MaxPoolWithArgmaxV2):
-    """`MaxPoolWithArgmaxV2`, whose second result is the mask that its gradient reads.
+class MaxPoolGradWithIndices(OptionalBatch, MaxPoolGradWithArgmaxV2):
+    """Each element of `dy`, added at its position from `MaxPoolWithIndices`."""
+
+    of = MaxPoolWithIndices
+
+
+@register
+class MaxPoolWithMask(MaxPoolWithIndices):
+    """`MaxPoolWithIndices`, whose second result is the mask that its gradient reads.
 
     Here the mask holds positions, and so must a kernel's mask of the same shape. One of another shape is in a
     layout of the device's own, and must be integers that are not all zero.
@@ -206,8 +222,18 @@ class MaxPoolWithMask(MaxPoolWithArgmaxV2):
 
 
 @register
-class MaxPoolGradWithMask(MaxPoolGradWithArgmaxV2):
-    """Each element of `dy`, added at its position in the reference's mask from `MaxPoolWithMask`."""
+class MaxPoolGradWithMask(MaxPoolGradWithIndices):
+    """Each element of `dy`, added at its position in the mask from `MaxPoolWithMask`.
+
+    A mask of another shape than `dy` is in a device's own layout, so the positions are then found in `x`.
+    """
+
+    def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
+        return super().infer(x, dy, dy)
+
+    def compute(self, x: Array, dy: Array, argmax: Indices) -> Array:
+        positions = argmax if argmax.shape == dy.shape else argmaxima(x, self.pools(x.shape))[1]
+        return super().compute(x, dy, positions)
 
 
 @register

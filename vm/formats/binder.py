@@ -67,6 +67,8 @@ def bind_exported(
         for spelling in (*(alias.name for alias in markers(annotation, Alias)), key)
         if spelling in named
     }
+    if name.startswith("Conv3D") and _is_left_open(attributes.get("pad")):
+        attributes |= {"pad_mode": "same", "pad": 0}
     count = len(signature.names)
     if trailing and not signature.variadic:
         first = count - getattr(op, "after_attributes", 0)
@@ -85,6 +87,11 @@ def bind_exported(
         raise blamed(name, error) from None
     attributes = {key: _decoded_flag(value, declared[key]) for key, value in attributes.items()}
     return construct(name, attributes, args)
+
+
+def _is_left_open(pad: Any) -> bool:
+    """The gradient of Conv3DTranspose spells out the padding "same", with -1 along an open size."""
+    return isinstance(pad, tuple | list) and -1 in pad
 
 
 def _options(annotation: Any) -> list[Any]:

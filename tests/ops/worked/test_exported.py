@@ -152,3 +152,49 @@ def test_a_read_of_the_overflow_register_watches_what_it_waits_for():
     """).entry
     program = vm.Program({"main": attrs.evolve(main, calls=with_watched_values(main.calls))}, {})
     assert [program(tensor([x], "float16")).item() for x in (5, 60000, 5)] == [0, 1, 0]
+
+
+def test_a_pooling_with_a_mask_takes_one_image_and_a_mask_in_a_devices_layout():
+    x = tensor([[[1, 4], [3, 2]]])
+    y, _ = ops.MaxPoolWithMask(2)(x)
+    gives(y, [[[4]]])
+    gives(ops.MaxPoolGradWithMask(2)(x, y, tensor(np.ones((1, 4, 64)), "int8")), [[[0, 4], [0, 0]]])
+
+
+def test_the_bias_of_a_dense_layer_with_open_sizes_sums_over_the_rows():
+    op = ops.ShapeCalc(("ShapeCalc_g_dense_shapecalc0", None))
+    assert op(zeros(2, 3, 5), zeros(7, 5), zeros(7), zeros(2, 3, 7))[3] == (0,)
+
+
+def test_a_padding_that_a_file_leaves_open_is_same():
+    named = {"out_channel": 1, "kernel_size": (1, 1, 3), "pad_mode": "pad", "pad": (0, 0, 0, 0, -1, -1)}
+    op, args = bind_exported("Conv3D", named, (tensor([[[[[1, 2, 4]]]]]), tensor([[[[[1, 1, 1]]]]])), False)
+    gives(op(*args), [[[[[3, 7, 6]]]]])
+
+
+@covers("ClampMin", "NeScalar")
+def test_the_forms_with_a_python_number():
+    gives(ops.ClampMin()(tensor([-2, 3, np.nan]), 0), [0, 3, np.nan])
+    gives(ops.NeScalar()(tensor([2, 3, np.nan]), 2), [False, True, True], "bool")
+
+
+@covers("ClipByNorm")
+def test_only_a_norm_above_the_limit_is_clipped():
+    x = tensor([[6, 8], [3, 0], [0, 0]], "float16")
+    gives(ops.ClipByNorm(1)(x, tensor(5)), [[3, 4], [3, 0], [0, 0]])
+    gives(ops.ClipByNorm()(tensor([[6], [8]]), tensor([5])), [[3], [4]])
+
+
+@covers("MatrixDiag", "MatrixDiagPart", "MatrixSetDiag")
+def test_an_identity_marks_the_diagonal():
+    gives(ops.MatrixDiag()(tensor([2, np.inf]), tensor(np.eye(2))), [[2, 0], [0, np.inf]])
+    wide, assist = tensor([[1, 2, np.nan], [4, 5, 6]]), tensor(np.eye(2, 3))
+    gives(ops.MatrixDiagPart()(wide, assist), [1, 5])
+    gives(ops.MatrixDiagPart()(wide.T, assist.T), [1, 5])
+    gives(ops.MatrixSetDiag()(wide, tensor([7, 8]), assist), [[7, 2, np.nan], [4, 8, 6]])
+
+
+@covers("ThorIm2Col")
+def test_the_windows_for_thor_have_the_batch_after_the_kernel():
+    x = tensor([[[[1, 2, 3]]], [[[4, 5, 6]]]])
+    gives(ops.ThorIm2Col((1, 2), "same")(x), [[[[[[1, 2, 3]], [[4, 5, 6]]], [[[2, 3, 0]], [[5, 6, 0]]]]]])

@@ -1,0 +1,176 @@
+"""Ops that MindSpore does not offer by themselves, and that its layers leave in an export."""
+
+import numpy as np
+
+from ..base import (
+    FLOATS,
+    REALS,
+    Array,
+    Count,
+    Draw,
+    Floats,
+    Ints,
+    MetaTensor,
+    Op,
+    PadMode,
+    Samples,
+    Shape,
+    axes_of,
+    call,
+    double,
+    dtypes,
+    refused,
+    register,
+    require,
+    require_broadcasts_to,
+    require_min_rank,
+    require_rank,
+    require_shape,
+    total,
+)
+from ..math.norms import norm
+from ..nn.windows import Steps2D, Windows, counts, geometries, require_unpadded, sliding, unfold
+
+
+@register
+class ClipByNorm(Op):
+    """`x * limit / maximum(norm(x), limit)` as float32, with the 2-norm along `axis`, or of all of `x`."""
+
+    axis: Ints | None = None
+
+    dtypes = FLOATS
+    omits = ("nan", "special")
+
+    def infer(self, x: MetaTensor, limit: MetaTensor) -> MetaTensor:
+        axes_of(self.axis or (), x.ndim)
+        if limit.shape != (1,):
+            require_broadcasts_to(x.shape, limit=limit)
+        return x.like(dtype=dtypes.float32)
+
+    def compute(self, x: Array, limit: Floats) -> Array:
+        axes = axes_of(self.axis or range(x.ndim), x.ndim)
+        norms = np.expand_dims(norm(x, axes), axes)
+        return np.where(norms <= limit, x, double(x) / norms * limit).reshape(x.shape)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        x = draw(draw.shape(3, 2, 4))
+        for axis in (None, draw.axis(3), draw.axes(3)):
+            yield call(x, np.full(draw.choice((), (1,)), draw.choice(0.5, 3, 50), np.float32), axis=axis)
+        yield call(x, np.linspace(1, 2, x.shape[-1], dtype=np.float32), axis=1)
+        yield refused("the axis is out of range", x, np.ones((), np.float32), axis=3)
+        yield refused("the limits do not fit", x, np.ones(7, np.float32))
+
+
+class Assisted(Op):
+    """An op that is told where the diagonal is by `assist`, which layers fill with identity matrices."""
+
+    dtypes = REALS
+
+    def on_diagonal(self, x: Array, assist: Array) -> Array:
+        return np.where(assist != 0, x * assist, 0)  # an infinity stays out of the rest
+
+    def diagonal_shape(self, x: MetaTensor, assist: MetaTensor) -> Shape:
+        require_min_rank(2, x=x)
+        require_shape(x.shape, assist=assist)
+        return *x.shape[:-2], min(x.shape[-2:])
+
+    def long_axis(self, x: Array) -> int:
+        """The axis that the diagonal leaves out."""
+        return -1 if x.shape[-2] < x.shape[-1] else -2
+
+    @classmethod
+    def matrices(cls, draw: Draw) -> list[tuple[Array, Array]]:
+        """Square, wide and tall matrices, each with its `assist`."""
+        batches = map(draw, ((3, 3), (2, 2, 5), (2, 1, 4, 3)))
+        return [(x, np.broadcast_to(np.eye(*x.shape[-2:]), x.shape).astype(x.dtype)) for x in batches]
+
+
+@register
+class MatrixDiag(Assisted):
+    """`x[..., None, :] * assist`: matrices with `x` on their diagonals, if `assist` holds identities."""
+
+    def infer(self, x: MetaTensor, assist: MetaTensor) -> MetaTensor:
+        require_min_rank(1, x=x)
+        require_min_rank(x.ndim + 1, assist=assist)
+        require(assist.shape[-2] == assist.shape[-1], f"`assist` must be square, but is {assist}")
+        require_broadcasts_to(assist.shape[:-1], x=x)
+        return assist
+
+    def compute(self, x: Array, assist: Array) -> Array:
+        return self.on_diagonal(x[..., None, :], assist)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        x = draw((2, 3))
+        assist = np.stack([np.eye(3)] * 2).astype(x.dtype)
+        yield from (call(x, assist), call(x[0], assist), call(x[0], assist[0]))
+        yield refused("the sizes differ", x[:, :2], assist)
+
+
+@register
+class MatrixDiagPart(Assisted):
+    """The diagonal of each matrix of `x`, as the sums of `x * assist`, where `assist` holds identities."""
+
+    def infer(self, x: MetaTensor, assist: MetaTensor) -> MetaTensor:
+        return x.like(self.diagonal_shape(x, assist))
+
+    def compute(self, x: Array, assist: Array) -> Array:
+        return total(self.on_diagonal(x, assist), self.long_axis(x))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (call(x, assist) for x, assist in cls.matrices(draw))
+        yield refused("the shapes differ", draw((2, 3)), draw((3, 3)))
+
+
+@register
+class MatrixSetDiag(Assisted):
+    """`x` with a new diagonal in each matrix, where `assist` holds identities."""
+
+    def infer(self, x: MetaTensor, diagonal: MetaTensor, assist: MetaTensor) -> MetaTensor:
+        require_shape(self.diagonal_shape(x, assist), diagonal=diagonal)
+        return x
+
+    def compute(self, x: Array, diagonal: Array, assist: Array) -> Array:
+        return np.where(assist != 0, np.expand_dims(diagonal, self.long_axis(x)) * assist, x)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for x, assist in cls.matrices(draw):
+            yield call(x, draw((*x.shape[:-2], min(x.shape[-2:]))), assist)
+        yield refused("the diagonal is too long", draw((2, 3)), draw((3,)), draw((2, 3)))
+
+
+@register
+class ThorIm2Col(Op):
+    """The windows of a convolution, as (channels, kernel height, kernel width, batch, rows, columns)."""
+
+    kernel_size: Steps2D
+    pad_mode: PadMode = "valid"
+    pad: Count = 0
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1)
+
+    widens = False
+
+    def validate(self) -> None:
+        require_unpadded(self.pad_mode, (self.pad,))
+
+    def windows(self, shape: Shape) -> Windows:
+        padding = (self.pad,) * 4 if self.pad_mode == "pad" else self.pad_mode
+        return sliding(shape[2:], self.kernel_size[-2:], self.stride[-2:], self.dilation[-2:], padding)
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        require_rank(4, x=x)
+        return x.like((x.shape[1], *self.kernel_size[-2:], x.shape[0], *counts(self.windows(x.shape))))
+
+    def compute(self, x: Array) -> Array:
+        return np.moveaxis(unfold(x, self.windows(x.shape)), 0, 3).copy()
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for at in geometries(draw, 2, "valid", "same", "pad"):
+            steps = {"stride": at.stride, "dilation": at.dilation, "pad": max(at.pads)}
+            yield call(draw((2, 3, *at.sizes)), kernel_size=at.kernel, pad_mode=at.pad_mode, **steps)
+        yield refused("the kernel is larger than the input", draw((1, 1, 3, 4)), kernel_size=4)
