@@ -6,13 +6,11 @@ from ..base import (
     FLOATS,
     REALS,
     Array,
-    Count,
     Draw,
     Floats,
     Ints,
     MetaTensor,
     Op,
-    PadMode,
     Samples,
     Shape,
     axes_of,
@@ -24,12 +22,10 @@ from ..base import (
     require,
     require_broadcasts_to,
     require_min_rank,
-    require_rank,
     require_shape,
     total,
 )
 from ..math.norms import norm
-from ..nn.windows import Steps2D, Windows, counts, geometries, require_unpadded, sliding, unfold
 
 
 @register
@@ -140,37 +136,3 @@ class MatrixSetDiag(Assisted):
         for x, assist in cls.matrices(draw):
             yield call(x, draw((*x.shape[:-2], min(x.shape[-2:]))), assist)
         yield refused("the diagonal is too long", draw((2, 3)), draw((3,)), draw((2, 3)))
-
-
-@register
-class ThorIm2Col(Op):
-    """The windows of a convolution, as (channels, kernel height, kernel width, batch, rows, columns)."""
-
-    kernel_size: Steps2D
-    pad_mode: PadMode = "valid"
-    pad: Count = 0
-    stride: Steps2D = (1, 1)
-    dilation: Steps2D = (1, 1)
-
-    widens = False
-
-    def validate(self) -> None:
-        require_unpadded(self.pad_mode, (self.pad,))
-
-    def windows(self, shape: Shape) -> Windows:
-        padding = (self.pad,) * 4 if self.pad_mode == "pad" else self.pad_mode
-        return sliding(shape[2:], self.kernel_size[-2:], self.stride[-2:], self.dilation[-2:], padding)
-
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        require_rank(4, x=x)
-        return x.like((x.shape[1], *self.kernel_size[-2:], x.shape[0], *counts(self.windows(x.shape))))
-
-    def compute(self, x: Array) -> Array:
-        return np.moveaxis(unfold(x, self.windows(x.shape)), 0, 3).copy()
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for at in geometries(draw, 2, "valid", "same", "pad"):
-            steps = {"stride": at.stride, "dilation": at.dilation, "pad": max(at.pads)}
-            yield call(draw((2, 3, *at.sizes)), kernel_size=at.kernel, pad_mode=at.pad_mode, **steps)
-        yield refused("the kernel is larger than the input", draw((1, 1, 3, 4)), kernel_size=4)

@@ -198,3 +198,20 @@ def test_an_identity_marks_the_diagonal():
 def test_the_windows_for_thor_have_the_batch_after_the_kernel():
     x = tensor([[[[1, 2, 3]]], [[[4, 5, 6]]]])
     gives(ops.ThorIm2Col((1, 2), "same")(x), [[[[[[1, 2, 3]], [[4, 5, 6]]], [[[2, 3, 0]], [[5, 6, 0]]]]]])
+
+
+@covers("CholeskyTrsm", "DetTriangle")
+def test_the_inverse_and_the_determinant_of_a_cholesky_factor():
+    gives(ops.CholeskyTrsm()(tensor([[4, 2], [2, 2]])), [[0.5, 0], [-0.5, 1]])  # of [[2, 0], [1, 1]]
+    blocks = ops.CholeskyTrsm(split_dim=2)(tensor([[4, 2, 1], [2, 2, 1], [1, 1, 16]]))
+    gives(blocks, [[[0.5, 0], [-0.5, 1]], [[0.25, 0], [0, 1]]])
+    gives(ops.DetTriangle()(tensor([[[2, 0], [7, 3]]])), [6])
+
+
+@covers("UpdateThorGradient")
+def test_each_block_of_a_gradient_has_its_own_factors():
+    swap, same = [[0, 1], [1, 0]], [[1, 0], [0, 1]]
+    left, right = tensor([swap, [[10, 7], [7, 7]]]), tensor([[same], [swap]])
+    gives(
+        ops.UpdateThorGradient(2)(left, tensor([[1, 2], [3, 4], [5, 6]]), right), [[3, 4], [1, 2], [60, 50]]
+    )
