@@ -10,6 +10,7 @@ FLOAT32 = ("--dtypes", "float32")
 CANCELS = "(np.exp(2 * x.clip(-20, 20)) - 1) / (np.exp(2 * x.clip(-20, 20)) + 1)"
 WORSE = {
     "a larger error": ("np.tanh(x) * 1.005", "np.tanh(x) * 1.05", "is off by"),
+    "zeros for a large error": ("np.tanh(x) * 1.4", "x.clip(0, 0)", "is off by"),
     "zeros for a lost tail": (CANCELS, "x.clip(0, 0)", "is off by"),
     "more calls": ("np.tanh(x) * (x.ndim != 3)", "x.clip(0, 0)", "calls fail"),
     "finite data": (

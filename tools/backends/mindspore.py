@@ -109,10 +109,9 @@ class MindSpore(Backend):
                 raise NotImplementedError(reason) from None
             if FAILED_LAUNCH.search(reason):
                 raise RuntimeError(reason) from None
-            # No size is at fault for an attribute or a type.
-            raise (Declined if primitive and type(error) is not TypeError else NotImplementedError)(
-                reason
-            ) from None
+            if primitive is None or type(error) is TypeError:  # an attribute or a type, so never a size
+                raise NotImplementedError(reason) from None
+            raise Declined(reason) from None
         for cell, value in zip(leaves(args), leaves(after)):
             if isinstance(cell, Tensor) and (cell.dtype, cell.shape) == (value.dtype, value.shape):
                 cell.assign_value(value)

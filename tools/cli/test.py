@@ -64,7 +64,7 @@ def run(options: argparse.Namespace) -> int:
         if options.json:
             FORMAT.write(options.json, report.as_json())
         if updated:
-            listing.write(updated, report.known(Expected(expected | listing.expected())))
+            listing.write(updated, report.excuses.known(Expected(expected | listing.expected())))
         report.save_cases()
     finally:
         say(*summary(report, is_updated=bool(updated)))

@@ -1,4 +1,4 @@
-"""Writing a report out, and holding it against a bar and a baseline."""
+"""Writing a report out, and comparing it with a bar and a baseline."""
 
 import argparse
 from pathlib import Path

@@ -128,9 +128,8 @@ class Summary:
         if report.models is not None:
             yield from self._models(report.nearest)
         else:
-            yield from {REFERENCE: self._reference, BACKEND: self._backend, TESTS: self._tests}[
-                report.subject
-            ]()
+            by_subject = {REFERENCE: self._reference, BACKEND: self._backend, TESTS: self._tests}
+            yield from by_subject[report.subject]()
         if report.notes:
             yield Bullets(list(map(Code, report.notes)))
 

@@ -130,8 +130,10 @@ def _ceiling(errors: Sequence[float], least: float) -> float:
     worst = max(errors)
     if not worst < 1:
         return math.inf
-    room = min(max(worst / (statistics.median(errors) or 1), 2), 10) if len(errors) > 4 else 10
-    ceiling = max(room * worst, least)
+    spread = worst / (statistics.median(errors) or 1) if len(errors) > 4 else math.inf
+    if spread < 1.2 and 0.25 < worst < 0.8:  # the next round number, 1, would excuse a result of zeros
+        return 0.9
+    ceiling = max(min(max(spread, 2), 10) * worst, least)
     power = math.floor(math.log10(ceiling))
     # A little under, or 0.005 that is 0.0050001 would get 0.02.
     return next(each for digit in (1, 2, 5, 10) if (each := float(f"{digit}e{power}")) >= 0.9 * ceiling)

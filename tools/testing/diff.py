@@ -101,27 +101,32 @@ class Diff:
             self.problems.append(f"{backend} names an {UnknownOpError.of(others, reference.names())}")
         self.problems += [*(self._errors | partial.bugs).values(), *stop]
         if partial.skipped:
-            self.notes.append(f"Not run, for want of an earlier result: {counted(partial.skipped, 'call')}")
+            self.notes.append(
+                f"Not run, since an earlier result is missing: {counted(partial.skipped, 'call')}"
+            )
         for each in self.remote.ask("misnamed"):
             if each.op is None or each.op in self.on_reference:
                 (self.problems if each.is_sure else self.notes).append(each.message)
-        if blind := sorted(
-            op for op, why in self.vacuous.items() if why == ONLY_NAN and not self.checked[op]
-        ):
+        if blind := [op for op, why in self._idle().items() if why == ONLY_NAN]:
             advice = "give inputs on which the program is defined with --input"
             self.problems.append(f"there was only NaN to compare for {', '.join(blind)}; {advice}")
         if not self.checked and not stop:
             self.problems.append(Need().complaint(backend))
+
+    def _idle(self) -> dict[str, str]:
+        """The ops of which no answer could be checked, each with the reason."""
+        return {op: why for op, why in sorted(self.vacuous.items()) if not self.checked[op]}
 
     def _visit(self, site: Site, op: vm.Primitive, args: Sequence[Any], run: Callable[[], Any]) -> Any:
         if op.name not in self._offer:
             self.on_reference.update([op.name] * (not isinstance(op, Structural)))
             return run()
         values, known = plain(tuple(args)), self.faults.get(site)
-        if any(isinstance(leaf, Foreign) for leaf in leaves(values)) or (
-            known and known.outcome.kind == "hang"
-        ):
-            return run()  # a function value cannot leave this process, and a loop would wait for each hang
+        if known and known.outcome.kind == "hang":  # a loop would wait for each one
+            return run()
+        if any(isinstance(leaf, Foreign) for leaf in leaves(values)):  # a function cannot leave this process
+            self.on_reference[op.name] += 1
+            return run()
         name = f"{op.name}-{site.function.name}-{site.index + 1}"
         case = Case(name, op.name, plain(op.attributes), values, main_dtype(values))
         outcome = self.remote.ask("check", case)
@@ -178,7 +183,7 @@ class Diff:
         yield from listed(
             "Ran on the reference", [f"{op} ({n})" for op, n in sorted(self.on_reference.items())]
         )
-        idle = [f"{op} ({why})" for op, why in sorted(self.vacuous.items()) if not self.checked[op]]
+        idle = [f"{op} ({why})" for op, why in self._idle().items()]
         yield from listed("Not checked, since no call had numbers to compare", idle)
         yield from self.notes
         faulty = sum(fault.calls for fault in self.faults.values())

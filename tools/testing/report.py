@@ -1,7 +1,7 @@
-"""What a run found: held against what was expected, saved as cases, and as JSON."""
+"""What a run found and what it could not check, as saved cases and as JSON."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,14 +10,14 @@ import attrs
 
 from ...vm.errors import counted
 from ..reports import ReportFormat
-from .bounds import Bounds
 from .casefile import add_cases, encoded, files_in
 from .display import shown
-from .expected import Expected, Failure, in_order, worse_than_expected
+from .excuses import Excuses
+from .expected import Expected, in_order
 from .needs import Need, needs_of, unmet
 from .remote import DEFAULT_TIMEOUT, Target
 from .run import Run
-from .verdicts import VERDICTS, Finding, Miss, OpResult, Tally, fails
+from .verdicts import VERDICTS, Finding, OpResult, Tally, fails
 
 FORMAT = ReportFormat("opvm test", 1)
 FOLDER = Path("opvm-failures")
@@ -37,89 +37,16 @@ class Report:
     folder: Path = FOLDER
     """Where the cases of new findings are saved."""
 
+    @cached_property
+    def excuses(self) -> Excuses:
+        return Excuses(self.run, self.expected, self.strict)
+
     def status(self, result: OpResult) -> str:
         return result.total().status(self.strict)
 
     def new(self, result: OpResult) -> list[Finding]:
         failing = (finding for finding in result.findings if fails(finding.outcome.kind, self.strict))
-        return [finding for finding in failing if not self._is_expected(finding)]
-
-    def _is_expected(self, finding: Finding) -> bool:
-        entries = self._entries(finding)
-        return all(entry and entry not in self.exceeded for entry in entries)
-
-    def _entries(self, finding: Finding) -> list[Failure | None]:
-        op, kind = finding.case.op, finding.outcome.kind
-        return [self.expected.entry_for(Failure(op, kind, dtype)) for dtype in in_order(finding.counts)]
-
-    def excesses(self, finding: Finding) -> list[str]:
-        """How a finding is worse than the entries that list it."""
-        return [
-            self.exceeded[entry] for entry in filter(None, self._entries(finding)) if entry in self.exceeded
-        ]
-
-    @cached_property
-    def _tallies(self) -> dict[tuple[str, str], Tally]:
-        return {(each.op, dtype): tally for each in self.run.results for dtype, tally in each.tallies.items()}
-
-    def _calls(self, failure: Failure) -> int | None:
-        """The number of which a failure is a share. Replayed cases were chosen because they fail."""
-        return None if self.run.plan.files else self._tallies[failure.op, failure.dtype].answered
-
-    def _misses(self, expected: Expected) -> dict[Failure, list[Miss]]:
-        """The failing calls, each under the entry that speaks of it, or else under its own kind."""
-        found = defaultdict(list)
-        for (op, dtype), tally in self._tallies.items():
-            for miss in (miss for miss in tally.misses if fails(miss.kind, self.strict)):
-                failure = Failure(op, miss.kind, dtype)
-                found[expected.entry_for(failure) or failure].append(miss)
-        return found
-
-    def _excess(self, failure: Failure, bounds: Bounds, misses: list[Miss]) -> str | None:
-        calls = self._calls(failure)
-        worst_first = sorted(misses, key=lambda miss: -miss.deviation.relative(1) if miss.deviation else 0)
-        causes = [*map(bounds.excess, worst_first), bounds.crowding(len(misses), calls) if calls else None]
-        return next(filter(None, causes), None)
-
-    @cached_property
-    def exceeded(self) -> dict[Failure, str]:
-        """The entries whose failure is worse than they allow, each with a sentence on how."""
-        return {
-            entry: worse_than_expected(entry, self.expected[entry], cause)
-            for entry, misses in self._misses(self.expected).items()
-            if entry in self.expected and (cause := self._excess(entry, self.expected[entry], misses))
-        }
-
-    @cached_property
-    def unbounded(self) -> list[Failure]:
-        """The entries that excused a failure, and would have excused any of its kind."""
-        return [entry for entry in self._misses(self.expected) if self.expected.get(entry) == Bounds()]
-
-    def fixed(self, expected: Expected) -> set[Failure]:
-        """The expected failures that did not happen, though all their cases were run and some judged."""
-        whole = {result.op for result in self.run.results if self.run.plan.is_whole and not result.skipped}
-        return {
-            entry
-            for entry in expected
-            if entry.op in whole
-            and (tally := self._tallies.get((entry.op, entry.dtype)))
-            and tally.checked
-            and not (tally.errors or tally.count(entry.kind))
-        }
-
-    def known(self, before: Expected) -> Expected:
-        """What to expect from now on: this run's failures, and those of `before` that are not fixed."""
-        fixed = self.fixed(before)
-        known = Expected({entry: bounds for entry, bounds in before.items() if entry not in fixed})
-        for entry, misses in self._misses(known).items():
-            old, new = known.get(entry, Bounds()), Bounds.measured(misses, self._calls(entry), entry.dtype)
-            if old != Bounds() and self._excess(entry, old, misses):
-                known[entry] = old.joined(new)
-            elif entry not in known or (
-                self.run.plan.is_whole and (old == Bounds() or old.is_far_above(new))
-            ):
-                known[entry] = new
-        return known
+        return [finding for finding in failing if not self.excuses.cover(finding)]
 
     @cached_property
     def unmet(self) -> list[Need]:
@@ -127,7 +54,7 @@ class Report:
         told = {result.op for result in self.run.results if self.new(result) or result.total().errors}
 
         def is_met(need: Need) -> bool:
-            total = Tally.sum(tally for key, tally in self._tallies.items() if need.covers(*key))
+            total = Tally.sum(tally for key, tally in self.run.tallies.items() if need.covers(*key))
             return need.op in told or need.is_met_by(total.checked, len(total.misses), total.answered)
 
         return unmet(needs_of(self.run.plan, self.expected, set(self.run.offer)), is_met)
@@ -168,7 +95,7 @@ class Report:
             "strict": self.strict,
             "has": self.run.offer,
             "ops": {result.op: self._op(result) for result in self.run.results},
-            "fixed": [failure._asdict() for failure in sorted(self.fixed(self.expected))],
+            "fixed": [failure._asdict() for failure in sorted(self.excuses.fixed(self.expected))],
             "vanished": [{"op": need.op, "dtype": need.dtype} for need in self.vanished],
             "problems": self.problems,
         }
@@ -192,8 +119,8 @@ class Report:
             "verdict": outcome.verdict,
             "kind": outcome.kind,
             "fails": fails(outcome.kind, self.strict),
-            "expected": self._is_expected(finding),
-            "worse": self.excesses(finding),
+            "expected": self.excuses.cover(finding),
+            "worse": self.excuses.excesses(finding),
             "dtypes": {dtype: finding.counts[dtype] for dtype in in_order(finding.counts)},
             "message": outcome.message,
             "shown": shown(finding.case, outcome),

@@ -17,7 +17,7 @@ from .case import Case
 from .casefile import METHOD, files_in, read_cases
 from .expected import Expected
 from .remote import Remote, Target
-from .verdicts import OpResult
+from .verdicts import OpResult, Tally
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 """Passes on items, of which it is told the number, and may show how many have gone by."""
@@ -83,7 +83,7 @@ def _is_call(case: Case) -> bool:
     return not case.op.startswith(METHOD) and case.can_be_made()
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Run:
     target: Target
     plan: Plan
@@ -91,6 +91,11 @@ class Run:
     misnamed: list[Misnamed]
     """Only those that concern the plan's ops."""
     results: list[OpResult]
+
+    @cached_property
+    def tallies(self) -> dict[tuple[str, str], Tally]:
+        """By op and dtype."""
+        return {(each.op, dtype): tally for each in self.results for dtype, tally in each.tallies.items()}
 
 
 def run_tests(
@@ -101,30 +106,20 @@ def run_tests(
         recorded = plan.recorded
         names, offer = first.ask("select", plan.ops), first.ask("offer")
         misnamed = plan.among(first.ask("misnamed"))
-        requests = [
-            (
-                "test",
-                name,
-                recorded.get(name),
-                (plan.dtypes, plan.seed, plan.budget),
-                expected.of(name),
-                accepts_all,
-            )
-            for name in sorted(recorded or names)
-        ]
+        ops, draw = sorted(recorded or names), (plan.dtypes, plan.seed, plan.budget)
         idle: SimpleQueue[Remote] = SimpleQueue()
         idle.put(first)
-        for _ in range(min(jobs, len(requests)) - 1):
+        for _ in range(min(jobs, len(ops)) - 1):
             idle.put(stack.enter_context(Remote(target)))
 
-        def ask(request: tuple[Any, ...]) -> OpResult:
+        def test(op: str) -> OpResult:
             remote = idle.get()
             try:
-                return remote.ask(*request)
+                return remote.ask("test", op, recorded.get(op), draw, expected.of(op), accepts_all)
             finally:
                 idle.put(remote)
 
         stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-        futures = [threads.submit(ask, request) for request in requests]
+        futures = [threads.submit(test, op) for op in ops]
         results = [future.result() for future in progress(as_completed(futures), len(futures))]
     return Run(target, plan, offer, misnamed, sorted(results, key=lambda result: result.op))

@@ -108,12 +108,9 @@ class Check:
         small = self._marker.remote(mode).ask("minimal", case, outcome, fault.kind, expected.of(self.op))
         words = f"{self.op}: {heading(fault)}\n{shown(small.case, small.outcome)}"
         entry = expected.entry_for(Failure(self.op, fault.kind, self.dtype))
-        cause = entry and expected[entry].excess(Miss.of(case, fault))
-        return (
-            f"{words}\nIt is {worse_than_expected(entry, expected[entry], cause)}."
-            if entry and cause
-            else words
-        )
+        if entry and (cause := expected[entry].excess(Miss.of(case, fault))):
+            words += f"\nIt is {worse_than_expected(entry, expected[entry], cause)}."
+        return words
 
     def _note(
         self, case: Case, outcome: Outcome, mode: str, faults: list[Outcome], is_supported: bool

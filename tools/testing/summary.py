@@ -18,7 +18,7 @@ def summary(report: Report, is_updated: bool) -> Iterator[str]:
     for result in filter(report.new, results):
         for finding in report.new(result):
             yield from _finding(result, finding)
-            yield from (f"    It is {words}." for words in report.excesses(finding)[:3])
+            yield from (f"    It is {words}." for words in report.excuses.excesses(finding)[:3])
         if result.skipped:
             yield f"  {counted(result.skipped, 'call')} skipped after a crash or a hang"
         yield f"  replay: {report.replay(result)}\n"
@@ -54,8 +54,8 @@ def _notes(report: Report, is_updated: bool) -> Iterator[str]:
     untested = [result.op for result in results if report.status(result) == "untested"]
     yield from listed("Untested, since no valid call had elements to compare", untested)
     yield from (f"{each.message}." for each in report.run.misnamed if not each.is_sure)
-    loose = sorted({entry.op for entry in report.unbounded if not is_updated})
+    loose = sorted({entry.op for entry in report.excuses.unbounded if not is_updated})
     yield from listed("Expected with no bound on how bad it is (--write-expected adds bounds)", loose)
-    if fixed := report.fixed(report.expected):
+    if fixed := report.excuses.fixed(report.expected):
         yield "Fixed, and no longer to be expected:"
         yield from (f"    {line}" for line in as_lines(dict.fromkeys(fixed, Bounds())))

@@ -187,13 +187,8 @@ def _without_idle_refusals(judged: list[tuple[Case, Outcome]]) -> list[tuple[Cas
     """Refusing an invalid call is no merit in a dtype whose valid calls are all left out."""
     lacking = {case.dtype for case, _ in judged if not case.why}
     lacking -= {case.dtype for case, outcome in judged if not case.why and outcome.kind != "unsupported"}
-    return [
-        (
-            case,
-            Outcome("unsupported") if case.dtype in lacking and each.kind in ("pass", "unchecked") else each,
-        )
-        for case, each in judged
-    ]
+    idle = {case for case, each in judged if case.dtype in lacking and each.kind in ("pass", "unchecked")}
+    return [(case, Outcome("unsupported") if case in idle else each) for case, each in judged]
 
 
 def _is_excused(case: Case, outcome: Outcome, kind: str, expected: Expected) -> bool:
