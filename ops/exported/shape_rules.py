@@ -5,6 +5,7 @@ A file names each calculation and does not define it. Its meaning is what the ca
 
 import inspect
 from collections.abc import Callable, Sequence
+from types import NoneType
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 import attrs
@@ -57,7 +58,7 @@ def _read(value: Any, annotation: Any, name: str) -> Any:
     if get_origin(annotation) is list:
         require(isinstance(value, tuple | list) and value, f"`{name}` must be some tensors", TypeError)
         return [_read(item, get_args(annotation)[0], name) for item in value]
-    if annotation == Dims | None:
+    if get_args(annotation) == (Dims, NoneType):
         return None if value is None else _read(value, Dims, name)
     for marker in markers(annotation, OfTensor):
         require(isinstance(value, Tensor | MetaTensor), f"`{name}` must be a tensor", TypeError)
