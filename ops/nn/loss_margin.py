@@ -1,5 +1,6 @@
 """Hinge losses: they ask that the right answer beat the wrong ones by a margin."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..base import (
     REALS,
     Array,
     Draw,
+    Forward,
     Gradient,
     Indices,
     LossReduction,
@@ -98,6 +100,21 @@ class MultiMarginLossGrad(MultiMargin, Gradient):
         )
 
 
+def _listed(target: Array) -> tuple[Array, Array]:
+    """The row and the class of each label in a matrix whose rows end at their first negative number."""
+    listed = np.logical_and.accumulate(target >= 0, axis=1)
+    require_classes(target[listed], target.shape[1])
+    return listed.nonzero()[0], target[listed]
+
+
+def _shortfalls(scores: Array, target: Array, is_target: Array) -> Iterator[tuple[Array, Array, Array]]:
+    """Some labels at a time: their rows, their classes, and by how much each misses each margin."""
+    pairs = np.stack(_listed(target))
+    for rows, labels in np.array_split(pairs, pairs.shape[1] * scores.shape[1] // _BLOCK + 1, axis=1):
+        margins = np.maximum(scores[rows] - scores[rows, labels][:, None] + 1, 0)
+        yield rows, labels, np.where(is_target[rows], 0, margins)
+
+
 @register
 class MultilabelMarginLoss(Op):
     """`sum(max(0, 1 - x[label] + x[other])) / classes` for each row, reduced, and a mask of the labels.
@@ -117,20 +134,10 @@ class MultilabelMarginLoss(Op):
     @full_range
     def compute(self, x: Array, target: Indices) -> tuple[Array, ...]:
         scores, target = np.atleast_2d(x, target)
-        listed = np.logical_and.accumulate(target >= 0, axis=1)
-        rows, labels = listed.nonzero()[0], target[listed]
-        require_classes(labels, x.shape[-1])
-        is_target = np.zeros(scores.shape, bool)
-        is_target[rows, labels] = True
-
-        def shortfalls(rows: Array, labels: Array) -> Array:
-            margins = np.maximum(scores[rows] - scores[rows, labels][:, None] + 1, 0)
-            return margins.sum(1, where=~is_target[rows])
-
-        blocks = np.array_split(np.stack([rows, labels]), len(rows) * x.shape[-1] // _BLOCK + 1, axis=1)
-        sums = np.concatenate([shortfalls(*block) for block in blocks])
-        losses = np.zeros(len(scores), accumulator(x))
-        np.add.at(losses, rows, sums.astype(losses.dtype))
+        is_target, losses = np.zeros(scores.shape, bool), np.zeros(len(scores), accumulator(x))
+        is_target[_listed(target)] = True
+        for rows, _, shortfalls in _shortfalls(scores, target, is_target):
+            np.add.at(losses, rows, shortfalls.sum(1).astype(losses.dtype))
         return reduced(losses.reshape(x.shape[:-1]) / x.shape[-1], self.reduction), is_target.reshape(x.shape)
 
     @classmethod
@@ -139,6 +146,38 @@ class MultilabelMarginLoss(Op):
             target = draw.rng.random(shape).argsort(-1) - draw.flag()
             yield call(draw(shape), target.astype(np.int32), reduction=reduction)
         yield refused("the shapes differ", draw((2, 3)), np.zeros((2, 2), np.int32))
+
+
+@register
+class MultilabelMarginLossGrad(Gradient):
+    """The gradient of MultilabelMarginLoss's `x`. A score that just meets the margin has none."""
+
+    reduction: LossReduction = "mean"
+
+    of = MultilabelMarginLoss
+    omits = MultiMargin.omits
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, target: MetaTensor, is_target: MetaTensor) -> MetaTensor:
+        require_rank((1, 2), x=x)
+        require_shape(x.shape, target=target, is_target=is_target)
+        require_gradient(dy, x.shape[:-1], self.reduction)
+        return x
+
+    def compute(self, dy: Array, x: Array, target: Indices, is_target: Indices) -> Array:
+        scores, target, is_target = np.atleast_2d(x, target, is_target)
+        slopes = np.zeros(scores.shape)
+        for rows, labels, shortfalls in _shortfalls(scores, target, is_target):
+            np.add.at(slopes, rows, np.sign(shortfalls))
+            np.subtract.at(slopes, (rows, labels), np.sign(shortfalls).sum(1))
+        return (
+            slopes.reshape(x.shape)
+            / x.shape[-1]
+            * np.expand_dims(unreduced(dy, x.shape[:-1], self.reduction), -1)
+        )
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.dy, *forward.args, forward.y[1], reduction=forward.op.reduction)
 
 
 @register

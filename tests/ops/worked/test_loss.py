@@ -80,6 +80,12 @@ def test_a_list_of_labels_ends_at_the_first_negative_number():
     assert_same(results, (tensor((0.4 + 0.6 + 1.1 + 1.3) / 4), tensor([1, 0, 0, 1], "int32")))
 
 
+@covers("MultilabelMarginLossGrad")
+def test_each_missed_margin_pulls_the_label_up_and_the_other_class_down():
+    x, target, mask = tensor([0, 0.5, -2, 3]), tensor([3, 0, -1, 1], "int32"), tensor([1, 0, 0, 1], "int32")
+    assert_same(ops.MultilabelMarginLossGrad()(tensor(8), x, target, mask), tensor([-2, 2, 0, 0]))
+
+
 @covers("TripletMarginLoss")
 @pytest.mark.parametrize(("swap", "loss"), [(False, 5 - 4 + 1), (True, 5 - 3 + 1)])
 def test_swap_takes_the_nearer_of_the_two_distances_to_the_negative(swap, loss):
