@@ -14,6 +14,8 @@ from ..base import (
     Codes,
     Count,
     Draw,
+    Forward,
+    Gradient,
     Indices,
     MetaTensor,
     Sample,
@@ -26,6 +28,7 @@ from ..base import (
     replaced,
     require,
     require_broadcasts_to,
+    require_min_rank,
     require_rank,
 )
 from .moving import Moving
@@ -232,6 +235,34 @@ class RepeatInterleaveTensor(RepeatInterleaveInt):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("a count is negative", draw((2,)), np.array([1, -1]))
+
+
+@register
+class RepeatInterleaveGrad(Gradient):
+    """The sum of each run of `dy` along `dim`. `repeats` has the length of each run, or one for all."""
+
+    of = RepeatInterleaveTensor
+
+    def infer(self, dy: MetaTensor, repeats: MetaTensor, dim: int) -> MetaTensor:
+        require_rank((0, 1), repeats=repeats)
+        require_min_rank(1, dy=dy)
+        return dy.like(replaced(dy.shape, dim, UNKNOWN if repeats.size == 1 else repeats.size))
+
+    def compute(self, dy: Array, repeats: Indices, dim: int) -> Array:
+        size = dy.shape[dim]
+        if repeats.size == 1:
+            require(repeats.item() > 0, "a count for all must be positive")
+            repeats = np.full(size // repeats.item(), repeats.item())
+        fits = (repeats >= 0).all() and repeats.sum(dtype=np.float64) == size
+        require(fits, f"`repeats` must be counts that add up to {size}, the size of `dy` along `dim`")
+        dx = np.zeros((len(repeats), *replaced(dy.shape, dim)))
+        np.add.at(dx, np.repeat(np.arange(len(repeats)), repeats), np.moveaxis(dy, dim, 0))
+        return np.moveaxis(dx, 0, dim)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample | None:
+        _, repeats, dim, _ = forward.args
+        return None if dim is None or not repeats.any() else call(forward.dy, repeats, dim)
 
 
 @register

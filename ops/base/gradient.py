@@ -10,7 +10,7 @@ from ...vm.attributes import attribute_types
 from ...vm.signature import signature_of
 from ...vm.values import dtypes
 from ...vm.values.tensor import Tensor
-from ...vm.values.trees import mapped
+from ...vm.values.trees import leaves, mapped
 from .draw import Draw
 from .op import Op, Sample, Samples, call
 
@@ -36,7 +36,7 @@ class Gradient(Op):
     of: type[Op]
     """The forward op."""
     wrt: tuple[int | None, ...] = (0,)
-    """For each result, the forward argument whose gradient it is, or None."""
+    """For each result, the forward argument whose gradient it is, or None. A tuple has one for each item."""
     through: int | tuple[int, ...] = 0
     """If the forward op has several results: the one, or the ones, that `dy` belongs to."""
 
@@ -64,7 +64,7 @@ class Gradient(Op):
     def pair(cls, sample: Sample, draw: Draw) -> tuple[Forward, Sample] | None:
         """A valid call of the forward op, run, and the call that differentiates it, if there is one."""
         op, args = cls.of(**sample.attributes), signature_of(cls.of).filled(sample.args)
-        varied = [args[i] for i in cls.wrt if i is not None and args[i] is not None]
+        varied = leaves([args[i] for i in cls.wrt if i is not None and args[i] is not None])
         if not all(isinstance(x, np.ndarray) and dtypes.dtype(x.dtype) in cls.dtypes for x in varied):
             return None
         with np.errstate(all="ignore"):

@@ -140,6 +140,12 @@ def batch_offsets(x: Dims1, setting: tuple[int, int]) -> Shapes:
     return (step,), (math.prod(x[:batch_dims]) * step,)
 
 
+@calculation("g_masked_scatter", "inplace_masked_scatter")
+def unused_count(source: Dims, used: Dims) -> Shape:
+    """How many elements of `source` a mask has left over."""
+    return (math.prod(source) - math.prod(used),)
+
+
 @calculation("g_topk_1")
 def rows(indices: Dims1) -> Shape:
     return -1, indices[-1]

@@ -90,6 +90,13 @@ def whole_shape(x: Dims) -> Shape:
     return x
 
 
+@calculation("g_trace_ext_grad_shapecalc")
+def flat_diagonal(x: Dims2) -> Shapes:
+    """The end and the step of the range at which a flattened matrix has its diagonal."""
+    step = x[-1] + 1
+    return (min(x[-2:]) * step,), (step,)
+
+
 @calculation("g_matrix_determinant")
 def one_for_each_matrix(determinants: Dims) -> Shape:
     return *determinants, 1, 1

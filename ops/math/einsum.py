@@ -3,10 +3,26 @@
 import re
 import string
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..base import Array, Draw, MetaTensor, Sample, Samples, call, refused, register, require, widest
+from ..base import (
+    Array,
+    Draw,
+    Forward,
+    Gradient,
+    MetaTensor,
+    Sample,
+    Samples,
+    call,
+    refused,
+    register,
+    require,
+    require_shape,
+    summed_to,
+    widest,
+)
 from .matmul import Product
 
 Labels = list[str]
@@ -68,13 +84,21 @@ def _result_type(equation: str, operands: tuple[MetaTensor, ...]) -> MetaTensor:
     return operands[0].like(sizes[label] for label in output)
 
 
-def _contracted(equation: str, operands: tuple[Array, ...]) -> Array:
-    inputs, output = _parsed(equation, [x.ndim for x in operands])
+def _subscripts(inputs: list[Labels], output: Labels) -> str:
+    """The equation for numpy, with a letter for each label."""
     letters = dict(zip(sorted(set().union(*inputs)), string.ascii_letters))
     *terms, result = ("".join(letters[label] for label in labels) for labels in (*inputs, output))
+    return f"{','.join(terms)}->{result}"
+
+
+def _contracted(equation: str, operands: tuple[Array, ...]) -> Array:
+    return _summed(*_parsed(equation, [x.ndim for x in operands]), operands)
+
+
+def _summed(inputs: list[Labels], output: Labels, operands: Sequence[Array]) -> Array:
     # The optimised path may go through np.dot, which takes `inf * 0` for 0 if that 0 is a whole operand.
     lone_zero = any(x.size == 1 and not x.any() for x in operands)
-    return np.einsum(f"{','.join(terms)}->{result}", *map(widest, operands), optimize=not lone_zero)
+    return np.einsum(_subscripts(inputs, output), *map(widest, operands), optimize=not lone_zero)
 
 
 @register
@@ -114,3 +138,34 @@ class Einsum(Product):
     def samples(cls, draw: Draw) -> Samples:
         for sample in EinsumExt.samples(draw):
             yield Sample(sample.args[1:], {"equation": sample.args[0]}, sample.why)
+
+
+@register
+class EinsumGrad(Gradient):
+    """The gradient of each operand of `Einsum`: the product of `dy` and the others, summed to its letters."""
+
+    equation: str
+
+    of = Einsum
+    omits = ("huge", "nan", "special")
+
+    def infer(self, x: tuple[MetaTensor, ...], dy: MetaTensor) -> tuple[MetaTensor, ...]:
+        require_shape(_result_type(self.equation, x).shape or (1,), dy=dy)
+        return tuple(x)
+
+    def compute(self, x: tuple[Array, ...], dy: Array) -> tuple[Array, ...]:
+        inputs, output = _parsed(self.equation, [each.ndim for each in x])
+
+        def gradient(i: int) -> Array:
+            dx, own = np.zeros(x[i].shape), list(dict.fromkeys(inputs[i]))
+            read = np.einsum(_subscripts([inputs[i]], own), dx) if own else dx  # a view: a diagonal, or all
+            terms = [*inputs[:i], own, *inputs[i + 1 :], output]
+            factors = [*x[:i], np.ones(read.shape), *x[i + 1 :], dy if output else dy.reshape(())]
+            read[...] = summed_to(read.shape, _summed(terms, own, factors))
+            return dx
+
+        return tuple(map(gradient, range(len(x))))
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Sample:
+        return call(forward.args[0], forward.dy, equation=forward.op.equation)

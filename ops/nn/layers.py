@@ -225,3 +225,20 @@ class Swiglu(Gated):
     @classmethod
     def sample(cls, x: Array, axis: int) -> Sample:
         return call(x, axis)
+
+
+@register
+class SwigluGrad(Gradient):
+    """`SiLUGrad(dy * b, a)` and `dy * SiLU(a)`, joined along `dim`."""
+
+    of = Swiglu
+
+    def infer(self, dy: MetaTensor, x: MetaTensor, dim: int) -> MetaTensor:
+        require_shape(Gated.half(x, dim).shape, dy=dy)
+        return x
+
+    @full_range
+    def compute(self, dy: Array, x: Array, dim: int = -1) -> Array:
+        a, b = np.split(x, 2, dim)
+        gated = dy * sigmoid(a)
+        return np.concatenate([gated * b * (1 + a * sigmoid(-a)), gated * a], dim)

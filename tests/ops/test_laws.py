@@ -178,9 +178,16 @@ def test_an_op_is_fully_declared(cls):
     assert issubclass(cls, Gradient) or not re.search(r"Grad(?!ient)|Backprop|Backward", cls.__name__)
 
 
-def projected(cls, forward, position, x):
-    """`sum(dy * y)` with `x` as one argument of the forward op."""
-    args = [*forward.args[:position], x, *forward.args[position + 1 :]]
+def varied(cls, forward):
+    """For each result of a gradient, the position of its argument in the forward op, and that tensor."""
+    for position in cls.wrt:
+        yield from ((position, x) for x in flat(None if position is None else forward.args[position]))
+
+
+def projected(cls, forward, position, x, change):
+    """`sum(dy * y)` with a change to `x`, which is one argument of the forward op or an item of it."""
+    args = list(forward.args)
+    args[position] = mapped(lambda leaf: x + change if leaf is x else leaf, args[position])
     args = mapped(lambda leaf: vm.Tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf, args)
     y = cls.differentiated(plain(forward.op(*args)))
     return sum((part * dy).sum() for part, dy in zip(flat(y), flat(forward.dy), strict=True))
@@ -191,12 +198,11 @@ def test_a_gradient_agrees_with_finite_differences(cls):
     rng, step, checked = np.random.default_rng(0), 1e-6, 0
     for seed in range(SEEDS or 1):
         for forward, backward in cls.pairs(draw_for(cls, vm.float64, "plain", seed)):
-            for position, gradient in zip(cls.wrt, flat(run(cls, backward)[0])):
-                x = None if position is None else forward.args[position]
+            for (position, x), gradient in zip(varied(cls, forward), flat(run(cls, backward)[0])):
                 if x is None or not x.size:
                     continue
                 direction = rng.standard_normal(x.shape)
-                up, down = (projected(cls, forward, position, x + h * direction) for h in (step, -step))
+                up, down = (projected(cls, forward, position, x, h * direction) for h in (step, -step))
                 terms = gradient.reshape(x.shape) * direction
                 tolerance = 1e-5 * abs(terms).sum() + 1e-8 * (abs(up) + 10)
                 assert (up - down) / (2 * step) == pytest.approx(terms.sum(), abs=tolerance), (

@@ -215,3 +215,39 @@ def test_each_block_of_a_gradient_has_its_own_factors():
     gives(
         ops.UpdateThorGradient(2)(left, tensor([[1, 2], [3, 4], [5, 6]]), right), [[3, 4], [1, 2], [60, 50]]
     )
+
+
+@pytest.mark.parametrize("name", ["g_masked_scatter", "inplace_masked_scatter"])
+def test_the_gradient_of_a_masked_scatter_counts_the_unused_elements(name):
+    assert ops.ShapeCalc((f"ShapeCalc_{name}", None))(zeros(2, 5), zeros(3)) == (7,)
+
+
+@pytest.mark.parametrize(("shape", "diagonal"), [((2, 4), [0, 5]), ((4, 2), [0, 3]), ((3, 1), [0])])
+def test_the_gradient_of_a_trace_finds_the_diagonal(shape, diagonal):
+    (end,), (step,) = ops.ShapeCalc(("ShapeCalc_g_trace_ext_grad_shapecalc", None))(zeros(*shape))
+    assert list(range(0, end, step)) == diagonal
+
+
+@covers("RepeatInterleaveGrad")
+def test_the_gradients_of_an_elements_copies_add_up():
+    dy = tensor([[1, 2, 4, 8]])
+    gives(ops.RepeatInterleaveGrad()(dy, tensor([1, 0, 3], "int64"), 1), [[1, 0, 14]])
+    gives(ops.RepeatInterleaveGrad()(dy, tensor([2], "int64"), -1), [[3, 12]])
+    with pytest.raises(ValueError, match="add up to 4"):
+        ops.RepeatInterleaveGrad()(dy, tensor([3], "int64"), 1)
+
+
+@covers("SwigluGrad")
+def test_the_gradient_of_swiglu_where_silu_is_flat_or_straight():
+    gives(ops.SwigluGrad()(tensor([2, 2]), tensor([0, 50, 3, 7]), -1), [3, 14, 0, 100])
+
+
+@covers("EinsumGrad")
+def test_the_gradient_of_einsum_follows_diagonals_sums_and_broadcasts():
+    matrix, vector = tensor([[1, 2], [3, 4]]), tensor([10, 100])
+    dm, dv = ops.EinsumGrad("ii,j->")((matrix, vector), tensor([2]))
+    gives(dm, [[220, 0], [0, 220]])
+    gives(dv, [10, 10])
+    dm, dv = ops.EinsumGrad("ij,j->i")((matrix, tensor([5])), vector)
+    gives(dm, [[50, 50], [500, 500]])
+    gives(dv, [730])
