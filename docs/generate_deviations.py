@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from opvm.tools.testing.report import FORMAT
+from opvm.tools.harness.reporting.report import FORMAT
 
 HEAD = """# MindSpore's deviations
 

@@ -1,4 +1,4 @@
-"""Write docs/ops.md from the registry: `python docs/generate_ops.py`."""
+"""Write all that lists the ops, from their classes: `python docs/generate_ops.py`."""
 
 import inspect
 import sys
@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import attrs
-from opvm.registry import reference
-from opvm.vm.attributes import attribute_fields
+from opvm.tools.generators.index import builtin_ops, index
+from opvm.tools.generators.stub import stub
+from opvm.vm.calls.access import Access
+from opvm.vm.calls.attributes import attribute_fields
+from opvm.vm.calls.signature import signature_of
 from opvm.vm.primitive import Primitive, Structural
-from opvm.vm.signature import signature_of
 from opvm.vm.values import dtypes
 
 GROUPS = {"bool": dtypes.BOOL, "ints": dtypes.INTS, "floats": dtypes.FLOATS, "complex": dtypes.COMPLEX}
@@ -66,7 +68,7 @@ def dtypes_of(op: type[Primitive]) -> str:
 def effects_of(op: type[Primitive]) -> str:
     if isinstance(op.writes, property):
         return " Whether it writes depends on its attributes."
-    written = ", ".join(f"`{signature_of(op).names[position]}`" for position in op.writes)
+    written = ", ".join(f"`{signature_of(op).names[i]}`" for i in Access.of(op, op.writes).writes)
     notes = {
         f" Writes {written}.": op.writes,
         " A view.": op.views,
@@ -85,8 +87,7 @@ def row_of(op: type[Primitive]) -> str:
 
 
 def page() -> str:
-    ops = [reference.primitive(name) for name in reference.names()]
-    ops = sorted((op for op in ops if op.__module__.startswith("opvm.ops.")), key=family_of)
+    ops = builtin_ops()
     parts = [HEAD.format(count=len(ops), unrecorded=sum(not is_recorded(op) for op in ops))]
     for family, group in groupby(ops, family_of):
         members = list(group)
@@ -96,5 +97,8 @@ def page() -> str:
     return "\n".join(parts)
 
 
+FILES = {"registry/index.py": index, "ops/__init__.pyi": stub, "docs/ops.md": page}
+
 if __name__ == "__main__":
-    Path(__file__).with_name("ops.md").write_text(page(), encoding="utf-8")
+    for name, text in FILES.items():
+        (Path(__file__).parents[1] / name).write_text(text(), encoding="utf-8")

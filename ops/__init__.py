@@ -1,16 +1,9 @@
 """MindSpore's primitives. Every op in the registry is an attribute of this package."""
 
-import pathlib
-import re
 import typing
 
 from ..registry import UnknownOpError, reference
 from .array.nested import ones_like, zeros_like
-
-# Defining every class takes longer than most runs, so a module is imported when one of its ops is needed.
-for _path in pathlib.Path(__file__).parent.glob("*/*.py"):
-    for _name in re.findall(r"\n@register\n(?:@.*\n)*class (\w+)", _path.read_text(encoding="utf-8")):
-        reference.announce(_name, f"{__name__}.{_path.parent.name}.{_path.stem}")
 
 
 def __getattr__(name: str) -> typing.Any:

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn, TypeVar
 
+from .index import MODULES
+
 Getter = Callable[[Any], Callable[..., Any]]
 """Receives a primitive, and returns the function that runs it on Tensors."""
 
@@ -51,20 +53,21 @@ class Reference:
 
     def __init__(self) -> None:
         self._ops: dict[str, tuple[type, Getter]] = {}
-        self._announced: dict[str, str] = {}
+        self._modules = {name: f"opvm.ops.{at}" for at, names in MODULES.items() for name in names.split()}
+        """Defining every class takes longer than most runs, so a module is imported when it is needed."""
         self._loading = threading.RLock()
         self._loaded = False
 
     def define(self, op: type, getter: Getter) -> None:
         """Add a new op. Packs call this through `opvm.vm.register`."""
-        if op.__name__ in self._ops or self._announced.get(op.__name__, op.__module__) != op.__module__:
+        is_ours = op.__module__.startswith("opvm.ops.")  # the index may not know yet that it has moved
+        if op.__name__ in self._ops or (op.__name__ in self._modules and not is_ours):
             raise ValueError(f"the reference is sealed, and it already has an op called {op.__name__}")
         self._ops[op.__name__] = op, getter
 
-    def announce(self, name: str, module: str) -> None:
-        """Say which module defines an op, so that it is imported only when that op is needed."""
-        if name not in self._ops:
-            self._announced.setdefault(name, module)
+    def defined(self) -> list[type]:
+        """The classes of the ops whose modules have been imported."""
+        return [op for op, _ in self._ops.values()]
 
     def register(self, op: str | type) -> NoReturn:
         raise TypeError(
@@ -81,23 +84,23 @@ class Reference:
 
     def names(self) -> list[str]:
         self._load_packs()
-        return sorted({*self._ops, *self._announced})
+        return sorted({*self._ops, *self._modules})
 
     def registered(self, op: str | type) -> None:
         """Nothing lies over the reference, so a program can run on it as on any `Registry`."""
 
     def __contains__(self, op: str | type) -> bool:
         name = _name_of(op)
-        if name not in self._ops and name not in self._announced:
+        if name not in self._ops and name not in self._modules:
             self._load_packs()
-        return name in self._ops or name in self._announced
+        return name in self._ops or name in self._modules
 
     def _entry(self, name: str) -> tuple[type, Getter]:
         if name not in self._ops:
             if name not in self:
                 raise UnknownOpError.of([name], self.names())
-            if name in self._announced:
-                importlib.import_module(self._announced[name])
+            if name in self._modules:
+                importlib.import_module(self._modules[name])
         return self._ops[name]
 
     def _load_packs(self) -> None:
@@ -108,7 +111,7 @@ class Reference:
                 return
             self._loaded = True  # set first: a pack may look an op up while it is imported
             try:
-                for pack in sorted(entry_points(group=PACKS), key=lambda pack: pack.name != "opvm"):
+                for pack in entry_points(group=PACKS):
                     _load(pack)
             except BaseException:
                 self._loaded = False

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from opvm import vm
 from opvm.tools.cli import main
-from opvm.tools.inputs import random_inputs
+from opvm.tools.programs.inputs import random_inputs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -71,6 +71,6 @@ def test_the_links_of_a_page_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_op_reference_is_current():
-    page = runpy.run_path(str(ROOT / "docs/generate_ops.py"))["page"]()
-    assert page == (ROOT / "docs/ops.md").read_text(encoding="utf-8"), "run docs/generate_ops.py"
+def test_the_generated_files_are_current():
+    for name, text in runpy.run_path(str(ROOT / "docs/generate_ops.py"))["FILES"].items():
+        assert text() == (ROOT / name).read_text(encoding="utf-8"), f"{name}: run docs/generate_ops.py"

@@ -38,7 +38,7 @@ class _Markers:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for test, note in getattr(report, "opvm_notes", ()):
             if self._tally is None:
-                from .testing.suite_tally import SuiteTally
+                from .harness.suite_tally import SuiteTally
 
                 self._tally = SuiteTally()
             self._tally.add(test, note)
@@ -65,7 +65,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker("opvm")
     if marker is None or "opvm_case" not in metafunc.fixturenames:
         return
-    from .testing import suite
+    from .harness import suite
 
     remotes = metafunc.config.stash.setdefault(_REMOTES, suite.Remotes())
     try:

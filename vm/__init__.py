@@ -3,11 +3,10 @@
 from .analysis.passes import optimize
 from .analysis.verifier import verify
 from .builder import Builder
-from .dispatch import intercept
+from .context import intercept, limits
 from .errors import FormatError, LimitError, ReferenceBug, require
 from .formats.checkpoint import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
-from .limits import limits
 from .primitive import Primitive, precise, register
 from .program import Program
 from .tracing.cell import Cell

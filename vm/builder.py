@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..registry import reference
+from .function import Call, Function, FunctionName, Local, Name, ParameterName
 from .names import Names
 from .primitive import Primitive
-from .program import Call, Function, FunctionName, Local, Name, ParameterName, Program
+from .program import Program
 from .values.tensor import Parameter, Tensor
 from .values.trees import leaves, mapped
 

@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from .values.unknown import UNKNOWN
-
 
 class Refusal(Exception):
     """A call is invalid. Only `require` and `refusal` make one, so no slip in a formula passes for it."""
@@ -43,6 +41,10 @@ class LimitError(InvalidValue):
     """A program asks for more than `limits` allows."""
 
 
+class Undecided(Exception):
+    """A rule needed a value that is not known before a run, so its result is not known either."""
+
+
 class GuardFailed(RuntimeError):
     """A traced program met data for which Python would have gone another way."""
 
@@ -54,8 +56,11 @@ def refusal(message: str, kind: type[Exception] = ValueError) -> Exception:
 
 def require(condition: Any, message: str, error: type[Exception] = ValueError) -> None:
     """Refuse the call unless `condition` holds. A condition on an open size passes."""
-    if condition is not UNKNOWN and not condition:
-        raise refusal(message, error)
+    try:
+        if not condition:
+            raise refusal(message, error)
+    except Undecided:
+        pass
 
 
 def checked_by(rule: Callable[..., Any], *args: Any) -> Any:

@@ -1,27 +1,30 @@
 """Runs a program: its calls in list order, on frames of its own."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..registry.registry import Reference, Registry
-from . import dispatch
+from .calls import dispatch
+from .calls.inputs import checked_inputs
+from .context import allowed, hooks
 from .errors import locate
-from .inputs import checked_inputs
-from .limits import allowed
+from .function import Deferred
 from .linker import Code, Step, link
 from .primitive import Primitive
-from .program import Deferred, Program
 from .values.closure import Closure
 from .values.storage import transaction
 from .values.tensor import Tensor, meta_of, snapshot
 from .values.trees import leaves, mapped
 
+if TYPE_CHECKING:
+    from .program import Program
+
 _CALLERS_SHOWN = 3
 
 
-def run(program: Program, inputs: Sequence[Any], registry: Registry | Reference) -> Any:
+def run(program: "Program", inputs: Sequence[Any], registry: Registry | Reference) -> Any:
     linked = link(program, registry, execute)
     inputs = checked_inputs(program.entry, inputs)
     cells = [*linked.cells, *(leaf for leaf in leaves(inputs) if isinstance(leaf, Tensor))]
@@ -31,7 +34,7 @@ def run(program: Program, inputs: Sequence[Any], registry: Registry | Reference)
 
 def execute(code: Code, args: Sequence[Any]) -> Any:
     """Call a function. A tail call takes the place of its caller, so a loop runs in constant memory."""
-    hooked = bool(dispatch.hooks.get())
+    hooked = bool(hooks.get())
     limits, calls = allowed(), len(code.steps)
     limits.check_calls(calls)
     callers: list[tuple[Code, list[Any], Any, Step]] = []

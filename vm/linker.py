@@ -2,29 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import attrs
 
 from ..registry.registry import Reference, Registry, UnknownOpError, reference
-from . import dispatch
+from .calls import dispatch
 from .errors import counted, locate
-from .primitive import Primitive
-from .program import (
-    Call,
-    Foreign,
-    Function,
-    FunctionName,
-    Local,
-    Name,
-    ParameterName,
-    Program,
-    Site,
-    cell_key,
-)
+from .function import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Site, cell_key
+from .primitive import Primitive, Structural
 from .values.tensor import Tensor
 from .values.trees import leaves, mapped
+
+if TYPE_CHECKING:
+    from .program import Program
 
 _DISCARD = -1  # the last slot of a frame takes the results that nothing uses
 
@@ -89,7 +81,7 @@ class Linked:
 _linked: "WeakKeyDictionary[Program, Linked]" = WeakKeyDictionary()
 
 
-def link(program: Program, registry: Registry | Reference, execute: Any) -> Linked:
+def link(program: "Program", registry: Registry | Reference, execute: Any) -> Linked:
     """The program made ready for `registry`. The work is kept until a getter that it uses changes."""
     linked = _linked.get(program)
     if (
@@ -113,7 +105,7 @@ def link(program: Program, registry: Registry | Reference, execute: Any) -> Link
     return linked
 
 
-def _require_known_ops(program: Program, registry: Registry | Reference) -> None:
+def _require_known_ops(program: "Program", registry: Registry | Reference) -> None:
     places: dict[str, str] = {}
     for op in program.primitives:
         if isinstance(op, Foreign) and not registry.registered(op.name):
@@ -198,10 +190,15 @@ def tail_call(function: Function) -> Call | None:
     # Exports follow a loop's recursive call with UpdateState and Depend; it is still a tail call.
     wanted = function.result
     for call in reversed(function.calls):
-        op = call.callee.name if isinstance(call.callee, Primitive) else None
-        is_wanted = isinstance(wanted, Local) and wanted.name == call.name
-        if is_wanted and op == "Depend" and call.args:
-            wanted = call.args[0]
-        elif is_wanted or op not in ("UpdateState", "Depend", "MakeTuple", "Load"):
+        op, is_wanted = call.callee, isinstance(wanted, Local) and wanted.name == call.name
+        if not (isinstance(op, Structural) and _only_orders(op, call)):
             return call if is_wanted else None
+        if is_wanted:
+            if not (op.waits_for and op.passes_on and call.args):
+                return call
+            wanted = call.args[0]
     return None
+
+
+def _only_orders(op: Structural, call: Call) -> bool:
+    return op.name == "Load" or not (op.io or any(map(op.access.reads, range(len(call.args)))))

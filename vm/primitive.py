@@ -1,5 +1,6 @@
-"""Primitive: what an op declares, and the door that every eager call goes through."""
+"""Primitive: what an op declares, and the entry point of an eager call."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
@@ -9,16 +10,18 @@ import numpy as np
 from typing_extensions import Self, dataclass_transform
 
 from ..registry import reference, vm_impl_registry
-from . import dispatch, kernel
-from .annotations import convert
-from .attributes import attribute_types, check_attributes
-from .errors import SLIPS, Refusal, blamed, checked_by
-from .signature import signature_of
+from .calls import dispatch, plans
+from .calls.access import Access, Argument
+from .calls.annotations import convert
+from .calls.attributes import attribute_types, check_attributes
+from .calls.contract import check_contract
+from .calls.signature import signature_of
+from .context import clock
+from .errors import SLIPS, Refusal, Undecided, blamed, checked_by
 from .values import streams
 from .values.dtypes import ALL, DTypes
-from .values.meta import UNKNOWN, Undecided
+from .values.meta import UNKNOWN
 from .values.monads import Monad
-from .values.observer import clock
 
 Class = TypeVar("Class", bound="type[Primitive]")
 
@@ -35,16 +38,22 @@ class Primitive:
     widens: bool = True
     """Whether floats reach `compute` widened. An op that only moves or compares them has no need."""
 
-    writes: tuple[int, ...] = ()
+    writes: tuple[Argument, ...] = ()
     """The arguments that it writes. `compute` returns their new values first, each an array or a Patch."""
-    returns: int | tuple[int, ...] | None = None
-    """The written cells that are its result. With None, the result is the rest of what `compute` returns."""
+    returns: Argument | tuple[Argument, ...] | None = None
+    """The written tensors that are its result. With None, that is the rest of what `compute` returns."""
+    passes_on: tuple[Argument, ...] = ()
+    """The arguments whose tensors may be in its result, unread, so that a write to one shows in the other."""
+    waits_for: tuple[Argument, ...] = ()
+    """The arguments that only order it."""
     views: bool = False
     """Whether its results are views of its first argument."""
     views_eagerly: bool = False
     """Whether they are views in an eager call, and values in a program, as in MindSpore's graphs."""
     io: bool = False
     random: bool = False
+    aliases: tuple[str, ...] = ()
+    """Other names that MindSpore has for the op. Each becomes a subclass."""
 
     _spelled = ""  # the attributes, as one string
 
@@ -72,7 +81,7 @@ class Primitive:
                 raise blamed(self.name, error) from None
         with np.errstate(all="ignore"):
             result = dispatch.call(None, self, args, dispatch.implementation(self, vm_impl_registry))
-        return kernel.as_views(self, args, result) if self.views_eagerly and not self.views else result
+        return plans.as_views(self, args, result) if self.views_eagerly and not self.views else result
 
     def result_type(self, *args: Any) -> Any:
         """Check a call on Tensors or MetaTensors, and give its result's type with nothing computed."""
@@ -84,7 +93,7 @@ class Primitive:
             raise blamed(self.name, error) from None
 
     def _result_type(self, args: Sequence[Any]) -> Any:
-        return kernel.inferred_type(self, args)
+        return plans.inferred_type(self, args)
 
     def operands(self, args: Sequence[Any]) -> Sequence[Any]:
         """`args` without the monads that follow them."""
@@ -94,8 +103,8 @@ class Primitive:
 
     def builtin(self, precise: bool = False) -> Callable[..., Any]:
         """The reference implementation, on Tensors."""
-        run = kernel.build(self, precise)
-        return (lambda *args: kernel.as_views(self, args, run(*args))) if self.views else run
+        run = plans.build(self, precise)
+        return (lambda *args: plans.as_views(self, args, run(*args))) if self.views else run
 
     @property
     def name(self) -> str:
@@ -112,6 +121,10 @@ class Primitive:
             return type(self), self._spelled
         # A constructor that is written by hand may keep anything, so such an op equals only itself.
         return type(self), vars(self).setdefault("_serial", next(clock))
+
+    @cached_property
+    def access(self) -> Access:
+        return Access.of(type(self), self.writes)
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -152,6 +165,8 @@ class Structural(Primitive):
 
     calls_back: bool = False
     """Whether it calls functions that it is given."""
+    picks: bool = False
+    """Whether its result is one of the arguments that it passes on, or an item of the only one."""
 
     def infer(self, *args: Any, **_: Any) -> Any:
         return self.compute(*args)
@@ -187,7 +202,12 @@ def family(op: Class) -> Class:
 def register(op: Class) -> Class:
     """Add an op to the reference, under the name of its class."""
     op = family(op)
+    check_contract(op, Primitive)
     reference.define(op, _getter)
+    for name in vars(op).get("aliases", ()):
+        body = {"__doc__": f"Another name for `{op.__name__}`.", "__module__": op.__module__}
+        setattr(sys.modules[op.__module__], name, alias := type(name, (op,), body))  # where pickle looks
+        reference.define(alias, _getter)
     return op
 
 

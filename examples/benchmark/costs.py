@@ -15,7 +15,8 @@ from typing import Any
 
 import attrs
 from large_calls import Growing, elements, factors
-from opvm.ops.base.op import Op, Sample
+from opvm.ops.base.case import Case
+from opvm.ops.base.op import Op
 from opvm.vm.values.trees import leaves, mapped
 
 REFUSALS = (TypeError, ValueError, IndexError, ArithmeticError)
@@ -63,11 +64,11 @@ def traced() -> Iterator[None]:
         tracemalloc.stop()
 
 
-def shown(sample: Sample) -> str:
+def shown(sample: Case) -> str:
     return f"{mapped(lambda leaf: list(leaf.shape) if hasattr(leaf, 'shape') else leaf, sample.args)!s:.90}"
 
 
-def measure(cls: type[Op], sample: Sample) -> Cost:
+def measure(cls: type[Op], sample: Case) -> Cost:
     op = cls(**sample.attributes)
     args = sample.tensors(op)
     values: list[Any] = [args]

@@ -12,8 +12,10 @@ from typing import Any
 
 import numpy as np
 from opvm import vm
-from opvm.ops.base.gradient import Gradient
-from opvm.ops.base.op import Op, Sample, call, draw_for, samples_of
+from opvm.ops.base.case import Case, call
+from opvm.ops.base.gradient import Gradient, pair
+from opvm.ops.base.op import Op
+from opvm.ops.base.sampling import draw_for, samples_of
 from opvm.vm.values.meta import is_known
 from opvm.vm.values.trees import leaves, mapped
 
@@ -22,7 +24,7 @@ SIZES = (200, 2_000, 20_000, 200_000)
 
 Slot = tuple[int, int | None]
 """A size in a call: the position of an array among its leaves with an axis, or that of ints with None."""
-Growing = Callable[[int], Sample]
+Growing = Callable[[int], Case]
 """A call for each factor by which it is stretched."""
 
 
@@ -55,7 +57,7 @@ WRITTEN_OUT: dict[str, Growing] = {
 """Calls for the ops whose samples cannot be stretched, or become too easy by it."""
 
 
-def parts_of(sample: Sample) -> tuple[Any, ...]:
+def parts_of(sample: Case) -> tuple[Any, ...]:
     return sample.args, tuple(sample.attributes.values())
 
 
@@ -65,7 +67,7 @@ def possible_sizes(leaf: Any) -> list[int]:
     return array.ravel().tolist() if array.dtype.kind == "i" and array.size <= 5 else []
 
 
-def slot_groups(sample: Sample) -> Iterator[tuple[int, frozenset[Slot]]]:
+def slot_groups(sample: Case) -> Iterator[tuple[int, frozenset[Slot]]]:
     """Sizes, each with a set of places where it stands and may have to grow together."""
     parts = list(leaves(parts_of(sample)))
     axes = {(i, axis): n for i, x in enumerate(parts) for axis, n in enumerate(getattr(x, "shape", ()))}
@@ -80,8 +82,8 @@ def slot_groups(sample: Sample) -> Iterator[tuple[int, frozenset[Slot]]]:
     yield from ((n, frozenset({slot})) for slot, n in ints)
 
 
-def stretched(sample: Sample, size: int, slots: frozenset[Slot]) -> Growing:
-    def grow(factor: int) -> Sample:
+def stretched(sample: Case, size: int, slots: frozenset[Slot]) -> Growing:
+    def grow(factor: int) -> Case:
         positions, rng = count(), np.random.default_rng(0)
 
         def stretch(leaf: Any) -> Any:
@@ -107,16 +109,16 @@ def main_dtype(cls: type[Op]) -> vm.DType:
 
 
 def differentiated(cls: type[Gradient], forward: Growing) -> Growing:
-    def grow(factor: int) -> Sample:
-        pair = cls.pair(forward(factor), draw_for(cls, main_dtype(cls), "plain"))
-        if pair is None:
+    def grow(factor: int) -> Case:
+        found = pair(cls, forward(factor), draw_for(cls, main_dtype(cls), "plain"))
+        if found is None:
             raise ValueError("this call has no gradient")
-        return pair[1]
+        return found[1]
 
     return grow
 
 
-def valid_samples(cls: type[Op]) -> list[Sample]:
+def valid_samples(cls: type[Op]) -> list[Case]:
     return [sample for sample in samples_of(cls, main_dtype(cls)) if not sample.why]
 
 
@@ -137,8 +139,8 @@ def larger(cls: type[Op]) -> Iterator[Growing]:
                 yield stretched(sample, size, slots)
 
 
-def lengthened(sample: Sample, positions: list[int]) -> Growing:
-    def grow(factor: int) -> Sample:
+def lengthened(sample: Case, positions: list[int]) -> Growing:
+    def grow(factor: int) -> Case:
         args = (arg * factor if i in positions else arg for i, arg in enumerate(sample.args))
         return call(*args, **sample.attributes)
 
@@ -158,7 +160,7 @@ def elements(values: Any) -> int:
     return sum(math.prod(x.shape) if isinstance(x, vm.Tensor | vm.MetaTensor) else 1 for x in leaves(values))
 
 
-def size_of(cls: type[Op], sample: Sample) -> int:
+def size_of(cls: type[Op], sample: Case) -> int:
     op = cls(**sample.attributes)
     args = sample.tensors(op)
     result = op.result_type(*args)

@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 from costs import Cost, costs, faults, shown, traced
 from large_calls import larger, longer
-from opvm.ops.base.op import Sample, call
+from opvm.ops.base.case import Case, call
 from opvm.registry import reference
 
 WORKING_MEMORY = 32e6  # bytes
@@ -122,7 +122,7 @@ def check_growth(names: list[str], calls: int) -> int:
     return len(set().union(*failed.values()))
 
 
-def bounded_calls() -> Iterator[tuple[str, Sample]]:
+def bounded_calls() -> Iterator[tuple[str, Case]]:
     """Calls whose working memory must stay far below the size of their data."""
     table, rows, some = (
         np.ones((1_000_000, 64), np.float16),

@@ -1,25 +1,6 @@
 """Ops that find where the largest or the smallest element is. NaN wins, and of equals the first."""
 
-import numpy as np
-
-from ..base import (
-    BOOL,
-    REALS,
-    Array,
-    Draw,
-    IndexType,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Shape,
-    axis_of,
-    call,
-    dtypes,
-    register,
-    replaced,
-    require,
-)
+from ..base import *
 
 
 def shape_without(x: MetaTensor, axis: int, keep: bool = False) -> Shape:
@@ -46,7 +27,7 @@ class Extreme(Op):
         return picked(x, search(np.atleast_1d(x), axis, keepdims=True), axis, keep)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
         raise NotImplementedError
 
     @classmethod
@@ -75,7 +56,7 @@ class Argmax(Extreme):
         return self.find(input_x, self.axis)[1]
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
         attributes = draw.choice({}, {"output_type": dtypes.int64})
         return call(x, **attributes) if axis == -1 else call(x, axis=axis, **attributes)
 
@@ -106,7 +87,7 @@ class ArgMaxWithValue(Extreme):
         return positions, values
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
         return call(x, axis=axis, keep_dims=draw.flag()) if axis else call(x)
 
 
@@ -129,7 +110,7 @@ class MaxDim(Extreme):
         return self.find(input, dim, keepdim)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
         return call(x, axis, *draw.choice((), (False,), (True,)))
 
 

@@ -1,26 +1,6 @@
 """Ops that move between matrices and a band of their diagonals, packed as the rows of an array."""
 
-from typing import Any, Literal
-
-import numpy as np
-
-from ..base import (
-    UNKNOWN,
-    Array,
-    Draw,
-    Ints,
-    MetaTensor,
-    Samples,
-    Shape,
-    call,
-    family,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_shape,
-    require_single,
-)
+from ..base import *
 from .diagonals import diagonal_length
 from .moving import Moving
 

@@ -1,30 +1,6 @@
 """Ops that move blocks of space into the channels or the batch, and back."""
 
-import math
-from typing import Annotated, Any
-
-import numpy as np
-
-from ..base import (
-    NOT_NEGATIVE,
-    POSITIVE,
-    Array,
-    Draw,
-    Ints,
-    MetaTensor,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    family,
-    must,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-)
+from ..base import *
 from .moving import Moving
 
 BlockSize = Annotated[int, must("be 2 or more", lambda size: size >= 2)]
@@ -134,7 +110,7 @@ class BatchBlocks(Moving):
         return range(1 - 2 * count, 0, 2), range(count)
 
     @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Sample:
+    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
         """A call whose padded space holds `counts` blocks."""
         raise NotImplementedError
 
@@ -187,7 +163,7 @@ class SpaceToBatchND(ToBatch):
         return self.block_shape, self.paddings
 
     @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Sample:
+    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
         space = [count * size - sum(pair) for count, size, pair in zip(counts, block, margins)]
         return call(draw((*batch, *space)), block_shape=block, paddings=margins)
 
@@ -205,7 +181,7 @@ class SpaceToBatch(ToBatch):
         return (self.block_size,) * 2, self.paddings
 
     @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Sample:
+    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
         size = max(*block, 2)
         (x,) = SpaceToBatchND.sample_call(draw, batch, counts, (size, size), margins).args
         return call(x, block_size=size, paddings=margins)
@@ -232,7 +208,7 @@ class BatchToSpaceNDV2(BatchBlocks):
         return blocks.reshape(batch, *inner, *space)[(..., *kept)]
 
     @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Sample:
+    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
         x = draw((batch[0] * math.prod(block), *batch[1:], *counts))
         return call(x, np.array(block, np.int32), np.array(margins, np.int32))
 
@@ -251,7 +227,7 @@ class BatchToSpaceND(BatchToSpaceNDV2):
         return super().compute(x, *self.blocking())
 
     @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Sample:
+    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
         return call(
             super().sample_call(draw, batch, counts, block, margins).args[0], block_shape=block, crops=margins
         )
@@ -273,7 +249,7 @@ class BatchToSpace(BatchToSpaceNDV2):
         return super().compute(x, *self.blocking())
 
     @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Sample:
+    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
         size = max(*block, 2)
         return call(
             super().sample_call(draw, batch, counts, (size, size), margins).args[0],

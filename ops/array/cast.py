@@ -1,32 +1,6 @@
 """Conversions: between dtypes, and between tensors and Python values."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    UNKNOWN,
-    UNSIGNED,
-    AnyArray,
-    Array,
-    Coefficient,
-    Draw,
-    DType,
-    MetaTensor,
-    Number,
-    Sample,
-    Samples,
-    Undecided,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_single,
-)
+from ..base import *
 from .moving import Moving
 
 
@@ -59,7 +33,7 @@ class Cast(Moving):
         return (is_half and result.tobytes() == cast(cast(x, dtypes.float32), to).tobytes()) or None
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         to = draw.choice(*ALL)
         return call(_convertible(draw, x, to), to)
 
@@ -89,7 +63,7 @@ class TypeAs(Cast):
         return cast(x, dtypes.dtype(other.dtype))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         x, to = super().sample(draw, x).args
         return call(x, draw.plain((2,), to))
 
@@ -98,7 +72,7 @@ class TypeAs(Cast):
 class ViewDtype(Moving):
     """The bytes of `x` read as `dtype`, little-endian. The last axis takes up a change of element size."""
 
-    ranks = (1, 4)
+    sample_ranks = (1, 4)
 
     def infer(self, x: MetaTensor, dtype: DType) -> MetaTensor:
         if dtype.itemsize == x.dtype.itemsize:
@@ -113,7 +87,7 @@ class ViewDtype(Moving):
         return cast(y, dtype)  # numpy's bools must be the bytes 0 and 1
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(draw((*x.shape[:-1], 8 * x.shape[-1])), draw.choice(*dtypes.INTS))
 
     @classmethod

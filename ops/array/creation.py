@@ -1,38 +1,6 @@
 """Ops that make a tensor of one value, or of two in a pattern."""
 
-from typing import Annotated, Any
-
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    FLOATS,
-    INTS,
-    NOT_NEGATIVE,
-    UNKNOWN,
-    Array,
-    Coefficient,
-    Count,
-    Draw,
-    DType,
-    Indices,
-    Ints,
-    MetaTensor,
-    Number,
-    Role,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    axis_of,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_single,
-)
+from ..base import *
 from .moving import Moving
 
 Size = Annotated[Ints, NOT_NEGATIVE]
@@ -210,7 +178,7 @@ class ZerosLikeExt(ZerosLike):
         return _full(x.shape, self.value, dtype or x.dtype)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.choice(None, dtypes.int32, dtypes.float32))
 
 
@@ -233,7 +201,7 @@ class FullLike(Moving):
         return _full(x.shape, fill_value, dtype or x.dtype)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.number(), draw.choice(None, dtypes.int32, dtypes.float32))
 
 
@@ -245,7 +213,7 @@ class Fills(FullLike):
         return _full(x.shape, value, x.dtype)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.number())
 
 

@@ -1,30 +1,6 @@
 """Ops that read, build or fill one diagonal."""
 
-import math
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    UNKNOWN,
-    Array,
-    Draw,
-    MetaTensor,
-    Number,
-    Patch,
-    Sample,
-    Samples,
-    axes_of,
-    call,
-    cast,
-    dtypes,
-    fits,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-)
+from ..base import *
 from .moving import Moving
 
 
@@ -98,7 +74,7 @@ class DiagExt(Moving):
 class DiagonalReading(Moving):
     """Takes a diagonal of the matrices in two axes. A subclass says in `taking` how those are given."""
 
-    ranks = (2, 5)
+    sample_ranks = (2, 5)
 
     def infer(self, x: MetaTensor, offset: int, dim1: int, dim2: int) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -107,11 +83,11 @@ class DiagonalReading(Moving):
         return x.like((*rest, diagonal_length(x.shape[first], x.shape[second], offset)))
 
     @classmethod
-    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Sample:
+    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Case:
         return call(x, offset, dim1, dim2)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dim1, dim2 = (axis - x.ndim * draw.flag() for axis in draw.rng.permutation(x.ndim)[:2].tolist())
         return cls.taking(x, draw.choice(-2, -1, 0, 0, 1, 2), dim1, dim2)
 
@@ -137,7 +113,7 @@ class Diagonal(DiagonalReading):
         return _diagonal(x, self.offset, self.dim1, self.dim2)
 
     @classmethod
-    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Sample:
+    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Case:
         return call(x, offset=offset, dim1=dim1, dim2=dim2)
 
 
@@ -166,7 +142,7 @@ class DiagonalFilling(Moving):
         return np.divmod(np.arange(0, x.size, x.shape[1] + 1), max(x.shape[1], 1))
 
     @classmethod
-    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Sample:
+    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Case:
         return call(x, fill_value, wrap)
 
     @classmethod
@@ -198,7 +174,7 @@ class FillDiagonal(DiagonalFilling):
         return y
 
     @classmethod
-    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Sample:
+    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Case:
         return call(x, fill_value=fill_value, wrap=wrap)
 
 
@@ -206,8 +182,8 @@ class FillDiagonal(DiagonalFilling):
 class InplaceFillDiagonal(DiagonalFilling):
     """`FillDiagonal`, written to `x`."""
 
-    writes = (0,)
-    returns = 0
+    writes = ("x",)
+    returns = "x"
 
     def compute(self, x: Array, fill_value: Number, wrap: bool = False) -> Patch:
         return Patch(self.positions(x, wrap), np.array(fill_value))

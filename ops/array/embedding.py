@@ -1,31 +1,6 @@
 """Ops that look rows up in a table."""
 
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Count,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    Op,
-    Patch,
-    Sample,
-    Samples,
-    call,
-    cast_like,
-    in_range,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-    widened,
-)
+from ..base import *
 from ..math.norms import norm
 from .indexing import Places
 
@@ -71,7 +46,7 @@ class Embedding(Op):
 
     dtypes = FLOATS
     widens = False
-    writes = (1,)
+    writes = ("weight",)
 
     def infer(
         self, indices: MetaTensor, weight: MetaTensor, padding_idx: int | None, *_: object
@@ -116,7 +91,7 @@ class EmbeddingDenseBackward(Gradient):
     """
 
     of = Embedding
-    wrt = (1,)
+    wrt = ("weight",)
 
     def infer(
         self, grad: MetaTensor, indices: MetaTensor, rows: int, padding_idx: int | None, _: bool
@@ -143,7 +118,7 @@ class EmbeddingDenseBackward(Gradient):
         return table
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         indices, weight, *options = forward.args
         return call(forward.dy, indices, len(weight)) if options == [None, None, 2.0, False] else None
 

@@ -1,33 +1,6 @@
 """Ops that read a tensor at the places that indices name."""
 
-import math
-
-import numpy as np
-
-from ..base import (
-    INTS,
-    NUMBERS,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    axis_of,
-    call,
-    fits,
-    in_range,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .index_samples import shapes_and_axes, some_coordinates, some_elements, some_positions, some_subscripts
 from .indexing import Places, Subscripts, require_elements, shape_at_coordinates, shape_at_subscripts
 
@@ -183,7 +156,7 @@ class GatherDGradV2(Gradient):
         return Places.elements(x.shape, dim, index).summed(dout)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(*forward.args, forward.dy)
 
     @classmethod

@@ -1,23 +1,6 @@
 """Ops that leave every element in its place."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    AnyArray,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    call,
-    refused,
-    register,
-    require,
-)
+from ..base import *
 from .moving import Moving
 
 
@@ -84,7 +67,7 @@ class IdentityN(Moving):
         return tensors
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call([x, *(draw(draw.shape(rank)) for rank in range(draw.integer(0, 2)))])
 
 

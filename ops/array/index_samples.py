@@ -1,11 +1,6 @@
-"""Sample indices, in each of the forms that `Places` takes. They repeat unless `unique`."""
+"""Case indices, in each of the forms that `Places` takes. They repeat unless `unique`."""
 
-import math
-from collections.abc import Iterator
-
-import numpy as np
-
-from ..base import Array, Draw, Shape, replaced
+from ..base import *
 from .indexing import WHOLE_AXIS
 
 

@@ -3,34 +3,11 @@
 Gathering, scattering, segments and sparse tensors are all built on `Places`.
 """
 
-import math
-from collections.abc import Collection, Iterator, Sequence
-from typing import Annotated, Any
+from collections.abc import Collection
 
-import attrs
-import numpy as np
 from numpy.typing import NDArray
 
-from ...vm.limits import allowed
-from ..base import (
-    BOOL,
-    INTS,
-    UNKNOWN,
-    Array,
-    MetaTensor,
-    Patch,
-    Role,
-    Shape,
-    axis_of,
-    broadcast,
-    cast_like,
-    fits,
-    in_range,
-    require,
-    require_min_rank,
-    require_rank,
-    widened,
-)
+from ..base import *
 
 Subscripts = tuple[Annotated[NDArray[Any], Role(BOOL + INTS)], ...]
 """The tensors in `x[a, b, ...]`. Those of bool and uint8 are masks."""

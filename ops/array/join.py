@@ -1,30 +1,8 @@
 """Ops that join tensors into one."""
 
-from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
-import numpy as np
-
-from ..base import (
-    SIGNED,
-    UNKNOWN,
-    Array,
-    Draw,
-    MetaTensor,
-    Sample,
-    Samples,
-    Shape,
-    axis_of,
-    call,
-    dtypes,
-    fits,
-    refused,
-    register,
-    replaced,
-    require,
-    require_rank,
-)
+from ..base import *
 from .moving import Moving
 
 Tensors = tuple[MetaTensor, ...]
@@ -64,7 +42,7 @@ class Concat(Moving):
 
     axis: int = 0
 
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(self, tensors: Tensors) -> MetaTensor:
         shape = _common([x.shape for x in tensors], self.axis)
@@ -74,7 +52,7 @@ class Concat(Moving):
         return np.concatenate(tensors, self.axis)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         axis = draw.axis(x.ndim)
         return call(_parts(draw, x, axis), axis=axis)
 
@@ -99,7 +77,7 @@ class SequenceConcat(Concat):
 class ParallelConcat(Moving):
     """`tensors`, which have one shape with a first size of 1, one after the other along that axis."""
 
-    ranks = (0, 4)
+    sample_ranks = (0, 4)
 
     def infer(self, tensors: Tensors) -> MetaTensor:
         shape = _common([x.shape for x in tensors])
@@ -110,7 +88,7 @@ class ParallelConcat(Moving):
         return np.concatenate(tensors)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call([draw((1, *x.shape)) for _ in range(draw.integer(1, 4))])
 
 
@@ -121,7 +99,7 @@ class ConcatOffset(Moving):
     N: int = 2
     axis: int = 0
 
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(self, tensors: Tensors) -> MetaTensor:
         return MetaTensor(dtypes.int64, (len(tensors), len(_common([x.shape for x in tensors], self.axis))))
@@ -130,7 +108,7 @@ class ConcatOffset(Moving):
         return _offsets([x.shape for x in tensors], self.axis)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         axis = draw.axis(x.ndim)
         parts = _parts(draw, x, axis)
         return call(tuple(parts), N=len(parts), axis=axis)
@@ -167,7 +145,7 @@ class ConcatOffsetV1(Moving):
 class Stacking(Moving):
     """Joins tensors of one shape along a new axis."""
 
-    ranks = (0, 4)
+    sample_ranks = (0, 4)
     axis_name = "axis"
 
     def infer(self, tensors: Tensors) -> MetaTensor:
@@ -179,7 +157,7 @@ class Stacking(Moving):
         return np.stack(tensors, getattr(self, self.axis_name))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         others = [draw(x.shape) for _ in range(draw.integer(0, 3))]
         return call([x, *others], **{cls.axis_name: draw.axis(x.ndim + 1)})
 

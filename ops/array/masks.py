@@ -1,35 +1,6 @@
 """Ops that choose elements by a mask, and that find the elements that are not zero."""
 
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    NUMBERS,
-    UNKNOWN,
-    Array,
-    Coefficient,
-    Draw,
-    Forward,
-    Gradient,
-    Ints,
-    Mask,
-    MetaTensor,
-    Op,
-    Operand,
-    Sample,
-    Samples,
-    WritesFirst,
-    axes_of,
-    broadcast,
-    call,
-    cast_like,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_broadcasts_to,
-    require_rank,
-)
+from ..base import *
 
 
 @register
@@ -187,7 +158,7 @@ class MaskedSelectGrad(Gradient):
         return result
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         x, mask = forward.args
         return call(x, mask, forward.dy) if np.broadcast_shapes(x.shape, mask.shape) == x.shape else None
 
@@ -219,7 +190,6 @@ class NonZero(Op):
         for shape in draw.shapes(min_rank=1):
             yield call(_with_zeros(draw, shape))
         yield call(np.zeros_like(draw((2, 3))))
-        yield refused("None is not a tensor", None)
 
 
 def _with_zeros(draw: Draw, shape: tuple[int, ...]) -> Array:

@@ -1,39 +1,6 @@
 """Ops that extend a tensor at its edges, and their gradients."""
 
-import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
-
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    NOT_NEGATIVE,
-    NUMBERS,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    Ints,
-    MetaTensor,
-    Number,
-    Op,
-    Operand,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-    require_single,
-)
+from ..base import *
 
 Widths = Sequence[tuple[int, ...]]
 """The amounts before and after each axis. A negative amount cuts."""
@@ -250,7 +217,7 @@ class PadV3Grad(Gradient):
         return _gathered_back(dy, widths, _numpy_mode(self.mode))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         return None if forward.op.mode == "constant" else super().from_forward(forward)
 
 

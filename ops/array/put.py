@@ -1,27 +1,6 @@
 """Ops that assign to subscripts, or add to them: the inverse of `Index` and `Take`."""
 
-from typing import Literal
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    Array,
-    Coefficient,
-    Draw,
-    Indices,
-    MetaTensor,
-    Patch,
-    Samples,
-    WritesFirst,
-    call,
-    cast_like,
-    in_range,
-    refused,
-    register,
-    require,
-    require_broadcasts_to,
-)
+from ..base import *
 from .index_samples import some_subscripts
 from .indexing import Places, Subscripts, shape_at_subscripts
 from .scatter import Scattering

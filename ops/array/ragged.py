@@ -1,8 +1,6 @@
 """Batches whose items differ in size."""
 
-import numpy as np
-
-from ..base import Array
+from ..base import *
 
 
 def size_classes(first: Array, second: Array) -> list[Array]:

@@ -1,38 +1,6 @@
 """Ops that make evenly spaced numbers."""
 
-import math
-from typing import Any
-
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    FLOATS,
-    INDEX_DTYPES,
-    INEXACT,
-    REALS,
-    SIGNED,
-    UNKNOWN,
-    Array,
-    Count,
-    Draw,
-    DType,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Samples,
-    Undecided,
-    broadcast,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_dtype,
-    require_rank,
-    require_single,
-)
+from ..base import *
 
 Real = int | float
 

@@ -1,36 +1,8 @@
 """Ops that repeat elements: broadcasting, tiling and grids."""
 
-import math
 from itertools import zip_longest
-from typing import Annotated, Any, Literal
 
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    UNKNOWN,
-    AnyArray,
-    Array,
-    Codes,
-    Count,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    refused,
-    register,
-    replaced,
-    require,
-    require_broadcasts_to,
-    require_min_rank,
-    require_rank,
-)
+from ..base import *
 from .moving import Moving
 from .reshape import OpenSizes
 
@@ -61,7 +33,7 @@ class Broadcasting(Moving):
         return np.broadcast_to(x, _stretched(x, shape) if -1 in shape else shape)
 
     @classmethod
-    def to(cls, x: Array, shape: Shape) -> Sample:
+    def to(cls, x: Array, shape: Shape) -> Case:
         return call(x, shape)
 
     @classmethod
@@ -88,7 +60,7 @@ class BroadcastTo(Broadcasting):
         return super().compute(x, self.shape)
 
     @classmethod
-    def to(cls, x: Array, shape: Shape) -> Sample:
+    def to(cls, x: Array, shape: Shape) -> Case:
         return call(x, shape=shape)
 
 
@@ -109,7 +81,7 @@ class Expand(Broadcasting):
     """`BroadcastTo`, with `shape` in a tensor."""
 
     @classmethod
-    def to(cls, x: Array, shape: Shape) -> Sample:
+    def to(cls, x: Array, shape: Shape) -> Case:
         return call(x, np.array(shape, np.int32))
 
 
@@ -126,7 +98,7 @@ class ExpandAs(Broadcasting):
         return np.broadcast_to(x, other.shape)
 
     @classmethod
-    def to(cls, x: Array, shape: Shape) -> Sample:
+    def to(cls, x: Array, shape: Shape) -> Case:
         return call(x, np.zeros(_stretched(x, shape) if -1 in shape else shape, x.dtype))
 
 
@@ -143,7 +115,7 @@ def _tiled(x: Array, counts: Shape) -> Array:
 class Tile(Moving):
     """`dims[i]` copies of `x` along each axis `i`. The shorter of `dims` and the shape gets 1s in front."""
 
-    ranks = (0, 4)
+    sample_ranks = (0, 4)
 
     def infer(self, x: MetaTensor, dims: Shape) -> MetaTensor:
         return x.like(_tiled_shape(x.shape, dims))
@@ -152,7 +124,7 @@ class Tile(Moving):
         return _tiled(x, dims)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.shape(draw.integer(0, 4), draw.choice(0, 1, 1, 1), 3))
 
     @classmethod
@@ -172,7 +144,7 @@ class Repeat(Tile):
         return _tiled(x, repeats)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.shape(x.ndim + draw.flag(), 1, 3))
 
 
@@ -183,7 +155,7 @@ class RepeatInterleaveInt(Moving):
     `output_size`, if given, must be the size that results.
     """
 
-    ranks = (1, 4)
+    sample_ranks = (1, 4)
 
     def infer(self, x: MetaTensor, repeats: int, dim: int | None, output_size: int | None) -> MetaTensor:
         shape, dim = ((x.size,), 0) if dim is None else (x.shape or (1,), dim)
@@ -198,7 +170,7 @@ class RepeatInterleaveInt(Moving):
         return np.repeat(x, repeats, dim)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dim, repeats = draw.axis(x.ndim), draw.integer(1, 3)
         return call(x, repeats, *(dim, x.shape[dim] * repeats)[: draw.integer(0, 2)])
 
@@ -227,7 +199,7 @@ class RepeatInterleaveTensor(RepeatInterleaveInt):
         return np.repeat(x, repeats, dim)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dim = draw.choice(None, draw.axis(x.ndim), draw.axis(x.ndim))
         count = x.size if dim is None else x.shape[dim]
         return call(x, draw.indices((draw.choice(1, count, count),), 4), dim)
@@ -260,7 +232,7 @@ class RepeatInterleaveGrad(Gradient):
         return np.moveaxis(dx, 0, dim)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         _, repeats, dim, _ = forward.args
         return None if dim is None or not repeats.any() else call(forward.dy, repeats, dim)
 

@@ -1,31 +1,6 @@
 """Ops that give the same elements, in the same order, another shape."""
 
-import math
-from typing import Annotated, Any
-
-from ..base import (
-    ALL,
-    UNKNOWN,
-    AnyArray,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    Ints,
-    MetaTensor,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    axis_of,
-    call,
-    must,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-)
+from ..base import *
 from .moving import Moving
 
 OpenSizes = Annotated[tuple[int, ...], must("have no entry below -1", lambda size: size >= -1)]
@@ -65,7 +40,7 @@ class Reshape(Reshaping):
         return x.reshape(shape if x.size else self.new_shape(x, shape))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         cut = draw.integer(0, x.ndim)
         sizes = draw.rng.permutation([math.prod(x.shape[:cut]), *x.shape[cut:]]).tolist()
         if x.size and draw.flag():
@@ -94,7 +69,7 @@ class ViewAs(Reshape):
         return x.reshape(other.shape)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.mask((1, *x.shape[::-1])))
 
     @classmethod
@@ -107,7 +82,7 @@ class Flatten(Reshaping):
     """`x` as a matrix with a row for each index of its first axis."""
 
     views_eagerly = False
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def new_shape(self, x: Array) -> Shape:
         require_min_rank(1, x=x)
@@ -133,7 +108,7 @@ class FlattenGrad(Gradient):
         return dy.reshape(x_shape)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, forward.args[0].shape)
 
 
@@ -150,7 +125,7 @@ class FlattenExt(Reshaping):
         return x.reshape(self.new_shape(x, start_dim, end_dim))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dims = sorted((draw.axis(x.ndim), draw.axis(x.ndim)), key=lambda dim: axis_of(dim, x.ndim))
         return call(x, *dims[: draw.choice(0, 1, 2, 2)])
 
@@ -173,7 +148,7 @@ class ExpandDims(Reshaping):
         return x.reshape(self.new_shape(x, axis))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.axis(x.ndim + 1))
 
     @classmethod
@@ -205,7 +180,7 @@ class Squeeze(Reshaping):
         return x.reshape(self.new_shape(x))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         x = x.reshape(draw.rng.permutation([*x.shape[:3], 1, 1, math.prod(x.shape[3:])]))
         return call(x, axis=draw.choice((), draw.axis(x.ndim), draw.axes(x.ndim)))
 

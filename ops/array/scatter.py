@@ -1,30 +1,6 @@
 """Ops that update the rows of a tensor, or the places at given coordinates."""
 
-import attrs
-import numpy as np
-
-from ..base import (
-    ALL,
-    NUMBERS,
-    REALS,
-    Array,
-    Draw,
-    Indices,
-    MetaTensor,
-    Op,
-    Patch,
-    Promoted,
-    Samples,
-    Shape,
-    Sizes,
-    WritesFirst,
-    call,
-    family,
-    refused,
-    register,
-    require_min_rank,
-    require_shape,
-)
+from ..base import *
 from .index_samples import shapes_and_axes, some_coordinates, some_positions
 from .indexing import Places, shape_at_coordinates
 

@@ -1,31 +1,6 @@
 """Ops that update single elements, each named by its position along one axis: the inverse of `GatherD`."""
 
-from typing import Annotated, Any, Literal
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    Array,
-    Codes,
-    Coefficient,
-    Draw,
-    Indices,
-    MetaTensor,
-    Patch,
-    Sample,
-    Samples,
-    Shape,
-    WritesFirst,
-    call,
-    cast_like,
-    family,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .index_samples import shapes_and_axes, some_elements
 from .indexing import Places, require_elements
 from .scatter import Scattering
@@ -64,7 +39,7 @@ class ElementScatter(Scattering):
         yield cls.sample_past_the_end(draw)
 
     @classmethod
-    def sample_past_the_end(cls, draw: Draw) -> Sample:
+    def sample_past_the_end(cls, draw: Draw) -> Case:
         return refused("an index is out of range", draw((3,)), np.array([3]), draw((1,)))
 
 
@@ -92,7 +67,7 @@ class TensorScatterElements(ElementScatter):
         return self.scatter(data, Places.subscripts(data.shape, positions), updates[inside])
 
     @classmethod
-    def sample_past_the_end(cls, draw: Draw) -> Sample:
+    def sample_past_the_end(cls, draw: Draw) -> Case:
         return call(draw((3,)), np.array([0, 3, 2]), draw((3,)))
 
     @classmethod

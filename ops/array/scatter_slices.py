@@ -1,36 +1,6 @@
 """Ops that update whole slices along one axis: the inverse of `IndexSelect`."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    Array,
-    Coefficient,
-    Draw,
-    Indices,
-    Ints,
-    MetaTensor,
-    Number,
-    Operand,
-    Patch,
-    Sample,
-    Samples,
-    WritesFirst,
-    axis_of,
-    call,
-    cast_like,
-    family,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-    widened,
-)
+from ..base import *
 from .index_samples import shapes_and_axes, some_positions
 from .indexing import Places
 from .scatter import Scattering
@@ -52,7 +22,7 @@ class SliceScatter(Scattering):
         return self.scatter(x, Places.slices(x.shape, axis, np.array(index, np.int64).ravel()), updates)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
         return call(x, axis, index, updates)
 
     @classmethod
@@ -80,7 +50,7 @@ class InplaceIndexAdd(WritesFirst, SliceScatter):
         return self.update(var, self.axis, indices, updates)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
         return call(x, index, updates, axis=axis)
 
 
@@ -112,7 +82,7 @@ class IndexAddExt(SliceScatter):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
         return call(x, axis, index, updates, *draw.choice((), (draw.number(),)))
 
 
@@ -148,7 +118,7 @@ class InplaceUpdateV2(SliceScatter):
         return self.update(x, 0, indices, v)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
         return call(x, _as_ints(index), updates)
 
 
@@ -174,7 +144,7 @@ class FixedRowScatter(SliceScatter):
         return self.update(x, 0, self.indices, v)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
         return call(x, updates, indices=_as_ints(index))
 
 

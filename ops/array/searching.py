@@ -1,34 +1,8 @@
 """Ops that find where values belong in a sorted sequence. NaN counts as the largest value."""
 
 import itertools
-import math
 
-import numpy as np
-
-from ..base import (
-    REALS,
-    Array,
-    Draw,
-    IndexType,
-    Indices,
-    MetaTensor,
-    Op,
-    Operand,
-    Promoted,
-    Samples,
-    Shape,
-    call,
-    dtypes,
-    fits,
-    in_range,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-    widened,
-)
+from ..base import *
 from .sorting import precedes
 
 

@@ -1,36 +1,6 @@
 """Ops that fold the rows of a tensor that have the same segment id."""
 
-import math
-
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    FLOATS,
-    INEXACT,
-    NUMBERS,
-    REALS,
-    UNKNOWN,
-    Array,
-    Count,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    call,
-    in_range,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-    widened,
-)
+from ..base import *
 from .indexing import Places, summed_rows
 
 
@@ -280,7 +250,7 @@ class SparseSegmentGradient(Gradient):
         return summed_rows(shares, ids, indices, output_dim0)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, indices, segment_ids = forward.args
         return call(forward.dy, indices.astype(np.int32), segment_ids.astype(np.int32), np.int32(len(x)))
 

@@ -1,24 +1,6 @@
 """Ops that tell the type of a tensor, and ops that calculate with shapes."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    UNKNOWN,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    Sizes,
-    broadcast,
-    call,
-    dtypes,
-    refused,
-    register,
-    require,
-)
+from ..base import *  # pyright: ignore[reportAssignmentType]  # two ops here are called Shape and DType
 from .moving import Moving
 
 

@@ -1,32 +1,6 @@
 """Ops that take a box out of a tensor, or a range or one position along an axis."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    UNKNOWN,
-    Array,
-    Count,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    axis_of,
-    call,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-    require_shape,
-)
+from ..base import *
 from .moving import Moving, along, filled_axis
 from .reshape import OpenSizes
 from .strided_slice import indexed_shape
@@ -52,7 +26,7 @@ class Slice(Moving):
     """The box of `x` that starts at `begin` and has shape `size`, in which -1 reaches to the end."""
 
     views_eagerly = True
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor, begin: Shape, size: Shape) -> MetaTensor:
         return x.like(_box_shape(x.shape, begin, size))
@@ -61,7 +35,7 @@ class Slice(Moving):
         return x[_box(begin, size)]
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         begin = tuple(draw.integer(0, extent // 2) for extent in x.shape)
         rest = [extent - start for extent, start in zip(x.shape, begin)]
         return call(x, begin, tuple(draw.choice(-1, n, draw.integer(min(n, 1), n)) for n in rest))
@@ -90,7 +64,7 @@ class SliceGrad(Gradient):
         return dx
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, begin, _ = forward.args
         return call(forward.dy, x, begin, forward.dy.shape)  # MindSpore's kernel takes no -1
 
@@ -104,7 +78,7 @@ class AxisSlicing(Moving):
     """Indexes the axis `dim`. A subclass draws the arguments that follow it in `sample_range`."""
 
     views_eagerly = True
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def indexed(self, x: MetaTensor, dim: int, item: Any) -> MetaTensor:
         require_min_rank(1, x=x)
@@ -115,7 +89,7 @@ class AxisSlicing(Moving):
         raise NotImplementedError
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dim = filled_axis(draw, x)
         return call(x, dim, *cls.sample_range(draw, x.shape[dim]))
 
@@ -210,7 +184,7 @@ class SelectView(SelectExtView):
         return x[along(dim, index)]
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         x, dim, index = super().sample(draw, x).args
         return call(x, index % x.shape[dim], dim % x.ndim)
 
@@ -220,7 +194,7 @@ class AsStrided(Moving):
     """A tensor of shape `size`, whose element `i` is the flattened `x` at `storage_offset + i @ stride`."""
 
     views_eagerly = True
-    ranks = (1, 4)
+    sample_ranks = (1, 4)
 
     def infer(self, x: MetaTensor, size: Shape, stride: Shape, storage_offset: int) -> MetaTensor:
         require(len(size) == len(stride), f"`size` {size} and `stride` {stride} must have one length")
@@ -238,7 +212,7 @@ class AsStrided(Moving):
         return x.reshape(-1)[sum(offsets, storage_offset)]
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         stride, offset = draw.shape(x.ndim, 0, 3), draw.integer(0, 2)
         extent = offset + sum(count * step for count, step in zip(x.shape, stride)) + 1
         return call(draw((extent,)), x.shape, stride, offset)

@@ -1,28 +1,6 @@
 """Ops that put elements in order. NaN counts as the largest value, and equals keep their order."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    BOOL,
-    REALS,
-    Array,
-    Count,
-    Draw,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Samples,
-    axis_of,
-    call,
-    dtypes,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-)
+from ..base import *
 from .argmax import picked, shape_without
 from .index_samples import shapes_and_axes
 

@@ -1,32 +1,8 @@
 """Ops on sparse tensors, each given as coordinates, the values there, and a shape."""
 
 import itertools
-import math
 
-import attrs
-import numpy as np
-
-from ..base import (
-    NUMBERS,
-    UNKNOWN,
-    Array,
-    Draw,
-    Indices,
-    MetaTensor,
-    Op,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    dtypes,
-    in_range,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-    widened,
-)
+from ..base import *
 from .indexing import Places, summed_rows
 from .ragged import size_classes
 
@@ -69,9 +45,11 @@ class SparseTensorDenseAdd(Op):
 
     dtypes = NUMBERS
 
-    def infer(self, indices: MetaTensor, values: MetaTensor, shape: Shape, x2: MetaTensor) -> MetaTensor:
-        _require_sparse(indices, values, len(shape))
-        require_shape(shape, x2=x2)
+    def infer(
+        self, x1_indices: MetaTensor, x1_values: MetaTensor, x1_shape: Shape, x2: MetaTensor
+    ) -> MetaTensor:
+        _require_sparse(x1_indices, x1_values, len(x1_shape))
+        require_shape(x1_shape, x2=x2)
         return x2
 
     def compute(self, x1_indices: Indices, x1_values: Array, x1_shape: Sizes, x2: Array) -> Array:

@@ -1,28 +1,8 @@
 """Ops that cut a tensor into parts along one axis."""
 
-from collections.abc import Sequence
 from itertools import accumulate
-from typing import Any
 
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    Array,
-    Draw,
-    MetaTensor,
-    PositiveInt,
-    Sample,
-    Samples,
-    Sizes,
-    axis_of,
-    call,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-)
+from ..base import *
 from .moving import Moving, along, filled_axis
 from .reshape import OpenSizes
 
@@ -53,7 +33,7 @@ class Splitting(Moving):
     """A subclass writes `cuts`, which serves `infer` and `compute` alike."""
 
     views_eagerly = True
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def cuts(self, x: Any, *args: Any, **_: Any) -> tuple[int, Sequence[int]]:
         """The axis, and the size of each part along it."""
@@ -86,7 +66,7 @@ class Split(Splitting):
         return self.parts(x)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         axis, count = draw.axis(x.ndim), draw.integer(1, 3)
         return call(draw(replaced(x.shape, axis, x.shape[axis] * count)), axis=axis, output_num=count)
 
@@ -117,7 +97,7 @@ class SplitV(Splitting):
         return self.parts(x)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         axis = filled_axis(draw, x)
         sizes = tuple(size for size in _partition(draw, x.shape[axis]) if size)
         sizes = replaced(sizes, draw.axis(len(sizes)), -1) if draw.flag() else sizes
@@ -139,7 +119,7 @@ class SplitTensor(Splitting):
         return self.parts(x, split_size, dim)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dim = filled_axis(draw, x)
         return call(x, draw.integer(1, 4) + x.shape[dim] // 8, dim)
 
@@ -186,7 +166,7 @@ class SplitWithSize(Splitting):
         return self.parts(x, split_size, dim)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dim = draw.axis(x.ndim)
         return call(x, _partition(draw, x.shape[dim]), dim)
 
@@ -215,7 +195,7 @@ class Unpack(Moving):
     axis: int = 0
 
     views_eagerly = True
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
         return _layers(x, self.axis)
@@ -224,7 +204,7 @@ class Unpack(Moving):
         return tuple(np.moveaxis(x, self.axis, 0))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, axis=draw.axis(x.ndim))
 
     @classmethod
@@ -254,7 +234,7 @@ class UnstackExtView(Moving):
     """`Unstack` along `dim`, as views."""
 
     views = True
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor, dim: int) -> tuple[MetaTensor, ...]:
         return _layers(x, dim)
@@ -263,5 +243,5 @@ class UnstackExtView(Moving):
         return tuple(np.moveaxis(x, dim, 0))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, filled_axis(draw, x))

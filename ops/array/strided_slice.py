@@ -1,29 +1,6 @@
 """Python's basic indexing, spelled as three vectors and five bit masks."""
 
-from typing import Annotated, Any
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    NOT_ZERO,
-    UNKNOWN,
-    Array,
-    Count,
-    Draw,
-    Gradient,
-    MetaTensor,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    family,
-    refused,
-    register,
-    require,
-    require_shape,
-)
+from ..base import *
 from .moving import Moving
 
 Bounds = tuple[int, ...]
@@ -100,7 +77,7 @@ class StridedSlice(Masked):
     """
 
     views_eagerly = True
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor, begin: Bounds, end: Bounds, strides: Bounds) -> MetaTensor:
         return x.like(indexed_shape(x.shape, self.index(begin, end, strides)))
@@ -109,7 +86,7 @@ class StridedSlice(Masked):
         return x[self.index(begin, end, strides)]
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         items: list[tuple[Any, ...]] = []  # each: a mask, a begin, an end and a stride
         for size in x.shape:
             stride = draw.choice(1, 1, 2, 3, -1, -2)
@@ -171,7 +148,7 @@ class StridedSliceGrad(Gradient, Masked):
 class TensorCopySlices(Moving):
     """A copy of `x` with `value` in the place of `x[begin[0]:end[0]:strides[0], ...]`."""
 
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(
         self, x: MetaTensor, value: MetaTensor, begin: Bounds, end: Bounds, strides: Bounds
@@ -186,7 +163,7 @@ class TensorCopySlices(Moving):
         return y
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         begin, end = draw.integer(0, len(x) // 2), draw.integer(min(len(x), len(x) // 2 + 1), len(x))
         return call(x, draw(x[begin:end].shape), (begin,), (end,), (1,))
 

@@ -1,28 +1,6 @@
 """Ops that reorder the axes of a tensor, or the elements along its axes."""
 
-import numpy as np
-
-from ..base import (
-    UNKNOWN,
-    Array,
-    Draw,
-    Indices,
-    Ints,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    axes_of,
-    axis_of,
-    call,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .moving import Moving
 
 
@@ -42,7 +20,7 @@ class Transpose(Moving):
         return x.transpose(dims)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, tuple(axis - x.ndim * draw.flag() for axis in draw.rng.permutation(x.ndim).tolist()))
 
     @classmethod
@@ -90,7 +68,7 @@ class TransposeExtView(Moving):
         return x.swapaxes(dim0, dim1) if x.ndim else x
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.axis(x.ndim), draw.axis(x.ndim))
 
     @classmethod
@@ -103,7 +81,7 @@ class TExt(Moving):
     """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
 
     views_eagerly = True
-    ranks = (0, 2)
+    sample_ranks = (0, 2)
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_rank(range(3), x=x)
@@ -119,7 +97,7 @@ class ReverseV2(Moving):
 
     axis: Ints
 
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         axes_of(self.axis, x.ndim)
@@ -129,7 +107,7 @@ class ReverseV2(Moving):
         return np.flip(x, self.axis) if x.ndim else x
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, axis=draw.axes(x.ndim))
 
     @classmethod
@@ -144,7 +122,7 @@ class ReverseSequence(Moving):
     seq_dim: int
     batch_dim: int = 0
 
-    ranks = (2, 5)
+    sample_ranks = (2, 5)
 
     def infer(self, x: MetaTensor, seq_lengths: MetaTensor) -> MetaTensor:
         batch, seq = axis_of(self.batch_dim, x.ndim, "batch_dim"), axis_of(self.seq_dim, x.ndim, "seq_dim")
@@ -161,7 +139,7 @@ class ReverseSequence(Moving):
         return np.moveaxis(np.moveaxis(x, axes, (0, 1))[rows, sources], (0, 1), axes)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         batch, seq = draw.rng.permutation(x.ndim)[:2].tolist()
         return call(x, draw.indices((x.shape[batch],), x.shape[seq] + 1), seq_dim=seq, batch_dim=batch)
 
@@ -178,7 +156,7 @@ class Roll(Moving):
     shifts: Ints
     dims: Ints | None = None
 
-    ranks = (1, 5)
+    sample_ranks = (1, 5)
 
     def validate(self) -> None:
         count = len(self.dims) if self.dims else 1
@@ -193,7 +171,7 @@ class Roll(Moving):
         return np.roll(x, self.shifts, self.dims or None) if x.size > 1 else x
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         dims = draw.choice(None, draw.axes(x.ndim), (draw.axis(x.ndim), draw.axis(x.ndim)))
         return call(x, shifts=draw.shape(len(dims) if dims else 1, -9, 9), dims=dims)
 

@@ -1,27 +1,6 @@
 """Ops that keep a triangle or a band of each matrix, or list its positions."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    INDEX_DTYPES,
-    INTS,
-    Array,
-    Count,
-    Draw,
-    DType,
-    MetaTensor,
-    Sample,
-    Samples,
-    call,
-    dtypes,
-    family,
-    refused,
-    register,
-    require_dtype,
-    require_min_rank,
-)
+from ..base import *
 from .moving import Moving
 
 
@@ -33,7 +12,7 @@ def _diagonal_numbers(rows: int, columns: int) -> Array:
 class Masking(Moving):
     """Zeroes some diagonals of the matrices in the last two axes."""
 
-    ranks = (2, 5)
+    sample_ranks = (2, 5)
 
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -58,7 +37,7 @@ class Tril(Masking):
         return self.kept(x, highest=self.diagonal)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, diagonal=draw.choice(-9, -2, -1, 0, 1, 2, 9))
 
 
@@ -78,7 +57,7 @@ class TrilExt(Masking):
         return self.kept(x, highest=diagonal)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.integer(-3, 3))
 
 
@@ -93,7 +72,7 @@ class MatrixBandPart(Masking):
         return self.kept(x, -lower if lower >= 0 else -np.inf, upper if upper >= 0 else np.inf)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Sample:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.integer(-1, 2), draw.integer(-1, 2))
 
 

@@ -1,32 +1,8 @@
 """Ops that find the distinct elements or slices of a tensor. No NaN equals another, and -0.0 equals 0.0."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from ..base import (
-    UNKNOWN,
-    Array,
-    Draw,
-    IndexType,
-    MetaTensor,
-    Op,
-    Operand,
-    Sample,
-    Samples,
-    Shape,
-    axis_of,
-    call,
-    dtypes,
-    refused,
-    register,
-    replaced,
-    require_min_rank,
-    require_rank,
-    require_single,
-    widened,
-)
+from ..base import *
 from .index_samples import shapes_and_axes
 
 
@@ -130,7 +106,7 @@ class UniqueWithPad(Unique):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in super().samples(draw):
-            yield Sample((*sample.args, draw(())), {}, sample.why)
+            yield Case((*sample.args, draw(())), {}, sample.why)
 
 
 @register
@@ -193,7 +169,6 @@ class Unique2(Op):
         for shape in draw.shapes(max_rank=3):
             yield call(_with_repeats(draw, shape), draw.flag(), True, True)
         yield call(_with_repeats(draw, (9,)))
-        yield refused("None is not a tensor", None)
 
 
 @register
@@ -209,7 +184,7 @@ class InnerUnique(Unique2):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in super().samples(draw):
-            yield Sample(sample.args[:3], {}, sample.why)
+            yield Case(sample.args[:3], {}, sample.why)
 
 
 @register

@@ -1,6 +1,13 @@
-"""What the module of an op family imports. docs/adding-an-op.md explains it."""
+"""The prelude of an op's module: `from opvm.ops.base import *`. docs/adding-an-op.md explains it."""
 
-from ...vm.annotations import (
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Annotated, Any, ClassVar, Literal
+
+import attrs
+import numpy as np
+
+from ...vm.calls.annotations import (
     Alias,
     AnyArray,
     Array,
@@ -20,7 +27,8 @@ from ...vm.annotations import (
     StrongOperand,
     convert,
 )
-from ...vm.errors import refusal, require
+from ...vm.context import allowed
+from ...vm.errors import Undecided, refusal, require
 from ...vm.primitive import Structural, family, register
 from ...vm.values import dtypes
 from ...vm.values.dtypes import (
@@ -38,8 +46,11 @@ from ...vm.values.dtypes import (
     Number,
     cast,
 )
-from ...vm.values.meta import UNKNOWN, MetaTensor, Shape, Undecided
+from ...vm.values.meta import UNKNOWN, MetaTensor, Shape
 from ...vm.values.storage import Patch
+from ...vm.values.tensor import Tensor
+from ...vm.values.trees import leaves, mapped
+from .case import Case, Samples, call, refused
 from .draw import ONLY_PLAIN, Draw, all_but
 from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, InPlace, Unary, WritesFirst
 from .gradient import BRANCHING, Forward, Gradient
@@ -64,7 +75,7 @@ from .kinds import (
     must,
     require_dtype,
 )
-from .op import Op, Sample, Samples, call, refused
+from .op import Op
 from .precision import (
     accumulator,
     cast_like,
@@ -95,3 +106,20 @@ from .shapes import (
     require_single,
     summed_to,
 )
+
+__all__ = [
+    "ALL", "Alias", "Annotated", "Any", "AnyArray", "Array", "Axes", "BOOL", "BRANCHING", "Binary", "COMPLEX",
+    "Callable", "Case", "ClassVar", "Codes", "Coefficient", "Count", "DType", "DataFormat", "Draw",
+    "Elementwise", "ElementwiseGradient", "FLOATS", "FORMAT_CODES", "FOR_INDICES", "FloatUnary", "Floats",
+    "Forward", "Fraction", "Gradient", "INDEX_DTYPES", "INEXACT", "INTS", "InPlace", "IndexType", "Indices",
+    "Ints", "Iterator", "Leading", "Literal", "LossReduction", "Mask", "MetaTensor", "NOT_NEGATIVE",
+    "NOT_ZERO", "NUMBERS", "NonNegativeFloat", "Number", "ONE", "ONLY_PLAIN", "OneOrMany", "Op", "Operand",
+    "POSITIVE", "PadMode", "Patch", "PositiveFloat", "PositiveInt", "Promoted", "REALS", "Role", "Rule",
+    "SIGNED", "Samples", "Scalar", "Sequence", "Shape", "Sizes", "StrongOperand", "Structural", "Tensor",
+    "UNKNOWN", "UNSIGNED", "Unary", "Undecided", "WritesFirst", "accumulator", "all_but", "allowed", "attrs",
+    "axes_of", "axis_of", "broadcast", "call", "cast", "cast_like", "complex_for", "convert", "converted",
+    "count", "double", "dtypes", "family", "fits", "float_for", "full_range", "in_range", "leaves", "mapped",
+    "math", "must", "np", "patched", "real_for", "refusal", "refused", "register", "replaced", "require",
+    "require_broadcasts_to", "require_dtype", "require_min_rank", "require_rank", "require_shape",
+    "require_single", "summed_to", "total", "widened", "widest",
+]  # fmt: skip

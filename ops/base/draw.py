@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,8 @@ from ...vm.values.meta import Shape
 
 Option = TypeVar("Option")
 
-FLAVOURS = {
+Flavour = Literal["plain", "ties", "nan", "special", "spread", "large", "offset", "huge", "tiny", "wide"]
+FLAVOURS: dict[Any, str] = {
     "plain": "biufc",  # of order 1, and floats all distinct
     "ties": "iufc",  # repeats, zeros and exact halves
     "nan": "f",  # a few NaN, often first or last
@@ -28,7 +29,7 @@ FLAVOURS = {
 """The kinds of values that data is drawn in, each with the kinds of dtype that it exists for."""
 
 
-def all_but(*flavours: str) -> tuple[str, ...]:
+def all_but(*flavours: Flavour) -> tuple[Flavour, ...]:
     """For `omits`: every flavour other than these."""
     return tuple(name for name in FLAVOURS if name not in flavours)
 

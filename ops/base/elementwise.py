@@ -1,18 +1,19 @@
 """The families of ops that work element by element."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+from ...vm.calls.signature import signature_of
 from ...vm.errors import require
-from ...vm.signature import signature_of
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType, DTypes, Number
 from ...vm.values.meta import MetaTensor, Shape
+from .case import Samples, call, refused
 from .draw import Draw
 from .gradient import Gradient
-from .op import Op, Samples, call, refused
+from .op import Op
 from .shapes import broadcast, fits
 
 
@@ -54,7 +55,6 @@ class Unary(Elementwise):
     def samples(cls, draw: Draw) -> Samples:
         for shape in cls.sample_shapes(draw):
             yield call(cls.argument(draw, shape), **cls.sample_attributes(draw))
-        yield refused("None is not a tensor", None, **cls.sample_attributes(draw))
 
 
 class FloatUnary(Unary):
@@ -67,10 +67,10 @@ class FloatUnary(Unary):
 class Binary(Elementwise):
     """A function of two operands, which broadcast and are promoted."""
 
-    form: str = "any"
+    form: Literal["any", "tensor x", "tensors", "alike", "scalar x", "scalar y"] = "any"
     """The operands that MindSpore takes, and so those of the samples. The reference takes them all.
 
-    It is "any", "tensor x", "tensors", "alike" (tensors of one type), "scalar x" or "scalar y".
+    "alike" stands for tensors of one type.
     """
 
     @classmethod
@@ -187,4 +187,3 @@ class ElementwiseGradient(Gradient, Elementwise):
     def samples(cls, draw: Draw) -> Samples:
         valid = list(super().samples(draw))
         yield from valid
-        yield valid[0].refused("None is not a tensor", None)

@@ -6,13 +6,15 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ...vm.attributes import attribute_types
-from ...vm.signature import signature_of
+from ...vm.calls.access import Argument
+from ...vm.calls.attributes import attribute_types
+from ...vm.calls.signature import signature_of
 from ...vm.values import dtypes
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves, mapped
+from .case import Case, Samples, call
 from .draw import Draw
-from .op import Op, Sample, Samples, call
+from .op import Op
 
 BRANCHING = ("nan", "special")
 """The flavours that a gradient omits if it branches on its input: NaN may take either branch."""
@@ -35,13 +37,13 @@ class Gradient(Op):
 
     of: type[Op]
     """The forward op."""
-    wrt: tuple[int | None, ...] = (0,)
+    wrt: tuple[Argument | None, ...] = (0,)
     """For each result, the forward argument whose gradient it is, or None. A tuple has one for each item."""
     through: int | tuple[int, ...] = 0
     """If the forward op has several results: the one, or the ones, that `dy` belongs to."""
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         """The call that differentiates `forward`, or None if there is no such call.
 
         By default attributes are copied by name, and so are arguments: `y`, `dy`, an argument or attribute
@@ -54,35 +56,43 @@ class Gradient(Op):
         return call(*(named[name] for name in signature_of(cls).names), **attributes)
 
     @classmethod
-    def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
-        """Each sample of the forward op that can be differentiated, with the call that does it."""
-        for sample in cls.of.samples(draw):
-            if not sample.why and (pair := cls.pair(sample, draw)):
-                yield pair
-
-    @classmethod
-    def pair(cls, sample: Sample, draw: Draw) -> tuple[Forward, Sample] | None:
-        """A valid call of the forward op, run, and the call that differentiates it, if there is one."""
-        op, args = cls.of(**sample.attributes), signature_of(cls.of).filled(sample.args)
-        varied = leaves([args[i] for i in cls.wrt if i is not None and args[i] is not None])
-        if not all(isinstance(x, np.ndarray) and dtypes.dtype(x.dtype) in cls.dtypes for x in varied):
-            return None
-        with np.errstate(all="ignore"):
-            result = op.builtin()(*sample.tensors(op))
-        y = mapped(lambda leaf: leaf.asnumpy() if isinstance(leaf, Tensor) else leaf, result)
-        dy = mapped(lambda part: draw.plain(part.shape, dtypes.dtype(part.dtype)), cls.differentiated(y))
-        forward = Forward(op, args, y, dy)
-        backward = cls.from_forward(forward)
-        return (forward, backward) if backward else None
-
-    @classmethod
-    def differentiated(cls, y: Any) -> Any:
-        """The part of the forward op's result that `dy` belongs to."""
-        if not isinstance(y, tuple):
-            return y
-        return y[cls.through] if isinstance(cls.through, int) else tuple(y[i] for i in cls.through)
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for _, backward in cls.pairs(draw):
-            yield backward
+        yield from (backward for _, backward in pairs(cls, draw))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        """A gradient that inherits its geometry from its forward op takes other arguments than that does."""
+        yield from ()
+
+
+def varied(op: type[Gradient]) -> list[int | None]:
+    """`wrt` as positions."""
+    return [signature_of(op.of).names.index(name) if isinstance(name, str) else name for name in op.wrt]
+
+
+def differentiated(op: type[Gradient], y: Any) -> Any:
+    """The part of the forward op's result that `dy` belongs to."""
+    return mapped(y.__getitem__, op.through) if isinstance(y, tuple) else y
+
+
+def pairs(op: type[Gradient], draw: Draw) -> Iterator[tuple[Forward, Case]]:
+    """Each sample of the forward op that can be differentiated, with the call that does it."""
+    for sample in op.of.samples(draw):
+        if not sample.why and (found := pair(op, sample, draw)):
+            yield found
+
+
+def pair(op: type[Gradient], sample: Case, draw: Draw) -> tuple[Forward, Case] | None:
+    """A valid call of the forward op, run, and the call that differentiates it, if there is one."""
+    of, args = op.of(**sample.attributes), signature_of(op.of).filled(sample.args)
+    inputs = leaves([args[i] for i in varied(op) if i is not None and args[i] is not None])
+    if not all(isinstance(x, np.ndarray) and dtypes.dtype(x.dtype) in op.dtypes for x in inputs):
+        return None
+    with np.errstate(all="ignore"):
+        result = of.builtin()(*sample.tensors(of))
+    y = mapped(lambda leaf: leaf.asnumpy() if isinstance(leaf, Tensor) else leaf, result)
+    dy = mapped(lambda part: draw.plain(part.shape, dtypes.dtype(part.dtype)), differentiated(op, y))
+    forward = Forward(of, args, y, dy)
+    backward = op.from_forward(forward)
+    return (forward, backward) if backward else None

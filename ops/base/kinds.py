@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from ...vm.annotations import Alias, Codes, Rule
+from ...vm.calls.annotations import Alias, Codes, Rule
 from ...vm.errors import require
 from ...vm.values.dtypes import DType, DTypes, int32, int64, names
 from ...vm.values.trees import leaves

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...vm.annotations import Array
+from ...vm.calls.annotations import Array
 from ...vm.values import dtypes
 from ...vm.values.dtypes import INEXACT, DType, cast
 from .shapes import Axes

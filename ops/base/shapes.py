@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...vm.annotations import Array
+from ...vm.calls.annotations import Array
 from ...vm.errors import refusal, require
 from ...vm.values.meta import UNKNOWN, Shape
 

@@ -1,29 +1,6 @@
 """Activation functions that are made of straight or simple pieces, and their gradients."""
 
-from typing import Any
-
-import attrs
-import numpy as np
-
-from ..base import (
-    BRANCHING,
-    FLOATS,
-    REALS,
-    SIGNED,
-    Array,
-    Draw,
-    ElementwiseGradient,
-    Forward,
-    InPlace,
-    MetaTensor,
-    NonNegativeFloat,
-    Sample,
-    Samples,
-    Unary,
-    call,
-    register,
-    require,
-)
+from ..base import *
 
 
 def only_where(passes: Array, values: Array) -> Array:
@@ -137,7 +114,7 @@ class LeakyReLUGradExt(ElementwiseGradient):
         return np.where(x > 0, dy, negative_slope * dy)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, slope = forward.args
         is_result = slope > 1
         return call(forward.dy, forward.y if is_result else x, slope, is_result)

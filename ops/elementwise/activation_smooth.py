@@ -1,31 +1,6 @@
 """Activation functions that are built on the exponential, and their gradients."""
 
-import math
-from collections.abc import Callable
-from typing import Annotated, Any, Literal
-
-import numpy as np
-
-from ..base import (
-    BRANCHING,
-    FLOATS,
-    INEXACT,
-    NOT_ZERO,
-    Array,
-    Codes,
-    Draw,
-    ElementwiseGradient,
-    Forward,
-    InPlace,
-    MetaTensor,
-    Sample,
-    call,
-    double,
-    dtypes,
-    full_range,
-    patched,
-    register,
-)
+from ..base import *
 from .activation import Activation
 from .sigmoid import sigmoid, softplus
 from .special import erfc
@@ -117,7 +92,7 @@ class EluGrad(ElementwiseGradient):
         return dy * (np.minimum(y, 0) + 1)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         return super().from_forward(forward) if forward.op.alpha == 1 else None
 
 
@@ -151,7 +126,7 @@ class EluGradExt(ElementwiseGradient):
         return np.where(x > 0, dy, dy * (x + alpha if is_result else alpha * np.exp(x)))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         is_result = forward.y.ndim % 2 == 1
         return call(forward.dy, forward.y if is_result else forward.args[0], forward.op.alpha, is_result)
 
@@ -374,7 +349,7 @@ class LogSigmoidGrad(ElementwiseGradient):
         return dy * sigmoid(-x)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args, forward.y[1])
 
 

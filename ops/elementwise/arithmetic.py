@@ -1,39 +1,8 @@
 """Signs, sums, differences and products."""
 
 from functools import reduce
-from typing import Any
 
-import numpy as np
-
-from ..base import (
-    ALL,
-    BRANCHING,
-    FLOATS,
-    INEXACT,
-    ONE,
-    SIGNED,
-    Array,
-    Binary,
-    Coefficient,
-    Draw,
-    Elementwise,
-    ElementwiseGradient,
-    Leading,
-    MetaTensor,
-    Op,
-    Operand,
-    Promoted,
-    Samples,
-    Shape,
-    Unary,
-    call,
-    full_range,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 
 
 @register

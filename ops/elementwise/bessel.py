@@ -1,10 +1,6 @@
 """Bessel functions."""
 
-import math
-
-import numpy as np
-
-from ..base import Array, Draw, Shape, double, patched, register
+from ..base import *
 from .special import Special
 
 

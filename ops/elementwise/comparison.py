@@ -1,35 +1,6 @@
 """Ops that compare or classify values. Each comparison with NaN is false, except NotEqual."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    BOOL,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    Array,
-    Binary,
-    Draw,
-    Elementwise,
-    MetaTensor,
-    NonNegativeFloat,
-    Op,
-    Operand,
-    Promoted,
-    Samples,
-    Unary,
-    call,
-    dtypes,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-    require_rank,
-)
+from ..base import *
 
 
 class Predicate(Elementwise):

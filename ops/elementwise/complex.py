@@ -1,8 +1,6 @@
 """Making complex numbers, and taking them apart."""
 
-import numpy as np
-
-from ..base import ALL, COMPLEX, FLOATS, INEXACT, Array, Binary, MetaTensor, Unary, dtypes, real_for, register
+from ..base import *
 
 
 class RealValued(Unary):

@@ -3,40 +3,7 @@
 Integers are divided exactly. An integer division by zero has no result, and is refused.
 """
 
-from typing import Annotated, Any, Literal
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    INEXACT,
-    INTS,
-    NUMBERS,
-    ONE,
-    REALS,
-    Array,
-    Binary,
-    Codes,
-    Coefficient,
-    Draw,
-    ElementwiseGradient,
-    FloatUnary,
-    Leading,
-    MetaTensor,
-    Operand,
-    Promoted,
-    Shape,
-    StrongOperand,
-    Unary,
-    double,
-    dtypes,
-    full_range,
-    register,
-    require,
-)
+from ..base import *
 from .arithmetic import Addcmul, AddcmulExt
 
 RoundingMode = Annotated[Literal["trunc", "floor"], Codes({1: "trunc", 2: "floor"})]

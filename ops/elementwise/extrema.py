@@ -1,33 +1,6 @@
 """The larger or smaller of two operands, and clamping."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    BOOL,
-    BRANCHING,
-    REALS,
-    Array,
-    Binary,
-    Draw,
-    Elementwise,
-    Forward,
-    Gradient,
-    MetaTensor,
-    Operand,
-    Promoted,
-    Sample,
-    Samples,
-    Shape,
-    broadcast,
-    call,
-    refused,
-    register,
-    require,
-    require_shape,
-    summed_to,
-)
+from ..base import *
 from .division import quotient
 
 
@@ -63,7 +36,7 @@ class MaximumGrad(Gradient):
 
     omits = BRANCHING
     of = Maximum
-    wrt = (0, 1)
+    wrt = ("x", "y")
     dtypes = REALS
 
     def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
@@ -80,7 +53,7 @@ class MaximumGrad(Gradient):
         return x > y
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         x, y = forward.args
         return call(x, y, forward.dy) if x.dtype == y.dtype else None
 
@@ -104,7 +77,7 @@ class ExtremumSecondGradient(Gradient):
     """The gradient of an op that is linear in `dy`, and flat in its operands."""
 
     omits = BRANCHING
-    wrt = (0, 1, 2)
+    wrt = ("x", "y", "dy")
     through = (0, 1)
     dtypes = REALS
     widens = False
@@ -115,7 +88,7 @@ class ExtremumSecondGradient(Gradient):
         return x, y, x.like(broadcast(x.shape, y.shape))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(*forward.args[:2], *forward.dy)
 
     @classmethod

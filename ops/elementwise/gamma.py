@@ -1,35 +1,6 @@
 """The gamma function and its relatives. Outside its domain a function is NaN."""
 
-from collections.abc import Iterator
-
-import attrs
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Binary,
-    Draw,
-    Elementwise,
-    ElementwiseGradient,
-    Forward,
-    Indices,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    Unary,
-    call,
-    cast,
-    double,
-    patched,
-    refused,
-    register,
-    require,
-    require_rank,
-)
+from ..base import *
 from .gamma_formulas import digamma, incomplete_gamma, incomplete_gamma_slope, lgamma, polygamma, zeta
 from .special import Special
 
@@ -163,10 +134,8 @@ class IgammaGradA(ElementwiseGradient):
         return incomplete_gamma_slope(a, x)
 
     @classmethod
-    def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
-        for forward, backward in super().pairs(draw):
-            a, x = (np.broadcast_to(arg, forward.y.shape).copy() for arg in backward.args)
-            yield attrs.evolve(forward, args=(a, x), dy=np.ones_like(forward.dy)), call(a, x)
+    def from_forward(cls, forward: Forward) -> Case:
+        return call(*(np.broadcast_to(arg, forward.y.shape) for arg in forward.args))
 
 
 @register

@@ -1,12 +1,8 @@
 """The relatives of the gamma function in float64, also where scipy loses digits or range."""
 
-import math
-from collections.abc import Callable
 from decimal import Context, Decimal, localcontext
 
-import numpy as np
-
-from ..base import Array, double, patched
+from ..base import *
 
 _BERNOULLI = {2: (1, 6), 4: (-1, 30), 6: (1, 42), 8: (-1, 30), 10: (5, 66), 12: (-691, 2730), 14: (7, 6)}
 _STEPS = 120

@@ -1,30 +1,6 @@
 """The forms of elementwise ops that write their result to the first argument, and return that cell."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    ALL,
-    FLOATS,
-    INEXACT,
-    INTS,
-    NUMBERS,
-    Array,
-    Coefficient,
-    Draw,
-    InPlace,
-    MetaTensor,
-    Samples,
-    Shape,
-    Unary,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require_broadcasts_to,
-)
+from ..base import *
 from .arithmetic import AddExt, AddScalar, Mul, Muls, Sign, SubExt, SubScalar
 from .division import (
     Div,

@@ -1,21 +1,6 @@
 """Ops on truth values and on bits. Any number but 0 is true."""
 
-import numpy as np
-
-from ..base import (
-    BOOL,
-    INTS,
-    Array,
-    Binary,
-    Coefficient,
-    Draw,
-    MetaTensor,
-    Operand,
-    Shape,
-    Unary,
-    dtypes,
-    register,
-)
+from ..base import *
 from .comparison import Predicate
 
 

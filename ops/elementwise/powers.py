@@ -1,28 +1,6 @@
 """Powers, roots, exponentials and logarithms."""
 
-import numpy as np
-
-from ..base import (
-    ALL,
-    INEXACT,
-    REALS,
-    Array,
-    Binary,
-    Draw,
-    ElementwiseGradient,
-    FloatUnary,
-    Forward,
-    Leading,
-    Operand,
-    Sample,
-    Shape,
-    Unary,
-    call,
-    double,
-    full_range,
-    register,
-    require,
-)
+from ..base import *
 
 
 @register
@@ -57,7 +35,7 @@ class SqrtGrad(ElementwiseGradient):
         return grad / (2 * root.conj())
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.y, forward.dy)
 
 

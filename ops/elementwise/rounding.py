@@ -1,10 +1,6 @@
 """Rounding, and other ops on the grid of floats."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import BOOL, FLOATS, REALS, Array, Binary, Draw, Samples, Unary, call, register
+from ..base import *
 
 
 class Rounding(Unary):

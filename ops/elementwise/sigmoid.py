@@ -1,21 +1,6 @@
 """The logistic function, its integral and its inverse."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    BOOL,
-    INEXACT,
-    REALS,
-    Array,
-    Draw,
-    ElementwiseGradient,
-    FloatUnary,
-    double,
-    full_range,
-    register,
-)
+from ..base import *
 
 
 def sigmoid(x: Array) -> Array:

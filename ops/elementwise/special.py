@@ -1,8 +1,6 @@
 """Error functions, and the base of the ops that scipy.special has."""
 
-import numpy as np
-
-from ..base import BOOL, REALS, Array, FloatUnary, double, patched, register
+from ..base import *
 
 
 def erfc(x: Array) -> Array:

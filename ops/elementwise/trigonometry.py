@@ -1,19 +1,6 @@
 """Circular and hyperbolic functions, their inverses and their gradients."""
 
-import numpy as np
-
-from ..base import (
-    BOOL,
-    INEXACT,
-    REALS,
-    Array,
-    Binary,
-    ElementwiseGradient,
-    FloatUnary,
-    Operand,
-    full_range,
-    register,
-)
+from ..base import *
 
 
 @register

@@ -5,26 +5,7 @@ overflow leaves an infinity or a NaN, and reading the register means looking for
 values. The MindIR reader adds these arguments: they are what the graph makes the read wait for.
 """
 
-from typing import Any
-
-import numpy as np
-
-from ...vm.values.trees import leaves
-from ..base import (
-    FLOATS,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_shape,
-)
+from ..base import *
 
 STATUS = (8,)
 
@@ -58,7 +39,6 @@ class AllFinite(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from map(call, _sample_values(draw))
-        yield refused("None is not a tensor", None)
 
 
 @register
@@ -118,7 +98,7 @@ class NPUClearFloatStatus(NPUClearFloatStatusV2):
     """Resets the overflow register, writes zeros to `x`, and gives zeros."""
 
     dtypes = FLOATS
-    writes = (0,)
+    writes = ("x",)
 
     def compute(self, x: Array) -> tuple[Array, Array]:
         return np.zeros(STATUS), np.zeros(STATUS)
@@ -129,7 +109,7 @@ class NPUGetFloatStatus(NPUGetFloatStatusV2):
     """Writes to `x` what `NPUGetFloatStatusV2` would give, and gives zeros."""
 
     dtypes = FLOATS
-    writes = (0,)
+    writes = ("x",)
 
     def compute(self, x: Array, *watched: Any) -> tuple[Array, Array]:
         return super().compute(x, *watched), np.zeros(STATUS)

@@ -1,30 +1,6 @@
 """Ops that MindSpore does not offer by themselves, and that its layers leave in an export."""
 
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    REALS,
-    Array,
-    Draw,
-    Floats,
-    Ints,
-    MetaTensor,
-    Op,
-    Samples,
-    Shape,
-    axes_of,
-    call,
-    double,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_broadcasts_to,
-    require_min_rank,
-    require_shape,
-    total,
-)
+from ..base import *
 from ..math.norms import norm
 
 

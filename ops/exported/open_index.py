@@ -4,31 +4,9 @@ Each item of the index becomes a tensor of positions, and those are broadcast fo
 `tuple_index_types` gives the kind of each item by MindSpore's number for it, padded with zeros.
 """
 
-from collections.abc import Sequence
-from typing import Any, Literal
-
-import numpy as np
-
-from ...vm.annotations import convert
-from ...vm.limits import allowed
-from ...vm.values.tensor import Tensor, wrap
-from ..base import (
-    UNKNOWN,
-    Count,
-    Draw,
-    Ints,
-    Op,
-    Samples,
-    Shape,
-    Structural,
-    broadcast,
-    call,
-    dtypes,
-    family,
-    refused,
-    register,
-    require,
-)
+from ...vm.calls.annotations import convert
+from ...vm.values.tensor import wrap
+from ..base import *
 
 NONE, ELLIPSIS, SLICE, TENSOR = 7, 9, 15, 17
 """Kinds of item. An int or a list counts as a tensor, and to most of the ops None counts as a slice."""

@@ -1,8 +1,6 @@
 """The shape arithmetic that MindSpore leaves in the gradient of a network with open sizes."""
 
-from typing import Any
-
-from ..base import Draw, Op, Samples, Structural, call, dtypes, refused, register, require
+from ..base import *
 from . import shape_rules_array, shape_rules_math, shape_rules_nn  # noqa: F401 (they fill CALCULATIONS)
 from .shape_rules import CALCULATIONS
 

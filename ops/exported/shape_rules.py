@@ -4,15 +4,11 @@ A file names each calculation and does not define it. Its meaning is what the ca
 """
 
 import inspect
-from collections.abc import Callable, Sequence
 from types import NoneType
-from typing import Annotated, Any, TypeVar, get_args, get_origin
+from typing import TypeVar, get_args, get_origin
 
-import attrs
-
-from ...vm.annotations import markers
-from ...vm.values.tensor import Tensor
-from ..base import UNKNOWN, MetaTensor, Shape, Undecided, convert, require
+from ...vm.calls.annotations import markers
+from ..base import *
 
 
 @attrs.frozen

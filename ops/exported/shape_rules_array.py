@@ -1,9 +1,7 @@
 """The calculations in the gradients of the ops that move, repeat, pick and sort elements."""
 
-import math
-
 from ..array.shapes import summed_axes
-from ..base import Count, Ints, Shape, axes_of, axis_of, replaced, require
+from ..base import *
 from .shape_rules import Dims, Dims1, Dims2, Shapes, calculation, inverse
 
 

@@ -1,9 +1,7 @@
 """The calculations in the gradients of reductions, matrix ops and Fourier transforms."""
 
-import math
-
 from ..array.shapes import summed_axes
-from ..base import Ints, Shape, axes_of, axis_of, broadcast, require
+from ..base import *
 from .shape_rules import Dims, Dims1, Dims2, Dims3, Shapes, calculation, inverse
 
 

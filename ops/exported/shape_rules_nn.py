@@ -1,9 +1,8 @@
 """The calculations in the gradients of convolutions, pooling and resizing."""
 
-import math
 from itertools import cycle
 
-from ..base import Ints, Shape, replaced, require
+from ..base import *
 from .shape_rules import Dims, Dims1, Dims2, Dims3, Dims4, Shapes, calculation
 
 

@@ -1,30 +1,8 @@
 """The ops of the second-order optimizer THOR, which the layers `MatInverse` and `MatDet` use too."""
 
-from typing import Literal
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Count,
-    Draw,
-    MetaTensor,
-    Op,
-    PadMode,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    double,
-    refused,
-    register,
-    require_rank,
-    require_shape,
-)
-from ..math.cholesky import Cholesky
-from ..math.matrices import OfSquare, positive_definite, require_square, solve_triangular
+from ..base import *
+from ..linalg.cholesky import Cholesky
+from ..linalg.matrices import OfSquare, positive_definite, require_square, solve_triangular
 from ..nn.windows import Steps2D, Windows, counts, geometries, require_unpadded, sliding, unfold
 
 
@@ -73,7 +51,7 @@ class CholeskyTrsm(OfSquare):
         )
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Sample:
+    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
         return call(positive_definite(draw, shape), split_dim=draw.choice(2, 5) if len(shape) == 2 else 0)
 
 
@@ -93,7 +71,7 @@ class DetTriangle(OfSquare):
         return double(np.diagonal(x, 0, -2, -1)).prod(-1)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Sample:
+    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
         mode = draw.choice(0, 1)
         return call((np.triu if mode else np.tril)(draw(shape)), fill_mode=mode)
 

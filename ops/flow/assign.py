@@ -1,27 +1,14 @@
 """Ops that replace the whole value of a cell."""
 
-from ..base import (
-    ALL,
-    NUMBERS,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    Operand,
-    Samples,
-    call,
-    refused,
-    register,
-    require_shape,
-)
+from ..base import *
 
 
 class Assignment(Op):
     """Writes `variable` and returns that cell. `value` has its shape, and promotes to its dtype."""
 
     dtypes = NUMBERS
-    writes = (0,)
-    returns = 0
+    writes = ("variable",)
+    returns = "variable"
 
     def infer(self, variable: MetaTensor, value: MetaTensor) -> MetaTensor:
         if {variable.shape, value.shape} != {(), (1,)}:

@@ -1,23 +1,8 @@
 """Function values, and the choice between them. A loop is a function that calls itself."""
 
-from typing import Any
-
 from ...vm.values.closure import Closure
-from ...vm.values.tensor import Tensor, meta_of
-from ..base import (
-    UNKNOWN,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    Structural,
-    call,
-    dtypes,
-    refusal,
-    refused,
-    register,
-    require,
-)
+from ...vm.values.tensor import meta_of
+from ..base import *
 
 _NOT_FUNCTIONS = (Tensor, MetaTensor, int, float, str, tuple, type(None))
 
@@ -48,6 +33,8 @@ def _number(value: Any, name: str, kinds: str) -> Any:
 class Partial(Structural, Op):
     """`function` with its leading arguments bound to `args`."""
 
+    passes_on = ("function", "args")
+
     def compute(self, function: Any, *args: Any) -> Closure:
         if isinstance(function, _NOT_FUNCTIONS):
             raise refusal(f"`function` must be a function, but got {meta_of(function)!r}", TypeError)
@@ -62,6 +49,9 @@ class Partial(Structural, Op):
 class Switch(Structural, Op):
     """`if_true` or `if_false`, as `condition` says. A function is picked, and not called."""
 
+    passes_on = ("if_true", "if_false")
+    picks = True
+
     def compute(self, condition: Any, if_true: Any, if_false: Any) -> Any:
         return if_true if _number(condition, "condition", "biuf") else if_false
 
@@ -74,6 +64,9 @@ class Switch(Structural, Op):
 @register
 class switch_layer(Structural, Op):
     """The item of `branches` at `index`, which may count from the end."""
+
+    passes_on = ("branches",)
+    picks = True
 
     def compute(self, index: Any, branches: Any) -> Any:
         if not (isinstance(branches, tuple | list) or branches is UNKNOWN):

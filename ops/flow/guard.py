@@ -1,12 +1,9 @@
 """What a trace puts where Python looked at data."""
 
-from typing import Any, Literal
-
 from ...vm.errors import GuardFailed
 from ...vm.tracing.tracer import described_type
-from ...vm.values.tensor import Tensor, meta_of
-from ...vm.values.trees import leaves
-from ..base import Draw, Op, Samples, Structural, call, refused, register
+from ...vm.values.tensor import meta_of
+from ..base import *
 
 
 def _exactly(value: Any) -> Any:

@@ -2,14 +2,12 @@
 
 from contextvars import copy_context
 from functools import partial
-from typing import Any
 
-from ...vm import dispatch
-from ...vm.signature import signature_of
+from ...vm.calls import dispatch
+from ...vm.calls.signature import signature_of
 from ...vm.tracing.loops import loop_tracer, while_loop
 from ...vm.values.lowering import op
-from ...vm.values.tensor import Tensor
-from ..base import UNKNOWN, Draw, Op, Samples, Structural, refusal, refused, register, require
+from ..base import *
 
 
 class Loop(Structural, Op):

@@ -1,13 +1,10 @@
 """Text that a program builds as it runs, and the errors that it raises with it."""
 
 import re
-from typing import Any
 
 from ...vm.errors import REFUSALS
 from ...vm.values.monads import Monad
-from ...vm.values.tensor import Tensor
-from ...vm.values.trees import mapped
-from ..base import UNKNOWN, Draw, Op, Samples, Structural, call, dtypes, refusal, refused, register, require
+from ..base import *
 
 _PLAIN_FIELD = re.compile(r"{{|}}|{\d*(![rsa])?(:(?![^{}]*\d{4})[^{}]*)?}")
 

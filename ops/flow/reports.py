@@ -1,28 +1,6 @@
 """Ops that report on a run. They keep their place in the order of printing."""
 
-from typing import Annotated
-
-import numpy as np
-
-from ..base import (
-    AnyArray,
-    Array,
-    Coefficient,
-    Count,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    call,
-    dtypes,
-    must,
-    refusal,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_single,
-)
+from ..base import *
 
 
 class Report(Op):

@@ -1,27 +1,8 @@
 """Arithmetic on Python numbers, such as sizes and loop counters. It is Python's: ints are exact."""
 
-import math
 import operator
-from collections.abc import Callable
-from typing import Any
 
-import numpy as np
-
-from ..base import (
-    UNKNOWN,
-    Draw,
-    DType,
-    Op,
-    Samples,
-    Structural,
-    call,
-    cast,
-    convert,
-    dtypes,
-    refused,
-    register,
-    require,
-)
+from ..base import *
 
 Real = bool | int | float
 _PLAIN = (int, float, bool)

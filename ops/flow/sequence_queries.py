@@ -1,16 +1,10 @@
 """Ops that read the items of a tuple or a list: searches, folds and comparisons."""
 
-import math
 import operator
-from collections.abc import Callable
 from functools import reduce
-from typing import Any
 
-import numpy as np
-
-from ...vm.values.tensor import Tensor, wrap
-from ...vm.values.trees import mapped
-from ..base import UNKNOWN, Draw, MetaTensor, Samples, Undecided, call, refused, register, require
+from ...vm.values.tensor import wrap
+from ..base import *
 from .scalars import ScalarMax, ScalarMin, scalar
 from .sequences import SequenceOp, integer, sequence
 
@@ -85,18 +79,18 @@ class shape_mul(SequenceOp):
 class SequenceMax(SequenceOp):
     """The greatest of the numbers `items`. NaN wins."""
 
-    pick = ScalarMax()
+    extreme = ScalarMax()
 
     def compute(self, items: Any) -> Any:
         require(sequence(items), "`items` is empty")
-        return reduce(self.pick.compute, [scalar(item, "items") for item in items])
+        return reduce(self.extreme.compute, [scalar(item, "items") for item in items])
 
 
 @register
 class SequenceMin(SequenceMax):
     """The least of the numbers `items`. NaN wins."""
 
-    pick = ScalarMin()
+    extreme = ScalarMin()
 
 
 @register

@@ -3,25 +3,7 @@
 No op changes a sequence: one that appends or sets an item returns a new one.
 """
 
-from typing import Any
-
-from ...vm.limits import allowed
-from ...vm.values.tensor import Tensor
-from ..base import (
-    UNKNOWN,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    Structural,
-    call,
-    convert,
-    dtypes,
-    refusal,
-    refused,
-    register,
-    require,
-)
+from ..base import *
 
 
 def sequence(value: Any, name: str = "items") -> Any:
@@ -71,6 +53,8 @@ class SequenceOp(Structural, Op):
 class MakeTuple(Structural, Op):
     """The tuple of its arguments."""
 
+    passes_on = ("items",)
+
     def compute(self, *items: Any) -> Any:
         return items
 
@@ -119,6 +103,9 @@ class make_range(SequenceOp):
 class TupleGetItem(Structural, Op):
     """`items[index]`."""
 
+    passes_on = ("items",)
+    picks = True
+
     def compute(self, items: Any, index: Any) -> Any:
         if type(index) is int and type(items) is tuple and -len(items) <= index < len(items):
             return items[index]  # programs call this more than any other op
@@ -149,6 +136,8 @@ class ListGetItem(TupleGetItem):
 class tuple_setitem(SequenceOp):
     """A copy of `items` with `value` at `index`."""
 
+    passes_on = ("items", "value")
+
     def compute(self, items: Any, index: Any, value: Any) -> Any:
         index = _position(items, index) % len(items)
         return type(items)([*items[:index], value, *items[index + 1 :]])
@@ -177,6 +166,8 @@ class ListInsert(list_setitem):
 class ListAppend(SequenceOp):
     """A copy of `items` with `value` at its end."""
 
+    passes_on = ("items", "value")
+
     kind = list
 
     def compute(self, items: Any, value: Any) -> Any:
@@ -191,6 +182,8 @@ class ListAppend(SequenceOp):
 class ListToTuple(SequenceOp):
     """The tuple of `items`."""
 
+    passes_on = ("items",)
+
     kind = list
 
     def compute(self, items: Any) -> Any:
@@ -201,6 +194,8 @@ class ListToTuple(SequenceOp):
 class TupleToList(SequenceOp):
     """The list of `items`."""
 
+    passes_on = ("items",)
+
     def compute(self, items: Any) -> Any:
         return list(sequence(items))
 
@@ -208,6 +203,8 @@ class TupleToList(SequenceOp):
 @register
 class sequence_len(SequenceOp):
     """The number of `items`."""
+
+    waits_for = ("items",)
 
     def compute(self, items: Any) -> Any:
         return len(sequence(items))
@@ -232,6 +229,8 @@ class array_len(Structural, Op):
 class SequenceAdd(SequenceOp):
     """The items of `x`, and then those of `y`."""
 
+    passes_on = ("x", "y")
+
     def compute(self, x: Any, y: Any) -> Any:
         items = [*sequence(x, "x"), *sequence(y, "y")]
         return type(x)(items)
@@ -244,6 +243,8 @@ class SequenceAdd(SequenceOp):
 @register
 class SequenceMul(SequenceOp):
     """`items`, `count` times over."""
+
+    passes_on = ("items",)
 
     def compute(self, items: Any, count: Any) -> Any:
         items, count = sequence(items), convert(count, int, "count")
@@ -259,6 +260,8 @@ class SequenceMul(SequenceOp):
 class SequenceSlice(SequenceOp):
     """`items[start:stop:step]`."""
 
+    passes_on = ("items",)
+
     def compute(self, items: Any, start: Any, stop: Any, step: Any) -> Any:
         return sequence(items)[_slice(start, stop, step)]
 
@@ -270,6 +273,8 @@ class SequenceSlice(SequenceOp):
 @register
 class SequenceSliceSetItem(SequenceOp):
     """A copy of `items` with `values` in the place of `items[start:stop:step]`."""
+
+    passes_on = ("items", "values")
 
     def compute(self, items: Any, values: Any, start: Any, stop: Any, step: Any) -> Any:
         changed, values, part = list(sequence(items)), sequence(values, "values"), _slice(start, stop, step)

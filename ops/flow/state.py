@@ -1,27 +1,9 @@
 """The ops that order effects. docs/effects.md gives their meaning in a program."""
 
-from typing import Any
-
-import numpy as np
-
-from ...vm import console
+from ...vm import context
 from ...vm.values.monads import Monad, U
-from ...vm.values.tensor import Tensor, snapshot, wrap
-from ...vm.values.trees import leaves, mapped
-from ..base import (
-    UNKNOWN,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    Structural,
-    call,
-    dtypes,
-    refusal,
-    refused,
-    register,
-)
+from ...vm.values.tensor import snapshot, wrap
+from ..base import *
 
 
 def _monad(u: Any) -> Any:
@@ -52,6 +34,8 @@ class Load(Structural, Op):
 class UpdateState(Structural, Op):
     """The state `u` after `effects`."""
 
+    waits_for = ("u", "effects")
+
     def compute(self, u: Any, *effects: Any) -> Any:
         return _monad(u)
 
@@ -64,6 +48,10 @@ class UpdateState(Structural, Op):
 @register
 class Depend(Structural, Op):
     """`value`, after `effect`. A cell stays that cell."""
+
+    passes_on = ("value",)
+    waits_for = ("effect",)
+    picks = True
 
     def compute(self, value: Any, effect: Any) -> Any:
         return value
@@ -121,7 +109,7 @@ class Print(Op):
         return MetaTensor(dtypes.int32, (1,))
 
     def compute(self, *values: Any) -> Array:
-        console.emit(*(line for value in values for line in _lines(value)))
+        context.emit(*(line for value in values for line in _lines(value)))
         return np.zeros(1)
 
     @classmethod

@@ -1,29 +1,6 @@
 """Boxes (x1, y1, x2, y2) in pixels. Both corners are inside, so a width is `x2 - x1 + 1`."""
 
-import math
-from typing import Literal
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    REALS,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    PositiveFloat,
-    Samples,
-    all_but,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 
 Four = tuple[float, float, float, float]
 

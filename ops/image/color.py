@@ -1,25 +1,6 @@
 """Colour. The last axis holds red, green and blue, or hue, saturation and value, each from 0 to 1."""
 
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    Scalar,
-    all_but,
-    call,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_min_rank,
-)
+from ..base import *
 
 
 def _decompose(rgb: Array) -> tuple[Array, Array, Array]:

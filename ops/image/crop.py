@@ -1,45 +1,9 @@
 """Cutting regions out of images."""
 
-import math
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal
-
-import numpy as np
-
-from ...vm.limits import allowed
 from ...vm.values.streams import next_generator
 from ..array.ragged import size_classes
-from ..base import (
-    FLOATS,
-    POSITIVE,
-    REALS,
-    Array,
-    Draw,
-    DType,
-    Floats,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    double,
-    dtypes,
-    family,
-    must,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
-from ..math.random_laws import normal, uniform
-from .resize import GradientOfFloat32
+from ..base import *
+from ..random.laws import normal, uniform
 from .sampling import Taps, as_float, channels_first, joined, linear, neighbours, pixels, round_away
 
 Size = Annotated[tuple[int, int], POSITIVE]
@@ -135,7 +99,7 @@ class CropAndResize(Cropping):
 
 
 @register
-class CropAndResizeGradImage(GradientOfFloat32, Cropping):
+class CropAndResizeGradImage(Gradient, Cropping):
     """The gradient of `CropAndResize` for its images, in the dtype `T`."""
 
     T: DType
@@ -158,7 +122,7 @@ class CropAndResizeGradImage(GradientOfFloat32, Cropping):
         )
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         x, boxes, box_index, _ = forward.args
         if forward.op.method == "bilinear_v2":
             return None
@@ -167,14 +131,14 @@ class CropAndResizeGradImage(GradientOfFloat32, Cropping):
 
 
 @register
-class CropAndResizeGradBoxes(GradientOfFloat32, Cropping):
+class CropAndResizeGradBoxes(Gradient, Cropping):
     """The gradient of `CropAndResize` for its boxes. A sample exactly on a pixel has no slope."""
 
     method: Literal["bilinear"] = "bilinear"
 
     omits = ("nan", "special", "huge", "offset")  # the crops are float32, whatever the image is
     of = CropAndResize
-    wrt = (1,)
+    wrt = ("boxes",)
     dtypes = REALS
 
     def infer(
@@ -196,7 +160,7 @@ class CropAndResizeGradBoxes(GradientOfFloat32, Cropping):
         return result
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         return call(forward.dy, *forward.args[:3]) if forward.op.method == "bilinear" else None
 
 
@@ -303,7 +267,7 @@ class ROIAlignGrad(Gradient, RegionPooling):
         return channels_first(self.matrix(xdiff_shape, rois, 1).T @ pixels(dy, 1), xdiff_shape)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         (features, rois), attributes = forward.args, forward.op.attributes
         return (
             call(forward.dy, rois, features.shape, **attributes) if attributes.pop("roi_end_mode") else None

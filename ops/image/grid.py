@@ -1,30 +1,6 @@
 """Warping: grids of positions, and sampling an image at them. A grid lists x first, from -1 to 1."""
 
-from typing import Annotated, Literal
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    POSITIVE,
-    Array,
-    Codes,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Sizes,
-    call,
-    family,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .sampling import Taps, channels_first, joined, neighbours, pixels, round_away
 
 ImageShape = Annotated[Sizes, POSITIVE]
@@ -87,7 +63,7 @@ class AffineGridGrad(Gradient, AffineGrid):
         return rows.swapaxes(1, 2) @ self.points(x_size[2:]).astype(y_grad.dtype)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, forward.args[1], **forward.op.attributes)
 
 
@@ -175,7 +151,7 @@ class GridSampler2DGrad(Gradient, GridSampler):
     output_mask: tuple[int | bool, int | bool] = (1, 1)
 
     of = GridSampler2D
-    wrt = (0, 1)
+    wrt = ("input_x", "grid")
 
     def infer(self, grad: MetaTensor, input_x: MetaTensor, grid: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         require_shape(super().infer(input_x, grid).shape, grad=grad)
@@ -191,7 +167,7 @@ class GridSampler2DGrad(Gradient, GridSampler):
         return dx, np.stack(along[::-1], -1).reshape(grid.shape)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args, **forward.op.attributes)
 
 

@@ -1,36 +1,6 @@
 """Resizing to a given size."""
 
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, Literal
-
-import attrs
-import numpy as np
-
-from ..base import (
-    ALL,
-    FLOATS,
-    POSITIVE,
-    REALS,
-    AnyArray,
-    Array,
-    Codes,
-    Draw,
-    Forward,
-    Gradient,
-    Ints,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    dtypes,
-    family,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from . import sampling
 from .sampling import Alignment, Taps, centres, resample
 
@@ -88,7 +58,7 @@ class Resize(Op):
             yield (*draw.shape(2, 1, 3), *source), target
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
         return call(x, size, **cls.sample_attributes(draw))
 
     @classmethod
@@ -121,7 +91,7 @@ class ResizeGradient(Gradient, Resize):
         return self.spread(grads, image.shape[2:])
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, forward.args[0], **forward.op.attributes)
 
 
@@ -208,7 +178,7 @@ class ResizeNearestNeighborV2Grad(Gradient, NearestNeighbor, Aligned):
         return self.spread(grads, size)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         flags = {name: value for name, value in forward.op.attributes.items() if name != "size"}
         return call(forward.dy, forward.args[0].shape[2:], **flags)
 
@@ -228,7 +198,7 @@ class ResizeNearestNeighbor(Copying, NearestNeighbor):
         return self.resized(input_x, self.size)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
         return call(x, size=size, **cls.sample_attributes(draw))
 
 
@@ -305,7 +275,7 @@ class ResizeV2(Resize):
         return self.resized(x, sizes[2:])
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
         mode = draw.choice("nearest", "linear", "cubic")
         alignment = "align_corners" if mode != "nearest" and draw.flag() else "half_pixel"
         if mode != "cubic":
@@ -324,22 +294,9 @@ class ResizeV2Grad(Gradient, ResizeV2):
         return self.spread(grads, original_size[2:])
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, roi, scales, _ = forward.args
         return call(forward.dy, roi, scales, np.array(x.shape, np.int64), **forward.op.attributes)
-
-
-class GradientOfFloat32(Gradient):
-    """The gradient of an op that always rounds to float32. It is checked against the unrounded formula."""
-
-    @classmethod
-    def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
-        for forward, backward in super().pairs(draw):
-
-            def unrounded(*args: Any, op: Op = forward.op) -> Array:
-                return op.compute(*map(np.asarray, args))
-
-            yield attrs.evolve(forward, op=unrounded), backward
 
 
 class ChannelsLast(Resize):
@@ -378,5 +335,5 @@ class ResizeArea(ChannelsLast):
         return bool(near.all()) or None
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
         return call(x, np.array(size, np.int32), align_corners=draw.flag())

@@ -4,16 +4,11 @@ A resize applies them one axis after the other. Where each output has taps of it
 warp, they are joined into one sparse matrix.
 """
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import reduce
 from operator import iadd
-from typing import Any, Literal
 
-import attrs
-import numpy as np
-
-from ..base import Array, total
+from ..base import *
 
 Alignment = Literal["asymmetric", "align_corners", "half_pixel"]
 """What the input and the output have in common: their first centre, both outer centres, or both edges."""

@@ -1,27 +1,9 @@
 """Resizing with a choice of filter, a free scale and a shift."""
 
-import math
-from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Literal
 
-import numpy as np
-
-from ..base import (
-    POSITIVE,
-    AnyArray,
-    Array,
-    Draw,
-    Forward,
-    MetaTensor,
-    Sample,
-    Shape,
-    call,
-    dtypes,
-    register,
-    require_shape,
-)
-from .resize import ChannelsLast, GradientOfFloat32, Size
+from ..base import *
+from .resize import ChannelsLast, Size
 from .sampling import Taps, as_float, keys_cubic, neighbours, normalised, resample
 
 Pair = tuple[float, float]
@@ -80,14 +62,14 @@ class ScaleAndTranslate(ChannelsLast):
         return resample(as_float(images), map(self.taps, images.shape[1:3], size, scale, translation), 1)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
         scale, shift = (draw.between(*limits, (2,), dtypes.float32) for limits in ((0.4, 2), (-1, 1)))
         filter_ = {"kernel_type": draw.choice(*_FILTERS), "antialias": draw.flag()}
         return call(x, np.array(size, np.int32), scale, shift, **filter_)
 
 
 @register
-class ScaleAndTranslateGrad(GradientOfFloat32, ScaleAndTranslate):
+class ScaleAndTranslateGrad(Gradient, ScaleAndTranslate):
     """The gradient of `ScaleAndTranslate` for its images."""
 
     of = ScaleAndTranslate
@@ -101,6 +83,6 @@ class ScaleAndTranslateGrad(GradientOfFloat32, ScaleAndTranslate):
         return resample(grads, map(Taps.transposed, taps), 1)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         images, _, *motion = forward.args
         return call(forward.dy.astype(images.dtype), images, *motion, **forward.op.attributes)

@@ -3,34 +3,7 @@
 Of equal scores the first is the better one. Lengths are differences of corners, with nothing added.
 """
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    ONLY_PLAIN,
-    UNKNOWN,
-    Array,
-    Count,
-    Draw,
-    Floats,
-    Fraction,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Samples,
-    Shape,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .boxes import overlap, require_boxes, sample_boxes
 
 

@@ -1,30 +1,6 @@
 """Resizing to a given size or by given factors."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
-
-import numpy as np
-
-from ..base import (
-    POSITIVE,
-    UNKNOWN,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    OneOrMany,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from . import sampling
 from .resize import Copying, Resize, Size
 from .sampling import Taps, centres, resample
@@ -76,7 +52,7 @@ class Upsample(Resize):
         return self.attributes.get("align_corners", False)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
         scales = tuple(draw.choice(0.75 if length > 1 else 1.0, 1.25, 1.5, 2.0) for length in x.shape[2:])
         return call(x, *draw.choice((size, None), (None, scales)), **cls.sample_attributes(draw))
 
@@ -104,7 +80,7 @@ class UpsampleGradient(Gradient, Upsample):
         return resample(dy, map(Taps.transposed, taps), 2)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, *rest = forward.args
         return call(forward.dy, x.shape, *rest, **forward.op.attributes)
 
@@ -208,7 +184,7 @@ class UpsampleBilinear2D(Interpolating):
         return resample(x, self.all_taps(x.shape, output_size, scales, align_corners), 2)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
         return call(*super().sample(draw, x, size).args, draw.flag())
 
 

@@ -1,1 +1,1 @@
-"""Reductions, products, linear algebra, Fourier transforms and random numbers."""
+"""Reductions, scans, norms and Fourier transforms."""

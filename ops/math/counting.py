@@ -1,37 +1,6 @@
 """Histograms and other counts."""
 
-from typing import Annotated, Literal
-
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    INTS,
-    REALS,
-    UNKNOWN,
-    UNSIGNED,
-    Array,
-    Codes,
-    Count,
-    Draw,
-    Indices,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    accumulator,
-    call,
-    cast,
-    double,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-    widest,
-)
+from ..base import *
 
 
 def _tally(bins: Array, weights: Array | None, size: int) -> Array:
@@ -124,7 +93,7 @@ class HistcExt(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in Histogram.samples(draw):
-            yield Sample((*sample.args, *sample.attributes.values()), {}, sample.why)
+            yield Case((*sample.args, *sample.attributes.values()), {}, sample.why)
 
 
 @register

@@ -1,32 +1,6 @@
 """Running sums, products and extremes along an axis."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
-from ..base import (
-    BOOL,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    Array,
-    Draw,
-    DType,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Shape,
-    accumulator,
-    axis_of,
-    call,
-    converted,
-    double,
-    dtypes,
-    family,
-    refused,
-    register,
-)
+from ..base import *
 from .reduction import ReduceProd
 
 
@@ -196,4 +170,4 @@ class CumminExt(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in Cummin.samples(draw):
-            yield Sample((*sample.args, sample.attributes["axis"]), {}, sample.why)
+            yield Case((*sample.args, sample.attributes["axis"]), {}, sample.why)

@@ -1,33 +1,6 @@
 """Distances between the rows of matrices, and their gradients."""
 
-import math
-from collections.abc import Iterator
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    NonNegativeFloat,
-    Op,
-    Sample,
-    Samples,
-    broadcast,
-    call,
-    family,
-    full_range,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-    require_shape,
-    total,
-)
+from ..base import *
 from .norms import ORDERS, norm
 
 _BLOCK = 2**16
@@ -83,7 +56,7 @@ class DistanceGradient(Gradient, Distance):
     omits = ("nan", "special")  # a distance that is not finite has no slope
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args, forward.y, p=forward.op.p)
 
     @classmethod

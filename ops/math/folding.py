@@ -1,30 +1,6 @@
 """What the ops that fold axes away share: their shape rule, and the ways in which they are called."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
-from ..base import (
-    Array,
-    Axes,
-    Draw,
-    DType,
-    Ints,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Shape,
-    axes_of,
-    call,
-    converted,
-    count,
-    dtypes,
-    family,
-    refused,
-    require,
-)
+from ..base import *
 
 Reduce = Callable[[Array, Axes], Array]
 
@@ -69,7 +45,7 @@ class Fold(Op):
         return draw(shape)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Case:
         """A call that folds `axis` of `x`."""
         raise NotImplementedError
 
@@ -100,7 +76,7 @@ class Reduction(Fold):
         return self.fold(x, axis, self.keep_dims)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Case:
         return call(x, axis, keep_dims=draw.flag())
 
 
@@ -118,7 +94,7 @@ class DimReduction(Fold):
         return self.fold(converted(input, dtype), dim, keepdim)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Case:
         wider = dtypes.complex128 if draw.dtype.kind == "c" else dtypes.float64
         return call(x, None if axis == () else axis, draw.flag(), draw.choice(None, None, wider))
 
@@ -131,7 +107,7 @@ class OneDimReduction(Fold):
         return draw.axis(rank)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Case:
         return call(x, axis, draw.flag())
 
 
@@ -148,4 +124,3 @@ class WholeReduction(Fold):
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(empty=not cls.needs_an_element):
             yield call(cls.sample_data(draw, shape))
-        yield refused("None is not a tensor", None)

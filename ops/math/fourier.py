@@ -3,31 +3,7 @@
 Each is a kind of transform, which names a function of scipy.fft, combined with a way to name the axes.
 """
 
-from typing import Annotated, Any, Literal
-
-from ..base import (
-    BOOL,
-    POSITIVE,
-    REALS,
-    Array,
-    Codes,
-    Draw,
-    DType,
-    Ints,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Samples,
-    Shape,
-    axes_of,
-    call,
-    complex_for,
-    dtypes,
-    real_for,
-    refused,
-    register,
-    require,
-)
+from ..base import *
 
 Scaling = Annotated[Literal["backward", "forward", "ortho"], Codes({0: "backward", 1: "forward", 2: "ortho"})]
 """Which direction is divided by the length, or with "ortho" both by its root."""

@@ -1,23 +1,6 @@
 """The steps that the gradient of a Fourier transform has besides the opposite transform."""
 
-import numpy as np
-
-from ..base import (
-    INEXACT,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Samples,
-    Sizes,
-    axes_of,
-    call,
-    refused,
-    register,
-    require_min_rank,
-    require_rank,
-)
+from ..base import *
 
 
 @register

@@ -1,24 +1,8 @@
 """Variances and standard deviations."""
 
 from functools import partial
-from typing import Any
 
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Axes,
-    Draw,
-    Ints,
-    MetaTensor,
-    Sample,
-    call,
-    count,
-    full_range,
-    register,
-    total,
-)
+from ..base import *
 from .folding import Fold
 from .norms import norm
 from .reduction import Mean
@@ -58,7 +42,7 @@ class ReduceStd(Fold):
         return StdMean().compute(x, self.axis, self.unbiased, self.keep_dims)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
         return call(x, axis=axis, unbiased=draw.flag(), keep_dims=draw.flag())
 
 
@@ -81,7 +65,7 @@ class Var(Mean):
         return (spread, self.fold(input, dim, keepdim)) if self.with_mean else spread
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
         return call(x, None if axis == () else axis, draw.choice(0, 1, 1, 2), draw.flag())
 
 

@@ -1,44 +1,10 @@
 """Norms of vectors and matrices."""
 
-import math
 from functools import partial
-from typing import Annotated
 
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    INEXACT,
-    NUMBERS,
-    POSITIVE,
-    Array,
-    Axes,
-    Count,
-    Draw,
-    DType,
-    Ints,
-    MetaTensor,
-    NonNegativeFloat,
-    Op,
-    Rule,
-    Sample,
-    Samples,
-    Shape,
-    axis_of,
-    call,
-    converted,
-    double,
-    full_range,
-    real_for,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_shape,
-    total,
-)
+from ..base import *
+from ..linalg.matrices import singular_values
 from .folding import DimReduction, Fold, Reduction
-from .matrices import singular_values
 
 _NO_DIM = (1000,)
 """What stands for None as NuclearNorm's `dim` in files."""
@@ -94,7 +60,7 @@ class LpNorm(VectorNorm):
         return draw.choice(draw.axis(rank), draw.axes(rank))
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
         epsilon = draw.choice(1e-12, 1e-12, 1.5)
         return call(x, axis=axis, p=draw.integer(0, 4), keep_dims=draw.flag(), epsilon=epsilon)
 
@@ -119,7 +85,7 @@ class LpNormV2(VectorNorm):
         return self.norm(input, p, dim, keepdim, epsilon)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
         return call(x, draw.choice(*ORDERS), axis, draw.flag(), draw.choice(1e-12, 1.5))
 
 
@@ -144,7 +110,7 @@ class Norm(VectorNorm):
         return self.norm(converted(input, dtype), p, dim, keepdim)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
         p = draw.choice(*ORDERS, -1.0, -math.inf) if x.size else 2.0
         return call(x, p, *DimReduction.sample_call(draw, x, axis).args[1:])
 
@@ -183,7 +149,7 @@ class EuclideanNorm(Reduction):
         return draw(shape) if draw.dtype.itemsize > 1 else draw.between(-1, 2, shape)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
         return super().sample_call(draw, x, np.array(axis, np.int64, ndmin=1))
 
 

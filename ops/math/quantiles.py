@@ -1,37 +1,8 @@
 """Medians and quantiles."""
 
 from functools import partial
-from typing import Annotated, Any
 
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    REALS,
-    Array,
-    Axes,
-    Coefficient,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    Ints,
-    MetaTensor,
-    Rule,
-    Sample,
-    Samples,
-    call,
-    cast,
-    double,
-    dtypes,
-    in_range,
-    refused,
-    register,
-    replaced,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .folding import Fold, OneDimReduction, WholeReduction, rows
 
 _ALL_AXES = 10000
@@ -121,7 +92,7 @@ class Median(Medians):
         return draw.axis(rank)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Case:
         return call(x, axis=axis, keep_dims=draw.flag(), ignore_nan=draw.flag())
 
     @classmethod
@@ -157,7 +128,7 @@ class MedianGrad(Gradient):
         return dx
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         attributes = {name: value for name, value in forward.op.attributes.items() if name != "ignore_nan"}
         return call(forward.dy, *forward.args, *forward.y, **attributes)
 
@@ -226,6 +197,6 @@ class Quantile(Fold):
         return draw.choice(None, draw.axis(rank), draw.axis(rank))
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: int | None) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: int | None) -> Case:
         q = cast(draw.choice(0.5, [0.25], [1, 0, 0.375, 0.875]), draw.dtype)
         return call(x, q, dim=axis, keep_dims=draw.flag(), ignore_nan=draw.flag())

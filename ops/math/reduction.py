@@ -1,32 +1,6 @@
 """Sums, products, means, extremes and truth values along axes."""
 
-import numpy as np
-
-from ..base import (
-    BOOL,
-    INEXACT,
-    REALS,
-    SIGNED,
-    Array,
-    Axes,
-    Draw,
-    DType,
-    Ints,
-    MetaTensor,
-    Sample,
-    Samples,
-    Shape,
-    accumulator,
-    call,
-    cast,
-    count,
-    double,
-    dtypes,
-    full_range,
-    register,
-    total,
-    widest,
-)
+from ..base import *  # pyright: ignore[reportAssignmentType]  # an op here is called Any
 from .folding import DimReduction, Fold, OneDimReduction, Reduction, WholeReduction
 
 
@@ -179,7 +153,7 @@ class LogSumExp(Fold):
         return self.fold(input, dim, keepdim)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Sample:
+    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
         return call(x, axis, draw.flag())
 
 

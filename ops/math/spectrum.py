@@ -1,38 +1,6 @@
 """Around the Fourier transform: frequencies and their order, short-time spectra, and FFTWithSize."""
 
-from typing import Any, Literal
-
-import numpy as np
-
-from ..base import (
-    COMPLEX,
-    FLOATS,
-    INEXACT,
-    ONLY_PLAIN,
-    Array,
-    Draw,
-    DType,
-    Ints,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Promoted,
-    Sample,
-    Samples,
-    Shape,
-    axis_of,
-    call,
-    complex_for,
-    dtypes,
-    fits,
-    real_for,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .fourier import FFT, FFTN, IFFTN, IRFFTN, RFFT, RFFTN, Lengths, ManyAxes, Scaling, Transform
 
 
@@ -204,7 +172,7 @@ class STFT(Op):
         return y if self.return_complex else np.stack([y.real, y.imag], -1)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, n_fft: int) -> Sample:
+    def sample_call(cls, draw: Draw, shape: Shape, n_fft: int) -> Case:
         width = draw.choice(n_fft, draw.integer(1, n_fft))
         return call(
             draw(shape),

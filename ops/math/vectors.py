@@ -1,32 +1,7 @@
 """Outer products, cross products and correlation of vectors."""
 
-from typing import Annotated, Literal
-
-import numpy as np
-
-from ..base import (
-    Array,
-    Codes,
-    Draw,
-    MetaTensor,
-    Op,
-    Promoted,
-    Samples,
-    Shape,
-    axis_of,
-    broadcast,
-    call,
-    double,
-    float_for,
-    refused,
-    register,
-    replaced,
-    require,
-    require_min_rank,
-    require_rank,
-    widest,
-)
-from .matmul import Product
+from ..base import *
+from ..linalg.matmul import Product
 
 FIRST_OF_THREE = -65530
 """MindSpore's `dim` for the first axis of size 3."""

@@ -1,26 +1,6 @@
 """The window functions of signal processing."""
 
-from typing import Annotated, Any, Literal
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Codes,
-    Count,
-    Draw,
-    DType,
-    MetaTensor,
-    Op,
-    Rule,
-    Samples,
-    call,
-    dtypes,
-    refused,
-    register,
-    require_dtype,
-)
+from ..base import *
 
 _DTYPE_CODES = Codes({0: "float32", 1: "float16", 11: "float64"})
 """The numbers that an export has for the dtype of `HammingWindow`, unlike those of any other op."""

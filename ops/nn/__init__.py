@@ -1,1 +1,1 @@
-"""The layers of neural networks, their losses and their optimizers."""
+"""The layers of neural networks, and their losses."""

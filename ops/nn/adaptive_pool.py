@@ -1,31 +1,6 @@
 """Pooling to a given size. Of `m` bins over `n` elements, bin `i` is `floor(i n / m):ceil((i + 1) n / m)`."""
 
-from typing import Annotated
-
-import attrs
-import numpy as np
-
-from ..base import (
-    REALS,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    OneOrMany,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    dtypes,
-    must,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .bins import Bins, Pools, argmaxima, means, scattered, spread, sums, volumes
 from .windows import Spatial, repeated
 
@@ -57,7 +32,7 @@ class Adapting(Spatial):
 
 class AdaptivePool(Adapting):
     @classmethod
-    def sample(cls, x: Array, extents: Shape) -> Sample:
+    def sample(cls, x: Array, extents: Shape) -> Case:
         """The output size is an attribute if the op has any, and else an argument."""
         return call(x, output_size=extents) if attrs.has(cls) else call(x, extents)
 
@@ -166,7 +141,7 @@ class AdaptiveAvgPool3DGrad(AdaptiveAvgPool2DGrad):
     rank = 3
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, np.array(forward.args[0].shape, np.int32))
 
 
@@ -232,7 +207,7 @@ class AdaptiveMaxPool3D(AdaptiveMax):
         return argmaxima(x, self.pools(x.shape, output_size))
 
     @classmethod
-    def sample(cls, x: Array, extents: Shape) -> Sample:
+    def sample(cls, x: Array, extents: Shape) -> Case:
         return call(x, np.array(extents, np.int32))
 
 
@@ -251,7 +226,7 @@ class AdaptiveMaxPool2DGrad(Adapting, Gradient):
         return scattered(dy, argmax, x.shape, self.rank)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, forward.args[0], forward.y[1])
 
 

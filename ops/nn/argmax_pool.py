@@ -1,35 +1,6 @@
 """Max pooling that also tells where each maximum was, and the ops that use those positions."""
 
-import math
-from typing import Annotated, Any, Literal
-
-import attrs
-import numpy as np
-
-from ..base import (
-    FOR_INDICES,
-    INDEX_DTYPES,
-    REALS,
-    Array,
-    Codes,
-    Draw,
-    DType,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    Rule,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    dtypes,
-    family,
-    refused,
-    register,
-    require_shape,
-    widened,
-)
+from ..base import *
 from .bins import argmaxima, gathered, scattered
 from .pooling import Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
 from .windows import Format3D, Geometry, Margins2D, Margins3D, Steps2D, Steps3D, Windows
@@ -73,7 +44,7 @@ class ArgmaxGradient(Pooling, Gradient):
         return scattered(dy, argmax, x.shape, self.indexed_axes)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         attributes = {field.name: getattr(forward.op, field.name) for field in attrs.fields(cls)}
         return call(forward.args[0], forward.dy, forward.y[1], **attributes)
 
@@ -92,7 +63,7 @@ class MaxPoolGradGradWithArgmax(Pooling2DChannelsFirst, Gradient):
     """The elements of `dy`, which is shaped like `x`, at the positions from `MaxPoolWithArgmax`."""
 
     of = MaxPoolGradWithArgmax
-    wrt = (1,)
+    wrt = ("dy",)
 
     def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
         require_shape(self.y_type(x).shape, argmax=argmax)
@@ -103,7 +74,7 @@ class MaxPoolGradGradWithArgmax(Pooling2DChannelsFirst, Gradient):
         return gathered(dy, argmax, 3)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         return None if forward.op.channels_last else super().from_forward(forward)
 
 

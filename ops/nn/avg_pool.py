@@ -1,30 +1,8 @@
 """The mean of each sliding window, and its gradient."""
 
 from functools import reduce
-from typing import Annotated, Any
 
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    NOT_ZERO,
-    Alias,
-    Array,
-    Count,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    refused,
-    register,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .bins import Pools, means, spread, volumes
 from .pooling import Pool, Pooling, Pooling2D, PoolPadMode, PoolPads3D, by_mode, centred, pools_of, spelled
 from .windows import (
@@ -146,7 +124,7 @@ class AvgPool3DGrad(Pooling, Gradient):
         )
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         attributes = forward.op.attributes
         return call(forward.args[0].shape, forward.dy, pads=attributes.pop("pad"), **attributes)
 
@@ -219,7 +197,7 @@ class FunctionalAvgPoolGradient(FunctionalAveraging, Gradient):
         return spread(grad, *_averaging(windows, count_include_pad, divisor_override))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args)
 
 

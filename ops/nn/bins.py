@@ -3,14 +3,9 @@
 Sliding, adaptive and fractional pooling differ only in where their bins lie along each axis.
 """
 
-import math
-from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, reduce
 
-import attrs
-import numpy as np
-
-from ..base import Array, Shape, in_range, require
+from ..base import *
 from .windows import Slide
 
 

@@ -1,29 +1,6 @@
 """Convolutions whose geometry is in their attributes."""
 
-from typing import Annotated, Literal
-
-import numpy as np
-
-from ..base import (
-    INEXACT,
-    NUMBERS,
-    Alias,
-    Array,
-    DataFormat,
-    Draw,
-    MetaTensor,
-    PadMode,
-    PositiveInt,
-    Samples,
-    Shape,
-    call,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .filtering import Filtering, TransposedFiltering
 from .windows import (
     Format3D,

@@ -1,26 +1,6 @@
 """Convolutions that take their geometry as arguments, and an optional bias. The batch axis may be missing."""
 
-from typing import Any
-
-from ..base import (
-    NUMBERS,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .filtering import Filtering, TransposedFiltering
 from .windows import Geometry, Margins, Padding, Steps, Unpadded, both_sides, geometries, per_axis
 
@@ -131,7 +111,7 @@ class ConvolutionGrad(Gradient):
     """The gradients of `Convolution` for its input, weight and bias. All are given, whatever the mask."""
 
     of = Convolution
-    wrt = (0, 1, 2)
+    wrt = ("input", "weight", "bias")
 
     def infer(
         self, dout: MetaTensor, x: MetaTensor, w: MetaTensor, _: Any, *options: Any
@@ -163,7 +143,7 @@ class ConvolutionGrad(Gradient):
         )
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args, (1, 1, 1))
 
 

@@ -1,27 +1,6 @@
 """The gradients of `Conv2D` and `Conv3D`. That for the input also serves as the transposed convolution."""
 
-from typing import Literal
-
-from ..base import (
-    FLOATS,
-    Array,
-    DataFormat,
-    Forward,
-    Gradient,
-    Ints,
-    MetaTensor,
-    PadMode,
-    PositiveInt,
-    Sample,
-    Shape,
-    Sizes,
-    call,
-    dtypes,
-    family,
-    register,
-    require,
-    require_shape,
-)
+from ..base import *
 from .convolution import Conv2D, Conv3D, Convolving, Dilation3D, Groups, Stride3D
 from .windows import Format3D, Padding, Pads2D, Pads3D, Steps2D, Steps3D
 
@@ -51,7 +30,7 @@ class ConvGradient(Convolving, Gradient):
         return self.formatted(filtering.weight_gradient(self.channels_first(dy), self.channels_first(x)))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         """Kernels read the padding from `pad_list`, which MindSpore fills in when it differentiates."""
         sample = super().from_forward(forward)
         if sample is None or cls.rank == 3:
@@ -111,7 +90,7 @@ class Conv2DBackpropFilter(ConvGradient):
     data_format: DataFormat = "NCHW"
 
     of = Conv2D
-    wrt = (1,)
+    wrt = ("w",)
 
     def infer(self, dy: MetaTensor, x: MetaTensor, w_shape: Shape) -> MetaTensor:
         require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)
@@ -153,7 +132,7 @@ class Conv3DBackpropInput(Conv3DGradient):
 class Conv3DBackpropFilter(Conv3DGradient):
     """The gradient of `Conv3D` with respect to a weight of shape `w_shape`. float16 gives float32."""
 
-    wrt = (1,)
+    wrt = ("w",)
 
     def infer(self, x: MetaTensor, dy: MetaTensor, w_shape: Shape) -> MetaTensor:
         require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)

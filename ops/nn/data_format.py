@@ -1,23 +1,8 @@
 """Ops that translate axes and sizes from one data format to another."""
 
 from itertools import product
-from typing import Literal
 
-import numpy as np
-
-from ..base import (
-    SIGNED,
-    Array,
-    Draw,
-    MetaTensor,
-    Op,
-    Samples,
-    call,
-    family,
-    refused,
-    register,
-    require_shape,
-)
+from ..base import *
 
 FORMATS = ("NHWC", "NCHW")
 

@@ -1,35 +1,8 @@
 """The sampling half of a deformable convolution: windows whose elements are each moved and weighted."""
 
-import math
-from collections.abc import Iterator
 from itertools import product
-from typing import Annotated, Literal
 
-import attrs
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    FORMAT_CODES,
-    Alias,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    cast,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .windows import Pads2D, Slide, Steps2D, Windows, counts, geometries, sliding
 
 
@@ -158,7 +131,7 @@ class DeformableOffsetsGrad(Deforming, Gradient):
     modulated: Literal[True] = True
 
     of = DeformableOffsets
-    wrt = (0, 1)
+    wrt = ("x", "offsets")
 
     @property
     def kernel(self) -> Shape:
@@ -182,6 +155,6 @@ class DeformableOffsetsGrad(Deforming, Gradient):
         return dx.reshape(x.shape), d_offsets
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         attributes = forward.op.attributes
         return call(forward.dy, *forward.args, kernel_size=attributes.pop("ksize"), **attributes)

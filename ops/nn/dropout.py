@@ -1,40 +1,8 @@
 """Dropout: zero elements at random, and scale up the others so that the mean stays."""
 
-import math
-from collections.abc import Iterator
-from typing import Any
-
-import attrs
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    REALS,
-    AnyArray,
-    Array,
-    Draw,
-    DType,
-    Forward,
-    Fraction,
-    Gradient,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Scalar,
-    Shape,
-    Sizes,
-    call,
-    cast,
-    dtypes,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
-from ..math.random_base import MANY, Random, Seed, SeedArguments, seeded_generator
-from ..math.random_laws import bernoulli
+from ..base import *
+from ..random.laws import bernoulli
+from ..random.seeded import MANY, Random, Seed, SeedArguments, seeded_generator
 
 
 def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
@@ -103,7 +71,7 @@ class Dropout(Dropping):
         return bernoulli(self.keep_prob).admits(mask) and _is_dropout(y, mask != 0, x, self.keep_prob)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
         keep_prob = 0.8 if shape == MANY else draw.choice(0.3, 0.5, 1.0)
         return call(draw(shape), keep_prob=keep_prob, Seed0=draw.integer(1, 99), Seed1=draw.integer(0, 99))
 
@@ -124,14 +92,8 @@ class DropoutGrad(Gradient):
         return _masked(dy, mask, self.keep_prob)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, forward.y[1], keep_prob=forward.op.keep_prob)
-
-    @classmethod
-    def pairs(cls, draw: Draw) -> Iterator[tuple[Forward, Sample]]:
-        for forward, backward in super().pairs(draw):
-            # Only a new op with the same seeds draws the same mask again.
-            yield attrs.evolve(forward, op=lambda x, op=forward.op: Dropout(**op.attributes)(x)), backward
 
 
 @register
@@ -163,7 +125,7 @@ class Dropout2D(Dropping):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
         size = (2, *[1] * (cls.spatial_rank - 1)) if shape == MANY else draw.shape(cls.spatial_rank)
         return call(
             draw((*(*shape, 3)[:2], *size)), keep_prob=0.25 if shape == MANY else draw.choice(0.5, 1.0)
@@ -200,7 +162,7 @@ class DropoutGenMask(Random):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
         return call(shape, cast(0.75, draw.dtype), Seed0=draw.integer(0, 3))
 
 
@@ -242,7 +204,7 @@ class DropoutExt(Dropping, SeedArguments):
         return likely and _is_dropout(y, _unpacked(bits, input.shape), input, 1 - p)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
         return call(
             draw(shape), 0.2 if shape == MANY else draw.choice(0.0, 0.7, 1.0), *cls.sample_state(draw)
         )
@@ -262,7 +224,7 @@ class DropoutGenMaskExt(SeedArguments):
         return DropoutGenMask().admits(result, shape, 1 - p)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
         return call(shape, 0.25, *cls.sample_state(draw), draw.dtype)
 
 
@@ -281,5 +243,5 @@ class DropoutGradExt(Gradient, DropoutDoMaskExt):
     of = DropoutExt
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, forward.y[1], forward.args[1])

@@ -1,12 +1,8 @@
 """The arithmetic of a convolution and of its two gradients, in any number of dimensions."""
 
-import math
 from functools import cached_property
 
-import attrs
-import numpy as np
-
-from ..base import Array, Shape, require
+from ..base import *
 from .windows import Padding, Windows, counts, covered, fold, sliding, unfold
 
 _Index = tuple[slice, ...]

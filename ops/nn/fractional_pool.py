@@ -1,39 +1,6 @@
 """Pooling whose step is a fraction, so that the bins lie at uneven distances."""
 
-from typing import Annotated, Any
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    POSITIVE,
-    REALS,
-    AnyArray,
-    Array,
-    DataFormat,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    Ints,
-    MetaTensor,
-    OneOrMany,
-    Role,
-    Rule,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    dtypes,
-    family,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-    widened,
-)
+from ..base import *
 from .bins import Bins, Pools, argmaxima, means, scattered, spread, volumes
 from .windows import EitherFormat3D, Spatial, laid_out, repeated
 
@@ -117,7 +84,7 @@ class FractionalMaxGradient(Spatial, Gradient):
         return self.formatted(scattered(dy, argmax, x.shape, self.rank))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x = (
             forward.args[0] if cls.rank == 3 else np.zeros(forward.args[0].shape, np.int64)
         )  # as MindSpore wants it
@@ -229,6 +196,6 @@ class FractionalAvgPoolGrad(_Dividing, Gradient):
         return self.formatted(spread(self.channels_first(dy), pools, volumes(pools)))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, *boundaries = forward.args
         return call(np.array(x.shape, np.int64), forward.dy, *boundaries, **forward.op.attributes)

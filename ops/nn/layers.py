@@ -1,36 +1,6 @@
 """Layers with weights that are neither convolutions nor normalisations, and the gated linear units."""
 
-import math
-from typing import Annotated, Literal
-
-import numpy as np
-
-from ..base import (
-    BRANCHING,
-    FLOATS,
-    FORMAT_CODES,
-    NUMBERS,
-    Alias,
-    Array,
-    Draw,
-    Gradient,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    axis_of,
-    call,
-    full_range,
-    refused,
-    register,
-    replaced,
-    require,
-    require_broadcasts_to,
-    require_min_rank,
-    require_rank,
-    require_shape,
-    total,
-)
+from ..base import *
 from ..elementwise.sigmoid import sigmoid
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
@@ -100,7 +70,7 @@ class BiasAddGrad(Gradient):
     data_format: BiasFormat = "NCHW"
 
     of = BiasAdd
-    wrt = (1,)
+    wrt = ("bias",)
     dtypes = NUMBERS
 
     def infer(self, dy: MetaTensor) -> MetaTensor:
@@ -139,7 +109,7 @@ class PReLUGrad(Gradient):
 
     omits = BRANCHING
     of = PReLU
-    wrt = (0, 1)
+    wrt = ("x", "weight")
 
     def infer(self, dy: MetaTensor, x: MetaTensor, weight: MetaTensor) -> tuple[MetaTensor, ...]:
         require_shape(x.shape, dy=dy)
@@ -164,7 +134,7 @@ class Gated(Op):
         return x.like(replaced(x.shape, axis, size // 2))
 
     @classmethod
-    def sample(cls, x: Array, axis: int) -> Sample:
+    def sample(cls, x: Array, axis: int) -> Case:
         return call(x, axis=axis)
 
     @classmethod
@@ -223,7 +193,7 @@ class Swiglu(Gated):
         return a * sigmoid(a) * b
 
     @classmethod
-    def sample(cls, x: Array, axis: int) -> Sample:
+    def sample(cls, x: Array, axis: int) -> Case:
         return call(x, axis)
 
 

@@ -1,36 +1,9 @@
 """How losses are reduced, and those that measure a distance element by element, with their gradients."""
 
 from itertools import cycle
-from typing import Any
 
-import numpy as np
-
-from ...vm.signature import signature_of
-from ..base import (
-    FLOATS,
-    Array,
-    Draw,
-    Gradient,
-    LossReduction,
-    MetaTensor,
-    Op,
-    PositiveFloat,
-    Promoted,
-    Sample,
-    Samples,
-    Shape,
-    broadcast,
-    call,
-    double,
-    full_range,
-    refused,
-    register,
-    require_broadcasts_to,
-    require_min_rank,
-    require_shape,
-    require_single,
-    total,
-)
+from ...vm.calls.signature import signature_of
+from ..base import *
 from ..elementwise.sigmoid import sigmoid, softplus
 
 REDUCTIONS = ("mean", "sum", "none")
@@ -100,7 +73,7 @@ class PointwiseLoss(Pointwise):
     reductions: tuple[str, ...] = REDUCTIONS
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         raise NotImplementedError
 
     @classmethod
@@ -122,7 +95,7 @@ class Distance(PointwiseLoss):
     broadcasts = True
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         return call(draw(shape), draw(shape[draw.flag() :]), reduction)
 
 
@@ -188,7 +161,7 @@ class SmoothL1Loss(PointwiseLoss):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         return call(
             draw(shape), draw(shape), reduction=reduction, **draw.choice({}, {"beta": 0.5}, {"beta": 2.5})
         )
@@ -239,7 +212,7 @@ class SoftMarginLoss(PointwiseLoss):
         return reduced(softplus(-target * x), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         return call(
             draw(shape), np.where(draw.mask(shape), 1, -1).astype(draw.dtype.numpy), reduction=reduction
         )

@@ -2,34 +2,7 @@
 
 from itertools import cycle
 
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Draw,
-    Floats,
-    Forward,
-    Gradient,
-    Indices,
-    LossReduction,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    call,
-    double,
-    dtypes,
-    full_range,
-    refused,
-    register,
-    replaced,
-    require,
-    require_rank,
-    require_shape,
-    require_single,
-    total,
-)
+from ..base import *
 from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, unreduced
 from .softmax import excess, log_softmax
 
@@ -69,7 +42,7 @@ class Labelled(Op):
     dtypes = FLOATS
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
         return call(x, labels)
 
     @classmethod
@@ -99,7 +72,7 @@ class SoftmaxCrossEntropyWithLogits(Labelled):
         return -total(terms, 1), excess(logs, labels)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
         classes, smoothing = x.shape[1], draw.choice(0, 0.25)
         return call(x, (np.eye(classes)[labels] * (1 - smoothing) + smoothing / classes).astype(x.dtype))
 
@@ -139,7 +112,7 @@ class SparseSoftmaxCrossEntropyWithLogits(Labelled):
         return reduced(-at_label(logs, labels), "mean")
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
         if reduction == "none":  # if all rows were right and sure, `softmax - 1` would be all rounding
             labels[0] = np.argmin(double(x[0]))
         return call(x, labels, is_grad=reduction == "none")
@@ -163,7 +136,7 @@ class InTopK(Labelled):
         return known & np.isfinite(x).all(1) & (above.sum(1) < self.k)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
         return call(x, labels, k=draw.integer(1, x.shape[1]))
 
 
@@ -224,7 +197,7 @@ class NLLLoss(Labelled):
         return likelihood_loss(x, labels, weight, self.reduction, self.ignore_index)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
         labels, weight, ignore_index = sample_ignoring(draw, labels, x.shape[1])
         return call(x, labels, weight, reduction=reduction, ignore_index=ignore_index)
 
@@ -250,7 +223,7 @@ class NLLLossGrad(Gradient):
         return likelihood_gradient(dy, x, labels, weight, self.reduction, self.ignore_index, total_weight)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, labels, weight = forward.args
         return call(x, forward.dy, labels, weight, forward.y[1], **forward.op.attributes)
 
@@ -322,5 +295,5 @@ class NLLLoss2dGrad(Gradient):
         return likelihood_gradient(dy, x, labels, weight, reduction, ignore_index, total_weight)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args, forward.y[1])

@@ -5,35 +5,8 @@ between and after them. An alignment starts in one of the first two states and e
 """
 
 from itertools import product
-from typing import Any, Literal
 
-import attrs
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    UNKNOWN,
-    Array,
-    Count,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    Ints,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    call,
-    double,
-    dtypes,
-    family,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .loss_classes import require_classes
 from .softmax import log_softmax, softmax
 
@@ -299,7 +272,7 @@ class CTCLossV2Grad(PaddedCTC, Gradient):
         return np.where(np.isposinf(losses)[:, None] & self.zero_infinity, 0, gradient)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         losses, log_alpha = forward.y
         if forward.op.zero_infinity:  # a kernel may tell by the infinite loss which gradients to zero
             losses = CTCLossOfLogits(blank=forward.op.blank).compute(*forward.args)[0].astype(losses.dtype)

@@ -1,25 +1,6 @@
 """Cross entropies of yes-or-no answers and Kullback-Leibler divergences, and their gradients."""
 
-from typing import Any, Literal
-
-import numpy as np
-
-from ..base import (
-    Array,
-    Draw,
-    Floats,
-    LossReduction,
-    MetaTensor,
-    Promoted,
-    Sample,
-    Shape,
-    broadcast,
-    call,
-    full_range,
-    register,
-    require,
-    summed_to,
-)
+from ..base import *
 from ..elementwise.sigmoid import sigmoid, softplus
 from .loss import (
     REDUCTIONS,
@@ -53,7 +34,7 @@ class BinaryCrossEntropy(PointwiseLoss):
         return reduced(weighted(-target * log_yes - (1 - target) * log_no, weight), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         x = sample_probabilities(draw, shape) if draw.flavour == "ties" else draw.between(0.01, 0.99, shape)
         return call(x, sample_probabilities(draw, shape), sample_weight(draw, shape), reduction=reduction)
 
@@ -93,7 +74,7 @@ class SigmoidCrossEntropyWithLogits(PointwiseLoss):
         return logistic_loss(x, target)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         return call(draw(shape), sample_probabilities(draw, shape))
 
 
@@ -123,7 +104,7 @@ class BCEWithLogitsLoss(PointwiseLoss):
         return reduced(weighted(logistic_loss(x, target, posWeight), weight), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         weights = sample_weight(draw, draw.broadcastable(shape)), sample_weight(draw, shape[-1:])
         return call(draw(shape), sample_probabilities(draw, shape), *weights, reduction=reduction)
 
@@ -164,7 +145,7 @@ class KLDivLoss(PointwiseLoss):
         return reduced(divergence(x, target), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         return call(draw(shape), sample_probabilities(draw, shape), reduction=reduction)
 
 
@@ -194,7 +175,7 @@ class KLDiv(PointwiseLoss):
         return reduced(np.exp(target) * (target - x) if log_target else divergence(x, target), reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
         log_target, sizes = draw.flag(), shape[draw.flag() :]
         target = draw.between(-5, 0, sizes) if log_target else sample_probabilities(draw, sizes)
         return call(draw(shape), target, reduction, log_target)

@@ -1,39 +1,6 @@
 """Hinge losses: they ask that the right answer beat the wrong ones by a margin."""
 
-from collections.abc import Iterator
-from typing import Any, Literal
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    REALS,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    LossReduction,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    Scalar,
-    accumulator,
-    broadcast,
-    call,
-    double,
-    dtypes,
-    family,
-    full_range,
-    refused,
-    register,
-    replaced,
-    require_min_rank,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from ..math.norms import norm
 from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, sample_weight, unreduced
 from .loss_classes import Labelled, at_label, is_label, require_classes, row_losses
@@ -72,7 +39,7 @@ class MultiMarginLoss(MultiMargin, Labelled):
         return reduced(sums * self.row_factors(x, labels, weight), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Sample:
+    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
         settings = draw.choice({}, {"p": 2}, {"margin": 0.5}, {"p": 2, "margin": 2.5})
         return call(x, labels, sample_weight(draw, x.shape[1:]), reduction=reduction, **settings)
 
@@ -176,7 +143,7 @@ class MultilabelMarginLossGrad(Gradient):
         )
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args, forward.y[1], reduction=forward.op.reduction)
 
 

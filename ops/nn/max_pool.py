@@ -1,31 +1,8 @@
 """The largest element of each sliding window, and its gradients. Padding never wins, and NaN always does."""
 
 from functools import reduce
-from typing import Annotated, Any
 
-import numpy as np
-
-from ..base import (
-    BRANCHING,
-    REALS,
-    Array,
-    DataFormat,
-    Draw,
-    Forward,
-    Gradient,
-    MetaTensor,
-    Rule,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    fits,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .bins import Pools, argmaxima, gathered, maxima, scattered
 from .pooling import (
     Pool,
@@ -140,7 +117,7 @@ class MaxPool3DGrad(MaxPoolingGradient):
 
 class MaxPoolingSecondGradient(Pooling, Gradient):
     omits = BRANCHING
-    wrt = (2,)
+    wrt = ("dy",)
 
     def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
         require_shape(self.y_type(x).shape, y=y)
@@ -151,7 +128,7 @@ class MaxPoolingSecondGradient(Pooling, Gradient):
         return gathered(dy, argmaxima(x, self.pools(x.shape))[1], self.rank)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         op = forward.op
         return None if op.channels_last or op.pad_mode == "pad" else super().from_forward(forward)
 

@@ -1,32 +1,6 @@
 """Normalisation of each channel, with running statistics."""
 
-from typing import Annotated, Any
-
-from ..base import (
-    FLOATS,
-    Array,
-    DataFormat,
-    Draw,
-    Floats,
-    Forward,
-    Fraction,
-    Gradient,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    call,
-    count,
-    dtypes,
-    family,
-    full_range,
-    must,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_shape,
-)
+from ..base import *
 from .statistics import (
     OutputMask,
     Standardised,
@@ -147,7 +121,7 @@ class BatchNormGrad(BatchNormDerivative):
     """The gradients of BatchNorm's `x`, `scale` and `bias`, from the mean and the biased variance it took."""
 
     of = BatchNorm
-    wrt = (0, 1, 2)
+    wrt = ("x", "scale", "bias")
 
     def infer(
         self, dy: MetaTensor, x: MetaTensor, scale: MetaTensor, mean: MetaTensor, variance: MetaTensor, _: Any
@@ -163,7 +137,7 @@ class BatchNormGrad(BatchNormDerivative):
         return self.standardised(x, mean, variance).gradients(dy, *self.aligned(x, scale))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         attributes = {name: value for name, value in forward.op.attributes.items() if name != "momentum"}
         return call(forward.dy, *forward.args[:2], *forward.y[3:], forward.y[2], **attributes)
 
@@ -173,7 +147,7 @@ class BatchNormGradGrad(BatchNormDerivative):
     """The gradients of BatchNormGrad's `x`, `dy` and `scale`. In training, the statistics vary with `x`."""
 
     of = BatchNormGrad
-    wrt = (None, 0, 2)  # a difference in `x` alone would leave its statistics behind
+    wrt = (None, "dy", "scale")  # a difference in `x` alone would leave its statistics behind
     through = (0, 1, 2)
 
     def infer(
@@ -208,7 +182,7 @@ class BatchNormGradGrad(BatchNormDerivative):
         return self.standardised(x, mean, variance).second_gradients(dy, scale, ddx, ddscale, ddbias)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         dy, x, *vectors, _ = forward.args
         return call(x, dy, *vectors, *forward.dy, **forward.op.attributes)
 
@@ -218,7 +192,7 @@ class BatchNormExt(Op):
     """BatchNorm with settings as arguments, the mean it took, and `rstd = 1 / sqrt(variance + epsilon)`."""
 
     dtypes = FLOATS
-    writes = (3, 4)
+    writes = ("running_mean", "running_var")
     omits = ("huge",)
 
     def infer(
@@ -273,7 +247,7 @@ class BatchNormGradExt(Gradient):
 
     after_attributes = 1  # an export puts `output_mask` after the attributes
     of = BatchNormExt
-    wrt = (0, 1, 2)
+    wrt = ("x", "weight", "bias")
     omits = ("huge",)
 
     def infer(self, dy: MetaTensor, x: MetaTensor, *rest: Any) -> tuple[MetaTensor, ...]:
@@ -305,7 +279,7 @@ class BatchNormGradExt(Gradient):
         return Standardised.at(x, mean, rstd, axes if self.training else None, axes).gradients(dy, weight)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, weight, _, mean, variance, training, _, eps = forward.args
         return call(forward.dy, x, weight, mean, variance, *forward.y[1:], training=training, eps=eps)
 
@@ -323,7 +297,7 @@ class InstanceNorm(Op):
     momentum: Fraction = 0.1
 
     dtypes = FLOATS
-    writes = (3, 4)
+    writes = ("mean", "variance")
     omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     def infer(
@@ -370,7 +344,7 @@ class InstanceNormGrad(Gradient):
     momentum: Fraction = 0.1
 
     of = InstanceNorm
-    wrt = (0, 1, 2)
+    wrt = ("x", "gamma", "beta")
     omits = ("special", "huge")
 
     def infer(
@@ -389,5 +363,5 @@ class InstanceNormGrad(Gradient):
         return Standardised.at(x, mean, rstd, axes, (0, *axes)).gradients(dy, per_channel(gamma, x.ndim))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args[:2], *forward.y[1:], **forward.op.attributes)

@@ -1,35 +1,6 @@
 """Normalisation of each sample over some of its channels, or along one axis."""
 
-import math
-from typing import Any, Literal
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Count,
-    Draw,
-    Floats,
-    Forward,
-    Gradient,
-    MetaTensor,
-    NonNegativeFloat,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    call,
-    double,
-    family,
-    full_range,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-    total,
-)
+from ..base import *
 from ..math.norms import norm
 from .softmax import AlongAxis, OneAxis, along
 from .statistics import (
@@ -106,7 +77,7 @@ class GroupNormGrad(Gradient):
     """The gradients of GroupNorm's `x`, `weight` and `bias`, all three whichever are required."""
 
     of = GroupNorm
-    wrt = (0, 2, 3)
+    wrt = ("x", "weight", "bias")
     omits = ("huge",)
 
     def infer(
@@ -116,10 +87,10 @@ class GroupNormGrad(Gradient):
         mean: MetaTensor,
         rstd: MetaTensor,
         gamma: MetaTensor,
-        groups: int,
+        num_groups: int,
         *_: Any,
     ) -> tuple[MetaTensor, ...]:
-        require_shape(group_statistic(x, groups, gamma=gamma).shape, mean=mean, rstd=rstd)
+        require_shape(group_statistic(x, num_groups, gamma=gamma).shape, mean=mean, rstd=rstd)
         require_shape(x.shape, dy=dy)
         return x, gamma, gamma
 
@@ -142,7 +113,7 @@ class GroupNormGrad(Gradient):
         return dx.reshape(x.shape), dgamma.ravel(), dbeta.ravel()
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, groups, weight, *_ = forward.args
         return call(forward.dy, x, *forward.y[1:], weight, groups)
 
@@ -167,7 +138,7 @@ class L2Normalize(AlongAxis):
         return x / np.maximum(length(x, self.axis[0]), math.sqrt(self.epsilon))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
         return call(x, axis=axis, **draw.choice({}, {"epsilon": 1e-12}, {"epsilon": 5.0}))
 
 

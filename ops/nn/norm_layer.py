@@ -1,34 +1,6 @@
 """Normalisation of each sample over its trailing axes."""
 
-from typing import Any
-
-from ..base import (
-    FLOATS,
-    Array,
-    Axes,
-    Draw,
-    Floats,
-    Forward,
-    Gradient,
-    MetaTensor,
-    NonNegativeFloat,
-    Op,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    axis_of,
-    call,
-    dtypes,
-    family,
-    full_range,
-    refused,
-    register,
-    require,
-    require_min_rank,
-    require_shape,
-    total,
-)
+from ..base import *
 from .statistics import OutputMask, Standardised, affine, average, inverse_deviation, mean_square, standardise
 
 
@@ -116,7 +88,7 @@ class LayerNormGrad(LayerNormDerivative):
     """
 
     of = LayerNorm
-    wrt = (0, 1, 2)
+    wrt = ("x", "gamma", "beta")
 
     def infer(
         self, x: MetaTensor, dy: MetaTensor, variance: MetaTensor, mean: MetaTensor, gamma: MetaTensor
@@ -132,7 +104,7 @@ class LayerNormGrad(LayerNormDerivative):
         return self.standardised(x, mean, variance).gradients(dy, gamma)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         (x, gamma, _), (_, mean, variance), attributes = forward.args, forward.y, forward.op.attributes
         if attributes.pop("epsilon") != cls().epsilon:  # MindSpore's constructor could not take it
             return None
@@ -144,7 +116,7 @@ class LayerNormGradGrad(LayerNormDerivative):
     """The gradients of LayerNormGrad's `x`, `dy` and `gamma`, where the statistics vary with `x`."""
 
     of = LayerNormGrad
-    wrt = (None, 1, 4)  # a difference in `x` alone would leave its statistics behind
+    wrt = (None, "dy", "gamma")  # a difference in `x` alone would leave its statistics behind
     through = (0, 1, 2)
 
     def infer(
@@ -178,7 +150,7 @@ class LayerNormGradGrad(LayerNormDerivative):
         return self.standardised(x, mean, variance).second_gradients(dy, gamma, ddx, ddgamma, ddbeta)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         axes = {name: value for name, value in forward.op.attributes.items() if name != "epsilon"}
         return call(*forward.args, *forward.dy, **axes)
 
@@ -199,7 +171,7 @@ class OverTrailingShape(Op):
     omits = ("huge",)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Case:
         raise NotImplementedError
 
     @classmethod
@@ -232,7 +204,7 @@ class LayerNormExt(OverTrailingShape):
         return affine(normal, weight, bias), mean, inverse_deviation(variance, eps)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Case:
         weight, bias = draw.plain(trailing), draw.plain(trailing)
         return call(x, trailing, *draw.choice((), (weight, bias), (weight, bias, 0.1), (weight, None, 1e-3)))
 
@@ -242,7 +214,7 @@ class LayerNormGradExt(Gradient):
     """The gradients of LayerNormExt's `x`, `weight` and `bias`, all three whatever `output_mask` asks for."""
 
     of = LayerNormExt
-    wrt = (0, 2, 3)
+    wrt = ("x", "weight", "bias")
     omits = ("huge",)
 
     def infer(
@@ -278,7 +250,7 @@ class LayerNormGradExt(Gradient):
         return Standardised.at(x, mean, rstd, axes, shared).gradients(dy, gamma)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         x, trailing, weight, bias, _ = forward.args
         return None if bias is None else call(forward.dy, x, trailing, *forward.y[1:], weight, bias)
 
@@ -298,7 +270,7 @@ class RmsNorm(OverTrailingShape):
         return x * rstd * gamma, rstd
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Sample:
+    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Case:
         return call(x, draw.plain(trailing), **draw.choice({}, {"epsilon": 0.1}))
 
 
@@ -307,7 +279,7 @@ class RmsNormGrad(Gradient):
     """The gradients of RmsNorm's `x` and `gamma`. The second is float32."""
 
     of = RmsNorm
-    wrt = (0, 1)
+    wrt = ("x", "gamma")
     omits = ("huge",)
 
     def infer(
@@ -324,6 +296,6 @@ class RmsNormGrad(Gradient):
         return dx, total(dy * normal, axes_before(-gamma.ndim, x.ndim))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         x, gamma = forward.args
         return call(forward.dy, x, forward.y[1], gamma)

@@ -1,30 +1,6 @@
 """Ops that copy out the sliding windows of an image, or add them back into one."""
 
-import math
-from collections.abc import Iterator
-from typing import Annotated, Any
-
-import numpy as np
-
-from ..base import (
-    NUMBERS,
-    POSITIVE,
-    Array,
-    Draw,
-    Forward,
-    Gradient,
-    Ints,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    refused,
-    register,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .windows import (
     Geometry,
     Margins2D,
@@ -203,7 +179,7 @@ class Col2ImGrad(Gradient, Im2ColExt):
     of = Col2ImExt
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args[2:])
 
 

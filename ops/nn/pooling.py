@@ -1,22 +1,6 @@
 """What the ops that pool over sliding windows share."""
 
-from typing import Annotated, Any, Literal
-
-from ..base import (
-    Codes,
-    DataFormat,
-    Draw,
-    Ints,
-    MetaTensor,
-    Rule,
-    Samples,
-    Shape,
-    call,
-    family,
-    refused,
-    require,
-    require_rank,
-)
+from ..base import *
 from .bins import Bins, Pools
 from .windows import (
     Geometry,

@@ -1,35 +1,6 @@
 """The long short-term memory and its gradient."""
 
-import math
-from typing import Any
-
-import attrs
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Count,
-    Draw,
-    Forward,
-    Fraction,
-    Gradient,
-    MetaTensor,
-    Op,
-    PositiveInt,
-    Sample,
-    Samples,
-    Shape,
-    call,
-    double,
-    family,
-    full_range,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from ..elementwise.sigmoid import sigmoid
 
 
@@ -215,7 +186,7 @@ class LSTMGrad(Recurrent, Gradient):
     """The gradients of LSTM's `x`, `h`, `c` and `w`. It runs the LSTM again, and so needs no `reserve`."""
 
     of = LSTM
-    wrt = (0, 1, 2, 3)
+    wrt = ("x", "h", "c", "w")
     through = (0, 1, 2)
     omits = ("large", "offset", "huge")  # every gate may be so near 1 that the usual `1 - gate` is 0
 
@@ -255,5 +226,5 @@ class LSTMGrad(Recurrent, Gradient):
         return dy, dh, dc, dw
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         return call(*forward.args, *forward.y[:3], *forward.dy, forward.y[3], **forward.op.attributes)

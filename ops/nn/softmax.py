@@ -1,32 +1,6 @@
 """Softmax and its logarithm, and their gradients."""
 
-from typing import Annotated
-
-import numpy as np
-
-from ..base import (
-    FLOATS,
-    Array,
-    Draw,
-    DType,
-    Forward,
-    Gradient,
-    Ints,
-    MetaTensor,
-    Op,
-    Rule,
-    Sample,
-    Samples,
-    axis_of,
-    call,
-    converted,
-    dtypes,
-    patched,
-    register,
-    require,
-    require_shape,
-    total,
-)
+from ..base import *
 
 
 def _single(axes: tuple[int, ...]) -> tuple[int, ...]:
@@ -84,7 +58,7 @@ class AlongAxis(Op):
     dtypes = FLOATS
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
         return call(x, axis=axis)
 
     @classmethod
@@ -126,7 +100,7 @@ class SoftmaxBackward(Gradient):
         return y * (dy - _sum(dy * y, dim))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         return call(forward.dy, forward.y, *forward.op.axis)
 
 
@@ -141,7 +115,7 @@ class SoftmaxGrad(SoftmaxBackward):
         return super().compute(dy, y)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample | None:
+    def from_forward(cls, forward: Forward) -> Case | None:
         return call(forward.y, forward.dy) if forward.op.axis == (-1,) else None
 
 
@@ -188,5 +162,5 @@ class LogSoftmaxExt(AlongAxis):
         return log_softmax(converted(x, dtype), self.axis(dim, x.ndim))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Sample:
+    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
         return call(x, axis, draw.choice(None, None, dtypes.float64))

@@ -3,10 +3,7 @@
 Every statistic keeps its axes, so that it broadcasts against the data.
 """
 
-import attrs
-import numpy as np
-
-from ..base import Array, Axes, MetaTensor, count, double, require_min_rank, require_shape, total
+from ..base import *
 
 OutputMask = tuple[int | bool, ...]
 """Which of its gradients a caller needs."""

@@ -1,35 +1,6 @@
 """The partial inverse of max pooling: each value goes back to its position, and the rest is zero."""
 
-import math
-from collections.abc import Iterator
-from typing import Any
-
-import attrs
-import numpy as np
-
-from ..base import (
-    ALL,
-    Array,
-    DataFormat,
-    Draw,
-    Forward,
-    Gradient,
-    Indices,
-    MetaTensor,
-    Op,
-    Sample,
-    Samples,
-    Shape,
-    Sizes,
-    call,
-    family,
-    fits,
-    refused,
-    register,
-    require,
-    require_rank,
-    require_shape,
-)
+from ..base import *
 from .bins import flat_positions, gathered
 from .pooling import centred
 from .windows import (
@@ -173,7 +144,7 @@ class UnpoolGradient(Unpooling, Gradient):
         return self.formatted(gathered(self.channels_first(dy), self.channels_first(argmax), self.rank))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Sample:
+    def from_forward(cls, forward: Forward) -> Case:
         """MindSpore's gradient ops take these attributes only with a number for each axis of the tensor."""
         op, (x, argmax) = forward.op, forward.args
         steps = {"ksize": op.ksize, "strides": op.strides if any(op.strides) else op.ksize, "pads": op.pads}

@@ -1,29 +1,9 @@
 """Sliding windows in any number of dimensions, for convolution, pooling and patches."""
 
-import math
-from collections.abc import Iterator
 from functools import lru_cache
-from typing import Annotated, Any, Literal, TypeVar
+from typing import TypeVar
 
-import attrs
-import numpy as np
-
-from ...vm.limits import allowed
-from ..base import (
-    FORMAT_CODES,
-    NOT_NEGATIVE,
-    POSITIVE,
-    Alias,
-    Array,
-    Codes,
-    Draw,
-    Ints,
-    MetaTensor,
-    Op,
-    Rule,
-    Shape,
-    require,
-)
+from ..base import *
 
 Shaped = TypeVar("Shaped", Array, MetaTensor)
 Padding = str | tuple[int, ...]

@@ -12,7 +12,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.vm.signature import signature_of
+from opvm.vm.calls.signature import signature_of
 from opvm.vm.values.dtypes import cast
 from support.exact import EXACT, mp, polygamma
 

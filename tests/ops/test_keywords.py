@@ -6,7 +6,7 @@ import sys
 import pytest
 from opvm import ops, vm
 from opvm.registry import reference
-from opvm.vm.signature import mindspore_keywords, signature_of
+from opvm.vm.calls.signature import mindspore_keywords, signature_of
 from support.worked import gives, tensor
 
 SIGNATURES = {name: signature_of(reference.primitive(name)) for name in reference.names()}
@@ -63,7 +63,7 @@ def test_an_op_has_as_many_arguments_as_in_mindspore():
 def test_a_call_without_keywords_does_not_read_them():
     code = """
 from opvm import ops, vm
-from opvm.vm.signature import mindspore_keywords
+from opvm.vm.calls.signature import mindspore_keywords
 ops.Neg()(vm.Tensor(1.0))
 assert not mindspore_keywords.cache_info().currsize
 """

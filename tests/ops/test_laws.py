@@ -8,14 +8,16 @@ import os
 import re
 from functools import lru_cache
 
+import attrs
 import numpy as np
 import pytest
-from opvm import vm
+from opvm import ops, vm
 from opvm.ops.base import Gradient, Structural
-from opvm.ops.base.op import draw_for, flavours_of, samples_of
+from opvm.ops.base.gradient import differentiated, pairs, varied
+from opvm.ops.base.sampling import draw_for, flavours_of, samples_of
 from opvm.registry import reference
-from opvm.vm.annotations import Input
-from opvm.vm.signature import bind
+from opvm.vm.calls.annotations import Input
+from opvm.vm.calls.signature import bind
 from opvm.vm.values.meta import UNKNOWN
 from opvm.vm.values.tensor import meta_of, wrap
 from opvm.vm.values.trees import mapped
@@ -53,7 +55,7 @@ def run(cls, sample, getter=None, change=lambda args: args):
     op = cls(**sample.attributes)
     args = change(sample.tensors(op))
     result = (getter(op) if getter else op)(*args)
-    return plain((result, [args[i] for i in op.writes]))
+    return plain((result, [args[i] for i in op.access.writes]))
 
 
 def assert_has_type(value, inferred):
@@ -76,7 +78,7 @@ def check_types_and_inputs(cls, sample):
     assert_has_type(result, inferred)
     for i, arg in enumerate(args):
         assert_has_type(arg, types[i])
-        if i not in op.writes:
+        if i not in op.access.writes:
             assert [leaf.tobytes() for leaf in flat(plain(arg)) if isinstance(leaf, np.ndarray)] == [
                 leaf.tobytes() for leaf in flat(before[i]) if isinstance(leaf, np.ndarray)
             ], f"argument {i} changed"
@@ -178,9 +180,9 @@ def test_an_op_is_fully_declared(cls):
     assert issubclass(cls, Gradient) or not re.search(r"Grad(?!ient)|Backprop|Backward", cls.__name__)
 
 
-def varied(cls, forward):
+def varied_tensors(cls, forward):
     """For each result of a gradient, the position of its argument in the forward op, and that tensor."""
-    for position in cls.wrt:
+    for position in varied(cls):
         yield from ((position, x) for x in flat(None if position is None else forward.args[position]))
 
 
@@ -189,7 +191,11 @@ def projected(cls, forward, position, x, change):
     args = list(forward.args)
     args[position] = mapped(lambda leaf: x + change if leaf is x else leaf, args[position])
     args = mapped(lambda leaf: vm.Tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf, args)
-    y = cls.differentiated(plain(forward.op(*args)))
+    op = type(forward.op)(**forward.op.attributes)  # only a new op draws the same random mask again
+    y = plain(op(*args))
+    if flat(y)[0].dtype == np.float32:  # an op that always rounds to float32
+        y = op.compute(*(np.asarray(arg) for arg in args))
+    y = differentiated(cls, y)
     return sum((part * dy).sum() for part, dy in zip(flat(y), flat(forward.dy), strict=True))
 
 
@@ -197,8 +203,10 @@ def projected(cls, forward, position, x, change):
 def test_a_gradient_agrees_with_finite_differences(cls):
     rng, step, checked = np.random.default_rng(0), 1e-6, 0
     for seed in range(SEEDS or 1):
-        for forward, backward in cls.pairs(draw_for(cls, vm.float64, "plain", seed)):
-            for (position, x), gradient in zip(varied(cls, forward), flat(run(cls, backward)[0])):
+        for forward, backward in pairs(cls, draw_for(cls, vm.float64, "plain", seed)):
+            if cls is ops.IgammaGradA:  # it takes no `dy`
+                forward = attrs.evolve(forward, args=backward.args, dy=np.ones_like(forward.dy))
+            for (position, x), gradient in zip(varied_tensors(cls, forward), flat(run(cls, backward)[0])):
                 if x is None or not x.size:
                     continue
                 direction = rng.standard_normal(x.shape)

@@ -9,9 +9,10 @@ import random
 import numpy as np
 import pytest
 from opvm import vm
-from opvm.ops.base.op import Sample, samples_of
+from opvm.ops.base.case import Case
+from opvm.ops.base.sampling import samples_of
 from opvm.registry import reference
-from opvm.vm.attributes import attribute_types
+from opvm.vm.calls.attributes import attribute_types
 from opvm.vm.errors import GuardFailed, Refusal
 
 CALLS = 500 * int(os.environ.get("OPVM_SEEDS", 0)) or 24
@@ -66,7 +67,7 @@ def spoiled_calls(cls, rng):
         places += [(attributes, name) for name in attribute_types(cls) if name not in attributes][:1]
         for holder, key in rng.sample(places, min(len(places), rng.choice([1, 1, 2]))):
             holder[key] = spoiled(holder[key] if holder is args else holder.get(key), rng)
-        yield Sample(tuple(args), attributes)
+        yield Case(tuple(args), attributes)
 
 
 @pytest.mark.filterwarnings("ignore")

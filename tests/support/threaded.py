@@ -4,7 +4,7 @@ import random
 
 import attrs
 from opvm import ops, vm
-from opvm.vm.program import Local
+from opvm.vm.function import Local
 
 PLAIN = ["load", "read", "write", "write", "print", "write", "load", "tuple", "pick", "view", "constant"]
 NESTED = ["direct", "branch", "layer", "loop"]

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.tools import running
 from opvm.tools.cli import main
+from opvm.tools.programs import running
 from opvm.vm.formats import schema
 from support.damage import loaded_of
 from support.programs import EXAMPLES, model_path, parsed

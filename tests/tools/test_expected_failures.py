@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from opvm.tools.testing.bounds import Bounds
-from opvm.tools.testing.expected import read_expected
+from opvm.tools.harness.reporting.bounds import Bounds
+from opvm.tools.harness.reporting.expected import read_expected
 
 FLOAT32 = ("--dtypes", "float32")
 CANCELS = "(np.exp(2 * x.clip(-20, 20)) - 1) / (np.exp(2 * x.clip(-20, 20)) + 1)"

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from opvm import vm
+from opvm.ops.base.case import Case
 from opvm.tools.backends import Backend
-from opvm.tools.testing.case import Case
-from opvm.tools.testing.display import shown
-from opvm.tools.testing.generate import cases_of
-from opvm.tools.testing.judge import judge
-from opvm.tools.testing.verdicts import fails
-from opvm.tools.testing.worker import Answer, answer
+from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.judging.judge import judge
+from opvm.tools.harness.judging.verdicts import fails
+from opvm.tools.harness.reporting.display import shown
+from opvm.tools.harness.workers.worker import Answer, answer
 from support.faulty import FAULTY
 from support.honest import HONEST
 
@@ -63,5 +63,5 @@ def test_a_random_fill_is_judged_by_its_law_in_the_argument_too(scale, writes, k
 
 @pytest.mark.parametrize(("total", "kind"), [(3e38, "pass"), (np.inf, "pass"), (0, "value")])
 def test_an_overflow_on_the_way_excuses_only_an_overflow(total, kind):
-    case = Case("sum", "AddN", {}, (tuple(np.float32([[3e38], [3e38], [-3e38]])),), "float32")
+    case = Case((tuple(np.float32([[3e38], [3e38], [-3e38]])),), {}, op="AddN", dtype="float32")
     assert judge(case, Answer(np.float32([total]), {})).kind == kind

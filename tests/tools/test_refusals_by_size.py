@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from opvm.tools.testing.case import Case
-from opvm.tools.testing.resize import accepted_resized
+from opvm.ops.base.case import Case
+from opvm.tools.harness.resize import accepted_resized
 
 
 def ones(*shape):
@@ -27,5 +27,5 @@ REFUSALS = {
 @pytest.mark.parametrize(("is_by_size", "op", "args", "refuses"), REFUSALS.values(), ids=REFUSALS)
 def test_a_size_is_told_from_what_a_kernel_lacks(is_by_size, op, args, refuses):
     assert refuses(*args)
-    accepted = accepted_resized(Case("it", op, {}, args, "float32"), lambda case: not refuses(*case.args))
+    accepted = accepted_resized(Case(args, {}, op=op, dtype="float32"), lambda case: not refuses(*case.args))
     assert (accepted is not None) == is_by_size

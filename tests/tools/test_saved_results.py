@@ -4,9 +4,9 @@ import attrs
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.tools.testing.generate import cases_of
-from opvm.tools.testing.judge import judge
-from opvm.tools.testing.oracle import Oracle
+from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.judging.judge import judge
+from opvm.tools.harness.judging.oracle import Oracle
 
 SAVED = {
     "BatchNorm": (3, 4),

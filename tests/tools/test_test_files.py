@@ -7,13 +7,13 @@ import attrs
 import numpy as np
 import pytest
 from opvm import vm
-from opvm.tools.testing.bounds import Bounds
-from opvm.tools.testing.case import identical
-from opvm.tools.testing.casefile import add_cases, decoded, encoded, read_cases
-from opvm.tools.testing.expected import SHIPPED, Failure, Listing, read_expected
-from opvm.tools.testing.generate import cases_of
-from opvm.tools.testing.oracle import Oracle
-from opvm.tools.testing.report import FORMAT
+from opvm.tools.harness.cases.casefile import add_cases, decoded, encoded, read_cases
+from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.cases.values import identical
+from opvm.tools.harness.judging.oracle import Oracle
+from opvm.tools.harness.reporting.bounds import Bounds
+from opvm.tools.harness.reporting.expected import SHIPPED, Failure, Listing, read_expected
+from opvm.tools.harness.reporting.report import FORMAT
 from support.values import DATA
 
 SAMPLES = DATA / "formats"

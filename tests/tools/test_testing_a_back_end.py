@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from opvm.registry import vm_impl_registry
 from opvm.tools.backends import BackendError
-from opvm.tools.testing.generate import cases_of
-from opvm.tools.testing.remote import Remote, Target
+from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.workers.remote import Remote, Target
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels.py"
 QUICK = ("--dtypes", "float32", "--budget", "40")

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 import pytest
 from opvm.tools.backends import Backend
-from opvm.tools.testing.generate import cases_of
-from opvm.tools.testing.judge import judge
-from opvm.tools.testing.worker import answer
+from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.judging.judge import judge
+from opvm.tools.harness.workers.worker import answer
 from scipy import special
 from support.kernels import kernel, right
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from opvm import ops, vm
 from opvm.tools.cli import main
-from opvm.tools.drawing import drawn
-from opvm.tools.witness import Witness
+from opvm.tools.programs.drawing import drawn
+from opvm.tools.programs.witness import Witness
 from support.programs import EXAMPLES
 from support.values import DATA
 

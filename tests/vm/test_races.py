@@ -6,7 +6,7 @@ import pytest
 from opvm import ops, vm
 from opvm.vm.analysis import graph
 from opvm.vm.analysis.orders import shuffled
-from opvm.vm.console import holding_prints
+from opvm.vm.context import holding_prints
 from opvm.vm.values.storage import transaction
 from opvm.vm.values.trees import leaves
 from support.functions import random_function

@@ -3,7 +3,7 @@
 import pytest
 from opvm import ops, vm
 from opvm.registry import Registry
-from opvm.vm.program import Call, Function, FunctionName, Local, ParameterName
+from opvm.vm.function import Call, Function, FunctionName, Local, ParameterName
 from support.programs import parsed
 
 PRELUDE = """

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ...registry import vm_impl_registry
-from ...vm import dispatch
+from ...vm.calls import dispatch
 from ...vm.primitive import Primitive
 from .base import Backend, BackendError, Offer
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...registry import reference
-from ...vm.annotations import Input
+from ...vm.calls.annotations import Input
+from ...vm.calls.signature import bind
 from ...vm.primitive import Primitive, Structural
-from ...vm.signature import bind
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType, Number, cast
 from ...vm.values.meta import MetaTensor
@@ -102,7 +102,7 @@ class Library(Backend):
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
         result_type = op.result_type(*args)
-        types = [] if op.returns is not None else list(leaves(result_type))
+        types = [] if op.access.returns is not None else list(leaves(result_type))
         if isinstance(op, Structural) or not all(isinstance(t, MetaTensor) and t.is_known for t in types):
             raise NotImplementedError("its results cannot be allocated before the call")
         given = list(_parameters(op, args))
@@ -115,8 +115,8 @@ class Library(Backend):
                 and buffer.array.tobytes() != array.tobytes()
             ):
                 cell.assign_value(Tensor(buffer.array, cell.dtype))
-        if op.returns is not None:
-            return mapped(lambda position: args[position], op.returns)
+        if op.access.returns is not None:
+            return mapped(lambda position: args[position], op.access.returns)
         results = iter(outputs)
         return mapped(lambda _: Tensor(next(results).array), result_type)
 

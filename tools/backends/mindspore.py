@@ -13,8 +13,8 @@ import attrs
 import numpy as np
 
 from ...registry import reference
-from ...vm.annotations import convert
-from ...vm.attributes import attribute_fields, attribute_types
+from ...vm.calls.annotations import convert
+from ...vm.calls.attributes import attribute_fields, attribute_types
 from ...vm.primitive import Primitive, Structural
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
@@ -97,7 +97,7 @@ class MindSpore(Backend):
         try:
             theirs = [mapped(_export, arg) for arg in args]
             for i, arg in enumerate(args):
-                if i in op.writes and isinstance(arg, Tensor):
+                if i in op.access.writes and isinstance(arg, Tensor):
                     theirs[i] = ms.Parameter(theirs[i], name=f"p{i}")
             primitive = _primitive(op)
             result = (Compiled(primitive) if self.mode in JIT_LEVELS else primitive)(*theirs)

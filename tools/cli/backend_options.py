@@ -5,9 +5,9 @@ import sys
 from collections.abc import Sequence
 
 from ..destinations import output_file
+from ..harness.workers.remote import DEFAULT_TIMEOUT, Target
 from ..terminal import printable
 from ..testing.modes import MODES
-from ..testing.remote import DEFAULT_TIMEOUT, Target
 from . import BAD_INPUT
 
 BACKEND = "a Python file or module of kernels, a C shared library, `mindspore`, or the name of a plugin"

@@ -3,10 +3,10 @@
 import argparse
 
 from ..destinations import output_file, spare
+from ..harness.cases.casefile import require_case_file
+from ..harness.diff import FORMAT, Diff
+from ..harness.workers.remote import Remote
 from ..terminal import say
-from ..testing.casefile import require_case_file
-from ..testing.diff import FORMAT, Diff
-from ..testing.remote import Remote
 from .backend_options import BACKEND, add_running, exit_status, target_of
 from .options import add_inputs, add_program, prepared, sources
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ... import vm
+from ...vm.context import Limits
 from ...vm.formats.weights import files_of
-from ...vm.limits import Limits
-from ..inputs import random_inputs, read_inputs
-from ..running import listed
+from ..programs.inputs import random_inputs, read_inputs
+from ..programs.running import listed
 from ..terminal import say
 
 _LIMITS = {

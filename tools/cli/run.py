@@ -7,8 +7,8 @@ from ... import vm
 from ...vm.analysis.orders import shuffled
 from ...vm.errors import require
 from ...vm.formats.checkpoint import update_checkpoint
-from .. import running
 from ..destinations import output_file, spare
+from ..programs import running
 from ..terminal import say, with_progress
 from .options import add_inputs, add_program, count, prepared, sources
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...vm.values import dtypes
 from ..destinations import output_file, output_folder, spare
+from ..harness.cases.casefile import files_in
+from ..harness.reporting.expected import Expected, Listing
+from ..harness.reporting.report import FOLDER, FORMAT, Report
+from ..harness.reporting.summary import summary
+from ..harness.run import Plan, run_tests
 from ..terminal import say, with_progress
-from ..testing.casefile import files_in
-from ..testing.expected import Expected, Listing
-from ..testing.report import FOLDER, FORMAT, Report
-from ..testing.run import Plan, run_tests
-from ..testing.summary import summary
 from .backend_options import BACKEND, add_running, exit_status, target_of
 from .options import count
 

@@ -4,8 +4,8 @@ import argparse
 
 from ... import vm
 from ..destinations import output_file, spare
+from ..programs.verifying import FORMAT, Verification
 from ..terminal import say
-from ..verifying import FORMAT, Verification
 from .options import add_inputs, add_program, prepared, sources
 
 

@@ -99,7 +99,7 @@ def family_of(name: str) -> str:
 def _families() -> dict[str, str]:
     """The family for each word in the names of our modules: `nn` for "nn", and `array` for "sparse"."""
     paths = [module.split(".") for module in sorted(set(map(module_of, reference.names())))]
-    return {path[-1]: path[0] for path in paths} | {path[0]: path[0] for path in paths}
+    return {path[-1]: path[0] for path in paths[::-1]} | {path[0]: path[0] for path in paths}
 
 
 def _family_of_namesake(name: str) -> str:

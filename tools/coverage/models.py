@@ -10,8 +10,9 @@ import attrs
 
 from ... import vm
 from ...vm.errors import ReferenceBug, Refusal
+from ...vm.function import Deferred, Foreign, Function, Local, Name, ParameterName
 from ...vm.primitive import Primitive
-from ...vm.program import Deferred, Foreign, Function, Local, Name, ParameterName, Program
+from ...vm.program import Program
 from ...vm.values.meta import UNKNOWN
 from ...vm.values.tensor import meta_of
 from ...vm.values.trees import leaves, mapped

@@ -10,8 +10,8 @@ import attrs
 
 from ...vm.errors import FormatError, require
 from ..backends.base import Misnamed
-from ..testing.remote import Remote, Target
-from ..testing.report import FORMAT
+from ..harness.reporting.report import FORMAT
+from ..harness.workers.remote import Remote, Target
 
 Offer = dict[str, list[str] | None]
 NO_ANSWER = ("raises", "crash", "hang", "memory")

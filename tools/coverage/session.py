@@ -10,12 +10,12 @@ from typing import Any
 
 import pytest
 
-from ...vm import dispatch
+from ...vm.context import hooks, intercept
 from ...vm.errors import ReferenceBug
 from ...vm.values.meta import MetaTensor
 from ..destinations import output_file, spare
+from ..harness.suite import Check
 from ..terminal import printable
-from ..testing.suite import Check
 from .baseline import read_baseline
 from .measure import of_tests
 from .outputs import Outputs, percent
@@ -63,7 +63,7 @@ class Recording:
     def __init__(self, config: pytest.Config) -> None:
         self.recorder, self._profile = Recorder(), threading.getprofile()
         stack = ExitStack()
-        stack.enter_context(dispatch.intercept(self.recorder))
+        stack.enter_context(intercept(self.recorder))
         stack.callback(threading.setprofile, self._profile)
         threading.setprofile(self._enter_thread)
         config.add_cleanup(stack.close)
@@ -71,8 +71,8 @@ class Recording:
     def _enter_thread(self, *_: Any) -> None:
         """A new thread has no hooks. Its profile function is the one thing that it runs before its work."""
         sys.setprofile(self._profile)
-        if self.recorder not in dispatch.hooks.get():
-            dispatch.hooks.set((self.recorder, *dispatch.hooks.get()))
+        if self.recorder not in hooks.get():
+            hooks.set((self.recorder, *hooks.get()))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -87,7 +87,7 @@ class Recording:
             # Its dtype stands in for the result, which decides for an op that takes no data.
             result = MetaTensor(check.dtype, None) if not check._case.arrays() else None
             with suppress(ReferenceBug):  # the test has failed with it
-                self.recorder.record(check._case.primitive(), check._case.cells(()), result)
+                self.recorder.record(op := check._case.primitive(), check._case.tensors(op), result)
         return report
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -9,10 +9,10 @@ import attrs
 import numpy as np
 
 from ...registry import reference
-from ...vm.annotations import Role, markers
-from ...vm.attributes import attribute_types
+from ...vm.calls.annotations import Role, markers
+from ...vm.calls.attributes import attribute_types
+from ...vm.calls.signature import signature_of
 from ...vm.primitive import Primitive, Structural
-from ...vm.signature import signature_of
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
 from ...vm.values.meta import MetaTensor

@@ -11,9 +11,9 @@ from typing import Any
 
 import attrs
 
+from ..function import Call, Function, FunctionName, Local, Name, cell_key
 from ..names import Names
 from ..primitive import Primitive
-from ..program import Call, Function, FunctionName, Local, Name, cell_key
 
 
 def without_closures(functions: Mapping[str, Function]) -> dict[str, Function]:
@@ -29,8 +29,7 @@ def without_closures(functions: Mapping[str, Function]) -> dict[str, Function]:
 
 
 def _names_in(function: Function) -> Iterator[Name]:
-    values = (function.result, *(value for call in function.calls for value in (call.callee, *call.args)))
-    return (value for value in values if isinstance(value, Name))
+    return (value for value in function.values() if isinstance(value, Name))
 
 
 def _rewritten(function: Function, free: dict[str, Function], inputs: dict[str, Any]) -> tuple[Call, ...]:

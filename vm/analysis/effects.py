@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..program import Local, Name, Site
+from ..function import Local, Name, Site
 from ..values.monads import Monad
 from .abstract import CONSOLE, Cell
 from .findings import Finding

@@ -4,7 +4,7 @@ from typing import Literal
 
 import attrs
 
-from ..program import Site
+from ..function import Site
 
 Kind = Literal["undefined", "duplicate", "cycle", "unknown", "arguments", "monad", "type", "race", "dropped"]
 

@@ -10,10 +10,11 @@ from collections.abc import Generator, Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
-from ..inputs import spelled_type
+from ..calls.inputs import spelled_type
+from ..calls.signature import signature_of
+from ..function import Call, Deferred, Function, FunctionName, Local, Name, ParameterName, Site
 from ..primitive import Primitive, Structural
-from ..program import Call, Deferred, Function, FunctionName, Local, Name, ParameterName, Program, Site
-from ..signature import signature_of
+from ..program import Program
 from ..values.closure import Closure
 from ..values.meta import UNKNOWN
 from ..values.monads import Monad
@@ -181,8 +182,7 @@ class Flow:
 
 def _parameters_named_by_callees(program: Program) -> set[Cell]:
     def names(function: Function) -> set[Name]:
-        used = [function.result, *(arg for call in function.calls for arg in (call.callee, *call.args))]
-        return {arg for arg in used if isinstance(arg, FunctionName | ParameterName)}
+        return {arg for arg in function.values() if isinstance(arg, FunctionName | ParameterName)}
 
     of_entry, *of_others = map(names, program.functions.values())
     named = set().union(*of_others)

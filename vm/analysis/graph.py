@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..program import Function, Local
+from ..function import Function, Local
 
 Pair = tuple[int, int]
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 import attrs
 
+from ..function import Function, Site
 from ..linker import tail_call
 from ..primitive import Primitive
-from ..program import Function, Program, Site
+from ..program import Program
 from .graph import Graph
 from .passes import is_pure
 

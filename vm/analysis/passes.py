@@ -12,8 +12,9 @@ import numpy as np
 
 from ...registry.registry import Reference, Registry, vm_impl_registry
 from ..errors import Refusal
+from ..function import Call, Foreign, Function, FunctionName, Local, Name, cell_key
 from ..primitive import Primitive, Structural
-from ..program import Call, Foreign, Function, FunctionName, Local, Name, Program, cell_key, require_program
+from ..program import Program, require_program
 from ..values.meta import MetaTensor
 from ..values.monads import Monad
 from ..values.tensor import Tensor
@@ -54,21 +55,17 @@ def is_pure(call: Call) -> bool:
     return isinstance(op, Primitive) and not (_may_write(call) or op.io or op.random)
 
 
-def _passes_cells_on(op: Any) -> bool:
-    return isinstance(op, Primitive) and (op.views or (isinstance(op, Structural) and op.name != "Load"))
-
-
 def _exposed(function: Function, is_called: bool) -> set[Hashable]:
     """The values of a function that something may write: directly, or wherever they are passed on to."""
     exposed = {cell_key(function.result)} if is_called else set()
     for call in reversed(function.calls):
         op = call.callee
         if isinstance(op, Primitive) and op.writes:
-            exposed.update(cell_key(arg) for i, arg in enumerate(call.args) if i in op.writes)
+            exposed.update(map(cell_key, op.access.written(call.args)))
         elif _may_write(call):
             exposed.update(map(cell_key, (op, *call.args)))
-        elif _passes_cells_on(op) and Local(call.name) in exposed and op.name != "UpdateState":
-            exposed.update(map(cell_key, call.args[:1] if op.name == "Depend" else call.args))
+        elif isinstance(op, Primitive) and Local(call.name) in exposed:
+            exposed.update(map(cell_key, op.access.passed_on(call.args)))
     return exposed
 
 
@@ -106,7 +103,7 @@ class _Simplifier:
             if folded:
                 self.replaced[name] = folded[0]
                 return True
-        if inputs_are_stable or not _passes_cells_on(call.callee):
+        if inputs_are_stable or not (isinstance(call.callee, Primitive) and call.callee.access.passes_on):
             self.stable.add(name)
         key = call.callee, tuple(map(self._value_key, call.args)), None if inputs_are_stable else self.writes
         if self.earlier.setdefault(key, name) is name:

@@ -1,13 +1,14 @@
 """One call of an op on what is known of its arguments: its result, the cells it touches, and its faults."""
 
-from collections.abc import Container, Hashable, Sequence
-from functools import cache, reduce
+from collections.abc import Hashable, Sequence
+from functools import reduce
 from typing import Any
 
+from ..calls.access import Access
+from ..calls.signature import signature_of
 from ..errors import Refusal
+from ..function import Deferred, Foreign
 from ..primitive import Primitive, Structural
-from ..program import Deferred, Foreign
-from ..signature import signature_of
 from ..values import dtypes
 from ..values.closure import Closure
 from ..values.meta import UNKNOWN, MetaTensor
@@ -29,34 +30,8 @@ from .abstract import (
 )
 from .findings import Kind
 
-_EVERY = range(2**62)
-_PASSED_ON: dict[str, Container[int]] = {
-    "MakeTuple": _EVERY,
-    "Partial": _EVERY,
-    "Depend": _EVERY,
-    "UpdateState": _EVERY,
-    "Switch": (1, 2),
-    "switch_layer": (1,),
-    "TupleGetItem": (0,),
-    "tuple_setitem": (0, 2),
-    "ListAppend": (0, 1),
-    "ListToTuple": (0,),
-    "TupleToList": (0,),
-    "sequence_len": (0,),
-    "SequenceAdd": (0, 1),
-    "SequenceMul": (0,),
-    "SequenceSlice": (0,),
-    "SequenceSliceSetItem": (0, 1),
-}
-"""The arguments that these ops and their subclasses do not read."""
-
 _ONCE_INT32 = ("ArgMaxWithValue", "ArgMinWithValue")
 """Their indices are int64, and were int32 in MindSpore 2.0."""
-
-
-@cache
-def _family(op: type[Primitive]) -> str | None:
-    return next((base.__name__ for base in op.__mro__ if base.__name__ in _PASSED_ON), None)
 
 
 def _is_open(value: Any) -> bool:
@@ -149,7 +124,7 @@ class Outcome:
             operands = self._operands(type(op), args, bool(op.writes) or op.io)
             self._checked[key] = len(operands), self._inferred(op, operands), self.fault
         count, kind, self.fault = self._checked[key]
-        return self._touching(op, op.writes, args[:count], kind)
+        return self._touching(op, op.access, args[:count], kind)
 
     def _deferred(self, op: Deferred, args: Sequence[Any]) -> Any:
         late, rest = args[: len(op.late)], args[len(op.late) :]
@@ -162,13 +137,17 @@ class Outcome:
         writes = op.op.writes
         if isinstance(writes, property):  # it depends on the attributes, so only the monad tells
             writes = range(len(rest) if rest and isinstance(rest[-1], Monad) else 0)
-        return self._touching(op.op, writes, self._operands(op.op, rest, bool(writes)), UNKNOWN)
+        return self._touching(
+            op.op, Access.of(op.op, tuple(writes)), self._operands(op.op, rest, bool(writes)), UNKNOWN
+        )
 
-    def _touching(self, op: Any, writes: Container[int], args: Sequence[Any], kind: Any) -> Any:
+    def _touching(self, op: Any, access: Access, args: Sequence[Any], kind: Any) -> Any:
         """The result of an op with these traits. A view is its base, which is read only through the view."""
         for position, arg in enumerate(args):
-            if position or not op.views:
-                (self.writes if position in writes else self.reads).extend(cells_of(arg))
+            if position in access.writes:
+                self.writes += cells_of(arg)
+            elif access.reads(position):
+                self.reads += cells_of(arg)
         if op.io:
             self.writes.append(CONSOLE)
         if self.fault:
@@ -181,10 +160,7 @@ class Outcome:
                 self._name in _ONCE_INT32
             ):
                 kind = indices.like(dtype=dtypes.int32), values
-        if isinstance(op.returns, int | tuple):
-            result = mapped(args.__getitem__, op.returns)
-        else:
-            result = self._new(kind)
+        result = self._new(kind) if access.returns is None else mapped(args.__getitem__, access.returns)
         # Scratch space has whatever type an implementation likes.
         scratch = op.unspecified if isinstance(getattr(op, "unspecified", None), tuple) else ()
         if isinstance(result, tuple):
@@ -192,34 +168,29 @@ class Outcome:
         return blurred(result) if scratch else result
 
     def _structural(self, op: Structural, args: Sequence[Any]) -> Any:
-        family = _family(type(op))
-        if family is None:
-            return self._reading(op, args)
-        if family == "UpdateState":
+        if op.name == "UpdateState":
             self._require_monad(args[0])
             return args[0] if isinstance(args[0], Monad) else Held(UNKNOWN)
-        if family == "Partial":
+        if op.name == "Partial":
             return self._partial(op, *args)
-        passed_on, seen = _PASSED_ON[family], list(args)
-        for position, arg in enumerate(args):
-            if position not in passed_on:
-                self.reads += cells_of(arg)
-                seen[position] = type_of(arg)
+        if not (op.passes_on or op.waits_for):
+            return self._reading(op, args)
+        self.reads += cells_of([arg for i, arg in enumerate(args) if op.access.reads(i)])
         try:
-            result = op.result_type(*seen)
+            result = op.result_type(*(type_of(a) if op.access.reads(i) else a for i, a in enumerate(args)))
         except Refusal:  # perhaps only because an unknown sequence is not the UNKNOWN that ops expect
             result = UNKNOWN
             self._inferred(op, args)
+        passed = op.access.passed_on(args)
+        if not op.picks:
+            return blurred(passed) if result is UNKNOWN else bounded(result)
         if result is not UNKNOWN:
-            return result if family in ("Depend", "TupleGetItem") else bounded(result)
-        unread = [arg for position, arg in enumerate(args) if position in passed_on]
-        options = (
-            unread if family == "Switch" else unread[0] if family in ("switch_layer", "TupleGetItem") else ()
-        )
+            return result
+        options = passed[0] if len(passed) == 1 else passed
         return (
             reduce(joined, options, NEVER)
             if options and isinstance(options, tuple | list)
-            else blurred(unread)
+            else blurred(passed)
         )
 
     def _partial(self, op: Structural, function: Any, *args: Any) -> Any:

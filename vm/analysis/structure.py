@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...registry.registry import Reference, Registry, UnknownOpError, reference
-from ..program import Foreign, FunctionName, ParameterName, Program, Site
+from ..function import Foreign, FunctionName, ParameterName, Site
+from ..program import Program
 from .findings import Finding
 from .graph import Graph
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
 from ...registry import reference
-from ..annotations import Alias, Codes, convert, markers
-from ..attributes import attribute_types, check_attributes
+from ..calls.annotations import Alias, Codes, convert, markers
+from ..calls.attributes import attribute_types, check_attributes
+from ..calls.signature import signature_of
 from ..errors import Refusal, blamed
+from ..function import Deferred, Foreign, Name
 from ..names import is_identifier
 from ..primitive import Primitive
-from ..program import Deferred, Foreign, Name
-from ..signature import signature_of
 from ..values.dtypes import DType, complex64, complex128
 
 Bound = tuple[Primitive | Deferred, tuple[Any, ...]]

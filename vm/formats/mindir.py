@@ -6,8 +6,9 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 
 from ..errors import locate
+from ..function import Call, Function, FunctionName, Local, Name, ParameterName
 from ..names import Names
-from ..program import Call, Function, FunctionName, Local, Name, ParameterName, Program
+from ..program import Program
 from ..values.tensor import Parameter, wrap
 from . import schema
 from .binder import bind_exported

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..limits import allowed
+from ..context import allowed
 from ..values import dtypes
 from ..values.dtypes import DType
 from ..values.meta import MetaTensor

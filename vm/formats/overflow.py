@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
+from ..function import Call, Local
 from ..primitive import Primitive
-from ..program import Call, Local
 
 _READS = ("NPUGetFloatStatus", "NPUGetFloatStatusV2")
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ...registry import reference
+from ..function import Foreign
 from ..primitive import Primitive
-from ..program import Foreign, Program, require_program
+from ..program import Program, require_program
 from ..values.streams import Stream
 from ..values.tensor import Tensor
 from .checkpoint import load_checkpoint, write_checkpoint

@@ -9,8 +9,9 @@ from typing import Any
 
 import attrs
 
+from ..function import Function, Local, ParameterName
 from ..primitive import Primitive
-from ..program import Function, Local, ParameterName, Program
+from ..program import Program
 from ..values.tensor import Parameter, Tensor
 
 UNNAMED = "unnamed:"
@@ -20,7 +21,7 @@ UNNAMED = "unnamed:"
 def with_state_as_parameters(program: Program) -> Program:
     """`program`, with a parameter for each such constant, so that its writes last."""
     functions = program.functions.values()
-    uses = Counter(arg for each in functions for arg in _used(each) if isinstance(arg, Tensor))
+    uses = Counter(arg for each in functions for arg in each.values() if isinstance(arg, Tensor))
     written = dict.fromkeys(tensor for each in functions for tensor in _written(each) if uses[tensor] > 1)
     names = {tensor: ParameterName(f"{UNNAMED}{i}") for i, tensor in enumerate(written)}
     if not names:
@@ -37,17 +38,16 @@ def with_state_as_parameters(program: Program) -> Program:
     return Program({each.name: changed(each) for each in functions}, {**program.parameters, **state})
 
 
-def _used(function: Function) -> list[Any]:
-    return [*(arg for call in function.calls for arg in call.args), function.result]
-
-
 def _written(function: Function) -> Iterator[Tensor]:
     """The constants that a function writes, directly or through views."""
-    bases: dict[Local, Any] = {}
+    behind: dict[Local, list[Tensor]] = {}
+
+    def constants(args: list[Any]) -> list[Tensor]:
+        found = (behind.get(arg, []) if isinstance(arg, Local) else [arg] for arg in args)
+        return list(dict.fromkeys(each for some in found for each in some if isinstance(each, Tensor)))
+
     for call in function.calls:
-        op = call.callee
-        if isinstance(op, Primitive) and call.args and (op.writes or op.views or op.name == "Depend"):
-            args = [bases.get(arg) if isinstance(arg, Local) else arg for arg in call.args]
-            yield from (arg for i, arg in enumerate(args) if i in op.writes and isinstance(arg, Tensor))
-            if not op.writes:
-                bases[Local(call.name)] = args[0]
+        if isinstance(op := call.callee, Primitive):
+            yield from constants(op.access.written(call.args))
+            if op.views or op.waits_for:
+                behind[Local(call.name)] = constants(op.access.passed_on(call.args))

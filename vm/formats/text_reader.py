@@ -9,12 +9,13 @@ from typing import Any
 
 import attrs
 
+from ..calls.inputs import checked_value
+from ..context import allowed
 from ..errors import FormatError, require
-from ..inputs import checked_value
-from ..limits import allowed
+from ..function import Call, Foreign, Function, FunctionName, Local, Name, ParameterName
 from ..names import Names
 from ..primitive import Primitive
-from ..program import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Program
+from ..program import Program
 from ..values import dtypes
 from ..values.meta import MetaTensor
 from ..values.monads import IO, U

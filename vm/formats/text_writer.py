@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..attributes import attribute_fields
+from ..calls.attributes import attribute_fields
+from ..function import Call, Deferred, Function, FunctionName, Local, Name, ParameterName
 from ..names import Names, is_identifier
 from ..primitive import Primitive
-from ..program import Call, Deferred, Function, FunctionName, Local, Name, ParameterName, Program
+from ..program import Program
 from ..values import dtypes
 from ..values.dtypes import DType
 from ..values.meta import UNKNOWN, MetaTensor
@@ -58,8 +59,7 @@ class _Writer:
         )
         lines = []
         # A constant that is used twice is one cell, and so needs a name.
-        args = [arg for call in function.calls for arg in call.args] + [function.result]
-        for tensor, count in Counter(arg for arg in args if isinstance(arg, Tensor)).items():
+        for tensor, count in Counter(arg for arg in function.values() if isinstance(arg, Tensor)).items():
             if count > 1:
                 name = self.names.fresh("constant")
                 lines.append(f"{name} = {self.value(tensor)}")

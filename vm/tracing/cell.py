@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..context import clock, tracing
 from ..values.lowering import op
-from ..values.observer import clock, observer
 from ..values.tensor import Parameter
 
 
@@ -36,8 +36,8 @@ class Cell:
             if value is not held:  # `self.p += x` has written it already
                 op("Assign")(held, value)
             return
-        if watcher := observer.get():
-            watcher.setting(self, name)
+        if tracer := tracing.get():
+            tracer.before_setting(self, name)
         for path, parameter in _parameters(name, value, set()):
             if parameter is not value or parameter.name == "Parameter":
                 parameter.name = path

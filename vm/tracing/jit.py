@@ -10,10 +10,10 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .. import console
+from .. import context
 from ..analysis.passes import optimize
+from ..context import tracing
 from ..errors import GuardFailed
-from ..values.observer import observer
 from ..values.tensor import Tensor
 from ..values.trees import leaves
 from .trace import name_of
@@ -34,18 +34,18 @@ class Jitted:
         return self if instance is None else types.MethodType(self, instance)
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
-        if observer.get():  # inside another trace, it is part of that one
+        if tracing.get():  # inside another trace, it is part of that one
             return self._function(*args, **keywords)
         tracer, printed = Tracer(is_reused=False), []
         try:
-            with console.holding_prints() as printed, tracer.listening():
+            with context.holding_prints() as printed, tracer.listening():
                 result = self._function(*args, **keywords)
             printed = self._replayed(tracer, result, printed)
         except BaseException:
             _restore(tracer.written.values())
             raise
         finally:
-            console.emit(*printed)
+            context.emit(*printed)
         if tracer.obstacle and not self._has_warned:
             self._has_warned = True
             warnings.warn(f"{name_of(self._function)} runs eagerly: {tracer.obstacle}", RuntimeWarning, 2)
@@ -62,7 +62,7 @@ class Jitted:
         after = [(cell, cell._array) for cell, _ in before]
         _restore(before)
         try:
-            with console.holding_prints() as reprinted:
+            with context.holding_prints() as reprinted:
                 outputs = (optimize(program) if self._mode == "graph" else program)()
         except GuardFailed:
             tracer.give_up("it looks at a result that a kernel does not give twice")

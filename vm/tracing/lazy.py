@@ -9,17 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..dispatch import Function, intercept
+from ..context import Run, intercept, setting, tracing
 from ..errors import locate
 from ..primitive import Primitive, Structural
 from ..values.meta import UNKNOWN, MetaTensor
-from ..values.observer import observer
 from ..values.tensor import Tensor, meta_of, snapshot
 from ..values.trees import leaves, mapped
 
 
 class _PendingCall:
-    def __init__(self, op: Primitive, args: Sequence[Any], run: Function, where: object) -> None:
+    def __init__(self, op: Primitive, args: Sequence[Any], run: Run, where: object) -> None:
         self.op, self.run, self.where = op, run, where
         self.args = mapped(snapshot, tuple(args))
         self.results: list[Tensor] | None = None
@@ -38,16 +37,13 @@ class _PendingCall:
         return self.results
 
     def _compute(self) -> None:
-        token = observer.set(None)
         try:
-            with np.errstate(all="ignore"):
+            with setting(tracing, None), np.errstate(all="ignore"):
                 self.results = leaves(self.run(*self.args))
         except Exception as error:
             shown = ", ".join(map(repr, mapped(meta_of, self.args)))
             locate(error, f"in the lazy call {self.op.name}({shown}), made {self.where}")
             raise
-        finally:
-            observer.reset(token)
         self.args = ()
 
 
@@ -74,14 +70,14 @@ class StubTensor(Tensor):
         return Tensor(self)
 
     def _snapshot(self) -> Tensor:
-        if self._pending and not observer.get():
+        if self._pending and not tracing.get():
             return StubTensor(self._call, self._position, self._pending)
         return super()._snapshot()
 
 
-def _deferring(site: Any, op: Primitive, args: Sequence[Any], run: Function) -> Any:
+def _deferring(site: Any, op: Primitive, args: Sequence[Any], run: Run) -> Any:
     has_effects = op.writes or op.io or op.random or op.views
-    if has_effects or isinstance(op, Structural) or observer.get():
+    if has_effects or isinstance(op, Structural) or tracing.get():
         return run(*args)
     try:
         result_type = op.result_type(*args)

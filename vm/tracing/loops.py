@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..console import holding_prints
-from ..limits import allowed
-from ..program import Call, Function, FunctionName, Local
+from ..context import allowed, holding_prints, tracing
+from ..function import Call, Function, FunctionName, Local
 from ..values.lowering import op
-from ..values.observer import concrete, observer
+from ..values.symbolic import concrete
 from ..values.trees import mapped
 from .recording import Recording
 from .tracer import Tracer, described_type, stand_in
@@ -21,8 +20,8 @@ class _StateChanges(TypeError):
 
 def loop_tracer() -> Tracer | None:
     """The tracer, if it needs a real loop. A trace for one run takes the rounds as they come."""
-    tracer = observer.get()
-    return tracer if isinstance(tracer, Tracer) and tracer.is_reused and not tracer.is_muted else None
+    tracer = tracing.get()
+    return tracer if tracer and tracer.is_reused and not tracer.is_muted else None
 
 
 def while_loop(condition: Step, body: Step, state: Any, peel: bool = True) -> Any:

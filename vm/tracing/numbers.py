@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..context import tracing
 from ..values.lowering import op
-from ..values.observer import Symbolic, concrete, observer
+from ..values.symbolic import Symbolic, concrete
 
 
 def _scalar_op(name: str, plain: Callable[[Any, Any], Any], reflected: bool = False) -> Callable[..., Any]:
@@ -15,7 +16,7 @@ def _scalar_op(name: str, plain: Callable[[Any, Any], Any], reflected: bool = Fa
         if not isinstance(other, int | float):
             return NotImplemented
         pair = (other, self) if reflected else (self, other)
-        return op(name)(*pair) if observer.get() else plain(*map(concrete, pair))
+        return op(name)(*pair) if tracing.get() else plain(*map(concrete, pair))
 
     return method
 
@@ -26,8 +27,8 @@ def _both_ways(name: str, plain: Callable[[Any, Any], Any]) -> tuple[Callable[..
 
 def _looking(function: Callable[..., Any]) -> Callable[..., Any]:
     def method(self: "TracedNumber", *args: Any) -> Any:
-        if watcher := observer.get():
-            watcher.read(self, truth_only=function is bool)
+        if tracer := tracing.get():
+            tracer.read(self, truth_only=function is bool)
         return function(self.value, *args)
 
     return method

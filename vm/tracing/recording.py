@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..context import clock
+from ..function import Call, Function, Local, Name, ParameterName
 from ..names import Names
 from ..primitive import Primitive
-from ..program import Call, Function, Local, Name, ParameterName
 from ..values.lowering import op
 from ..values.monads import IO, U
-from ..values.observer import clock
 
 
 class Recording:

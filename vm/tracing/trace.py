@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import console
+from .. import context
 from ..primitive import Primitive
 from ..program import Program
 from ..values.dtypes import DType, Number
@@ -38,7 +38,7 @@ def trace(function: Callable[..., Any], *args: Any, **keywords: Any) -> Program:
                 tracer.bind(cell, lambda name=name: name)
     before = mapped(id, (args, keywords))
     try:
-        with tracer.undoing(), console.holding_prints(), tracer.listening():
+        with tracer.undoing(), context.holding_prints(), tracer.listening():
             result = function(*args, **keywords)
             program = tracer.program(mapped(lambda leaf: leaf, result))
     except Exception as error:

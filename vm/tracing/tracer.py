@@ -9,16 +9,16 @@ from typing import Any
 import attrs
 
 from ..builder import Builder
-from ..dispatch import Function as Run
-from ..dispatch import intercept
+from ..context import Run, intercept, setting, tracing
 from ..errors import Refusal
+from ..function import Function
 from ..names import Names
 from ..primitive import Primitive, Structural
-from ..program import Function, Program
+from ..program import Program
 from ..values.lowering import configured, op
 from ..values.meta import UNKNOWN, is_known
-from ..values.observer import concrete, observer
 from ..values.streams import Stream
+from ..values.symbolic import concrete
 from ..values.tensor import Parameter, Tensor, meta_of, wrap
 from ..values.trees import leaves, mapped
 from .numbers import TracedNumber
@@ -59,7 +59,7 @@ class _Binding:
 
 
 class Tracer:
-    """Both the hook that sees each primitive, and the observer that tensors report to."""
+    """The hook that records each call. It is also told when Python looks at data."""
 
     def __init__(self, is_reused: bool) -> None:
         self.is_reused = is_reused
@@ -80,12 +80,8 @@ class Tracer:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        token = observer.set(self)
-        try:
-            with intercept(self):
-                yield
-        finally:
-            observer.reset(token)
+        with setting(tracing, self), intercept(self):
+            yield
 
     def program(self, result: Any) -> Program:
         functions = [self.entry.finish(self.passed(result, is_output=True)), *self.functions]
@@ -242,19 +238,18 @@ class Tracer:
                 return result
         args = primitive.operands(args)
         name = None if self.is_muted else self._record(primitive, args)
-        for cell in [args[i] for i in primitive.writes if i < len(args)] + [
-            primitive.stream
-        ] * primitive.random:
-            if isinstance(cell, Tensor):
-                self._before_writing(cell)
-        token = observer.set(None)
+        written = [arg for arg in primitive.access.written(args) if isinstance(arg, Tensor)]
+        for cell in written + [primitive.stream] * primitive.random:
+            self._before_writing(cell)
+        types = list(map(meta_of, written))
         try:
-            result = run(*(mapped(concrete, tuple(args)) if has_numbers else args))
+            with setting(tracing, None):
+                result = run(*(mapped(concrete, tuple(args)) if has_numbers else args))
         except Exception:
             self.give_up("it catches the error of an op")
             raise
-        finally:
-            observer.reset(token)
+        if types != list(map(meta_of, written)):
+            self.give_up("it changes the dtype or the shape of a tensor")
         if self.is_muted:
             return result
         result = self._result(primitive, args, result, name)
@@ -266,10 +261,8 @@ class Tracer:
 
     def _record(self, primitive: Primitive, args: Sequence[Any]) -> Any:
         cells: list[Any] = []
-        unread = range(len(args)) if isinstance(primitive, Structural) and not primitive.io else ()
-        unread = (0,) if primitive.views else unread or primitive.writes
         # Reads come first: passing a cell on makes it a shared one.
-        read = {i: self._read(arg, cells) for i, arg in enumerate(args) if i not in unread}
+        read = {i: self._read(arg, cells) for i, arg in enumerate(args) if primitive.access.reads(i)}
         names = [read[i] if i in read else self.passed(arg) for i, arg in enumerate(args)]
         if primitive.random and self.recording.outer and primitive.stream._born > self.recording.started:
             self.give_up("it makes a seeded random op anew in each round of a loop")
@@ -281,7 +274,7 @@ class Tracer:
             result = mapped(stand_in, result)
         # A user's kernel may return a new tensor where ours returns the cell that it wrote.
         if primitive.returns is None or not {*map(id, leaves(result))} <= {*map(id, args)}:
-            self.bind(result, lambda: name, shared=is_structural or primitive.views)
+            self.bind(result, lambda: name, shared=bool(primitive.access.passes_on))
         if not _follows_from_types(primitive, args) and not primitive.io:
             is_plain = not any(map(is_traced, leaves(result)))
             self._guard(
@@ -292,7 +285,7 @@ class Tracer:
     def _guard(self, on: str, argument: Any, expected: Any, cells: list[Any]) -> None:
         self.recording.call(configured("Guard", on=on), [argument, expected], cells, None)
 
-    # The observer.
+    # What happens without an op.
 
     def read(self, value: Any, truth_only: bool = False) -> None:
         if self.is_muted:
@@ -304,19 +297,7 @@ class Tracer:
             truth = bool(seen._array.item() if isinstance(seen, Tensor) else seen) if truth_only else None
             self._guard("truth" if truth_only else "value", argument, truth if truth_only else seen, cells)
 
-    def copied(self, source: Tensor, copy: Tensor) -> None:
-        if not self.is_muted:
-            name = self._record(op("TensorMove"), [source])
-            self.bind(copy, lambda: name)
-
-    def replacing(self, cell: Tensor, value: Tensor) -> None:
-        if meta_of(cell) != meta_of(value):
-            self.give_up("it changes the dtype or the shape of a tensor")
-        if not self.is_muted:
-            self._record(op("Assign"), [cell, value])
-        self._before_writing(cell)
-
-    def setting(self, owner: Any, name: str) -> None:
+    def before_setting(self, owner: Any, name: str) -> None:
         if not self.is_reused or owner._born > self.entry.started:
             return
         self.give_up("it sets an attribute of a Cell")
@@ -329,7 +310,7 @@ class Tracer:
             )
             undo.setdefault((id(owner), name), restore)
 
-    def reseeding(self) -> None:
+    def before_reseeding(self) -> None:
         if any(isinstance(cell, Stream) for cell, _ in self.written.values()):
             self.give_up("it calls set_seed after it has drawn random numbers")
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from . import dtypes
 from .lowering import configured, op
-from .observer import Symbolic
-from .operators import as_operand
+from .symbolic import Symbolic
 from .trees import mapped
 
 if TYPE_CHECKING:
@@ -40,12 +39,10 @@ class Indexing:
         return op("GatherNd")(x, coordinates)
 
     def __setitem__(self: Any, index: Any, value: Any) -> None:
-        from .tensor import Tensor
-
-        if as_operand(value) is NotImplemented:
+        if self._operand(value) is NotImplemented:
             raise TypeError(f"a tensor's items can be set to numbers or tensors, but got {value!r}")
         # The value is read now, since it may be the very cell that is written.
-        _store(self, index, Tensor(value, self.dtype))
+        _store(self, index, self._plain(value, self.dtype))
 
 
 def _is_row_number(x: Any, index: Any) -> bool:
@@ -99,11 +96,9 @@ def _sliced(x: Any, index: tuple[Any, ...]) -> "Tensor":
 
 def _coordinates(x: Any, index: tuple[Any, ...]) -> tuple[Any, "Tensor"]:
     """`x` with at least one axis, and the position in it of each selected element."""
-    from .tensor import Tensor
-
     grids = np.indices(x.shape, np.int64, sparse=True) if x.shape else [np.int64(0)]
     coordinates = np.stack([np.broadcast_to(grid, x.shape)[index] for grid in grids], -1)
-    return x if x.shape else op("Reshape")(x, (1,)), Tensor(coordinates)
+    return x if x.shape else op("Reshape")(x, (1,)), x._plain(coordinates)
 
 
 def _store(cell: Any, index: Any, value: Any) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 import attrs
 
-from ..errors import refusal
+from ..errors import Undecided, refusal
 from . import dtypes
 from .dtypes import DType
 from .trees import leaves
-from .unknown import UNKNOWN, Undecided
+from .unknown import UNKNOWN
 
 Shape = tuple[int, ...]
 

@@ -7,24 +7,15 @@ import numpy as np
 
 from .dtypes import Number
 from .lowering import op
-from .observer import Symbolic
+from .symbolic import Symbolic
 
 Method = Callable[[Any, Any], Any]
-
-
-def as_operand(value: Any) -> Any:
-    """`value` as a primitive takes it, or NotImplemented."""
-    from .tensor import Tensor
-
-    if isinstance(value, np.ndarray | list | tuple):
-        return Tensor(value)
-    return value if isinstance(value, Tensor | Number | np.number | np.bool_ | Symbolic) else NotImplemented
 
 
 def _binary(name: str, reflected: bool = False) -> Method:
     def method(self: Any, other: Any) -> Any:
         if not isinstance(other, Operators | float | int):
-            other = as_operand(other)
+            other = self._operand(other)
             if other is NotImplemented:
                 return other
         return op(name)(other, self) if reflected else op(name)(self, other)
@@ -48,6 +39,13 @@ def _three_forms(name: str) -> tuple[Method, Method, Method]:
 class Operators:
     _updates_in_place = False
     __array_priority__ = 1000  # so that `array + tensor` comes here
+
+    def _operand(self: Any, value: Any) -> Any:
+        """`value` as a primitive takes it, or NotImplemented."""
+        if isinstance(value, np.ndarray | list | tuple):
+            return self._plain(value)
+        is_operand = isinstance(value, Operators | Number | np.number | np.bool_ | Symbolic)
+        return value if is_operand else NotImplemented
 
     __add__, __radd__, __iadd__ = _three_forms("Add")
     __sub__, __rsub__, __isub__ = _three_forms("Sub")

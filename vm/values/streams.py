@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .observer import observer
+from ..context import tracing
 from .tensor import Tensor
 
 
@@ -46,8 +46,8 @@ SHARED = Stream()
 
 def set_seed(seed: int) -> None:
     """Restart the random numbers of all ops that have no seed of their own, in programs too."""
-    if watcher := observer.get():
-        watcher.reseeding()
+    if tracer := tracing.get():
+        tracer.before_reseeding()
     _seeding.seed, _seeding.restarts = operator.index(seed), _seeding.restarts + 1
 
 

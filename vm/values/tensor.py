@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..context import clock, tracing
 from . import dtypes
 from .dtypes import DType
 from .indexing import Indexing
 from .lowering import op
 from .meta import MetaTensor, Shape
 from .methods import Methods
-from .observer import Symbolic, clock, observer
 from .operators import Operators
 from .storage import Storage
+from .symbolic import Symbolic
 
 _PICKLE_VERSION = 1
 _new = object.__new__
@@ -49,10 +50,15 @@ class Tensor(Methods, Operators, Indexing, Storage):
         elif isinstance(input_data, Tensor):
             source = input_data if dtype is None else input_data.astype(dtype)
             self._array = source._array
-            if watcher := observer.get():
-                watcher.copied(source, self)
+            if tracer := tracing.get():
+                tracer(None, op("TensorMove"), [source], lambda _: self)
         else:
             self._array = _array_from(input_data, None if dtype is None else dtypes.dtype(dtype))
+
+    @staticmethod
+    def _plain(data: Any, dtype: Any = None) -> "Tensor":
+        """The constructor, for the mixins, which cannot import it."""
+        return Tensor(data, dtype)
 
     @cached_property
     def _array(self) -> NDArray[Any]:
@@ -104,10 +110,12 @@ class Tensor(Methods, Operators, Indexing, Storage):
     def assign_value(self, value: Any) -> "Tensor":
         """Put the value of another tensor in this cell, with its dtype and shape. Kernels write with this."""
         value = value if isinstance(value, Tensor) else Tensor(value)
-        if watcher := observer.get():
-            watcher.replacing(self, value)
-        self._write(value._array)
-        return self
+
+        def write(*_: Tensor) -> Tensor:
+            self._write(value._array)
+            return self
+
+        return tracer(None, op("Assign"), [self, value], write) if (tracer := tracing.get()) else write()
 
     def set_dtype(self, dtype: Any) -> DType:
         """Convert the value in this cell."""
@@ -116,14 +124,12 @@ class Tensor(Methods, Operators, Indexing, Storage):
     def _snapshot(self) -> "Tensor":
         """A new cell with the present value, at no cost."""
         copy = wrap(self._array)
-        if watcher := observer.get():
-            watcher.copied(self, copy)
-        return copy
+        return tracer(None, op("TensorMove"), [self], lambda _: copy) if (tracer := tracing.get()) else copy
 
     def _read(self, truth_only: bool = False) -> NDArray[Any]:
         """The array, for Python to look at. Every way from a tensor's data to Python passes here."""
-        if watcher := observer.get():
-            watcher.read(self, truth_only)
+        if tracer := tracing.get():
+            tracer.read(self, truth_only)
         return self._array
 
     def asnumpy(self) -> NDArray[Any]:

@@ -2,9 +2,7 @@
 
 from typing import Any, NoReturn
 
-
-class Undecided(Exception):
-    """A rule needed a value that is not known, so its result is not known either."""
+from ..errors import Undecided
 
 
 class _Unknown:

@@ -5,7 +5,7 @@ from math import inf, log, nan, pi
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.ops.base.op import samples_of
+from opvm.ops.base.sampling import samples_of
 from support.worked import gives, tensor
 
 BIG = 2**62 + 1

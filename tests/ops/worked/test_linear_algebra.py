@@ -5,7 +5,7 @@ from math import cos, inf, nan, sin
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.ops.base.op import samples_of
+from opvm.ops.base.sampling import samples_of
 from support.values import plain
 from support.worked import covers, gives, tensor
 

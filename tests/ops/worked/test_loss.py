@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.ops.base.op import samples_of
+from opvm.ops.base.sampling import samples_of
 from support.values import assert_same
 from support.worked import covers, gives, tensor
 
@@ -108,7 +108,7 @@ def test_ctc_sums_over_every_path_that_spells_the_labels(labels):
 
 
 def test_the_ctc_gradient_is_shown_the_infinite_loss_that_it_is_to_zero():
-    sample = samples_of(ops.CTCLossV2Grad, vm.float32)[-1]  # two equal labels in two steps
+    sample = [s for s in samples_of(ops.CTCLossV2Grad, vm.float32) if not s.why][-1]
     assert sample.attributes["zero_infinity"]
     assert sample.args[5].tolist() == [np.inf]
     op = ops.CTCLossV2Grad(**sample.attributes)

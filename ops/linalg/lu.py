@@ -1,0 +1,137 @@
+"""The LU factorisation. One matrix packs both factors: `L`, whose diagonal is 1, lies below `U`."""
+
+from ..base import *
+from .matrices import (
+    OfSquare,
+    Solver,
+    invertible,
+    near,
+    oblong_shapes,
+    require_square,
+    solution_type,
+    solve_triangular,
+    well_conditioned,
+)
+
+
+def _unpacked(lu: Array) -> tuple[Array, Array]:
+    rows, rank = lu.shape[-2], min(lu.shape[-2:])
+    return np.tril(lu[..., :rank], -1) + np.eye(rows, rank, dtype=lu.dtype), np.triu(lu[..., :rank, :])
+
+
+def _exchange(a: Array, row: int, others: Array) -> None:
+    """In each item of a batch, exchange `row` with the row that `others` names for that item."""
+    batch = np.indices(others.shape, sparse=True)
+    first, second = (*batch, row), (*batch, others)
+    a[first], a[second] = a[second].copy(), a[first].copy()
+
+
+def _row_order(pivots: Array, rows: int) -> Array:
+    """The order of the rows after row `i` was exchanged with row `pivots[i]` in turn, counted from 1."""
+    require(((pivots >= 1) & (pivots <= rows)).all(), f"the pivots must be in [1, {rows}]", IndexError)
+    order = np.tile(np.arange(rows), (*pivots.shape[:-1], 1))
+    for i in range(pivots.shape[-1]):
+        _exchange(order, i, pivots[..., i] - 1)
+    return order
+
+
+def _require_pivots(lu: MetaTensor, pivots: MetaTensor) -> None:
+    require_min_rank(2, lu=lu)
+    require_shape((*lu.shape[:-2], min(lu.shape[-2:])), pivots=pivots)
+
+
+def _sample_pivots(draw: Draw, shape: Shape) -> Array:
+    *batch, rows, columns = shape
+    steps = np.arange(min(rows, columns))
+    return draw.rng.integers(steps, rows, (*batch, steps.size)).astype(np.int32) + 1
+
+
+@register
+class Lu(OfSquare):
+    """The packed factors of each matrix, and the order `p` of its rows: `input[p] = L @ U`."""
+
+    output_idx_type: IndexType = dtypes.int32
+
+    def infer(self, input: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        require_square(input=input)
+        return input, input.like(input.shape[:-1], self.output_idx_type)
+
+    def compute(self, input: Array) -> tuple[Array, Array]:
+        lu, size = double(input).copy(), input.shape[-1]
+        pivots = np.empty(input.shape[:-1], np.int64)
+        for k in range(size):  # Doolittle's order: column k of L, then row k of U
+            here, done, rest = slice(k, k + 1), slice(k), slice(k + 1, size)
+            column = lu[..., k:, here]
+            column -= lu[..., k:, done] @ lu[..., done, here]
+            sizes = abs(column.real) + abs(column.imag)  # LAPACK's measure, so that the same row is chosen
+            pivots[..., k] = k + sizes[..., 0].argmax(-1)
+            _exchange(lu, k, pivots[..., k])
+            lu[..., rest, here] /= np.where(lu[..., here, here] == 0, 1, lu[..., here, here])
+            lu[..., here, rest] -= lu[..., here, done] @ lu[..., done, rest]
+        return lu, _row_order(pivots + 1, size)
+
+    def admits(self, result: Any, input: Array) -> bool:
+        packed, order = result
+        if not (np.sort(order) == np.arange(input.shape[-1])).all():
+            return False
+        lower, upper = _unpacked(double(packed))
+        return near(lower @ upper, np.take_along_axis(input, order[..., None], -2), input.dtype)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
+        return call(invertible(draw, shape), output_idx_type=draw.choice(*INDEX_DTYPES))
+
+
+@register
+class LuUnpack(Op):
+    """`P`, `L` and `U`, whose product is the matrix. `LU_pivots` holds exchanges of rows, counted from 1.
+
+    As in MindSpore, all three are returned whatever the attributes say.
+    """
+
+    unpack_data: bool = True
+    unpack_pivots: bool = True
+
+    dtypes = NUMBERS
+
+    @property
+    def unspecified(self) -> tuple[int, ...]:
+        return (() if self.unpack_pivots else (0,)) + (() if self.unpack_data else (1, 2))
+
+    def infer(self, lu: MetaTensor, LU_pivots: MetaTensor) -> tuple[MetaTensor, ...]:
+        _require_pivots(lu, LU_pivots)
+        *batch, rows, columns = lu.shape
+        rank = min(rows, columns)
+        return tuple(lu.like((*batch, *sizes)) for sizes in ((rows, rows), (rows, rank), (rank, columns)))
+
+    def compute(self, LU_data: Array, LU_pivots: Indices) -> tuple[Array, ...]:
+        rows = LU_data.shape[-2]
+        return np.arange(rows)[:, None] == _row_order(LU_pivots, rows)[..., None, :], *_unpacked(LU_data)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in oblong_shapes(draw):
+            yield call(draw(shape), _sample_pivots(draw, shape))
+        for data in False, True:
+            yield call(draw((3, 3)), _sample_pivots(draw, (3, 3)), unpack_data=data, unpack_pivots=not data)
+        yield refused("a pivot is 0", draw((2, 2)), np.array([0, 2], np.int32))
+
+
+@register
+class LuSolve(Solver):
+    """`y` with `a @ y = x`, from the packed factors of `a` and its exchanges of rows, counted from 1."""
+
+    def infer(self, x: MetaTensor, lu_data: MetaTensor, lu_pivots: MetaTensor) -> MetaTensor:
+        require_square(lu_data=lu_data)
+        _require_pivots(lu_data, lu_pivots)
+        return solution_type(lu_data, x)
+
+    def compute(self, x: Array, lu_data: Array, lu_pivots: Indices) -> Array:
+        x, order = np.broadcast_arrays(x, _row_order(lu_pivots, x.shape[-2])[..., None])
+        halfway = solve_triangular(lu_data, np.take_along_axis(x, order, -2), lower=True, unit=True)
+        return solve_triangular(lu_data, halfway, lower=False)
+
+    @classmethod
+    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
+        shape = draw.choice(shape, shape, shape[-2:])
+        return call(b, cast(well_conditioned(draw, shape), draw.dtype), _sample_pivots(draw, shape))

@@ -1,0 +1,170 @@
+"""What the linear algebra ops share. They work in float64, on the matrices in the last two axes."""
+
+from contextlib import contextmanager
+
+from ..base import *
+from .matmul import matmul
+
+_SLACK = {"float16": 1e-2, "bfloat16": 6e-2, "float32": 1e-4, "complex64": 1e-4}
+
+
+def transposed(a: Array) -> Array:
+    return a.swapaxes(-1, -2)
+
+
+def adjoint(a: Array) -> Array:
+    return transposed(a).conj()
+
+
+def diagonal(a: Array) -> Array:
+    return a.diagonal(0, -2, -1)
+
+
+def require_square(**tensors: MetaTensor) -> None:
+    require_min_rank(2, **tensors)
+    for name, a in tensors.items():
+        require(a.shape[-1] == a.shape[-2], f"`{name}` must be square, but has shape {a.shape}")
+
+
+def solution_type(a: MetaTensor, b: MetaTensor) -> MetaTensor:
+    """The type of `x` in `a @ x = b`. Batches broadcast."""
+    require(min(a.ndim, b.ndim) >= 2, f"both sides must be matrices, but have shapes {a.shape} and {b.shape}")
+    require(
+        a.shape[-2] == b.shape[-2],
+        f"the matrix has {a.shape[-2]} rows but the right-hand side has {b.shape[-2]}",
+    )
+    return b.like((*broadcast(a.shape[:-2], b.shape[:-2]), a.shape[-1], b.shape[-1]))
+
+
+def solve_triangular(a: Array, b: Array, lower: bool, unit: bool = False) -> Array:
+    """`x` with `a @ x = b`. It reads one triangle of `a`, and with `unit` not the diagonal."""
+    size = a.shape[-1]
+    if size <= 1:
+        pivots = diagonal(a)[..., None]
+        return double(b) / (np.ones_like(pivots) if unit else pivots)
+    halves = slice(size // 2), slice(size // 2, size)
+    first, second = halves if lower else halves[::-1]
+    known = solve_triangular(a[..., first, first], b[..., first, :], lower, unit)
+    remainder = b[..., second, :] - matmul(double(a[..., second, first]), known)
+    rest = solve_triangular(a[..., second, second], remainder, lower, unit)
+    return np.concatenate((known, rest) if lower else (rest, known), -2)
+
+
+@contextmanager
+def required_of_matrix(message: str = "the matrix is singular") -> Iterator[None]:
+    """Refuse the call if LAPACK cannot factorise the matrix: only by trying does one find that out."""
+    try:
+        yield
+    except np.linalg.LinAlgError:
+        raise refusal(message) from None
+
+
+def inverse(a: Array) -> Array:
+    with required_of_matrix():
+        return np.linalg.inv(double(a))
+
+
+def where_finite(factorize: Callable[[Array], Sequence[Array]], a: Array) -> list[Array]:
+    """The results of `factorize`, and NaN for each matrix that is not finite, on which LAPACK may fail."""
+    finite = np.asarray(np.isfinite(a).all((-2, -1)))
+    parts = factorize(np.where(finite[..., None, None], double(a), np.eye(*a.shape[-2:])))
+    return [np.where(np.expand_dims(finite, tuple(range(finite.ndim, x.ndim))), x, np.nan) for x in parts]
+
+
+def singular_values(a: Array) -> Array:
+    return where_finite(lambda a: [np.linalg.svd(a, compute_uv=False)], a)[0]
+
+
+def near(got: Array, want: Array, dtype: np.dtype[np.generic]) -> bool:
+    """Whether they agree as well as results in `dtype` can, by the measure of the largest element."""
+    allowed = _SLACK.get(dtype.name, 1e-10) * abs(double(want)).max(initial=0)
+    return got.shape == want.shape and bool((abs(double(got) - double(want)) <= allowed).all())
+
+
+def orthonormal(q: Array) -> bool:
+    """Whether the columns of `q` are."""
+    gram = adjoint(double(q)) @ double(q)
+    return near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), q.dtype)
+
+
+def square_shapes(draw: Draw) -> Iterator[Shape]:
+    for *batch, size in (1,), (2,), (draw.integer(3, 6),), (2, 3), (2, 1, 4), (17,):
+        yield (*batch, size, size)
+
+
+def oblong_shapes(draw: Draw) -> Iterator[Shape]:
+    yield from ((1, 1), (3, 3), draw.shape(2, 1, 6), (2, 5, 3), (2, 1, 2, 4), draw.choice((17, 9), (9, 17)))
+
+
+def well_conditioned(draw: Draw, shape: Shape) -> Array:
+    """Matrices with a dominant diagonal, so that each triangle is well-conditioned too. Not yet rounded."""
+    noise = double(draw.plain(shape)) / (3 * max(shape[-2:]))
+    return noise + np.eye(shape[-2], shape[-1]) * draw.rng.uniform(1.5, 3, shape)
+
+
+def invertible(draw: Draw, shape: Shape) -> Array:
+    """Well-conditioned matrices that cannot be eliminated well without exchanging rows."""
+    return cast(draw.rng.permutation(well_conditioned(draw, shape), axis=-2), draw.dtype)
+
+
+def positive_definite(draw: Draw, shape: Shape) -> Array:
+    a = well_conditioned(draw, shape)
+    return cast(a + adjoint(a), draw.dtype)
+
+
+class OfSquare(Op):
+    """A function of square matrices."""
+
+    dtypes = INEXACT
+    omits = ONLY_PLAIN
+
+    def infer(self, x: MetaTensor) -> Any:
+        require_square(x=x)
+        return x
+
+    @classmethod
+    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
+        return call(invertible(draw, shape))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in square_shapes(draw):
+            yield cls.sample_call(draw, shape)
+        yield refused("the matrix is not square", draw((2, 3)), **cls.sample_call(draw, (2, 2)).attributes)
+
+
+class Solver(Op):
+    """Finds `x` with `a @ x = b`."""
+
+    dtypes = INEXACT
+    omits = ONLY_PLAIN
+    sample_shapes = staticmethod(square_shapes)  # pyright: ignore
+
+    @classmethod
+    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
+        """A call with a matrix of this shape."""
+        raise NotImplementedError
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in cls.sample_shapes(draw):
+            yield cls.sample_call(draw, shape, draw((*shape[:-1], draw.integer(1, 3))))
+        yield cls.sample_call(draw, (2, 2), draw((3, 1))).refused("the right-hand side has too many rows")
+
+
+class Factorization(Op):
+    """Splits a matrix of any shape into factors. They are not unique, so a subclass writes `admits`."""
+
+    dtypes = INEXACT
+    omits = ("nan", "special")
+    sample_shapes = staticmethod(oblong_shapes)  # pyright: ignore
+
+    @classmethod
+    def sample_call(cls, draw: Draw, a: Array) -> Case:
+        return call(a)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape in cls.sample_shapes(draw):
+            yield cls.sample_call(draw, draw(shape))
+        yield refused("the input is not a matrix", draw((3,)))

@@ -1,0 +1,1 @@
+"""Ops that take one step of an optimizer, and write the variable and its slots."""

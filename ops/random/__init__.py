@@ -1,0 +1,1 @@
+"""Random numbers, and the distributions that a kernel's numbers must follow."""

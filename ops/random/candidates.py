@@ -1,0 +1,120 @@
+"""Candidate classes for sampled losses."""
+
+from ..base import *
+from .laws import steps_look_uniform
+from .seeded import Random
+
+
+@family
+class CandidateSampler(Random):
+    """Draws classes, and gives how often the true ones and the drawn ones were expected to come up."""
+
+    num_true: PositiveInt
+    num_sampled: PositiveInt
+    unique: bool
+    range_max: PositiveInt
+    seed: Count = 0
+
+    dtypes = INDEX_DTYPES
+
+    def below(self, classes: Array) -> Array:
+        """The probability of a class below each of these."""
+        raise NotImplementedError
+
+    def quantile(self, probabilities: Array) -> Array:
+        """The inverse of `below`."""
+        raise NotImplementedError
+
+    def banned(self, true_classes: Array) -> Array:
+        return np.empty(0, np.int64)
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return (self.seed,)
+
+    def infer(self, true_classes: MetaTensor) -> tuple[MetaTensor, ...]:
+        require_rank(2, true_classes=true_classes)
+        require_shape((true_classes.shape[0], self.num_true), true_classes=true_classes)
+        candidates = true_classes.like((self.num_sampled,))
+        return candidates, true_classes.like(dtype=dtypes.float32), candidates.like(dtype=dtypes.float32)
+
+    def expected(self, classes: Array, tries: int) -> Array:
+        """The expected count of each class, or if some draws were rejected the chance that it came up."""
+        p = self.below(classes + 1.0) - self.below(classes + 0.0)
+        return p * self.num_sampled if tries == self.num_sampled or not self.unique else 1 - (1 - p) ** tries
+
+    def compute(self, true_classes: Array) -> tuple[Array, Array, Array]:
+        in_range(true_classes, self.range_max, what="a true class")
+        banned, needed = self.banned(true_classes), self.num_sampled if self.unique else 1
+        available = self.range_max - len(banned)
+        require(needed <= available, f"needs {needed} classes to draw from, but has {available}")
+        rng, drawn, accepted = self.generator(), np.empty(0, np.int64), np.empty(0, np.int64)
+        while len(accepted) < self.num_sampled:
+            more = self.quantile(rng.random(len(drawn) + self.num_sampled)).astype(np.int64)
+            drawn = np.concatenate([drawn, np.minimum(more, self.range_max - 1)])
+            fresh = np.sort(np.unique(drawn, return_index=True)[1]) if self.unique else np.arange(len(drawn))
+            accepted = fresh[~np.isin(drawn[fresh], banned)][: self.num_sampled]
+        candidates, tries = drawn[accepted], int(accepted[-1]) + 1
+        return candidates, self.expected(true_classes, tries), self.expected(candidates, tries)
+
+    def admits(self, result: tuple[Array, Array, Array], true_classes: Array) -> bool:
+        candidates, *counts = result
+        banned = self.banned(true_classes)
+        if ((candidates < 0) | (candidates >= self.range_max) | np.isin(candidates, banned)).any():
+            return False
+        if self.unique:  # the expected counts depend on the number of tries, which is not told
+            return len(np.unique(candidates)) == self.num_sampled and all(
+                (count > 0).all() for count in counts
+            )
+        expected = (self.expected(classes, self.num_sampled) for classes in (true_classes, candidates))
+        return all(np.allclose(*pair, rtol=1e-3) for pair in zip(counts, expected)) and (
+            len(banned) > 0 or steps_look_uniform(self.below(candidates + 0.0), self.below(candidates + 1.0))
+        )
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        count, true_classes = math.prod(shape), draw.between(0, 19, draw.shape(2, 1, 3))
+        sizes = {"num_true": true_classes.shape[1], "num_sampled": count, "range_max": 20}
+        return call(true_classes, unique=count <= 10, seed=draw.integer(0, 3), **sizes)
+
+
+@register
+class UniformCandidateSampler(CandidateSampler):
+    """`num_sampled` equally likely classes, and the expected counts of the true and the drawn ones.
+
+    `unique` rejects repeats, and `remove_accidental_hits` the true classes.
+    """
+
+    remove_accidental_hits: bool = False
+
+    def below(self, classes: Array) -> Array:
+        return classes / self.range_max
+
+    def quantile(self, probabilities: Array) -> Array:
+        return probabilities * self.range_max
+
+    def banned(self, true_classes: Array) -> Array:
+        return np.unique(true_classes) if self.remove_accidental_hits else super().banned(true_classes)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        sample = super().sample(draw, shape)
+        remove = sample.attributes["unique"] and draw.flag()
+        return call(*sample.args, **sample.attributes, remove_accidental_hits=remove)
+
+
+@register
+class LogUniformCandidateSampler(CandidateSampler):
+    """`UniformCandidateSampler` with the chance `log((c + 2) / (c + 1)) / log(range_max + 1)` for `c`."""
+
+    num_true: PositiveInt = 1
+    num_sampled: PositiveInt = 5
+    unique: bool = True
+    range_max: PositiveInt = 5
+    seed: Count = 0
+
+    def below(self, classes: Array) -> Array:
+        return np.log1p(classes) / math.log1p(self.range_max)
+
+    def quantile(self, probabilities: Array) -> Array:
+        return np.expm1(probabilities * math.log1p(self.range_max))

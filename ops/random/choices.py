@@ -1,0 +1,246 @@
+"""Random choices: positions by weight, and permutations."""
+
+from ..base import *
+from .laws import Categorical, looks_uniform, wide
+from .seeded import Random, Seed, SeedArguments, SeedsFirst, TwoSeeds, sampled, seeded_generator
+
+
+def _picks_type(weights: MetaTensor, count: int, dtype: DType, replacement: bool = True) -> MetaTensor:
+    require_dtype(dtype, INTS)
+    require_rank((1, 2), weights=weights)
+    classes = weights.shape[-1]
+    require(classes > 0, "there are no weights to choose by")
+    require(replacement or count <= classes, f"cannot draw {count} of {classes} without replacement")
+    return MetaTensor(dtype, (*weights.shape[:-1], count))
+
+
+def _sample_weights(draw: Draw, shape: Shape) -> Array:
+    """Five uneven weights in each row, one of them 0."""
+    rows = shape[:1] if len(shape) > 1 else ()
+    return cast(draw.rng.uniform(0.5, 1, (*rows, 5)) * draw.rng.permutation([0, 1, 1, 2, 9]), draw.dtype)
+
+
+@register
+class Multinomial(SeedsFirst):
+    """For each row of weights, `num_samples` positions in proportion to those, with replacement."""
+
+    dtype: DType = dtypes.int32
+
+    def infer(self, x: MetaTensor, num_samples: int) -> MetaTensor:
+        return _picks_type(x, num_samples, self.dtype)
+
+    @sampled
+    def compute(self, x: Array, num_samples: Count) -> Categorical:
+        return Categorical(x)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(_sample_weights(draw, shape), shape[-1], dtype=draw.choice(*INDEX_DTYPES))
+
+
+@register
+class MultinomialExt(SeedArguments):
+    """For each row of weights, `num_samples` positions in proportion to those."""
+
+    def infer(self, input: MetaTensor, num_samples: int, replacement: bool, *_: Any) -> MetaTensor:
+        return _picks_type(input, num_samples, dtypes.int64, replacement)
+
+    @sampled
+    def compute(
+        self, input: Array, num_samples: Count, replacement: bool, seed: Seed, offset: Seed
+    ) -> Categorical:
+        return Categorical(input, replacement)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(_sample_weights(draw, shape), shape[-1], shape[-1] > 3, *cls.sample_state(draw))
+
+
+class OptionalSeed(Random):
+    """Its last arguments are seeds, which alone decide the result unless they are all 0."""
+
+    first_seed = 1
+
+    def generator(self, *args: Any) -> "np.random.Generator":
+        seeds = args[self.first_seed :]
+        return seeded_generator(*seeds) if any(map(np.any, seeds)) else super().generator()
+
+
+@register
+class MultinomialWithReplacement(OptionalSeed):
+    """`MultinomialExt` with attributes. With 0 for `seed` and for `offset`, each call draws anew."""
+
+    numsamples: Count
+    replacement: bool = False
+
+    def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
+        return _picks_type(x, self.numsamples, dtypes.int64, self.replacement)
+
+    @sampled
+    def compute(self, x: Array, seed: Seed, offset: Seed) -> Categorical:
+        return Categorical(x, self.replacement)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        state = SeedArguments.sample_state(draw)
+        return call(_sample_weights(draw, shape), *state, numsamples=shape[-1], replacement=shape[-1] > 3)
+
+
+@register
+class RandomCategorical(OptionalSeed):
+    """For each row, `num_sample` positions with the probabilities `softmax(logits)`. Seed 0 means none."""
+
+    dtype: DType = dtypes.int64
+
+    first_seed = 2
+
+    def infer(self, logits: MetaTensor, num_sample: int, seed: int) -> MetaTensor:
+        require_rank(2, logits=logits)
+        return _picks_type(logits, num_sample, self.dtype)
+
+    @sampled
+    def compute(self, logits: Array, num_sample: Count, seed: int = 0) -> Categorical:
+        logits = wide(logits)
+        return Categorical(np.exp(logits - logits.max(1, keepdims=True)))
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        middle, dtype = draw.choice(0, 100), draw.choice(dtypes.int64, dtypes.int32)
+        logits = draw.between(middle - 3, middle + 3, (shape[0], 5))
+        return call(logits, shape[-1], draw.integer(0, 3), dtype=dtype)
+
+
+def _is_permutation(result: Array, count: int) -> bool:
+    """Whether `result` holds 0 to `count - 1`, with a first half that could be a random one."""
+    order = result.astype(np.float64)
+    return np.array_equal(np.sort(order), np.arange(count)) and looks_uniform(
+        (order[: count // 2] + 0.5) / count
+    )
+
+
+class Permutation(Random):
+    dtypes = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64)
+
+    def admits(self, result: Array, n: int, *_: Any) -> bool:
+        return _is_permutation(result, n)
+
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from ((1,), (7,), (2000,))
+
+
+@register
+class Randperm(Permutation):
+    """0 to `n - 1` in random order, followed by `pad` up to `max_length`."""
+
+    max_length: PositiveInt = 1
+    pad: int = -1
+    dtype: DType = dtypes.int32
+
+    def infer(self, n: int) -> MetaTensor:
+        require(n <= self.max_length, f"`n` must be at most {self.max_length}, but is {n}")
+        return MetaTensor(self.dtype, (self.max_length,))
+
+    def compute(self, n: Count) -> Array:
+        return np.concatenate([self.generator().permutation(n), np.full(self.max_length - n, self.pad)])
+
+    def admits(self, result: Array, n: int) -> bool:
+        padding = cast(np.full(self.max_length - n, self.pad), self.dtype)
+        return _is_permutation(result[:n], n) and np.array_equal(result[n:], padding)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        length, pad = shape[0] + draw.integer(0, 3), draw.choice(-1, 99)
+        return call(np.array(shape[:1], np.int32), max_length=length, pad=pad, dtype=draw.dtype)
+
+
+@register
+class RandpermV2(Permutation):
+    """0 to `n - 1` in random order. The seed -1 means none."""
+
+    seed: int = 0
+    offset: Count = 0
+    dtype: DType = dtypes.int64
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return () if self.seed == -1 else (self.seed, self.offset)
+
+    def infer(self, n: int) -> MetaTensor:
+        return MetaTensor(self.dtype, (n,))
+
+    def compute(self, n: Count) -> Array:
+        return self.generator().permutation(n)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(shape[0], seed=draw.integer(-1, 3), dtype=draw.dtype)
+
+
+@register
+class RandpermExt(Permutation, SeedArguments):
+    """0 to `n - 1` in random order."""
+
+    def infer(self, n: int, seed: Any, offset: Any, dtype: DType) -> MetaTensor:
+        return MetaTensor(dtype, (n,))
+
+    def compute(self, n: Count, seed: Seed, offset: Seed, dtype: DType = dtypes.int64) -> Array:
+        return seeded_generator(seed, offset).permutation(n)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(shape[0], *cls.sample_state(draw), draw.dtype)
+
+
+@register
+class RandomShuffle(SeedsFirst):
+    """The rows of `x` in random order."""
+
+    dtypes = ALL
+
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        return x
+
+    def compute(self, x: Array) -> Array:
+        return x[self.generator().permutation(len(x))] if x.ndim else x
+
+    def admits(self, result: Array, x: Array) -> bool:
+        before, after = ([row.tobytes() for row in np.atleast_1d(each)] for each in (x, result))
+        moved = before != after or len(set(before)) < 20
+        return result.shape == x.shape and sorted(before) == sorted(after) and moved
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape))
+
+
+@register
+class RandomChoiceWithMask(TwoSeeds):
+    """The coordinates of `count` distinct true elements, padded with zeros, and which rows hold one."""
+
+    count: PositiveInt = 256
+    seed: Count = 0
+    seed2: Count = 0
+
+    dtypes = BOOL
+
+    def infer(self, input_x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        require_min_rank(1, input_x=input_x)
+        return MetaTensor(dtypes.int32, (self.count, input_x.ndim)), input_x.like((self.count,))
+
+    def compute(self, input_x: Array) -> tuple[Array, Array]:
+        true = np.argwhere(input_x)
+        found = min(len(true), self.count)
+        chosen = true[self.generator().choice(len(true), found, replace=False)]
+        return np.pad(chosen, ((0, self.count - found), (0, 0))), np.arange(self.count) < found
+
+    def admits(self, result: tuple[Array, Array], input_x: Array) -> bool:
+        index, valid = result
+        ranks = {tuple(point): rank for rank, point in enumerate(np.argwhere(input_x).tolist())}
+        chosen = [ranks.get(tuple(point), -1) for point in index[valid].tolist()]
+        distinct = len(set(chosen) - {-1}) == len(chosen) == min(len(ranks), self.count)
+        return distinct and looks_uniform((np.array(chosen) + 0.5) / max(len(ranks), 1))
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw.mask(shape), count=min(4 * shape[-1], 256))

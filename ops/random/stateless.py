@@ -1,0 +1,333 @@
+"""Random ops that take their `seed` and `offset` as arguments. The same arguments give the same result."""
+
+from ..base import *
+from . import laws as laws
+from .laws import Law
+from .seeded import Seed, SeedArguments, sampled
+
+ZERO: Any = 0
+"""The default of a seed or an offset, which reaches `compute` as an array."""
+_DIGITS = {dtypes.bool_: 0, dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
+
+
+def _whole_numbers(dtype: DType) -> tuple[int, int]:
+    """The ends of the range in which `dtype` holds every integer."""
+    if dtype in _DIGITS:
+        return (0 if dtype in BOOL else -(2 ** _DIGITS[dtype])), 2 ** _DIGITS[dtype]
+    limits = np.iinfo(dtype.numpy)
+    return int(limits.min), int(limits.max)
+
+
+def _integers(low: int, high: int, dtype: DType) -> Law:
+    require_dtype(dtype, BOOL + REALS)
+    least, most = _whole_numbers(dtype)
+    fits = dtype.kind not in "biu" or (least <= low and high - 1 <= most)
+    require(fits, f"{dtype.name} does not hold the integers from {low} up to {high}")
+    return laws.integers(low, high)
+
+
+@register
+class RandExt(SeedArguments):
+    """Numbers that are uniform in [0, 1), by default in float32."""
+
+    def infer(self, shape: Sizes, seed: Any, offset: Any, dtype: DType | None, device: Any) -> MetaTensor:
+        require_dtype(dtype or dtypes.float32, FLOATS)
+        return MetaTensor(dtype or dtypes.float32, shape)
+
+    @sampled
+    def compute(
+        self, shape: Sizes, seed: Seed, offset: Seed, dtype: DType | None = None, device: Any = None
+    ) -> Law:
+        return laws.uniform(0, 1)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(shape, *cls.sample_state(draw), draw.dtype)
+
+
+@register
+class Randn(RandExt):
+    """Standard normal numbers, by default in float32."""
+
+    @sampled
+    def compute(
+        self, shape: Sizes, seed: Seed, offset: Seed, dtype: DType | None = None, device: Any = None
+    ) -> Law:
+        return laws.normal(0, 1)
+
+
+@register
+class RandInt(SeedArguments):
+    """Integers that are uniform from `low` up to, but without, `high`, by default in int64."""
+
+    dtypes = REALS
+
+    def infer(
+        self, low: int, high: int, shape: Sizes, seed: Any, offset: Any, dtype: DType | None, _: Any
+    ) -> MetaTensor:
+        return MetaTensor(dtype or dtypes.int64, shape)
+
+    @sampled
+    def compute(
+        self,
+        low: int,
+        high: int,
+        shape: Sizes,
+        seed: Seed,
+        offset: Seed,
+        dtype: DType | None = None,
+        device: Any = None,
+    ) -> Law:
+        return _integers(low, high, dtype or dtypes.int64)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(1, draw.integer(2, 6), shape, *cls.sample_state(draw), draw.dtype)
+
+
+@register
+class RandLikeExt(SeedArguments):
+    """`RandExt` in the shape of `tensor`, and by default in its dtype."""
+
+    def infer(
+        self, tensor: MetaTensor, seed: Any, offset: Any, dtype: DType | None, device: Any
+    ) -> MetaTensor:
+        require_dtype(dtype or tensor.dtype, FLOATS)
+        return tensor.like(dtype=dtype)
+
+    @sampled
+    def compute(
+        self, tensor: AnyArray, seed: Seed, offset: Seed, dtype: DType | None = None, device: Any = None
+    ) -> Law:
+        return laws.uniform(0, 1)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), *cls.sample_state(draw), draw.choice(None, dtypes.float32))
+
+
+@register
+class RandnLike(RandLikeExt):
+    """`Randn` in the shape of `input`, and by default in its dtype."""
+
+    @sampled
+    def compute(
+        self, input: AnyArray, seed: Seed, offset: Seed, dtype: DType | None = None, device: Any = None
+    ) -> Law:
+        return laws.normal(0, 1)
+
+
+@register
+class RandIntLike(SeedArguments):
+    """`RandInt` in the shape of `input`, and by default in its dtype."""
+
+    dtypes = REALS
+
+    def infer(
+        self, input: MetaTensor, low: int, high: int, seed: Any, offset: Any, dtype: DType | None, _: Any
+    ) -> MetaTensor:
+        return input.like(dtype=dtype)
+
+    @sampled
+    def compute(
+        self,
+        input: AnyArray,
+        low: int,
+        high: int,
+        seed: Seed,
+        offset: Seed,
+        dtype: DType | None = None,
+        device: Any = None,
+    ) -> Law:
+        return _integers(low, high, dtype or dtypes.dtype(input.dtype))
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), 1, draw.integer(2, 6), *cls.sample_state(draw))
+
+
+class Filling(SeedArguments):
+    """The result has the type of the first argument, and two numbers describe its distribution."""
+
+    def infer(self, input: MetaTensor, *_: Any) -> MetaTensor:
+        return input
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), draw.choice(-2.0, 0.25), draw.choice(0.5, 3.0), *cls.sample_state(draw))
+
+
+@register
+class UniformExt(Filling):
+    """A tensor like `tensor` that is uniform in [a, b)."""
+
+    @sampled
+    def compute(self, tensor: Array, a: Scalar, b: Scalar, seed: Seed, offset: Seed) -> Law:
+        return laws.uniform(a, b)
+
+
+class FillingInPlace(Filling):
+    writes = ("input",)
+    returns = "input"
+
+
+@register
+class InplaceUniform(FillingInPlace):
+    """Fills `input` with numbers that are uniform in [from_, to)."""
+
+    @sampled
+    def compute(self, input: Array, from_: Scalar, to: Scalar, seed: Seed, offset: Seed) -> Law:
+        return laws.uniform(from_, to)
+
+
+@register
+class InplaceNormal(FillingInPlace):
+    """Fills `input` with normal numbers."""
+
+    @sampled
+    def compute(self, input: Array, mean: Scalar, std: Scalar, seed: Seed, offset: Seed) -> Law:
+        return laws.normal(mean, std)
+
+
+@register
+class InplaceExponential(FillingInPlace):
+    """Fills `input` with numbers that have the density `lambd * exp(-lambd * x)`."""
+
+    @sampled
+    def compute(self, input: Array, lambd: Scalar, seed: Seed, offset: Seed) -> Law:
+        return laws.exponential(lambd)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), draw.choice(0.25, 3.0), *cls.sample_state(draw))
+
+
+@register
+class InplaceRandom(FillingInPlace):
+    """Fills `input` with integers that are uniform from `from_` up to, but without, `to`.
+
+    With no `to`, they reach the largest integer up to which the dtype holds every one.
+    """
+
+    dtypes = BOOL + REALS
+
+    @sampled
+    def compute(
+        self, input: Array, from_: int = 0, to: int | None = None, seed: Seed = ZERO, offset: Seed = ZERO
+    ) -> Law:
+        dtype = dtypes.dtype(input.dtype)
+        return _integers(from_, _whole_numbers(dtype)[1] + 1 if to is None else to, dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        bounds = (0, 2) if draw.dtype in BOOL else (draw.integer(1, 3), draw.choice(None, 5, 9))
+        return call(draw(shape), *bounds, *cls.sample_state(draw))
+
+
+@register
+class InplaceBernoulliScalar(FillingInPlace):
+    """Fills `input` with 1 where a draw with probability `p` succeeds, and with 0 elsewhere."""
+
+    dtypes = BOOL + REALS
+
+    @sampled
+    def compute(self, input: Array, p: Fraction, seed: Seed, offset: Seed) -> Law:
+        return laws.bernoulli(p)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), draw.choice(0.125, 0.75), *cls.sample_state(draw))
+
+
+@register
+class InplaceBernoulliTensor(InplaceBernoulliScalar):
+    """`InplaceBernoulliScalar` with probabilities that broadcast to `input`."""
+
+    def infer(self, input: MetaTensor, p: MetaTensor, *_: Any) -> MetaTensor:
+        require_broadcasts_to(input.shape, p=p)
+        return input
+
+    @sampled
+    def compute(self, input: Array, p: Floats, seed: Seed, offset: Seed) -> Law:
+        return laws.bernoulli(p)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        p = draw.between(0, 0.5, draw.broadcastable(shape), dtypes.float32)
+        return call(draw(shape), p, *cls.sample_state(draw))
+
+
+@register
+class BernoulliExt(Filling):
+    """1 with the probability that `input` holds, and else 0."""
+
+    @sampled
+    def compute(self, input: Array, seed: Seed, offset: Seed) -> Law:
+        return laws.bernoulli(input)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw.between(0, 0.5, shape), *cls.sample_state(draw))
+
+
+@register
+class NormalFloatFloat(SeedArguments):
+    """A float32 tensor of normal numbers, of shape `size`."""
+
+    dtypes = (dtypes.float32,)
+
+    def infer(self, mean: Any, std: Any, size: Sizes, *_: Any) -> MetaTensor:
+        return MetaTensor(dtypes.float32, size)
+
+    @sampled
+    def compute(self, mean: Scalar, std: Scalar, size: Sizes, seed: Seed, offset: Seed) -> Law:
+        return laws.normal(mean, std)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw.number(), 3.0, shape, *cls.sample_state(draw))
+
+
+@register
+class NormalTensorTensor(SeedArguments):
+    """A normal number for each `mean` and `std`, which broadcast."""
+
+    def infer(self, mean: MetaTensor, std: MetaTensor, *_: Any) -> MetaTensor:
+        return mean.like(broadcast(mean.shape, std.shape))
+
+    @sampled
+    def compute(self, mean: Promoted, std: Promoted, seed: Seed, offset: Seed) -> Law:
+        return laws.normal(mean, std)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), draw.between(2, 4, draw.broadcastable(shape)), *cls.sample_state(draw))
+
+
+@register
+class NormalTensorFloat(Filling):
+    """A normal number for each `mean`."""
+
+    @sampled
+    def compute(self, mean: Array, std: Scalar, seed: Seed, offset: Seed) -> Law:
+        return laws.normal(mean, std)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), 3.0, *cls.sample_state(draw))
+
+
+@register
+class NormalFloatTensor(SeedArguments):
+    """A normal number for each `std`."""
+
+    def infer(self, mean: Any, std: MetaTensor, *_: Any) -> MetaTensor:
+        return std
+
+    @sampled
+    def compute(self, mean: Scalar, std: Array, seed: Seed, offset: Seed) -> Law:
+        return laws.normal(mean, std)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw.number(), draw.between(2, 4, shape), *cls.sample_state(draw))

@@ -1,0 +1,270 @@
+"""Tensors of independent random numbers, from ops that are seeded by their attributes."""
+
+from ..base import *
+from . import laws as laws
+from .laws import Law
+from .seeded import Random, SeedsFirst, TwoSeeds, sampled
+
+
+class Standard(SeedsFirst):
+    """A float32 tensor of the given shape."""
+
+    dtypes = (dtypes.float32,)
+
+    def infer(self, shape: Sizes) -> MetaTensor:
+        return MetaTensor(dtypes.float32, shape)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(shape)
+
+
+@register
+class StandardNormal(Standard):
+    """Normal numbers with mean 0 and variance 1."""
+
+    @sampled
+    def compute(self, shape: Sizes) -> Law:
+        return laws.normal(0, 1)
+
+
+@register
+class StandardLaplace(Standard):
+    """Numbers with the density `exp(-|x|) / 2`."""
+
+    @sampled
+    def compute(self, shape: Sizes) -> Law:
+        return laws.laplace()
+
+
+@register
+class UniformReal(Standard):
+    """Numbers that are uniform in [0, 1)."""
+
+    @sampled
+    def compute(self, shape: Sizes) -> Law:
+        return laws.uniform(0, 1)
+
+
+@register
+class UniformInt(SeedsFirst):
+    """Integers that are uniform from `minval` up to, but without, `maxval`."""
+
+    dtypes = INTS
+
+    def infer(self, shape: Sizes, minval: MetaTensor, maxval: MetaTensor) -> MetaTensor:
+        require_single(minval=minval, maxval=maxval)
+        return minval.like(shape)
+
+    @sampled
+    def compute(self, shape: Sizes, minval: Array, maxval: Array) -> Law:
+        return laws.integers(minval.item(), maxval.item())
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(shape, draw.between(-2, 1), draw.between(2, 5))
+
+
+@register
+class NonDeterministicInts(Random):
+    """Integers that are uniform over the whole range of `dtype`. Here they follow the global seed."""
+
+    dtype: DType = dtypes.int64
+
+    dtypes = INTS
+
+    def infer(self, shape: Sizes) -> MetaTensor:
+        require_dtype(self.dtype, self.dtypes)
+        return MetaTensor(self.dtype, shape)
+
+    @sampled
+    def compute(self, shape: Sizes) -> Law:
+        limits = np.iinfo(self.dtype.numpy)
+        return laws.integers(limits.min, limits.max + 1)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(np.array((1, *shape), np.int32), dtype=draw.dtype)
+
+
+@register
+class TruncatedNormal(TwoSeeds):
+    """Standard normal numbers, given that they are in [-2, 2]."""
+
+    dtype: DType = dtypes.float32
+    seed: Count = 0
+    seed2: Count = 0
+
+    def infer(self, shape: Sizes) -> MetaTensor:
+        require_dtype(self.dtype, FLOATS)
+        return MetaTensor(self.dtype, shape)
+
+    @sampled
+    def compute(self, shape: Sizes) -> Law:
+        return laws.truncated_normal(0, 1, -2, 2)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(np.array((1, *shape), np.int32), dtype=draw.dtype)
+
+
+@register
+class ParameterizedTruncatedNormal(SeedsFirst):
+    """Normal numbers, given that they are in [min, max]. A parameter is one number, or one for each row."""
+
+    def infer(
+        self, shape: Sizes, mean: MetaTensor, stdevs: MetaTensor, low: MetaTensor, high: MetaTensor
+    ) -> MetaTensor:
+        require_broadcasts_to(shape[:1], mean=mean, stdevs=stdevs, min=low, max=high)
+        return mean.like(shape)
+
+    @sampled
+    def compute(self, shape: Sizes, mean: Array, stdevs: Array, min: Array, max: Array) -> Law:
+        trailing = (1,) * (len(shape) - 1)
+        return laws.truncated_normal(
+            *(each.reshape(each.shape + trailing) for each in (mean, stdevs, min, max))
+        )
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        rows = draw.choice((), shape[:1])
+        parameters = (draw.between(*limits, rows) for limits in ((-1, 1), (0.5, 2), (-2, 0), (1, 3)))
+        return call(np.array((*shape, 1), np.int32), *parameters)
+
+
+@register
+class Cauchy(Random):
+    """Numbers with a Cauchy distribution, half of which are within `sigma` of `median`."""
+
+    size: Sizes
+    median: float = 0.0
+    sigma: PositiveFloat = 1.0
+
+    dtypes = (dtypes.float32,)
+
+    def infer(self) -> MetaTensor:
+        return MetaTensor(dtypes.float32, self.size)
+
+    @sampled
+    def compute(self) -> Law:
+        return laws.cauchy(self.median, self.sigma)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(size=list(shape), median=draw.number(), sigma=draw.choice(0.5, 3.0))
+
+
+@register
+class LogNormalReverse(Random):
+    """A tensor like `input`, whose logarithms are normal with this `mean` and `std`."""
+
+    mean: float = 1.0
+    std: PositiveFloat = 2.0
+
+    def infer(self, input: MetaTensor) -> MetaTensor:
+        return input
+
+    @sampled
+    def compute(self, input: Array) -> Law:
+        return laws.log_normal(self.mean, self.std)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(draw(shape), mean=draw.choice(-1.0, 2.0), std=0.5)
+
+
+@register
+class Bernoulli(Random):
+    """A tensor like `x` that is 1 with probability `p`, and else 0. The seed -1 means none."""
+
+    seed: int = -1
+    offset: int = 0
+
+    dtypes = dtypes.BOOL + REALS
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return () if self.seed == -1 else (self.seed + 1, self.offset)
+
+    def infer(self, x: MetaTensor, p: MetaTensor) -> MetaTensor:
+        require_broadcasts_to(x.shape, p=p)
+        return x
+
+    @sampled
+    def compute(self, x: Array, p: Coefficient | float = 0.5) -> Law:
+        return laws.bernoulli(p)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        p = draw.between(0, 0.5, draw.choice(shape, (1,)), dtypes.float32)
+        return call(draw(shape), p, seed=draw.choice(-1, 0, 7))
+
+
+@register
+class Gamma(SeedsFirst):
+    """Numbers with a density in proportion to `x**(alpha - 1) * exp(-x / beta)`. The shapes broadcast."""
+
+    def infer(self, shape: Sizes, *parameters: MetaTensor) -> MetaTensor:
+        return parameters[0].like(broadcast(shape, *(each.shape for each in parameters)))
+
+    @sampled
+    def compute(self, shape: Sizes, alpha: Array, beta: Array) -> Law:
+        return laws.gamma(alpha, beta)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(shape, draw.between(0.5, 5, draw.broadcastable(shape)), draw.between(2, 4, (1,)))
+
+
+@register
+class RandomGamma(SeedsFirst):
+    """For each of `alpha`, gamma-distributed numbers of scale 1, in the shape `shape + alpha.shape`."""
+
+    def infer(self, shape: Sizes, alpha: MetaTensor) -> MetaTensor:
+        return alpha.like((*shape, *alpha.shape))
+
+    @sampled
+    def compute(self, shape: Sizes, alpha: Array) -> Law:
+        return laws.gamma(alpha, 1)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(np.array(shape, np.int32), draw.between(0.5, 5, (2,)))
+
+
+@register
+class Poisson(SeedsFirst):
+    """int32 counts with a Poisson distribution. `shape` and `mean` broadcast."""
+
+    def infer(self, shape: Sizes, mean: MetaTensor) -> MetaTensor:
+        return MetaTensor(dtypes.int32, broadcast(shape, mean.shape))
+
+    @sampled
+    def compute(self, shape: Sizes, mean: Array) -> Law:
+        return laws.poisson(mean)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        return call(shape, draw.between(0.5, 20, draw.broadcastable(shape)))
+
+
+@register
+class RandomPoisson(SeedsFirst):
+    """For each of `rate`, counts with a Poisson distribution. The result's shape is `shape + rate.shape`."""
+
+    dtype: DType = dtypes.int64
+
+    dtypes = REALS
+
+    def infer(self, shape: Sizes, rate: MetaTensor) -> MetaTensor:
+        require_dtype(self.dtype, REALS)
+        return MetaTensor(self.dtype, (*shape, *rate.shape))
+
+    @sampled
+    def compute(self, shape: Sizes, rate: Array) -> Law:
+        return laws.poisson(rate)
+
+    @classmethod
+    def sample(cls, draw: Draw, shape: Shape) -> Case:
+        rates = cast([draw.integer(1, 5), 30], draw.dtype)  # kernels change their method at about 10
+        return call(np.array(shape, np.int32), rates, dtype=draw.choice(dtypes.int64, dtypes.float32))

@@ -1,0 +1,1 @@
+"""Where cases come from: an op's samples, and case files."""

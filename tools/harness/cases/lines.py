@@ -1,0 +1,27 @@
+"""Reading the files that hold one record on each line."""
+
+import io
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from ....vm.errors import FormatError
+from ....vm.formats.files import decoded, reading
+
+Record = TypeVar("Record")
+
+
+def records(path: Path, parse: Callable[[str, int], Record], verbatim: bool = False) -> Iterator[Record]:
+    """`parse(line, number)` for each line. Its refusal is reported by file and line.
+
+    Unless `verbatim`, the lines are stripped, and the blank ones are left out.
+    """
+    with reading(path) as file:
+        lines = io.StringIO(decoded(file.read(), path), newline=None)
+    for number, line in enumerate(lines, 1):
+        try:
+            text = line.removeprefix("\ufeff").removesuffix("\n")  # files that were joined keep their marks
+            if verbatim or (text := text.strip()):
+                yield parse(text, number)
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise FormatError(f"{path}, line {number}: {error}") from None

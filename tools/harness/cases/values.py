@@ -1,0 +1,86 @@
+"""The arguments and results of calls, as plain data that can cross between processes."""
+
+import reprlib
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ....ops.base.case import Case
+from ....vm.errors import ReferenceBug, Refusal
+from ....vm.values import dtypes
+from ....vm.values.dtypes import DType
+from ....vm.values.monads import Monad
+from ....vm.values.tensor import Tensor
+from ....vm.values.trees import leaves
+
+CONSTANTS = bool | int | float | complex | str | slice | DType | Monad | type(None) | type(...)
+ODDITIES = {
+    "empty": lambda array: not array.size,
+    "nonfinite": lambda array: not np.isfinite(array).all(),
+}
+"""What may be unusual about an input."""
+
+
+def oddities(case: Case) -> frozenset[str]:
+    numbers = [np.array(leaf) for leaf in leaves(case.args) if type(leaf) is float]
+    return frozenset(name for name, has in ODDITIES.items() if any(map(has, case.arrays() + numbers)))
+
+
+def can_be_made(case: Case) -> bool:
+    """An op whose attributes are refused never exists, so such a case cannot reach a back end."""
+    try:
+        case.primitive()
+    except Refusal:
+        return False
+    except ReferenceBug:
+        pass  # the judge meets it again, and reports it
+    return True
+
+
+@attrs.frozen
+class Foreign:
+    """Stands for a value that no op returns, such as a bare numpy array."""
+
+    description: str
+
+    def __repr__(self) -> str:
+        return self.description
+
+
+def arrays_in(tree: Any) -> list[Any]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, np.ndarray)]
+
+
+def plain(tree: Any) -> Any:
+    """`tree` with an array for each tensor, shared with it, and a `Foreign` for whatever is no value."""
+    if isinstance(tree, tuple | list):
+        return (list if isinstance(tree, list) else tuple)(map(plain, tree))
+    if isinstance(tree, dict):
+        return {key: plain(branch) for key, branch in tree.items()}
+    if isinstance(tree, Tensor):
+        return np.asarray(tree._array)
+    if isinstance(tree, np.generic):
+        return tree.item()
+    if isinstance(tree, np.ndarray):
+        return Foreign("a numpy array (wrap it in vm.Tensor)")
+    return tree if isinstance(tree, CONSTANTS) else Foreign(reprlib.repr(tree))
+
+
+def identical(a: Any, b: Any) -> bool:
+    """Whether the tensors in two plain values agree in every bit."""
+    left, right = arrays_in(a), arrays_in(b)
+    return len(left) == len(right) and all(
+        x is y or (x.dtype == y.dtype and x.shape == y.shape and np.array_equal(_bits(x), _bits(y)))
+        for x, y in zip(left, right)
+    )
+
+
+def _bits(array: Any) -> Any:
+    return array.reshape(-1)[:, None].view(f"u{min(array.itemsize, 8)}")
+
+
+def main_dtype(args: Any) -> str:
+    """The dtype that a call is counted under: that of its first float tensor, or else of its first tensor."""
+    found = [dtypes.dtype(array.dtype) for array in arrays_in(args)]
+    return next((each for each in found if each.kind in "fc"), found[0] if found else dtypes.float32).name

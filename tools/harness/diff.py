@@ -1,0 +1,208 @@
+"""A back end against the reference at each call of a real program."""
+
+import math
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from ... import vm
+from ...ops.base.case import Case
+from ...registry import UnknownOpError, reference
+from ...vm.context import holding_prints
+from ...vm.errors import counted
+from ...vm.function import Site
+from ...vm.primitive import Structural
+from ...vm.values.trees import leaves
+from ..reports import ReportFormat
+from .cases.casefile import add_cases, encoded
+from .cases.values import Foreign, main_dtype, plain
+from .judging.judge import ONLY_NAN
+from .judging.verdicts import FINDINGS, Finding, Outcome
+from .partial import PartialRun
+from .reporting.display import heading, listed, shown
+from .reporting.expected import Expected
+from .reporting.needs import Need
+from .reporting.report import replay_command
+from .workers.remote import Remote
+
+FORMAT = ReportFormat("opvm diff", 1)
+
+
+@attrs.define
+class Fault:
+    """A place in the program where the back end went wrong, once or more."""
+
+    op: vm.Primitive
+    site: Site
+    inputs: list[str]
+    outcome: Outcome
+    """That of the call with the largest error, without its tensors."""
+    finding: Finding | None
+    calls: int = 1
+
+    @property
+    def error(self) -> float | None:
+        """As a part of the largest element."""
+        return error if math.isfinite(error := _size(self.outcome)) and self.outcome.deviation else None
+
+    def as_json(self) -> dict[str, Any]:
+        site, outcome = self.site, self.outcome
+        return {
+            "op": self.op.name,
+            "function": site.function.name,
+            "index": site.index,
+            "name": site.call.name,
+            "scope": site.call.scope,
+            "attrs": {name: encoded(value) for name, value in plain(self.op.attributes).items()},
+            "inputs": self.inputs,
+            "verdict": outcome.verdict,
+            "kind": outcome.kind,
+            "message": outcome.message,
+            "error": self.error,
+            "calls": self.calls,
+            "case": self.finding and self.finding.records[0],
+        }
+
+
+class Diff:
+    """The program runs on the reference alone, so a wrong result never reaches a later call."""
+
+    def __init__(self, remote: Remote, shrinks: bool = False) -> None:
+        self.remote, self.shrinks = remote, shrinks
+        self.faults: dict[Site, Fault] = {}
+        self.checked: Counter[str] = Counter()
+        self.on_reference: Counter[str] = Counter()
+        """The calls that the back end lacks or leaves out, by op."""
+        self.reasons: dict[str, str] = {}
+        self.vacuous: dict[str, str] = {}
+        """By op, why a call that the back end answered is not counted as checked."""
+        self.unknown: list[str] = []
+        self.problems: list[str] = []
+        """What kept the run from checking all that the back end has."""
+        self.notes: list[str] = []
+        self._errors: dict[str, str] = {}
+        self._offer = set(remote.ask("offer"))
+
+    def run(self, program: vm.Program, inputs: Sequence[Any]) -> None:
+        """Whatever stops the program is a problem, and the faults up to there stand."""
+        partial, stop = PartialRun(program, self._visit), []
+        try:
+            with holding_prints():
+                partial.run(inputs)
+        except Exception as error:
+            stop = [str(error) or repr(error)]
+        self.unknown, backend = partial.unknown, self.remote.target.backend
+        if self.unknown:
+            self.problems.append(f"the program has an {UnknownOpError.of(self.unknown, reference.names())}")
+        if others := {name for name in self._offer if name not in reference} - set(self.unknown):
+            self.problems.append(f"{backend} names an {UnknownOpError.of(others, reference.names())}")
+        self.problems += [*(self._errors | partial.bugs).values(), *stop]
+        if partial.skipped:
+            self.notes.append(
+                f"Not run, since an earlier result is missing: {counted(partial.skipped, 'call')}"
+            )
+        for each in self.remote.ask("misnamed"):
+            if each.op is None or each.op in self.on_reference:
+                (self.problems if each.is_sure else self.notes).append(each.message)
+        if blind := [op for op, why in self._idle().items() if why == ONLY_NAN]:
+            advice = "give inputs on which the program is defined with --input"
+            self.problems.append(f"there was only NaN to compare for {', '.join(blind)}; {advice}")
+        if not self.checked and not stop:
+            self.problems.append(Need().complaint(backend))
+
+    def _idle(self) -> dict[str, str]:
+        """The ops of which no answer could be checked, each with the reason."""
+        return {op: why for op, why in sorted(self.vacuous.items()) if not self.checked[op]}
+
+    def _visit(self, site: Site, op: vm.Primitive, args: Sequence[Any], run: Callable[[], Any]) -> Any:
+        if op.name not in self._offer:
+            self.on_reference.update([op.name] * (not isinstance(op, Structural)))
+            return run()
+        values, known = plain(tuple(args)), self.faults.get(site)
+        if known and known.outcome.kind == "hang":  # a loop would wait for each one
+            return run()
+        if any(isinstance(leaf, Foreign) for leaf in leaves(values)):  # a function cannot leave this process
+            self.on_reference[op.name] += 1
+            return run()
+        name = f"{op.name}-{site.function.name}-{site.index + 1}"
+        case = Case(values, plain(op.attributes), op=op.name, id=name, dtype=main_dtype(values))
+        outcome = self.remote.ask("check", case)
+        result = run()  # if the call is invalid, that is the program's fault, and the outcome is void
+        self._enter(site, op, case, outcome)
+        return result
+
+    def _enter(self, site: Site, op: vm.Primitive, case: Case, outcome: Outcome) -> None:
+        if error := outcome.by_kind().get("error"):
+            self._errors.setdefault(op.name, f"{error.message}\n  {site}")
+        if outcome.kind == "unsupported":
+            self.on_reference[op.name] += 1
+            self.reasons.setdefault(op.name, outcome.message)
+        elif outcome.kind == "pass" and outcome.vacuous:
+            self.vacuous[op.name] = ONLY_NAN if self.vacuous.get(op.name) == ONLY_NAN else outcome.vacuous
+        elif outcome.kind != "error":
+            self.checked[op.name] += 1
+        if outcome.kind not in FINDINGS:
+            return
+        brief = attrs.evolve(outcome, got=None, want=None, others=())
+        if known := self.faults.get(site):
+            known.calls += 1
+            known.outcome = max(known.outcome, brief, key=_size)
+        else:
+            finding = (
+                self.remote.ask("minimal", case, outcome, outcome.kind, Expected()) if self.shrinks else None
+            )
+            inputs = [f"{array.dtype.name}{list(array.shape)}" for array in case.arrays()]
+            self.faults[site] = Fault(op, site, inputs, brief, finding)
+
+    def save_cases(self, path: Path) -> str:
+        """Add the shrunk faults to a file, and give the command that replays them."""
+        add_cases(
+            path, [line for each in self.faults.values() if each.finding for line in each.finding.records]
+        )
+        return replay_command(self.remote.target, path)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "backend": self.remote.target.backend,
+            "mode": self.remote.target.mode,
+            "faults": [fault.as_json() for fault in self.faults.values()],
+            "checked": dict(sorted(self.checked.items())),
+            "on_reference": dict(sorted(self.on_reference.items())),
+            "unsupported": self.reasons,
+            "vacuous": dict(sorted(self.vacuous.items())),
+            "unknown": self.unknown,
+            "problems": self.problems,
+        }
+
+    def summary(self) -> Iterator[str]:
+        for fault in self.faults.values():
+            yield from _described(fault)
+        yield from listed(
+            "Ran on the reference", [f"{op} ({n})" for op, n in sorted(self.on_reference.items())]
+        )
+        idle = [f"{op} ({why})" for op, why in self._idle().items()]
+        yield from listed("Not checked, since no call had numbers to compare", idle)
+        yield from self.notes
+        faulty = sum(fault.calls for fault in self.faults.values())
+        yield f"{counted(self.checked.total(), 'call')} checked, {faulty:,} faulty."
+
+
+def _size(outcome: Outcome) -> float:
+    return outcome.deviation.relative() if outcome.deviation else 0
+
+
+def _described(fault: Fault) -> Iterator[str]:
+    site, outcome = fault.site, fault.outcome
+    times = f", {fault.calls:,} times" * (fault.calls > 1)
+    yield f"{fault.op.name}: {heading(outcome)} in {site.function.name}, call {site.index + 1}{times}"
+    lines = [f"scope: {site.call.scope}"] * bool(site.call.scope)
+    lines += [f"{fault.op!r}({', '.join(fault.inputs)})", outcome.message]
+    if fault.error is not None:
+        lines.append(f"error: {fault.error:.2g} of the largest element")
+    if fault.finding:
+        lines += ["shrunk to " + shown(fault.finding.case, fault.finding.outcome)]
+    yield textwrap.indent("\n".join(lines), "    ") + "\n"

@@ -1,0 +1,183 @@
+"""What can be said of a call, and of all the calls of an op."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+
+from ....ops.base.case import Case
+from ....vm.errors import ReferenceBug
+from ..cases.values import oddities
+
+VERDICTS = {
+    "pass": "pass",
+    "unsupported": "unsupported",
+    "error": "error",
+    "crash": "crash",
+    "hang": "hang",
+    "memory": "wrong",
+    "raises": "wrong",
+    "structure": "wrong",
+    "dtype": "wrong",
+    "shape": "wrong",
+    "nonfinite": "wrong",
+    "value": "wrong",
+    "input-changed": "wrong",
+    "imprecise": "imprecise",
+    "accepts-invalid": "accepts-invalid",
+    "unchecked": "accepts-invalid",
+}
+"""The verdict for each kind of outcome. The kinds of finding are in the order of a report.
+
+An error is a fault of the reference or of a case file. It says nothing of the back end, so it is no finding.
+"""
+
+FINDINGS = tuple(kind for kind in VERDICTS if kind not in ("pass", "unsupported", "error"))
+
+
+def fails(kind: str, strict: bool) -> bool:
+    """A framework refuses an unchecked call before its kernel sees it, so only a strict run fails on one."""
+    return kind in FINDINGS and (strict or kind != "unchecked")
+
+
+@attrs.frozen
+class Deviation:
+    """How wrong the numbers of a result are."""
+
+    error: float
+    """The largest error of an element."""
+    largest: float
+    """The size of the largest element that was wanted."""
+
+    def relative(self, least: float = 0) -> float:
+        """The error as a part of the largest element, or of `least` if that is more."""
+        scale = max(self.largest, least)
+        return self.error / scale if scale else math.inf if self.error else 0.0
+
+
+@attrs.frozen(eq=False)
+class Outcome:
+    """The judgement of one call."""
+
+    kind: str
+    message: str = ""
+    got: Any = None
+    want: Any = None
+    deviation: Deviation | None = None
+    others: tuple["Outcome", ...] = ()
+    """The call's faults of other kinds, so that one which is expected cannot hide them."""
+    vacuous: str | None = None
+    """Why a right answer to this call would say nothing of a kernel, as when it has no elements."""
+
+    @property
+    def verdict(self) -> str:
+        return VERDICTS[self.kind]
+
+    @property
+    def is_check(self) -> bool:
+        """Whether a valid call with elements was judged."""
+        return self.kind not in ("unsupported", "error") and not self.vacuous
+
+    def by_kind(self) -> dict[str, "Outcome"]:
+        return {each.kind: each for each in (self, *self.others)}
+
+
+def our_bug(op: str, error: Exception) -> Outcome:
+    """The outcome for an exception in an op's own code, or in the judge."""
+    cause = f"{op}: the reference has a bug ({type(error).__name__}: {error})"
+    return Outcome("error", str(error) if isinstance(error, ReferenceBug) else cause)
+
+
+@attrs.frozen
+class Miss:
+    """One fault of one call, without its tensors."""
+
+    kind: str
+    inputs: frozenset[str]
+    """The call's `oddities`."""
+    deviation: Deviation | None = None
+
+    @classmethod
+    def of(cls, case: Case, fault: Outcome) -> "Miss":
+        return cls(fault.kind, oddities(case), fault.deviation)
+
+
+@attrs.define
+class Tally:
+    """Some calls: those of an op in one dtype, or any sum of such."""
+
+    kinds: Counter[str] = attrs.Factory(Counter)
+    """How many had each kind of outcome."""
+    checked: int = 0
+    """How many were valid, had elements, and were judged."""
+    misses: list[Miss] = attrs.Factory(list)
+    errors: Counter[str] = attrs.Factory(Counter)
+    """By their messages."""
+
+    @classmethod
+    def sum(cls, tallies: Iterable["Tally"]) -> "Tally":
+        total = cls()
+        for each in tallies:
+            total.kinds += each.kinds
+            total.checked += each.checked
+            total.misses += each.misses
+            total.errors += each.errors
+        return total
+
+    def add(self, case: Case, outcome: Outcome) -> None:
+        faults = outcome.by_kind().values()
+        self.kinds[outcome.kind] += 1
+        self.checked += outcome.is_check
+        self.misses += [Miss.of(case, fault) for fault in faults if fault.kind in FINDINGS]
+        self.errors.update(fault.message for fault in faults if fault.kind == "error")
+
+    @property
+    def answered(self) -> int:
+        return self.kinds.total() - self.kinds["unsupported"] - self.kinds["error"]
+
+    def count(self, kind: str) -> int:
+        return sum(miss.kind == kind for miss in self.misses)
+
+    def status(self, strict: bool) -> str:
+        if any(fails(miss.kind, strict) for miss in self.misses):
+            return "fail"
+        if self.errors:
+            return "error"
+        if self.checked:
+            return "pass"
+        return "untested" if self.kinds and not self.kinds["unsupported"] else "unsupported"
+
+
+@attrs.frozen(eq=False)
+class Finding:
+    """The calls of one op that failed in one way, and the smallest call that does."""
+
+    case: Case
+    outcome: Outcome
+    counts: dict[str, int]
+    """How many calls failed so, by dtype."""
+    records: list[dict[str, Any]]
+    """Lines of a case file: the case with the reference's answer, and then what else a replay needs."""
+    repeats: bool = True
+    """Whether the case also fails as the first call of a process."""
+
+
+@attrs.frozen(eq=False)
+class OpResult:
+    """All that a run learned about one op."""
+
+    op: str
+    tallies: dict[str, Tally] = attrs.Factory(dict)
+    """By dtype."""
+    findings: list[Finding] = attrs.Factory(list)
+    unsupported: Counter[str] = attrs.Factory(Counter)
+    """The reasons that the back end gave."""
+    skipped: int = 0
+    """How many calls were not made, since their like had crashed or hung."""
+    error: str | None = None
+    """Why its cases could not be drawn."""
+
+    def total(self) -> Tally:
+        return Tally.sum([*self.tallies.values(), Tally(errors=Counter(filter(None, [self.error])))])

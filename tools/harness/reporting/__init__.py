@@ -1,0 +1,1 @@
+"""What a run found, compared with what was expected of it."""

@@ -1,0 +1,61 @@
+"""The report of a run, for the terminal."""
+
+import textwrap
+from collections import Counter
+from collections.abc import Iterator
+
+from ....vm.errors import counted
+from ..judging.verdicts import Finding, OpResult, Tally
+from .bounds import Bounds
+from .display import heading, listed, shown
+from .expected import as_lines, in_order
+from .report import Report
+
+
+def summary(report: Report, is_updated: bool) -> Iterator[str]:
+    """The new findings in full, then notes, then one line of totals."""
+    results = report.run.results
+    for result in filter(report.new, results):
+        for finding in report.new(result):
+            yield from _finding(result, finding)
+            yield from (f"    It is {words}." for words in report.excuses.excesses(finding)[:3])
+        if result.skipped:
+            yield f"  {counted(result.skipped, 'call')} skipped after a crash or a hang"
+        yield f"  replay: {report.replay(result)}\n"
+    yield from (f"{need.complaint(report.run.target.backend)}." for need in report.vanished)
+    yield from _notes(report, is_updated)
+    states = Counter(map(report.status, results))
+    known = sum(report.status(result) == "fail" and not report.new(result) for result in results)
+    rare = "".join(f", {states[state]} {state}" for state in ("untested", "error") if states[state])
+    calls = Tally.sum(result.total() for result in results).kinds
+    yield (
+        f"{counted(len(results), 'op')}: {states['pass']} pass, {states['fail']} fail"
+        f"{f' ({known} as expected)' * bool(known)}, {states['unsupported']} unsupported{rare}. "
+        f"{counted(calls.total(), 'call')}, {calls['unsupported']:,} of them unsupported."
+    )
+
+
+def _finding(result: OpResult, finding: Finding) -> Iterator[str]:
+    share = f"{sum(finding.counts.values())} of {counted(result.total().answered, 'call')}"
+    yield f"{result.op}: {heading(finding.outcome)} in {share}, in {', '.join(in_order(finding.counts))}"
+    yield textwrap.indent(shown(finding.case, finding.outcome), "    ")
+    if not finding.repeats:
+        yield "    It does not fail so in a fresh process: it depends on earlier calls, or on chance."
+
+
+def _notes(report: Report, is_updated: bool) -> Iterator[str]:
+    results = report.run.results
+    lax = [result.op for result in results if result.total().count("unchecked") and not report.strict]
+    yield from listed("Accept wrong types or shapes, which fails only with --strict", lax)
+    lacking = [result for result in results if report.status(result) == "unsupported"]
+    yield from listed("Unsupported", [result.op for result in lacking])
+    if len(lacking) == 1 and lacking[0].unsupported:
+        yield f"    {lacking[0].unsupported.most_common(1)[0][0]}"
+    untested = [result.op for result in results if report.status(result) == "untested"]
+    yield from listed("Untested, since no valid call had elements to compare", untested)
+    yield from (f"{each.message}." for each in report.run.misnamed if not each.is_sure)
+    loose = sorted({entry.op for entry in report.excuses.unbounded if not is_updated})
+    yield from listed("Expected with no bound on how bad it is (--write-expected adds bounds)", loose)
+    if fixed := report.excuses.fixed(report.expected):
+        yield "Fixed, and no longer to be expected:"
+        yield from (f"    {line}" for line in as_lines(dict.fromkeys(fixed, Bounds())))

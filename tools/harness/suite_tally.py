@@ -1,0 +1,37 @@
+"""What only a whole pytest session can tell of a marker: that it checked nothing, or that too much failed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from .reporting.bounds import Bounds
+from .reporting.expected import Failure, worse_than_expected
+
+
+class SuiteTally:
+    """Adds up the notes of `Check`. They are plain data, since xdist sends them between processes."""
+
+    def __init__(self) -> None:
+        self._met: dict[tuple[str, str], bool] = defaultdict(bool)
+        self._sizes: dict[tuple[str, ...], int] = {}
+        self._unsupported: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._failed: dict[tuple[tuple[str, ...], str, float], set[str]] = defaultdict(set)
+
+    def add(self, test: str, note: dict[str, Any]) -> None:
+        for complaint, is_met in note["needs"].items():
+            self._met[test, complaint] |= is_met
+        if "case" in note:
+            group = (test, note["mode"], note["op"], note["dtype"])
+            self._sizes[group] = note["among"]
+            self._unsupported[group].update([note["case"]] * note["is_unsupported"])
+            for kind, share in note["shares"].items():
+                self._failed[group, kind, share].add(note["case"])
+
+    def complaints(self) -> Iterator[str]:
+        yield from (f"{test}: {complaint}" for (test, complaint), is_met in self._met.items() if not is_met)
+        for (group, kind, share), cases in self._failed.items():
+            # The cases that were not selected count as passes, so `-k` and `--lf` raise no alarm.
+            calls, bounds = self._sizes[group] - len(self._unsupported[group]), Bounds(share)
+            if cause := bounds.crowding(len(cases), calls):
+                test, _, op, dtype = group
+                yield f"{test}: {worse_than_expected(Failure(op, kind, dtype), bounds, cause)}"

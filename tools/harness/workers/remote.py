@@ -1,0 +1,116 @@
+"""A `Tester` in a fresh interpreter.
+
+Its workers are forked from there, and not from the caller, which may have threads, a device context or
+registered kernels of its own. Several of them are how a run uses several cores.
+"""
+
+import contextlib
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import traceback
+from types import TracebackType
+from typing import Any, NoReturn
+
+import attrs
+
+from ....registry.registry import PackError, UnknownOpError
+from ...backends.base import BackendError
+from .keeper import kept
+
+DEFAULT_TIMEOUT = 10.0
+
+
+@attrs.frozen
+class Target:
+    """A back end, and how it is run."""
+
+    backend: str
+    mode: str = "pynative"
+    timeout: float = DEFAULT_TIMEOUT
+    verbose: bool = False
+
+
+class Remote:
+    """`remote.ask("check", case)` is `tester.check(case)`. One thread uses it at a time."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        program = (
+            f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve({os.getpid()})"
+        )
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-c", program, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._send(target)
+
+    def ask(self, method: str, *args: Any) -> Any:
+        try:
+            self._send((method, args))
+            error, value = pickle.load(self._process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            raise BackendError(f"the process that tests {self.target.backend} has ended") from None
+        if error:
+            raise error
+        return value
+
+    def _send(self, message: Any) -> None:
+        pickle.dump(message, self._process.stdin, pickle.HIGHEST_PROTOCOL)
+        self._process.stdin.flush()
+
+    def close(self) -> None:
+        self._process.terminate()
+        self._process.wait()
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+        self._process.stdout.close()
+
+    def __enter__(self) -> "Remote":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self.close()
+
+
+def serve(caller: int) -> NoReturn:
+    kept(_answer_requests, caller)
+
+
+def _answer_requests() -> NoReturn:
+    """The other process. It takes its standard streams for itself, so that no print can get into them."""
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the caller ends this process
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    if hasattr(os, "register_at_fork"):  # a worker that held the pipe would hide this process's end
+        os.register_at_fork(after_in_child=lambda: (requests.close(), replies.close()))
+    from ..tester import Tester
+
+    tester = None
+
+    def reply(method: str, args: tuple[Any, ...]) -> tuple[Exception | None, Any]:
+        nonlocal tester
+        try:
+            tester = tester or Tester(**attrs.asdict(target))
+            return None, getattr(tester, method)(*args)
+        except (BackendError, PackError, UnknownOpError) as error:
+            return error, None
+        except Exception:
+            return RuntimeError(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None
+
+    try:
+        target = pickle.load(requests)
+        while True:
+            pickle.dump(reply(*pickle.load(requests)), replies, pickle.HIGHEST_PROTOCOL)
+            replies.flush()
+    except (EOFError, pickle.UnpicklingError, BrokenPipeError, SystemExit):
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        if tester:
+            tester.close()
+        os._exit(0)  # unloading the ops and a framework takes longer than testing one op

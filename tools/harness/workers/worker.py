@@ -1,0 +1,209 @@
+"""A back end in a process of its own, where a crash or a hang costs one call."""
+
+import contextlib
+import faulthandler
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import sysconfig
+import tempfile
+import traceback
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from ....ops.base.case import Case
+from ....registry import reference
+from ....vm.errors import ReferenceBug
+from ....vm.values.tensor import Tensor
+from ....vm.values.trees import leaves
+from ...backends.base import Backend, BackendError, Declined, MemoryFault, Misnamed
+from ...backends.locate import Recipe
+from ..cases.values import identical, plain
+from ..judging.verdicts import our_bug
+from .channel import receive, send
+
+LOAD_TIMEOUT = 300.0
+# A fork has numpy, the ops and a plugin's imports already, so a worker starts in milliseconds.
+_PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+
+
+@attrs.frozen
+class Answer:
+    """What a call gave, in plain values."""
+
+    result: Any
+    after: dict[int, Any]
+    """The arguments that the op writes, and any other that changed."""
+    aliases: bool = False
+    """Whether the result is the very cell of an argument."""
+
+
+@attrs.frozen
+class NoAnswer:
+    kind: str
+    """unsupported, declined, raises, memory, crash, hang, or error for a bug in the reference."""
+    message: str
+
+
+class Worker:
+    """Starts its process when it needs one. What the back end prints is shown only if `verbose`."""
+
+    def __init__(self, recipe: Recipe, timeout: float, verbose: bool = False) -> None:
+        self.recipe, self.timeout = recipe, timeout
+        self._folder = tempfile.TemporaryDirectory(prefix="opvm-")
+        self._log = None if verbose else Path(self._folder.name, "output")
+        self._process: Any = None
+        self._channel: Any = None
+        self._offer: dict[str, list[str] | None] | None = None
+        self._misnamed: list[Misnamed] = []
+
+    def offer(self) -> dict[str, list[str] | None]:
+        """The back end's ops, each with the names of the dtypes that it declares, or None."""
+        if self._offer is None:
+            self._start()
+        return self._offer or {}
+
+    def misnamed(self) -> list[Misnamed]:
+        self.offer()
+        return self._misnamed
+
+    def run(self, case: Case) -> Answer | NoAnswer:
+        if self._process is None:
+            self._start()
+        try:
+            send(self._channel, case)
+        except OSError:
+            return self._death()
+        return self._receive(self.timeout)
+
+    def stop(self) -> None:
+        """End the process, and with it whatever earlier calls left behind or started."""
+        if self._process is not None:
+            if sys.platform != "win32":
+                with contextlib.suppress(ProcessLookupError, PermissionError):  # nothing is left of it
+                    os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill()
+            self._process.join()
+            self._channel.close()
+            self._process = None
+
+    def close(self) -> None:
+        self.stop()
+        self._folder.cleanup()
+
+    def _start(self) -> None:
+        reference.names()  # before the fork, so that no worker has to import the ops
+        self._channel, theirs = _PROCESSES.Pipe()
+        self._process = _PROCESSES.Process(
+            target=_serve, args=(self.recipe, theirs, self._channel, self._log)
+        )
+        gc.freeze()  # or the first collection in a fork copies the whole heap
+        self._process.start()
+        gc.unfreeze()
+        theirs.close()
+        reply = self._receive(max(self.timeout, LOAD_TIMEOUT))
+        if isinstance(reply, NoAnswer):
+            self.stop()
+            raise BackendError(f"{self.recipe.name} cannot be loaded: {reply.message}")
+        self._offer, self._misnamed = reply
+
+    def _receive(self, timeout: float) -> Any:
+        try:
+            if self._channel.poll(timeout):
+                return receive(self._channel)
+        except (EOFError, OSError):
+            return self._death()
+        self.stop()
+        return NoAnswer("hang", f"no answer after {timeout:g} s")
+
+    def _death(self) -> NoAnswer:
+        self._process.join(self.timeout)
+        status = self._process.exitcode or 0
+        self.stop()
+        names = {-each.value: each.name for each in signal.Signals}
+        cause = f"died of {names[status]}" if status in names else f"exited with status {status}"
+        output = self._log.read_text(errors="replace") if self._log and self._log.exists() else ""
+        last_words = output.partition("Fatal Python error")[0].strip().rpartition("\n")[2]
+        return NoAnswer(
+            "crash", f"the process {cause}" + f" after printing: {last_words[:200]}" * bool(last_words)
+        )
+
+
+def _serve(recipe: Recipe, channel: Any, other_end: Any, log: Path | None) -> None:
+    """The worker's process."""
+    other_end.close()  # or this process would outlive the one that feeds it
+    _prepare(log)
+    try:
+        backend = recipe.make()
+        offer = {
+            name: None if some is None else [t.name for t in some] for name, some in backend.ops().items()
+        }
+    except BaseException as error:
+        send(
+            channel, NoAnswer("raises", str(error) if isinstance(error, BackendError) else _described(error))
+        )
+        return
+    send(channel, (offer, backend.misnamed()))
+    with contextlib.suppress(EOFError, ConnectionError):
+        while True:
+            if log:
+                os.ftruncate(2, 0)  # only the last call's output says why it crashed
+            send(channel, answer(backend, receive(channel)))
+
+
+def _prepare(log: Path | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the process above ends this one
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        os.setpgid(0, 0)  # so that what a kernel starts can be ended with it
+    if log:
+        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+    sys.stdout = sys.stderr
+    faulthandler.enable()
+
+
+def answer(backend: Backend, case: Case) -> Answer | NoAnswer:
+    try:
+        op = case.primitive()
+    except Exception as error:
+        return NoAnswer("error", our_bug(case.op, error).message)
+    args = case.tensors(op)
+    try:
+        with np.errstate(all="ignore"):
+            result = backend.run(op, args)
+        got, after = plain(result), plain(args)
+    except ReferenceBug as error:  # kernels call `result_type`, and other ops
+        return NoAnswer("error", str(error))
+    except Declined as error:
+        return NoAnswer("declined", str(error))
+    except NotImplementedError as error:
+        return NoAnswer("unsupported", str(error) or "it raised NotImplementedError")
+    except MemoryFault as error:
+        return NoAnswer("memory", str(error))
+    except Exception as error:
+        return NoAnswer("raises", _described(error))
+    changed = {
+        i: arg for i, arg in enumerate(after) if i in op.access.writes or not identical(arg, case.args[i])
+    }
+    return Answer(got, changed, isinstance(result, Tensor) and any(result is arg for arg in leaves(args)))
+
+
+def _described(error: BaseException) -> str:
+    """An exception in one line, with the last place in the user's own code that it came through."""
+    ours = (str(Path(__file__).parents[3] / package) for package in ("vm", "ops", "registry", "tools"))
+    others = (*ours, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(others)
+    ]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}{place}"

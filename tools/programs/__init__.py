@@ -1,0 +1,1 @@
+"""What `opvm run`, `show` and `verify` do with a program."""

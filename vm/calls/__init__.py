@@ -1,0 +1,1 @@
+"""From the Tensors of a call to `compute`, and back: annotations, signatures and plans."""

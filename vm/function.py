@@ -1,0 +1,126 @@
+"""A function of a program: a flat list of calls on names and constants."""
+
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
+from typing import Any
+
+import attrs
+
+from .primitive import Primitive
+from .values.tensor import meta_of
+from .values.trees import mapped
+
+
+def read_only(table: Mapping[str, Any]) -> Mapping[str, Any]:
+    return MappingProxyType(dict(table))
+
+
+@attrs.frozen(repr=False)
+class Name:
+    """An argument that is looked up. Any other argument is a constant."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Local(Name):
+    """An input of the function, or the result of one of its calls."""
+
+
+class ParameterName(Name):
+    """One of the program's cells."""
+
+
+class FunctionName(Name):
+    """One of the program's functions, as a callee or as a value."""
+
+
+def cell_key(arg: Any) -> Hashable:
+    """Equal for two arguments of one function that are the same cell or the same object."""
+    return arg if isinstance(arg, Name) else id(arg)
+
+
+@attrs.frozen(eq=False)
+class Deferred:
+    """An op with attributes that only a run can tell. Their values come first among the call's arguments."""
+
+    op: type[Primitive]
+    attributes: Mapping[str, Any]
+    late: tuple[str, ...]
+
+    @property
+    def name(self) -> str:
+        return self.op.__name__
+
+    def bound(self, args: Any) -> tuple[Primitive, Any]:
+        """The op for these arguments, and those that are left for it."""
+        return self.op(**self.attributes, **dict(zip(self.late, args))), args[len(self.late) :]
+
+
+class Foreign(Primitive):
+    """An op that the reference does not know. It runs if a user registers a getter for its name."""
+
+    _found_at = ""  # the file and the line, if it comes from a text
+
+    def __init__(self, name: str, attributes: Mapping[str, Any]) -> None:
+        self._name, self._attributes = name, dict(attributes)
+        vars(self).update({key: value for key, value in attributes.items() if not hasattr(Foreign, key)})
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return self._attributes
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        return self.name, repr(self.attributes)
+
+
+@attrs.frozen(eq=False)
+class Call:
+    """`name = callee(*args)`. A constant Tensor among `args` is a fresh cell each time the function runs."""
+
+    name: str
+    callee: Primitive | Deferred | Name
+    args: tuple[Any, ...]
+    type: Any = None
+    """The result's type as its file declares it: a MetaTensor, a number type, a tuple of these, or None."""
+    scope: str = ""
+    """Where the call lies in the network."""
+
+    def __str__(self) -> str:
+        return f"{self.name} = {self.callee.name}({', '.join(map(repr, mapped(meta_of, self.args)))})"
+
+
+@attrs.frozen(eq=False)
+class Function:
+    name: str
+    inputs: Mapping[str, Any] = attrs.field(converter=read_only)
+    """The name of each input, with its declared type or None."""
+    calls: tuple[Call, ...]
+    result: Any
+
+    def values(self) -> list[Any]:
+        """Each use of a name or a constant: the callees, their arguments and the result."""
+        return [*(value for call in self.calls for value in (call.callee, *call.args)), self.result]
+
+
+@attrs.frozen(eq=False)
+class Site:
+    """Where a call stands in a program."""
+
+    function: Function
+    index: int
+
+    @property
+    def call(self) -> Call:
+        return self.function.calls[self.index]
+
+    def __str__(self) -> str:
+        scope = f"  @ {self.call.scope}" if self.call.scope else ""
+        return f"in {self.function.name}, call {self.index + 1}: {self.call}{scope}"
