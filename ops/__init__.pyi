@@ -1413,7 +1413,7 @@ class GeluGradExt(_Op):
     """`dy` times the derivative of GeluExt at `x`."""
     def __call__(self, grad: Tensor, input: Tensor, approximate: str = 'none') -> Tensor: ...
 class Generator(_Op):
-    """Reads or writes the cells `seed` and `offset`, which lead `inputs`. It gives both, and their 16 bytes. Command 0 adds the third input to the offset, and gives the state from before. The others give the state after: 1 picks a new seed, 4 takes it from the third input, and both clear the offset; 3 takes the bytes; 2 and 5 change nothing. The seed that 1 picks follows from the old state, so that a run can be repeated."""
+    """Reads or writes the parameters `seed` and `offset`, first in `inputs`. Gives both, and their 16 bytes. Command 0 adds the third input to the offset, and gives the state from before. The others give the state after: 1 picks a new seed, 4 takes it from the third input, and both clear the offset; 3 takes the bytes; 2 and 5 change nothing. The seed that 1 picks follows from the old state, so that a run can be repeated."""
     def __call__(self, cmd: int | Tensor, inputs: Sequence[Tensor], *monads: Monad) -> _Any: ...
 class Geqrf(_Op):
     """The QR factorisation, packed: `R` with the reflectors of `Q` below it, and their coefficients `tau`."""

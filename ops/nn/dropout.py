@@ -2,7 +2,7 @@
 
 from ..base import *
 from ..random.laws import bernoulli
-from ..random.seeded import MANY, Random, Seed, SeedArguments, seeded_generator
+from ..random.seeded import MANY, Random, Seed, SeedArguments, sample_state, seeded_generator
 
 
 def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
@@ -71,9 +71,9 @@ class Dropout(Dropping):
         return bernoulli(self.keep_prob).admits(mask) and _is_dropout(y, mask != 0, x, self.keep_prob)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        keep_prob = 0.8 if shape == MANY else draw.choice(0.3, 0.5, 1.0)
-        return call(draw(shape), keep_prob=keep_prob, Seed0=draw.integer(1, 99), Seed1=draw.integer(0, 99))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        keep_prob = 0.8 if x.shape == MANY else draw.choice(0.3, 0.5, 1.0)
+        return call(x, keep_prob=keep_prob, Seed0=draw.integer(1, 99), Seed1=draw.integer(0, 99))
 
 
 @register
@@ -125,10 +125,10 @@ class Dropout2D(Dropping):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        size = (2, *[1] * (cls.spatial_rank - 1)) if shape == MANY else draw.shape(cls.spatial_rank)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        size = (2, *[1] * (cls.spatial_rank - 1)) if x.shape == MANY else draw.shape(cls.spatial_rank)
         return call(
-            draw((*(*shape, 3)[:2], *size)), keep_prob=0.25 if shape == MANY else draw.choice(0.5, 1.0)
+            draw((*(*x.shape, 3)[:2], *size)), keep_prob=0.25 if x.shape == MANY else draw.choice(0.5, 1.0)
         )
 
 
@@ -162,8 +162,8 @@ class DropoutGenMask(Random):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape, cast(0.75, draw.dtype), Seed0=draw.integer(0, 3))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x.shape, cast(0.75, draw.dtype), Seed0=draw.integer(0, 3))
 
 
 @register
@@ -204,10 +204,8 @@ class DropoutExt(Dropping, SeedArguments):
         return likely and _is_dropout(y, _unpacked(bits, input.shape), input, 1 - p)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(
-            draw(shape), 0.2 if shape == MANY else draw.choice(0.0, 0.7, 1.0), *cls.sample_state(draw)
-        )
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, 0.2 if x.shape == MANY else draw.choice(0.0, 0.7, 1.0), *sample_state(draw))
 
 
 @register
@@ -224,8 +222,8 @@ class DropoutGenMaskExt(SeedArguments):
         return DropoutGenMask().admits(result, shape, 1 - p)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape, 0.25, *cls.sample_state(draw), draw.dtype)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x.shape, 0.25, *sample_state(draw), draw.dtype)
 
 
 @register

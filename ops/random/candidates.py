@@ -2,7 +2,7 @@
 
 from ..base import *
 from .laws import steps_look_uniform
-from .seeded import Random
+from .seeded import MANY, Random
 
 
 @family
@@ -62,7 +62,7 @@ class CandidateSampler(Random):
         banned = self.banned(true_classes)
         if ((candidates < 0) | (candidates >= self.range_max) | np.isin(candidates, banned)).any():
             return False
-        if self.unique:  # the expected counts depend on the number of tries, which is not told
+        if self.unique:  # the expected counts depend on the number of tries, which is not a result
             return len(np.unique(candidates)) == self.num_sampled and all(
                 (count > 0).all() for count in counts
             )
@@ -72,10 +72,22 @@ class CandidateSampler(Random):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        count, true_classes = math.prod(shape), draw.between(0, 19, draw.shape(2, 1, 3))
-        sizes = {"num_true": true_classes.shape[1], "num_sampled": count, "range_max": 20}
-        return call(true_classes, unique=count <= 10, seed=draw.integer(0, 3), **sizes)
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from (draw.shape(2, 1, 3), draw.shape(2, 2, 5), MANY)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return draw.between(0, 19, shape)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        sizes = {"num_true": x.shape[1], "num_sampled": x.size + 1, "range_max": 20}
+        return call(x, unique=x.size < 10, seed=draw.integer(0, 3), **sizes)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        sample = cls.sample(draw, cls.sample_data(draw, (2, 3)))
+        yield sample.refused("a row does not have `num_true` classes", cls.sample_data(draw, (2, 4)))
 
 
 @register
@@ -97,8 +109,8 @@ class UniformCandidateSampler(CandidateSampler):
         return np.unique(true_classes) if self.remove_accidental_hits else super().banned(true_classes)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        sample = super().sample(draw, shape)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        sample = super().sample(draw, x)
         remove = sample.attributes["unique"] and draw.flag()
         return call(*sample.args, **sample.attributes, remove_accidental_hits=remove)
 

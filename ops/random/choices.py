@@ -1,8 +1,19 @@
 """Random choices: positions by weight, and permutations."""
 
+from ...vm.calls.signature import signature_of
 from ..base import *
 from .laws import Categorical, looks_uniform, wide
-from .seeded import Random, Seed, SeedArguments, SeedsFirst, TwoSeeds, sampled, seeded_generator
+from .seeded import (
+    MANY,
+    Random,
+    Seed,
+    SeedArguments,
+    SeedsFirst,
+    TwoSeeds,
+    sample_state,
+    sampled,
+    seeded_generator,
+)
 
 
 def _picks_type(weights: MetaTensor, count: int, dtype: DType, replacement: bool = True) -> MetaTensor:
@@ -14,14 +25,28 @@ def _picks_type(weights: MetaTensor, count: int, dtype: DType, replacement: bool
     return MetaTensor(dtype, (*weights.shape[:-1], count))
 
 
-def _sample_weights(draw: Draw, shape: Shape) -> Array:
-    """Five uneven weights in each row, one of them 0."""
-    rows = shape[:1] if len(shape) > 1 else ()
-    return cast(draw.rng.uniform(0.5, 1, (*rows, 5)) * draw.rng.permutation([0, 1, 1, 2, 9]), draw.dtype)
+def _sample_count(draw: Draw, weights: Array) -> int:
+    """How many positions a sample draws for each row."""
+    return MANY[1] if len(weights) == MANY[0] else draw.integer(1, 5)
+
+
+class Weighted(Random):
+    """Its first argument is a row of weights, or a matrix of such rows."""
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        """Five uneven weights in each row, one of them 0."""
+        rows = shape[:1] if len(shape) > 1 else ()
+        return cast(draw.rng.uniform(0.5, 1, (*rows, 5)) * draw.rng.permutation([0, 1, 1, 2, 9]), draw.dtype)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw.between(1, 2, (2, 3, 5))).refused("the weights have rank 3")
+        yield from super().refusals(draw)
 
 
 @register
-class Multinomial(SeedsFirst):
+class Multinomial(Weighted, SeedsFirst):
     """For each row of weights, `num_samples` positions in proportion to those, with replacement."""
 
     dtype: DType = dtypes.int32
@@ -34,12 +59,14 @@ class Multinomial(SeedsFirst):
         return Categorical(x)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(_sample_weights(draw, shape), shape[-1], dtype=draw.choice(*INDEX_DTYPES))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(
+            x, _sample_count(draw, x), dtype=draw.choice(*INDEX_DTYPES), **cls.sample_attributes(draw)
+        )
 
 
 @register
-class MultinomialExt(SeedArguments):
+class MultinomialExt(Weighted, SeedArguments):
     """For each row of weights, `num_samples` positions in proportion to those."""
 
     def infer(self, input: MetaTensor, num_samples: int, replacement: bool, *_: Any) -> MetaTensor:
@@ -52,22 +79,21 @@ class MultinomialExt(SeedArguments):
         return Categorical(input, replacement)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(_sample_weights(draw, shape), shape[-1], shape[-1] > 3, *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        count = _sample_count(draw, x)
+        return count, count > 3, *sample_state(draw)
 
 
 class OptionalSeed(Random):
     """Its last arguments are seeds, which alone decide the result unless they are all 0."""
 
-    first_seed = 1
-
     def generator(self, *args: Any) -> "np.random.Generator":
-        seeds = args[self.first_seed :]
+        seeds = args[signature_of(type(self)).names.index("seed") :]
         return seeded_generator(*seeds) if any(map(np.any, seeds)) else super().generator()
 
 
 @register
-class MultinomialWithReplacement(OptionalSeed):
+class MultinomialWithReplacement(Weighted, OptionalSeed):
     """`MultinomialExt` with attributes. With 0 for `seed` and for `offset`, each call draws anew."""
 
     numsamples: Count
@@ -81,18 +107,16 @@ class MultinomialWithReplacement(OptionalSeed):
         return Categorical(x, self.replacement)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        state = SeedArguments.sample_state(draw)
-        return call(_sample_weights(draw, shape), *state, numsamples=shape[-1], replacement=shape[-1] > 3)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        count = _sample_count(draw, x)
+        return call(x, *sample_state(draw), numsamples=count, replacement=count > 3)
 
 
 @register
-class RandomCategorical(OptionalSeed):
+class RandomCategorical(Weighted, OptionalSeed):
     """For each row, `num_sample` positions with the probabilities `softmax(logits)`. Seed 0 means none."""
 
     dtype: DType = dtypes.int64
-
-    first_seed = 2
 
     def infer(self, logits: MetaTensor, num_sample: int, seed: int) -> MetaTensor:
         require_rank(2, logits=logits)
@@ -104,10 +128,13 @@ class RandomCategorical(OptionalSeed):
         return Categorical(np.exp(logits - logits.max(1, keepdims=True)))
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        middle, dtype = draw.choice(0, 100), draw.choice(dtypes.int64, dtypes.int32)
-        logits = draw.between(middle - 3, middle + 3, (shape[0], 5))
-        return call(logits, shape[-1], draw.integer(0, 3), dtype=dtype)
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        middle = draw.choice(0, 100)
+        return draw.between(middle - 3, middle + 3, (shape[0], 5))
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, _sample_count(draw, x), draw.integer(0, 3), dtype=draw.choice(*INDEX_DTYPES))
 
 
 def _is_permutation(result: Array, count: int) -> bool:
@@ -127,6 +154,11 @@ class Permutation(Random):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
         yield from ((1,), (7,), (2000,))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw((3,))).refused("`n` is negative", -3)
+        yield from super().refusals(draw)
 
 
 @register
@@ -149,9 +181,13 @@ class Randperm(Permutation):
         return _is_permutation(result[:n], n) and np.array_equal(result[n:], padding)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        length, pad = shape[0] + draw.integer(0, 3), draw.choice(-1, 99)
-        return call(np.array(shape[:1], np.int32), max_length=length, pad=pad, dtype=draw.dtype)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        length, pad = len(x) + draw.integer(0, 3), draw.choice(-1, 99)
+        return call(np.array(x.shape, np.int32), max_length=length, pad=pad, dtype=draw.dtype)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`n` is above `max_length`", np.array([4], np.int32), max_length=3, dtype=draw.dtype)
 
 
 @register
@@ -173,8 +209,8 @@ class RandpermV2(Permutation):
         return self.generator().permutation(n)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape[0], seed=draw.integer(-1, 3), dtype=draw.dtype)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(len(x), seed=draw.integer(-1, 3), dtype=draw.dtype)
 
 
 @register
@@ -188,8 +224,8 @@ class RandpermExt(Permutation, SeedArguments):
         return seeded_generator(seed, offset).permutation(n)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape[0], *cls.sample_state(draw), draw.dtype)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(len(x), *sample_state(draw), draw.dtype)
 
 
 @register
@@ -210,8 +246,8 @@ class RandomShuffle(SeedsFirst):
         return result.shape == x.shape and sorted(before) == sorted(after) and moved
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape))
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the seed is negative", draw((3,)), seed=-1)
 
 
 @register
@@ -242,5 +278,9 @@ class RandomChoiceWithMask(TwoSeeds):
         return distinct and looks_uniform((np.array(chosen) + 0.5) / max(len(ranks), 1))
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw.mask(shape), count=min(4 * shape[-1], 256))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, count=min(4 * x.shape[-1], 256), **cls.sample_attributes(draw))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the mask has rank 0", draw())

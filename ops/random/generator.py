@@ -15,7 +15,7 @@ _OPERANDS = {STEP: [_NUMBER], SET_STATE: [_STATE], MANUAL_SEED: [_NUMBER]}
 
 @register
 class Generator(Op):
-    """Reads or writes the cells `seed` and `offset`, which lead `inputs`. It gives both, and their 16 bytes.
+    """Reads or writes the parameters `seed` and `offset`, first in `inputs`. Gives both, and their 16 bytes.
 
     Command 0 adds the third input to the offset, and gives the state from before. The others give the state
     after: 1 picks a new seed, 4 takes it from the third input, and both clear the offset; 3 takes the bytes;
@@ -47,18 +47,18 @@ class Generator(Op):
             new = np.append(operand[0], 0)
         elif cmd == SET_STATE:
             new = operand[0].view("<i8").astype(np.int64)
-        told = old if cmd == STEP else new
-        return new, told[:1], told[1:], told.astype("<i8").view(np.uint8)
+        shown = old if cmd == STEP else new
+        return new, shown[:1], shown[1:], shown.astype("<i8").view(np.uint8)
 
     def builtin(self, precise: bool = False) -> Callable[..., Any]:
-        """The cells that it writes are items of an argument, which the usual plan does not provide for."""
+        """It writes items of an argument, which the usual plan does not support."""
 
         def run(*args: Any) -> Any:
             self.result_type(*args)
             cmd, inputs = self.operands(args)
             new, *results = self.compute(int(cmd), tuple(x._array for x in inputs))
-            for cell, number in zip(inputs, new):
-                cell._write(np.full(cell.shape, number))
+            for parameter, number in zip(inputs, new):
+                parameter._write(np.full(parameter.shape, number))
             return tuple(map(wrap, results))
 
         return run
@@ -69,5 +69,9 @@ class Generator(Op):
         yield from (call(cmd, (seed, offset, other)) for cmd in (STEP, MANUAL_SEED))
         yield from (call(cmd, (seed, offset)) for cmd in (GET_STATE, INITIAL_SEED))
         yield call(SET_STATE, (seed, offset, draw.between(0, 255, (16,), dtypes.uint8)))
-        yield refused("there is no such command", 6, (seed, offset))
-        yield refused("the step is missing", STEP, (seed, offset))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("there is no such command", 6, (draw(), draw()))
+        yield refused("the step is missing", STEP, (draw(), draw()))

@@ -10,7 +10,7 @@ _NEVER = 1e-20
 
 
 def _limit(count: int) -> float:
-    """How far the distribution function of so many honest draws strays, but for once in 1e12."""
+    """The error in the distribution function of `count` correct draws that only 1 run in 1e12 exceeds."""
     return 4 / math.sqrt(count) + 0.01  # the 0.01 is for a parameter that a kernel has rounded
 
 
@@ -24,7 +24,7 @@ def ranges_look_uniform(low: Array, high: Array) -> bool:
 
 
 def looks_uniform(values: Array) -> bool:
-    """Whether these could be independent draws from [0, 1]. Honest draws fail less than once in 1e12."""
+    """Whether these could be independent draws from [0, 1]. Correct draws fail less than once in 1e12."""
     return ranges_look_uniform(values, values)
 
 
@@ -82,11 +82,13 @@ class Continuous:
             low, high = low / scale, high / scale  # a scale of 0 sends them to both ends, or both to one
         least, most = family.support(*self.parameters)
         below, up_to = family.cdf(low, *self.parameters), family.cdf(high, *self.parameters)
-        # Where the support has no end, it is taken to end where no honest draw gets to.
+        # Where the support has no end, it is taken to end beyond the reach of a correct draw.
         inside = np.where(np.isfinite(least), high >= least, up_to > _NEVER) & np.where(
             np.isfinite(most), low <= most, family.sf(low, *self.parameters) > _NEVER
         )
-        has_law = np.isfinite(self.location + scale)  # with a parameter that is not finite, anything goes
+        has_law = np.isfinite(
+            self.location + scale
+        )  # with a parameter that is not finite, any result is right
         return bool(inside[has_law].all()) and ranges_look_uniform(below[has_law], up_to[has_law])
 
 

@@ -1,4 +1,4 @@
-"""What the random ops share: where their random numbers come from, and how a law becomes an op."""
+"""What the random ops share: where their random numbers come from, and how a distribution becomes an op."""
 
 import functools
 
@@ -26,8 +26,13 @@ def seeded_generator(*numbers: Array | int) -> "np.random.Generator":
     return np.random.default_rng([int(np.asarray(number).item()) % 2**64 for number in numbers])
 
 
+def sample_state(draw: Draw) -> tuple[Array, ...]:
+    """A `seed` and an `offset`."""
+    return tuple(draw.between(1, 999, (), dtypes.int64) for _ in range(2))
+
+
 def sampled(law: Callable[..., Law | Categorical]) -> Callable[..., Array]:
-    """Make `compute` of a method that gives the distribution of the result. `admits` then tests for it."""
+    """Turn a method that gives the result's distribution into `compute`. `admits` tests that distribution."""
 
     @functools.wraps(law)
     def compute(self: "Random", *args: Any) -> Array:
@@ -43,6 +48,7 @@ class Random(Op):
     dtypes = FLOATS
     widens = False
     omits = ONLY_PLAIN  # parameters have domains
+    sample_ranks = (1, 3)
 
     def generator(self, *args: Any) -> "np.random.Generator":
         """The random numbers for a call with these arguments."""
@@ -60,26 +66,26 @@ class Random(Op):
         return vars(type(self).compute)["__wrapped__"](self, *args).admits(result)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        """A call whose result has about this shape."""
-        raise NotImplementedError
-
-    @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
-        yield from ((draw.integer(1, 5),), draw.shape(3), MANY)
+        yield from (*(draw.shape(rank, 1, 5) for rank in cls.sample_ranks), MANY)
+
+
+class OfShape(Random):
+    """Its first argument is a shape. A sample passes the shape of `x`, and not `x` itself."""
+
+    shape_is_tensor: ClassVar[bool] = False
+    """Whether MindSpore takes the shape as a tensor, and not as a tuple."""
 
     @classmethod
-    def sample_seeds(cls, draw: Draw) -> dict[str, int]:
-        return {}
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        shape = np.array(x.shape, np.int32) if cls.shape_is_tensor else x.shape
+        return call(shape, *cls.sample_arguments(draw, x), **cls.sample_attributes(draw))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in cls.sample_shapes(draw):
-            sample = cls.sample(draw, shape)
-            yield call(*sample.args, **sample.attributes, **cls.sample_seeds(draw))
-        sample = cls.sample(draw, (2, 3))
-        if sample.args:
-            yield sample.refused("the first argument is None", None)
+    def refusals(cls, draw: Draw) -> Samples:
+        shape = np.array((2, -3), np.int32) if cls.shape_is_tensor else (2, -3)
+        yield cls.sample(draw, draw((2, 1))).refused("a size is negative", shape)
+        yield from super().refusals(draw)
 
 
 class TwoSeeds(Random):
@@ -90,7 +96,7 @@ class TwoSeeds(Random):
         return self.attributes["seed"], self.attributes["seed2"]
 
     @classmethod
-    def sample_seeds(cls, draw: Draw) -> dict[str, int]:
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
         return draw.choice({}, {"seed": draw.integer(1, 99), "seed2": draw.integer(0, 99)})
 
 
@@ -110,5 +116,12 @@ class SeedArguments(Random):
         return seeded_generator(named["seed"], named["offset"])
 
     @classmethod
-    def sample_state(cls, draw: Draw) -> list[Array]:
-        return [draw.between(1, 999, (), dtypes.int64) for _ in range(2)]
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return sample_state(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        sample = cls.sample(draw, cls.sample_data(draw, (2, 3)))
+        before = sample.args[: signature_of(cls).names.index("seed")]
+        yield sample.refused("the seed is two numbers", *before, np.array([1, 2], np.int64))
+        yield from super().refusals(draw)

@@ -3,7 +3,7 @@
 from ..base import *
 from . import laws as laws
 from .laws import Law
-from .seeded import Seed, SeedArguments, sampled
+from .seeded import OfShape, Seed, SeedArguments, sample_state, sampled
 
 ZERO: Any = 0
 """The default of a seed or an offset, which reaches `compute` as an array."""
@@ -27,7 +27,7 @@ def _integers(low: int, high: int, dtype: DType) -> Law:
 
 
 @register
-class RandExt(SeedArguments):
+class RandExt(OfShape, SeedArguments):
     """Numbers that are uniform in [0, 1), by default in float32."""
 
     def infer(self, shape: Sizes, seed: Any, offset: Any, dtype: DType | None, device: Any) -> MetaTensor:
@@ -41,8 +41,8 @@ class RandExt(SeedArguments):
         return laws.uniform(0, 1)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape, *cls.sample_state(draw), draw.dtype)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return *sample_state(draw), draw.dtype
 
 
 @register
@@ -81,8 +81,8 @@ class RandInt(SeedArguments):
         return _integers(low, high, dtype or dtypes.int64)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(1, draw.integer(2, 6), shape, *cls.sample_state(draw), draw.dtype)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(1, draw.integer(2, 6), x.shape, *sample_state(draw), draw.dtype)
 
 
 @register
@@ -102,8 +102,8 @@ class RandLikeExt(SeedArguments):
         return laws.uniform(0, 1)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), *cls.sample_state(draw), draw.choice(None, dtypes.float32))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return *sample_state(draw), draw.choice(None, dtypes.float32)
 
 
 @register
@@ -142,8 +142,8 @@ class RandIntLike(SeedArguments):
         return _integers(low, high, dtype or dtypes.dtype(input.dtype))
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), 1, draw.integer(2, 6), *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return 1, draw.integer(2, 6), *sample_state(draw)
 
 
 class Filling(SeedArguments):
@@ -153,8 +153,8 @@ class Filling(SeedArguments):
         return input
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), draw.choice(-2.0, 0.25), draw.choice(0.5, 3.0), *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.choice(-2.0, 0.25), draw.choice(0.5, 3.0), *sample_state(draw)
 
 
 @register
@@ -198,8 +198,8 @@ class InplaceExponential(FillingInPlace):
         return laws.exponential(lambd)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), draw.choice(0.25, 3.0), *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.choice(0.25, 3.0), *sample_state(draw)
 
 
 @register
@@ -219,9 +219,9 @@ class InplaceRandom(FillingInPlace):
         return _integers(from_, _whole_numbers(dtype)[1] + 1 if to is None else to, dtype)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         bounds = (0, 2) if draw.dtype in BOOL else (draw.integer(1, 3), draw.choice(None, 5, 9))
-        return call(draw(shape), *bounds, *cls.sample_state(draw))
+        return *bounds, *sample_state(draw)
 
 
 @register
@@ -235,8 +235,8 @@ class InplaceBernoulliScalar(FillingInPlace):
         return laws.bernoulli(p)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), draw.choice(0.125, 0.75), *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.choice(0.125, 0.75), *sample_state(draw)
 
 
 @register
@@ -252,9 +252,8 @@ class InplaceBernoulliTensor(InplaceBernoulliScalar):
         return laws.bernoulli(p)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        p = draw.between(0, 0.5, draw.broadcastable(shape), dtypes.float32)
-        return call(draw(shape), p, *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.between(0, 0.5, draw.broadcastable(x.shape), dtypes.float32), *sample_state(draw)
 
 
 @register
@@ -266,8 +265,8 @@ class BernoulliExt(Filling):
         return laws.bernoulli(input)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw.between(0, 0.5, shape), *cls.sample_state(draw))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw.between(0, 0.5, x.shape), *sample_state(draw))
 
 
 @register
@@ -284,8 +283,8 @@ class NormalFloatFloat(SeedArguments):
         return laws.normal(mean, std)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw.number(), 3.0, shape, *cls.sample_state(draw))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw.number(), 3.0, x.shape, *sample_state(draw))
 
 
 @register
@@ -300,8 +299,8 @@ class NormalTensorTensor(SeedArguments):
         return laws.normal(mean, std)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), draw.between(2, 4, draw.broadcastable(shape)), *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.between(2, 4, draw.broadcastable(x.shape)), *sample_state(draw)
 
 
 @register
@@ -313,8 +312,8 @@ class NormalTensorFloat(Filling):
         return laws.normal(mean, std)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), 3.0, *cls.sample_state(draw))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return 3.0, *sample_state(draw)
 
 
 @register
@@ -329,5 +328,5 @@ class NormalFloatTensor(SeedArguments):
         return laws.normal(mean, std)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw.number(), draw.between(2, 4, shape), *cls.sample_state(draw))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw.number(), draw.between(2, 4, x.shape), *sample_state(draw))

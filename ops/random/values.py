@@ -3,20 +3,16 @@
 from ..base import *
 from . import laws as laws
 from .laws import Law
-from .seeded import Random, SeedsFirst, TwoSeeds, sampled
+from .seeded import OfShape, Random, SeedsFirst, TwoSeeds, sampled
 
 
-class Standard(SeedsFirst):
+class Standard(OfShape, SeedsFirst):
     """A float32 tensor of the given shape."""
 
     dtypes = (dtypes.float32,)
 
     def infer(self, shape: Sizes) -> MetaTensor:
         return MetaTensor(dtypes.float32, shape)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape)
 
 
 @register
@@ -47,7 +43,7 @@ class UniformReal(Standard):
 
 
 @register
-class UniformInt(SeedsFirst):
+class UniformInt(OfShape, SeedsFirst):
     """Integers that are uniform from `minval` up to, but without, `maxval`."""
 
     dtypes = INTS
@@ -61,56 +57,58 @@ class UniformInt(SeedsFirst):
         return laws.integers(minval.item(), maxval.item())
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape, draw.between(-2, 1), draw.between(2, 5))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.between(-2, 1), draw.between(2, 5)
+
+
+class OfDType(OfShape):
+    """A tensor of the given shape, whose dtype is the attribute `dtype`."""
+
+    shape_is_tensor = True
+    sample_ranks = (2, 4)
+
+    def infer(self, shape: Sizes) -> MetaTensor:
+        require_dtype(self.attributes["dtype"], self.dtypes)
+        return MetaTensor(self.attributes["dtype"], shape)
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return super().sample_attributes(draw) | {"dtype": draw.dtype}
 
 
 @register
-class NonDeterministicInts(Random):
+class NonDeterministicInts(OfDType):
     """Integers that are uniform over the whole range of `dtype`. Here they follow the global seed."""
 
     dtype: DType = dtypes.int64
 
     dtypes = INTS
 
-    def infer(self, shape: Sizes) -> MetaTensor:
-        require_dtype(self.dtype, self.dtypes)
-        return MetaTensor(self.dtype, shape)
-
     @sampled
     def compute(self, shape: Sizes) -> Law:
         limits = np.iinfo(self.dtype.numpy)
         return laws.integers(limits.min, limits.max + 1)
 
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(np.array((1, *shape), np.int32), dtype=draw.dtype)
-
 
 @register
-class TruncatedNormal(TwoSeeds):
+class TruncatedNormal(OfDType, TwoSeeds):
     """Standard normal numbers, given that they are in [-2, 2]."""
 
     dtype: DType = dtypes.float32
     seed: Count = 0
     seed2: Count = 0
 
-    def infer(self, shape: Sizes) -> MetaTensor:
-        require_dtype(self.dtype, FLOATS)
-        return MetaTensor(self.dtype, shape)
-
     @sampled
     def compute(self, shape: Sizes) -> Law:
         return laws.truncated_normal(0, 1, -2, 2)
 
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(np.array((1, *shape), np.int32), dtype=draw.dtype)
-
 
 @register
-class ParameterizedTruncatedNormal(SeedsFirst):
+class ParameterizedTruncatedNormal(OfShape, SeedsFirst):
     """Normal numbers, given that they are in [min, max]. A parameter is one number, or one for each row."""
+
+    shape_is_tensor = True
+    sample_ranks = (2, 4)
 
     def infer(
         self, shape: Sizes, mean: MetaTensor, stdevs: MetaTensor, low: MetaTensor, high: MetaTensor
@@ -126,10 +124,9 @@ class ParameterizedTruncatedNormal(SeedsFirst):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        rows = draw.choice((), shape[:1])
-        parameters = (draw.between(*limits, rows) for limits in ((-1, 1), (0.5, 2), (-2, 0), (1, 3)))
-        return call(np.array((*shape, 1), np.int32), *parameters)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        rows = draw.choice((), x.shape[:1])
+        return tuple(draw.between(*limits, rows) for limits in ((-1, 1), (0.5, 2), (-2, 0), (1, 3)))
 
 
 @register
@@ -150,8 +147,12 @@ class Cauchy(Random):
         return laws.cauchy(self.median, self.sigma)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(size=list(shape), median=draw.number(), sigma=draw.choice(0.5, 3.0))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(size=list(x.shape), median=draw.number(), sigma=draw.choice(0.5, 3.0))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a size is negative", size=[2, -3])
 
 
 @register
@@ -169,8 +170,12 @@ class LogNormalReverse(Random):
         return laws.log_normal(self.mean, self.std)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(draw(shape), mean=draw.choice(-1.0, 2.0), std=0.5)
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"mean": draw.choice(-1.0, 2.0), "std": 0.5}
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`std` is negative", draw((3,)), std=-1.0)
 
 
 @register
@@ -180,7 +185,7 @@ class Bernoulli(Random):
     seed: int = -1
     offset: int = 0
 
-    dtypes = dtypes.BOOL + REALS
+    dtypes = BOOL + REALS
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -195,13 +200,17 @@ class Bernoulli(Random):
         return laws.bernoulli(p)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        p = draw.between(0, 0.5, draw.choice(shape, (1,)), dtypes.float32)
-        return call(draw(shape), p, seed=draw.choice(-1, 0, 7))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        p = draw.between(0, 0.5, draw.choice(x.shape, (1,)), dtypes.float32)
+        return call(x, p, seed=draw.choice(-1, 0, 7))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`p` does not broadcast to `x`", draw((3,)), np.full(2, 0.5, np.float32))
 
 
 @register
-class Gamma(SeedsFirst):
+class Gamma(OfShape, SeedsFirst):
     """Numbers with a density in proportion to `x**(alpha - 1) * exp(-x / beta)`. The shapes broadcast."""
 
     def infer(self, shape: Sizes, *parameters: MetaTensor) -> MetaTensor:
@@ -212,13 +221,15 @@ class Gamma(SeedsFirst):
         return laws.gamma(alpha, beta)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape, draw.between(0.5, 5, draw.broadcastable(shape)), draw.between(2, 4, (1,)))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.between(0.5, 5, draw.broadcastable(x.shape)), draw.between(2, 4, (1,))
 
 
 @register
-class RandomGamma(SeedsFirst):
+class RandomGamma(OfShape, SeedsFirst):
     """For each of `alpha`, gamma-distributed numbers of scale 1, in the shape `shape + alpha.shape`."""
+
+    shape_is_tensor = True
 
     def infer(self, shape: Sizes, alpha: MetaTensor) -> MetaTensor:
         return alpha.like((*shape, *alpha.shape))
@@ -228,12 +239,12 @@ class RandomGamma(SeedsFirst):
         return laws.gamma(alpha, 1)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(np.array(shape, np.int32), draw.between(0.5, 5, (2,)))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.between(0.5, 5, (2,)),)
 
 
 @register
-class Poisson(SeedsFirst):
+class Poisson(OfShape, SeedsFirst):
     """int32 counts with a Poisson distribution. `shape` and `mean` broadcast."""
 
     def infer(self, shape: Sizes, mean: MetaTensor) -> MetaTensor:
@@ -244,17 +255,18 @@ class Poisson(SeedsFirst):
         return laws.poisson(mean)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        return call(shape, draw.between(0.5, 20, draw.broadcastable(shape)))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.between(0.5, 20, draw.broadcastable(x.shape)),)
 
 
 @register
-class RandomPoisson(SeedsFirst):
+class RandomPoisson(OfShape, SeedsFirst):
     """For each of `rate`, counts with a Poisson distribution. The result's shape is `shape + rate.shape`."""
 
     dtype: DType = dtypes.int64
 
     dtypes = REALS
+    shape_is_tensor = True
 
     def infer(self, shape: Sizes, rate: MetaTensor) -> MetaTensor:
         require_dtype(self.dtype, REALS)
@@ -265,6 +277,9 @@ class RandomPoisson(SeedsFirst):
         return laws.poisson(rate)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape) -> Case:
-        rates = cast([draw.integer(1, 5), 30], draw.dtype)  # kernels change their method at about 10
-        return call(np.array(shape, np.int32), rates, dtype=draw.choice(dtypes.int64, dtypes.float32))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (cast([draw.integer(1, 5), 30], draw.dtype),)  # kernels change their method at about 10
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return super().sample_attributes(draw) | {"dtype": draw.choice(dtypes.int64, dtypes.float32)}
