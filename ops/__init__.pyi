@@ -3595,7 +3595,7 @@ class SparseApplyFtrl(_Op):
     use_locking: bool = False
     def __call__(self, var: Tensor, accum: Tensor, linear: Tensor, grad: Tensor, indices: Tensor, *monads: Monad) -> _Any: ...
 class SparseApplyFtrlV2(_Op):
-    """`SparseApplyFtrl`, where `linear` also gathers `2 * l2_shrinkage * var`."""
+    """`SparseApplyFtrl`, where `linear` also accumulates `2 * l2_shrinkage * var`."""
     lr: float
     l1: float
     l2: float

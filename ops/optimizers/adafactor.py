@@ -1,7 +1,7 @@
-"""Adafactor, which keeps the squares of a matrix's gradient as one average a row and one a column."""
+"""Adafactor, which keeps the squares of a matrix's gradient as an average for each row and column."""
 
 from ..base import *
-from .step import blend
+from .step import Optimizer, blend
 
 TINY = 1e-30
 """The least that an average of squares is taken to be."""
@@ -12,7 +12,7 @@ def _root_mean_square(x: Array) -> Array:
 
 
 @register
-class FusedAdaFactor(Op):
+class FusedAdaFactor(Optimizer):
     """`param -= learning_rate * u / max(1, rms(u) / clip_threshold)`, where `u = gradient / sqrt(v)`.
 
     `v` averages `gradient**2 + epsilon[0]`: in `exp_avg_sq` for a vector, and else as the outer product of
@@ -24,8 +24,6 @@ class FusedAdaFactor(Op):
     enable_first_moment: bool = False
     enable_weight_decay: bool = False
 
-    dtypes = FLOATS
-    omits = ("huge",)
     writes = ("param", "exp_avg", "exp_avg_sq_row", "exp_avg_sq_col", "exp_avg_sq")
     returns = "param"
     unspecified = (0,)
@@ -79,23 +77,13 @@ class FusedAdaFactor(Op):
         return param - step, exp_avg, rows, columns, exp_avg_sq
 
     @classmethod
-    def arguments(cls, draw: Draw, gradient: Array, shape: Shape) -> tuple[Any, ...]:
-        slots = (draw.between(0.2, 2, each) for each in (shape[:-1], shape[:-2] + shape[-1:], shape))
-        numbers = draw.choice(0.25, 8.0), 0.875, 0.75, 0.25, 0.5
-        return (
-            np.array([0.125, 0.25], np.float32),
-            *numbers,
-            gradient,
-            draw.plain(shape),
-            draw.plain(shape),
-            *slots,
-        )
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from ((), (7,), (3, 5), (1, 19), (2, 4, 3), (2, 2, 3, 3))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in (), (7,), (3, 5), (1, 19), (2, 4, 3), (2, 2, 3, 3):
-            flags = {
-                f"enable_{name}": draw.flag() for name in ("scale_parameter", "first_moment", "weight_decay")
-            }
-            yield call(*cls.arguments(draw, draw(shape), shape), **flags)
-        yield refused("the gradient has another shape", *cls.arguments(draw, draw((2, 4)), (2, 3)))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        epsilon, shape = np.array([0.125, 0.25], np.float32), x.shape
+        numbers = draw.choice(0.25, 8.0), 0.875, 0.75, 0.25, 0.5
+        squares = (draw.between(0.2, 2, each) for each in (shape[:-1], shape[:-2] + shape[-1:], shape))
+        param, exp_avg = draw.plain(shape), draw.plain(shape)
+        return call(epsilon, *numbers, x, param, exp_avg, *squares, **cls.sample_attributes(draw))

@@ -1,22 +1,7 @@
-"""Optimizers that divide by the root of the gradient's gathered squares: Adagrad, FTRL, Adadelta, RMSProp."""
+"""Optimizers that divide by the root of accumulated squared gradients: Adagrad, FTRL, Adadelta, RMSProp."""
 
 from ..base import *
-from .step import (
-    EPSILON,
-    Decay,
-    Epsilon,
-    Grad,
-    Mean,
-    Optimizer,
-    Penalty,
-    Power,
-    Rate,
-    Squares,
-    Step,
-    blend,
-    proximal,
-    shrink,
-)
+from .step import *
 
 
 @register
@@ -46,10 +31,8 @@ class ApplyAdagrad(Optimizer):
 
 
 @register
-class ApplyProximalAdagrad(Optimizer):
+class ApplyProximalAdagrad(Locking):
     """`accum += grad**2`, and a proximal step of gradient descent at the rate `lr / sqrt(accum)`."""
-
-    use_locking: bool = False
 
     writes = returns = ("var", "accum")
 
@@ -62,13 +45,11 @@ class ApplyProximalAdagrad(Optimizer):
 
 
 @register
-class ApplyAdagradDA(Optimizer):
+class ApplyAdagradDA(Locking):
     """Dual averaging: `var = -lr * total / (l2 * global_step * lr + sqrt(squares))`.
 
     The slots sum the gradients and their squares, and `total` is the first shrunk by `l1 * global_step`.
     """
-
-    use_locking: bool = False
 
     writes = ("var", "gradient_accumulator", "gradient_squared_accumulator")
     returns = "var"
@@ -90,13 +71,11 @@ class ApplyAdagradDA(Optimizer):
 
 
 @register
-class ApplyFtrl(Optimizer):
+class ApplyFtrl(Locking):
     """Follow the regularised leader. With `accum += grad**2` and `q = accum**-lr_power / lr`:
 
     `linear += grad - (q - q_before) * var`, and `var` is `-linear`, shrunk by `l1`, over `q + 2 * l2`.
     """
-
-    use_locking: bool = False
 
     writes = ("var", "accum", "linear")
     returns = "var"
@@ -115,7 +94,7 @@ class ApplyFtrl(Optimizer):
         new_accum = accum + grad * grad
         before, after = accum**-lr_power / lr, new_accum**-lr_power / lr
         linear = linear + grad - (after - before) * var
-        # Inside the threshold the result is 0 even if nothing has been gathered to divide by.
+        # Inside the threshold the result is 0 even if nothing has accumulated to divide by.
         return np.where(abs(linear) <= l1, 0, shrink(-linear, l1) / (after + 2 * l2)), new_accum, linear
 
 
@@ -144,10 +123,8 @@ class ApplyAdadelta(Optimizer):
 
 
 @register
-class ApplyRMSProp(Optimizer):
+class ApplyRMSProp(Locking):
     """`moment = momentum * moment + learning_rate * grad / sqrt(mean_square + epsilon)`, `var -= moment`."""
-
-    use_locking: bool = False
 
     writes = ("var", "mean_square", "moment")
     returns = "var"

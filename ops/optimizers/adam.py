@@ -1,23 +1,7 @@
 """Adam and its variants: moving averages `m` of the gradient and `v` of its square."""
 
 from ..base import *
-from .step import (
-    DECAY,
-    EPSILON,
-    Decay,
-    Epsilon,
-    Factor,
-    FloatGrad,
-    FloatSquares,
-    Grad,
-    Optimizer,
-    Penalty,
-    Rate,
-    Squares,
-    Step,
-    blend,
-    complement_of_power,
-)
+from .step import *
 
 
 def moments(m: Array, v: Array, grad: Array, beta1: float, beta2: float) -> tuple[Array, Array]:
@@ -30,10 +14,9 @@ def unbiased(lr: float, beta1_power: float, beta2_power: float) -> float:
 
 
 @register
-class AdamNoUpdateParam(Optimizer):
+class AdamNoUpdateParam(Locking):
     """Writes `m` and `v` as `Adam` does, and returns what that would add to the variable."""
 
-    use_locking: bool = False
     use_nesterov: bool = False
 
     writes = ("m", "v")
@@ -83,10 +66,8 @@ class Adam(AdamNoUpdateParam):
 
 
 @register
-class AdamWeightDecay(Optimizer):
+class AdamWeightDecay(Locking):
     """`var -= lr * (m / (sqrt(v) + epsilon) + decay * var)`, with the new moments and no bias correction."""
-
-    use_locking: bool = False
 
     writes = returns = ("var", "m", "v")
     unspecified = (0, 1, 2)
@@ -162,10 +143,8 @@ class AdamW(Optimizer):
 
 
 @register
-class ApplyAdamWithAmsgradV2(Optimizer):
+class ApplyAdamWithAmsgradV2(Locking):
     """`Adam` with the running maximum `vhat` of `v` under the square root."""
-
-    use_locking: bool = False
 
     writes = returns = ("var", "m", "v", "vhat")
 

@@ -2,21 +2,7 @@
 
 from ..base import *
 from .adam import moments
-from .step import (
-    Decay,
-    Epsilon,
-    Factor,
-    FloatGrad,
-    FloatSquares,
-    Grad,
-    Optimizer,
-    Penalty,
-    Rate,
-    Squares,
-    Step,
-    Typical,
-    complement_of_power,
-)
+from .step import *
 
 Flag = Annotated[Scalar, Typical(1, 1, (0.0,))]
 

@@ -1,7 +1,7 @@
 """Gradient descent, plain and with momentum."""
 
 from ..base import *
-from .step import EPSILON, PENALTY, RATE, Decay, Factor, Grad, Optimizer, Penalty, Rate, blend, proximal
+from .step import *
 
 
 @register
@@ -47,10 +47,9 @@ class ApplyMomentum(Optimizer):
 
 
 @register
-class ApplyKerasMomentum(Optimizer):
+class ApplyKerasMomentum(Locking):
     """Momentum with the rate inside the slot: `accum = momentum * accum - lr * grad`, `var += accum`."""
 
-    use_locking: bool = False
     use_nesterov: bool = False
 
     writes = returns = ("var", "accum")
@@ -117,13 +116,11 @@ class SGD(Optimizer):
         return parameters - learning_rate * gradient, accum, stat
 
     @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        attributes = super().sample_attributes(draw)
-        return attributes | {"dampening": 0.0} if attributes["nesterov"] else attributes
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, shape: Shape, grad: Array, rows: Array | None = None) -> list[Any]:
-        return [*super().sample_arguments(draw, shape, grad)[:-1], np.full(shape, draw.flag(), grad.dtype)]
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        sample = super().sample(draw, x)
+        stat = np.full(x.shape, draw.flag(), x.dtype)
+        undamped = {"dampening": 0.0} if sample.attributes["nesterov"] else {}
+        return call(*sample.args[:-1], stat, **sample.attributes | undamped)
 
 
 @register

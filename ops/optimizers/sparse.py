@@ -2,35 +2,10 @@
 
 from ..array.indexing import Places
 from ..base import *
-from .adagrad import (
-    ApplyAdadelta,
-    ApplyAdagrad,
-    ApplyAdagradDA,
-    ApplyAdagradV2,
-    ApplyCenteredRMSProp,
-    ApplyFtrl,
-    ApplyProximalAdagrad,
-    ApplyRMSProp,
-)
+from . import adagrad
 from .adam import Adam
 from .momentum import ApplyMomentum, ApplyProximalGradientDescent
-from .step import (
-    DECAY,
-    EPSILON,
-    PENALTY,
-    POWER,
-    RATE,
-    Decay,
-    Epsilon,
-    Grad,
-    Mean,
-    Optimizer,
-    Penalty,
-    Rate,
-    Rows,
-    Squares,
-    Step,
-)
+from .step import *
 
 Patches = tuple[Patch, ...]
 Update = Callable[..., tuple[Array, ...]]
@@ -44,7 +19,7 @@ class SparseOptimizer(Optimizer):
 
     widens = False  # `on_rows` widens only the rows that it steps
 
-    merges = False
+    merges: ClassVar[bool] = False
     """Whether the gradients of a repeated row are summed. If not, the row takes a step for each."""
 
     def check_shapes(self, tensors: dict[str, MetaTensor]) -> None:
@@ -68,15 +43,20 @@ class SparseOptimizer(Optimizer):
         return tuple(Patch(rows, value) for value in values)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 3, empty=False):
-            count = draw.choice(shape[0], draw.integer(1, shape[0]))
-            rows = draw.indices((count,), shape[0], unique=not cls.merges)
-            args = cls.sample_arguments(draw, shape, draw((count, *shape[1:])), rows)
-            yield call(*args, **cls.sample_attributes(draw))
-        for why, width, row in ("the rows have another length", 4, 1), ("a row is out of range", 3, 2):
-            args = cls.sample_arguments(draw, (2, 3), draw((2, width)), np.array([0, row], np.int32))
-            yield refused(why, *args, **cls.sample_attributes(draw))
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        return draw.shapes(1, 3, empty=False)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        length = len(x) + draw.choice(0, draw.integer(1, 3))
+        rows = draw.indices((len(x),), length, unique=not cls.merges)
+        return sample_step(cls, draw, (length, *x.shape[1:]), x, rows)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        rows = np.array([0, 2], np.int32)
+        yield sample_step(cls, draw, (2, 3), draw((2, 3)), rows).refused("a row is out of range")
 
 
 def _around(dense: Update, *first: float, then: Sequence[float] = ()) -> Update:
@@ -96,10 +76,8 @@ def _turns(places: Array) -> list[Array]:
 
 
 @register
-class SparseApplyProximalGradientDescent(SparseOptimizer):
+class SparseApplyProximalGradientDescent(SparseOptimizer, Locking):
     """`ApplyProximalGradientDescent` on the rows `indices`."""
-
-    use_locking: bool = False
 
     writes = ("var",)
     returns = "var"
@@ -112,10 +90,9 @@ class SparseApplyProximalGradientDescent(SparseOptimizer):
 
 
 @register
-class SparseApplyMomentum(SparseOptimizer):
+class SparseApplyMomentum(SparseOptimizer, Locking):
     """`ApplyMomentum` on the rows `indices`."""
 
-    use_locking: bool = False
     use_nesterov: bool = False
 
     writes = ("var", "accum")
@@ -139,7 +116,7 @@ class SparseApplyAdagrad(SparseOptimizer):
     writes = returns = ("var", "accum")
 
     def compute(self, var: Array, accum: Squares, grad: Grad, indices: Rows) -> Patches:
-        dense = ApplyAdagrad(self.update_slots).compute
+        dense = adagrad.ApplyAdagrad(self.update_slots).compute
         return self.on_rows([var, accum], grad, indices, _around(dense, self.lr))
 
 
@@ -155,22 +132,20 @@ class SparseApplyAdagradV2(SparseOptimizer):
     writes = returns = ("var", "accum")
 
     def compute(self, var: Array, accum: Squares, grad: Grad, indices: Rows) -> Patches:
-        dense = ApplyAdagradV2(self.epsilon, self.update_slots).compute
+        dense = adagrad.ApplyAdagradV2(self.epsilon, self.update_slots).compute
         return self.on_rows([var, accum], grad, indices, _around(dense, self.lr))
 
 
 @register
-class SparseApplyProximalAdagrad(SparseOptimizer):
+class SparseApplyProximalAdagrad(SparseOptimizer, Locking):
     """`ApplyProximalAdagrad` on the rows `indices`."""
-
-    use_locking: bool = False
 
     writes = returns = ("var", "accum")
 
     def compute(
         self, var: Array, accum: Squares, lr: Rate, l1: Penalty, l2: Penalty, grad: Grad, indices: Rows
     ) -> Patches:
-        dense = ApplyProximalAdagrad().compute
+        dense = adagrad.ApplyProximalAdagrad().compute
         return self.on_rows([var, accum], grad, indices, _around(dense, lr, l1, l2))
 
 
@@ -183,10 +158,8 @@ class FusedSparseProximalAdagrad(SparseApplyProximalAdagrad):
 
 
 @register
-class SparseApplyAdagradDA(SparseOptimizer):
+class SparseApplyAdagradDA(SparseOptimizer, Locking):
     """`ApplyAdagradDA` on the rows `indices`."""
-
-    use_locking: bool = False
 
     writes = ("var", "grad_accum", "grad_square_accum")
     returns = "var"
@@ -204,7 +177,7 @@ class SparseApplyAdagradDA(SparseOptimizer):
         l2: Penalty,
         global_step: Step,
     ) -> Patches:
-        dense, slots = ApplyAdagradDA().compute, [var, grad_accum, grad_square_accum]
+        dense, slots = adagrad.ApplyAdagradDA().compute, [var, grad_accum, grad_square_accum]
         return self.on_rows(slots, grad, indices, _around(dense, then=(lr, l1, l2, global_step)))
 
 
@@ -218,7 +191,7 @@ class SparseFtrl(SparseOptimizer):
     writes = returns = ("var", "accum", "linear")
 
     def step(self, var: Array, accum: Array, linear: Array, g: Array) -> tuple[Array, Array, Array]:
-        return ApplyFtrl().compute(var, accum, linear, g, self.lr, self.l1, self.l2, self.lr_power)
+        return adagrad.ApplyFtrl().compute(var, accum, linear, g, self.lr, self.l1, self.l2, self.lr_power)
 
     def compute(self, var: Array, accum: Squares, linear: Array, grad: Grad, indices: Rows) -> Patches:
         return self.on_rows([var, accum, linear], grad, indices, self.step)
@@ -241,7 +214,7 @@ class FusedSparseFtrl(SparseApplyFtrl):
 
 @register
 class SparseApplyFtrlV2(SparseFtrl):
-    """`SparseApplyFtrl`, where `linear` also gathers `2 * l2_shrinkage * var`."""
+    """`SparseApplyFtrl`, where `linear` also accumulates `2 * l2_shrinkage * var`."""
 
     l2_shrinkage: Annotated[float, PENALTY]
     lr_power: RatePower
@@ -270,7 +243,7 @@ class SparseApplyAdadelta(SparseOptimizer):
         grad: Grad,
         indices: Rows,
     ) -> Patches:
-        dense, slots = ApplyAdadelta().compute, [var, accum, accum_update]
+        dense, slots = adagrad.ApplyAdadelta().compute, [var, accum, accum_update]
         return self.on_rows(slots, grad, indices, _around(dense, lr, rho, self.epsilon))
 
 
@@ -286,15 +259,13 @@ class SparseApplyRMSProp(SparseOptimizer):
     writes = returns = ("var", "ms", "mom")
 
     def compute(self, var: Array, ms: Squares, mom: Array, lr: Rate, grad: Grad, indices: Rows) -> Patches:
-        dense, constants = ApplyRMSProp().compute, (self.rho, self.momentum, self.epsilon)
+        dense, constants = adagrad.ApplyRMSProp().compute, (self.rho, self.momentum, self.epsilon)
         return self.on_rows([var, ms, mom], grad, indices, _around(dense, lr, then=constants))
 
 
 @register
-class SparseApplyCenteredRMSProp(SparseOptimizer):
+class SparseApplyCenteredRMSProp(SparseOptimizer, Locking):
     """`ApplyCenteredRMSProp` on the rows `indices`."""
-
-    use_locking: bool = False
 
     writes = ("var", "mg", "ms", "mom")
     returns = "var"
@@ -312,15 +283,14 @@ class SparseApplyCenteredRMSProp(SparseOptimizer):
         grad: Grad,
         indices: Rows,
     ) -> Patches:
-        dense, constants = ApplyCenteredRMSProp().compute, (lr, rho, momentum, epsilon)
+        dense, constants = adagrad.ApplyCenteredRMSProp().compute, (lr, rho, momentum, epsilon)
         return self.on_rows([var, mg, ms, mom], grad, indices, _around(dense, then=constants))
 
 
 @register
-class FusedSparseLazyAdam(SparseOptimizer):
+class FusedSparseLazyAdam(SparseOptimizer, Locking):
     """`Adam` on the rows `indices` alone, with the gradients of a repeated row summed."""
 
-    use_locking: bool = False
     use_nesterov: bool = False
 
     merges = True

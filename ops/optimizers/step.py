@@ -5,6 +5,12 @@ from ...vm.calls.attributes import attribute_types
 from ...vm.calls.signature import signature_of
 from ..base import *
 
+__all__ = [
+    "DECAY", "EPSILON", "PENALTY", "POWER", "RATE", "Decay", "Epsilon", "Factor", "FloatGrad", "FloatSquares",
+    "Grad", "Locking", "Mean", "Optimizer", "Penalty", "Power", "Rate", "Rows", "Squares", "Step", "Typical",
+    "blend", "complement_of_power", "proximal", "sample_step", "shrink",
+]  # fmt: skip
+
 
 @attrs.frozen
 class Typical:
@@ -34,7 +40,7 @@ Factor = Annotated[Scalar, Typical(0.5, 1.5)]
 Step = Annotated[Scalar, Typical(1, 5)]
 
 Squares = Annotated[Array, Typical(0.2, 2)]
-"""A slot that gathers squares or magnitudes."""
+"""A slot that accumulates squares or magnitudes."""
 FloatSquares = Annotated[Floats, Typical(0.2, 2)]
 Mean = Annotated[Array, Typical(-0.4, 0.4)]
 """A slot whose square stays below that of a `Squares` slot."""
@@ -49,19 +55,21 @@ class Optimizer(Op):
 
     dtypes = FLOATS
     omits = ("huge",)  # the square of the gradient is stored
+    sample_ranks = (0, 4)
 
     def infer(self, *args: Any) -> Any:
         signature = signature_of(type(self))
-        tensors = {
-            name: arg
-            for name, arg, kind in zip(signature.names, args, signature.annotations)
-            if _is_tensor(kind)
-        }
-        self.check_shapes(tensors)
+        described = zip(signature.names, args, signature.annotations)
+        self.check_shapes({name: arg for name, arg, kind in described if _is_tensor(kind)})
         return mapped(args.__getitem__, self.access.returns or 0)
 
     def check_shapes(self, tensors: dict[str, MetaTensor]) -> None:
         require_shape(next(iter(tensors.values())).shape, **tensors)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        """`x` is the gradient."""
+        return sample_step(cls, draw, x.shape, x)
 
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
@@ -70,17 +78,27 @@ class Optimizer(Op):
         return flags | {name: each.number(draw) for name in kinds for each in markers(kinds[name], Typical)}
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, shape: Shape, grad: Array, rows: Array | None = None) -> list[Any]:
-        given = {Grad: grad, FloatGrad: grad, Rows: rows}
-        kinds = signature_of(cls).annotations
-        return [given[kind] if kind in given else _sample(draw, kind, shape) for kind in kinds]
+    def refusals(cls, draw: Draw) -> Samples:
+        grad = draw((2, 3))
+        sample = cls.sample(draw, grad)
+        args = (draw((2, 4)) if arg is grad else arg for arg in sample.args)
+        yield sample.refused("the gradient has another shape", *args)
 
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(max_rank=4):
-            yield call(*cls.sample_arguments(draw, shape, draw(shape)), **cls.sample_attributes(draw))
-        mismatched = cls.sample_arguments(draw, (2, 3), draw((2, 4)))
-        yield refused("the gradient has another shape", *mismatched, **cls.sample_attributes(draw))
+
+@family
+class Locking(Optimizer):
+    """Its first attribute is `use_locking`, which does not change the result."""
+
+    use_locking: bool = False
+
+
+def sample_step(op: type[Op], draw: Draw, shape: Shape, grad: Array, rows: Array | None = None) -> Case:
+    """A call of `op` with this gradient, for a variable of this shape."""
+    given = {Grad: grad, FloatGrad: grad, Rows: rows}
+    args = (
+        given[kind] if kind in given else _sample(draw, kind, shape) for kind in signature_of(op).annotations
+    )
+    return call(*args, **op.sample_attributes(draw))
 
 
 def _is_tensor(kind: Any) -> bool:
@@ -103,7 +121,7 @@ def blend(average: Array, value: Array, decay: float) -> Array:
 
 
 def complement_of_power(beta: float, steps: float) -> float:
-    """`1 - beta**steps`: the weight that a moving average has gathered since it started at zero."""
+    """`1 - beta**steps`: the weight that a moving average has accumulated since it started at zero."""
     return float(1 - np.power(beta, steps))
 
 

@@ -43,9 +43,9 @@ def _around(result: Array) -> tuple[Array, Array]:
     from ml_dtypes import finfo
 
     limits = finfo(result.dtype)
-    held = np.clip(values, float(limits.min), float(limits.max))
-    rounding = 2 * abs(held) * float(limits.eps) + float(limits.tiny)
-    return np.minimum(values, held - rounding), np.maximum(values, held + rounding)
+    clipped = np.clip(values, float(limits.min), float(limits.max))
+    rounding = 2 * abs(clipped) * float(limits.eps) + float(limits.tiny)
+    return np.minimum(values, clipped - rounding), np.maximum(values, clipped + rounding)
 
 
 def _scipy(name: str) -> Any:
@@ -220,7 +220,7 @@ class Categorical:
     def draw(self, rng: "np.random.Generator", result: MetaTensor) -> Array:
         sums, count = self.cumulative(), result.shape[-1]
         if not self.replacement:
-            # Positions finish an exponential race in the order of successive draws.
+            # Sorting by an exponential time over the weight gives the order of successive draws.
             times = rng.exponential(size=self.weights.shape) / abs(wide(self.weights))
             return np.argsort(times)[..., :count]
         # Complex numbers sort by their real part first, so one search serves all rows.

@@ -32,7 +32,7 @@ def sample_state(draw: Draw) -> tuple[Array, ...]:
 
 
 def sampled(law: Callable[..., Law | Categorical]) -> Callable[..., Array]:
-    """Turn a method that gives the result's distribution into `compute`. `admits` tests that distribution."""
+    """Turn a method that gives the result's distribution into `compute`. `admits` tests for it."""
 
     @functools.wraps(law)
     def compute(self: "Random", *args: Any) -> Array:
@@ -111,13 +111,16 @@ class SeedArguments(Random):
 
     random = False
 
+    typical: ClassVar[tuple[tuple[Any, ...], ...]] = ()
+    """For each argument between the first one and `seed`, the values that samples choose from."""
+
     def generator(self, *args: Any) -> "np.random.Generator":
         named = dict(zip(signature_of(type(self)).names, args))
         return seeded_generator(named["seed"], named["offset"])
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return sample_state(draw)
+        return *(draw.choice(*values) for values in cls.typical), *sample_state(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

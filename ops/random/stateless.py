@@ -1,7 +1,7 @@
 """Random ops that take their `seed` and `offset` as arguments. The same arguments give the same result."""
 
 from ..base import *
-from . import laws as laws
+from . import laws
 from .laws import Law
 from .seeded import OfShape, Seed, SeedArguments, sample_state, sampled
 
@@ -122,6 +122,7 @@ class RandIntLike(SeedArguments):
     """`RandInt` in the shape of `input`, and by default in its dtype."""
 
     dtypes = REALS
+    typical = ((1,), (2, 3, 4, 5, 6))
 
     def infer(
         self, input: MetaTensor, low: int, high: int, seed: Any, offset: Any, dtype: DType | None, _: Any
@@ -141,20 +142,14 @@ class RandIntLike(SeedArguments):
     ) -> Law:
         return _integers(low, high, dtype or dtypes.dtype(input.dtype))
 
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return 1, draw.integer(2, 6), *sample_state(draw)
-
 
 class Filling(SeedArguments):
-    """The result has the type of the first argument, and two numbers describe its distribution."""
+    """The result has the type of the first argument."""
+
+    typical = ((-2.0, 0.25), (0.5, 3.0))  # the ends of a range, or a mean and a standard deviation
 
     def infer(self, input: MetaTensor, *_: Any) -> MetaTensor:
         return input
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.choice(-2.0, 0.25), draw.choice(0.5, 3.0), *sample_state(draw)
 
 
 @register
@@ -193,13 +188,11 @@ class InplaceNormal(FillingInPlace):
 class InplaceExponential(FillingInPlace):
     """Fills `input` with numbers that have the density `lambd * exp(-lambd * x)`."""
 
+    typical = ((0.25, 3.0),)
+
     @sampled
     def compute(self, input: Array, lambd: Scalar, seed: Seed, offset: Seed) -> Law:
         return laws.exponential(lambd)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.choice(0.25, 3.0), *sample_state(draw)
 
 
 @register
@@ -229,14 +222,11 @@ class InplaceBernoulliScalar(FillingInPlace):
     """Fills `input` with 1 where a draw with probability `p` succeeds, and with 0 elsewhere."""
 
     dtypes = BOOL + REALS
+    typical = ((0.125, 0.75),)
 
     @sampled
     def compute(self, input: Array, p: Fraction, seed: Seed, offset: Seed) -> Law:
         return laws.bernoulli(p)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.choice(0.125, 0.75), *sample_state(draw)
 
 
 @register
@@ -307,13 +297,11 @@ class NormalTensorTensor(SeedArguments):
 class NormalTensorFloat(Filling):
     """A normal number for each `mean`."""
 
+    typical = ((3.0,),)
+
     @sampled
     def compute(self, mean: Array, std: Scalar, seed: Seed, offset: Seed) -> Law:
         return laws.normal(mean, std)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return 3.0, *sample_state(draw)
 
 
 @register

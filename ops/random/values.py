@@ -1,7 +1,7 @@
 """Tensors of independent random numbers, from ops that are seeded by their attributes."""
 
 from ..base import *
-from . import laws as laws
+from . import laws
 from .laws import Law
 from .seeded import OfShape, Random, SeedsFirst, TwoSeeds, sampled
 
