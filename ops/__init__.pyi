@@ -27,16 +27,16 @@ class AbsGrad(_Op):
     """`dy * sign(x)`."""
     def __call__(self, x: Tensor, dout: Tensor) -> Tensor: ...
 class AccumulateNV2(_Op):
-    """Another name for AddN."""
+    """Another name for `AddN`."""
     def __call__(self, tensors: Sequence[Tensor]) -> Tensor: ...
 class AcosExt(_Op):
-    """Another name for ACos."""
+    """Another name for `ACos`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class Acosh(_Op):
     """The inverse hyperbolic cosine. It is NaN for a real below 1."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class AcoshExt(_Op):
-    """Another name for Acosh."""
+    """Another name for `Acosh`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class AcoshGrad(_Op):
     """`dy / sinh(y)`, from Acosh's result."""
@@ -283,7 +283,7 @@ class Asin(_Op):
     """The inverse sine, in [-pi/2, pi/2]."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class AsinExt(_Op):
-    """Another name for Asin."""
+    """Another name for `Asin`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class AsinGrad(_Op):
     """`dy / sqrt(1 - x**2)`."""
@@ -292,7 +292,7 @@ class Asinh(_Op):
     """The inverse hyperbolic sine."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class AsinhExt(_Op):
-    """Another name for Asinh."""
+    """Another name for `Asinh`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class AsinhGrad(_Op):
     """`dy / cosh(y)`, from Asinh's result."""
@@ -320,7 +320,7 @@ class Atan2Ext(_Op):
     """Atan2 of two tensors."""
     def __call__(self, input: Tensor | complex, other: Tensor | complex) -> Tensor: ...
 class AtanExt(_Op):
-    """Another name for Atan."""
+    """Another name for `Atan`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class AtanGrad(_Op):
     """`dy / (1 + x**2)`."""
@@ -1107,7 +1107,7 @@ class Elu(_Op):
     alpha: float = ...
     def __call__(self, input_x: Tensor) -> Tensor: ...
 class EluExt(_Op):
-    """Another name for Elu."""
+    """Another name for `Elu`."""
     alpha: float = ...
     def __call__(self, input: Tensor) -> Tensor: ...
 class EluGrad(_Op):
@@ -1237,7 +1237,7 @@ class FastGeLUGrad(_Op):
     """`dy` times the derivative of FastGeLU at `x`, which is that of SiLU at `1.702 * x`."""
     def __call__(self, dy: Tensor, x: Tensor) -> Tensor: ...
 class FastGelu(_Op):
-    """An older name for FastGeLU."""
+    """Another name for `FastGeLU`."""
     def __call__(self, x: Tensor) -> Tensor: ...
 class Fill(_Op):
     """`x` throughout the shape `dims`, in `dtype`."""
@@ -1404,7 +1404,7 @@ class GeLUGrad(_Op):
     """`dy` times the derivative of GeLU's tanh form at `x`. The values of `y` are not used."""
     def __call__(self, dy: Tensor, x: Tensor, y: Tensor) -> Tensor: ...
 class Gelu(_Op):
-    """An older name for GeLU."""
+    """Another name for `GeLU`."""
     def __call__(self, x: Tensor) -> Tensor: ...
 class GeluExt(_Op):
     """`x * P(X <= x)` for a standard normal `X`, or GeLU's tanh form if `approximate` is "tanh"."""
@@ -1869,7 +1869,7 @@ class InvGrad(_Op):
     """`-dy * y**2`, from Inv's result. As in MindSpore, a complex `y` is not conjugated."""
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor: ...
 class Invert(_Op):
-    """Another name for BitwiseNot."""
+    """Another name for `BitwiseNot`."""
     def __call__(self, x: Tensor) -> Tensor: ...
 class InvertPermutation(_Op):
     """The tuple `y` for which `y[x[i]] = i`."""
@@ -2518,7 +2518,7 @@ class Mish(_Op):
     """`x * tanh(log(1 + exp(x)))`."""
     def __call__(self, x: Tensor) -> Tensor: ...
 class MishExt(_Op):
-    """Another name for Mish."""
+    """Another name for `Mish`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class MishGradExt(_Op):
     """`dy * (tanh(s) + x * sigmoid(x) / cosh(s)**2)`, where `s = log(1 + exp(x))`."""
@@ -2938,7 +2938,7 @@ class ReLU6Grad(_Op):
     """`dy` where `0 < x <= 6`, and 0 elsewhere. As in MindSpore, the gradient passes at 6."""
     def __call__(self, y_backprop: Tensor, x: Tensor) -> Tensor: ...
 class ReLUV3(_Op):
-    """Another name for ReLU."""
+    """Another name for `ReLU`."""
     def __call__(self, x: Tensor) -> Tensor: ...
 class Real(_Op):
     """The real part."""
@@ -3792,7 +3792,7 @@ class TanhGrad(_Op):
     """`dy * (1 - y**2)`, from Tanh's result. As in MindSpore, a complex `y` is not conjugated."""
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor: ...
 class TensorAdd(_Op):
-    """An old name for Add."""
+    """Another name for `Add`."""
     def __call__(self, x: Tensor | complex, y: Tensor | complex) -> Tensor: ...
 class TensorCopySlices(_Op):
     """A copy of `x` with `value` in the place of `x[begin[0]:end[0]:strides[0], ...]`."""
@@ -3946,7 +3946,7 @@ class TruncateDiv(_Op):
     """`x / y`, rounded towards zero."""
     def __call__(self, x: Tensor | complex, y: Tensor | complex) -> Tensor: ...
 class TruncateMod(_Op):
-    """Another name for Mod."""
+    """Another name for `Mod`."""
     def __call__(self, x: Tensor | complex, y: Tensor | complex) -> Tensor: ...
 class TruncatedNormal(_Op):
     """Standard normal numbers, given that they are in [-2, 2]."""

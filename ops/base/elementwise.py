@@ -1,18 +1,22 @@
-"""The families of ops that work element by element."""
+"""The families of ops that work element by element, and their in-place forms and gradients."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from itertools import islice
+from typing import Any, Literal, get_args
 
+import attrs
 import numpy as np
 
+from ...vm.calls.annotations import Array, Role, markers
 from ...vm.calls.signature import signature_of
 from ...vm.errors import require
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType, DTypes, Number
 from ...vm.values.meta import MetaTensor, Shape
-from .case import Samples, call, refused
+from ...vm.values.trees import leaves
+from .case import Case, Samples
 from .draw import Draw
-from .gradient import Gradient
+from .gradient import Forward, Gradient, pairs
 from .op import Op
 from .shapes import broadcast, fits
 
@@ -23,38 +27,56 @@ class Elementwise(Op):
     dtypes = dtypes.NUMBERS
     error_scale = "element"
 
-    def infer(self, *args: Any) -> MetaTensor:
+    def infer(self, *args: Any) -> Any:
         tensors = [arg for arg in args if isinstance(arg, MetaTensor)]
         return tensors[0].like(broadcast(*(x.shape for x in tensors)))
 
     @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {}
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from super().sample_shapes(draw)
+        if draw.is_main and cls.sample_ranks[0] <= 1:
+            yield (4099,)  # longer than the blocks that kernels work in
 
     @classmethod
-    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
-        yield from draw.shapes()
-        if draw.is_main:
-            yield (4099,)  # longer than the blocks that kernels work in
+    def refusals(cls, draw: Draw) -> Samples:
+        if len(_roles(cls)) > 1:
+            yield from _mismatched(_sample_on(cls, draw, (2, 3)))
+
+
+def _roles(op: type[Op]) -> dict[int, Role]:
+    """The role of each tensor argument, also of an optional one, by its position."""
+    options = [(kind, *get_args(kind)) for kind in signature_of(op).annotations]
+    return {i: role for i, kinds in enumerate(options) for kind in kinds for role in markers(kind, Role)}
+
+
+def _is_tensor(arg: Any) -> bool:
+    return isinstance(arg, np.ndarray | np.generic)
+
+
+def _sample_on(op: type[Op], draw: Draw, shape: Shape) -> Case:
+    return op.sample(draw, op.sample_data(draw, shape))
+
+
+def _mismatched(sample: Case) -> Samples:
+    """`sample` with a first tensor that does not broadcast with the others, if there are others."""
+    places = [i for i, arg in enumerate(sample.args) if _is_tensor(arg)]
+    if len(places) > 1:
+        shapes = dict.fromkeys(places, (3, 2)) | {places[0]: (2, 3)}
+        args = (np.resize(arg, shapes[i]) if i in shapes else arg for i, arg in enumerate(sample.args))
+        yield sample.refused("the shapes do not broadcast", *args)
 
 
 class Unary(Elementwise):
-    """A function of one tensor."""
+    """A function of one tensor. Its settings are attributes, or further arguments."""
 
     domain: tuple[float, float] | None = None
     """Where plain samples lie, if the function is not defined everywhere. Other flavours go beyond it."""
 
     @classmethod
-    def argument(cls, draw: Draw, shape: Shape) -> Any:
-        """A sample of the tensor."""
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         if draw.dtype.kind == "c":  # back ends differ at a complex pole, on which ties may fall
             return draw.plain(shape) if cls.to_float else draw(shape)
         return draw.between(*cls.domain, shape) if cls.domain and draw.flavour == "plain" else draw(shape)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in cls.sample_shapes(draw):
-            yield call(cls.argument(draw, shape), **cls.sample_attributes(draw))
 
 
 class FloatUnary(Unary):
@@ -65,7 +87,11 @@ class FloatUnary(Unary):
 
 
 class Binary(Elementwise):
-    """A function of two operands, which broadcast and are promoted."""
+    """A function of two operands, which broadcast and are promoted.
+
+    `sample_data` draws the first operand. `sample_arguments` draws the second in the same shape, and what
+    follows it. The family combines operands of different shapes and dtypes, and makes numbers of some.
+    """
 
     form: Literal["any", "tensor x", "tensors", "alike", "scalar x", "scalar y"] = "any"
     """The operands that MindSpore takes, and so those of the samples. The reference takes them all.
@@ -74,56 +100,65 @@ class Binary(Elementwise):
     """
 
     @classmethod
-    def first(cls, draw: Draw, shape: Shape) -> Any:
-        """A sample of the first operand."""
-        return draw(shape)
-
-    @classmethod
-    def second(cls, draw: Draw, shape: Shape) -> Any:
-        return draw(shape)
-
-    @classmethod
-    def rest(cls, draw: Draw) -> tuple[Any, ...]:
-        """A sample of the arguments that follow the operands."""
-        return ()
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw(x.shape),)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for x, y in cls._operand_samples(draw):
-            yield call(x, y, *cls.rest(draw), **cls.sample_attributes(draw))
-        if cls.form.startswith("scalar"):
-            yield refused("None is not an operand", None, None)
-        else:
-            yield refused("the shapes do not broadcast", cls.first(draw, (2, 3)), cls.second(draw, (3, 2)))
-        if draw.is_main and cls.form in ("any", "tensor x", "tensors"):
-            x, y = cls.first(draw, (1, 4)), cls.second(draw, (3, 1))  # each is stretched along another axis
-            yield call(x, y, *cls.rest(draw), **cls.sample_attributes(draw))
+        for x, y in _operand_pairs(cls, draw):
+            yield _with_operands(_sample_on(cls, draw, ()), x, y)
+        yield from cls.refusals(draw)
 
     @classmethod
-    def _operand_samples(cls, draw: Draw) -> Iterator[tuple[Any, Any]]:
-        role = signature_of(cls).annotations[1].__metadata__[0]
-        other = _other_kind(draw, cls.dtypes) if role.promotes else None
-        for shape in cls.sample_shapes(draw):
-            if cls.form == "alike":
-                yield cls.first(draw, shape), cls.second(draw, shape)
-            elif cls.form == "scalar x":
-                yield _number(cls.first(draw, ())), cls.second(draw, shape)
-            elif cls.form == "scalar y":
-                yield cls.first(draw, shape), _number(cls.second(draw, ()))
-            else:
-                x, y = (draw.broadcastable(shape) if len(shape) > 1 else shape for _ in range(2))
-                yield cls.first(draw, x), cls.second(draw, y)
-        if cls.form in ("any", "tensor x", "tensors"):
-            yield cls.first(draw, (2, 67)), cls.second(draw, ())
-            if other:
-                yield cls.first(draw, (2, 5)), cls.second(other, (5,))
-                yield cls.first(draw, (5,)), cls.second(other, ())
-        # An unsigned tensor holds no negative number, so there the number is of its own dtype.
-        numbers = other if other and draw.dtype.kind != "u" else draw
-        if role.numbers and cls.form in ("any", "tensor x", "scalar y"):
-            yield cls.first(draw, (5,)), _number(cls.second(numbers, ()))
-        if role.numbers and cls.form in ("any", "scalar x"):
-            yield _number(cls.first(numbers, ())), cls.second(draw, (5,))
+    def refusals(cls, draw: Draw) -> Samples:
+        if cls.form.startswith("scalar"):
+            sample = _sample_on(cls, draw, (3,))
+            x, y, *_ = sample.args
+            yield sample.refused(
+                "None is not a number", *((None, y) if cls.form == "scalar x" else (x, None))
+            )
+        else:
+            yield from super().refusals(draw)
+
+
+def _with_operands(sample: Case, *operands: Any) -> Case:
+    return attrs.evolve(sample, args=(*operands, *sample.args[len(operands) :]))
+
+
+def _operand_pairs(op: type[Binary], draw: Draw) -> Iterator[tuple[Any, Any]]:
+    """Operands in each combination that the op's form and annotations allow."""
+
+    def first(shape: Shape, source: Draw = draw) -> Any:
+        return _sample_on(op, source, shape).args[0]
+
+    def second(shape: Shape, source: Draw = draw) -> Any:
+        return _sample_on(op, source, shape).args[1]
+
+    x_role, y_role = (_roles(op).get(i, Role()) for i in (0, 1))
+    other = _other_kind(draw, op.dtypes) if x_role.promotes and y_role.promotes else None
+    for shape in op.sample_shapes(draw):
+        if op.form == "alike":
+            yield first(shape), second(shape)
+        elif op.form == "scalar x":
+            yield _number(first(())), second(shape)
+        elif op.form == "scalar y":
+            yield first(shape), _number(second(()))
+        else:
+            x, y = (draw.broadcastable(shape) if len(shape) > 1 else shape for _ in range(2))
+            yield first(x), second(y)
+    if op.form in ("any", "tensor x", "tensors"):
+        yield first((2, 67)), second(())
+        if other:
+            yield first((2, 5)), second((5,), other)
+            yield first((5,)), second((), other)
+        if draw.is_main:
+            yield first((1, 4)), second((3, 1))  # each is stretched along another axis
+    # An unsigned tensor holds no negative number, so there the number is of its own dtype.
+    numbers = other if other and draw.dtype.kind != "u" else draw
+    if y_role.numbers and op.form in ("any", "tensor x", "scalar y"):
+        yield first((5,)), _number(second((), numbers))
+    if x_role.numbers and op.form in ("any", "scalar x"):
+        yield _number(first((), numbers)), second((5,))
 
 
 def _number(x: Any) -> Number:
@@ -133,57 +168,110 @@ def _number(x: Any) -> Number:
 
 def _other_kind(draw: Draw, among: DTypes) -> Draw | None:
     """A source of plain data in another dtype, which MindSpore can promote with that of `draw`."""
-    lonely = (dtypes.uint16, dtypes.uint32, dtypes.uint64)
-    others = [each for each in among if each not in (draw.dtype, dtypes.bfloat16, *lonely, *dtypes.COMPLEX)]
-    return Draw(draw.choice(*others), "plain", draw.rng) if others and draw.dtype not in lonely else None
+    unpromoted = (dtypes.uint16, dtypes.uint32, dtypes.uint64)
+    excluded = (draw.dtype, dtypes.bfloat16, *unpromoted, *dtypes.COMPLEX)
+    others = [each for each in among if each not in excluded]
+    return Draw(draw.choice(*others), "plain", draw.rng) if others and draw.dtype not in unpromoted else None
 
 
-class WritesFirst:
-    """Put before an op's class, it writes the result to the first argument and returns that cell."""
+class WritesFirst(Op):
+    """Put before an op's class, it writes the result to the first argument and returns that tensor.
+
+    The tensor keeps its shape and dtype. A wider result is rounded, and one of another shape or of a higher
+    kind is refused. So an op that makes floats of integers takes no integers in this form.
+    """
 
     writes = (0,)
     returns = 0
 
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if Elementwise in cls.__mro__[: cls.__mro__.index(WritesFirst)]:
+            raise TypeError(f"{cls.__name__}: `InPlace` or `WritesFirst` must come before the op's class")
+        if cls.to_float is True:  # and not a property
+            cls.dtypes = tuple(each for each in cls.dtypes if each in dtypes.INEXACT)
 
-class InPlace(WritesFirst, Op):
-    """`WritesFirst` for an op whose result may have another type than its first argument.
-
-    The cell keeps its shape and dtype. A wider result is rounded, and one of a higher kind is refused.
-    """
-
-    def infer(self, *args: Any) -> MetaTensor:
+    def infer(self, *args: Any) -> Any:
         x, result = args[0], super().infer(*args)
-        require(fits(result.shape, x.shape), f"cannot write shape {result.shape} to shape {x.shape}")
-        operands = [arg.dtype for arg in args[1:] if isinstance(arg, MetaTensor)]
-        for dtype in (result.dtype, *operands[:1]):  # the next operand has the promoted dtype
-            require(_holds(x.dtype, dtype), f"cannot write {dtype.name} to {x.dtype.name}", TypeError)
+        if result is not x:
+            require(fits(result.shape, x.shape), f"cannot write shape {result.shape} to shape {x.shape}")
+            _require_writable(result, x)
         return x
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in super().samples(draw):
-            x, *rest = sample.args
-            arrays = [arg for arg in sample.args if isinstance(arg, np.ndarray)]
-            if sample.why:
+            if sample.why or not issubclass(cls, Elementwise):
                 yield sample
-            elif isinstance(x, np.ndarray) and all(_holds(draw.dtype, _dtype_of(y)) for y in rest[:1]):
-                whole = np.broadcast_to(x, broadcast(*(array.shape for array in arrays)))
-                yield call(whole.copy(), *rest, **sample.attributes)
+                continue
+            x, kinds = sample.args[0], map(_dtype_of, _promoted(cls, sample.args))
+            if _is_tensor(x) and all(_holds(_dtype_of(x), kind) for kind in kinds):
+                shape = broadcast(*(arg.shape for arg in sample.args if _is_tensor(arg)))
+                yield _with_operands(sample, np.broadcast_to(x, shape).copy())
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        if issubclass(cls, Binary) and not cls.form.startswith("scalar"):
+            sample = _sample_on(cls, draw, (2, 3))
+            yield sample.refused("the result is larger than the tensor that is written", sample.args[0][0])
 
 
-def _holds(cell: DType, value: DType) -> bool:
-    """Whether `value` is of no higher kind than `cell`."""
-    return dtypes.promote(cell, weak=[value]) is cell
+class InPlace(WritesFirst):
+    """`WritesFirst` that also refuses an operand of a higher kind, such as a float for an integer tensor."""
+
+    def infer(self, *args: Any) -> Any:
+        x = super().infer(*args)
+        for operand in _promoted(type(self), args):
+            _require_writable(operand, x)
+        return x
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        if getattr(cls, "form", None) == "scalar y" and draw.dtype in dtypes.INTS:
+            sample = _sample_on(cls, draw, (3,))
+            yield sample.refused("an integer tensor cannot take a float", sample.args[0], 1.5)
+
+
+def _promoted(op: type[Op], args: tuple[Any, ...]) -> list[Any]:
+    """The arguments that take part in type promotion."""
+    given = [args[i] for i, role in _roles(op).items() if role.promotes and i < len(args)]
+    return [arg for arg in leaves(given) if arg is not None]
+
+
+def _require_writable(value: MetaTensor, x: MetaTensor) -> None:
+    require(_holds(x.dtype, value.dtype), f"cannot write {value.dtype.name} to {x.dtype.name}", TypeError)
+
+
+def _holds(target: DType, value: DType) -> bool:
+    """Whether `value` is of no higher kind than `target`."""
+    return dtypes.promote(target, weak=[value]) is target
 
 
 def _dtype_of(operand: Any) -> DType:
-    return dtypes.dtype(getattr(operand, "dtype", bool if operand is None else type(operand)))
+    return dtypes.dtype(getattr(operand, "dtype", type(operand)))
 
 
 class ElementwiseGradient(Gradient, Elementwise):
-    """`dy` times a derivative."""
+    """`dy` times a derivative, or one such result for each argument in `wrt`.
+
+    Each result has the shape of `dy`. The caller sums it if the forward op broadcast that argument, so the
+    samples come from the forward calls whose operands all have the result's type.
+    """
+
+    def infer(self, *args: Any) -> Any:
+        result = super().infer(*args)
+        return result if len(self.wrt) == 1 else (result,) * len(self.wrt)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        valid = list(super().samples(draw))
-        yield from valid
+    def from_forward(cls, forward: Forward) -> Case | None:
+        data = [forward.args[i] for i, role in _roles(cls.of).items() if role.dtypes is None]
+        types = {(x.dtype, x.shape) if _is_tensor(x) else type(x) for x in data if x is not None}
+        is_alike = types == {(forward.dy.dtype, forward.dy.shape)}
+        return super().from_forward(forward) if is_alike else None
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        for _, backward in islice(pairs(cls, draw), 1):
+            yield from _mismatched(backward)

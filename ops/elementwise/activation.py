@@ -9,7 +9,7 @@ def only_where(passes: Array, values: Array) -> Array:
     return (values.view(f"i{values.itemsize}") * passes).view(values.dtype)
 
 
-def _require_held(x: MetaTensor, **numbers: float) -> None:
+def _require_in_range(x: MetaTensor, **numbers: float) -> None:
     """Each of the named numbers lies in the range of `x`, if that holds integers."""
     for name, number in numbers.items() if x.dtype in SIGNED else ():
         bound = 2 ** (8 * x.dtype.itemsize - 1)
@@ -19,34 +19,21 @@ def _require_held(x: MetaTensor, **numbers: float) -> None:
 
 
 class Activation(Unary):
-    """A function of one tensor, which may take its settings as further arguments."""
+    """A function of one float tensor."""
 
     dtypes = FLOATS
-
-    @classmethod
-    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
-        return ()
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for sample in super().samples(draw):
-            yield attrs.evolve(sample, args=(*sample.args, *cls.sample_settings(draw)))
 
 
 @register
 class ReLU(Activation):
     """`max(x, 0)`. NaN stays NaN."""
 
+    aliases = ("ReLUV3",)
     dtypes = REALS
 
     def compute(self, x: Array) -> Array:
-        zeros = np.zeros_like(x)  # against a scalar, numpy's maximum takes three times as long
+        zeros = np.zeros_like(x)  # with a scalar, numpy's maximum takes three times as long
         return np.maximum(x, zeros, out=zeros)
-
-
-@register
-class ReLUV3(ReLU):
-    """Another name for ReLU."""
 
 
 @register
@@ -95,7 +82,7 @@ class LeakyReLUExt(Activation):
         return np.where(x > 0, x, negative_slope * x)
 
     @classmethod
-    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return draw.choice((), (0.2,), (3,), (-0.5,))
 
 
@@ -119,6 +106,11 @@ class LeakyReLUGradExt(ElementwiseGradient):
         is_result = slope > 1
         return call(forward.dy, forward.y if is_result else x, slope, is_result)
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("the slope is negative, and `x` is the result", draw((3,)), draw((3,)), -0.5, True)
+
 
 @register
 class Hardtanh(Activation):
@@ -127,15 +119,20 @@ class Hardtanh(Activation):
     dtypes = SIGNED + FLOATS
 
     def infer(self, x: MetaTensor, min_val: float, max_val: float) -> MetaTensor:
-        _require_held(x, min_val=min_val, max_val=max_val)
+        _require_in_range(x, min_val=min_val, max_val=max_val)
         return x
 
     def compute(self, x: Array, min_val: int | float = -1, max_val: int | float = 1) -> Array:
         return np.clip(x, x.dtype.type(min_val), x.dtype.type(max_val))
 
     @classmethod
-    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return draw.choice((), (-2, 3), (0.5, 2.5), (0,))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        if draw.dtype is dtypes.int8:
+            yield refused("a bound does not fit in int8", draw((3,)), -1, 300)
 
 
 @register
@@ -161,15 +158,20 @@ class Threshold(Activation):
     dtypes = SIGNED + FLOATS
 
     def infer(self, x: MetaTensor, threshold: float, value: float) -> MetaTensor:
-        _require_held(x, value=value)
+        _require_in_range(x, value=value)
         return x
 
     def compute(self, x: Array, threshold: int | float, value: int | float) -> Array:
         return np.where(x <= threshold, x.dtype.type(value), x)
 
     @classmethod
-    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return draw.number(), draw.number()
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        if draw.dtype is dtypes.int8:
+            yield refused("the value does not fit in int8", draw((3,)), 1, 300)
 
 
 @register
@@ -270,6 +272,10 @@ class SoftShrink(Shrink):
 
     def compute(self, x: Array) -> Array:
         return x - np.clip(x, -self.lambd, self.lambd)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("lambd is negative", draw((3,)), lambd=-0.5)
 
 
 @register

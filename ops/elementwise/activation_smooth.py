@@ -71,6 +71,7 @@ class Elu(Activation):
 
     alpha: float = 1.0
 
+    aliases = ("EluExt",)
     error_scale = "unit"
 
     def compute(self, x: Array) -> Array:
@@ -97,11 +98,6 @@ class EluGrad(ElementwiseGradient):
 
 
 @register
-class EluExt(Elu):
-    """Another name for Elu."""
-
-
-@register
 class InplaceElu(InPlace, Activation):
     """`x = Elu(x)`, with `alpha` as an argument."""
 
@@ -111,7 +107,7 @@ class InplaceElu(InPlace, Activation):
         return elu(x, alpha)
 
     @classmethod
-    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return draw.choice((), (0.5,), (2,))
 
 
@@ -119,7 +115,7 @@ class InplaceElu(InPlace, Activation):
 class EluGradExt(ElementwiseGradient):
     """`dy` where `x > 0`, and `dy * alpha * exp(x)` elsewhere. With `is_result`, `x` is the result."""
 
-    of = EluExt
+    of = Elu
 
     @full_range
     def compute(self, dy: Array, x: Array, alpha: float = 1.0, is_result: bool = False) -> Array:
@@ -139,6 +135,10 @@ class CeLU(Elu):
 
     def compute(self, x: Array) -> Array:
         return np.where(x > 0, x, self.alpha * np.expm1(double(x) / self.alpha))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("alpha is 0", draw((3,)), alpha=0.0)
 
 
 @register
@@ -199,15 +199,11 @@ class SiLUGrad(ElementwiseGradient):
 class GeLU(Activation):
     """`x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x**3)))`: the tanh form, as in MindSpore."""
 
+    aliases = ("Gelu",)
     error_scale = "unit"
 
     def compute(self, x: Array) -> Array:
         return with_tail(tanh_gelu, x)
-
-
-@register
-class Gelu(GeLU):
-    """An older name for GeLU."""
 
 
 @register
@@ -234,8 +230,12 @@ class GeluExt(Activation):
         return with_tail(tanh_gelu if approximate == "tanh" else erf_gelu, x)
 
     @classmethod
-    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return draw.choice((), ("none",), ("tanh",))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("there is no such approximation", draw((3,)), "sigmoid")
 
 
 @register
@@ -253,13 +253,10 @@ class GeluGradExt(ElementwiseGradient):
 class FastGeLU(Activation):
     """`x * sigmoid(1.702 * x)`."""
 
+    aliases = ("FastGelu",)
+
     def compute(self, x: Array) -> Array:
         return with_tail(lambda x: x * sigmoid(FAST_GELU_SLOPE * x), x, start=-12)
-
-
-@register
-class FastGelu(FastGeLU):
-    """An older name for FastGeLU."""
 
 
 @register
@@ -306,7 +303,7 @@ class SoftplusExt(Activation):
         return np.where(scaled > threshold, x, softplus(scaled) / beta)
 
     @classmethod
-    def sample_settings(cls, draw: Draw) -> tuple[Any, ...]:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return draw.choice((), (2,), (0.5, 1), (2.0, 1.0), (-1.0, 500))
 
 
@@ -357,21 +354,18 @@ class LogSigmoidGrad(ElementwiseGradient):
 class Mish(Activation):
     """`x * tanh(log(1 + exp(x)))`."""
 
+    aliases = ("MishExt",)
+
     @full_range
     def compute(self, x: Array) -> Array:
         return x * np.tanh(softplus(x))
 
 
 @register
-class MishExt(Mish):
-    """Another name for Mish."""
-
-
-@register
 class MishGradExt(ElementwiseGradient):
     """`dy * (tanh(s) + x * sigmoid(x) / cosh(s)**2)`, where `s = log(1 + exp(x))`."""
 
-    of = MishExt
+    of = Mish
 
     def compute(self, dy: Array, x: Array) -> Array:
         return times_slope(dy, mish_slope, x)

@@ -55,6 +55,7 @@ class Sign(Unary):
 class Add(Binary):
     """`x + y`. On bools it is logical or."""
 
+    aliases = ("TensorAdd",)
     dtypes = ALL
 
     def compute(self, x: Operand, y: Operand) -> Array:
@@ -72,11 +73,6 @@ class AddV2(Add):
     """Add, which MindSpore offers under this name for tensors of one type."""
 
     form = "alike"
-
-
-@register
-class TensorAdd(Add):
-    """An old name for Add."""
 
 
 @register
@@ -109,8 +105,14 @@ class ScaledSum(Binary):
         return super().infer(x, y)
 
     @classmethod
-    def rest(cls, draw: Draw) -> tuple[Any, ...]:
-        return draw.choice((), (1,), (draw.number(),), (draw.number(),))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw(x.shape), *draw.choice((), (1,), (draw.number(),), (draw.number(),))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        y = draw.number() if cls.form == "scalar y" else draw((3,))
+        yield refused("alpha is not one number", draw((3,)), y, draw((3,)))
 
 
 def _scaled(x: Array, factor: Array) -> Array:
@@ -153,6 +155,8 @@ class SubScalar(SubExt):
 class AddN(Op):
     """The sum of a sequence of tensors that have one shape and dtype."""
 
+    aliases = ("AccumulateNV2",)
+
     def infer(self, tensors: tuple[MetaTensor, ...]) -> MetaTensor:
         require(len(tensors) > 0, "`tensors` must hold at least one tensor")
         require_shape(tensors[0].shape, **{f"tensors[{i}]": x for i, x in enumerate(tensors)})
@@ -168,11 +172,6 @@ class AddN(Op):
         yield call([draw((3,)) for _ in range(33)])
         yield refused("the shapes differ", (draw((2, 3)), draw((4,))))
         yield refused("there is nothing to add", ())
-
-
-@register
-class AccumulateNV2(AddN):
-    """Another name for AddN."""
 
 
 @register
@@ -210,26 +209,18 @@ class SquaredDifference(Binary):
         return difference * difference.conj()
 
 
-class Broadcasting(Elementwise):
-    """A function of three tensors, which broadcast, and perhaps of a factor."""
-
-    @classmethod
-    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        """A sample of the third tensor and of what follows it."""
-        raise NotImplementedError
+class Ternary(Elementwise):
+    """A function of three operands, which broadcast, and perhaps of a factor."""
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(
-                draw(shape), draw(draw.broadcastable(shape)), *cls.last(draw, draw.broadcastable(shape))
-            )
-        yield call(draw((3,)), draw((2, 1)), *cls.last(draw, (2, 3)))
-        yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), *cls.last(draw, (3,)))
+        yield from super().samples(draw)
+        _, _, *rest = cls.sample(draw, draw((2, 3))).args
+        yield call(draw((3,)), draw((2, 1)), *rest)  # the first operand is stretched too
 
 
 @register
-class Addcmul(Broadcasting):
+class Addcmul(Ternary):
     """`x + value * a * b`."""
 
     omits = ("huge", "tiny")  # the order of the products decides what overflows
@@ -239,8 +230,9 @@ class Addcmul(Broadcasting):
         return x + value.astype(x.dtype) * a * b
 
     @classmethod
-    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return draw(shape), draw.plain(draw.choice((), (1,), shape))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        a, b = draw(draw.broadcastable(x.shape)), draw(draw.broadcastable(x.shape))
+        return a, b, draw.plain(draw.choice((), (1,), b.shape))
 
 
 @register
@@ -251,12 +243,12 @@ class AddcmulExt(Addcmul):
         return super().compute(x, a, b, value)
 
     @classmethod
-    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return draw(shape), *draw.choice((), (draw.number(),))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return *super().sample_arguments(draw, x)[:2], *draw.choice((), (draw.number(),))
 
 
 @register
-class Lerp(Broadcasting):
+class Lerp(Ternary):
     """`start + weight * (end - start)`, which is exactly `end` at weight 1."""
 
     dtypes = INEXACT
@@ -269,8 +261,8 @@ class Lerp(Broadcasting):
         )
 
     @classmethod
-    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return (draw.between(-0.5, 1.5, shape),)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw(draw.broadcastable(x.shape)), draw.between(-0.5, 1.5, draw.broadcastable(x.shape))
 
 
 @register
@@ -278,5 +270,5 @@ class LerpScalar(Lerp):
     """Lerp with a Python number for `weight`."""
 
     @classmethod
-    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return (draw.choice(0.0, 0.25, 0.5, 1.0, -1.5, 2.0),)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw(draw.broadcastable(x.shape)), draw.choice(0.0, 0.25, 0.5, 1.0, -1.5, 2.0)

@@ -5,11 +5,11 @@ from .special import Special
 
 
 class SecondKind(Special):
-    """It has no real value below 0. NaN and an infinity are both in use there, so samples stay away."""
+    """It has no real value below 0. Back ends give NaN or an infinity there, so no sample is negative."""
 
     @classmethod
-    def argument(cls, draw: Draw, shape: Shape) -> Array:
-        return np.asarray(abs(super().argument(draw, shape)))
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return np.asarray(abs(super().sample_data(draw, shape)))
 
 
 def _hankel(order: int, x: Array) -> Array:

@@ -22,7 +22,7 @@ class Comparison(Predicate, Binary):
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         if draw.flavour == "plain" and draw.dtype in REALS and cls.form in ("tensor x", "tensors", "alike"):
-            yield call(draw.neighbours((19,)), draw.neighbours((19,)), *cls.rest(draw))
+            yield call(draw.neighbours((19,)), draw.neighbours((19,)))
 
 
 class Ordering(Comparison):
@@ -120,10 +120,12 @@ class EqualExt(Op):
         return np.array([np.array_equal(x, y)])
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for x in map(draw, draw.shapes()):
-            yield call(x, draw.choice(x, x, draw(x.shape), x[None]))
-        yield refused("None is not a tensor", draw((3,)), None)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.choice(x, x, draw(x.shape), x[None]),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("None is not a tensor to compare with", draw((3,)), None)
 
 
 def _distance(x: Array, y: Array) -> Array:

@@ -44,8 +44,20 @@ class Division(Binary):
     dtypes = REALS
 
     @classmethod
-    def second(cls, draw: Draw, shape: Shape) -> Array:
-        return _draw_divisor(draw, shape)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (_draw_divisor(draw, x.shape),)
+
+
+class ByNumber(Division):
+    """Its divisor is a Python number, so a 0 can be refused with no look at a tensor."""
+
+    form = "scalar y"
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        if draw.dtype in INTS:
+            yield refused("an integer is divided by zero", draw((3,)), 0)
 
 
 @register
@@ -107,10 +119,8 @@ class FloorDiv(Division):
 
 
 @register
-class FloorDivScalar(FloorDiv):
+class FloorDivScalar(ByNumber, FloorDiv):
     """`floor(x / y)` for a Python number `y`."""
-
-    form = "scalar y"
 
 
 @register
@@ -140,8 +150,15 @@ class DivMod(Division):
         return {None: np.divide, "trunc": _truncated, "floor": _floored}[rounding_mode](x, y)
 
     @classmethod
-    def rest(cls, draw: Draw) -> tuple[Any, ...]:
-        return () if draw.dtype.kind in "bc" else draw.choice((), (None,), ("trunc",), ("floor",))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        mode = () if draw.dtype.kind in "bc" else draw.choice((), (None,), ("trunc",), ("floor",))
+        return *super().sample_arguments(draw, x), *mode
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        y = 2 if cls.form == "scalar y" else _draw_divisor(draw, (3,))
+        yield refused("there is no such rounding mode", draw((3,)), y, "ceil")
 
 
 @register
@@ -167,10 +184,8 @@ class RemainderTensorTensor(FloorMod):
 
 
 @register
-class RemainderTensorScalar(FloorMod):
+class RemainderTensorScalar(ByNumber, FloorMod):
     """FloorMod for a Python number `y`."""
-
-    form = "scalar y"
 
 
 @register
@@ -188,13 +203,10 @@ class RemainderScalarTensor(FloorMod):
 class Mod(Division):
     """`x - y * trunc(x / y)`, which has the sign of `x`."""
 
+    aliases = ("TruncateMod",)
+
     def compute(self, x: Operand, y: Operand) -> Array:
         return np.fmod(x, _divisor(y))
-
-
-@register
-class TruncateMod(Mod):
-    """Another name for Mod."""
 
 
 @register
@@ -205,10 +217,8 @@ class FmodTensor(Mod):
 
 
 @register
-class FmodScalar(Mod):
+class FmodScalar(ByNumber, Mod):
     """Mod for a Python number `y`."""
-
-    form = "scalar y"
 
 
 @register
@@ -220,8 +230,9 @@ class Addcdiv(Addcmul):
         return x + quotient(value.astype(x.dtype) * a, b)
 
     @classmethod
-    def last(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return _draw_divisor(draw, shape), *super().last(draw, shape)[1:]
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        a, b, value = super().sample_arguments(draw, x)
+        return a, _draw_divisor(draw, b.shape), value
 
 
 @register
@@ -251,7 +262,7 @@ class Inv(Unary):
         return quotient(np.ones((), x.dtype), x)
 
     @classmethod
-    def argument(cls, draw: Draw, shape: Shape) -> Array:
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         return _draw_divisor(draw, shape)
 
 

@@ -58,8 +58,7 @@ class MaximumGrad(Gradient):
         return call(x, y, forward.dy) if x.dtype == y.dtype else None
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), draw((4,)))
 
 
@@ -92,8 +91,7 @@ class ExtremumSecondGradient(Gradient):
         return call(*forward.args[:2], *forward.dy)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), draw((3,)), draw((4,)))
 
 
@@ -151,15 +149,18 @@ class ClampTensor(Elementwise):
         return x if max is None else np.minimum(x, max)
 
     @classmethod
-    def bound(cls, draw: Draw, shape: Shape) -> Any:
-        return draw(draw.broadcastable(shape))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw(draw.broadcastable(x.shape)), draw(draw.broadcastable(x.shape))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw(shape), cls.bound(draw, shape), cls.bound(draw, shape))
-        yield call(draw((9,)), cls.bound(draw, (9,)))
-        yield call(draw((9,)), None, cls.bound(draw, (9,)))
+        yield from super().samples(draw)
+        x, low, high = cls.sample(draw, draw((9,))).args
+        yield from (call(x, low), call(x, None, high))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
         yield refused("one bound is needed", draw((3,)), None, None)
 
 
@@ -168,8 +169,8 @@ class ClampScalar(ClampTensor):
     """ClampTensor with Python numbers for bounds."""
 
     @classmethod
-    def bound(cls, draw: Draw, shape: Shape) -> Any:
-        return draw.number()
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.number(), draw.number()
 
 
 @register
@@ -182,6 +183,9 @@ class ClampMin(Elementwise):
         return np.maximum(x, min)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(draw(shape), draw.number()) for shape in draw.shapes())
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.number(),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the bound is needed", draw((3,)), None)

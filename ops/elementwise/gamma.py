@@ -39,11 +39,14 @@ class Polygamma(Op):
         return polygamma(order, x)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            # A kernel's sum may take time in proportion to a negative `x`.
-            yield call(draw.indices((), 6), draw(shape) if draw.flavour == "ties" else abs(draw(shape)))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        # A kernel's sum may take time in proportion to a negative `x`.
+        return call(draw.indices((), 6), x if draw.flavour == "ties" else abs(x))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the order is not 0-d", draw.indices((2,), 6), draw((2,)))
+        yield refused("the order is negative", np.array(-1), draw((2,)))
 
 
 def _half_steps(x: Array, p: int) -> Iterator[Array]:
@@ -65,10 +68,12 @@ class Mvlgamma(Unary):
         return self.p * bound / 2 * np.log(np.pi) + sum(map(lgamma, _half_steps(x, self.p)))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            p = draw.integer(1, 5)
-            yield call(cast(abs(draw(shape)) + p / 2, draw.dtype), p=p)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        p = draw.integer(1, 5)
+        return call(cast(abs(x) + p / 2, draw.dtype), p=p)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an element is too small", draw.between(0.1, 0.9, (3,)), p=3)
         yield refused("p is not positive", draw.between(1, 2, (3,)), p=0)
 
@@ -93,13 +98,13 @@ class OnPositives(Binary):
     dtypes = FLOATS
 
     @classmethod
-    def first(cls, draw: Draw, shape: Shape) -> Array:
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         a = _draw_positive(draw, shape)
         return np.where((a <= 0) | np.isinf(a), np.ones_like(a), a)  # back ends differ on the limits in `a`
 
     @classmethod
-    def second(cls, draw: Draw, shape: Shape) -> Array:
-        return _draw_positive(draw, shape)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (_draw_positive(draw, x.shape),)
 
 
 def _draw_positive(draw: Draw, shape: Shape) -> Array:
@@ -155,12 +160,14 @@ class Betainc(Elementwise):
         return np.where((a > 0) & (b > 0), share, np.nan)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            a, x = _draw_positive(draw, shape), np.clip(draw.rng.uniform(-0.1, 1.1, shape), 0, 1)
-            x = np.where(a > 0, x, 0.5)  # at 0 and 1 a kernel may answer without a look at `a`
-            yield call(a, draw.between(0.1, 8, shape), cast(x, draw.dtype))
-        yield refused("the shapes differ", draw((3,)), draw((4,)), draw((3,)))
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return _draw_positive(draw, shape)
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        limit = np.clip(draw.rng.uniform(-0.1, 1.1, x.shape), 0, 1)
+        limit = np.where(x > 0, limit, 0.5)  # at 0 and 1 a kernel may answer without a look at `a`
+        return draw.between(0.1, 8, x.shape), cast(limit, draw.dtype)
 
 
 @register
@@ -175,7 +182,9 @@ class Zeta(Elementwise):
         return np.where(undecided, np.nan, zeta(x, q))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw.between(1.1, 8, shape), np.asarray(abs(draw(shape))))
-        yield refused("the shapes differ", draw((3,)), draw((4,)))
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return draw.between(1.1, 8, shape)
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (np.asarray(abs(draw(x.shape))),)

@@ -1,4 +1,4 @@
-"""The forms of elementwise ops that write their result to the first argument, and return that cell."""
+"""The forms of elementwise ops that write their result to the first argument, and return that tensor."""
 
 from ..base import *
 from .arithmetic import AddExt, AddScalar, Mul, Muls, Sign, SubExt, SubScalar
@@ -55,15 +55,12 @@ class InplaceMuls(InPlace, Muls):
 class InplaceDiv(InPlace, Div):
     """`x /= y`."""
 
-    dtypes = INEXACT
     form = "tensors"
 
 
 @register
 class InplaceDivs(InPlace, Divs):
     """`x /= y` for a Python number `y`."""
-
-    dtypes = INEXACT
 
 
 @register
@@ -73,8 +70,9 @@ class InplaceDivMod(InPlace, DivMod):
     dtypes = NUMBERS
 
     @classmethod
-    def rest(cls, draw: Draw) -> tuple[Any, ...]:
-        return (draw.choice("trunc", "floor"),) if draw.dtype in INTS else super().rest(draw)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        y, *mode = super().sample_arguments(draw, x)
+        return (y, draw.choice("trunc", "floor")) if draw.dtype in INTS else (y, *mode)
 
 
 @register
@@ -130,35 +128,25 @@ class InplaceFloor(InPlace, Floor):
 class InplaceExp(InPlace, Exp):
     """`x = exp(x)`."""
 
-    dtypes = INEXACT
-
 
 @register
 class InplaceLog(InPlace, Log):
     """`x = log(x)`."""
-
-    dtypes = INEXACT
 
 
 @register
 class InplaceSigmoid(InPlace, Sigmoid):
     """`x = sigmoid(x)`."""
 
-    dtypes = INEXACT
-
 
 @register
 class InplaceTanh(InPlace, Tanh):
     """`x = tanh(x)`."""
 
-    dtypes = INEXACT
-
 
 @register
 class InplaceErfinv(InPlace, Erfinv):
     """`x = erfinv(x)`."""
-
-    dtypes = FLOATS
 
 
 @register
@@ -197,14 +185,11 @@ class Overwrite(InPlace):
         return np.full_like(x, cast(value, dtypes.dtype(x.dtype)))
 
     @classmethod
-    def source(cls, draw: Draw, shape: Shape) -> Any:
-        """A sample of the value to write."""
-        return draw(())
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw(()),)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw(shape), cls.source(draw, shape))
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the value does not broadcast", draw((3,)), draw((2, 3)))
 
 
@@ -216,9 +201,9 @@ class InplaceCopy(Overwrite):
         return super().compute(x, src)
 
     @classmethod
-    def source(cls, draw: Draw, shape: Shape) -> Any:
-        shape = draw.broadcastable(shape)
-        return draw.choice(draw(shape), draw.between(0, 100, shape, dtypes.float32))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        shape = draw.broadcastable(x.shape)
+        return (draw.choice(draw(shape), draw.between(0, 100, shape, dtypes.float32)),)
 
 
 @register
@@ -231,5 +216,5 @@ class InplaceFillScalar(Overwrite):
     """`x[...] = value` for a Python number `value`."""
 
     @classmethod
-    def source(cls, draw: Draw, shape: Shape) -> Any:
-        return draw.number()
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.number(),)

@@ -47,15 +47,11 @@ class LogicalXor(Connective):
 class BitwiseNot(Unary):
     """`~x`: each bit is flipped, and a bool is negated."""
 
+    aliases = ("Invert",)
     dtypes = BOOL + INTS
 
     def compute(self, x: Array) -> Array:
         return ~x
-
-
-@register
-class Invert(BitwiseNot):
-    """Another name for BitwiseNot."""
 
 
 class Bitwise(Binary):
@@ -137,8 +133,8 @@ class Shift(Binary):
     form = "tensors"
 
     @classmethod
-    def second(cls, draw: Draw, shape: Shape) -> Array:
-        return draw.between(0, 8 * draw.dtype.itemsize - 1, shape)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.between(0, 8 * draw.dtype.itemsize - 1, x.shape),)
 
 
 @register

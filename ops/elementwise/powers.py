@@ -91,7 +91,7 @@ class Pow(Binary):
         return np.power(x, exponent)
 
     @classmethod
-    def first(cls, draw: Draw, shape: Shape) -> Array:
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         if draw.dtype.kind == "c":  # back ends differ on the powers of a complex 0
             return draw.plain(shape)
         if draw.dtype.kind in "iu":  # the powers fill the dtype, but do not overflow it
@@ -100,10 +100,10 @@ class Pow(Binary):
         return draw.between(0.1, 4, shape) if draw.flavour == "plain" else draw(shape)
 
     @classmethod
-    def second(cls, draw: Draw, shape: Shape) -> Array:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         if draw.dtype.kind in "iu":
-            return draw.between(0, 3, shape)
-        return draw(shape) if draw.flavour in ("ties", "nan", "special") else draw.plain(shape)
+            return (draw.between(0, 3, x.shape),)
+        return (draw(x.shape) if draw.flavour in ("ties", "nan", "special") else draw.plain(x.shape),)
 
 
 def _integer_power(x: Array, exponent: Array) -> Array:
@@ -224,8 +224,8 @@ class Xlogy(Binary):
         return np.where((x == 0) & ~np.isnan(y), 0, x * np.log(y))
 
     @classmethod
-    def second(cls, draw: Draw, shape: Shape) -> Array:
-        return draw.between(0.05, 9, shape) if draw.flavour == "plain" else draw(shape)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.between(0.05, 9, x.shape) if draw.flavour == "plain" else draw(x.shape),)
 
 
 @register

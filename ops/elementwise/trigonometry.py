@@ -43,15 +43,11 @@ class Sinc(FloatUnary):
 class Asin(FloatUnary):
     """The inverse sine, in [-pi/2, pi/2]."""
 
+    aliases = ("AsinExt",)
     domain = (-0.98, 0.98)
 
     def compute(self, x: Array) -> Array:
         return np.arcsin(x)
-
-
-@register
-class AsinExt(Asin):
-    """Another name for Asin."""
 
 
 @register
@@ -70,15 +66,11 @@ class AsinGrad(ElementwiseGradient):
 class ACos(FloatUnary):
     """The inverse cosine, in [0, pi]."""
 
+    aliases = ("AcosExt",)
     domain = (-0.98, 0.98)
 
     def compute(self, x: Array) -> Array:
         return np.arccos(x)
-
-
-@register
-class AcosExt(ACos):
-    """Another name for ACos."""
 
 
 @register
@@ -95,13 +87,10 @@ class ACosGrad(AsinGrad):
 class Atan(FloatUnary):
     """The inverse tangent, in [-pi/2, pi/2]."""
 
+    aliases = ("AtanExt",)
+
     def compute(self, x: Array) -> Array:
         return np.arctan(x)
-
-
-@register
-class AtanExt(Atan):
-    """Another name for Atan."""
 
 
 @register
@@ -174,13 +163,10 @@ class TanhGrad(ElementwiseGradient):
 class Asinh(FloatUnary):
     """The inverse hyperbolic sine."""
 
+    aliases = ("AsinhExt",)
+
     def compute(self, x: Array) -> Array:
         return np.arcsinh(x)
-
-
-@register
-class AsinhExt(Asinh):
-    """Another name for Asinh."""
 
 
 @register
@@ -199,15 +185,11 @@ class AsinhGrad(ElementwiseGradient):
 class Acosh(FloatUnary):
     """The inverse hyperbolic cosine. It is NaN for a real below 1."""
 
+    aliases = ("AcoshExt",)
     domain = (1.05, 9)
 
     def compute(self, x: Array) -> Array:
         return np.arccosh(x)
-
-
-@register
-class AcoshExt(Acosh):
-    """Another name for Acosh."""
 
 
 @register

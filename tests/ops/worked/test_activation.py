@@ -52,9 +52,9 @@ def test_values(name):
 @pytest.mark.parametrize("name", WRITERS)
 def test_an_inplace_activation_writes_and_returns_its_cell(name):
     x, settings, y = WRITERS[name]
-    cell = tensor(x)
-    assert getattr(ops, name)()(cell, *settings) is cell
-    gives(cell, y)
+    written = tensor(x)
+    assert getattr(ops, name)()(written, *settings) is written
+    gives(written, y)
 
 
 @covers(*SLOPES)
