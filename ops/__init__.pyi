@@ -896,11 +896,11 @@ class CumSum(_Op):
     reverse: bool = False
     def __call__(self, input: Tensor, axis: int | Tensor) -> Tensor: ...
 class Cummax(_Op):
-    """The running maxima along `axis`, and where each was last seen. NaN wins."""
+    """The running maxima along `axis`, and the last index of each. NaN propagates."""
     axis: int
     def __call__(self, input: Tensor) -> _Any: ...
 class Cummin(_Op):
-    """The running minima along `axis`, and where each was last seen. NaN wins. The indices are int32."""
+    """The running minima along `axis`, and the last index of each. NaN propagates. The indices are int32."""
     axis: int
     def __call__(self, input: Tensor) -> _Any: ...
 class CumminExt(_Op):
@@ -1156,7 +1156,7 @@ class Erfinv(_Op):
     """The inverse of Erf. It is NaN outside [-1, 1]."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class EuclideanNorm(_Op):
-    """`sqrt(sum(abs(x)**2))` along `axes`, in the dtype of `x`. That of integers is truncated."""
+    """`sqrt(sum(abs(x)**2))` along `axes`, in the dtype of `x`. It is truncated for integers."""
     keep_dims: bool = False
     def __call__(self, x: Tensor, axes: int | Tensor | Sequence[int | Tensor]) -> Tensor: ...
 class Exp(_Op):
@@ -1419,7 +1419,7 @@ class Geqrf(_Op):
     """The QR factorisation, packed: `R` with the reflectors of `Q` below it, and their coefficients `tau`."""
     def __call__(self, input: Tensor) -> _Any: ...
 class Ger(_Op):
-    """The outer product of two vectors."""
+    """Another name for `Outer`."""
     def __call__(self, input: Tensor, vec2: Tensor) -> Tensor: ...
 class GetTupleIndexInfo(_Op):
     """How the `positions` of the items combine. Those of an ellipsis come last, in the result too. It gives the place of the tensors' axes, their broadcast shape, that shape among the slices' axes, the shape of `x[index]`, and the shape that puts each slice's positions on their axis. An assignment asks twice: first with no positions for the slices, and then with the `place` that it has found."""
@@ -1528,13 +1528,13 @@ class HistcExt(_Op):
     """`Histogram` with arguments for attributes. The counts have the dtype of `input`."""
     def __call__(self, input: Tensor, bins: int | Tensor = 100, min: float | Tensor = 0, max: float | Tensor = 0) -> Tensor: ...
 class Histogram(_Op):
-    """The counts in `bins` equal bins from `min` to `max`, or if those are equal, over the data's range. The last bin includes `max`. NaN and what lies outside are not counted. Integers give int32, and float16 gives float32."""
+    """The counts in `bins` equal bins from `min` to `max`, or if those are equal, over the data's range. The last bin includes `max`. NaN and values outside the range are not counted. Integers give int32, and float16 gives float32."""
     bins: int = 100
     min: float = ...
     max: float = ...
     def __call__(self, x: Tensor) -> Tensor: ...
 class HistogramFixedWidth(_Op):
-    """The counts in `nbins` equal bins over `range`. An outlier counts for the nearest, NaN for none."""
+    """The counts in `nbins` equal bins over `range`. An outlier goes into the nearest, NaN into none."""
     nbins: int
     dtype: str = 'int32'
     def __call__(self, x: Tensor, range: Tensor) -> Tensor: ...
@@ -2273,7 +2273,7 @@ class MatrixTriangularSolve(_Op):
     adjoint: bool = False
     def __call__(self, matrix: Tensor, rhs: Tensor) -> Tensor: ...
 class Max(_Op):
-    """The largest of all elements. NaN wins."""
+    """The largest of all elements. NaN propagates."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class MaxDim(_Op):
     """The largest element along `dim`, and its int64 position. NaN wins, and of equals the first."""
@@ -2464,23 +2464,23 @@ class MaximumGradGrad(_Op):
     grad_y: bool = True
     def __call__(self, x: Tensor, y: Tensor, dx: Tensor, dy: Tensor) -> _Any: ...
 class MeanExt(_Op):
-    """The mean along `dim`. That of integers is truncated, unless `dtype` is a float."""
+    """The mean along `dim`. It is truncated for integers, unless `dtype` is a float."""
     def __call__(self, input: Tensor, dim: int | Tensor | Sequence[int | Tensor] | None = None, keepdim: bool | Tensor = False, dtype: _DType | None = None) -> Tensor: ...
 class Median(_Op):
-    """The lower median along `axis` and an index of it. NaN wins unless `ignore_nan`. With `global_median` it is that of all elements, and the index means nothing."""
+    """The lower median along `axis` and an index of it. NaN propagates unless `ignore_nan`. With `global_median` it is the median of all elements, and the index is unspecified."""
     global_median: bool = False
     axis: int = 0
     keep_dims: bool = False
     ignore_nan: bool = False
     def __call__(self, x: Tensor) -> _Any: ...
 class MedianDim(_Op):
-    """The lower median along `dim` and an index of it. NaN wins."""
+    """The lower median along `dim` and an index of it. NaN propagates."""
     def __call__(self, input: Tensor, dim: int | Tensor = -1, keepdim: bool | Tensor = False) -> _Any: ...
 class MedianExt(_Op):
-    """The lower median of all elements. NaN wins."""
+    """The lower median of all elements. NaN propagates."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class MedianGrad(_Op):
-    """The gradient of Median. A global median shares it among its ties. Integers give float32."""
+    """The gradient of Median. With `global_median`, equal elements share it. Integers give float32."""
     global_median: bool = False
     axis: int = 0
     keep_dims: bool = False
@@ -2490,7 +2490,7 @@ class Meshgrid(_Op):
     indexing: str = 'xy'
     def __call__(self, inputs: Sequence[Tensor]) -> _Any: ...
 class Min(_Op):
-    """The smallest of all elements. NaN wins."""
+    """The smallest of all elements. NaN propagates."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class MinDim(_Op):
     """The smallest element along `dim`, and its int64 position. NaN wins, and of equals the first."""
@@ -2671,7 +2671,7 @@ class NonZeroExt(_Op):
     """The columns of `NonZero`, as a tuple of a vector for each axis. A 0-d tensor counts as a vector."""
     def __call__(self, input: Tensor) -> _Any: ...
 class Norm(_Op):
-    """`sum(abs(input)**p)**(1/p)` along `dim`. 0 counts nonzeros, and inf and -inf give the extreme sizes."""
+    """`sum(abs(input)**p)**(1/p)` along `dim`. A `p` of 0 counts nonzeros. inf and -inf give the max and min of `abs(input)`."""
     def __call__(self, input: Tensor, p: float | Tensor = ..., dim: int | Tensor | Sequence[int | Tensor] | None = None, keepdim: bool | Tensor = False, dtype: _DType | None = None) -> Tensor: ...
 class NormalFloatFloat(_Op):
     """A float32 tensor of normal numbers, of shape `size`."""
@@ -2700,7 +2700,7 @@ class NthElement(_Op):
     reverse: bool = False
     def __call__(self, input: Tensor, n: int | Tensor) -> Tensor: ...
 class NuclearNorm(_Op):
-    """For each matrix in the two axes `dim`, its singular values added up."""
+    """The sum of the singular values of each matrix in the two axes `dim`."""
     dim: int | Sequence[int] | None = None
     keepdim: bool = False
     def __call__(self, x: Tensor) -> Tensor: ...
@@ -2730,7 +2730,7 @@ class Ormqr(_Op):
     transpose: bool = False
     def __call__(self, x: Tensor, tau: Tensor, other: Tensor) -> Tensor: ...
 class Outer(_Op):
-    """`input[i] * vec2[j]` for each `i` and `j`."""
+    """The outer product of two vectors: `input[i] * vec2[j]` for each `i` and `j`."""
     def __call__(self, input: Tensor, vec2: Tensor) -> Tensor: ...
 class PReLU(_Op):
     """`x` where it is positive, and `weight * x` elsewhere, with one weight for all or for each channel."""
@@ -2970,15 +2970,15 @@ class ReduceAny(_Op):
     keep_dims: bool = False
     def __call__(self, x: Tensor, axis: int | Tensor | Sequence[int | Tensor] | None = ...) -> Tensor: ...
 class ReduceMax(_Op):
-    """The largest element along `axis`. NaN wins."""
+    """The largest element along `axis`. NaN propagates."""
     keep_dims: bool = False
     def __call__(self, x: Tensor, axis: int | Tensor | Sequence[int | Tensor] | None = ...) -> Tensor: ...
 class ReduceMean(_Op):
-    """The mean along `axis`. That of integers is truncated, and that of no floats is NaN."""
+    """The mean along `axis`. It is truncated for integers, and NaN for an empty axis of floats."""
     keep_dims: bool = False
     def __call__(self, x: Tensor, axis: int | Tensor | Sequence[int | Tensor] | None = ...) -> Tensor: ...
 class ReduceMin(_Op):
-    """The smallest element along `axis`. NaN wins."""
+    """The smallest element along `axis`. NaN propagates."""
     keep_dims: bool = False
     def __call__(self, x: Tensor, axis: int | Tensor | Sequence[int | Tensor] | None = ...) -> Tensor: ...
 class ReduceProd(_Op):

@@ -15,7 +15,7 @@ def _tally(bins: Array, weights: Array | None, size: int) -> Array:
 
 
 def _equal_bins(x: Array, low: float, high: float, count: int) -> Array:
-    """The counts of equal bins from `low` to `high`. What lies outside falls into the nearest."""
+    """The counts of equal bins from `low` to `high`. A value outside goes into the nearest bin."""
     require(np.isfinite([low, high]).all(), f"the range [{low}, {high}] is not finite")
     if np.isinf((high - low) * count):
         x, low, high = x / 2.0**64, low / 2.0**64, high / 2.0**64
@@ -46,7 +46,7 @@ def _sample_range(draw: Draw) -> tuple[int, float, float]:
 class Histogram(Op):
     """The counts in `bins` equal bins from `min` to `max`, or if those are equal, over the data's range.
 
-    The last bin includes `max`. NaN and what lies outside are not counted. Integers give int32, and
+    The last bin includes `max`. NaN and values outside the range are not counted. Integers give int32, and
     float16 gives float32.
     """
 
@@ -74,6 +74,10 @@ class Histogram(Op):
             yield call(draw(shape), bins=bins, min=low, max=high)
         yield call(draw.plain((3, 7)), bins=4, min=0.0, max=0.0)
         yield call(draw.between(2, 2, (3,)), bins=4, min=0.0, max=0.0)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the range is reversed", draw((3,)), bins=2, min=3.0, max=1.0)
 
 
@@ -98,12 +102,13 @@ class HistcExt(Op):
 
 @register
 class HistogramFixedWidth(Op):
-    """The counts in `nbins` equal bins over `range`. An outlier counts for the nearest, NaN for none."""
+    """The counts in `nbins` equal bins over `range`. An outlier goes into the nearest, NaN into none."""
 
     nbins: PositiveInt
     dtype: Annotated[Literal["int32"], Codes({3: "int32"})] = "int32"
 
     dtypes = REALS
+    sample_ranks = (0, 3)
 
     def infer(self, x: MetaTensor, range: MetaTensor) -> MetaTensor:
         require_shape((2,), range=range)
@@ -111,15 +116,17 @@ class HistogramFixedWidth(Op):
 
     def compute(self, x: Array, range: Array) -> Array:
         low, high = double(range)
-        require(low < high, f"`range` must rise, but is [{low}, {high}]")
+        require(low < high, f"`range` must be increasing, but is [{low}, {high}]")
         return _equal_bins(_numbers(x), low, high, self.nbins)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(max_rank=3):
-            count, low, high = _sample_range(draw)
-            ends = (1, 1 + high - low) if draw.dtype in UNSIGNED else (low, high)
-            yield call(draw(shape), cast(ends, draw.dtype), nbins=count)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        count, low, high = _sample_range(draw)
+        ends = (1, 1 + high - low) if draw.dtype in UNSIGNED else (low, high)
+        return call(x, cast(ends, draw.dtype), nbins=count)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the range is reversed", draw((3,)), cast([3, 1], draw.dtype), nbins=2)
 
 
@@ -142,6 +149,10 @@ class Bincount(Op):
         for shape in (*draw.shapes(1, 3), (2999,)):
             array, size = cast(draw.indices(shape, 6), dtypes.int32), np.array(draw.integer(1, 8), np.int32)
             yield call(array, size, draw(shape if draw.flag() or array.size > 99 else (0,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a value is negative", np.array([1, -1], np.int32), np.array(3, np.int32), draw((2,)))
 
 
@@ -169,6 +180,10 @@ class BincountExt(Op):
             yield call(draw.indices((size,), 6), draw((size,)), draw.integer(0, 9))
         yield call(draw.indices((67,), 9))
         yield call(draw.indices((0,), 9))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a value is negative", np.array([1, -1]))
 
 
@@ -177,6 +192,7 @@ class EqualCount(Op):
     """The number of positions at which `x` equals `y`, with shape (1,) and their dtype."""
 
     dtypes = REALS
+    sample_ranks = (1, 3)
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
         require_shape(x.shape, y=y)
@@ -186,8 +202,9 @@ class EqualCount(Op):
         return np.array([np.count_nonzero(x == y)])
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 3):
-            x = draw(shape)
-            yield call(x, np.where(draw.mask(shape), x, draw(shape)))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (np.where(draw.mask(x.shape), x, draw(x.shape)),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes differ", draw((3,)), draw((4,)))

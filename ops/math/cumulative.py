@@ -1,14 +1,8 @@
 """Running sums, products and extremes along an axis."""
 
 from ..base import *
+from .axes import OverAxes
 from .reduction import ReduceProd
-
-
-def _lines(draw: Draw) -> Iterator[tuple[Shape, int]]:
-    """Shapes to sample, each with an axis."""
-    for shape in draw.shapes(min_rank=1):
-        yield shape, draw.axis(len(shape))
-    yield (2999, 2), 0
 
 
 def _along(x: Array, axis: int) -> Array:
@@ -20,8 +14,19 @@ def _back(lines: Array, x: Array, axis: int) -> Array:
     return np.moveaxis(lines, -1, axis).reshape(x.shape)
 
 
+class Running(OverAxes):
+    """Each result depends on the elements up to its own position along one axis."""
+
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from super().sample_shapes(draw)
+        yield 2999, 2
+        if draw.is_main:
+            yield 2, 1031
+
+
 @family
-class Scan(Op):
+class Scan(Running):
     """Each result combines the elements up to its own. `exclusive` leaves its own out."""
 
     exclusive: bool = False
@@ -43,17 +48,13 @@ class Scan(Op):
         return x
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, shape: Shape, axis: int) -> tuple[Array, Array | int]:
-        return draw(shape), axis
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"exclusive": draw.flag(), "reverse": draw.flag()}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape, axis in _lines(draw):
-            yield call(*cls.sample_arguments(draw, shape, axis), exclusive=draw.flag(), reverse=draw.flag())
-        yield call(*cls.sample_arguments(draw, (2, 3), 1))
-        yield refused("the axis is out of range", *cls.sample_arguments(draw, (2, 3), 2))
-        if draw.is_main:
-            yield call(*cls.sample_arguments(draw, (2, 1031), -1))
+        yield from super().samples(draw)
+        yield call(*cls.sample(draw, draw((2, 3))).args)
 
 
 @register
@@ -74,8 +75,8 @@ class CumProd(Scan):
         return self.scan(x, axis, np.multiply, 1)
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, shape: Shape, axis: int) -> tuple[Array, int]:
-        return ReduceProd.sample_data(draw, shape), axis
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return ReduceProd.sample_data(draw, shape)
 
 
 @register
@@ -91,13 +92,16 @@ class CumulativeLogsumexp(Scan):
         return self.scan(double(x), axis, np.logaddexp, lowest)
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, shape: Shape, axis: int) -> tuple[Array, Array]:
-        return draw(shape), np.array(axis, np.int32)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        sample = super().sample(draw, x)
+        return call(x, np.array(sample.args[1], np.int32), **sample.attributes)
 
 
 @register
-class CumsumExt(Op):
+class CumsumExt(Running):
     """The running sums along `dim`, in `dtype` or else in the dtype of `input`. Bool gives int64."""
+
+    sample_ranks = (0, 5)
 
     def infer(self, input: MetaTensor, dim: int, dtype: DType | None) -> MetaTensor:
         axis_of(dim, input.ndim, "dim")
@@ -107,11 +111,8 @@ class CumsumExt(Op):
         return CumSum().compute(converted(input, dtype), dim)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, dim in _lines(draw):
-            yield call(draw(shape), dim, draw.choice(None, dtypes.promote(draw.dtype, dtypes.float64)))
-        yield call(draw(), -1)
-        yield refused("the axis is out of range", draw((2, 3)), 2)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.choice(None, dtypes.promote(draw.dtype, dtypes.float64)),)
 
 
 def _running_extreme(x: Array, axis: int, extreme: np.ufunc) -> tuple[Array, Array]:
@@ -123,8 +124,8 @@ def _running_extreme(x: Array, axis: int, extreme: np.ufunc) -> tuple[Array, Arr
 
 
 @register
-class Cummax(Op):
-    """The running maxima along `axis`, and where each was last seen. NaN wins."""
+class Cummax(Running):
+    """The running maxima along `axis`, and the last index of each. NaN propagates."""
 
     axis: int
 
@@ -139,23 +140,17 @@ class Cummax(Op):
     def compute(self, input: Array) -> tuple[Array, Array]:
         return _running_extreme(input, self.axis, self.extreme)
 
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, axis in _lines(draw):
-            yield call(draw(shape), axis=axis)
-        yield refused("the axis is out of range", draw((2, 3)), axis=2)
-
 
 @register
 class Cummin(Cummax):
-    """The running minima along `axis`, and where each was last seen. NaN wins. The indices are int32."""
+    """The running minima along `axis`, and the last index of each. NaN propagates. The indices are int32."""
 
     extreme = np.minimum
     index_dtype = dtypes.int32
 
 
 @register
-class CumminExt(Op):
+class CumminExt(Running):
     """`Cummin`, with int64 indices."""
 
     dtypes = Cummin.dtypes
@@ -166,8 +161,3 @@ class CumminExt(Op):
 
     def compute(self, input: Array, dim: int) -> tuple[Array, Array]:
         return _running_extreme(input, dim, np.minimum)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for sample in Cummin.samples(draw):
-            yield Case((*sample.args, sample.attributes["axis"]), {}, sample.why)

@@ -53,17 +53,15 @@ class Distance(Op):
 
 
 class DistanceGradient(Gradient, Distance):
-    omits = ("nan", "special")  # a distance that is not finite has no slope
+    omits = ("nan", "special")  # a distance that is not finite has no derivative
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args, forward.y, p=forward.op.p)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        valid = list(super().samples(draw))
-        yield from valid
-        yield refused("the gradient has the wrong shape", draw((1, 1, 1, 7)), *valid[0].args[1:])
+    def refusals(cls, draw: Draw) -> Samples:
+        yield next(cls.samples(draw)).refused("the gradient has the wrong shape", draw((1, 1, 1, 7)))
 
 
 @register
@@ -85,6 +83,10 @@ class Cdist(Distance):
         for shape in (*draw.shapes(2, 3), *draw.shapes(2, 3, empty=False)):
             yield call(draw(shape), draw(replaced(shape, -2, draw.integer(1, 5))), p=draw.choice(*orders))
         yield call(draw((3, 2)), draw((4, 2)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the rows differ in length", draw((2, 3)), draw((2, 4)))
 
 
@@ -122,6 +124,10 @@ class Pdist(Distance):
         for shape in (*draw.shapes(2, 2), (1, 3), (3, 67), (7, 2)):
             yield call(draw(shape), p=draw.choice(*orders))
         yield call(draw((4, 3)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("`x` is not a matrix", draw((3,)))
 
 

@@ -1,6 +1,7 @@
-"""What the ops that fold axes away share: their shape rule, and the ways in which they are called."""
+"""What the reductions share: their shape rule, and the ways in which they are called."""
 
 from ..base import *
+from .axes import OverAxes
 
 Reduce = Callable[[Array, Axes], Array]
 
@@ -11,11 +12,12 @@ def rows(x: Array, axes: Axes) -> Array:
     return moved.reshape(*moved.shape[: x.ndim - len(axes)], count(x.shape, axes))
 
 
-class Fold(Op):
-    """Folds some axes, or all if none is named. A subclass writes `reduce`."""
+class Fold(OverAxes):
+    """Reduces some axes, or all if none is named. A subclass writes `reduce`."""
 
     error_scale = "element"
     needs_an_element = False
+    axis_forms = ("()", "int", "tuple")
 
     def reduce(self, x: Array, axes: Axes, /) -> Array:
         """`x` without `axes`."""
@@ -35,32 +37,24 @@ class Fold(Op):
         return x.like(shape, self.result_dtype(x.dtype))
 
     def fold(self, x: Array, axis: Ints | None, keep: bool, reduce: Reduce | None = None) -> Array:
-        """`x` folded by the op's `reduce`, or by one that depends on the call."""
+        """`x` reduced by the op's `reduce`, or by one that depends on the call."""
         axes = self.axes(axis, x.ndim)
         folded = (reduce or self.reduce)(x, axes)
         return np.expand_dims(folded, axes) if keep else folded
 
     @classmethod
-    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
-        return draw(shape)
-
-    @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Case:
-        """A call that folds `axis` of `x`."""
-        raise NotImplementedError
-
-    @classmethod
-    def sample_axis(cls, draw: Draw, rank: int) -> Any:
-        return draw.choice((), draw.axis(rank), draw.axes(rank))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(empty=not cls.needs_an_element):
-            yield cls.sample_call(draw, cls.sample_data(draw, shape), cls.sample_axis(draw, len(shape)))
-        yield cls.sample_call(draw, cls.sample_data(draw, (2999, 2)), 0)
-        yield cls.sample_call(draw, draw((2, 3)), 2).refused("the axis is out of range")
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from draw.shapes(empty=not cls.needs_an_element)
+        yield 2999, 2
         if draw.flavour in ("plain", "offset"):
-            yield cls.sample_call(draw, cls.sample_data(draw, (2, 4099)), -1)
+            yield 2, 4099
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        if cls.axis_forms != ("None",):
+            yield from super().refusals(draw)
+        if cls.needs_an_element:
+            yield cls.sample(draw, draw((0,))).refused("there is no element")
 
 
 @family
@@ -75,13 +69,11 @@ class Reduction(Fold):
     def compute(self, x: Array, axis: Ints | None = ()) -> Array:
         return self.fold(x, axis, self.keep_dims)
 
-    @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Case:
-        return call(x, axis, keep_dims=draw.flag())
-
 
 class DimReduction(Fold):
     """Takes everything as arguments, and first converts its input to `dtype` if that is given."""
+
+    axis_forms = ("None", "int", "tuple")
 
     def infer(
         self, input: MetaTensor, dim: Ints | None, keepdim: bool, dtype: DType | None = None
@@ -94,33 +86,17 @@ class DimReduction(Fold):
         return self.fold(converted(input, dtype), dim, keepdim)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Any) -> Case:
-        wider = dtypes.complex128 if draw.dtype.kind == "c" else dtypes.float64
-        return call(x, None if axis == () else axis, draw.flag(), draw.choice(None, None, wider))
-
-
-class OneDimReduction(Fold):
-    """Takes a single axis, and `keepdim`, as arguments."""
-
-    @classmethod
-    def sample_axis(cls, draw: Draw, rank: int) -> int:
-        return draw.axis(rank)
-
-    @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Case:
-        return call(x, axis, draw.flag())
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.choice(None, None, dtypes.complex128 if draw.dtype in COMPLEX else dtypes.float64),)
 
 
 class WholeReduction(Fold):
-    """Folds every axis."""
+    """Reduces every axis."""
+
+    axis_forms = ("None",)
 
     def infer(self, input: MetaTensor) -> MetaTensor:
         return self.folded_type(input, None, False)
 
     def compute(self, input: Array) -> Array:
         return self.fold(input, None, False)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(empty=not cls.needs_an_element):
-            yield call(cls.sample_data(draw, shape))

@@ -4,9 +4,10 @@ Each is a kind of transform, which names a function of scipy.fft, combined with 
 """
 
 from ..base import *
+from .axes import AxisForm, sample_axis
 
 Scaling = Annotated[Literal["backward", "forward", "ortho"], Codes({0: "backward", 1: "forward", 2: "ortho"})]
-"""Which direction is divided by the length, or with "ortho" both by its root."""
+"""Which direction is divided by the length, or with "ortho" both by its square root."""
 Lengths = Annotated[Ints, POSITIVE]
 CosineType = Literal[1, 2, 3, 4]
 
@@ -26,6 +27,11 @@ class Transform(Op):
 
     to_float = True
     omits = ("nan", "special")  # which results they reach depends on the algorithm
+
+    axis_forms: ClassVar[tuple[AxisForm, ...]] = ("tuple",)
+    sample_leading: ClassVar[tuple[int, ...]] = ()
+    """The arguments of samples that come between the tensor and the lengths."""
+    sample_scalings: ClassVar[tuple[Scaling | None, ...]] = (None, "backward", "forward", "ortho")
 
     def result_dtype(self, dtype: DType) -> DType:
         return real_for(complex_for(dtype)) if self.reads_half else complex_for(dtype)
@@ -60,57 +66,50 @@ class Transform(Op):
         return getattr(scipy.fft, self.function)(x, s=list(lengths.values()), axes=list(lengths), **options)
 
     @classmethod
-    def sample_axes(cls, draw: Draw, rank: int) -> Any:
-        return draw.axes(rank)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, s: Any, dim: Any) -> tuple[Any, ...]:
-        return s, dim, draw.choice(None, "backward", "forward", "ortho")
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        dim: Any = sample_axis(draw, x, cls.axis_forms)
+        s = draw.integer(1, 9) if isinstance(dim, int) else draw.shape(len(dim), 1, 7)
+        return *cls.sample_leading, draw.choice(None, s), dim, draw.choice(*cls.sample_scalings)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in (2, 3), (5, 8), (2, 67), draw.shape(3, 2, 5), draw.shape(3, 2, 5), draw.shape(4, 2, 3):
-            dim = cls.sample_axes(draw, len(shape))
-            s = draw.integer(1, 9) if isinstance(dim, int) else draw.shape(len(dim), 1, 7)
-            yield call(draw(shape), *cls.sample_arguments(draw, draw.choice(None, s), dim))
+            yield cls.sample(draw, draw(shape))
         yield call(draw((3, 4, 5)))
-        yield refused("an axis is out of range", draw((3,)), *cls.sample_arguments(draw, None, 2))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("an axis is out of range", draw((3,)), *cls.sample_leading, None, 2, None)
 
 
 class OneAxis(Transform):
+    axis_forms = ("int",)
+
     def compute(
         self, input: Array, n: PositiveInt | None = None, dim: int = -1, norm: Scaling | None = None
     ) -> Array:
         return self.transform(input, n, dim, norm=norm)
 
-    @classmethod
-    def sample_axes(cls, draw: Draw, rank: int) -> int:
-        return draw.axis(rank)
-
 
 class TwoAxes(Transform):
+    axis_forms = ("pair",)
+
     def compute(
         self, input: Array, s: Lengths | None = None, dim: Ints = (-2, -1), norm: Scaling | None = None
     ) -> Array:
         return self.transform(input, s, dim, norm=norm)
 
-    @classmethod
-    def sample_axes(cls, draw: Draw, rank: int) -> tuple[int, int]:
-        first, second = draw.rng.permutation(rank)[:2].tolist()
-        return first, second - rank
-
 
 class ManyAxes(Transform):
     """Without `dim`, it takes the last axes, as many as `s` has lengths, or all."""
+
+    axis_forms = ("tuple",)
 
     def compute(
         self, input: Array, s: Lengths | None = None, dim: Ints | None = None, norm: Scaling | None = None
     ) -> Array:
         return self.transform(input, s, dim, norm=norm)
-
-    @classmethod
-    def sample_axes(cls, draw: Draw, rank: int) -> Ints:
-        return draw.axes(rank)
 
 
 class OfReals(Transform):
@@ -225,6 +224,9 @@ class IHFFTN(ManyAxes, IHFFT):
 
 
 class Cosine(Transform):
+    sample_leading = (2,)  # MindSpore documents no other type
+    sample_scalings = (None, "ortho")  # and no other scaling
+
     def result_dtype(self, dtype: DType) -> DType:
         return dtypes.promote(dtype, dtypes.float32)
 
@@ -232,10 +234,6 @@ class Cosine(Transform):
         for length in self.lengths(x.shape, _tupled(s), _tupled(axes)).values() if type == 1 else ():
             require(length > 1, "a transform of type 1 needs a length of 2 or more")
         return super().infer(x, s, axes)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, s: Any, dim: Any) -> tuple[Any, ...]:
-        return 2, s, dim, draw.choice(None, "ortho")  # MindSpore documents no other type or scaling
 
 
 @register

@@ -3,14 +3,14 @@
 from functools import partial
 
 from ..base import *
-from .folding import Fold
+from .folding import DimReduction, Fold
 from .norms import norm
 from .reduction import Mean
 
 
 def _deviations(x: Array, axes: Axes) -> Array:
-    """`x` less its mean. `mean(x**2) - mean(x)**2` would cancel."""
-    for _ in range(1 if x.itemsize < 8 else 2):  # float64 holds its own mean only to the last bit
+    """`x` minus its mean. `mean(x**2) - mean(x)**2` would cancel."""
+    for _ in range(1 if x.itemsize < 8 else 2):  # in float64, a second pass removes the mean's rounding error
         x = x - total(x, axes, keepdims=True) / count(x.shape, axes)
     return x
 
@@ -42,8 +42,8 @@ class ReduceStd(Fold):
         return StdMean().compute(x, self.axis, self.unbiased, self.keep_dims)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
-        return call(x, axis=axis, unbiased=draw.flag(), keep_dims=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"unbiased": draw.flag()}
 
 
 @register
@@ -53,6 +53,7 @@ class Var(Mean):
     dtypes = FLOATS
     spread = staticmethod(variance)
     with_mean = False
+    axis_forms = DimReduction.axis_forms
 
     def infer(self, input: MetaTensor, dim: Ints | None, correction: int, keepdim: bool) -> Any:
         result = self.folded_type(input, dim, keepdim)
@@ -65,8 +66,8 @@ class Var(Mean):
         return (spread, self.fold(input, dim, keepdim)) if self.with_mean else spread
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
-        return call(x, None if axis == () else axis, draw.choice(0, 1, 1, 2), draw.flag())
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.choice(0, 1, 1, 2),)
 
 
 @register

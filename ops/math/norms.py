@@ -4,10 +4,11 @@ from functools import partial
 
 from ..base import *
 from ..linalg.matrices import singular_values
+from .axes import OverAxes
 from .folding import DimReduction, Fold, Reduction
 
 _NO_DIM = (1000,)
-"""What stands for None as NuclearNorm's `dim` in files."""
+"""The value that an export has for None as the `dim` of NuclearNorm."""
 ORDERS = (0.0, 0.5, 1.0, 2.0, 2.0, 3.0, math.inf)
 """The values of `p` in samples."""
 
@@ -27,7 +28,7 @@ def norm(x: Array, axes: Axes, p: float = 2) -> Array:
 
 
 class VectorNorm(Fold):
-    """A norm of the elements along some axes. That of complex numbers is real."""
+    """A norm of the elements along some axes. It is real for complex numbers too."""
 
     dtypes = INEXACT
 
@@ -49,6 +50,8 @@ class LpNorm(VectorNorm):
     keep_dims: bool = False
     epsilon: float = 1e-12
 
+    axis_forms = ("int", "tuple")
+
     def infer(self, input: MetaTensor) -> MetaTensor:
         return self.folded_type(input, self.axis, self.keep_dims)
 
@@ -56,13 +59,8 @@ class LpNorm(VectorNorm):
         return self.norm(input, self.p, self.axis, self.keep_dims, self.epsilon)
 
     @classmethod
-    def sample_axis(cls, draw: Draw, rank: int) -> Axes | int:
-        return draw.choice(draw.axis(rank), draw.axes(rank))
-
-    @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
-        epsilon = draw.choice(1e-12, 1e-12, 1.5)
-        return call(x, axis=axis, p=draw.integer(0, 4), keep_dims=draw.flag(), epsilon=epsilon)
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"p": draw.integer(0, 4), "epsilon": draw.choice(1e-12, 1e-12, 1.5)}
 
 
 @register
@@ -85,13 +83,18 @@ class LpNormV2(VectorNorm):
         return self.norm(input, p, dim, keepdim, epsilon)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
-        return call(x, draw.choice(*ORDERS), axis, draw.flag(), draw.choice(1e-12, 1.5))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.choice(*ORDERS), draw.choice(1e-12, 1.5)
 
 
 @register
 class Norm(VectorNorm):
-    """`sum(abs(input)**p)**(1/p)` along `dim`. 0 counts nonzeros, and inf and -inf give the extreme sizes."""
+    """`sum(abs(input)**p)**(1/p)` along `dim`.
+
+    A `p` of 0 counts nonzeros. inf and -inf give the max and min of `abs(input)`.
+    """
+
+    axis_forms = DimReduction.axis_forms
 
     def infer(
         self, input: MetaTensor, p: float, dim: Ints | None, keepdim: bool, dtype: DType | None
@@ -110,9 +113,9 @@ class Norm(VectorNorm):
         return self.norm(converted(input, dtype), p, dim, keepdim)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         p = draw.choice(*ORDERS, -1.0, -math.inf) if x.size else 2.0
-        return call(x, p, *DimReduction.sample_call(draw, x, axis).args[1:])
+        return p, *DimReduction.sample_arguments(draw, x)
 
 
 @register
@@ -132,13 +135,13 @@ class LinalgVectorNorm(Norm):
 
 @register
 class EuclideanNorm(Reduction):
-    """`sqrt(sum(abs(x)**2))` along `axes`, in the dtype of `x`. That of integers is truncated."""
+    """`sqrt(sum(abs(x)**2))` along `axes`, in the dtype of `x`. It is truncated for integers."""
 
     dtypes = NUMBERS
     omits = ("wide",)  # the norm need not fit the dtype
 
     def reduce(self, x: Array, axes: Axes) -> Array:
-        # Scaling could take a whole number just below itself.
+        # With scaling, a whole result could come out slightly too small, and then be truncated.
         return norm(x, axes) if x.dtype.kind in "fc" else np.sqrt(total(double(x) ** 2, axes))
 
     def compute(self, x: Array, axes: Ints) -> Array:
@@ -149,8 +152,9 @@ class EuclideanNorm(Reduction):
         return draw(shape) if draw.dtype.itemsize > 1 else draw.between(-1, 2, shape)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
-        return super().sample_call(draw, x, np.array(axis, np.int64, ndmin=1))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        sample = super().sample(draw, x)
+        return call(x, np.array(sample.args[1], np.int64, ndmin=1), **sample.attributes)
 
 
 @register
@@ -167,20 +171,27 @@ class SquareSumAll(Op):
         return total(double(x) ** 2, None), total(double(y) ** 2, None)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in (*draw.shapes(), (2999, 2)):
-            yield call(draw(shape), draw(shape))
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from (*draw.shapes(), (2999, 2))
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw(x.shape),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes differ", draw((3,)), draw((4,)))
 
 
 @register
 class NuclearNorm(VectorNorm):
-    """For each matrix in the two axes `dim`, its singular values added up."""
+    """The sum of the singular values of each matrix in the two axes `dim`."""
 
     dim: Annotated[Ints | None, Rule(lambda dim: None if dim == _NO_DIM else dim)] = None
     keepdim: bool = False
 
     omits = ("special",)
+    axis_forms = ("pair",)
 
     def reduce(self, x: Array, axes: Axes) -> Array:
         matrices = np.moveaxis(x, axes, (-2, -1))
@@ -196,15 +207,17 @@ class NuclearNorm(VectorNorm):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(min_rank=2):
-            first, second = draw.rng.permutation(len(shape))[:2].tolist()
-            yield call(draw(shape), dim=(first, second - len(shape)), keepdim=draw.flag())
+        yield from (cls.sample(draw, draw(shape)) for shape in draw.shapes(min_rank=2))
         yield call(draw((3, 5)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the axes are the same", draw((2, 3)), dim=(0, -2))
 
 
 @register
-class Renorm(Op):
+class Renorm(OverAxes):
     """Scales each slice along `dim` whose `p`-norm exceeds `maxnorm` down to that norm."""
 
     p: Annotated[int | float, POSITIVE]
@@ -225,8 +238,5 @@ class Renorm(Op):
         return np.where(norms <= self.maxnorm, x, double(x) / norms * self.maxnorm)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(min_rank=1):
-            dim, maxnorm = draw.axis(len(shape)), draw.choice(0.5, 2.0, 5.0)
-            yield call(draw(shape), p=draw.integer(1, 3), dim=dim, maxnorm=maxnorm)
-        yield refused("the axis is out of range", draw((2, 3)), p=2, dim=2, maxnorm=1.0)
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"p": draw.integer(1, 3), "maxnorm": draw.choice(0.5, 2.0, 5.0)}

@@ -3,10 +3,10 @@
 from functools import partial
 
 from ..base import *
-from .folding import Fold, OneDimReduction, WholeReduction, rows
+from .folding import Fold, WholeReduction, rows
 
 _ALL_AXES = 10000
-"""What stands for None as Quantile's `dim` in files."""
+"""The value that an export has for None as the `dim` of Quantile."""
 
 
 def _middle(lines: Array, ignore_nan: bool) -> Array:
@@ -29,6 +29,7 @@ def median_index(x: Array, axes: Axes, ignore_nan: bool = False) -> Array:
 class Medians(Fold):
     dtypes = REALS
     needs_an_element = True
+    axis_forms = ("int",)
 
     def reduce(self, x: Array, axes: Axes) -> Array:
         return median(x, axes)
@@ -59,9 +60,9 @@ class Medians(Fold):
 
 @register
 class Median(Medians):
-    """The lower median along `axis` and an index of it. NaN wins unless `ignore_nan`.
+    """The lower median along `axis` and an index of it. NaN propagates unless `ignore_nan`.
 
-    With `global_median` it is that of all elements, and the index means nothing.
+    With `global_median` it is the median of all elements, and the index is unspecified.
     """
 
     global_median: bool = False
@@ -88,12 +89,8 @@ class Median(Medians):
         return self.points_at_median(result, x, self.axis, self.keep_dims, self.ignore_nan)
 
     @classmethod
-    def sample_axis(cls, draw: Draw, rank: int) -> int:
-        return draw.axis(rank)
-
-    @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: int) -> Case:
-        return call(x, axis=axis, keep_dims=draw.flag(), ignore_nan=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"ignore_nan": draw.flag()}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -103,7 +100,7 @@ class Median(Medians):
 
 @register
 class MedianGrad(Gradient):
-    """The gradient of Median. A global median shares it among its ties. Integers give float32."""
+    """The gradient of Median. With `global_median`, equal elements share it. Integers give float32."""
 
     global_median: bool = False
     axis: int = 0
@@ -133,16 +130,13 @@ class MedianGrad(Gradient):
         return call(forward.dy, *forward.args, *forward.y, **attributes)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
-        yield refused(
-            "the gradient has the wrong shape", draw((2,)), draw((2, 3)), draw((3,)), draw.indices((3,), 2)
-        )
+    def refusals(cls, draw: Draw) -> Samples:
+        yield next(cls.samples(draw)).refused("the gradient has the wrong shape", draw((7,)))
 
 
 @register
-class MedianDim(Medians, OneDimReduction):
-    """The lower median along `dim` and an index of it. NaN wins."""
+class MedianDim(Medians):
+    """The lower median along `dim` and an index of it. NaN propagates."""
 
     def infer(self, input: MetaTensor, dim: int, keepdim: bool) -> tuple[MetaTensor, MetaTensor]:
         return self.indexed_type(input, (dim,), keepdim)
@@ -155,8 +149,8 @@ class MedianDim(Medians, OneDimReduction):
 
 
 @register
-class MedianExt(Medians, WholeReduction):
-    """The lower median of all elements. NaN wins."""
+class MedianExt(WholeReduction, Medians):
+    """The lower median of all elements. NaN propagates."""
 
 
 @register
@@ -169,7 +163,8 @@ class Quantile(Fold):
 
     dtypes = FLOATS
     needs_an_element = True
-    omits = ("special",)  # nothing lies between a number and an infinity
+    omits = ("special",)  # interpolation between a number and an infinity is undefined
+    axis_forms = ("None", "int", "int")
 
     @property
     def axis(self) -> Axes:
@@ -193,10 +188,9 @@ class Quantile(Fold):
         return values if q.ndim else values[0]
 
     @classmethod
-    def sample_axis(cls, draw: Draw, rank: int) -> int | None:
-        return draw.choice(None, draw.axis(rank), draw.axis(rank))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (cast(draw.choice(0.5, [0.25], [1, 0, 0.375, 0.875]), draw.dtype),)
 
     @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: int | None) -> Case:
-        q = cast(draw.choice(0.5, [0.25], [1, 0, 0.375, 0.875]), draw.dtype)
-        return call(x, q, dim=axis, keep_dims=draw.flag(), ignore_nan=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"ignore_nan": draw.flag()}

@@ -1,7 +1,7 @@
 """Sums, products, means, extremes and truth values along axes."""
 
 from ..base import *  # pyright: ignore[reportAssignmentType]  # an op here is called Any
-from .folding import DimReduction, Fold, OneDimReduction, Reduction, WholeReduction
+from .folding import DimReduction, Fold, Reduction, WholeReduction
 
 
 class Sum(Fold):
@@ -52,7 +52,7 @@ class Some(Fold):
     """Whether some element is nonzero. As in MindSpore, uint8 gives uint8, and every other dtype bool."""
 
     background = False
-    """The truth value that decides nothing. Samples hold little else, or every answer would be the same."""
+    """The truth value that does not change the result. Samples hold mostly this, so that results vary."""
 
     def result_dtype(self, dtype: DType) -> DType:
         return dtype if dtype is dtypes.uint8 else dtypes.bool_
@@ -112,19 +112,17 @@ class ReduceProd(Product, Reduction):
 class ProdExt(Product, Counting):
     """The product along `dim`. Bool, uint8 and the signed integers give int64."""
 
-    @classmethod
-    def sample_axis(cls, draw: Draw, rank: int) -> Axes | int:
-        return draw.choice((), draw.axis(rank))
+    axis_forms = ("None", "int")
 
 
 @register
 class ReduceMean(Mean, Reduction):
-    """The mean along `axis`. That of integers is truncated, and that of no floats is NaN."""
+    """The mean along `axis`. It is truncated for integers, and NaN for an empty axis of floats."""
 
 
 @register
 class MeanExt(Mean, DimReduction):
-    """The mean along `dim`. That of integers is truncated, unless `dtype` is a float."""
+    """The mean along `dim`. It is truncated for integers, unless `dtype` is a float."""
 
 
 @register
@@ -141,7 +139,7 @@ class LogSumExp(Fold):
         y = shift.squeeze(axes) + np.log(total(np.exp(x - shift), axes))
         if not (abs(y) < 0.125).any():
             return y
-        # Near 0 the digits lie in the small terms, which adding them to the peak's 1 would round away.
+        # A result near 0 depends on the small terms, which are rounded away if added to the peak's 1.
         x = double(x)
         others = total(np.exp(x - shift) * (x != shift), axes) + (total(x == shift, axes) - 1)
         return shift.squeeze(axes) + np.log1p(others)
@@ -152,29 +150,25 @@ class LogSumExp(Fold):
     def compute(self, input: Array, dim: Ints, keepdim: bool = False) -> Array:
         return self.fold(input, dim, keepdim)
 
-    @classmethod
-    def sample_call(cls, draw: Draw, x: Array, axis: Axes | int) -> Case:
-        return call(x, axis, draw.flag())
-
 
 @register
 class ReduceMax(Largest, Reduction):
-    """The largest element along `axis`. NaN wins."""
+    """The largest element along `axis`. NaN propagates."""
 
 
 @register
 class ReduceMin(Smallest, Reduction):
-    """The smallest element along `axis`. NaN wins."""
+    """The smallest element along `axis`. NaN propagates."""
 
 
 @register
 class Max(Largest, WholeReduction):
-    """The largest of all elements. NaN wins."""
+    """The largest of all elements. NaN propagates."""
 
 
 @register
 class Min(Smallest, WholeReduction):
-    """The smallest of all elements. NaN wins."""
+    """The smallest of all elements. NaN propagates."""
 
 
 @register
@@ -204,8 +198,10 @@ class Any(Some, WholeReduction):
 
 
 @register
-class AnyExt(Some, OneDimReduction):
+class AnyExt(Some):
     """Whether any element along `dim` is nonzero. uint8 gives uint8."""
+
+    axis_forms = ("int",)
 
     def infer(self, input: MetaTensor, dim: int, keepdim: bool) -> MetaTensor:
         return self.folded_type(input, (dim,), keepdim)

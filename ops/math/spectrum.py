@@ -1,6 +1,7 @@
-"""Around the Fourier transform: frequencies and their order, short-time spectra, and FFTWithSize."""
+"""Ops built on the Fourier transform: frequencies and their order, short-time spectra, and FFTWithSize."""
 
 from ..base import *
+from .axes import OverAxes
 from .fourier import FFT, FFTN, IFFTN, IRFFTN, RFFT, RFFTN, Lengths, ManyAxes, Scaling, Transform
 
 
@@ -22,6 +23,10 @@ class FFTFreq(Op):
         for n in 1, 2, 7, 68:
             yield call(n, draw.choice(0.1, 2.5, -0.75), draw.dtype)
         yield call(5)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("`n` is negative", -1)
 
 
@@ -37,11 +42,12 @@ class RFFTFreq(FFTFreq):
 
 
 @register
-class FFTShift(Op):
+class FFTShift(OverAxes):
     """Rolls each axis of `dim`, by default all, so that frequency 0 lies in its middle."""
 
     widens = False
     direction = 1
+    axis_forms = ("None", "int", "tuple")
 
     def infer(self, input: MetaTensor, dim: Ints | None) -> MetaTensor:
         for axis in dim or ():
@@ -56,10 +62,8 @@ class FFTShift(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(min_rank=1):
-            yield call(draw(shape), draw.choice(None, draw.axis(len(shape)), draw.axes(len(shape))))
+        yield from super().samples(draw)
         yield call(draw((3, 5)))
-        yield refused("the axis is out of range", draw((4,)), 1)
 
 
 @register
@@ -117,16 +121,30 @@ class FFTWithSize(Op):
         for inverse, real in kinds * 2:
             rank, norm = draw.integer(1, 3), draw.choice("backward", "forward", "ortho")
             shape, onesided = draw.shape(rank + draw.integer(0, 1), 2, 5), draw.choice(True, True, False)
-            attributes: dict[str, Any] = {
-                "inverse": inverse,
-                "real": real,
-                "norm": norm,
-                "onesided": onesided,
-            }
+            mode: dict[str, Any] = {"inverse": inverse, "real": real, "onesided": onesided}
             if inverse and real and onesided and draw.flag():
-                attributes["signal_sizes"] = (*shape[-rank:-1], 2 * shape[-1] - 1)
-            yield call(draw(shape), signal_ndim=rank, **attributes)
-        yield refused("the rank is too low", draw((4,)), signal_ndim=2, inverse=False, real=not is_complex)
+                mode["signal_sizes"] = (*shape[-rank:-1], 2 * shape[-1] - 1)
+            yield call(draw(shape), signal_ndim=rank, norm=norm, **mode)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        real = draw.dtype not in COMPLEX
+        yield refused("the rank is too low", draw((4,)), signal_ndim=2, inverse=False, real=real)
+
+
+def _stft_sample(draw: Draw, shape: Shape, n_fft: int) -> Case:
+    width = draw.choice(n_fft, draw.integer(1, n_fft))
+    return call(
+        draw(shape),
+        draw.plain((width,)),
+        n_fft=n_fft,
+        hop_length=draw.integer(1, 5),
+        win_length=width,
+        normalized=draw.flag(),
+        onesided=draw.dtype not in COMPLEX and draw.flag(),
+        return_complex=draw.flag(),
+    )
 
 
 @register
@@ -157,11 +175,10 @@ class STFT(Op):
         *batch, length = x.shape
         require(self.n_fft <= length, f"`n_fft` {self.n_fft} exceeds the signal's length {length}")
         frequencies = self.n_fft // 2 + 1 if self.onesided else self.n_fft
-        shape, dtype = (
-            (*batch, frequencies, (length - self.n_fft) // self.hop_length + 1),
-            complex_for(x.dtype),
-        )
-        return x.like(shape, dtype) if self.return_complex else x.like((*shape, 2), real_for(x.dtype))
+        shape = (*batch, frequencies, (length - self.n_fft) // self.hop_length + 1)
+        if self.return_complex:
+            return x.like(shape, complex_for(x.dtype))
+        return x.like((*shape, 2), real_for(x.dtype))
 
     def compute(self, x: Promoted, window: Promoted) -> Array:
         margin = self.n_fft - self.win_length
@@ -172,21 +189,11 @@ class STFT(Op):
         return y if self.return_complex else np.stack([y.real, y.imag], -1)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, n_fft: int) -> Case:
-        width = draw.choice(n_fft, draw.integer(1, n_fft))
-        return call(
-            draw(shape),
-            draw.plain((width,)),
-            n_fft=n_fft,
-            hop_length=draw.integer(1, 5),
-            win_length=width,
-            normalized=draw.flag(),
-            onesided=draw.dtype not in COMPLEX and draw.flag(),
-            return_complex=draw.flag(),
-        )
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape, n_fft in ((4,), 4), ((9,), 1), ((13,), 5), ((2, 11), 6), ((3, 67), 16):
-            yield cls.sample_call(draw, shape, n_fft)
-        yield cls.sample_call(draw, (4,), 5).refused("a frame is longer than the signal")
+            yield _stft_sample(draw, shape, n_fft)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield _stft_sample(draw, (4,), 5).refused("a frame is longer than the signal")

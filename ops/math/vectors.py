@@ -9,7 +9,9 @@ FIRST_OF_THREE = -65530
 
 @register
 class Outer(Op):
-    """`input[i] * vec2[j]` for each `i` and `j`."""
+    """The outer product of two vectors: `input[i] * vec2[j]` for each `i` and `j`."""
+
+    aliases = ("Ger",)
 
     def infer(self, input: MetaTensor, vec2: MetaTensor) -> MetaTensor:
         require_rank(1, input=input, vec2=vec2)
@@ -22,12 +24,11 @@ class Outer(Op):
     def samples(cls, draw: Draw) -> Samples:
         for m, n in draw.shapes(2, 2):
             yield call(draw((m,)), draw((n,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the operands are not vectors", draw((2, 2)), draw((2, 2)))
-
-
-@register
-class Ger(Outer):
-    """The outer product of two vectors."""
 
 
 @register
@@ -59,6 +60,10 @@ class Cross(Product):
             dim = draw.axis(len(shape))
             yield call(draw(replaced(shape, dim, 3)), draw(replaced(shape, dim, 3)), dim=dim)
         yield call(draw((2, 3, 3)), draw((2, 3, 3)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("no axis has size 3", draw((4,)), draw((4,)))
 
 
@@ -85,4 +90,8 @@ class Correlate(Product):
         for mode in "valid", "same", "full":
             for a, v in draw.shape(2, 1, 7), draw.choice((2, 4), (4, 7), (67, 6)):
                 yield call(draw((a,)), draw.plain((v,)), pad_mode=mode)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the operands are not vectors", draw((2, 2)), draw((2, 2)))
