@@ -130,13 +130,14 @@ MODULES = {
     "flow.state": "Depend Load Print TensorMove UpdateState",
     "image.boxes": "BoundingBoxDecode BoundingBoxEncode CheckValid IOU",
     "image.color": "AdjustContrastv2 AdjustHue AdjustSaturation HSVToRGB RGBToHSV",
-    "image.crop": "CropAndResize CropAndResizeGradBoxes CropAndResizeGradImage ExtractGlimpse ROIAlign "
-        "ROIAlignGrad",
+    "image.crop": "CropAndResize CropAndResizeGradBoxes CropAndResizeGradImage",
+    "image.glimpse": "ExtractGlimpse",
     "image.grid": "AffineGrid AffineGridGrad GridSampler2D GridSampler2DGrad GridSampler3D "
         "GridSampler3DGrad",
     "image.resize": "ResizeArea ResizeBicubic ResizeBicubicGrad ResizeBilinearGrad ResizeBilinearV2 "
         "ResizeLinear1D ResizeLinear1DGrad ResizeNearestNeighbor ResizeNearestNeighborGrad "
         "ResizeNearestNeighborV2 ResizeNearestNeighborV2Grad ResizeV2 ResizeV2Grad",
+    "image.roi": "ROIAlign ROIAlignGrad",
     "image.scale_and_translate": "ScaleAndTranslate ScaleAndTranslateGrad",
     "image.suppression": "CombinedNonMaxSuppression NMSWithMask NonMaxSuppressionV3 "
         "NonMaxSuppressionWithOverlaps",

@@ -1,5 +1,6 @@
 """Boxes (x1, y1, x2, y2) in pixels. Both corners are inside, so a width is `x2 - x1 + 1`."""
 
+from ...vm.calls.signature import signature_of
 from ..base import *
 
 Four = tuple[float, float, float, float]
@@ -8,9 +9,8 @@ Four = tuple[float, float, float, float]
 def require_boxes(columns: int = 4, **tensors: MetaTensor) -> None:
     require_rank(2, **tensors)
     for name, boxes in tensors.items():
-        require(
-            boxes.shape[1] == columns, f"`{name}` must have {columns} columns, but has shape {boxes.shape}"
-        )
+        shape = boxes.shape
+        require(shape[1] == columns, f"`{name}` must have {columns} columns, but has shape {shape}")
 
 
 def sample_boxes(draw: Draw, *counts: int) -> Array:
@@ -35,14 +35,30 @@ def overlap(a: Array, b: Array, margin: int = 0, over_union: bool = True) -> Arr
     return np.where(shared == 0, 0, shared / (area(a) + area(b) - shared if over_union else area(a)))
 
 
-@register
-class IOU(Op):
-    """For each of `gt_boxes`, in rows, the area shared with each anchor: over the union, or over its own."""
-
-    mode: Literal["iou", "iof"] = "iou"
+class OnBoxes(Op):
+    """Its first argument has a row for each box."""
 
     dtypes = FLOATS
     omits = all_but("plain", "ties", "wide")
+
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        return ((count, 4) for count in (1, 6, 20, 67, 0))
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return sample_boxes(draw, shape[0])
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, sample_boxes(draw, 2)).refused("a box has three numbers", draw((2, 3)))
+
+
+@register
+class IOU(OnBoxes):
+    """For each of `gt_boxes`, in rows, the area shared with each anchor: over the union, or over its own."""
+
+    mode: Literal["iou", "iof"] = "iou"
 
     def infer(self, anchor_boxes: MetaTensor, gt_boxes: MetaTensor) -> MetaTensor:
         require_boxes(anchor_boxes=anchor_boxes, gt_boxes=gt_boxes)
@@ -53,36 +69,37 @@ class IOU(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for anchors, truths in (1, 1), (3, 5), (67, 2), (0, 2):
-            yield call(
-                sample_boxes(draw, anchors), sample_boxes(draw, truths), mode=draw.choice("iou", "iof")
-            )
         yield call(*(cast(32 * sample_boxes(draw, 4), draw.dtype) for _ in range(2)))  # areas beyond float16
-        yield refused("a box needs four numbers", draw((2, 3)), sample_boxes(draw, 2))
+        yield from super().samples(draw)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, sample_boxes(draw, draw.integer(1, 5)), mode=draw.choice("iou", "iof"))
 
 
 def _centres_and_sizes(boxes: Array) -> tuple[Array, Array]:
     return (boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2] + 1
 
 
-class BoxCoding(Op):
-    dtypes = FLOATS
-    omits = all_but("plain", "ties", "wide")
-
+class BoxCoding(OnBoxes):
     def infer(self, anchor_box: MetaTensor, other: MetaTensor) -> MetaTensor:
         require_boxes(anchor_box=anchor_box)
-        require_shape(anchor_box.shape, **{"the second argument": other})
+        require_shape(anchor_box.shape, **{signature_of(type(self)).names[1]: other})
         return anchor_box
 
     @classmethod
-    def sample_statistics(cls, draw: Draw) -> dict[str, Four]:
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
         means, stds = (tuple(draw.rng.uniform(*limits, 4).tolist()) for limits in ((-0.2, 0.2), (0.2, 1.5)))
         return draw.choice({}, {"means": means, "stds": stds}, {"means": means, "stds": stds})
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, sample_boxes(draw, 3)).refused("the counts differ", sample_boxes(draw, 2))
 
 
 @register
 class BoundingBoxEncode(BoxCoding):
-    """The centre's shift in anchor sizes and the log of the sizes' ratio, less `means`, over `stds`."""
+    """The centre's shift in anchor sizes and the log of the sizes' ratio, minus `means`, over `stds`."""
 
     means: Four = (0.0, 0.0, 0.0, 0.0)
     stds: Four = (1.0, 1.0, 1.0, 1.0)
@@ -92,10 +109,8 @@ class BoundingBoxEncode(BoxCoding):
         return (np.hstack([(true_centre - centre) / size, np.log(true_size / size)]) - self.means) / self.stds
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for count in 1, 5, 67, 0:
-            yield call(sample_boxes(draw, count), sample_boxes(draw, count), **cls.sample_statistics(draw))
-        yield refused("the counts differ", sample_boxes(draw, 2), sample_boxes(draw, 3))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (sample_boxes(draw, len(x)),)
 
 
 @register
@@ -118,15 +133,13 @@ class BoundingBoxDecode(BoxCoding):
         return np.clip(np.hstack([centre - reach, centre + reach]), 0, np.tile(self.max_shape[::-1], 2))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for count in 1, 5, 67, 0:
-            limits = {"max_shape": draw.shape(2, 10, 24), "wh_ratio_clip": draw.choice(0.016, 0.5)}
-            yield call(sample_boxes(draw, count), draw((count, 4)), **limits, **cls.sample_statistics(draw))
-        yield refused("the counts differ", sample_boxes(draw, 2), draw((3, 4)), max_shape=(9, 9))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        limits = {"max_shape": draw.shape(2, 10, 24), "wh_ratio_clip": draw.choice(0.016, 0.5)}
+        return call(x, draw(x.shape), **limits, **cls.sample_attributes(draw))
 
 
 @register
-class CheckValid(Op):
+class CheckValid(OnBoxes):
     """Whether each box lies within an image of `img_metas` = (height, width, ratio), scaled by the ratio."""
 
     dtypes = REALS
@@ -143,8 +156,6 @@ class CheckValid(Op):
         return (x1 >= 0) & (y1 >= 0) & (x2 <= width * ratio - 1) & (y2 <= height * ratio - 1)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for count in 1, 9, 67, 0:
-            boxes = cast(sample_boxes(draw, count) - (draw.dtype.kind != "u"), draw.dtype)
-            yield call(boxes, cast([*draw.shape(2, 4, 8), 2], draw.dtype))
-        yield refused("a box needs four numbers", draw((2, 3)), cast([5, 5, 1], draw.dtype))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        boxes = cast(x - (draw.dtype.kind != "u"), draw.dtype)
+        return call(boxes, cast([*draw.shape(2, 4, 8), 2], draw.dtype))

@@ -4,7 +4,7 @@ from ..base import *
 
 
 def _decompose(rgb: Array) -> tuple[Array, Array, Array]:
-    """The hue, the chroma (the largest channel less the smallest) and the largest channel."""
+    """The hue, the chroma (the largest channel minus the smallest) and the largest channel."""
     red, green, blue = np.moveaxis(rgb, -1, 0)
     value = np.maximum(np.maximum(red, green), blue)
     chroma = value - np.minimum(np.minimum(red, green), blue)
@@ -41,16 +41,21 @@ class Recoloring(Op):
         return image
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        def amount() -> list[Array]:
-            return [draw.between(*cls.amounts, (), dtypes.float32)] if cls.amounts else []
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from ((1, 1, 1, 3), (*draw.shape(3, 2, 3), 3), (1, 2, 67, 3))
 
-        for shape in (1, 1, 1, 3), (*draw.shape(3, 2, 3), 3), (1, 2, 67, 3):
-            image = draw.between(0, 1, shape)
-            yield call(
-                (np.round(image * 4) / 4).astype(image.dtype) if draw.flavour == "ties" else image, *amount()
-            )
-        yield refused("there are four channels", draw.between(0, 1, (1, 2, 2, 4)), *amount())
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        image = draw.between(0, 1, shape)
+        return (np.round(image * 4) / 4).astype(image.dtype) if draw.flavour == "ties" else image
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.between(*cls.amounts, (), dtypes.float32),) if cls.amounts else ()
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw.between(0, 1, (1, 2, 2, 4))).refused("there are four channels")
 
 
 @register

@@ -1,9 +1,14 @@
 """Warping: grids of positions, and sampling an image at them. A grid lists x first, from -1 to 1."""
 
 from ..base import *
+from .gradient import ImageGradient
 from .sampling import Taps, channels_first, joined, neighbours, pixels, round_away
 
 ImageShape = Annotated[Sizes, POSITIVE]
+Interpolation = Annotated[Literal["bilinear", "nearest"], Codes({0: "bilinear", 1: "nearest"})]
+Padding = Annotated[
+    Literal["zeros", "border", "reflection"], Codes({0: "zeros", 1: "border", 2: "reflection"})
+]
 
 
 @register
@@ -44,11 +49,15 @@ class AffineGrid(Op):
         for size in draw.shape(2, 2, 6), (1, 3), (2, 67), draw.shape(3, 2, 4), (2, 1, 3):
             theta = draw((draw.integer(1, 3), len(size), len(size) + 1))
             yield call(theta, (len(theta), 2, *size), align_corners=draw.flag())
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the transform is for two axes", draw((1, 2, 3)), (1, 1, 2, 2, 2))
 
 
 @register
-class AffineGridGrad(Gradient, AffineGrid):
+class AffineGridGrad(ImageGradient, AffineGrid):
     """The gradient of `AffineGrid` for `theta`."""
 
     of = AffineGrid
@@ -69,12 +78,8 @@ class AffineGridGrad(Gradient, AffineGrid):
 
 @family
 class GridSampler(Op):
-    interpolation_mode: Annotated[Literal["bilinear", "nearest"], Codes({0: "bilinear", 1: "nearest"})] = (
-        "bilinear"
-    )
-    padding_mode: Annotated[
-        Literal["zeros", "border", "reflection"], Codes({0: "zeros", 1: "border", 2: "reflection"})
-    ] = "zeros"
+    interpolation_mode: Interpolation = "bilinear"
+    padding_mode: Padding = "zeros"
     align_corners: bool = False
 
     dtypes = FLOATS
@@ -129,7 +134,12 @@ class GridSampler(Op):
                 grid = draw.between(-reach, reach, (len(x), *size, rank))
                 yield call(x, grid, interpolation_mode=mode, padding_mode=padding, align_corners=draw.flag())
         yield call(draw((1, 2, *[3] * rank)), draw.between(-1, 1, (1, *[2] * rank, rank)))
-        yield refused("a coordinate is missing", draw((1,) * (rank + 2)), draw.plain((1,) * (rank + 2)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        shape = (1,) * (cls.spatial_rank + 2)
+        yield refused("a coordinate is missing", draw(shape), draw.plain(shape))
 
 
 @register
@@ -145,7 +155,7 @@ class GridSampler3D(GridSampler):
 
 
 @register
-class GridSampler2DGrad(Gradient, GridSampler):
+class GridSampler2DGrad(ImageGradient, GridSampler):
     """The gradients of `GridSampler2D` for the image and the grid, both whatever `output_mask` says."""
 
     output_mask: tuple[int | bool, int | bool] = (1, 1)

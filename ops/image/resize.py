@@ -2,9 +2,20 @@
 
 from ..base import *
 from . import sampling
+from .gradient import ImageGradient
 from .sampling import Alignment, Taps, centres, resample
 
 Size = Annotated[Ints, POSITIVE]
+
+
+def sample_resizes(draw: Draw, rank: int) -> Iterator[tuple[Array, Shape]]:
+    """Inputs and their new sizes: mixed, growing, shrinking, doubled, from 1, to 1, and with a long row."""
+    small, large = draw.shape(rank, 2, 4), draw.shape(rank, 5, 8)
+    pairs = [(draw.shape(rank, 1, 6), draw.shape(rank, 1, 7)) for _ in range(2)]
+    pairs += [(small, large), (large, small), (small, tuple(2 * length for length in small))]
+    pairs += [((1, *small[1:]), large), (large, (*small[1:], 1)), ((*small[1:], 19), (*small[1:], 67))]
+    for source, target in pairs:
+        yield draw((*draw.shape(2, 1, 3), *source)), target
 
 
 class Resize(Op):
@@ -18,10 +29,9 @@ class Resize(Op):
         raise NotImplementedError
 
     def resized_type(self, x: MetaTensor, size: Sequence[int]) -> MetaTensor:
-        require_rank(self.spatial_rank + 2, input=x)
-        require(
-            len(size) == self.spatial_rank, f"the size must have {self.spatial_rank} items, but is {size}"
-        )
+        rank = self.spatial_rank
+        require_rank(rank + 2, input=x)
+        require(len(size) == rank, f"the size must have {rank} items, but is {size}")
         for length in (*x.shape[2:], *size):
             require(length > 0, f"cannot resize from or to nothing ({x.shape[2:]} to {size})")
         return x.like((*x.shape[:2], *size))
@@ -47,29 +57,14 @@ class Resize(Op):
         return self.resized(image, size)
 
     @classmethod
-    def sample_sizes(cls, draw: Draw) -> Iterator[tuple[Shape, Shape]]:
-        """Input shapes and sizes: mixed, growing, shrinking, doubled, from 1, to 1, and with a long row."""
-        rank = cls.spatial_rank
-        small, large = draw.shape(rank, 2, 4), draw.shape(rank, 5, 8)
-        pairs = [(draw.shape(rank, 1, 6), draw.shape(rank, 1, 7)) for _ in range(2)]
-        pairs += [(small, large), (large, small), (small, tuple(2 * length for length in small))]
-        pairs += [((1, *small[1:]), large), (large, (*small[1:], 1)), ((*small[1:], 19), (*small[1:], 67))]
-        for source, target in pairs:
-            yield (*draw.shape(2, 1, 3), *source), target
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
-        return call(x, size, **cls.sample_attributes(draw))
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {}
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape, size in cls.sample_sizes(draw):
-            yield cls.sample(draw, draw(shape), size)
-        yield cls.sample(draw, draw((2, 3)), (2,) * cls.spatial_rank).refused("the input has too few axes")
+        for x, size in sample_resizes(draw, cls.spatial_rank):
+            yield call(x, size, **cls.sample_attributes(draw))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield next(cls.samples(draw)).refused("the input has too few axes", draw((2, 3)))
 
 
 class Copying(Resize):
@@ -80,7 +75,7 @@ class Copying(Resize):
     omits = ()
 
 
-class ResizeGradient(Gradient, Resize):
+class ResizeGradient(ImageGradient, Resize):
     """The transpose of a resize, whose taps it shares. It takes the input only for its shape."""
 
     def infer(self, grads: MetaTensor, image: MetaTensor) -> MetaTensor:
@@ -182,6 +177,10 @@ class ResizeNearestNeighborV2Grad(Gradient, NearestNeighbor, Aligned):
         flags = {name: value for name, value in forward.op.attributes.items() if name != "size"}
         return call(forward.dy, forward.args[0].shape[2:], **flags)
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`grads` has too few axes", draw((2, 3, 4)), (2, 2))
+
 
 @register
 class ResizeNearestNeighbor(Copying, NearestNeighbor):
@@ -198,8 +197,10 @@ class ResizeNearestNeighbor(Copying, NearestNeighbor):
         return self.resized(input_x, self.size)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
-        return call(x, size=size, **cls.sample_attributes(draw))
+    def samples(cls, draw: Draw) -> Samples:
+        for x, size in sample_resizes(draw, 2):
+            yield call(x, size=size, **cls.sample_attributes(draw))
+        yield from cls.refusals(draw)
 
 
 @register
@@ -218,7 +219,7 @@ Transformation = Annotated[
 class ResizeLinear1D(Resize):
     """Linear interpolation along the last axis of an NCW tensor.
 
-    A lone output is the first input in either mode, where `UpsampleLinear1D` would take the middle.
+    A single output is the first input in either mode, where `UpsampleLinear1D` would take the middle.
     """
 
     coordinate_transformation_mode: Transformation = "align_corners"
@@ -246,7 +247,7 @@ class ResizeLinear1DGrad(ResizeGradient, ResizeLinear1D):
 
 @register
 class ResizeV2(Resize):
-    """Resizes an NCHW tensor to the shape `sizes`. As in MindSpore, `roi` and `scales` mean nothing.
+    """Resizes an NCHW tensor to the shape `sizes`. As in MindSpore, `roi` and `scales` are ignored.
 
     "nearest" takes the pixel at or before the scaled position, and like "linear" it needs a height of 1.
     """
@@ -275,17 +276,19 @@ class ResizeV2(Resize):
         return self.resized(x, sizes[2:])
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
-        mode = draw.choice("nearest", "linear", "cubic")
-        alignment = "align_corners" if mode != "nearest" and draw.flag() else "half_pixel"
-        if mode != "cubic":
-            x, size = x[..., :1, :], (1, size[1])
-        unread, sizes = np.zeros(1, np.float32), np.array([*x.shape[:2], *size], np.int64)
-        return call(x, unread, unread, sizes, coordinate_transformation_mode=alignment, mode=mode)
+    def samples(cls, draw: Draw) -> Samples:
+        for x, size in sample_resizes(draw, 2):
+            mode = draw.choice("nearest", "linear", "cubic")
+            alignment = "align_corners" if mode != "nearest" and draw.flag() else "half_pixel"
+            if mode != "cubic":
+                x, size = x[..., :1, :], (1, size[1])
+            unread, sizes = np.zeros(1, np.float32), np.array([*x.shape[:2], *size], np.int64)
+            yield call(x, unread, unread, sizes, coordinate_transformation_mode=alignment, mode=mode)
+        yield from cls.refusals(draw)
 
 
 @register
-class ResizeV2Grad(Gradient, ResizeV2):
+class ResizeV2Grad(ImageGradient, ResizeV2):
     """The gradient of `ResizeV2` for an input of shape `original_size`."""
 
     of = ResizeV2
@@ -310,11 +313,6 @@ class ChannelsLast(Resize):
         super().resized_type(x.like((batch, channels, height, width)), size)
         return MetaTensor(dtypes.float32, (batch, *size, channels))
 
-    @classmethod
-    def sample_sizes(cls, draw: Draw) -> Iterator[tuple[Shape, Shape]]:
-        for (batch, channels, *source), size in super().sample_sizes(draw):
-            yield (batch, *source, channels), size
-
 
 @register
 class ResizeArea(ChannelsLast):
@@ -330,10 +328,12 @@ class ResizeArea(ChannelsLast):
         # A kernel finds the edges of an area in float32. Those of output `i` are then off by up to `i` units
         # of its width, and so are its weights.
         images = images.astype(np.float64)
-        room = 2 * sum(size) * np.finfo(np.float32).eps * abs(images).max((1, 2), keepdims=True)
-        near = (abs(result - self.compute(images, size)) <= room) & np.isfinite(room)
+        tolerance = 2 * sum(size) * np.finfo(np.float32).eps * abs(images).max((1, 2), keepdims=True)
+        near = (abs(result - self.compute(images, size)) <= tolerance) & np.isfinite(tolerance)
         return bool(near.all()) or None
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
-        return call(x, np.array(size, np.int32), align_corners=draw.flag())
+    def samples(cls, draw: Draw) -> Samples:
+        for x, size in sample_resizes(draw, 2):
+            yield call(np.moveaxis(x, 1, -1), np.array(size, np.int32), align_corners=draw.flag())
+        yield from cls.refusals(draw)

@@ -65,13 +65,13 @@ class Taps:
 def resample(x: Array, taps: Iterable[Taps], first_axis: int) -> Array:
     """Apply `taps` to consecutive axes of `x`."""
 
-    def urgency(step: tuple[int, Taps]) -> tuple[bool, int]:
+    def priority(step: tuple[int, Taps]) -> tuple[bool, int]:
         # Shrink before growing, and gather along the innermost axis, which is slowest, while `x` is small.
         axis, each = step
         grows = len(each.index) > each.source
         return grows, -axis if grows else axis
 
-    for axis, each in sorted(enumerate(taps, first_axis), key=urgency):
+    for axis, each in sorted(enumerate(taps, first_axis), key=priority):
         x = each.along(x, axis)
     return x
 
@@ -96,6 +96,14 @@ def joined(taps: Sequence[Taps], image: Array, images: int, dtype: Any) -> Any:
     matrix = csr_array((np.broadcast_to(weight, index.shape).flatten(), index.ravel(), starts), shape)
     matrix.eliminate_zeros()
     return matrix
+
+
+def box_matrix(rows: Taps, columns: Taps, image: Array, images: int, dtype: Any) -> Any:
+    """`joined` for boxes, from the taps of each box's rows and of its columns."""
+    require(((image >= 0) & (image < images)).all(), f"a box must be in one of {images} images", IndexError)
+    rows = Taps(rows.index[:, :, None], rows.weight[:, :, None], rows.source)
+    columns = Taps(columns.index[:, None], columns.weight[:, None], columns.source)
+    return joined([rows, columns], image[:, None, None], images, dtype)
 
 
 def pixels(x: Array, channel_axis: int) -> Array:
@@ -160,14 +168,14 @@ def normalised(index: Array, weight: Array, source: int) -> Taps:
 
 
 def area(source: int, target: int, align_corners: bool) -> Taps:
-    """Each output is the mean of the stretch of input that it covers."""
+    """Each output is the mean of the part of the input that it covers."""
     aligned = align_corners and min(source, target) > 1
-    # In units of 1 / `cell` of an input, each output covers `stretch`, so all overlaps are whole.
-    stretch, cell = source - aligned, target - aligned
-    start = np.arange(target)[:, None] * stretch
-    index = start // cell + np.arange(math.ceil(stretch / cell) + 1)
-    overlap = np.minimum((index + 1) * cell, start + stretch) - np.maximum(index * cell, start)
-    return Taps.clamped(index, np.maximum(overlap, 0) / stretch, source)
+    # In units of 1 / `parts` of an input, each output covers `width`, so all overlaps are whole.
+    width, parts = source - aligned, target - aligned
+    start = np.arange(target)[:, None] * width
+    index = start // parts + np.arange(math.ceil(width / parts) + 1)
+    overlap = np.minimum((index + 1) * parts, start + width) - np.maximum(index * parts, start)
+    return Taps.clamped(index, np.maximum(overlap, 0) / width, source)
 
 
 def as_float(x: Array) -> Array:

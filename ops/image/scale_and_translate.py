@@ -3,7 +3,8 @@
 from functools import partial
 
 from ..base import *
-from .resize import ChannelsLast, Size
+from .gradient import ImageGradient
+from .resize import ChannelsLast, Size, sample_resizes
 from .sampling import Taps, as_float, keys_cubic, neighbours, normalised, resample
 
 Pair = tuple[float, float]
@@ -62,14 +63,16 @@ class ScaleAndTranslate(ChannelsLast):
         return resample(as_float(images), map(self.taps, images.shape[1:3], size, scale, translation), 1)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
-        scale, shift = (draw.between(*limits, (2,), dtypes.float32) for limits in ((0.4, 2), (-1, 1)))
-        filter_ = {"kernel_type": draw.choice(*_FILTERS), "antialias": draw.flag()}
-        return call(x, np.array(size, np.int32), scale, shift, **filter_)
+    def samples(cls, draw: Draw) -> Samples:
+        for x, size in sample_resizes(draw, 2):
+            scale, shift = (draw.between(*limits, (2,), dtypes.float32) for limits in ((0.4, 2), (-1, 1)))
+            filter_ = {"kernel_type": draw.choice(*_FILTERS), "antialias": draw.flag()}
+            yield call(np.moveaxis(x, 1, -1), np.array(size, np.int32), scale, shift, **filter_)
+        yield from cls.refusals(draw)
 
 
 @register
-class ScaleAndTranslateGrad(Gradient, ScaleAndTranslate):
+class ScaleAndTranslateGrad(ImageGradient, ScaleAndTranslate):
     """The gradient of `ScaleAndTranslate` for its images."""
 
     of = ScaleAndTranslate

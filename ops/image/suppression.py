@@ -4,7 +4,7 @@ Of equal scores the first is the better one. Lengths are differences of corners,
 """
 
 from ..base import *
-from .boxes import overlap, require_boxes, sample_boxes
+from .boxes import OnBoxes, overlap, require_boxes, sample_boxes
 
 
 def _ranked(scores: Array, threshold: float | None = None) -> Array:
@@ -13,32 +13,30 @@ def _ranked(scores: Array, threshold: float | None = None) -> Array:
     return order if threshold is None else order[scores[order] > threshold]
 
 
-def _survivors(candidates: Array, most: int, clashes: Callable[[Any, Array], Array]) -> Array:
-    """Up to `most` of the ranked candidates, none of which clashes with a better survivor."""
+def _survivors(candidates: Array, most: int, drops: Callable[[Any, Array], Array]) -> Array:
+    """Up to `most` of the ranked candidates, none of which a better survivor `drops`."""
     kept = []
     while len(candidates) and len(kept) < most:
         best, rest = candidates[0], candidates[1:]
         kept.append(best)
-        candidates = rest[~clashes(best, rest)]
+        candidates = rest[~drops(best, rest)]
     return np.array(kept, np.int64)
 
 
-def _surviving_boxes(boxes: Array, candidates: Array, most: int, threshold: float) -> Array:
-    return _survivors(
-        candidates, most, lambda best, rest: overlap(boxes[best], boxes.take(rest, 0)) > threshold
-    )
+def _surviving_boxes(boxes: Array, candidates: Array, most: int, limit: float) -> Array:
+    return _survivors(candidates, most, lambda best, rest: overlap(boxes[best], boxes.take(rest, 0)) > limit)
 
 
 def _survivors_by_group(boxes: Array, scores: Array, groups: Array, most: int, threshold: float) -> Array:
-    """The rising positions of up to `most` survivors in each group. A round takes the best of every group."""
+    """The sorted positions of up to `most` survivors in each group. A round takes the best of every group."""
     candidates, survives = np.lexsort((-scores, groups)), np.zeros(len(boxes), bool)
     while len(candidates) and most:
         starts = np.flatnonzero(np.diff(groups[candidates], prepend=-1))
         best, counts = candidates[starts], np.diff(starts, append=len(candidates))
         survives[best] = True
-        clashes = overlap(boxes[best].repeat(counts, 0), boxes.take(candidates, 0)) > threshold
-        clashes[starts] = True
-        candidates, most = candidates[~clashes], most - 1
+        dropped = overlap(boxes[best].repeat(counts, 0), boxes.take(candidates, 0)) > threshold
+        dropped[starts] = True
+        candidates, most = candidates[~dropped], most - 1
     return np.flatnonzero(survives)
 
 
@@ -48,20 +46,19 @@ def _upright(boxes: Array) -> Array:
     return np.concatenate([np.minimum(*corners), np.maximum(*corners)], -1)
 
 
-class Suppression(Op):
-    dtypes = FLOATS
+def _sample_scores(draw: Draw, *shape: int) -> Array:
+    """Scores below 1 that are distinct in every dtype."""
+    return cast((2 * draw.rng.choice(128, shape, replace=False) + 1) / 256, draw.dtype)
+
+
+def _sample_limits(draw: Draw) -> list[Array]:
+    """The largest number of boxes, the overlap threshold and the score threshold."""
+    most = cast(draw.choice(1, 3, 50), dtypes.int32)
+    return [most, draw.between(0.1, 0.6), cast(draw.choice(0, 0.25, 0.5), draw.dtype)]
+
+
+class Suppression(OnBoxes):
     omits = ONLY_PLAIN  # kernels rank equal scores in any order
-
-    @classmethod
-    def sample_scores(cls, draw: Draw, shape: Shape) -> Array:
-        """Scores below 1 that are distinct in every dtype."""
-        return cast((2 * draw.rng.choice(128, shape, replace=False) + 1) / 256, draw.dtype)
-
-    @classmethod
-    def sample_limits(cls, draw: Draw) -> list[Array]:
-        """The largest number of boxes, the overlap threshold and the score threshold."""
-        most = cast(draw.choice(1, 3, 50), dtypes.int32)
-        return [most, draw.between(0.1, 0.6), cast(draw.choice(0, 0.25, 0.5), draw.dtype)]
 
 
 @register
@@ -84,16 +81,17 @@ class NonMaxSuppressionV3(Suppression):
         iou_threshold: Fraction,
         score_threshold: float,
     ) -> Array:
-        return _surviving_boxes(
-            _upright(boxes), _ranked(scores, score_threshold), max_output_size, iou_threshold
-        )
+        candidates = _ranked(scores, score_threshold)
+        return _surviving_boxes(_upright(boxes), candidates, max_output_size, iou_threshold)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for count in 1, 6, 20, 67, 0:
-            boxes = sample_boxes(draw, count)[:, draw.choice([0, 1, 2, 3], [2, 1, 0, 3])]
-            yield call(boxes, cls.sample_scores(draw, (count,)), *cls.sample_limits(draw))
-        yield refused("a score is missing", sample_boxes(draw, 3), draw((2,)), *cls.sample_limits(draw))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        boxes = x[:, draw.choice([0, 1, 2, 3], [2, 1, 0, 3])]
+        return call(boxes, _sample_scores(draw, len(x)), *_sample_limits(draw))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a score is missing", sample_boxes(draw, 3), draw((2,)), *_sample_limits(draw))
 
 
 @register
@@ -119,14 +117,13 @@ class NonMaxSuppressionWithOverlaps(Suppression):
         )
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for count in 1, 6, 20, 0:
-            yield call(
-                draw.between(0, 0.7, (count, count)),
-                cls.sample_scores(draw, (count,)),
-                *cls.sample_limits(draw),
-            )
-        yield refused("the overlaps are not square", draw((2, 3)), draw((2,)), *cls.sample_limits(draw))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        overlaps = draw.between(0, 0.7, (len(x), len(x)))
+        return call(overlaps, _sample_scores(draw, len(x)), *_sample_limits(draw))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the overlaps are not square", draw((2, 3)), draw((2,)), *_sample_limits(draw))
 
 
 @register
@@ -141,17 +138,20 @@ class NMSWithMask(Suppression):
 
     def compute(self, bboxes: Array) -> tuple[Array, Array, Array]:
         ranked, numbers = bboxes[_ranked(bboxes[:, 4])], np.arange(len(bboxes))
-        return (
-            ranked,
-            numbers,
-            np.isin(numbers, _surviving_boxes(ranked, numbers, len(ranked), self.iou_threshold)),
-        )
+        kept = _surviving_boxes(ranked, numbers, len(ranked), self.iou_threshold)
+        return ranked, numbers, np.isin(numbers, kept)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for count in 1, 6, 20, 67:
-            rows = np.hstack([sample_boxes(draw, count), cls.sample_scores(draw, (count, 1))])
-            yield call(rows, **draw.choice({}, {"iou_threshold": 0.21}))
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        return (shape for shape in super().sample_shapes(draw) if all(shape))
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        rows = np.hstack([x, _sample_scores(draw, len(x), 1)])
+        return call(rows, **draw.choice({}, {"iou_threshold": 0.21}))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the scores are missing", sample_boxes(draw, 2))
 
 
@@ -165,7 +165,7 @@ class CombinedNonMaxSuppression(Suppression):
     pad_per_class: bool = False
     clip_boxes: bool = True
 
-    def room(self, classes: int, per_class: int, total: int) -> int:
+    def capacity(self, classes: int, per_class: int, total: int) -> int:
         return min(total, per_class * classes) if self.pad_per_class else total
 
     def infer(
@@ -177,7 +177,7 @@ class CombinedNonMaxSuppression(Suppression):
         kinds = boxes.shape[2]
         require_shape((batch, count, kinds, 4), boxes=boxes)
         require((kinds == 1) | (kinds == classes), f"`boxes` must be for 1 or {classes} classes, not {kinds}")
-        each = boxes.like((batch, self.room(classes, per_class, total)))
+        each = boxes.like((batch, self.capacity(classes, per_class, total)))
         return boxes.like((*each.shape, 4)), each, each, MetaTensor(dtypes.int32, (batch,))
 
     def compute(
@@ -197,9 +197,9 @@ class CombinedNonMaxSuppression(Suppression):
         )
         kept = kept[np.lexsort((-scores[kept], image[kept]))]
         place = np.arange(len(kept)) - np.searchsorted(image[kept], image[kept])
-        room = self.room(classes, max_output_size_per_class, max_total_size)
-        kept, place = kept[place < room], place[place < room]
-        found = np.zeros((batch, room, 6), boxes.dtype)
+        capacity = self.capacity(classes, max_output_size_per_class, max_total_size)
+        kept, place = kept[place < capacity], place[place < capacity]
+        found = np.zeros((batch, capacity, 6), boxes.dtype)
         found[image[kept], place] = np.column_stack([boxes[kept], scores[kept], kind[kept]])
         corners = found[..., :4].clip(0, 1) if self.clip_boxes else found[..., :4]
         return corners, found[..., 4], found[..., 5], np.bincount(image[kept], minlength=batch)
@@ -208,14 +208,12 @@ class CombinedNonMaxSuppression(Suppression):
     def samples(cls, draw: Draw) -> Samples:
         for count, kinds, classes in (1, 1, 1), (6, 1, 3), (6, 3, 3), (20, 2, 2):
             boxes = cast(sample_boxes(draw, 2, count, kinds) / 8, draw.dtype)
-            per_class, *thresholds = cls.sample_limits(draw)
-            args = (
-                cls.sample_scores(draw, (2, count, classes)),
-                per_class,
-                cast(draw.integer(1, 9), dtypes.int32),
-            )
-            yield call(boxes, *args, *thresholds, pad_per_class=draw.flag(), clip_boxes=draw.flag())
-        most, *thresholds = cls.sample_limits(draw)
-        yield refused(
-            "the boxes have no class axis", sample_boxes(draw, 1, 2), draw((1, 2, 1)), most, most, *thresholds
-        )
+            scores, most = _sample_scores(draw, 2, count, classes), cast(draw.integer(1, 9), dtypes.int32)
+            per_class, *thresholds = _sample_limits(draw)
+            flags = {"pad_per_class": draw.flag(), "clip_boxes": draw.flag()}
+            yield call(boxes, scores, per_class, most, *thresholds, **flags)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield next(cls.samples(draw)).refused("the boxes have no class axis", sample_boxes(draw, 2, 1))

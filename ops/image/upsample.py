@@ -2,7 +2,8 @@
 
 from ..base import *
 from . import sampling
-from .resize import Copying, Resize, Size
+from .gradient import ImageGradient
+from .resize import Copying, Resize, Size, sample_resizes
 from .sampling import Taps, centres, resample
 
 Scales = Annotated[tuple[float, ...], OneOrMany, POSITIVE]
@@ -52,22 +53,24 @@ class Upsample(Resize):
         return self.attributes.get("align_corners", False)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
-        scales = tuple(draw.choice(0.75 if length > 1 else 1.0, 1.25, 1.5, 2.0) for length in x.shape[2:])
-        return call(x, *draw.choice((size, None), (None, scales)), **cls.sample_attributes(draw))
+    def samples(cls, draw: Draw) -> Samples:
+        rank = cls.spatial_rank
+        for x, size in sample_resizes(draw, rank):
+            scales = tuple(draw.choice(0.75 if length > 1 else 1.0, 1.25, 1.5, 2.0) for length in x.shape[2:])
+            yield call(x, *draw.choice((size, None), (None, scales)), **cls.sample_attributes(draw))
+        if draw.is_main:  # 90 * 0.7 is just below 63 in float64
+            x, scales = draw((*[1] * (rank + 1), 90)), (*[1.0] * (rank - 1), 0.7)
+            yield call(x, None, scales, **cls.sample_attributes(draw))
+        yield from cls.refusals(draw)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
         rank = cls.spatial_rank
-        if draw.is_main:  # 90 * 0.7 is just below 63 in float64
-            scaled = cls.sample(draw, draw((*[1] * (rank + 1), 90)), (1,) * rank)
-            x, _, _, *rest = scaled.args
-            yield call(x, None, (*[1.0] * (rank - 1), 0.7), *rest, **scaled.attributes)
         yield refused("both a size and scales", draw((2,) * (rank + 2)), (4,) * rank, (2.0,) * rank)
 
 
-class UpsampleGradient(Gradient, Upsample):
+class UpsampleGradient(ImageGradient, Upsample):
     def infer(self, dy: MetaTensor, input_size: Sizes, *rest: Any) -> MetaTensor:
         x = dy.like(input_size)
         require_shape(super().infer(x, *rest).shape, dy=dy)
@@ -100,7 +103,7 @@ class Nearest(Upsample):
 class UpsampleNearest1D(Copying, Nearest):
     """Element `floor(i / scale)` along the last axis. A size that is kept or doubled has scale 1 or 2.
 
-    A scale gives the size `floor(size * scale)`. As in MindSpore, both are worked out in float32.
+    A scale gives the size `floor(size * scale)`. As in MindSpore, both are computed in float32.
     """
 
     spatial_rank = 1
@@ -145,9 +148,8 @@ class Interpolating(Upsample):
     kernel = staticmethod(sampling.linear)
 
     def taps(self, source: int, target: int, scale: float | None = None, corners: bool = False) -> Taps:
-        return self.kernel(
-            centres(source, target, "align_corners" if corners else "half_pixel", scale), source
-        )
+        at = centres(source, target, "align_corners" if corners else "half_pixel", scale)
+        return self.kernel(at, source)
 
 
 @register
@@ -184,8 +186,9 @@ class UpsampleBilinear2D(Interpolating):
         return resample(x, self.all_taps(x.shape, output_size, scales, align_corners), 2)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, size: Shape) -> Case:
-        return call(*super().sample(draw, x, size).args, draw.flag())
+    def samples(cls, draw: Draw) -> Samples:
+        for sample in super().samples(draw):
+            yield sample if sample.why else call(*sample.args, draw.flag())
 
 
 @register
@@ -202,9 +205,8 @@ class UpsampleBilinear2DGrad(UpsampleGradient, Interpolating):
         scales: Scales | None = None,
         align_corners: bool = False,
     ) -> Array:
-        return resample(
-            dy, map(Taps.transposed, self.all_taps(input_size, output_size, scales, align_corners)), 2
-        )
+        taps = self.all_taps(input_size, output_size, scales, align_corners)
+        return resample(dy, map(Taps.transposed, taps), 2)
 
 
 @register
