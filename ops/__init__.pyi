@@ -573,7 +573,7 @@ class Bucketize(_Op):
     boundaries: Sequence[float]
     def __call__(self, input: Tensor) -> Tensor: ...
 class CTCGreedyDecoder(_Op):
-    """The best class at each step, less the blanks (the last class) and, with `merge_repeated`, repeats. It gives them as a sparse matrix (indices, values, shape), and then minus the sum of the best scores."""
+    """The best class at each step, without the blanks (the last class) and, with `merge_repeated`, repeats. It gives them as a sparse matrix (indices, values, shape), and then minus the sum of the best scores."""
     merge_repeated: bool = True
     def __call__(self, x: Tensor, sequence_length: Tensor) -> _Any: ...
 class CTCLoss(_Op):
@@ -589,7 +589,7 @@ class CTCLossV2(_Op):
     zero_infinity: bool = False
     def __call__(self, log_probs: Tensor, targets: Tensor, input_lengths: Tensor | int | Sequence[int | Tensor], target_lengths: Tensor | int | Sequence[int | Tensor]) -> _Any: ...
 class CTCLossV2Grad(_Op):
-    """The gradient of CTCLossV2, as in MindSpore by the logits whose LogSoftmax is `log_probs`. The loss and `log_alpha` must be CTCLossV2's. It works them out again, free of their rounding."""
+    """The gradient of CTCLossV2, as in MindSpore with respect to the logits whose LogSoftmax is `log_probs`. The loss and `log_alpha` must be CTCLossV2's. It computes them again, to avoid their rounding."""
     blank: int = 0
     reduction: str = 'none'
     zero_infinity: bool = False

@@ -2,6 +2,7 @@
 
 from ..base import *
 from .bins import Bins, Pools, argmaxima, means, scattered, spread, sums, volumes
+from .sampling import LayerGradient, by_name
 from .windows import Spatial, repeated
 
 _Extents = Annotated[tuple[int | None, ...], OneOrMany, must("be at least -1", lambda size: size >= -1)]
@@ -32,19 +33,19 @@ class Adapting(Spatial):
 
 class AdaptivePool(Adapting):
     @classmethod
-    def sample(cls, x: Array, extents: Shape) -> Case:
-        """The output size is an attribute if the op has any, and else an argument."""
-        return call(x, output_size=extents) if attrs.has(cls) else call(x, extents)
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for _ in range(4):
             x = draw((*draw.shape(draw.integer(1, 2), 1, 3), *draw.shape(cls.rank, 2, 9 - cls.rank)))
-            yield cls.sample(x, draw.shape(cls.rank, 1, 5))
+            yield by_name(cls, call(x), output_size=draw.shape(cls.rank, 1, 5))
         x = draw((2, 2, *draw.shape(cls.rank - 1, 2, 3), 67))
-        yield cls.sample(x, (1,) * cls.rank)
-        yield cls.sample(x, (*x.shape[2:-1], 9))
-        yield cls.sample(x[0, 0], (1,) * cls.rank).refused("the input has no channels")
+        yield by_name(cls, call(x), output_size=(1,) * cls.rank)
+        yield by_name(cls, call(x), output_size=(*x.shape[2:-1], 9))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        invalid = refused("the input has no channels", draw((3,) * cls.rank))
+        yield by_name(cls, invalid, output_size=(1,) * cls.rank)
 
 
 class AdaptiveMean(AdaptivePool):
@@ -118,7 +119,7 @@ class AdaptiveAvgPool3DExt(AdaptiveMeanByArgument):
 
 
 @register
-class AdaptiveAvgPool2DGrad(Adapting, Gradient):
+class AdaptiveAvgPool2DGrad(Adapting, LayerGradient):
     """Each element of `dy`, shared equally within its bin of an input of shape `x_shape`."""
 
     of = AdaptiveAvgPool2D
@@ -207,12 +208,14 @@ class AdaptiveMaxPool3D(AdaptiveMax):
         return argmaxima(x, self.pools(x.shape, output_size))
 
     @classmethod
-    def sample(cls, x: Array, extents: Shape) -> Case:
-        return call(x, np.array(extents, np.int32))
+    def samples(cls, draw: Draw) -> Samples:
+        """MindSpore takes the size as a tensor."""
+        for case in super().samples(draw):
+            yield attrs.evolve(case, args=(case.args[0], np.array(case.args[1], np.int32)))
 
 
 @register
-class AdaptiveMaxPool2DGrad(Adapting, Gradient):
+class AdaptiveMaxPool2DGrad(Adapting, LayerGradient):
     """Each element of `dy`, added at its flat position `argmax` in the last two axes of `x`."""
 
     of = AdaptiveMaxPool2D

@@ -2,8 +2,9 @@
 
 from ..base import *
 from .bins import argmaxima, gathered, scattered
-from .pooling import Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
-from .windows import Format3D, Geometry, Margins2D, Margins3D, Steps2D, Steps3D, Windows
+from .pooling import CentredPool, Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
+from .sampling import LayerGradient, by_name
+from .windows import Format3D, Margins2D, Margins3D, Steps2D, Steps3D, Windows
 
 ArgmaxType = Annotated[
     DType | Literal["int32", "int64"],
@@ -31,7 +32,7 @@ class MaxPoolWithArgmax(Pooling2D, Pool):
         return self.formatted(y), self.formatted(positions)
 
 
-class ArgmaxGradient(Pooling, Gradient):
+class ArgmaxGradient(Pooling, LayerGradient):
     dtypes = REALS
     indexed_axes = 2
     """How many of the last axes a position runs over."""
@@ -45,8 +46,7 @@ class ArgmaxGradient(Pooling, Gradient):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
-        attributes = {field.name: getattr(forward.op, field.name) for field in attrs.fields(cls)}
-        return call(forward.args[0], forward.dy, forward.y[1], **attributes)
+        return by_name(cls, call(forward.args[0], forward.dy, forward.y[1]), **forward.op.attributes)
 
 
 @register
@@ -59,7 +59,7 @@ class MaxPoolGradWithArgmax(Pooling2D, ArgmaxGradient):
 
 
 @register
-class MaxPoolGradGradWithArgmax(Pooling2DChannelsFirst, Gradient):
+class MaxPoolGradGradWithArgmax(Pooling2DChannelsFirst, LayerGradient):
     """The elements of `dy`, which is shaped like `x`, at the positions from `MaxPoolWithArgmax`."""
 
     of = MaxPoolGradWithArgmax
@@ -108,13 +108,12 @@ class DilatedPooling3D(Pooling):
         return centred(sizes, *map(self.steps, geometry), ceil_mode=self.ceil_mode)
 
 
-class ArgmaxPool(Pool):
+class ArgmaxPool(Pool, CentredPool):
     argmax_type: Any
 
     dtypes = REALS
     pad_modes = ("pad",)
     dilates = True
-    kernel_name = "kernel_size"
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         y = self.y_type(x)
@@ -124,15 +123,8 @@ class ArgmaxPool(Pool):
         return argmaxima(x, self.pools(x.shape))
 
     @classmethod
-    def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
-        return {
-            cls.kernel_name: at.kernel,
-            "strides": at.stride,
-            "pads": at.margins,
-            "dilation": at.dilation,
-            "ceil_mode": draw.flag(),
-            "argmax_type": draw.choice(*INDEX_DTYPES),
-        }
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"argmax_type": draw.choice(*INDEX_DTYPES)}
 
 
 @register
@@ -163,10 +155,7 @@ class OptionalBatch(Pooling):
 class MaxPoolWithIndices(OptionalBatch, MaxPoolWithArgmaxV2):
     """`MaxPoolWithArgmaxV2`, whose input may lack the batch axis."""
 
-    @classmethod
-    def plain_samples(cls, draw: Draw) -> Samples:
-        yield from super().plain_samples(draw)
-        yield call(draw((2, 4, 5)), kernel_size=2)
+    batch_is_optional = True
 
 
 @register
@@ -213,13 +202,7 @@ class MaxPool3DWithArgmax(DilatedPooling3D, ArgmaxPool):
 
     argmax_type: ArgmaxType = dtypes.int64
 
-    kernel_name = "ksize"
-
-    @classmethod
-    def plain_samples(cls, draw: Draw) -> Samples:
-        x = draw((2, 2, 4, 3, 5))
-        yield call(x, ksize=2, strides=1, pads=0)
-        yield refused("the padding exceeds half the kernel", x, ksize=2, strides=1, pads=2)
+    required = ("kernel_size", "stride", "padding")
 
 
 @register

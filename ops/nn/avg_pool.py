@@ -4,20 +4,19 @@ from functools import reduce
 
 from ..base import *
 from .bins import Pools, means, spread, volumes
-from .pooling import Pool, Pooling, Pooling2D, PoolPadMode, PoolPads3D, by_mode, centred, pools_of, spelled
-from .windows import (
-    Format3D,
-    Geometry,
-    Margins,
-    Spatial,
-    Steps,
-    Steps3D,
-    Windows,
-    counts,
-    geometries,
-    per_axis,
-    require_unpadded,
+from .pooling import (
+    CentredPool,
+    Pool,
+    Pooling,
+    Pooling2D,
+    PoolPadMode,
+    PoolPads3D,
+    by_mode,
+    centred,
+    pools_of,
 )
+from .sampling import LayerGradient
+from .windows import Format3D, Margins, Spatial, Steps, Steps3D, Windows, counts, per_axis, require_unpadded
 
 
 @register
@@ -32,7 +31,7 @@ class AvgPool(Pooling2D, Pool):
 
 
 @register
-class AvgPoolGrad(Pooling2D, Gradient):
+class AvgPoolGrad(Pooling2D, LayerGradient):
     """Each element of `dy`, shared equally among the elements of its window."""
 
     of = AvgPool
@@ -75,6 +74,7 @@ class AvgPool3D(Pool):
     dtypes = FLOATS
     rank = 3
     pad_modes = ("pad", "same", "pad", "valid")
+    ceil_pad_modes = ("pad", "valid")
 
     def validate(self) -> None:
         require_unpadded(self.pad_mode, self.pad)
@@ -86,17 +86,12 @@ class AvgPool3D(Pool):
         return means(x, *_averaging(self.windows(x.shape[2:]), self.count_include_pad, self.divisor_override))
 
     @classmethod
-    def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
-        return spelled(at) | {
-            "pad": at.pads,
-            "ceil_mode": at.pad_mode != "same" and draw.flag(),
-            "count_include_pad": draw.flag(),
-            "divisor_override": draw.choice(0, 0, 0, 5),
-        }
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"count_include_pad": draw.flag(), "divisor_override": draw.choice(0, 0, 0, 5)}
 
 
 @register
-class AvgPool3DGrad(Pooling, Gradient):
+class AvgPool3DGrad(Pooling, LayerGradient):
     """The gradient of `AvgPool3D` for an input of shape `x_shape`."""
 
     kernel_size: Steps3D = (1, 1, 1)
@@ -149,7 +144,10 @@ class FunctionalAveraging(Spatial):
         return x.like(self.resized(x.shape, counts(self.windows(x.shape, *options))))
 
 
-class FunctionalAvgPool(FunctionalAveraging):
+class FunctionalAvgPool(FunctionalAveraging, CentredPool):
+    batch_is_optional = True
+    required = ("kernel_size", "stride")
+
     def infer(self, x: MetaTensor, *options: Any) -> MetaTensor:
         return self.y_type(x, *options)
 
@@ -167,17 +165,11 @@ class FunctionalAvgPool(FunctionalAveraging):
         return means(input, *_averaging(windows, count_include_pad, divisor_override))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for at in geometries(draw, cls.rank, "pad", dilated=False):
-            x = draw((*draw.shape(draw.integer(1, 2), 1, 3), *at.sizes))
-            divisor = () if cls.rank == 1 else (draw.choice(None, None, 5),)
-            yield call(x, at.kernel, at.stride, at.margins, draw.flag(), draw.flag(), *divisor)
-        x = draw((2, 2, *draw.shape(cls.rank, 4, 5)))
-        yield call(x, 2, 2)
-        yield refused("the padding exceeds half the kernel", x, 3, 1, 2)
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"count_include_pad": draw.flag(), "divisor_override": draw.choice(None, None, 5)}
 
 
-class FunctionalAvgPoolGradient(FunctionalAveraging, Gradient):
+class FunctionalAvgPoolGradient(FunctionalAveraging, LayerGradient):
     def infer(self, grad: MetaTensor, x: MetaTensor, *options: Any) -> MetaTensor:
         require_shape(self.y_type(x, *options).shape, grad=grad)
         return x

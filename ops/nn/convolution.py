@@ -2,6 +2,7 @@
 
 from ..base import *
 from .filtering import Filtering, TransposedFiltering
+from .sampling import by_name
 from .windows import (
     Format3D,
     Margins3D,
@@ -74,27 +75,25 @@ class Conv(Convolving):
         channels = [(1, 3, 2), (3, 1, 1), (2, 2, 3), (1, 19, 5), (2, 1, 2), (1, 2, 1)]
         for at, (group, depth, filters) in zip(geometries(draw, cls.rank, "valid", "same", "pad"), channels):
             data_format = "NCDHW" if cls.rank == 3 else "NHWC" if depth == 2 and draw.flag() else "NCHW"
-            yield call(
-                draw(laid_out(data_format, draw.integer(1, 2), group * depth, at.sizes)),
-                draw.plain(laid_out(data_format, group * filters, depth, at.kernel)),
-                out_channel=group * filters,
-                kernel_size=at.kernel,
-                pad_mode=at.pad_mode,
-                pad=at.pads,
-                stride=at.stride,
-                dilation=at.dilation,
-                group=group,
-                data_format=data_format,
+            x = draw(laid_out(data_format, draw.integer(1, 2), group * depth, at.sizes))
+            w = draw.plain(laid_out(data_format, group * filters, depth, at.kernel))
+            yield by_name(
+                cls, call(x, w, out_channel=len(w), group=group, data_format=data_format), **at.named
             )
         x, w = draw((2, 2, *draw.shape(cls.rank, 3, 5))), draw.plain((3, 2, *[2] * cls.rank))
         yield call(x, w, out_channel=3, kernel_size=2)
         yield call(x, w, out_channel=3, kernel_size=2, pad_mode="pad", pad=2, stride=2, dilation=2)
-        yield refused("the channels do not match", x[:, :1], w, out_channel=3, kernel_size=2)
-        yield refused("the kernel is larger than the input", x, w, out_channel=3, kernel_size=2, dilation=5)
         # The kernels of real networks have fast paths of their own.
         for size, stride in ((1, 2), (3, 1), (3, 2), (7, 2)) if draw.is_main and cls.rank == 2 else ():
             x, w = draw((1, 3, 9, 10)), draw((19, 3, size, size))
             yield call(x, w, out_channel=19, kernel_size=size, pad_mode="pad", pad=size // 2, stride=stride)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        x, w = draw((2, 2, *[4] * cls.rank)), draw.plain((3, 2, *[2] * cls.rank))
+        yield refused("the channels do not match", x[:, :1], w, out_channel=3, kernel_size=2)
+        yield refused("the kernel is larger than the input", x, w, out_channel=3, kernel_size=2, dilation=5)
 
 
 @register
@@ -116,10 +115,8 @@ class Conv2D(Conv):
     data_format: DataFormat = "NCHW"
 
 
-@register
-class Conv3D(Conv):
-    """`Conv2D` over depth, height and width, plus a `bias` for each filter if one is given."""
-
+@family
+class Convolving3D(Convolving):
     out_channel: PositiveInt
     kernel_size: Steps3D
     mode: Literal[1] = 1
@@ -131,6 +128,11 @@ class Conv3D(Conv):
     data_format: Format3D = "NCDHW"
 
     rank = 3
+
+
+@register
+class Conv3D(Convolving3D, Conv):
+    """`Conv2D` over depth, height and width, plus a `bias` for each filter if one is given."""
 
     def infer(self, x: MetaTensor, w: MetaTensor, bias: MetaTensor | None) -> MetaTensor:
         if bias:
@@ -184,15 +186,11 @@ class DepthwiseConv2dNative(Convolving):
         for at in geometries(draw, 2, "valid", "same", "pad"):
             x, w = draw((2, 3, *at.sizes)), draw.plain((draw.choice(1, 1, 2), 3, *at.kernel))
             steps = {"stride": at.stride[0], "dilation": min(at.dilation)}
-            yield call(
-                x,
-                w,
-                channel_multiplier=len(w),
-                kernel_size=at.kernel,
-                pad_mode=at.pad_mode,
-                pad=at.pads,
-                **steps,
-            )
+            yield by_name(cls, call(x, w, channel_multiplier=len(w)), **at.named | steps)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         x, w = draw((1, 3, 4, 4)), draw.plain((1, 2, 2, 2))
         yield refused("the channels do not match", x, w, channel_multiplier=1, kernel_size=2)
 
@@ -243,19 +241,14 @@ class Conv3DTranspose(Convolving):
         for at in geometries(draw, 3, "valid", "same", "pad"):
             group = draw.choice(1, 1, 2)
             extra = tuple(draw.integer(0, step - 1) * (at.pad_mode == "pad") for step in at.stride)
-            yield call(
-                draw((draw.integer(1, 2), 2 * group, *at.sizes)),
-                draw.plain((2 * group, 3, *at.kernel)),
-                in_channel=2 * group,
-                out_channel=3 * group,
-                kernel_size=at.kernel,
-                pad_mode=at.pad_mode,
-                pad=at.pads,
-                stride=at.stride,
-                dilation=(1, *at.dilation[1:]),
-                group=group,
-                output_padding=extra,
-            )
+            x, w = draw((draw.integer(1, 2), 2 * group, *at.sizes)), draw.plain((2 * group, 3, *at.kernel))
+            case = call(x, w, in_channel=2 * group, out_channel=3 * group, group=group, output_padding=extra)
+            yield by_name(cls, case, **at.named | {"dilation": (1, *at.dilation[1:])})
         x, w = draw((1, 2, 2, 3, 2)), draw.plain((2, 1, 2, 2, 2))
         yield call(x, w, in_channel=2, out_channel=1, kernel_size=2)
-        yield refused("the channels do not match", x[:, :1], w, in_channel=2, out_channel=1, kernel_size=2)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        x, w = draw((1, 1, 2, 3, 2)), draw.plain((2, 1, 2, 2, 2))
+        yield refused("the channels do not match", x, w, in_channel=2, out_channel=1, kernel_size=2)

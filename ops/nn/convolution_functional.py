@@ -2,7 +2,8 @@
 
 from ..base import *
 from .filtering import Filtering, TransposedFiltering
-from .windows import Geometry, Margins, Padding, Steps, Unpadded, both_sides, geometries, per_axis
+from .sampling import LayerGradient, by_name
+from .windows import Margins, Padding, Steps, Unpadded, both_sides, geometries, per_axis
 
 
 def _filtering(
@@ -57,26 +58,25 @@ class FunctionalConv(Op):
         return y.reshape(y.shape[-x.ndim :])
 
     @classmethod
-    def sample_options(cls, draw: Draw, at: Geometry, groups: int) -> tuple[Any, ...]:
-        raise NotImplementedError
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         rank = draw.choice(*cls.ranks)
         for at in geometries(draw, rank, "pad"):
             groups, batch = draw.choice(1, 2, 3), draw.choice((), (1,), (2,), (2,))
             # These sizes suit the transposed convolution too.
             x, w = draw((*batch, 2 * groups, *at.sizes)), draw.plain((2 * groups, 2, *at.kernel))
-            bias = draw.choice(None, draw.plain((2 * groups,)))
-            yield call(x, w, bias, *cls.sample_options(draw, at, groups))
-        x, w = draw((2, 3, *draw.shape(rank, 3, 5))), draw.plain((3, 3, *[2] * rank))
-        yield call(x, w)
+            bias, options = draw.choice(None, draw.plain((2 * groups,))), cls.sample_attributes(draw)
+            extra = tuple(draw.integer(0, max(steps) - 1) for steps in zip(at.stride, at.dilation))
+            options["output_padding"] = (0,) * rank if options.get("transposed") is False else extra
+            yield by_name(cls, call(x, w, bias), **at.named | options, groups=groups)
+        yield call(draw((2, 3, *draw.shape(rank, 3, 5))), draw.plain((3, 3, *[2] * rank)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        rank = draw.choice(*cls.ranks)
+        x, w = draw((2, 3, *[4] * rank)), draw.plain((3, 3, *[2] * rank))
         yield refused("the channels do not match", x[:, :2], w)
         yield refused("the bias has another length", x, w, draw.plain((4,)))
-
-
-def _output_padding(draw: Draw, at: Geometry) -> Shape:
-    return tuple(draw.integer(0, max(steps) - 1) for steps in zip(at.stride, at.dilation))
 
 
 @register
@@ -100,14 +100,12 @@ class Convolution(FunctionalConv):
         )
 
     @classmethod
-    def sample_options(cls, draw: Draw, at: Geometry, groups: int) -> tuple[Any, ...]:
-        transposed = draw.flag()
-        extra = _output_padding(draw, at) if transposed else (0,) * len(at.sizes)
-        return at.stride, at.margins, at.dilation, transposed, extra, groups
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"transposed": draw.flag()}
 
 
 @register
-class ConvolutionGrad(Gradient):
+class ConvolutionGrad(LayerGradient):
     """The gradients of `Convolution` for its input, weight and bias. All are given, whatever the mask."""
 
     of = Convolution
@@ -170,10 +168,6 @@ class ConvTranspose2D(FunctionalConv):
     ) -> Array:
         return self.convolve(input, weight, bias, stride, padding, output_padding, groups, dilation)
 
-    @classmethod
-    def sample_options(cls, draw: Draw, at: Geometry, groups: int) -> tuple[Any, ...]:
-        return at.stride, at.margins, _output_padding(draw, at), groups, at.dilation
-
 
 class ConvExt(FunctionalConv):
     def general(self, *options: Any) -> tuple[Any, ...]:
@@ -191,10 +185,6 @@ class ConvExt(FunctionalConv):
         groups: PositiveInt = 1,
     ) -> Array:
         return self.convolve(input, weight, bias, stride, padding, dilation, groups)
-
-    @classmethod
-    def sample_options(cls, draw: Draw, at: Geometry, groups: int) -> tuple[Any, ...]:
-        return at.stride, at.margins, at.dilation, groups
 
 
 @register
@@ -232,8 +222,8 @@ class ConvPadding(ConvExt):
         return self.convolve(input, weight, bias, stride, padding, dilation, groups)
 
     @classmethod
-    def sample_options(cls, draw: Draw, at: Geometry, groups: int) -> tuple[Any, ...]:
-        return *draw.choice((at.stride, "valid"), (1, "same")), at.dilation, groups
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({"padding": "valid"}, {"padding": "same", "stride": 1})
 
 
 @register

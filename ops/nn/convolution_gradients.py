@@ -1,11 +1,12 @@
 """The gradients of `Conv2D` and `Conv3D`. That for the input also serves as the transposed convolution."""
 
 from ..base import *
-from .convolution import Conv2D, Conv3D, Convolving, Dilation3D, Groups, Stride3D
-from .windows import Format3D, Padding, Pads2D, Pads3D, Steps2D, Steps3D
+from .convolution import Conv2D, Conv3D, Convolving, Convolving3D, Groups
+from .sampling import LayerGradient
+from .windows import Padding, Pads2D, Steps2D
 
 
-class ConvGradient(Convolving, Gradient):
+class ConvGradient(Convolving, LayerGradient):
     pad_list = None
     dtypes = FLOATS
 
@@ -100,19 +101,7 @@ class Conv2DBackpropFilter(ConvGradient):
         return self.weight_gradient(dy, x, w_shape)
 
 
-@family
-class Conv3DGradient(ConvGradient):
-    out_channel: PositiveInt
-    kernel_size: Steps3D
-    mode: Literal[1] = 1
-    pad_mode: PadMode = "valid"
-    pad: Pads3D = (0,) * 6
-    stride: Stride3D = (1, 1, 1)
-    dilation: Dilation3D = (1, 1, 1)
-    group: Groups = 1
-    data_format: Format3D = "NCDHW"
-
-    rank = 3
+class Conv3DGradient(Convolving3D, ConvGradient):
     of = Conv3D
 
 

@@ -1,6 +1,6 @@
 """Ops that translate axes and sizes from one data format to another."""
 
-from itertools import product
+from itertools import cycle, product
 
 from ..base import *
 
@@ -22,15 +22,16 @@ class FormatChange(Op):
         return [self.src_format.index(axis) for axis in self.dst_format]
 
     @classmethod
-    def sample_data(cls, draw: Draw) -> Array:
-        raise NotImplementedError
+    def samples(cls, draw: Draw) -> Samples:
+        shapes = cycle(cls.sample_shapes(draw))
+        yield call(cls.sample_data(draw, next(shapes)))
+        for (source, destination), shape in zip(product(FORMATS, FORMATS), shapes):
+            yield call(cls.sample_data(draw, shape), src_format=source, dst_format=destination)
+        yield from cls.refusals(draw)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield call(cls.sample_data(draw))
-        for source, destination in product(FORMATS, FORMATS):
-            yield call(cls.sample_data(draw), src_format=source, dst_format=destination)
-        yield refused("the format is unknown", cls.sample_data(draw), src_format="XYZW")
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the format is unknown", cls.sample_data(draw, (4,)), src_format="XYZW")
 
 
 @register
@@ -47,8 +48,12 @@ class DataFormatDimMap(FormatChange):
         return np.take(self.sources, x % 4)
 
     @classmethod
-    def sample_data(cls, draw: Draw) -> Array:
-        return draw.between(-4, 3, draw.choice((), (9,), (3, 4)))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (9,), (), (3, 4)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return draw.between(-4, 3, shape)
 
 
 @register
@@ -63,5 +68,10 @@ class DataFormatVecPermute(FormatChange):
         return x[self.sources]
 
     @classmethod
-    def sample_data(cls, draw: Draw) -> Array:
-        return draw(draw.choice((4,), (4, 2)))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (4,), (4, 2)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("there are 3 numbers for 4 axes", draw((3,)))

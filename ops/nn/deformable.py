@@ -3,6 +3,7 @@
 from itertools import product
 
 from ..base import *
+from .sampling import LayerGradient
 from .windows import Pads2D, Slide, Steps2D, Windows, counts, geometries, sliding
 
 
@@ -103,15 +104,13 @@ class DeformableOffsets(Deforming):
             shape = (batch, 3 * groups * math.prod(at.kernel), *sizes)
             # The gradient has a kink at each whole offset.
             offsets = cast(draw.rng.integers(-2, 2, shape) + draw.rng.uniform(0.05, 0.95, shape), draw.dtype)
-            yield call(
-                draw((batch, 2 * groups, *at.sizes)),
-                offsets,
-                strides=(1, 1, *at.stride),
-                pads=at.pads,
-                ksize=at.kernel,
-                dilations=(1, 1, *at.dilation),
-                deformable_groups=groups,
-            )
+            x = draw((batch, 2 * groups, *at.sizes))
+            steps = {"strides": (1, 1, *at.stride), "dilations": (1, 1, *at.dilation)}
+            yield call(x, offsets, ksize=at.kernel, pads=at.pads, deformable_groups=groups, **steps)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         x, offsets = draw((1, 1, 3, 3)), draw.plain((1, 8, 2, 2))
         yield refused(
             "the weights are missing", x, offsets, strides=(1, 1, 1, 1), pads=(0, 0, 0, 0), ksize=(2, 2)
@@ -119,7 +118,7 @@ class DeformableOffsets(Deforming):
 
 
 @register
-class DeformableOffsetsGrad(Deforming, Gradient):
+class DeformableOffsetsGrad(Deforming, LayerGradient):
     """The gradients of `DeformableOffsets` for `x` and `offsets`. At a kink, those from the right."""
 
     strides: Steps2D

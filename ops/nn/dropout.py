@@ -2,7 +2,8 @@
 
 from ..base import *
 from ..random.laws import bernoulli
-from ..random.seeded import MANY, Random, Seed, SeedArguments, sample_state, seeded_generator
+from ..random.seeded import MANY, OfShape, Random, Seed, SeedArguments, sample_state, seeded_generator
+from .sampling import LayerGradient, by_name
 
 
 def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
@@ -46,6 +47,12 @@ class Dropping(Random):
     widens = True
     omits = ("large", "offset", "huge", "tiny")
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        valid = cls.sample(draw, cls.sample_data(draw, (2, 3)))
+        yield by_name(cls, valid, keep_prob=1.5, p=1.5).refused("the probability is above 1")
+        yield from super().refusals(draw)
+
 
 @register
 class Dropout(Dropping):
@@ -77,7 +84,7 @@ class Dropout(Dropping):
 
 
 @register
-class DropoutGrad(Gradient):
+class DropoutGrad(LayerGradient):
     """`dy * mask / keep_prob`."""
 
     keep_prob: Fraction = 0.5
@@ -112,9 +119,8 @@ class Dropout2D(Dropping):
 
     def compute(self, x: Array) -> tuple[Array, Array]:
         mask = _draw_mask(self.generator(), x.shape[:2] + (1,) * self.spatial_rank, self.keep_prob)
-        return x if self.keep_prob == 1 else _masked(x, mask, self.keep_prob), np.broadcast_to(
-            mask, x.shape
-        ).copy()
+        y = x if self.keep_prob == 1 else _masked(x, mask, self.keep_prob)
+        return y, np.broadcast_to(mask, x.shape).copy()
 
     def admits(self, result: tuple[Array, Array], x: Array) -> bool:
         y, mask = result
@@ -125,11 +131,18 @@ class Dropout2D(Dropping):
         )
 
     @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        sizes = (2, *[1] * (cls.spatial_rank - 1)) if shape == MANY else draw.shape(cls.spatial_rank)
+        return draw((*(*shape, 3)[:2], *sizes))
+
+    @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        size = (2, *[1] * (cls.spatial_rank - 1)) if x.shape == MANY else draw.shape(cls.spatial_rank)
-        return call(
-            draw((*(*x.shape, 3)[:2], *size)), keep_prob=0.25 if x.shape == MANY else draw.choice(0.5, 1.0)
-        )
+        return call(x, keep_prob=0.25 if x.shape[:2] == MANY else draw.choice(0.5, 1.0))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the input has no spatial axes", draw((2, 3)))
+        yield from super().refusals(draw)
 
 
 @register
@@ -140,7 +153,7 @@ class Dropout3D(Dropout2D):
 
 
 @register
-class DropoutGenMask(Random):
+class DropoutGenMask(OfShape):
     """A mask for `DropoutDoMask`: a bit for each element, lowest bit first, in a multiple of 16 bytes."""
 
     Seed0: int = 0
@@ -157,9 +170,8 @@ class DropoutGenMask(Random):
         return _packed(_draw_mask(self.generator(), shape, keep_prob))
 
     def admits(self, result: Array, shape: Sizes, keep_prob: Scalar) -> bool:
-        return result.shape == _bits_type(shape).shape and bernoulli(keep_prob).admits(
-            _unpacked(result, shape)
-        )
+        is_packed = result.shape == _bits_type(shape).shape
+        return is_packed and bernoulli(keep_prob).admits(_unpacked(result, shape))
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
@@ -172,6 +184,7 @@ class DropoutDoMask(Op):
 
     dtypes = FLOATS
     omits = ("nan", "special")  # kernels either select or multiply
+    sample_ranks = (1, 3)
 
     def infer(self, input_x: MetaTensor, mask: MetaTensor, keep_prob: Any) -> MetaTensor:
         _require_bits(mask, input_x.shape)
@@ -181,10 +194,12 @@ class DropoutDoMask(Op):
         return _masked(input_x, _unpacked(mask, input_x.shape), keep_prob)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 3):
-            yield call(draw(shape), _packed(draw.mask(shape)), cast(0.75, draw.dtype))
-        yield refused("the mask is too short", draw((200,)), _packed(draw.mask((9,))), cast(0.75, draw.dtype))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return _packed(draw.mask(x.shape)), cast(0.75, draw.dtype)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw((9,))).refused("the mask is too short", draw((200,)))
 
 
 @register
@@ -209,7 +224,7 @@ class DropoutExt(Dropping, SeedArguments):
 
 
 @register
-class DropoutGenMaskExt(SeedArguments):
+class DropoutGenMaskExt(OfShape, SeedArguments):
     """The mask of `DropoutExt` for a tensor of this shape and dtype."""
 
     def infer(self, shape: Sizes, *_: Any) -> MetaTensor:
@@ -222,8 +237,8 @@ class DropoutGenMaskExt(SeedArguments):
         return DropoutGenMask().admits(result, shape, 1 - p)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x.shape, 0.25, *sample_state(draw), draw.dtype)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return 0.25, *sample_state(draw), draw.dtype
 
 
 @register
@@ -243,3 +258,7 @@ class DropoutGradExt(Gradient, DropoutDoMaskExt):
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, forward.y[1], forward.args[1])
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from DropoutDoMaskExt.refusals(draw)

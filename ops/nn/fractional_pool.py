@@ -2,6 +2,7 @@
 
 from ..base import *
 from .bins import Bins, Pools, argmaxima, means, scattered, spread, volumes
+from .sampling import LayerGradient
 from .windows import EitherFormat3D, Spatial, laid_out, repeated
 
 Phases = Annotated[np.ndarray, Role(FLOATS, widens=False)]
@@ -62,16 +63,18 @@ class FractionalMax(Spatial):
         for data_format in ["NCHW"] * 5 if cls.rank == 2 else ["NCDHW"] * 4 + ["NDHWC"]:
             lead, kernel, count = draw.shape(2, 1, 3), draw.shape(cls.rank, 1, 3), draw.shape(cls.rank, 1, 4)
             sizes = tuple(k + n + draw.integer(0, 3) for k, n in zip(kernel, count))
-            x, phases = (
-                draw(laid_out(data_format, lead[0], lead[1], sizes)),
-                draw.between(0.01, 0.99, (*lead, cls.rank), dtypes.float32),
-            )
+            x = draw(laid_out(data_format, lead[0], lead[1], sizes))
+            phases = draw.between(0.01, 0.99, (*lead, cls.rank), dtypes.float32)
             yield call(x, phases, ksize=kernel, output_shape=count, data_format=data_format)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         x, phases = draw((1, 1, *[3] * cls.rank)), np.zeros((1, 1, cls.rank), np.float32)
         yield refused("the bins do not fit", x, phases, ksize=2, output_shape=3)
 
 
-class FractionalMaxGradient(Spatial, Gradient):
+class FractionalMaxGradient(Spatial, LayerGradient):
     dtypes = REALS
 
     def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
@@ -85,9 +88,8 @@ class FractionalMaxGradient(Spatial, Gradient):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
-        x = (
-            forward.args[0] if cls.rank == 3 else np.zeros(forward.args[0].shape, np.int64)
-        )  # as MindSpore wants it
+        """In two dimensions, MindSpore takes only an integer `x`."""
+        x = forward.args[0] if cls.rank == 3 else np.zeros(forward.args[0].shape, np.int64)
         return call(x, forward.dy, forward.y[1], data_format=forward.op.data_format)
 
 
@@ -176,10 +178,11 @@ class _MeanBetweenBoundaries(_Dividing):
         for _ in range(5):
             rows, columns = (np.cumsum((0, *draw.shape(draw.integer(1, 4), 1, 3))) for _ in range(2))
             yield call(draw((2, rows[-1], columns[-1], 3)), rows, columns, overlapping=draw.flag())
+        yield from cls.refusals(draw)
 
 
 @register
-class FractionalAvgPoolGrad(_Dividing, Gradient):
+class FractionalAvgPoolGrad(_Dividing, LayerGradient):
     """Each element of `dy`, shared equally within its bin of an NHWC input of shape `x_shape`.
 
     `rows` and `columns` are the boundaries. If `overlapping`, a bin also holds the boundary that ends it.

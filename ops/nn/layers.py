@@ -2,6 +2,7 @@
 
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
+from .sampling import LayerGradient, by_name
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]
@@ -33,6 +34,10 @@ class Dense(Op):
             bias = draw.choice(None, draw.plain((width,)), draw.plain((width,)), draw.plain(()))
             yield call(draw(shape), draw.plain((width, shape[-1])), bias)
         yield call(draw((5,)), draw.plain((5,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the inner sizes differ", draw((2, 3)), draw((4, 2)))
         yield refused(
             "the bias is not as long as a row of the result", draw((2, 3)), draw((4, 3)), draw((3,))
@@ -60,6 +65,10 @@ class BiasAdd(Op):
             data_format = draw.choice("NCDHW" if len(shape) == 5 else "NCHW", "NHWC")
             yield call(draw(shape), draw((shape[channel_axis(data_format)],)), data_format=data_format)
         yield call(draw((1031, 3)), draw((3,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the bias is not as long as the channels", draw((2, 3)), draw((2,)))
 
 
@@ -79,6 +88,10 @@ class BiasAddGrad(Gradient):
 
     def compute(self, dy: Array) -> Array:
         return total(dy, other_axes(channel_axis(self.data_format), dy.ndim))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`dy` has no channels", draw((3,)))
 
 
 @register
@@ -100,11 +113,15 @@ class PReLU(Op):
         for shape in draw.shapes():
             yield call(draw(shape), draw.plain(shape[1:2] or (1,)))
         yield call(draw((2, 3, 4)), draw.plain((1,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("there are 3 channels and 2 weights", draw((2, 3)), draw((2,)))
 
 
 @register
-class PReLUGrad(Gradient):
+class PReLUGrad(LayerGradient):
     """The gradients of PReLU's `x` and `weight`. At 0 the slope is the weight."""
 
     omits = BRANCHING
@@ -121,28 +138,28 @@ class PReLUGrad(Gradient):
         return dx, total(np.where(x <= 0, dy * x, 0), axes).ravel()
 
 
+def _half(x: MetaTensor, axis: int) -> MetaTensor:
+    require_min_rank(1, x=x)
+    size = x.shape[axis_of(axis, x.ndim)]
+    require(size % 2 == 0, f"`x` must have an even size along axis {axis}, but has shape {x.shape}")
+    return x.like(replaced(x.shape, axis, size // 2))
+
+
 class Gated(Op):
     """Cuts `x` in two along an axis, and lets one half gate the other."""
 
     dtypes = FLOATS
 
-    @staticmethod
-    def half(x: MetaTensor, axis: int) -> MetaTensor:
-        require_min_rank(1, x=x)
-        size = x.shape[axis_of(axis, x.ndim)]
-        require(size % 2 == 0, f"`x` must have an even size along axis {axis}, but has shape {x.shape}")
-        return x.like(replaced(x.shape, axis, size // 2))
-
-    @classmethod
-    def sample(cls, x: Array, axis: int) -> Case:
-        return call(x, axis=axis)
-
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(min_rank=1):
             axis = draw.axis(len(shape))
-            yield cls.sample(draw(replaced(shape, axis, 2 * shape[axis])), axis)
+            yield by_name(cls, call(draw(replaced(shape, axis, 2 * shape[axis]))), axis=axis)
         yield call(draw((4, 6)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the size of the axis is odd", draw((2, 3)))
 
 
@@ -153,7 +170,7 @@ class GLU(Gated):
     axis: int = -1
 
     def infer(self, x: MetaTensor) -> MetaTensor:
-        return self.half(x, self.axis)
+        return _half(x, self.axis)
 
     @full_range
     def compute(self, x: Array) -> Array:
@@ -162,7 +179,7 @@ class GLU(Gated):
 
 
 @register
-class GluGrad(Gradient):
+class GluGrad(LayerGradient):
     """`dy * sigmoid(b)` and `dy * a * sigmoid(b) * sigmoid(-b)`, joined along `axis`."""
 
     axis: int
@@ -170,7 +187,7 @@ class GluGrad(Gradient):
     of = GLU
 
     def infer(self, dy: MetaTensor, x: MetaTensor) -> MetaTensor:
-        require_shape(Gated.half(x, self.axis).shape, dy=dy)
+        require_shape(_half(x, self.axis).shape, dy=dy)
         return x
 
     @full_range
@@ -185,26 +202,22 @@ class Swiglu(Gated):
     """`SiLU(a) * b`, where `a` and `b` are the halves of `x` along `dim`."""
 
     def infer(self, x: MetaTensor, dim: int) -> MetaTensor:
-        return self.half(x, dim)
+        return _half(x, dim)
 
     @full_range
     def compute(self, x: Array, dim: int = -1) -> Array:
         a, b = np.split(x, 2, dim)
         return a * sigmoid(a) * b
 
-    @classmethod
-    def sample(cls, x: Array, axis: int) -> Case:
-        return call(x, axis)
-
 
 @register
-class SwigluGrad(Gradient):
+class SwigluGrad(LayerGradient):
     """`SiLUGrad(dy * b, a)` and `dy * SiLU(a)`, joined along `dim`."""
 
     of = Swiglu
 
     def infer(self, dy: MetaTensor, x: MetaTensor, dim: int) -> MetaTensor:
-        require_shape(Gated.half(x, dim).shape, dy=dy)
+        require_shape(_half(x, dim).shape, dy=dy)
         return x
 
     @full_range

@@ -5,6 +5,7 @@ from itertools import cycle
 from ...vm.calls.signature import signature_of
 from ..base import *
 from ..elementwise.sigmoid import sigmoid, softplus
+from .sampling import LayerGradient, by_name
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -43,6 +44,20 @@ def sample_weight(draw: Draw, shape: Shape) -> Array | None:
     return draw.choice(None, draw.between(0.1, 2, shape))
 
 
+class Loss(Op):
+    """Its samples take each of `reductions` in turn, if it has a `reduction`."""
+
+    dtypes = FLOATS
+    reductions: tuple[str, ...] = REDUCTIONS
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, reduction in zip(cls.sample_shapes(draw), cycle(cls.reductions)):
+            reduction = reduction if shape and all(shape) else "none"  # a mean needs an axis and an element
+            yield by_name(cls, cls.sample(draw, cls.sample_data(draw, shape)), reduction=reduction)
+        yield from cls.refusals(draw)
+
+
 class Pointwise(Op):
     """Has one loss for each element of `x` and `target`. Its `reduction` is an attribute or an argument."""
 
@@ -67,41 +82,30 @@ class Pointwise(Op):
         return reduced_type(losses, reduction)
 
 
-class PointwiseLoss(Pointwise):
-    """A subclass writes `sample`, which is tried with each of `reductions`."""
-
-    reductions: tuple[str, ...] = REDUCTIONS
+class PointwiseLoss(Pointwise, Loss):
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return *draw.shapes(min_rank=1, max_rank=4, empty=False), (1,), (2, 1031), (), (0, 3)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        raise NotImplementedError
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw(x.shape[cls.broadcasts and draw.flag() :]),)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        shapes = [*draw.shapes(min_rank=1, max_rank=4, empty=False), (1,), (2, 1031)]
-        for shape, reduction in [*zip(shapes, cycle(cls.reductions)), ((), "none"), ((0, 3), "none")]:
-            yield cls.sample(draw, shape, reduction)
-        valid = cls.sample(draw, (2, 3), "none")
-        yield valid.refused("the shapes differ", draw((2, 4)))
+    def refusals(cls, draw: Draw) -> Samples:
+        valid = cls.sample(draw, cls.sample_data(draw, (2, 3)))
+        yield valid.refused("the shapes differ", cls.sample_data(draw, (2, 4)))
 
 
-class PointwiseLossGradient(Pointwise, Gradient):
+class PointwiseLossGradient(Pointwise, LayerGradient):
     """The gradient of a loss's `x`."""
 
 
-class Distance(PointwiseLoss):
-    """A function of `x - target`, which broadcast and are promoted."""
+@register
+class L1LossExt(PointwiseLoss):
+    """`|x - target|`, reduced."""
 
     broadcasts = True
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        return call(draw(shape), draw(shape[draw.flag() :]), reduction)
-
-
-@register
-class L1LossExt(Distance):
-    """`|x - target|`, reduced."""
 
     @full_range
     def compute(self, x: Promoted, target: Promoted, reduction: LossReduction = "mean") -> Array:
@@ -123,8 +127,10 @@ class L1LossBackwardExt(PointwiseLossGradient):
 
 
 @register
-class MSELossExt(Distance):
+class MSELossExt(PointwiseLoss):
     """`(x - target)**2`, reduced."""
+
+    broadcasts = True
 
     @full_range
     def compute(self, x: Promoted, target: Promoted, reduction: LossReduction = "mean") -> Array:
@@ -161,10 +167,8 @@ class SmoothL1Loss(PointwiseLoss):
         )
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        return call(
-            draw(shape), draw(shape), reduction=reduction, **draw.choice({}, {"beta": 0.5}, {"beta": 2.5})
-        )
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({}, {"beta": 0.5}, {"beta": 2.5})
 
 
 @register
@@ -195,9 +199,11 @@ class L2Loss(Op):
         return np.square(double(x)).sum() / 2
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in (*draw.shapes(), (2999,)):
-            yield call(draw(shape))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return *draw.shapes(), (2999,)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the input holds integers", draw.indices((3,), 5))
 
 
@@ -212,10 +218,8 @@ class SoftMarginLoss(PointwiseLoss):
         return reduced(softplus(-target * x), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        return call(
-            draw(shape), np.where(draw.mask(shape), 1, -1).astype(draw.dtype.numpy), reduction=reduction
-        )
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (np.where(draw.mask(x.shape), 1, -1).astype(x.dtype),)
 
 
 @register

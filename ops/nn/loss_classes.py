@@ -1,9 +1,8 @@
 """Losses over the scores of several classes, and their gradients."""
 
-from itertools import cycle
-
 from ..base import *
-from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, unreduced
+from .loss import Loss, reduced, reduced_type, require_gradient, unreduced
+from .sampling import LayerGradient, by_name
 from .softmax import excess, log_softmax
 
 
@@ -36,22 +35,26 @@ def row_losses(
     return x.like(replaced(x.shape, 1))
 
 
-class Labelled(Op):
+def sample_labels(draw: Draw, x: Array) -> Array:
+    return draw.indices(replaced(x.shape, 1), x.shape[1])
+
+
+class Labelled(Loss):
     """Takes a row of scores and the right class for each sample."""
 
-    dtypes = FLOATS
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (1, 3), draw.shape(2, 2, 5), draw.shape(2, 2, 5), (3, 1), (2, 131), (517, 3)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
-        return call(x, labels)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (sample_labels(draw, x),)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        shapes = (1, 3), draw.shape(2, 2, 5), draw.shape(2, 2, 5), (3, 1), (2, 131), (517, 3)
-        for (batch, classes), reduction in zip(shapes, cycle(REDUCTIONS)):
-            yield cls.sample(draw, draw((batch, classes)), draw.indices((batch,), classes), reduction)
-        uneven = cls.sample(draw, draw((4, 3)), draw.indices((5,), 3), "sum")
-        yield uneven.refused("there are 4 rows and 5 labels")
+    def refusals(cls, draw: Draw) -> Samples:
+        x = draw(next(iter(cls.sample_shapes(draw))))
+        yield cls.sample(draw, x).refused("there are more rows than labels", np.concatenate([x, x]))
+        yield cls.sample(draw, x).refused("the scores have one axis too many", x[..., None])
 
 
 @register
@@ -72,9 +75,10 @@ class SoftmaxCrossEntropyWithLogits(Labelled):
         return -total(terms, 1), excess(logs, labels)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         classes, smoothing = x.shape[1], draw.choice(0, 0.25)
-        return call(x, (np.eye(classes)[labels] * (1 - smoothing) + smoothing / classes).astype(x.dtype))
+        one_hot = np.eye(classes)[sample_labels(draw, x)]
+        return ((one_hot * (1 - smoothing) + smoothing / classes).astype(x.dtype),)
 
 
 @register
@@ -112,10 +116,11 @@ class SparseSoftmaxCrossEntropyWithLogits(Labelled):
         return reduced(-at_label(logs, labels), "mean")
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
-        if reduction == "none":  # if all rows were right and sure, `softmax - 1` would be all rounding
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        labels, is_grad = sample_labels(draw, x), draw.flag()
+        if is_grad:  # if all rows were right and sure, `softmax - 1` would be all rounding
             labels[0] = np.argmin(double(x[0]))
-        return call(x, labels, is_grad=reduction == "none")
+        return call(x, labels, is_grad=is_grad)
 
 
 @register
@@ -136,8 +141,8 @@ class InTopK(Labelled):
         return known & np.isfinite(x).all(1) & (above.sum(1) < self.k)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
-        return call(x, labels, k=draw.integer(1, x.shape[1]))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, sample_labels(draw, x), k=draw.integer(1, x.shape[1]))
 
 
 def label_weights(labels: Array, weight: Array, ignore_index: int) -> tuple[Array, Array, Array]:
@@ -153,34 +158,35 @@ def likelihood_loss(
 ) -> tuple[Array, Array]:
     counts, labels, weights = label_weights(labels, weight, ignore_index)
     losses, total_weight = np.where(counts, -at_label(x, labels) * weights, 0), reduced(weights, "sum")
-    return reduced(losses, "sum") / total_weight if reduction == "mean" else reduced(
-        losses, reduction
-    ), total_weight
+    loss = reduced(losses, "sum") / total_weight if reduction == "mean" else reduced(losses, reduction)
+    return loss, total_weight
 
 
 def likelihood_gradient(
     dy: Array, x: Array, labels: Array, weight: Array, reduction: str, ignore_index: int, total_weight: Array
 ) -> Array:
     counts, labels, weights = label_weights(labels, weight, ignore_index)
-    dy = (
-        dy.reshape(()) / total_weight.reshape(())
-        if reduction == "mean"
-        else unreduced(dy, labels.shape, reduction)
-    )
+    if reduction == "mean":
+        dy = dy.reshape(()) / total_weight.reshape(())
+    else:
+        dy = unreduced(dy, labels.shape, reduction)
     return np.where(is_label(x, labels), np.where(counts, -weights * dy, 0)[:, None], 0)
 
 
-def sample_ignoring(draw: Draw, labels: Array, classes: int) -> tuple[Array, Array, int]:
-    """Labels of which some, but never the first, are to be ignored; the classes' weights; `ignore_index`."""
-    first = labels.flat[0]
-    ignore_index = draw.choice(-100, -1, int(first) + 1)
-    labels = np.where(draw.mask(labels.shape), labels, ignore_index).astype(labels.dtype)
-    labels.flat[0] = first
-    return labels, draw.between(0.1, 2, (classes,)), ignore_index
+class LikelihoodLoss(Labelled):
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        """Some labels are to be ignored, but never the first."""
+        labels = sample_labels(draw, x)
+        ignore_index = draw.choice(-100, -1, int(labels.flat[0]) + 1)
+        ignored = draw.mask(labels.shape)
+        ignored.flat[0] = False
+        labels[ignored] = ignore_index
+        return by_name(cls, call(x, labels, draw.between(0.1, 2, x.shape[1:2])), ignore_index=ignore_index)
 
 
 @register
-class NLLLoss(Labelled):
+class NLLLoss(LikelihoodLoss):
     """`-weight[label] * x[label]` for each row, reduced, and the sum of those weights.
 
     A mean divides by that sum. A row whose label is `ignore_index` has no loss and no weight.
@@ -196,14 +202,9 @@ class NLLLoss(Labelled):
     def compute(self, x: Array, labels: Indices, weight: Floats) -> tuple[Array, ...]:
         return likelihood_loss(x, labels, weight, self.reduction, self.ignore_index)
 
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
-        labels, weight, ignore_index = sample_ignoring(draw, labels, x.shape[1])
-        return call(x, labels, weight, reduction=reduction, ignore_index=ignore_index)
-
 
 @register
-class NLLLossGrad(Gradient):
+class NLLLossGrad(LayerGradient):
     """`-dy * weight[label]` at each row's label and 0 elsewhere, over `total_weight` for a mean."""
 
     reduction: LossReduction = "mean"
@@ -229,10 +230,8 @@ class NLLLossGrad(Gradient):
 
 
 @register
-class NLLLoss2d(Op):
+class NLLLoss2d(LikelihoodLoss):
     """NLLLoss at each pixel of `x`, which is (batch, classes, height, width)."""
-
-    dtypes = FLOATS
 
     def infer(
         self, x: MetaTensor, labels: MetaTensor, weight: MetaTensor, reduction: str, ignore_index: int
@@ -251,18 +250,12 @@ class NLLLoss2d(Op):
         return likelihood_loss(x, labels, weight, reduction, ignore_index)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for reduction in REDUCTIONS * 2:
-            shape = draw.shape(4, 1, 5)
-            labels, weight, ignore_index = sample_ignoring(
-                draw, draw.indices(replaced(shape, 1), shape[1]), shape[1]
-            )
-            yield call(draw(shape), labels, weight, reduction, ignore_index)
-        yield refused("the input is not 4-D", draw((2, 3)), draw.indices((2,), 3), draw((3,)))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return [draw.shape(4, 1, 5) for _ in range(6)]
 
 
 @register
-class NLLLoss2dGrad(Gradient):
+class NLLLoss2dGrad(LayerGradient):
     """NLLLossGrad at each pixel."""
 
     of = NLLLoss2d

@@ -8,6 +8,7 @@ from itertools import product
 
 from ..base import *
 from .loss_classes import require_classes
+from .sampling import LayerGradient
 from .softmax import log_softmax, softmax
 
 Lengths = Indices | Ints
@@ -40,7 +41,7 @@ class Lattice:
     steps: Array
     last_states: Array
     merges: bool
-    """Whether a label may last for several steps, so that a blank must part two equal ones."""
+    """Whether a label may last for several steps, so that a blank must separate two equal ones."""
 
     @classmethod
     def of(
@@ -65,10 +66,8 @@ class Lattice:
         arrivals[:, 0, :2] = 0
         for t in range(time):
             before[:, 2:] = arrivals[:, t] + self.emissions[:, t]
-            stayed, skipped = (
-                np.where(stays, before[:, 2:], -np.inf),
-                np.where(skips, before[:, :-2], -np.inf),
-            )
+            stayed = np.where(stays, before[:, 2:], -np.inf)
+            skipped = np.where(skips, before[:, :-2], -np.inf)
             arrivals[:, t + 1] = np.logaddexp(np.logaddexp(stayed, before[:, 1:-1]), skipped)
         return arrivals
 
@@ -80,7 +79,7 @@ class Lattice:
         return losses, np.where(np.isneginf(self.emissions), -np.inf, arrivals[:, :-1] + self.emissions)
 
     def gradient(self, log_probs: Array, losses: Array, alpha: Array) -> Array:
-        """The gradient of each loss by the logits whose LogSoftmax is `log_probs`, given `forward`."""
+        """The gradient of each loss for the logits whose LogSoftmax is `log_probs`, given `forward`."""
         (time, batch, classes), count = log_probs.shape, self.states.shape[1]
         rows, times = np.arange(batch)[:, None, None], np.arange(time)[:, None]
         mirrored_states = (self.last_states[:, None, None] - np.arange(count)) % count
@@ -90,7 +89,7 @@ class Lattice:
         shares = softmax(alpha + beta, 2)  # `exp(alpha + beta + loss)` would cancel beside huge scores
         places = (times * batch + rows) * classes + self.states[:, None]
         emitted = np.bincount(places.ravel(), shares.ravel(), log_probs.size).reshape(log_probs.shape)
-        # A share near 1 is taken as 1 less the others, which keeps a small difference from it.
+        # A share near 1 is taken as 1 minus the others, which keeps a small difference from it.
         is_most = emitted > 0.5
         others = emitted.sum(2, keepdims=True, where=~is_most)
         gradient = np.where(is_most, np.expm1(log_probs) + others, np.exp(log_probs) - emitted)
@@ -175,6 +174,11 @@ class CTCLoss(Temporal):
             yield call(x, *sparse, steps, preprocess_collapse_repeated=collapse, ctc_merge_repeated=merge)
         sparse = np.array([[0, 0], [0, 1], [0, 2]]), np.array([0, 1, 0], np.int32)
         yield call(draw((3, 1, 3)), *sparse, np.array([2], np.int32), ignore_longer_outputs_than_inputs=True)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        sparse = np.array([[0, 0], [0, 1], [0, 2]]), np.array([0, 1, 0], np.int32)
         yield refused("there are 3 labels in 2 steps", draw((3, 1, 3)), *sparse, np.array([2], np.int32))
 
 
@@ -229,7 +233,11 @@ class CTCLossV2(PaddedCTC):
             yield call(log_probs, labels, *lengths, blank=blank, zero_infinity=draw.flag())
         even, repeated = np.full((2, 1, 2), np.log(0.5)).astype(draw.dtype.numpy), np.array([[1, 1]])
         yield call(even, repeated, (2,), (2,), zero_infinity=True)
-        yield refused("the blank is not a class", even, repeated, (2,), (1,), blank=2)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the blank is not a class", draw((2, 1, 2)), np.array([[1, 1]]), (2,), (1,), blank=2)
 
 
 class CTCLossOfLogits(CTCLossV2):
@@ -240,10 +248,10 @@ class CTCLossOfLogits(CTCLossV2):
 
 
 @register
-class CTCLossV2Grad(PaddedCTC, Gradient):
-    """The gradient of CTCLossV2, as in MindSpore by the logits whose LogSoftmax is `log_probs`.
+class CTCLossV2Grad(PaddedCTC, LayerGradient):
+    """The gradient of CTCLossV2, as in MindSpore with respect to the logits whose LogSoftmax is `log_probs`.
 
-    The loss and `log_alpha` must be CTCLossV2's. It works them out again, free of their rounding.
+    The loss and `log_alpha` must be CTCLossV2's. It computes them again, to avoid their rounding.
     """
 
     omits = (*PaddedCTC.omits, "spread", "large")  # the usual formula subtracts the loss inside an exp
@@ -281,7 +289,7 @@ class CTCLossV2Grad(PaddedCTC, Gradient):
 
 @register
 class CTCGreedyDecoder(Temporal):
-    """The best class at each step, less the blanks (the last class) and, with `merge_repeated`, repeats.
+    """The best class at each step, without the blanks (the last class) and, with `merge_repeated`, repeats.
 
     It gives them as a sparse matrix (indices, values, shape), and then minus the sum of the best scores.
     """
@@ -310,4 +318,8 @@ class CTCGreedyDecoder(Temporal):
         for merge, classes in product((False, True), (2, 3, 19)):
             x, _, steps, _ = sample_problem(draw, 0, classes)
             yield call(x, steps, merge_repeated=merge)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a sequence is longer than the input", draw((2, 1, 3)), np.array([3], np.int32))

@@ -11,6 +11,7 @@ from .loss import (
     unreduced,
     weighted,
 )
+from .sampling import by_name
 
 BatchReduction = Literal["mean", "sum", "none", "batchmean"]
 
@@ -19,6 +20,14 @@ def sample_probabilities(draw: Draw, shape: Shape) -> Array:
     """Targets from 0 to 1, of which half are exactly one or the other."""
     soft = draw.between(0, 1, shape)
     return np.where(draw.mask(shape), soft, draw.mask(shape).astype(soft.dtype))
+
+
+class ProbabilityLoss(PointwiseLoss):
+    """Its `target` holds probabilities."""
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (sample_probabilities(draw, x.shape),)
 
 
 @register
@@ -34,9 +43,14 @@ class BinaryCrossEntropy(PointwiseLoss):
         return reduced(weighted(-target * log_yes - (1 - target) * log_no, weight), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        x = sample_probabilities(draw, shape) if draw.flavour == "ties" else draw.between(0.01, 0.99, shape)
-        return call(x, sample_probabilities(draw, shape), sample_weight(draw, shape), reduction=reduction)
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return (
+            sample_probabilities(draw, shape) if draw.flavour == "ties" else draw.between(0.01, 0.99, shape)
+        )
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return sample_probabilities(draw, x.shape), sample_weight(draw, x.shape)
 
 
 @register
@@ -64,7 +78,7 @@ def logistic_slope(x: Array, target: Array, positive_weight: Array | None = None
 
 
 @register
-class SigmoidCrossEntropyWithLogits(PointwiseLoss):
+class SigmoidCrossEntropyWithLogits(ProbabilityLoss):
     """`-target * log(sigmoid(x)) - (1 - target) * log(sigmoid(-x))`."""
 
     omits = ("special",)  # the usual stable formula subtracts infinity from infinity
@@ -72,10 +86,6 @@ class SigmoidCrossEntropyWithLogits(PointwiseLoss):
     @full_range
     def compute(self, x: Array, target: Array) -> Array:
         return logistic_loss(x, target)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        return call(draw(shape), sample_probabilities(draw, shape))
 
 
 @register
@@ -104,9 +114,9 @@ class BCEWithLogitsLoss(PointwiseLoss):
         return reduced(weighted(logistic_loss(x, target, posWeight), weight), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        weights = sample_weight(draw, draw.broadcastable(shape)), sample_weight(draw, shape[-1:])
-        return call(draw(shape), sample_probabilities(draw, shape), *weights, reduction=reduction)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        weights = sample_weight(draw, draw.broadcastable(x.shape)), sample_weight(draw, x.shape[-1:])
+        return sample_probabilities(draw, x.shape), *weights
 
 
 @register
@@ -133,7 +143,7 @@ def divergence(x: Array, target: Array) -> Array:
 
 
 @register
-class KLDivLoss(PointwiseLoss):
+class KLDivLoss(ProbabilityLoss):
     """`target * (log(target) - x)`, or 0 where `target <= 0`, reduced. "batchmean" divides by `len(x)`."""
 
     reduction: BatchReduction = "mean"
@@ -143,10 +153,6 @@ class KLDivLoss(PointwiseLoss):
     @full_range
     def compute(self, x: Array, target: Array) -> Array:
         return reduced(divergence(x, target), self.reduction)
-
-    @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        return call(draw(shape), sample_probabilities(draw, shape), reduction=reduction)
 
 
 @register
@@ -175,10 +181,10 @@ class KLDiv(PointwiseLoss):
         return reduced(np.exp(target) * (target - x) if log_target else divergence(x, target), reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, shape: Shape, reduction: str) -> Case:
-        log_target, sizes = draw.flag(), shape[draw.flag() :]
-        target = draw.between(-5, 0, sizes) if log_target else sample_probabilities(draw, sizes)
-        return call(draw(shape), target, reduction, log_target)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        log_target, shape = draw.flag(), x.shape[draw.flag() :]
+        target = draw.between(-5, 0, shape) if log_target else sample_probabilities(draw, shape)
+        return by_name(cls, call(x, target), log_target=log_target)
 
 
 @register

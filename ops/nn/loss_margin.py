@@ -2,8 +2,9 @@
 
 from ..base import *
 from ..math.norms import norm
-from .loss import REDUCTIONS, reduced, reduced_type, require_gradient, sample_weight, unreduced
-from .loss_classes import Labelled, at_label, is_label, require_classes, row_losses
+from .loss import Loss, reduced, reduced_type, require_gradient, sample_weight, unreduced
+from .loss_classes import Labelled, at_label, is_label, require_classes, row_losses, sample_labels
+from .sampling import LayerGradient
 
 _BLOCK = 2**18
 """About how many pairs of a label and a class are held at once."""
@@ -39,13 +40,13 @@ class MultiMarginLoss(MultiMargin, Labelled):
         return reduced(sums * self.row_factors(x, labels, weight), self.reduction)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, labels: Array, reduction: str) -> Case:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         settings = draw.choice({}, {"p": 2}, {"margin": 0.5}, {"p": 2, "margin": 2.5})
-        return call(x, labels, sample_weight(draw, x.shape[1:]), reduction=reduction, **settings)
+        return call(x, sample_labels(draw, x), sample_weight(draw, x.shape[1:]), **settings)
 
 
 @register
-class MultiMarginLossGrad(MultiMargin, Gradient):
+class MultiMarginLossGrad(MultiMargin, LayerGradient):
     """The gradient of MultiMarginLoss's `x`. A score that just meets the margin has none."""
 
     of = MultiMarginLoss
@@ -61,10 +62,8 @@ class MultiMarginLossGrad(MultiMargin, Gradient):
         shortfalls = self.shortfalls(x, labels)
         slopes = np.sign(shortfalls) if self.p == 1 else 2 * shortfalls
         slopes = np.where(is_label(x, labels), -slopes.sum(1, keepdims=True), slopes)
-        return (
-            slopes
-            * (self.row_factors(x, labels, weight) * unreduced(dy, labels.shape, self.reduction))[:, None]
-        )
+        factors = self.row_factors(x, labels, weight) * unreduced(dy, labels.shape, self.reduction)
+        return slopes * factors[:, None]
 
 
 def _listed(target: Array) -> tuple[Array, Array]:
@@ -83,15 +82,13 @@ def _shortfalls(scores: Array, target: Array, is_target: Array) -> Iterator[tupl
 
 
 @register
-class MultilabelMarginLoss(Op):
+class MultilabelMarginLoss(Loss):
     """`sum(max(0, 1 - x[label] + x[other])) / classes` for each row, reduced, and a mask of the labels.
 
     A row of `target` lists the labels, and ends at its first negative number.
     """
 
     reduction: LossReduction = "mean"
-
-    dtypes = FLOATS
 
     def infer(self, x: MetaTensor, target: MetaTensor) -> tuple[MetaTensor, ...]:
         require_rank((1, 2), x=x)
@@ -108,15 +105,20 @@ class MultilabelMarginLoss(Op):
         return reduced(losses.reshape(x.shape[:-1]) / x.shape[-1], self.reduction), is_target.reshape(x.shape)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, reduction in zip([(4,), (3, 5), (2, 3), (2, 67), (5, 4), (4, 6)], REDUCTIONS * 2):
-            target = draw.rng.random(shape).argsort(-1) - draw.flag()
-            yield call(draw(shape), target.astype(np.int32), reduction=reduction)
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (4,), (3, 5), (2, 3), (2, 67), (5, 4), (4, 6)
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return ((draw.rng.random(x.shape).argsort(-1) - draw.flag()).astype(np.int32),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes differ", draw((2, 3)), np.zeros((2, 2), np.int32))
 
 
 @register
-class MultilabelMarginLossGrad(Gradient):
+class MultilabelMarginLossGrad(LayerGradient):
     """The gradient of MultilabelMarginLoss's `x`. A score that just meets the margin has none."""
 
     reduction: LossReduction = "mean"
@@ -136,11 +138,8 @@ class MultilabelMarginLossGrad(Gradient):
         for rows, labels, shortfalls in _shortfalls(scores, target, is_target):
             np.add.at(slopes, rows, np.sign(shortfalls))
             np.subtract.at(slopes, (rows, labels), np.sign(shortfalls).sum(1))
-        return (
-            slopes.reshape(x.shape)
-            / x.shape[-1]
-            * np.expand_dims(unreduced(dy, x.shape[:-1], self.reduction), -1)
-        )
+        dy = np.expand_dims(unreduced(dy, x.shape[:-1], self.reduction), -1)
+        return slopes.reshape(x.shape) / x.shape[-1] * dy
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
@@ -148,7 +147,7 @@ class MultilabelMarginLossGrad(Gradient):
 
 
 @register
-class TripletMarginLoss(Op):
+class TripletMarginLoss(Loss):
     """`max(0, d(x, positive) - d(x, negative) + margin)`, reduced; `d` is the `p`-norm of `a - b + eps`.
 
     Norms are along axis 1. With `swap`, `d(positive, negative)` takes the place of `d(x, negative)` where it
@@ -180,17 +179,15 @@ class TripletMarginLoss(Op):
         return reduced(np.maximum(self.distance(x, positive) - far + margin, 0), self.reduction)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (1, 3), (4, 5), (3, 2), (2, 67), (5, 1), (2, 3, 4)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
         margin = np.array(draw.choice(0.5, 1, 3), np.float32)
-        for shape, reduction in zip([(1, 3), (4, 5), (3, 2), (2, 67), (5, 1), (2, 3, 4)], REDUCTIONS * 2):
-            settings = draw.choice({}, {"p": 1}, {"p": 3, "eps": 0.25})
-            yield call(
-                draw(shape),
-                draw(shape),
-                draw(shape),
-                margin,
-                swap=draw.flag(),
-                reduction=reduction,
-                **settings,
-            )
-        yield refused("the shapes do not broadcast", draw((2, 3)), draw((2, 3)), draw((2, 4)), margin)
+        settings = draw.choice({}, {"p": 1}, {"p": 3, "eps": 0.25})
+        return call(x, draw(x.shape), draw(x.shape), margin, swap=draw.flag(), **settings)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw((2, 3))).refused("the shapes do not broadcast", draw((2, 4)))

@@ -13,11 +13,10 @@ from .pooling import (
     PoolPads3D,
     by_mode,
     pools_of,
-    spelled,
 )
+from .sampling import LayerGradient, by_name
 from .windows import (
     Format3D,
-    Geometry,
     Spatial,
     Steps2D,
     Steps3D,
@@ -39,7 +38,7 @@ class MaxPooling(Pool):
         return self.formatted(maxima(self.channels_first(x), self.pools(x.shape)))
 
 
-class MaxPoolingGradient(Pooling, Gradient):
+class MaxPoolingGradient(Pooling, LayerGradient):
     omits = BRANCHING
 
     def windows_for(self, x_shape: Shape, y_shape: Shape) -> Windows:
@@ -91,10 +90,6 @@ class MaxPool3D(MaxPooling):
             sizes, self.kernel_size, self.strides, self.pad_mode, self.pad_list, bool(self.ceil_mode)
         )
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
-        return spelled(at) | ({"pad_list": at.pads, "ceil_mode": draw.flag()} if at.pad_mode == "pad" else {})
-
 
 @register
 class MaxPool3DGrad(MaxPoolingGradient):
@@ -115,7 +110,7 @@ class MaxPool3DGrad(MaxPoolingGradient):
         return windows if fits(counts(windows), y_shape[2:]) else by_mode(*geometry, ceil_mode=False)
 
 
-class MaxPoolingSecondGradient(Pooling, Gradient):
+class MaxPoolingSecondGradient(Pooling, LayerGradient):
     omits = BRANCHING
     wrt = ("dy",)
 
@@ -185,10 +180,8 @@ class Dilation2D(Spatial):
     def compute(self, x: Array, filter: Array) -> Array:
         filter = self.channels_first(filter[None])[..., None, None]
         windows = self.windows(x.shape, filter.shape[2:4])
-        patches, inside = (
-            unfold(self.channels_first(x), windows),
-            unfold(np.ones(self.spatial(x.shape), bool), windows),
-        )
+        patches = unfold(self.channels_first(x), windows)
+        inside = unfold(np.ones(self.spatial(x.shape), bool), windows)
         lowest = x.dtype.type(-np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
         offsets = np.ndindex(*filter.shape[2:4])
         raised = (
@@ -202,6 +195,9 @@ class Dilation2D(Spatial):
             data_format = draw.choice("NCHW", "NCHW", "NHWC")
             x = draw(laid_out(data_format, 2, 3, at.sizes))
             filter = draw.plain(laid_out(data_format, 1, 3, at.kernel)[1:])
-            steps = {"stride": at.stride, "dilation": at.dilation}
-            yield call(x, filter, **steps, pad_mode=at.pad_mode, data_format=data_format)
+            yield by_name(cls, call(x, filter, data_format=data_format), **at.named)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the channels do not match", draw((1, 3, 4, 4)), draw((2, 2, 2)), stride=1, dilation=1)

@@ -1,6 +1,7 @@
 """Normalisation of each channel, with running statistics."""
 
 from ..base import *
+from .sampling import LayerGradient, by_name
 from .statistics import (
     OutputMask,
     Standardised,
@@ -31,8 +32,21 @@ def unbiased(variance: Array, size: int) -> Array:
     return variance * size / (size - 1)
 
 
+class RunningNorm(Op):
+    """Takes `x`, and for each channel a scale, a bias, and a running mean and variance."""
+
+    dtypes = FLOATS
+    omits = ("special", "huge")  # a running mean turns an infinity into NaN
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        x = draw((2, 3, 2, 2))
+        yield refused("there are 3 channels and 2 statistics", x, *sample_vectors(draw, 2))
+        yield by_name(cls, refused("the momentum is above 1", x, *sample_vectors(draw, 3)), momentum=1.5)
+
+
 @register
-class BatchNorm(Op):
+class BatchNorm(RunningNorm):
     """`(x - mean) / sqrt(variance + epsilon) * scale + bias` for each channel.
 
     In training it takes the batch's mean and biased variance, and moves `mean` and `variance` towards the
@@ -45,12 +59,9 @@ class BatchNorm(Op):
     momentum: Fraction = 0.1
     data_format: DataFormat = "NCHW"
 
-    dtypes = FLOATS
-    omits = ("special", "huge")  # a running mean turns an infinity into NaN
-
     @property
-    def writes(self) -> tuple[int, ...]:
-        return (3, 4) if self.is_training else ()
+    def writes(self) -> tuple[str, ...]:
+        return ("mean", "variance") if self.is_training else ()
 
     @property
     def unspecified(self) -> tuple[int, ...]:
@@ -93,12 +104,11 @@ class BatchNorm(Op):
                 yield call(
                     draw(shape), *vectors, is_training=is_training, data_format=data_format, **settings
                 )
-        yield refused("there are 3 channels and 2 statistics", draw((2, 3)), *sample_vectors(draw, 2))
-        yield refused("the momentum is above 1", draw((2, 3)), *sample_vectors(draw, 3), momentum=1.5)
+        yield from cls.refusals(draw)
 
 
 @family
-class BatchNormDerivative(Gradient):
+class BatchNormDerivative(LayerGradient):
     """Differentiates BatchNorm at the mean and the biased variance that it took."""
 
     is_training: bool = False
@@ -188,10 +198,9 @@ class BatchNormGradGrad(BatchNormDerivative):
 
 
 @register
-class BatchNormExt(Op):
+class BatchNormExt(RunningNorm):
     """BatchNorm with settings as arguments, the mean it took, and `rstd = 1 / sqrt(variance + epsilon)`."""
 
-    dtypes = FLOATS
     writes = ("running_mean", "running_var")
     omits = ("huge",)
 
@@ -232,11 +241,11 @@ class BatchNormExt(Op):
                 weight, bias, *running = sample_vectors(draw, shape[1])
                 parameters = draw.choice((weight, bias), (weight, bias), (None, None))
                 yield call(draw(shape), *parameters, *running, training, *draw.choice((), (0.75, 0.1)))
-        yield refused("there are 3 channels and 2 statistics", draw((2, 3)), *sample_vectors(draw, 2))
+        yield from cls.refusals(draw)
 
 
 @register
-class BatchNormGradExt(Gradient):
+class BatchNormGradExt(LayerGradient):
     """The gradients of BatchNormExt's `x`, `weight` and `bias`, all three whatever `output_mask` asks for.
 
     It takes the saved statistics in training, and the running ones otherwise.
@@ -285,7 +294,7 @@ class BatchNormGradExt(Gradient):
 
 
 @register
-class InstanceNorm(Op):
+class InstanceNorm(RunningNorm):
     """Standardises each channel of each sample, then applies `gamma` and `beta`.
 
     `mean` and `variance` move towards the batch's average of the means and of the unbiased variances. As
@@ -296,9 +305,7 @@ class InstanceNorm(Op):
     epsilon: Fraction = 1e-5
     momentum: Fraction = 0.1
 
-    dtypes = FLOATS
     writes = ("mean", "variance")
-    omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     def infer(
         self, x: MetaTensor, gamma: MetaTensor, beta: MetaTensor, mean: MetaTensor, variance: MetaTensor
@@ -317,24 +324,22 @@ class InstanceNorm(Op):
         y = normal * per_channel(gamma, x.ndim) + per_channel(beta, x.ndim)
         new_variance = unbiased(average(variances, (0,)).ravel(), count(x.shape, axes))
         mean = moved(mean, average(means, (0,)).ravel(), 1 - self.momentum)
-        return (
-            mean,
-            moved(variance, new_variance, 1 - self.momentum),
-            y,
-            means.ravel(),
-            inverse_deviation(variances, self.epsilon).ravel(),
-        )
+        variance = moved(variance, new_variance, 1 - self.momentum)
+        return mean, variance, y, means.ravel(), inverse_deviation(variances, self.epsilon).ravel()
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in (draw.shape(3, 3, 5), draw.shape(4, 2, 4), draw.shape(5, 2, 3), (1, 3, 1, 67)):
-            settings = draw.choice({}, {"epsilon": 0.1, "momentum": 0.75})
-            yield call(draw(shape), *sample_vectors(draw, shape[1]), **settings)
-        yield refused("there are 3 channels and 2 statistics", draw((2, 3, 4)), *sample_vectors(draw, 2))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return draw.shape(3, 3, 5), draw.shape(4, 2, 4), draw.shape(5, 2, 3), (1, 3, 1, 67)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(
+            x, *sample_vectors(draw, x.shape[1]), **draw.choice({}, {"epsilon": 0.1, "momentum": 0.75})
+        )
 
 
 @register
-class InstanceNormGrad(Gradient):
+class InstanceNormGrad(LayerGradient):
     """The gradients of InstanceNorm's `x`, `gamma` and `beta`, from the means and `rstd` that it returned.
 
     `epsilon` is already part of `rstd`, and `momentum` concerns only the running statistics.

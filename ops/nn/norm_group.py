@@ -2,6 +2,7 @@
 
 from ..base import *
 from ..math.norms import norm
+from .sampling import LayerGradient
 from .softmax import AlongAxis, OneAxis, along
 from .statistics import (
     Standardised,
@@ -52,28 +53,23 @@ class GroupNorm(Op):
     ) -> tuple[Array, ...]:
         normal, mean, variance = standardise(grouped(x, num_groups), (2, 3), eps)
         weight, bias = (per_channel(each, x.ndim) for each in given_or_neutral(x, (weight, 1), (bias, 0)))
-        return (
-            normal.reshape(x.shape) * weight + bias,
-            mean[..., 0, 0],
-            inverse_deviation(variance, eps)[..., 0, 0],
-        )
+        y = normal.reshape(x.shape) * weight + bias
+        return y, mean[..., 0, 0], inverse_deviation(variance, eps)[..., 0, 0]
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for groups, channels, positions in (
-            (2, 8, ()),
-            (1, 3, (5,)),
-            (3, 6, (2, 3)),
-            (4, 4, (2, 1, 3)),
-            (2, 4, (67,)),
-        ):
+        for groups, channels, *positions in (2, 8), (1, 3, 5), (3, 6, 2, 3), (4, 4, 2, 1, 3), (2, 4, 67):
             x, eps = draw((draw.integer(1, 3), channels, *positions)), draw.choice((), (0.1,))
             yield call(x, groups, draw.plain((channels,)), draw.plain((channels,)), *eps)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("3 channels do not split in two", draw((1, 3, 2)), 2, draw((3,)), draw((3,)))
 
 
 @register
-class GroupNormGrad(Gradient):
+class GroupNormGrad(LayerGradient):
     """The gradients of GroupNorm's `x`, `weight` and `bias`, all three whichever are required."""
 
     of = GroupNorm
@@ -138,12 +134,12 @@ class L2Normalize(AlongAxis):
         return x / np.maximum(length(x, self.axis[0]), math.sqrt(self.epsilon))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
-        return call(x, axis=axis, **draw.choice({}, {"epsilon": 1e-12}, {"epsilon": 5.0}))
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return draw.choice({}, {"epsilon": 1e-12}, {"epsilon": 5.0})
 
 
 @register
-class L2NormalizeGrad(Gradient):
+class L2NormalizeGrad(LayerGradient):
     """`(dy - y * sum(dy * y)) / |x|` along `axis`, or `dy / sqrt(epsilon)` where that was the divisor."""
 
     axis: OneAxis = (0,)
@@ -204,11 +200,15 @@ class LRN(LocalResponse):
             settings = draw.choice({}, {"bias": 2.0, "alpha": 0.25, "beta": 0.75}, {"beta": 1.5})
             yield call(draw((draw.integer(1, 2), channels, *draw.shape(2))), depth_radius=radius, **settings)
         yield call(draw((1, 13, 1, 2)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the input is not 4-D", draw((2, 3)))
 
 
 @register
-class LRNGrad(LocalResponse, Gradient):
+class LRNGrad(LocalResponse, LayerGradient):
     """The gradient of LRN's `x`. The values of `y` are not used."""
 
     error_scale = "unit"

@@ -1,6 +1,7 @@
 """Normalisation of each sample over its trailing axes."""
 
 from ..base import *
+from .sampling import LayerGradient
 from .statistics import OutputMask, Standardised, affine, average, inverse_deviation, mean_square, standardise
 
 
@@ -62,10 +63,14 @@ class LayerNorm(OverTrailingAxes):
                     draw(shape), gamma, beta, begin_norm_axis=norm, begin_params_axis=first, **settings
                 )
         yield call(draw((2, 1031)), draw.plain((1031,)), draw.plain((1031,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("gamma does not have the trailing shape", draw((2, 4)), draw((3,)), draw((3,)))
 
 
-class LayerNormDerivative(OverTrailingAxes, Gradient):
+class LayerNormDerivative(OverTrailingAxes, LayerGradient):
     """Differentiates LayerNorm at the statistics that it returned."""
 
     def require_statistics(
@@ -155,6 +160,10 @@ class LayerNormGradGrad(LayerNormDerivative):
         return call(*forward.args, *forward.dy, **axes)
 
 
+def sample_trailing(draw: Draw, x: Array) -> Shape:
+    return x.shape[draw.integer(0, x.ndim - 1) :]
+
+
 def first_axis(x: MetaTensor, trailing: Shape, **parameters: MetaTensor | None) -> int:
     """Where the shape `trailing` begins in that of `x`. The parameters that are given have this shape."""
     first = x.ndim - len(trailing)
@@ -171,14 +180,12 @@ class OverTrailingShape(Op):
     omits = ("huge",)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Case:
-        raise NotImplementedError
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return *((*draw.shape(rank), draw.integer(3, 6)) for rank in range(4)), (2, 1031)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in (*((*draw.shape(rank), draw.integer(3, 6)) for rank in range(4)), (2, 1031)):
-            yield cls.sample(draw, draw(shape), shape[draw.integer(0, len(shape) - 1) :])
-        yield cls.sample(draw, draw((2, 4)), (3,)).refused("the trailing shapes differ")
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw((3,))).refused("the trailing shapes differ", draw((2, 4)))
 
 
 @register
@@ -204,13 +211,14 @@ class LayerNormExt(OverTrailingShape):
         return affine(normal, weight, bias), mean, inverse_deviation(variance, eps)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Case:
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        trailing = sample_trailing(draw, x)
         weight, bias = draw.plain(trailing), draw.plain(trailing)
-        return call(x, trailing, *draw.choice((), (weight, bias), (weight, bias, 0.1), (weight, None, 1e-3)))
+        return trailing, *draw.choice((), (weight, bias), (weight, bias, 0.1), (weight, None, 1e-3))
 
 
 @register
-class LayerNormGradExt(Gradient):
+class LayerNormGradExt(LayerGradient):
     """The gradients of LayerNormExt's `x`, `weight` and `bias`, all three whatever `output_mask` asks for."""
 
     of = LayerNormExt
@@ -270,12 +278,12 @@ class RmsNorm(OverTrailingShape):
         return x * rstd * gamma, rstd
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, trailing: Shape) -> Case:
-        return call(x, draw.plain(trailing), **draw.choice({}, {"epsilon": 0.1}))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, draw.plain(sample_trailing(draw, x)), **draw.choice({}, {"epsilon": 0.1}))
 
 
 @register
-class RmsNormGrad(Gradient):
+class RmsNormGrad(LayerGradient):
     """The gradients of RmsNorm's `x` and `gamma`. The second is float32."""
 
     of = RmsNorm

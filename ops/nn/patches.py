@@ -1,8 +1,8 @@
 """Ops that copy out the sliding windows of an image, or add them back into one."""
 
 from ..base import *
+from .sampling import Windowed, by_name
 from .windows import (
-    Geometry,
     Margins2D,
     Spatial,
     Steps2D,
@@ -49,7 +49,7 @@ def _sample_images(draw: Draw) -> Iterator[tuple[Shape, tuple[Shape, ...]]]:
 
 
 @register
-class Im2Col(Op):
+class Im2Col(Windowed):
     """The windows of each channel as columns: the result is (batch, channels, kernel area, windows)."""
 
     ksizes: Steps2D
@@ -58,6 +58,7 @@ class Im2Col(Op):
     pads: Margins2D = (0, 0)
 
     widens = False
+    dilates = True
 
     def windows(self, shape: Shape) -> Windows:
         return _windows(shape, self.ksizes, self.dilations, self.pads, self.strides)
@@ -69,13 +70,6 @@ class Im2Col(Op):
     def compute(self, x: Array) -> Array:
         windows = self.windows(x.shape)
         return unfold(x, windows).copy().reshape(*x.shape[:2], *_columns_shape(windows))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, options in _sample_images(draw):
-            yield call(draw(shape), **dict(zip(("ksizes", "dilations", "pads", "strides"), options)))
-        yield call(draw((2, 2, 3, 4)), ksizes=2)
-        yield refused("the kernel is larger than the input", draw((1, 1, 3, 4)), ksizes=4)
 
 
 @register
@@ -107,14 +101,19 @@ class Col2Im(Op):
             attributes = dict(zip(("kernel_size", "dilation", "padding", "stride"), options))
             yield call(x, np.array(shape[2:], np.int32), **attributes)
         yield call(draw((2, 1, 4, 6)), np.array([3, 4], np.int32), kernel_size=2)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a window is missing", draw((2, 1, 4, 5)), np.array([3, 4], np.int32), kernel_size=2)
 
 
 @register
-class Im2ColExt(Op):
+class Im2ColExt(Windowed):
     """The windows as columns: (batch, channels * kernel area, windows). The batch axis may be missing."""
 
     widens = False
+    dilates = True
 
     def infer(self, x: MetaTensor, *options: Shape) -> MetaTensor:
         require_rank((3, 4), input=x)
@@ -130,13 +129,6 @@ class Im2ColExt(Op):
     ) -> Array:
         windows = _windows(input.shape, kernel_size, dilation, padding, stride)
         return unfold(input, windows).copy().reshape(_merged_shape(input.shape, windows))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, options in _sample_images(draw):
-            yield call(draw(shape), *options)
-        yield call(draw((2, 2, 3, 4)), 2)
-        yield refused("the kernel is larger than the input", draw((1, 1, 3, 4)), 4)
 
 
 @register
@@ -169,6 +161,10 @@ class Col2ImExt(Op):
         for shape, options in _sample_images(draw):
             yield call(draw(_merged_shape(shape, _windows(shape, *options))), shape[2:], *options)
         yield call(draw((8, 6)), (3, 4), 2)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the rows are no multiple of the kernel's area", draw((1, 7, 6)), (3, 4), 2)
 
 
@@ -181,6 +177,10 @@ class Col2ImGrad(Gradient, Im2ColExt):
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
         return call(forward.dy, *forward.args[2:])
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from Im2ColExt.refusals(draw)
 
 
 class ExtractPatches(Spatial):
@@ -204,16 +204,15 @@ class ExtractPatches(Spatial):
         return patches.copy().reshape(self.y_shape(x.shape))
 
     @classmethod
-    def sample_attributes(cls, at: Geometry) -> dict[str, Any]:
-        raise NotImplementedError
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for at in geometries(draw, cls.rank, "valid", "same"):
-            attributes = cls.sample_attributes(at) | {"strides": (1, 1, *at.stride), "padding": at.pad_mode}
-            yield call(draw((*draw.shape(2, 1, 3), *at.sizes)), **attributes)
-            if max(at.stride) == 1:
-                yield refused("the input has no batch", draw((2, *at.sizes)), **attributes)
+            steps = {name: (1, 1, *at.named[name]) for name in ("kernel_size", "stride", "dilation")}
+            yield by_name(cls, call(draw((*draw.shape(2, 1, 3), *at.sizes)), padding=at.pad_mode), **steps)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield next(cls.samples(draw)).refused("the input has no batch", draw((2, *[4] * cls.rank)))
 
 
 @register
@@ -228,10 +227,6 @@ class ExtractImagePatches(ExtractPatches):
     def windows(self, sizes: Shape) -> Windows:
         return sliding(sizes, self.ksizes[-2:], self.strides[-2:], self.rates[-2:], self.padding)
 
-    @classmethod
-    def sample_attributes(cls, at: Geometry) -> dict[str, Any]:
-        return {"ksizes": (1, 1, *at.kernel), "rates": (1, 1, *at.dilation)}
-
 
 @register
 class ExtractVolumePatches(ExtractPatches):
@@ -245,7 +240,3 @@ class ExtractVolumePatches(ExtractPatches):
 
     def windows(self, sizes: Shape) -> Windows:
         return sliding(sizes, self.kernel_size[-3:], self.strides[-3:], None, self.padding)
-
-    @classmethod
-    def sample_attributes(cls, at: Geometry) -> dict[str, Any]:
-        return {"kernel_size": (1, 1, *at.kernel)}

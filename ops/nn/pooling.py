@@ -2,20 +2,8 @@
 
 from ..base import *
 from .bins import Bins, Pools
-from .windows import (
-    Geometry,
-    Spatial,
-    Steps2D,
-    Unpadded,
-    Windows,
-    both_sides,
-    counts,
-    geometries,
-    laid_out,
-    remembered,
-    repeated,
-    sliding,
-)
+from .sampling import Windowed, by_name
+from .windows import Spatial, Steps2D, Unpadded, Windows, both_sides, counts, remembered, repeated, sliding
 
 PoolPads3D = Annotated[Ints, repeated(6, 3), Rule(lambda pads: both_sides(pads) if len(pads) == 3 else pads)]
 """A file has -1 for the padding of an open size, so `by_mode` checks the signs."""
@@ -43,15 +31,10 @@ def centred(
 def by_mode(
     sizes: Shape, kernel: Shape, stride: Shape, pad_mode: str, pads: Shape, ceil_mode: bool
 ) -> Windows:
-    """Windows over a volume. Only the mode "pad" heeds `pads`: in the others a file's may be stale."""
+    """Windows over a volume. Only the mode "pad" uses `pads`: in the others a file's may be stale."""
     if pad_mode == "pad":
         require(min(pads) >= 0, f"the padding must not be negative, but is {pads}")
     return sliding(sizes, kernel[-3:], stride[-3:], None, pads if pad_mode == "pad" else pad_mode, ceil_mode)
-
-
-def spelled(at: Geometry) -> dict[str, Any]:
-    """The attributes of a sample call that most pools have."""
-    return {"kernel_size": at.kernel, "strides": at.stride, "pad_mode": at.pad_mode}
 
 
 class Pooling(Spatial):
@@ -69,37 +52,23 @@ class Pooling(Spatial):
         return x.like(self.resized(x.shape, counts(self.windows(self.spatial(x.shape)))))
 
 
-class Pool(Pooling):
-    """The forward op. A subclass says in `sample_attributes` how it spells a geometry."""
+class Pool(Pooling, Windowed):
+    """The forward op."""
 
-    pad_modes: tuple[str, ...] = ("valid", "same")
-    dilates = False
+    pad_modes = ("valid", "same")
 
     def infer(self, x: MetaTensor) -> Any:
         return self.y_type(x)
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw, at: Geometry) -> dict[str, Any]:
-        return spelled(at) | {"data_format": draw.choice("NCHW", "NCHW", "NCHW", "NHWC")}
+
+class CentredPool(Windowed):
+    """A forward op whose windows are `centred`."""
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for at in geometries(draw, cls.rank, *cls.pad_modes, dilated=cls.dilates):
-            attributes = cls.sample_attributes(draw, at)
-            shape = laid_out(
-                attributes.get("data_format", ""), draw.integer(1, 2), draw.integer(1, 3), at.sizes
-            )
-            yield call(draw(shape), **attributes)
-        yield from cls.plain_samples(draw)
-
-    @classmethod
-    def plain_samples(cls, draw: Draw) -> Samples:
-        """Calls that leave most attributes at their defaults."""
-        x = draw((2, 2, *draw.shape(cls.rank, 4, 5)))
-        yield call(x, kernel_size=2)
-        yield call(x, kernel_size=x.shape[2:], strides=2)
-        yield refused("the kernel is larger than the input", x, kernel_size=7)
-        yield refused("the input has no batch and no channels", x[0, 0], kernel_size=2)
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        invalid = refused("the padding exceeds half the kernel", draw((1, 2, *[4] * cls.rank)))
+        yield by_name(cls, invalid, kernel_size=3, stride=1, padding=2)
 
 
 @family
@@ -115,3 +84,7 @@ class Pooling2DChannelsFirst(Pooling):
 @family
 class Pooling2D(Pooling2DChannelsFirst):
     data_format: DataFormat = "NCHW"
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"data_format": draw.choice("NCHW", "NCHW", "NCHW", "NHWC")}

@@ -2,6 +2,7 @@
 
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
+from .sampling import LayerGradient
 
 
 @attrs.frozen(eq=False)
@@ -25,7 +26,7 @@ def _tanh_slope(x: Array) -> Array:
 
 
 @attrs.frozen(eq=False)
-class Cell:
+class LSTMCell:
     """The weights of one direction of one layer. A bias or a projection that it lacks is empty."""
 
     input: Array
@@ -46,7 +47,7 @@ class Cell:
             cs.append(c)
         return Trace(x, np.stack(hs), np.stack(cs), drives)
 
-    def run_back(self, trace: Trace, dy: Array, dh: Array, dc: Array, sums: "Cell") -> tuple[Array, ...]:
+    def run_back(self, trace: Trace, dy: Array, dh: Array, dc: Array, sums: "LSTMCell") -> tuple[Array, ...]:
         """The gradients of `x` and of the initial states. Those of the weights are written into `sums`."""
         ddrive = np.zeros((*dy.shape[:2], len(self.input)), dy.dtype)
         for t, drives in reversed(list(enumerate(trace.drives))):
@@ -107,11 +108,11 @@ class Recurrent(Op):
     def weight_size(self) -> int:
         return sum(map(math.prod, self.weight_shapes()))
 
-    def cells(self, w: Array) -> list[Cell]:
+    def cells(self, w: Array) -> list[LSTMCell]:
         shapes = self.weight_shapes()
         pieces = np.split(w.ravel(), np.cumsum([math.prod(shape) for shape in shapes]))
         pieces, count = [piece.reshape(shape) for piece, shape in zip(pieces, shapes)], len(shapes) // 4
-        return [Cell(*pieces[i::count]) for i in range(count)]
+        return [LSTMCell(*pieces[i::count]) for i in range(count)]
 
     def output_type(self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor) -> MetaTensor:
         require_rank(3, x=x)
@@ -163,13 +164,8 @@ class LSTM(Recurrent):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for layers, bidirectional, proj_size in (
-            (1, False, 0),
-            (1, True, 0),
-            (2, False, 0),
-            (2, True, 0),
-            (1, False, 2),
-        ):
+        stacks = (1, False, 0), (1, True, 0), (2, False, 0), (2, True, 0), (1, False, 2)
+        for layers, bidirectional, proj_size in stacks:
             hidden, (steps, batch) = draw.choice(3, 5), draw.shape(2)
             features = hidden * (1 + bidirectional) if layers > 1 else draw.choice(1, 4, 17)
             op = cls(features, hidden, layers, draw.flag(), bidirectional, 0.0, proj_size)
@@ -177,12 +173,16 @@ class LSTM(Recurrent):
             h, c = draw.plain((cells, batch, op.output_size)), draw.plain((cells, batch, hidden))
             w = draw.between(-0.5, 0.5, (op.weight_size(), 1, 1))
             yield call(draw((steps, batch, features)), h, c, w, **op.attributes)
-            if proj_size:
-                yield refused("the input has no time axis", draw((batch, features)), h, c, w, **op.attributes)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        valid = next(cls.samples(draw))
+        yield valid.refused("the input has no time axis", valid.args[0][0])
 
 
 @register
-class LSTMGrad(Recurrent, Gradient):
+class LSTMGrad(Recurrent, LayerGradient):
     """The gradients of LSTM's `x`, `h`, `c` and `w`. It runs the LSTM again, and so needs no `reserve`."""
 
     of = LSTM

@@ -1,6 +1,7 @@
 """Softmax and its logarithm, and their gradients."""
 
 from ..base import *
+from .sampling import LayerGradient, by_name
 
 
 def _single(axes: tuple[int, ...]) -> tuple[int, ...]:
@@ -13,7 +14,7 @@ OneAxis = Annotated[Ints, Rule(_single)]
 
 
 def _shifted(x: Array, axis: int) -> Array:
-    """`x` less its maximum, so that no exponential overflows."""
+    """`x` minus its maximum, so that no exponential overflows."""
     return x - x.max(axis, keepdims=True, initial=-np.inf)
 
 
@@ -56,20 +57,23 @@ class AlongAxis(Op):
     """Rescales each line of `x` along one axis."""
 
     dtypes = FLOATS
+    sample_ranks = (1, 5)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
-        return call(x, axis=axis)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return by_name(cls, super().sample(draw, x), axis=draw.axis(x.ndim))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(min_rank=1):
-            yield cls.sample(draw, draw(shape), draw.axis(len(shape)))
         yield call(draw((3, 131)))
-        yield cls.sample(draw, draw((1031, 2)), 0)
-        yield cls.sample(draw, draw((2, 3)), 2).refused("the axis is out of range")
+        yield by_name(cls, cls.sample(draw, draw((1031, 2))), axis=0)
         if draw.is_main:
             yield call(draw((2, 4099)))
+        yield from super().samples(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield by_name(cls, refused("the axis is out of range", draw((2, 3))), axis=2)
 
 
 @register
@@ -88,7 +92,7 @@ class Softmax(AlongAxis):
 
 
 @register
-class SoftmaxBackward(Gradient):
+class SoftmaxBackward(LayerGradient):
     """`y * (dy - sum(dy * y))` along `dim`, from Softmax's result."""
 
     of = Softmax
@@ -133,7 +137,7 @@ class LogSoftmax(AlongAxis):
 
 
 @register
-class LogSoftmaxGrad(Gradient):
+class LogSoftmaxGrad(LayerGradient):
     """`dy - exp(y) * sum(dy)` along `axis`, from LogSoftmax's result."""
 
     axis: int = -1
@@ -162,5 +166,5 @@ class LogSoftmaxExt(AlongAxis):
         return log_softmax(converted(x, dtype), self.axis(dim, x.ndim))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
-        return call(x, axis, draw.choice(None, None, dtypes.float64))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return by_name(cls, super().sample(draw, x), dtype=draw.choice(None, None, dtypes.float64))

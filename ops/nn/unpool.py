@@ -3,6 +3,7 @@
 from ..base import *
 from .bins import flat_positions, gathered
 from .pooling import centred
+from .sampling import LayerGradient, by_name
 from .windows import (
     EitherFormat3D,
     Geometry,
@@ -64,13 +65,9 @@ class Unpooling(Spatial):
         )
 
     def y_shape(self, x_shape: Shape) -> Shape:
-        sizes, (kernel, strides, pads) = (
-            self.spatial(x_shape),
-            map(self.steps, (self.ksize, self.strides, self.pads)),
-        )
-        sizes = _unpooled_sizes(
-            sizes, kernel, strides if any(strides) else kernel, pads, self.spatial(self.output_shape)
-        )
+        kernel, strides, pads = map(self.steps, (self.ksize, self.strides, self.pads))
+        strides = strides if any(strides) else kernel
+        sizes = _unpooled_sizes(self.spatial(x_shape), kernel, strides, pads, self.spatial(self.output_shape))
         return self.resized(x_shape, sizes)
 
     def y_type(self, x: MetaTensor, argmax: MetaTensor) -> MetaTensor:
@@ -119,21 +116,18 @@ class Unpool(Unpooling):
             if data_format.endswith("C"):
                 x, argmax = np.moveaxis(x, 1, -1), np.moveaxis(argmax, 1, -1)
             shape = laid_out(data_format, 2, 3, wanted) if wanted else ()
-            yield call(
-                x,
-                argmax,
-                ksize=at.kernel,
-                strides=at.stride,
-                pads=at.margins,
-                output_shape=shape,
-                data_format=data_format,
-            )
+            yield by_name(cls, call(x, argmax, output_shape=shape, data_format=data_format), **at.named)
         x = draw((1, 1, *[2] * cls.rank))
         yield call(x, draw.indices(x.shape, 4**cls.rank, unique=True), ksize=2)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        x = draw((1, 1, *[2] * cls.rank))
         yield refused("a position is out of range", x, np.full(x.shape, 4**cls.rank), ksize=2)
 
 
-class UnpoolGradient(Unpooling, Gradient):
+class UnpoolGradient(Unpooling, LayerGradient):
     dtypes = ALL
 
     def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
@@ -213,4 +207,8 @@ class MaxUnpool2DExt(Op):
         for at, wanted, x, indices in _sample_unpoolings(draw, 2):
             yield call(x, indices, at.kernel, at.stride, at.margins, wanted or None)
         yield call(draw((1, 2, 3)), draw.indices((1, 2, 3), 24, unique=True), 2)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a position is negative", draw((1, 1, 1)), np.full((1, 1, 1), -1), 2)

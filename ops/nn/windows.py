@@ -243,9 +243,15 @@ class Geometry:
     def margins(self) -> Shape:
         return self.pads[::2]
 
+    @property
+    def named(self) -> dict[str, Any]:
+        """Its parts, under the names that most ops have for them."""
+        steps = {"kernel_size": self.kernel, "stride": self.stride, "dilation": self.dilation}
+        return steps | {"pad_mode": self.pad_mode, "pad": self.pads, "padding": self.margins}
+
 
 def geometries(draw: Draw, rank: int, *pad_modes: str, dilated: bool = True) -> Iterator[Geometry]:
-    """Six of them, in the `pad_modes` by turns. The first has unit steps, and the last has long rows."""
+    """Six, which take the `pad_modes` in turn. The first has unit steps, and the last has long rows."""
     for i in range(6):
         pad_mode = pad_modes[i % len(pad_modes)]
         kernel, stride = draw.shape(rank, 1 if i else 2, 3), draw.shape(rank, 1, 3 if i else 1)
