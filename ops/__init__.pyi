@@ -298,7 +298,7 @@ class AsinhGrad(_Op):
     """`dy / cosh(y)`, from Asinh's result."""
     def __call__(self, out: Tensor, dout: Tensor) -> Tensor: ...
 class Assert(_Op):
-    """Refuses the call unless `condition` holds, and then shows `summarize` elements of each of `data`."""
+    """Refuses the call if `condition` is false, and then shows `summarize` elements of each of `data`."""
     summarize: int = 3
     def __call__(self, condition: Tensor | complex, data: Sequence[Tensor], *monads: Monad) -> Tensor: ...
 class Assign(_Op):
@@ -957,7 +957,7 @@ class Dense(_Op):
     """`x @ weight.T + bias`. A `weight` of rank 1 gives one number for each row of `x`."""
     def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor: ...
 class Depend(_Op):
-    """`value`, after `effect`. A cell stays that cell."""
+    """`value`, after `effect`. A tensor is passed on itself, and not copied."""
     def __call__(self, value: _Any, expr: _Any) -> _Any: ...
 class DepthToSpace(_Op):
     """The inverse of `SpaceToDepth`."""
@@ -1066,7 +1066,7 @@ class DropoutGradExt(_Op):
     """The gradient of `DropoutExt`: `input / (1 - p)` where its bit in the mask is set, and 0 elsewhere."""
     def __call__(self, input: Tensor, mask: Tensor, p: float | Tensor) -> Tensor: ...
 class DtypeToEnum(_Op):
-    """The integer that stands for `dtype` in a graph. The names serve MindSpore's messages."""
+    """The integer that stands for `dtype` in a graph. Only MindSpore's error messages use the two names."""
     def __call__(self, op_name: _Any, arg_name: _Any, dtype: _DType) -> _Any: ...
 class DynamicBroadcastGradientArgs(_Op):
     """For each of two shapes, the axes of their broadcast along which its gradient is summed. Those are the axes that it lacks or has with size 1. Shapes that need no stretching give none."""
@@ -1622,7 +1622,7 @@ class ImageSummary(_Op):
     """`TensorSummary` for a batch of images."""
     def __call__(self, name: str, value: Tensor, *monads: Monad) -> Tensor: ...
 class InSequence(_Op):
-    """Whether one of `items` equals `target`."""
+    """Whether one of `items` equals `target` in value."""
     def __call__(self, target: _Any, sequence: _Any) -> _Any: ...
 class InTopK(_Op):
     """Whether fewer than `k` scores of a row exceed that of its label. As in MindSpore, it is False for a label that is no class, and for a row that is not all finite."""
@@ -2055,7 +2055,7 @@ class ListDiff(_Op):
     out_idx: _DType = ...
     def __call__(self, x: Tensor, y: Tensor) -> _Any: ...
 class ListGetItem(_Op):
-    """Another name of `list_getitem`."""
+    """Another name for `TupleGetItem`."""
     def __call__(self, items: _Any, index: _Any) -> _Any: ...
 class ListInsert(_Op):
     """A copy of `items` with `value` before `index`. As in Python, an index beyond an end means that end."""
@@ -2067,7 +2067,7 @@ class ListToTuple(_Op):
     """The tuple of `items`."""
     def __call__(self, input: _Any) -> _Any: ...
 class Load(_Op):
-    """The value of the cell `x` at state `u`. No later write changes it."""
+    """The value of the tensor `x` at state `u`. No later write changes it."""
     def __call__(self, x: _Any, u: _Any = ...) -> _Any: ...
 class Log(_Op):
     """The natural logarithm. It is NaN for a negative real."""
@@ -2187,7 +2187,7 @@ class MSELossGradExt(_Op):
     """`dy * 2 * (x - target)`, over the number of elements for a mean."""
     def __call__(self, dout: Tensor, x: Tensor, target: Tensor, reduction: str = 'mean') -> Tensor: ...
 class MakeList(_Op):
-    """Another name of `make_list`."""
+    """Another name for `make_list`."""
     def __call__(self, *args: _Any) -> _Any: ...
 class MakeTuple(_Op):
     """The tuple of its arguments."""
@@ -3390,7 +3390,7 @@ class SequenceConcat(_Op):
     axis: int = 0
     def __call__(self, x: Sequence[Tensor]) -> Tensor: ...
 class SequenceCount(_Op):
-    """How many of `items` equal `target`."""
+    """How many of `items` equal `target` in value."""
     def __call__(self, sequence: _Any, target: _Any) -> _Any: ...
 class SequenceIndex(_Op):
     """The first position from `start` and before `end` at which `items` has `target`, or a refusal."""
@@ -3774,7 +3774,7 @@ class Switch(_Op):
     """`if_true` or `if_false`, as `condition` says. A function is picked, and not called."""
     def __call__(self, condition: _Any, if_true: _Any, if_false: _Any) -> _Any: ...
 class SwitchLayer(_Op):
-    """Another name of `switch_layer`."""
+    """Another name for `switch_layer`."""
     def __call__(self, index: _Any, branches: _Any) -> _Any: ...
 class TExt(_Op):
     """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
@@ -3955,7 +3955,7 @@ class TruncatedNormal(_Op):
     seed2: int = 0
     def __call__(self, shape: Sequence[int | Tensor] | Tensor) -> _Any: ...
 class TupleGetItem(_Op):
-    """`items[index]`."""
+    """`items[index]` of a tuple or a list."""
     def __call__(self, items: _Any, index: _Any) -> _Any: ...
 class TupleToArray(_Op):
     """The numbers `x`, which are of one type, as a vector: of int32 for ints, and otherwise of float32."""
@@ -4110,7 +4110,7 @@ class ViewDtype(_Op):
     """The bytes of `x` read as `dtype`, little-endian. The last axis takes up a change of element size."""
     def __call__(self, input: Tensor, dtype: _DType) -> Tensor: ...
 class WhileLoop(_Op):
-    """Applies `loop_func` to `init_val` for as long as `cond_func` holds of it."""
+    """Applies `loop_func` to `init_val` for as long as `cond_func` is true of it."""
     def __call__(self, cond_func: _Any, loop_func: _Any, init_val: _Any) -> _Any: ...
 class XLogYScalarOther(_Op):
     """Xlogy for a Python number `y`."""
@@ -4161,7 +4161,7 @@ class bool_eq(_Op):
     """Whether `x` and `y` are both true or both false."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
 class bool_not(_Op):
-    """Another name of `BoolNot`."""
+    """Another name for `BoolNot`."""
     def __call__(self, x: _Any) -> _Any: ...
 class bool_or(_Op):
     """Whether `x` or `y` is true."""
@@ -4176,7 +4176,7 @@ class list_equal(_Op):
     """`tuple_equal` for lists."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
 class list_getitem(_Op):
-    """`items[index]` of a list."""
+    """Another name for `TupleGetItem`."""
     def __call__(self, items: _Any, index: _Any) -> _Any: ...
 class list_greater_equal(_Op):
     """`tuple_greater_equal` for lists."""

@@ -106,28 +106,28 @@ MODULES = {
     "exported.float_status": "AllFinite NPUAllocFloatStatus NPUClearFloatStatus NPUClearFloatStatusV2 "
         "NPUGetFloatStatus NPUGetFloatStatusV2",
     "exported.layer_ops": "ClipByNorm MatrixDiag MatrixDiagPart MatrixSetDiag",
+    "exported.messages": "Format JoinedStr Raise",
     "exported.open_index": "GetTupleIndexInfo NormalizeTupleIndex RemoveExpandedDims SliceToIndices",
+    "exported.sequence_queries": "InSequence SequenceCount SequenceIndex SequenceMax SequenceMin "
+        "SequenceZerosLike list_equal list_greater_equal list_greater_than list_le "
+        "list_lt shape_mul tuple_equal tuple_greater_equal tuple_greater_than "
+        "tuple_le tuple_lt",
     "exported.shape_calc": "ShapeCalc",
     "exported.thor": "CholeskyTrsm DetTriangle ThorIm2Col UpdateThorGradient",
     "flow.assign": "Assign AssignAdd AssignSub",
     "flow.control": "Partial Switch SwitchLayer switch_layer",
     "flow.guard": "Guard",
     "flow.loops": "ForiLoop Scan WhileLoop",
-    "flow.messages": "Format JoinedStr Raise",
-    "flow.reports": "Assert HistogramSummary ImageSummary ScalarSummary TensorSummary",
+    "flow.reports": "Assert HistogramSummary ImageSummary Print ScalarSummary TensorSummary",
     "flow.scalars": "BoolNot DtypeToEnum ScalarAdd ScalarBool ScalarCast ScalarDiv ScalarEq ScalarFloorDiv "
         "ScalarGe ScalarGt ScalarLe ScalarLog ScalarLt ScalarMax ScalarMin ScalarMod ScalarMul "
         "ScalarPow ScalarSub ScalarUadd ScalarUsub bit_and bit_left_shift bit_or "
         "bit_right_shift bit_xor bool_and bool_eq bool_not bool_or is_ is_not",
-    "flow.sequence_queries": "InSequence SequenceCount SequenceIndex SequenceMax SequenceMin "
-        "SequenceZerosLike list_equal list_greater_equal list_greater_than list_le "
-        "list_lt shape_mul tuple_equal tuple_greater_equal tuple_greater_than tuple_le "
-        "tuple_lt",
     "flow.sequences": "ListAppend ListGetItem ListInsert ListToTuple MakeList MakeTuple RealMakeTuple "
         "RealTupleGetItem SequenceAdd SequenceMul SequenceSlice SequenceSliceSetItem "
         "TupleGetItem TupleToList array_len list_getitem list_setitem make_list make_range "
         "sequence_len tuple_setitem",
-    "flow.state": "Depend Load Print TensorMove UpdateState",
+    "flow.state": "Depend Load TensorMove UpdateState",
     "image.boxes": "BoundingBoxDecode BoundingBoxEncode CheckValid IOU",
     "image.color": "AdjustContrastv2 AdjustHue AdjustSaturation HSVToRGB RGBToHSV",
     "image.crop": "CropAndResize CropAndResizeGradBoxes CropAndResizeGradImage",

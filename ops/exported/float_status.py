@@ -1,4 +1,4 @@
-"""The ops with which a loss-scale cell asks whether a step has overflowed.
+"""The ops with which training with loss scaling asks whether a step has overflowed.
 
 An Ascend device that saturates notes each overflow in a register. The reference does not saturate, so an
 overflow leaves an infinity or a NaN, and reading the register means looking for those in the `watched`
@@ -39,6 +39,7 @@ class AllFinite(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from map(call, _sample_values(draw))
+        yield refused("a number is not a tensor", (draw((2,)), 1.5))
 
 
 @register
@@ -57,7 +58,7 @@ class NPUClearFloatStatusV2(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield call(draw(STATUS))
-        yield refused("the status has eight elements", draw((4,)))
+        yield refused("the status does not have eight elements", draw((4,)))
 
 
 @register
@@ -74,6 +75,7 @@ class NPUGetFloatStatusV2(NPUClearFloatStatusV2):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw(STATUS), values) for values in _sample_values(draw))
+        yield refused("the status does not have eight elements", draw((4,)), _sample_values(draw)[0])
 
 
 @register

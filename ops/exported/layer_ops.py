@@ -34,6 +34,12 @@ class ClipByNorm(Op):
         yield refused("the limits do not fit", x, np.ones(7, np.float32))
 
 
+def _sample_matrices(draw: Draw) -> list[tuple[Array, Array]]:
+    """Square, wide and tall matrices, each with its `assist`."""
+    batches = map(draw, ((3, 3), (2, 2, 5), (2, 1, 4, 3)))
+    return [(x, np.broadcast_to(np.eye(*x.shape[-2:]), x.shape).astype(x.dtype)) for x in batches]
+
+
 class Assisted(Op):
     """An op that is told where the diagonal is by `assist`, which layers fill with identity matrices."""
 
@@ -50,12 +56,6 @@ class Assisted(Op):
     def long_axis(self, x: Array) -> int:
         """The axis that the diagonal leaves out."""
         return -1 if x.shape[-2] < x.shape[-1] else -2
-
-    @classmethod
-    def matrices(cls, draw: Draw) -> list[tuple[Array, Array]]:
-        """Square, wide and tall matrices, each with its `assist`."""
-        batches = map(draw, ((3, 3), (2, 2, 5), (2, 1, 4, 3)))
-        return [(x, np.broadcast_to(np.eye(*x.shape[-2:]), x.shape).astype(x.dtype)) for x in batches]
 
 
 @register
@@ -92,7 +92,7 @@ class MatrixDiagPart(Assisted):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield from (call(x, assist) for x, assist in cls.matrices(draw))
+        yield from (call(x, assist) for x, assist in _sample_matrices(draw))
         yield refused("the shapes differ", draw((2, 3)), draw((3, 3)))
 
 
@@ -109,6 +109,6 @@ class MatrixSetDiag(Assisted):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for x, assist in cls.matrices(draw):
+        for x, assist in _sample_matrices(draw):
             yield call(x, draw((*x.shape[:-2], min(x.shape[-2:]))), assist)
         yield refused("the diagonal is too long", draw((2, 3)), draw((3,)), draw((2, 3)))

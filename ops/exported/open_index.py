@@ -4,7 +4,6 @@ Each item of the index becomes a tensor of positions, and those are broadcast fo
 `tuple_index_types` gives the kind of each item by MindSpore's number for it, padded with zeros.
 """
 
-from ...vm.calls.annotations import convert
 from ...vm.values.tensor import wrap
 from ..base import *
 
@@ -26,6 +25,8 @@ def _positions(numbers: range) -> Tensor:
 
 @family
 class OpenIndex(Structural, Op):
+    """An op on an index. Its result is known only when the program runs."""
+
     tuple_index_types: tuple[int, ...]
 
     dtypes = (dtypes.float32,)

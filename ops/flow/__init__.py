@@ -1,1 +1,1 @@
-"""State, control flow, and ops on Python numbers, tuples and lists."""
+"""State, control flow, printing, and ops on Python numbers, tuples and lists."""

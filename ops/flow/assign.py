@@ -1,10 +1,10 @@
-"""Ops that replace the whole value of a cell."""
+"""Ops that replace the whole value of a tensor."""
 
 from ..base import *
 
 
 class Assignment(Op):
-    """Writes `variable` and returns that cell. `value` has its shape, and promotes to its dtype."""
+    """Writes `variable` and returns that tensor. `value` has its shape, and promotes to its dtype."""
 
     dtypes = NUMBERS
     writes = ("variable",)
@@ -16,9 +16,11 @@ class Assignment(Op):
         return variable
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw(shape), draw(shape))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw(x.shape),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes differ", draw((2, 3)), draw((4,)))
 
 

@@ -8,7 +8,7 @@ _NOT_FUNCTIONS = (Tensor, MetaTensor, int, float, str, tuple, type(None))
 
 
 def _number(value: Any, name: str, kinds: str) -> Any:
-    """What `value` holds, which is unknown if it is only a type."""
+    """The number in `value`, which is unknown if it is only a type."""
     if isinstance(value, Tensor):
         held = value._read(truth_only="b" in kinds)
         if held.size == 1 and held.dtype.kind in kinds:
@@ -65,6 +65,7 @@ class Switch(Structural, Op):
 class switch_layer(Structural, Op):
     """The item of `branches` at `index`, which may count from the end."""
 
+    aliases = ("SwitchLayer",)
     passes_on = ("branches",)
     picks = True
 
@@ -79,8 +80,3 @@ class switch_layer(Structural, Op):
     def samples(cls, draw: Draw) -> Samples:
         yield call(draw.indices((), 2, negative=True), (draw((2,)), draw((2,))))
         yield refused("the index is out of range", 2, (draw((2,)), draw((2,))))
-
-
-@register
-class SwitchLayer(switch_layer):
-    """Another name of `switch_layer`."""

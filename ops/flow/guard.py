@@ -1,4 +1,4 @@
-"""What a trace puts where Python looked at data."""
+"""The check that a trace records where Python code read a traced value."""
 
 from ...vm.errors import GuardFailed
 from ...vm.tracing.tracer import described_type

@@ -11,6 +11,8 @@ from ..base import *
 
 
 class Loop(Structural, Op):
+    """A loop's result is its first state if the body never runs, or passes that on."""
+
     calls_back = True
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
@@ -28,11 +30,14 @@ class Loop(Structural, Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield refused("a number is not a function", *[1] * signature_of(cls).least)
+        yield from cls.refusals(draw)
 
 
 @register
 class WhileLoop(Loop):
-    """Applies `loop_func` to `init_val` for as long as `cond_func` holds of it."""
+    """Applies `loop_func` to `init_val` for as long as `cond_func` is true of it."""
+
+    passes_on = ("init_val",)
 
     def compute(self, cond_func: Any, loop_func: Any, init_val: Any) -> Any:
         self.require_functions(cond_func=cond_func, loop_func=loop_func)
@@ -42,6 +47,8 @@ class WhileLoop(Loop):
 @register
 class ForiLoop(Loop):
     """`value = loop_func(i, value)` for `i` from `lower` up to `upper`. `unroll` has no effect."""
+
+    passes_on = ("init_val",)
 
     def compute(self, lower: Any, upper: Any, loop_func: Any, init_val: Any, unroll: Any = True) -> Any:
         self.require_functions(loop_func=loop_func)
@@ -59,6 +66,8 @@ class ForiLoop(Loop):
 @register
 class Scan(Loop):
     """`carry, y = loop_func(carry, x)` for each `x` of `xs`. It gives the last carry and each `y`."""
+
+    passes_on = ("init", "xs")
 
     def compute(self, loop_func: Any, init: Any, xs: Any, length: Any = None, unroll: Any = True) -> Any:
         self.require_functions(loop_func=loop_func)
@@ -78,7 +87,7 @@ class Scan(Loop):
             carry, y = loop_func(carry, xs[i] if isinstance(xs, Tensor) else op("TupleGetItem")(xs, i))
             return i + 1, carry, xs, op("tuple_setitem")(ys, i, y)
 
-        # The first round is apart, since only its result tells what the others will be like.
+        # The first round runs on its own, since only its result tells what the others will be like.
         carry, y = loop_func(init, xs[0])
         state = 1, carry, xs, (y,) * len(xs)
         _, carry, _, ys = while_loop(lambda state: state[0] < len(xs), step, state) if len(xs) > 1 else state

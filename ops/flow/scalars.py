@@ -2,6 +2,7 @@
 
 import operator
 
+from ...vm.calls.signature import signature_of
 from ..base import *
 
 Real = bool | int | float
@@ -27,7 +28,11 @@ class ScalarUnary(Structural, Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(abs(draw.number())) for _ in range(3))
-        yield refused("a string is not a number", "x")
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a string is not a number", "x", *[1] * (signature_of(cls).least - 1))
 
 
 class ScalarBinary(ScalarUnary):
@@ -43,7 +48,7 @@ class ScalarBinary(ScalarUnary):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw.number(), y) for y in (2, -3, 7))
         yield from (call(x, draw.number()) for x in (2, 7))
-        yield refused("a string is not a number", "x", 1)
+        yield from cls.refusals(draw)
 
 
 class BitBinary(ScalarBinary):
@@ -56,6 +61,8 @@ class BitBinary(ScalarBinary):
 
 
 class Shift(BitBinary):
+    """A shift by a count in [0, 64)."""
+
     def compute(self, x: Any, y: Any) -> Any:
         count = scalar(y, "y")
         require(count is UNKNOWN or 0 <= count < 64, f"`y` must be in [0, 64), but is {count}")
@@ -65,6 +72,7 @@ class Shift(BitBinary):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(37 * draw.number(), y) for y in (0, 1, 5))
         yield refused("the count is negative", 1, -1)
+        yield from cls.refusals(draw)
 
 
 class Logical(ScalarBinary):
@@ -78,17 +86,19 @@ class Logical(ScalarBinary):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(x, y) for x in (False, True) for y in (False, True))
-        yield refused("a string is not a number", "x", True)
+        yield from cls.refusals(draw)
 
 
 class Division(ScalarBinary):
+    """A quotient or a remainder."""
+
     def compute(self, x: Any, y: Any) -> Any:
         require(scalar(y, "y") != 0, "`y` must not be 0")
         return super().compute(x, y)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
         yield refused("the divisor is 0", draw.number(), 0)
 
 
@@ -320,12 +330,8 @@ class ScalarBool(ScalarUnary):
 class BoolNot(ScalarUnary):
     """Whether `x` is 0."""
 
+    aliases = ("bool_not",)
     function = operator.not_
-
-
-@register
-class bool_not(BoolNot):
-    """Another name of `BoolNot`."""
 
 
 @register
@@ -347,7 +353,7 @@ class ScalarCast(ScalarUnary):
 
 @register
 class DtypeToEnum(Structural, Op):
-    """The integer that stands for `dtype` in a graph. The names serve MindSpore's messages."""
+    """The integer that stands for `dtype` in a graph. Only MindSpore's error messages use the two names."""
 
     def compute(self, op_name: Any, arg_name: Any, dtype: DType) -> int:
         return convert(dtype, DType, "dtype").type_id

@@ -1,4 +1,4 @@
-"""Tuples and lists. Their items pass through unread, so a cell stays a cell.
+"""Tuples and lists. Their items pass through unread, so a tensor is never copied.
 
 No op changes a sequence: one that appends or sets an item returns a new one.
 """
@@ -32,7 +32,7 @@ def _slice(start: Any, stop: Any, step: Any) -> slice:
 
 
 class SequenceOp(Structural, Op):
-    """An op on a tuple or a list. A subclass gives the arguments of a sample in `arguments`."""
+    """An op on a tuple or a list. Its samples are built around a sequence of small ints."""
 
     dtypes = (dtypes.float32,)
 
@@ -40,13 +40,17 @@ class SequenceOp(Structural, Op):
     """The kind of sequence in the samples."""
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return (items,)
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from ((2,), (3,), (5,))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(*cls.arguments(draw, cls.kind(draw.shape(count)))) for count in (2, 3, 5))
-        yield refused("None is not a sequence", *cls.arguments(draw, None))
+    def sample_data(cls, draw: Draw, shape: Shape) -> Any:
+        return cls.kind(draw.shape(shape[0]))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        not_a_sequence: Any = 3
+        yield cls.sample(draw, not_a_sequence).refused("a number is not a sequence")
 
 
 @register
@@ -72,13 +76,10 @@ class RealMakeTuple(MakeTuple):
 class make_list(MakeTuple):
     """The list of its arguments."""
 
+    aliases = ("MakeList",)
+
     def compute(self, *items: Any) -> Any:
         return list(items)
-
-
-@register
-class MakeList(make_list):
-    """Another name of `make_list`."""
 
 
 @register
@@ -101,8 +102,9 @@ class make_range(SequenceOp):
 
 @register
 class TupleGetItem(Structural, Op):
-    """`items[index]`."""
+    """`items[index]` of a tuple or a list."""
 
+    aliases = ("list_getitem", "ListGetItem")
     passes_on = ("items",)
     picks = True
 
@@ -123,16 +125,6 @@ class RealTupleGetItem(TupleGetItem):
 
 
 @register
-class list_getitem(TupleGetItem):
-    """`items[index]` of a list."""
-
-
-@register
-class ListGetItem(TupleGetItem):
-    """Another name of `list_getitem`."""
-
-
-@register
 class tuple_setitem(SequenceOp):
     """A copy of `items` with `value` at `index`."""
 
@@ -143,8 +135,13 @@ class tuple_setitem(SequenceOp):
         return type(items)([*items[:index], value, *items[index + 1 :]])
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, draw.axis(2), 9
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.axis(2), 9
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("the index is out of range", cls.kind((4, 7)), 2, 9)
 
 
 @register
@@ -155,11 +152,18 @@ class list_setitem(tuple_setitem):
 
 
 @register
-class ListInsert(list_setitem):
+class ListInsert(SequenceOp):
     """A copy of `items` with `value` before `index`. As in Python, an index beyond an end means that end."""
+
+    passes_on = ("items", "value")
+    kind = list
 
     def compute(self, items: Any, index: Any, value: Any) -> Any:
         return [*sequence(items)[: integer(index)], value, *items[integer(index) :]]
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.choice(draw.axis(2), 9), 9
 
 
 @register
@@ -167,15 +171,14 @@ class ListAppend(SequenceOp):
     """A copy of `items` with `value` at its end."""
 
     passes_on = ("items", "value")
-
     kind = list
 
     def compute(self, items: Any, value: Any) -> Any:
         return [*sequence(items), value]
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, 9
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (9,)
 
 
 @register
@@ -183,7 +186,6 @@ class ListToTuple(SequenceOp):
     """The tuple of `items`."""
 
     passes_on = ("items",)
-
     kind = list
 
     def compute(self, items: Any) -> Any:
@@ -236,8 +238,8 @@ class SequenceAdd(SequenceOp):
         return type(x)(items)
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, draw.shape(2)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.shape(2),)
 
 
 @register
@@ -252,8 +254,8 @@ class SequenceMul(SequenceOp):
         return items * count
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, draw.integer(1, 3)
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.integer(1, 3),)
 
 
 @register
@@ -266,8 +268,13 @@ class SequenceSlice(SequenceOp):
         return sequence(items)[_slice(start, stop, step)]
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, *draw.choice((0, -1, 1), (1, 9, 2), (-1, 0, -1))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.choice((0, -1, 1), (1, 9, 2), (-1, 0, -1))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("the step is zero", (4, 7), 0, 2, 0)
 
 
 @register
@@ -285,5 +292,10 @@ class SequenceSliceSetItem(SequenceOp):
         return type(items)(changed)
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, (8, 9), 0, 2, 1
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (8, 9), 0, 2, 1
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("a slice with a step needs a value for each item", (4, 7, 1), (8,), 0, 3, 2)

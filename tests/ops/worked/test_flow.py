@@ -1,5 +1,6 @@
 import pytest
 from opvm import ops, vm
+from opvm.vm.values.trees import leaves
 from support.worked import covers, gives, tensor
 
 
@@ -22,7 +23,7 @@ def test_ordering_ops_pass_on_their_first_argument():
 
 @covers("MakeTuple", "make_list", "TupleGetItem")
 @pytest.mark.parametrize(("make", "kind"), [(ops.MakeTuple(), tuple), (ops.make_list(), list)])
-def test_a_cell_passes_through_a_sequence(make, kind):
+def test_a_tensor_passes_through_a_sequence(make, kind):
     w = vm.Parameter(tensor([1]), name="w")
     assert type(make(3, w)) is kind
     assert ops.TupleGetItem()(make(3, w), -1) is w
@@ -76,3 +77,18 @@ def test_a_guard_passes_only_what_was_traced(on, expected, other):
     assert ops.Guard(on=on)(tensor([2]), expected)
     with pytest.raises(RuntimeError, match=f"traced for the {on}"):
         ops.Guard(on=on)(other, expected)
+
+
+@pytest.mark.parametrize(
+    ("loop", "arguments"),
+    [
+        (ops.WhileLoop(), lambda w: (lambda state: False, lambda state: state, w)),
+        (ops.ForiLoop(), lambda w: (0, 0, lambda i, state: state, w)),
+        (ops.Scan(), lambda w: (lambda carry, x: (carry, 0), w, [1])),
+        (ops.Scan(), lambda w: (lambda carry, x: (x, 0), 0, [w])),
+    ],
+)
+def test_a_loop_declares_the_tensors_that_it_passes_on(loop, arguments):
+    w = vm.Parameter(tensor([1]), name="w")
+    assert leaves(loop(*arguments(w)))[0] is w
+    assert any(leaf is w for leaf in leaves(loop.access.passed_on(arguments(w))))

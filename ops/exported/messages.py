@@ -15,6 +15,8 @@ def _shown(value: Any) -> Any:
 
 
 class Text(Structural, Op):
+    """An op on text, which is known only when the program runs."""
+
     dtypes = (dtypes.int32,)
 
     def infer(self, *args: Any) -> Any:
@@ -39,7 +41,7 @@ class Format(Text):
 
     def compute(self, template: Any, *values: Any) -> str:
         require(isinstance(template, str), "`template` must be a string", TypeError)
-        # A file must not reach into Python's objects, or ask for a gigabyte of padding.
+        # A file must not read attributes of Python's objects, or ask for a gigabyte of padding.
         is_plain = not re.search(r"[{}]", _PLAIN_FIELD.sub("", template))
         require(is_plain, f"`template` has a field that is not supported: {template!r}")
         shown = _shown(values)

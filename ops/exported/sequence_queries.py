@@ -5,8 +5,8 @@ from functools import reduce
 
 from ...vm.values.tensor import wrap
 from ..base import *
-from .scalars import ScalarMax, ScalarMin, scalar
-from .sequences import SequenceOp, integer, sequence
+from ..flow.scalars import ScalarMax, ScalarMin, scalar
+from ..flow.sequences import SequenceOp, integer, sequence
 
 
 def _value(item: Any) -> Any:
@@ -22,32 +22,28 @@ def _values(items: Any, name: str = "items") -> list[Any]:
     return list(mapped(_value, sequence(items, name)))
 
 
-class Search(SequenceOp):
-    """Looks for `target` among `items`, by value."""
-
-    @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, draw.integer(1, 4)
-
-
 @register
-class SequenceCount(Search):
-    """How many of `items` equal `target`."""
+class SequenceCount(SequenceOp):
+    """How many of `items` equal `target` in value."""
 
     def compute(self, items: Any, target: Any) -> Any:
         return _values(items).count(mapped(_value, target))
 
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.integer(1, 4),)
+
 
 @register
-class InSequence(Search):
-    """Whether one of `items` equals `target`."""
+class InSequence(SequenceOp):
+    """Whether one of `items` equals `target` in value."""
 
     def compute(self, target: Any, items: Any) -> Any:
         return mapped(_value, target) in _values(items)
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return super().arguments(draw, items)[::-1]
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw.integer(1, 4), x)
 
 
 @register
@@ -85,6 +81,11 @@ class SequenceMax(SequenceOp):
         require(sequence(items), "`items` is empty")
         return reduce(self.extreme.compute, [scalar(item, "items") for item in items])
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("the sequence is empty", ())
+
 
 @register
 class SequenceMin(SequenceMax):
@@ -115,24 +116,30 @@ def _have_an_order(x: Any, y: Any) -> bool:
 class Comparison(SequenceOp):
     """Compares two sequences as Python does: by the first items that differ, and then by length."""
 
-    holds: Callable[[Any, Any], bool]
+    relation: Callable[[Any, Any], bool]
 
     def compute(self, x: Any, y: Any) -> Any:
         x, y = _values(x, "x"), _values(y, "y")
-        is_valid = type(self).holds is operator.eq or _have_an_order(x, y)
+        is_valid = type(self).relation is operator.eq or _have_an_order(x, y)
         require(is_valid, "the first items that differ cannot be compared", TypeError)
-        return type(self).holds(x, y)
+        return type(self).relation(x, y)
 
     @classmethod
-    def arguments(cls, draw: Draw, items: Any) -> tuple[Any, ...]:
-        return items, draw.choice(items, cls.kind(draw.shape(3)))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.choice(x, cls.kind(draw.shape(3))),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        if cls.relation is not operator.eq:
+            yield refused("a number and a string have no order", cls.kind((1, 2)), cls.kind((1, "2")))
 
 
 @register
 class tuple_equal(Comparison):
     """Whether two tuples have equal items."""
 
-    holds = operator.eq
+    relation = operator.eq
 
 
 @register
@@ -146,7 +153,7 @@ class list_equal(tuple_equal):
 class tuple_lt(Comparison):
     """`x < y` for two tuples, in dictionary order."""
 
-    holds = operator.lt
+    relation = operator.lt
 
 
 @register
@@ -160,7 +167,7 @@ class list_lt(tuple_lt):
 class tuple_le(Comparison):
     """`x <= y` for two tuples, in dictionary order."""
 
-    holds = operator.le
+    relation = operator.le
 
 
 @register
@@ -174,7 +181,7 @@ class list_le(tuple_le):
 class tuple_greater_than(Comparison):
     """`x > y` for two tuples, in dictionary order."""
 
-    holds = operator.gt
+    relation = operator.gt
 
 
 @register
@@ -188,7 +195,7 @@ class list_greater_than(tuple_greater_than):
 class tuple_greater_equal(Comparison):
     """`x >= y` for two tuples, in dictionary order."""
 
-    holds = operator.ge
+    relation = operator.ge
 
 
 @register
