@@ -1,6 +1,7 @@
 """Ops that find where the largest or the smallest element is. NaN wins, and of equals the first."""
 
 from ..base import *
+from .samples import by_name
 
 
 def shape_without(x: MetaTensor, axis: int, keep: bool = False) -> Shape:
@@ -27,19 +28,23 @@ class Extreme(Op):
         return picked(x, search(np.atleast_1d(x), axis, keepdims=True), axis, keep)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
-        raise NotImplementedError
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(empty=False):
-            yield cls.sample(draw, draw(shape), draw.axis(len(shape)))
-        yield cls.sample(draw, draw((2, 301)), -1)
-        yield cls.sample(draw, draw((0, 3)), 1)
-        for why, shape in ("the axis is out of range", (2, 3)), ("the axis is empty", (2, 3, 0)):
-            yield cls.sample(draw, draw(shape), 2).refused(why)
+            axis, keep, dtype = draw.axis(len(shape)), draw.flag(), draw.choice(*INDEX_DTYPES)
+            yield by_name(
+                cls, draw(shape), axis=axis, dim=axis, keep_dims=keep, keepdim=keep, output_type=dtype
+            )
+        for shape in (2, 301), (0, 3):
+            yield by_name(cls, draw(shape), axis=-1, dim=-1)
+        yield by_name(cls, draw((3, 4)), dim=0)  # with the default `axis`
         if draw.flavour == "wide":
-            yield cls.sample(draw, draw.neighbours((7, 5)), -1)
+            yield by_name(cls, draw.neighbours((7, 5)), axis=-1, dim=-1)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield by_name(cls, draw((2, 3)), axis=2, dim=2).refused("the axis is out of range")
+        yield by_name(cls, draw((2, 3, 0)), axis=2, dim=2).refused("the axis is empty")
 
 
 @register
@@ -54,11 +59,6 @@ class Argmax(Extreme):
 
     def compute(self, input_x: Array) -> Array:
         return self.find(input_x, self.axis)[1]
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
-        attributes = draw.choice({}, {"output_type": dtypes.int64})
-        return call(x, **attributes) if axis == -1 else call(x, axis=axis, **attributes)
 
 
 @register
@@ -86,10 +86,6 @@ class ArgMaxWithValue(Extreme):
         values, positions = self.find(input, self.axis, self.keep_dims)
         return positions, values
 
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
-        return call(x, axis=axis, keep_dims=draw.flag()) if axis else call(x)
-
 
 @register
 class ArgMinWithValue(ArgMaxWithValue):
@@ -108,10 +104,6 @@ class MaxDim(Extreme):
 
     def compute(self, input: Array, dim: int, keepdim: bool = False) -> tuple[Array, Array]:
         return self.find(input, dim, keepdim)
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int) -> Case:
-        return call(x, axis, *draw.choice((), (False,), (True,)))
 
 
 @register

@@ -1,10 +1,13 @@
 """Ops that move between matrices and a band of their diagonals, packed as the rows of an array."""
 
+from typing import get_args
+
 from ..base import *
 from .diagonals import diagonal_length
 from .moving import Moving
+from .samples import by_name
 
-ALIGNMENTS = ("RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT")
+Alignment = Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
 
 
 def _ends(k: Ints) -> tuple[int, int]:
@@ -29,7 +32,10 @@ class Band(Moving):
     `align` says to which side the short diagonals move: those above the main one, then those below.
     """
 
-    align: Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"] = "RIGHT_LEFT"
+    align: Alignment = "RIGHT_LEFT"
+
+    takes_matrices = True
+    """Whether `x` holds the matrices, and not the packed band."""
 
     def positions(self, shape: Shape, k: Ints) -> tuple[Array, Array, Array]:
         """Which places of the packed band hold an element, and the row and the column of each that does."""
@@ -40,11 +46,8 @@ class Band(Moving):
         to_the_right = np.where(offsets >= 0, above == "RIGHT", below == "RIGHT")
         steps = np.arange(packed[-1]) - to_the_right * (packed[-1] - lengths)
         held = (steps >= 0) & (steps < lengths)
-        return (
-            held.reshape(packed),
-            (steps - np.minimum(offsets, 0))[held],
-            (steps + np.maximum(offsets, 0))[held],
-        )
+        row, column = steps - np.minimum(offsets, 0), steps + np.maximum(offsets, 0)
+        return held.reshape(packed), row[held], column[held]
 
     def with_band(self, matrices: Array, packed: Array, k: Ints) -> Array:
         """`matrices`, which is new, after the band has been written into it."""
@@ -53,19 +56,23 @@ class Band(Moving):
         return matrices
 
     @classmethod
-    def arguments(cls, draw: Draw, shape: Shape, packed: Shape, k: Array) -> tuple[Any, ...]:
-        raise NotImplementedError
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for align, shape in zip(ALIGNMENTS * 2, ((4, 4), (3, 5), (5, 3), (2, 4, 3), (2, 1, 3, 4), (1, 3))):
+        shapes = (4, 4), (3, 5), (5, 3), (2, 4, 3), (2, 1, 3, 4), (1, 3)
+        for align, shape in zip(get_args(Alignment) * 2, shapes):
             low, high = sorted(draw.shape(2, 1 - shape[-2], shape[-1] - 1))
             k = draw.choice((low, high), (1 - shape[-2], 2), (-1, 1)[shape[-2] == 1 :], (low,))
-            ends = np.array(k if len(k) == 2 else k[0], np.int32)
-            yield call(*cls.arguments(draw, shape, _packed_shape(shape, k), ends), align=align)
-        yield refused(
-            "the ends are swapped", *cls.arguments(draw, (3, 3), (2, 3), np.array([1, 0], np.int32))
-        )
+            packed, ends = draw(_packed_shape(shape, k)), np.array(k if len(k) == 2 else k[0], np.int32)
+            rows, columns = np.array((-1, -1) if shape[-2] == shape[-1] else shape[-2:], np.int32)
+            sizes = {"num_rows": rows, "num_cols": columns}
+            x = draw(shape) if cls.takes_matrices else packed
+            yield by_name(cls, x, diagonal=packed, k=ends, padding_value=draw(), align=align, **sizes)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        x, k, size = draw((2, 2)), np.array([1, 0], np.int32), np.int32(2)
+        swapped = by_name(cls, x, diagonal=x, k=k, num_rows=size, num_cols=size, padding_value=draw())
+        yield swapped.refused("the ends are swapped")
 
 
 @register
@@ -86,10 +93,6 @@ class MatrixDiagPartV3(Band):
         packed[..., held] = x[..., rows, columns]
         return packed
 
-    @classmethod
-    def arguments(cls, draw: Draw, shape: Shape, packed: Shape, k: Array) -> tuple[Any, ...]:
-        return draw(shape), k, draw(())
-
 
 @register
 class MatrixSetDiagV3(Band):
@@ -104,10 +107,6 @@ class MatrixSetDiagV3(Band):
     def compute(self, x: Array, diagonal: Array, k: Ints) -> Array:
         return self.with_band(x.copy(), diagonal, k)
 
-    @classmethod
-    def arguments(cls, draw: Draw, shape: Shape, packed: Shape, k: Array) -> tuple[Any, ...]:
-        return draw(shape), draw(packed), k
-
 
 @register
 class MatrixDiagV3(Band):
@@ -116,6 +115,8 @@ class MatrixDiagV3(Band):
     A size of -1 is the least that holds the band. If both are -1, the matrices are square.
     """
 
+    takes_matrices = False
+
     def shape(self, x: Any, k: Ints, num_rows: int, num_cols: int) -> Shape:
         low, high = _ends(k)
         band_rank = 1 if low == high else 2
@@ -123,11 +124,8 @@ class MatrixDiagV3(Band):
         rows, columns = x.shape[-1] - min(high, 0), x.shape[-1] + max(low, 0)
         if num_rows == num_cols == -1:
             rows = columns = max(rows, columns)
-        return (
-            *x.shape[:-band_rank],
-            rows if num_rows == -1 else num_rows,
-            columns if num_cols == -1 else num_cols,
-        )
+        matrix = rows if num_rows == -1 else num_rows, columns if num_cols == -1 else num_cols
+        return x.shape[:-band_rank] + matrix
 
     def infer(
         self, x: MetaTensor, k: Ints, num_rows: int, num_cols: int, padding_value: MetaTensor
@@ -140,8 +138,3 @@ class MatrixDiagV3(Band):
     def compute(self, x: Array, k: Ints, num_rows: int, num_cols: int, padding_value: Array) -> Array:
         matrices = np.full(self.shape(x, k, num_rows, num_cols), padding_value.reshape(()))
         return self.with_band(matrices, x, k)
-
-    @classmethod
-    def arguments(cls, draw: Draw, shape: Shape, packed: Shape, k: Array) -> tuple[Any, ...]:
-        sizes = (-1, -1) if shape[-2] == shape[-1] else shape[-2:]
-        return draw(packed), k, *np.array(sizes, np.int32), draw(())

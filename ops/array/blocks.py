@@ -2,6 +2,7 @@
 
 from ..base import *
 from .moving import Moving
+from .samples import by_name
 
 BlockSize = Annotated[int, must("be 2 or more", lambda size: size >= 2)]
 BlockShape = Annotated[Ints, POSITIVE]
@@ -10,7 +11,7 @@ Margins = Annotated[tuple[tuple[int, int], ...], NOT_NEGATIVE]
 
 
 def _divided(size: int, block: int, what: str) -> int:
-    require(size % block == 0, f"the {what} is {size}, which is no multiple of {block}")
+    require(size % block == 0, f"the {what} is {size}, which is not a multiple of {block}")
     return size // block
 
 
@@ -20,15 +21,18 @@ class DepthBlocks(Moving):
 
     block_size: BlockSize
 
-    @classmethod
-    def shape(cls, n: int, c: int, h: int, w: int, block: int) -> Shape:
-        raise NotImplementedError
+    block_powers = (0, 0, 1, 1)
+    """For each axis of `x`, the power of `block_size` that divides its size."""
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for block in (2, 2, 3, 4):
-            n, c, h, w = draw.shape(4, 1, 3)
-            yield call(draw(cls.shape(n, c, h, w, block)), block_size=block)
+            shape = tuple(draw.integer(1, 3) * block**power for power in cls.block_powers)
+            yield call(draw(shape), block_size=block)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the block does not divide the size", draw((1, 3, 3, 3)), block_size=2)
 
 
@@ -46,14 +50,12 @@ class SpaceToDepth(DepthBlocks):
         blocks = x.reshape(n, c, h // b, b, w // b, b)
         return blocks.transpose(0, 3, 5, 1, 2, 4).reshape(n, b * b * c, h // b, w // b)
 
-    @classmethod
-    def shape(cls, n: int, c: int, h: int, w: int, block: int) -> Shape:
-        return n, c, h * block, w * block
-
 
 @register
 class DepthToSpace(DepthBlocks):
     """The inverse of `SpaceToDepth`."""
+
+    block_powers = (0, 2, 0, 0)
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_rank(4, x=x)
@@ -64,10 +66,6 @@ class DepthToSpace(DepthBlocks):
         (n, c, h, w), b = x.shape, self.block_size
         blocks = x.reshape(n, b, b, c // (b * b), h, w)
         return blocks.transpose(0, 3, 4, 1, 5, 2).reshape(n, c // (b * b), h * b, w * b)
-
-    @classmethod
-    def shape(cls, n: int, c: int, h: int, w: int, block: int) -> Shape:
-        return n, c * block * block, h, w
 
 
 @register
@@ -88,13 +86,25 @@ class PixelShuffle(Moving):
     def samples(cls, draw: Draw) -> Samples:
         for rank, r in ((0, 2), (1, 1), (1, 2), (1, 3), (2, 2)):
             yield call(draw((*draw.shape(rank, 1, 2), draw.integer(1, 3) * r * r, *draw.shape(2, 1, 3))), r)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the square does not divide the channels", draw((1, 6, 2, 2)), 2)
+
+
+def _in_blocks(op: type[Op], x: Array, block: Shape, margins: Sequence[Shape]) -> Case:
+    """A sample of `op`, with tensors for the block and the margins if it takes them as arguments."""
+    case = by_name(op, x, block_shape=block, block_size=block[0], paddings=margins, crops=margins)
+    return call(x, *(np.array(arg, np.int32) for arg in case.args[1:]), **case.attributes)
 
 
 class BatchBlocks(Moving):
     """Moves between blocks of the last axes and a batch that runs over (position in block, image)."""
 
-    spatial_ranks = (1, 2, 2, 2, 3)
+    to_batch = False
+    square = False
+    """Whether the space has two axes, and one block size for both."""
 
     def layout(self, x: Any, block: Shape, margins: Margins) -> tuple[Shape, Shape, Shape]:
         """The sizes between the batch and the space, those of the space, and those of a block."""
@@ -110,25 +120,26 @@ class BatchBlocks(Moving):
         return range(1 - 2 * count, 0, 2), range(count)
 
     @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
-        """A call whose padded space holds `counts` blocks."""
-        raise NotImplementedError
+    def samples(cls, draw: Draw) -> Samples:
+        for rank in (2, 2, 2) if cls.square else (1, 2, 2, 2, 3):
+            margins = tuple(draw.shape(2, 0, 1) for _ in range(rank))
+            block = (draw.integer(2, 3),) * 2 if cls.square else draw.shape(rank, 1, 3)
+            (n, c), counts = draw.shape(2, 1, 2), draw.shape(rank, 3, 4)
+            space = [count * size - sum(pair) for count, size, pair in zip(counts, block, margins)]
+            x = draw((n, c, *space) if cls.to_batch else (n * math.prod(block), c, *counts))
+            yield _in_blocks(cls, x, block, margins)
+        yield from cls.refusals(draw)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for rank in cls.spatial_ranks:
-            margins = tuple((draw.integer(0, 1), draw.integer(0, 1)) for _ in range(rank))
-            yield cls.sample_call(
-                draw, draw.shape(2, 1, 2), draw.shape(rank, 3, 4), draw.shape(rank, 1, 3), margins
-            )
-        valid = cls.sample_call(draw, (1, 1), (3, 3), (2, 2), ((0, 0), (0, 0)))
-        yield refused(
-            "the block does not divide the size", draw((3, 1, 3, 3)), *valid.args[1:], **valid.attributes
-        )
+    def refusals(cls, draw: Draw) -> Samples:
+        odd = _in_blocks(cls, draw((3, 1, 3, 3)), (2, 2), ((0, 0), (0, 0)))
+        yield odd.refused("the block does not divide the size")
 
 
 class ToBatch(BatchBlocks):
     """Moves blocks of the padded space into the batch. `blocking` gives the block and the paddings."""
+
+    to_batch = True
 
     def blocking(self) -> tuple[Shape, Margins]:
         raise NotImplementedError
@@ -162,11 +173,6 @@ class SpaceToBatchND(ToBatch):
     def blocking(self) -> tuple[Shape, Margins]:
         return self.block_shape, self.paddings
 
-    @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
-        space = [count * size - sum(pair) for count, size, pair in zip(counts, block, margins)]
-        return call(draw((*batch, *space)), block_shape=block, paddings=margins)
-
 
 @register
 class SpaceToBatch(ToBatch):
@@ -175,16 +181,10 @@ class SpaceToBatch(ToBatch):
     block_size: BlockSize
     paddings: Margins
 
-    spatial_ranks = (2, 2, 2)
+    square = True
 
     def blocking(self) -> tuple[Shape, Margins]:
         return (self.block_size,) * 2, self.paddings
-
-    @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
-        size = max(*block, 2)
-        (x,) = SpaceToBatchND.sample_call(draw, batch, counts, (size, size), margins).args
-        return call(x, block_size=size, paddings=margins)
 
 
 @register
@@ -207,11 +207,6 @@ class BatchToSpaceNDV2(BatchBlocks):
         kept = [slice(before, size - after) for size, (before, after) in zip(space, crops)]
         return blocks.reshape(batch, *inner, *space)[(..., *kept)]
 
-    @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
-        x = draw((batch[0] * math.prod(block), *batch[1:], *counts))
-        return call(x, np.array(block, np.int32), np.array(margins, np.int32))
-
 
 @register
 class BatchToSpaceND(BatchToSpaceNDV2):
@@ -226,12 +221,6 @@ class BatchToSpaceND(BatchToSpaceNDV2):
     def compute(self, x: Array) -> Array:
         return super().compute(x, *self.blocking())
 
-    @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
-        return call(
-            super().sample_call(draw, batch, counts, block, margins).args[0], block_shape=block, crops=margins
-        )
-
 
 @register
 class BatchToSpace(BatchToSpaceNDV2):
@@ -240,19 +229,10 @@ class BatchToSpace(BatchToSpaceNDV2):
     block_size: BlockSize
     crops: Margins
 
-    spatial_ranks = (2, 2, 2)
+    square = True
 
     def blocking(self) -> tuple[Shape, Margins]:
         return (self.block_size,) * 2, self.crops
 
     def compute(self, x: Array) -> Array:
         return super().compute(x, *self.blocking())
-
-    @classmethod
-    def sample_call(cls, draw: Draw, batch: Shape, counts: Shape, block: Shape, margins: Margins) -> Case:
-        size = max(*block, 2)
-        return call(
-            super().sample_call(draw, batch, counts, (size, size), margins).args[0],
-            block_size=size,
-            crops=margins,
-        )

@@ -4,16 +4,9 @@ from ..base import *
 from .moving import Moving
 
 
-def _convertible(draw: Draw, x: Array, to: DType) -> Array:
-    """`x`, or other data where C leaves its conversion undefined: a float beyond an integer's range."""
-    if draw.dtype.kind in "fc" and to.kind in "iu":
-        return draw.between(0 if to in UNSIGNED else -120, 120, x.shape)
-    return x
-
-
 @register
 class Cast(Moving):
-    """`x`, a tensor or a number, in `dtype`. As in C, floats are cut toward zero and integers wrap.
+    """`x`, a tensor or a number, in `dtype`. As in C, floats are truncated toward zero and integers wrap.
 
     An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value.
     """
@@ -35,7 +28,9 @@ class Cast(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         to = draw.choice(*ALL)
-        return call(_convertible(draw, x, to), to)
+        if draw.dtype.kind in "fc" and to.kind in "iu":  # C leaves a float beyond the range undefined
+            x = draw.between(0 if to in UNSIGNED else -120, 120, x.shape)
+        return call(x, to)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -67,19 +62,23 @@ class TypeAs(Cast):
         x, to = super().sample(draw, x).args
         return call(x, draw.plain((2,), to))
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`other` is not a tensor", draw((2,)), "float")
+
 
 @register
 class ViewDtype(Moving):
-    """The bytes of `x` read as `dtype`, little-endian. The last axis takes up a change of element size."""
+    """The bytes of `x` read as `dtype`, little-endian. The last size changes with the element size."""
 
     sample_ranks = (1, 4)
 
     def infer(self, x: MetaTensor, dtype: DType) -> MetaTensor:
         if dtype.itemsize == x.dtype.itemsize:
             return x.like(dtype=dtype)
-        require(x.shape, f"a 0-d tensor of {x.dtype.name} has not the size of one {dtype.name}")
+        require(x.shape, f"a 0-d tensor of {x.dtype.name} does not have the size of one {dtype.name}")
         row = x.shape[-1] * x.dtype.itemsize
-        require(row % dtype.itemsize == 0, f"the {row} bytes of the last axis make no whole {dtype.name}")
+        require(row % dtype.itemsize == 0, f"the last axis has {row} bytes, which do not fit {dtype.name}")
         return x.like((*x.shape[:-1], row // dtype.itemsize), dtype)
 
     def compute(self, x: Array, dtype: DType) -> Array:
@@ -109,6 +108,10 @@ class ScalarToTensor(Moving):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(x, draw.dtype) for x in (True, 7, 2.75, draw.number()))
         yield call(draw.number())
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a string is not a number", "x", draw.dtype)
 
 
@@ -131,6 +134,10 @@ class ScalarToArray(ScalarToTensor):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield call(draw.number())
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a string is not a number", "x")
 
 
@@ -161,6 +168,10 @@ class TupleToTensor(Moving):
         for x in ((True, False), (7,), (0.5, 2.75, 3.0), (1, 0, 100)):
             yield call(cls.kind(x), draw.dtype)
         yield call(cls.kind((draw.number(), draw.number())))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a string is not a number", ("x",), draw.dtype)
 
 
@@ -188,6 +199,10 @@ class TupleToArray(Moving):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(tuple(draw.plain((count,)).tolist())) for count in (1, 5))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the types differ", (1, 2.5))
 
 
@@ -203,8 +218,11 @@ class TensorToScalar(Moving):
         return x.item()
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(draw(shape)) for shape in ((), (1,)))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (), (1,)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("there are two elements", draw((2,)))
 
 
@@ -222,9 +240,12 @@ class TensorToTuple(Moving):
         return self.kind(x.reshape(-1).tolist())
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(draw((count,))) for count in (1, 5))
-        yield refused("a matrix is no vector", draw((2, 2)))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (1,), (5,)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a matrix is not a vector", draw((2, 2)))
 
 
 @register

@@ -2,6 +2,7 @@
 
 from ..base import *
 from .moving import Moving
+from .samples import by_name
 
 Size = Annotated[Ints, NOT_NEGATIVE]
 """A shape, or the length of a vector."""
@@ -14,17 +15,24 @@ def _full(shape: Shape, value: Any, dtype: Any) -> Array:
     return np.full(shape, cast(value, dtype).reshape(()), dtype.numpy)
 
 
+def _other_dtype(draw: Draw) -> DType | None:
+    """A sample of a `dtype` that overrides that of a tensor."""
+    return draw.choice(None, dtypes.int32, dtypes.float32)
+
+
 class Creation(Moving):
-    """Makes a tensor of a given shape. A subclass says in `arguments` how that is given."""
+    """Makes a tensor of a given shape. A sample takes only its shape from `x`."""
+
+    sample_ranks = (0, 3)
 
     @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        raise NotImplementedError
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        dtype = draw.choice({}, {"dtype": None}, *[{"dtype": draw.dtype}] * 3)
+        return by_name(cls, x.shape, fill_value=draw.number(), **dtype)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(*cls.arguments(draw, shape)) for shape in draw.shapes(max_rank=3))
-        yield refused("a size is negative", *cls.arguments(draw, (2, -3)))
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw((2, 3))).refused("a size is negative", (2, -3))
 
 
 @register
@@ -36,10 +44,6 @@ class Zeros(Creation):
 
     def compute(self, size: Size, dtype: DType | None = None) -> Array:
         return _full(size, 0, dtype or float)
-
-    @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return (shape, draw.dtype)[: draw.choice(1, 2, 2)]
 
 
 @register
@@ -63,8 +67,12 @@ class NewZeros(Creation):
         return _full(size, self.value, dtype or x.dtype)
 
     @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return draw((2,)), shape, draw.choice(None, dtypes.int32, dtypes.float32)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return by_name(cls, draw((2,)), x.shape, fill_value=draw.number(), dtype=_other_dtype(draw))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield by_name(cls, draw((2,)), (2, -3), fill_value=1).refused("a size is negative")
 
 
 @register
@@ -75,7 +83,7 @@ class NewOnes(NewZeros):
 
 
 @register
-class NewFull(Creation):
+class NewFull(NewZeros):
     """`fill_value` throughout the shape `size`, in `dtype` or that of `x`."""
 
     def infer(self, x: MetaTensor, size: Shape, fill_value: Number, dtype: DType | None) -> MetaTensor:
@@ -83,10 +91,6 @@ class NewFull(Creation):
 
     def compute(self, x: Array, size: Size, fill_value: Number, dtype: DType | None = None) -> Array:
         return _full(size, fill_value, dtype or x.dtype)
-
-    @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return draw((2,)), shape, draw.number(), draw.choice(None, dtypes.int32, dtypes.float32)
 
 
 @register
@@ -101,8 +105,12 @@ class Fill(Creation):
         return _full(dims, x, dtype)
 
     @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return draw.dtype, shape, draw.number()
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw.dtype, x.shape, draw.number())
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a size is negative", draw.dtype, (2, -3), draw.number())
 
 
 @register
@@ -117,8 +125,8 @@ class FillV2(Creation):
         return _full(shape, value, value.dtype)
 
     @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return draw.choice(shape, np.array(shape, np.int64)), draw(())
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw.choice(x.shape, np.array(x.shape, np.int64)), draw())
 
 
 @register
@@ -129,8 +137,8 @@ class FillTensor(FillV2):
         return _full(size, fill_value, dtype or fill_value.dtype)
 
     @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return shape, draw(()), draw.choice(None, dtypes.float32)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x.shape, draw(), draw.choice(None, dtypes.float32))
 
 
 @register
@@ -145,10 +153,6 @@ class FillScalar(Creation):
     def compute(self, size: Size, fill_value: Number, dtype: DType | None = None) -> Array:
         return _full(size, fill_value, dtype or type(fill_value))
 
-    @classmethod
-    def arguments(cls, draw: Draw, shape: Shape) -> tuple[Any, ...]:
-        return shape, draw.number(), draw.choice(None, draw.dtype)
-
 
 @register
 class ZerosLike(Moving):
@@ -161,6 +165,10 @@ class ZerosLike(Moving):
 
     def compute(self, x: Array) -> Array:
         return _full(x.shape, self.value, x.dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return by_name(cls, x, fill_value=draw.number(), value=draw.number(), dtype=_other_dtype(draw))
 
 
 @register
@@ -177,10 +185,6 @@ class ZerosLikeExt(ZerosLike):
     def compute(self, x: Array, dtype: DType | None = None) -> Array:
         return _full(x.shape, self.value, dtype or x.dtype)
 
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, draw.choice(None, dtypes.int32, dtypes.float32))
-
 
 @register
 class OnesLikeExt(ZerosLikeExt):
@@ -190,7 +194,7 @@ class OnesLikeExt(ZerosLikeExt):
 
 
 @register
-class FullLike(Moving):
+class FullLike(ZerosLike):
     """`fill_value` in the shape of `x`, in `dtype` or that of `x`."""
 
     def infer(self, x: MetaTensor, fill_value: MetaTensor, dtype: DType | None = None) -> MetaTensor:
@@ -201,8 +205,8 @@ class FullLike(Moving):
         return _full(x.shape, fill_value, dtype or x.dtype)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, draw.number(), draw.choice(None, dtypes.int32, dtypes.float32))
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the value has two elements", draw((3,)), draw((2,)))
 
 
 @register
@@ -211,10 +215,6 @@ class Fills(FullLike):
 
     def compute(self, x: Array, value: Coefficient) -> Array:
         return _full(x.shape, value, x.dtype)
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, draw.number())
 
 
 @register
@@ -226,6 +226,10 @@ class Eps(ZerosLike):
     def compute(self, x: Array) -> Array:
         one = np.ones((), x.dtype)
         return _full(x.shape, np.nextafter(one, one + one) - one, x.dtype)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the data is not floating point", draw((2,), dtypes.int32))
 
 
 class Uninitialised(Moving):
@@ -276,6 +280,10 @@ class Eye(Moving):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(*shape, draw.dtype) for shape in (*draw.shapes(2, 2), (5, 2), (3, 3)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a size is negative", -2, 2, draw.dtype)
 
 
@@ -283,10 +291,12 @@ class Eye(Moving):
 class OneHot(Moving):
     """`on_value` where the position along a new `axis` of size `depth` is the index, and else `off_value`.
 
-    An index that is negative or too great is off throughout.
+    An index that is negative or too large gives only `off_value`.
     """
 
     axis: int = -1
+
+    sample_ranks = (0, 3)
 
     def infer(
         self, indices: MetaTensor, depth: int, on_value: MetaTensor, off_value: MetaTensor
@@ -302,16 +312,18 @@ class OneHot(Moving):
         return np.moveaxis(result.reshape(*indices.shape, depth), -1, self.axis)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(max_rank=3):
-            depth, axis = draw.integer(1, 5), draw.integer(-1, len(shape))
-            yield call(draw.indices(shape, depth + 1) - draw.flag(), depth, draw(()), draw(()), axis=axis)
-        yield refused("the indices are no integers", draw((2,), dtypes.float32), 3, draw(()), draw(()))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        depth, axis = draw.integer(1, 5), draw.integer(-1, x.ndim)
+        return call(draw.indices(x.shape, depth + 1) - draw.flag(), depth, draw(), draw(), axis=axis)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the indices are not integers", draw((2,), dtypes.float32), 3, draw(()), draw(()))
 
 
 @register
 class OneHotExt(OneHot):
-    """`OneHot` with `num_classes` as its depth, where -1 stands for one more than the greatest index.
+    """`OneHot` with `num_classes` as its depth, where -1 stands for one more than the largest index.
 
     As in MindSpore, the result has the dtype of the indices, which must be able to hold the two values.
     """
@@ -335,4 +347,10 @@ class OneHotExt(OneHot):
             axis, indices = draw.integer(-1, len(shape)), draw.indices(shape, 4)
             indices = cast(indices, draw.dtype) if draw.dtype in INTS else indices
             yield call(indices, draw.choice(-1, 4, 6), on, off, axis=axis)
-        yield refused("the number of classes is negative", draw.indices((2,), 2), -2, on, off)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused(
+            "the number of classes is negative", draw.indices((2,), 2), -2, *cast((1, 0), draw.dtype)
+        )

@@ -2,6 +2,7 @@
 
 from ..base import *
 from .moving import Moving
+from .samples import by_name
 
 
 def diagonal_length(rows: int, columns: int, offset: int) -> int:
@@ -27,9 +28,12 @@ class Diag(Moving):
         return np.diagflat(x).reshape(x.shape * 2)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(draw(shape)) for shape in ((1,), (19,), (2, 3), (2, 1, 2)))
-        yield refused("a 0-d tensor is no diagonal", draw(()))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return (1,), (19,), (2, 3), (2, 1, 2)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a 0-d tensor is not a diagonal", draw(()))
 
 
 @register
@@ -38,7 +42,7 @@ class DiagPart(Moving):
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         half = x.shape[: x.ndim // 2]
-        require(half and fits(x.shape, half * 2), f"`x` must have a shape said twice, but has {x.shape}")
+        require(half and fits(x.shape, half * 2), f"the shape of `x` must be two equal halves: {x.shape}")
         return x.like(half)
 
     def compute(self, x: Array) -> Array:
@@ -46,8 +50,11 @@ class DiagPart(Moving):
         return x.reshape(math.prod(half), math.prod(half)).diagonal().reshape(half)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(draw(half * 2)) for half in ((1,), (19,), (2, 3), (2, 1, 2)))
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return [half * 2 for half in Diag.sample_shapes(draw)]
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the halves of the shape differ", draw((2, 3)))
 
 
@@ -68,11 +75,15 @@ class DiagExt(Moving):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw(shape), draw.integer(-3, 3)) for shape in ((1,), (9,), (2, 5), (5, 3), (4, 4)))
         yield call(draw((3,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the rank is too high", draw((2, 2, 2)))
 
 
 class DiagonalReading(Moving):
-    """Takes a diagonal of the matrices in two axes. A subclass says in `taking` how those are given."""
+    """Takes a diagonal of the matrices in two axes."""
 
     sample_ranks = (2, 5)
 
@@ -83,13 +94,9 @@ class DiagonalReading(Moving):
         return x.like((*rest, diagonal_length(x.shape[first], x.shape[second], offset)))
 
     @classmethod
-    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Case:
-        return call(x, offset, dim1, dim2)
-
-    @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         dim1, dim2 = (axis - x.ndim * draw.flag() for axis in draw.rng.permutation(x.ndim)[:2].tolist())
-        return cls.taking(x, draw.choice(-2, -1, 0, 0, 1, 2), dim1, dim2)
+        return by_name(cls, x, offset=draw.choice(-2, -1, 0, 0, 1, 2), dim1=dim1, dim2=dim2)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -112,10 +119,6 @@ class Diagonal(DiagonalReading):
     def compute(self, x: Array) -> Array:
         return _diagonal(x, self.offset, self.dim1, self.dim2)
 
-    @classmethod
-    def taking(cls, x: Array, offset: int, dim1: int, dim2: int) -> Case:
-        return call(x, offset=offset, dim1=dim1, dim2=dim2)
-
 
 @register
 class DiagonalView(DiagonalReading):
@@ -128,7 +131,7 @@ class DiagonalView(DiagonalReading):
 
 
 class DiagonalFilling(Moving):
-    """Sets the elements whose indices are all equal. A subclass says in `filling` how it is called."""
+    """Sets the elements whose indices are all equal."""
 
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -142,20 +145,15 @@ class DiagonalFilling(Moving):
         return np.divmod(np.arange(0, x.size, x.shape[1] + 1), max(x.shape[1], 1))
 
     @classmethod
-    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Case:
-        return call(x, fill_value, wrap)
+    def samples(cls, draw: Draw) -> Samples:
+        for wrap, shapes in (True, [(7, 2), (2, 5), (3, 3, 3)]), (False, [(7, 2), (4, 4)]):
+            for shape in shapes:
+                yield by_name(cls, draw(shape), fill_value=draw.choice(1.0, 12.5), wrap=wrap)
+        yield from cls.refusals(draw)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, wrap in (
-            ((7, 2), True),
-            ((7, 2), False),
-            ((2, 5), True),
-            ((4, 4), False),
-            ((3,) * 3, True),
-        ):
-            yield cls.filling(draw(shape), draw.choice(1.0, 12.5), wrap)
-        yield cls.filling(draw((2, 3, 2)), 1.0, False).refused("the sizes differ above rank 2")
+    def refusals(cls, draw: Draw) -> Samples:
+        yield by_name(cls, draw((2, 3, 2)), fill_value=1.0).refused("the sizes differ above rank 2")
 
 
 @register
@@ -172,10 +170,6 @@ class FillDiagonal(DiagonalFilling):
         y = x.copy()
         y[self.positions(x, self.wrap)] = cast(self.fill_value, dtypes.dtype(x.dtype))
         return y
-
-    @classmethod
-    def filling(cls, x: Array, fill_value: float, wrap: bool) -> Case:
-        return call(x, fill_value=fill_value, wrap=wrap)
 
 
 @register

@@ -3,13 +3,14 @@
 from ..base import *
 from ..math.norms import norm
 from .indexing import Places
+from .moving import Moving
 
 
 @register
-class EmbeddingLookup(Op):
+class EmbeddingLookup(Moving):
     """The rows of `input_params` at `input_indices - offset`, and zeros where there is no such row."""
 
-    widens = False
+    sample_ranks = (1, 3)
 
     def infer(self, table: MetaTensor, indices: MetaTensor, offset: int) -> MetaTensor:
         require_rank((1, 2), input_params=table)
@@ -23,18 +24,18 @@ class EmbeddingLookup(Op):
         return result
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 3):
-            yield call(draw((5, draw.choice(1, 3, 67))), draw.indices(shape, 9), draw.choice(0, 2))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw((5, draw.choice(1, 3, 67))), draw.indices(x.shape, 9), draw.choice(0, 2))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the table has three axes", draw((3, 2, 2)), np.array([0]), 0)
 
 
 def _require_row(padding_idx: int | None, rows: int) -> None:
     if padding_idx is not None:
-        require(
-            (padding_idx >= -rows) & (padding_idx < rows),
-            f"`padding_idx` must be in [{-rows}, {rows}), but got {padding_idx}",
-        )
+        inside = (padding_idx >= -rows) & (padding_idx < rows)
+        require(inside, f"`padding_idx` must be in [{-rows}, {rows}), but got {padding_idx}")
 
 
 @register
@@ -79,6 +80,10 @@ class Embedding(Op):
         yield call(draw.indices((2, 4), 5), draw((5, 3)), -1, None, 2.0, True)
         yield call(draw.indices((6,), 5), draw((5, 3)), None, 2.5)
         yield call(draw.indices((2, 3), 5), draw((5, 3)), 0, 3.0, draw.choice(1.0, 3.0))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", np.array([3]), draw((3, 2)))
         yield refused("the padding row does not exist", np.array([0]), draw((3, 2)), 3)
 
@@ -128,4 +133,7 @@ class EmbeddingDenseBackward(Gradient):
         for padding_idx, scaled in (1, False), (-1, True), (None, True):
             yield call(draw((3, 4, 2)), draw.indices((3, 4), 4), 4, padding_idx, scaled)
         yield call(draw((2999, 2)), draw.indices((2999,), 2), 3)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", draw((1, 2)), np.array([3]), 3)

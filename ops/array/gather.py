@@ -1,15 +1,14 @@
 """Ops that read a tensor at the places that indices name."""
 
 from ..base import *
-from .index_samples import shapes_and_axes, some_coordinates, some_elements, some_positions, some_subscripts
 from .indexing import Places, Subscripts, require_elements, shape_at_coordinates, shape_at_subscripts
+from .moving import Moving
+from .samples import shapes_and_axes, some_coordinates, some_elements, some_positions, some_subscripts
 
 
 @register
-class GatherV2(Op):
+class GatherV2(Moving):
     """The slices of `input_params` at `input_indices` along `axis`. A negative index counts from the end."""
-
-    widens = False
 
     def infer(self, x: MetaTensor, indices: MetaTensor, axis: int) -> MetaTensor:
         require_min_rank(1, input_params=x)
@@ -24,6 +23,10 @@ class GatherV2(Op):
             yield call(draw(shape), draw.indices(draw.shape(draw.integer(0, 2)), shape[axis]), axis)
         yield call(draw((5, 3)), draw.indices((7,), 5, negative=True), 0)
         yield call(draw((3, 2)), draw.indices((0,), 3), 0)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", draw((3, 2)), np.array([0, 3]), 0)
         yield refused("the axis is out of range", draw((3, 2)), np.array([0]), 2)
 
@@ -70,16 +73,18 @@ class Gather(GatherV2):
         yield call(draw((3, 5)), draw.indices((3,), 5), -1, batch_dims=1)
         yield call(draw((2, 3, 5, 2)), draw.indices((2, 4), 5), 2, batch_dims=draw.choice(1, -1))
         yield call(draw((2, 3, 4)), draw.indices((2, 3, 2, 2), 4), 2, batch_dims=2)
-        yield refused("the batches differ", draw((2, 3)), draw.indices((3, 1), 3), 1, batch_dims=1)
         if draw.is_main:
             yield call(draw((301, 3)), draw.indices((131,), 301), 0)
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("the batches differ", draw((2, 3)), draw.indices((3, 1), 3), 1, batch_dims=1)
+
 
 @register
-class IndexSelect(Op):
+class IndexSelect(Moving):
     """The slices of `input` that the vector `index` names along `dim`. Negative ones count from the end."""
-
-    widens = False
 
     def infer(self, x: MetaTensor, dim: int, index: MetaTensor) -> MetaTensor:
         require_min_rank(1, input=x)
@@ -94,14 +99,18 @@ class IndexSelect(Op):
         for shape, dim in shapes_and_axes(draw):
             yield call(draw(shape), dim, some_positions(draw, shape[dim]))
         yield call(draw((3, 2)), 1, draw.indices((0,), 2))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the index is a matrix", draw((3, 2)), 0, draw.indices((2, 2), 3))
 
 
 @register
-class Take(Op):
+class Take(Moving):
     """`input.flatten()[index]`. A negative index counts from the end."""
 
-    widens = False
+    sample_ranks = (0, 3)
 
     def infer(self, x: MetaTensor, index: MetaTensor) -> MetaTensor:
         return x.like(index.shape)
@@ -110,17 +119,17 @@ class Take(Op):
         return input.take(in_range(index, input.size, negative=True))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(max_rank=3):
-            yield call(draw((3, 2, 5)), draw.indices(shape, 30, negative=True))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(draw((3, 2, 5)), draw.indices(x.shape, 30, negative=True))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", draw((3, 2)), np.array([6]))
 
 
 @register
-class GatherD(Op):
+class GatherD(Moving):
     """`y[i, j, k] = x[i, index[i, j, k], k]` for `dim` 1, and so on. A negative index counts from the end."""
-
-    widens = False
 
     def infer(self, x: MetaTensor, dim: int, index: MetaTensor) -> MetaTensor:
         require_elements(x, dim, index)
@@ -135,6 +144,10 @@ class GatherD(Op):
             yield call(draw(shape), dim, some_elements(draw, shape, dim, negative=draw.flag()))
         yield call(draw(()), 0, draw.indices((), 1))
         yield call(draw((2, 3)), 1, draw.indices((2, 0), 3))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the ranks differ", draw((2, 3)), 0, np.array([0, 1]))
         yield refused("an index is out of range", draw((3,)), 0, np.array([3]))
 
@@ -163,14 +176,17 @@ class GatherDGradV2(Gradient):
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         yield call(draw((2,)), 0, draw.indices((2999,), 2), draw((2999,)))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("`dout` is not like `index`", draw((3,)), 0, np.array([0, 1]), draw((3,)))
 
 
 @register
-class GatherNd(Op):
+class GatherNd(Moving):
     """The elements or slices of `input_x` at the coordinates along the last axis of `indices`."""
 
-    widens = False
+    aliases = ("GatherNdExt",)
 
     def infer(self, x: MetaTensor, indices: MetaTensor) -> MetaTensor:
         return x.like(shape_at_coordinates(x.shape, indices.like(indices.shape or (1,))))
@@ -184,23 +200,19 @@ class GatherNd(Op):
             yield call(draw(shape), some_coordinates(draw, shape[: axis + 1 or None]))
         yield call(draw((2, 3)), np.array([1, 2]))
         yield call(draw((2, 3)), draw.indices((0, 2), 2))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("there are more coordinates than axes", draw((2, 3)), np.array([[0, 0, 0]]))
         yield refused("an index is out of range", draw((2, 3)), np.array([[0, draw.choice(3, -1)]]))
 
 
 @register
-class GatherNdExt(GatherNd):
-    """`GatherNd` under another name."""
-
-    def compute(self, input: Array, indices: Indices) -> Array:
-        return super().compute(input, indices)
-
-
-@register
-class Index(Op):
+class Index(Moving):
     """`input[indices]` as in numpy. bool and uint8 tensors are masks, and an empty one of rank 9 is `:`."""
 
-    widens = False
+    aliases = ("InnerIndex",)
 
     def infer(self, x: MetaTensor, indices: tuple[MetaTensor, ...]) -> MetaTensor:
         return x.like(shape_at_subscripts(x.shape, indices))
@@ -212,13 +224,12 @@ class Index(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape, indices in some_subscripts(draw):
             yield call(draw(shape), indices)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("there are more indices than axes", draw((3,)), (np.array([0]), np.array([0])))
         yield refused("the mask has another shape", draw((3,)), (draw.mask((4,)),))
-
-
-@register
-class InnerIndex(Index):
-    """`Index` under another name."""
 
 
 @register
@@ -242,4 +253,8 @@ class UnravelIndex(Op):
         for rank, shape in enumerate([(), (5,), (67,), (0,)], 1):
             dims = draw.between(1, 3, (rank,))
             yield call(draw.between(0, math.prod(dims.tolist()) - 1, shape), dims)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", draw.between(6, 9, (1,)), draw.between(2, 2, (2,)))

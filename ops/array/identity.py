@@ -6,23 +6,15 @@ from .moving import Moving
 
 @register
 class Identity(Moving):
-    """`x`, in a cell of its own."""
+    """A copy of `x`."""
+
+    aliases = ("Copy", "Clone")
 
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
         return x
 
     def compute(self, x: Array) -> Array:
         return x
-
-
-@register
-class Copy(Identity):
-    """A copy of `x`."""
-
-
-@register
-class Clone(Identity):
-    """A copy of `x`."""
 
 
 @register
@@ -52,7 +44,7 @@ class StopGradient(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield from (call(draw(shape)) for shape in draw.shapes())
+        yield from super().samples(draw)
         yield call((draw((2,)), draw(())))
 
 

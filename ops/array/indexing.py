@@ -71,7 +71,7 @@ class Places:
         return _selected(self.shape, self.positions, self.batch)
 
     def read(self, x: Array) -> Array:
-        allowed().check_elements(math.prod(self.selected))  # a mask leaves the size open until now
+        allowed().check_elements(math.prod(self.selected))  # with a mask, the size was unknown until now
         return x[self._index(self.positions)] if self.positions else np.broadcast_to(x, self.selected).copy()
 
     def patch(self, x: Array, updates: Array, reduction: str = "none") -> Patch:

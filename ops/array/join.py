@@ -4,6 +4,7 @@ from itertools import accumulate
 
 from ..base import *
 from .moving import Moving
+from .samples import by_name
 
 Tensors = tuple[MetaTensor, ...]
 
@@ -31,18 +32,28 @@ def _offsets(shapes: Sequence[Shape], axis: int) -> Array:
     return offsets
 
 
-def _parts(draw: Draw, x: Array, axis: int) -> list[Array]:
-    """`x` and up to three tensors that can be joined to it along `axis`."""
-    return [x, *(draw(replaced(x.shape, axis, size)) for size in draw.shape(draw.integer(1, 3), 0, 3))]
+class Joining(Moving):
+    """Takes tensors whose shapes differ only along `axis`."""
+
+    sample_ranks = (1, 5)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        axis = draw.axis(x.ndim)
+        others = [draw(replaced(x.shape, axis, size)) for size in draw.shape(draw.integer(1, 3), 0, 3)]
+        return by_name(cls, draw.choice(list, tuple)([x, *others]), N=1 + len(others), axis=axis)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the other sizes differ", (draw((2, 3)), draw((2, 4))))
+        yield refused("the axis is out of range", (draw((2, 3)), draw((2, 3))), axis=2)
 
 
 @register
-class Concat(Moving):
+class Concat(Joining):
     """`tensors`, one after the other along `axis`."""
 
     axis: int = 0
-
-    sample_ranks = (1, 5)
 
     def infer(self, tensors: Tensors) -> MetaTensor:
         shape = _common([x.shape for x in tensors], self.axis)
@@ -50,16 +61,6 @@ class Concat(Moving):
 
     def compute(self, tensors: tuple[Array, ...]) -> Array:
         return np.concatenate(tensors, self.axis)
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        axis = draw.axis(x.ndim)
-        return call(_parts(draw, x, axis), axis=axis)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the other sizes differ", (draw((2, 3)), draw((2, 4))))
-        yield refused("the axis is out of range", (draw((2, 3)), draw((2, 3))), axis=2)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -91,15 +92,17 @@ class ParallelConcat(Moving):
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call([draw((1, *x.shape)) for _ in range(draw.integer(1, 4))])
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the first size is not 1", [draw((2, 3)), draw((2, 3))])
+
 
 @register
-class ConcatOffset(Moving):
+class ConcatOffset(Joining):
     """An int64 row for each of `tensors`: the index at which `Concat` along `axis` puts its first element."""
 
     N: int = 2
     axis: int = 0
-
-    sample_ranks = (1, 5)
 
     def infer(self, tensors: Tensors) -> MetaTensor:
         return MetaTensor(dtypes.int64, (len(tensors), len(_common([x.shape for x in tensors], self.axis))))
@@ -107,18 +110,13 @@ class ConcatOffset(Moving):
     def compute(self, tensors: tuple[Array, ...]) -> Array:
         return _offsets([x.shape for x in tensors], self.axis)
 
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        axis = draw.axis(x.ndim)
-        parts = _parts(draw, x, axis)
-        return call(tuple(parts), N=len(parts), axis=axis)
-
 
 @register
 class ConcatOffsetV1(Moving):
     """`ConcatOffset` from the `shapes` of the tensors, with a vector for each."""
 
     dtypes = SIGNED[2:]
+    sample_ranks = (1, 5)
 
     def infer(self, axis: int, shapes: Tensors) -> Tensors:
         common = _common([shape.shape for shape in shapes])
@@ -132,14 +130,14 @@ class ConcatOffsetV1(Moving):
         return tuple(_offsets(sizes, axis))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        def of(axis: int, *shapes: Shape) -> tuple[Any, ...]:
-            return np.int32(axis), tuple(np.array(shape, draw.dtype.numpy) for shape in shapes)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        axis = draw.axis(x.ndim)
+        shapes = [x.shape, *(replaced(x.shape, axis, size) for size in draw.shape(2, 0, 5))]
+        return call(np.int32(axis), tuple(cast(shapes, draw.dtype)))
 
-        for shape in draw.shapes(1):
-            axis = draw.axis(len(shape))
-            yield call(*of(axis, shape, *(replaced(shape, axis, size) for size in draw.shape(2, 0, 5))))
-        yield refused("the other sizes differ", *of(0, (2, 3), (2, 4)))
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the other sizes differ", np.int32(0), tuple(cast([(2, 3), (2, 4)], draw.dtype)))
 
 
 class Stacking(Moving):
@@ -172,10 +170,7 @@ class Stack(Stacking):
 
     axis: int = 0
 
-
-@register
-class Pack(Stack):
-    """The former name of `Stack`."""
+    aliases = ("Pack",)
 
 
 @register

@@ -1,13 +1,15 @@
-"""Ops that choose elements by a mask, and that find the elements that are not zero."""
+"""Ops that choose elements by a mask."""
 
 from ..base import *
+from .moving import Moving
+from .samples import by_name
 
 
 @register
-class Select(Op):
+class Select(Moving):
     """`input` where `condition` holds, and `other` elsewhere. All three broadcast."""
 
-    widens = False
+    aliases = ("SelectV2",)
 
     def infer(self, condition: MetaTensor, x: MetaTensor, other: MetaTensor) -> MetaTensor:
         return x.like(broadcast(condition.shape, x.shape, other.shape))
@@ -22,19 +24,33 @@ class Select(Op):
             yield call(draw.mask(condition), draw(x), draw(other))
         yield call(draw.mask((5,)), draw((5,)), draw.number())
         yield call(draw.mask((5,)), draw.number(), draw((5,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes do not broadcast", draw.mask((3,)), draw((4,)), draw((4,)))
 
 
-@register
-class SelectV2(Select):
-    """`Select` under another name."""
+class ByMask(Moving):
+    """Takes a tensor, and a mask that broadcasts with it."""
+
+    takes_number = False
+    """Whether `value` is a Python number in the samples, and not a 0-d tensor."""
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        value, source = draw.number() if cls.takes_number else draw(), draw((*x.shape, draw.integer(1, 2)))
+        return by_name(cls, x, draw.mask(draw.broadcastable(x.shape)), value=value, source=source)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        x = draw((3,))
+        yield cls.sample(draw, x).refused("the shapes do not broadcast", x, draw.mask((4,)))
 
 
 @register
-class MaskedFill(Op):
+class MaskedFill(ByMask):
     """`input_x` with the number `value` where `mask` holds. `input_x` and `mask` broadcast."""
-
-    widens = False
 
     def infer(self, x: MetaTensor, mask: MetaTensor, value: MetaTensor) -> MetaTensor:
         require_rank(0, value=value)
@@ -46,28 +62,20 @@ class MaskedFill(Op):
         return np.where(mask, value, input_x)
 
     @classmethod
-    def sample_value(cls, draw: Draw) -> Array | float:
-        return draw(())
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw(shape), draw.mask(draw.broadcastable(shape)), cls.sample_value(draw))
+        yield from super().samples(draw)
         if not cls.writes:
             yield call(draw((3,)), draw.mask((2, 3)), draw.number())
-        yield refused("the shapes do not broadcast", draw((3,)), draw.mask((4,)), cls.sample_value(draw))
 
 
 @register
 class MaskedFillScalar(MaskedFill):
     """`MaskedFill` with a Python number, which is converted to the dtype of `input`."""
 
+    takes_number = True
+
     def compute(self, input: Array, mask: Mask, value: Coefficient) -> Array:
         return super().compute(input, mask, cast_like(value, input))
-
-    @classmethod
-    def sample_value(cls, draw: Draw) -> Array | float:
-        return draw.number()
 
 
 @register
@@ -79,16 +87,12 @@ class InplaceMaskedFillScalar(WritesFirst, MaskedFillScalar):
 class InplaceMaskedFillTensor(InplaceMaskedFillScalar):
     """`input[mask] = value`, for a 0-d tensor. `mask` broadcasts to `input`."""
 
-    @classmethod
-    def sample_value(cls, draw: Draw) -> Array | float:
-        return draw(())
+    takes_number = False
 
 
 @register
-class MaskedScatter(Op):
+class MaskedScatter(ByMask):
     """`input` with the first elements of `source`, in row-major order, where `mask` holds."""
-
-    widens = False
 
     def infer(self, x: MetaTensor, mask: MetaTensor, source: MetaTensor) -> MetaTensor:
         require_broadcasts_to(x.shape, mask=mask)
@@ -103,9 +107,8 @@ class MaskedScatter(Op):
         return result
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw(shape), draw.mask(draw.broadcastable(shape)), draw((*shape, draw.integer(1, 2))))
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
         yield refused("the source is too short", draw((3,)), np.ones(3, bool), draw((2,)))
 
 
@@ -115,10 +118,8 @@ class InplaceMaskedScatter(WritesFirst, MaskedScatter):
 
 
 @register
-class MaskedSelect(Op):
+class MaskedSelect(ByMask):
     """The vector of the elements of `input` where `mask` holds, in row-major order. The two broadcast."""
-
-    widens = False
 
     def infer(self, x: MetaTensor, mask: MetaTensor) -> MetaTensor:
         broadcast(x.shape, mask.shape)
@@ -131,11 +132,9 @@ class MaskedSelect(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw(shape), draw.mask(draw.broadcastable(shape)))
+        yield from super().samples(draw)
         yield call(draw((3, 1)), draw.mask((2, 3, 4)))
         yield call(draw((4,)), np.zeros(4, bool))
-        yield refused("the shapes do not broadcast", draw((3,)), draw.mask((4,)))
 
 
 @register
@@ -166,82 +165,7 @@ class MaskedSelectGrad(Gradient):
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         yield call(draw((3, 1)), np.eye(3, 2, dtype=bool), draw((2,)))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the gradient is too short", draw((3,)), np.ones(3, bool), draw((2,)))
-
-
-def _coordinates(x: Array) -> Array:
-    """A row for each element that is not zero."""
-    allowed().check_elements(int(np.count_nonzero(x)) * x.ndim)
-    return np.argwhere(x)
-
-
-@register
-class NonZero(Op):
-    """The coordinates of the elements that are not zero, a row for each, in row-major order."""
-
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return MetaTensor(dtypes.int64, (UNKNOWN, x.ndim))
-
-    def compute(self, input: Array) -> Array:
-        return _coordinates(input)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(min_rank=1):
-            yield call(_with_zeros(draw, shape))
-        yield call(np.zeros_like(draw((2, 3))))
-
-
-def _with_zeros(draw: Draw, shape: tuple[int, ...]) -> Array:
-    x = draw(shape)
-    return np.where(draw.mask(shape), x, np.zeros_like(x))
-
-
-@register
-class InnerNonZero(NonZero):
-    """The transpose of `NonZero`: a row for each axis."""
-
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return MetaTensor(dtypes.int64, (x.ndim, UNKNOWN))
-
-    def compute(self, input: Array) -> Array:
-        return _coordinates(input).T
-
-
-@register
-class NonZeroExt(NonZero):
-    """The columns of `NonZero`, as a tuple of a vector for each axis. A 0-d tensor counts as a vector."""
-
-    def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
-        return (MetaTensor(dtypes.int64, (UNKNOWN,)),) * max(x.ndim, 1)
-
-    def compute(self, input: Array) -> tuple[Array, ...]:
-        return tuple(_coordinates(np.atleast_1d(input)).T)
-
-
-@register
-class CountNonZero(Op):
-    """How many elements are not zero along `dim`, or in all if that is empty or None, as int64.
-
-    MindSpore has two classes of this name, so the axes may be the attribute `dims` instead.
-    """
-
-    dims: Ints | None = None
-
-    def axes(self, dim: Ints | None, rank: int) -> tuple[int, ...]:
-        require(not (dim and self.dims), "takes either `dim` or the attribute `dims`")
-        return axes_of(dim or self.dims or range(rank), rank)[:rank]
-
-    def infer(self, x: MetaTensor, dim: Ints | None) -> MetaTensor:
-        axes = self.axes(dim, x.ndim)
-        return x.like((size for axis, size in enumerate(x.shape) if axis not in axes), dtypes.int64)
-
-    def compute(self, x: Array, dim: Ints | None = None) -> Array:
-        return np.count_nonzero(x, self.axes(dim, x.ndim))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(_with_zeros(draw, shape), draw.choice(None, draw.axes(len(shape))))
-        yield call(_with_zeros(draw, (3, 4, 5)), dims=draw.axes(3))
-        yield refused("the axis is out of range", draw((2, 3)), 2)

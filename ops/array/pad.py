@@ -1,9 +1,10 @@
 """Ops that extend a tensor at its edges, and their gradients."""
 
 from ..base import *
+from .moving import Moving
 
 Widths = Sequence[tuple[int, ...]]
-"""The amounts before and after each axis. A negative amount cuts."""
+"""The amounts before and after each axis. A negative amount crops."""
 Pairs = Annotated[tuple[tuple[int, int], ...], NOT_NEGATIVE]
 
 
@@ -72,12 +73,12 @@ def _sample_amounts(draw: Draw, sizes: Shape, mode: str, cut: bool = False) -> l
 
 
 @register
-class Pad(Op):
+class Pad(Moving):
     """`x` with zeros before and after each axis. `paddings` has a pair for each."""
 
     paddings: Pairs
 
-    widens = False
+    sample_ranks = (1, 4)
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         return x.like(_padded_shape(x.shape, self.paddings))
@@ -86,20 +87,22 @@ class Pad(Op):
         return _padded(x, self.paddings)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 4):
-            yield call(draw(shape), paddings=tuple(_sample_amounts(draw, shape, "constant")))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, paddings=tuple(_sample_amounts(draw, x.shape, "constant")))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a pair is missing", draw((2, 3)), paddings=((1, 1),))
         yield refused("an amount is negative", draw((3,)), paddings=((-1, 1),))
 
 
 @register
-class Padding(Op):
+class Padding(Moving):
     """`x`, whose last size is 1, with zeros after it up to a last size of `pad_dim_size`."""
 
     pad_dim_size: PositiveInt = 8
 
-    widens = False
+    sample_ranks = (1, 3)
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -110,19 +113,19 @@ class Padding(Op):
         return _padded(x, _last_axis_first((0, self.pad_dim_size - 1), x.ndim))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 3):
-            yield call(draw((*shape, 1)), **draw.choice({}, {"pad_dim_size": draw.integer(1, 5)}))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x[..., None], **draw.choice({}, {"pad_dim_size": draw.integer(1, 5)}))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the last size is not 1", draw((2, 2)))
 
 
 @register
-class MirrorPad(Op):
+class MirrorPad(Moving):
     """`x` with its mirror image before and after each axis. Only "SYMMETRIC" repeats the edge."""
 
     mode: Literal["REFLECT", "SYMMETRIC"] = "REFLECT"
-
-    widens = False
 
     def infer(self, x: MetaTensor, paddings: Pairs) -> MetaTensor:
         return x.like(_padded_shape(x.shape, paddings, self.mode.lower()))
@@ -137,6 +140,10 @@ class MirrorPad(Op):
             paddings = np.array(_sample_amounts(draw, shape, mode), draw.choice(np.int32, np.int64))
             yield call(draw(shape), paddings, mode=mode.upper())
         yield call(draw((2, 3)), np.array([[1, 1], [2, 2]]))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the reflection is longer than the axis", draw((3,)), np.array([[3, 0]]))
 
 
@@ -155,14 +162,18 @@ class MirrorPadGrad(Gradient):
     def compute(self, dy: Array, paddings: Pairs) -> Array:
         return _gathered_back(dy, paddings, self.mode.lower())
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`dy` is shorter than the paddings", draw((3,)), np.array([[2, 2]]))
+
 
 def _numpy_mode(mode: str) -> str:
     return "wrap" if mode == "circular" else mode
 
 
 @register
-class PadV3(Op):
-    """`x` padded with a constant, its reflection, its edge or its other end. A negative amount cuts.
+class PadV3(Moving):
+    """`x` padded with a constant, its reflection, its edge or its other end. A negative amount crops.
 
     `paddings` starts at the last axis. It is (before, after, before, after, ...), or if not
     `paddings_contiguous`, (before, before, ..., after, after, ...).
@@ -170,8 +181,6 @@ class PadV3(Op):
 
     mode: Literal["constant", "reflect", "edge", "circular"] = "constant"
     paddings_contiguous: bool = True
-
-    widens = False
 
     def infer(self, x: MetaTensor, paddings: Shape, constant_value: MetaTensor | None) -> MetaTensor:
         if constant_value is not None:
@@ -194,6 +203,10 @@ class PadV3(Op):
             paddings = (pairs if contiguous else pairs.T).ravel()
             yield call(draw((2, 2, *sizes)), paddings, value, mode=mode, paddings_contiguous=contiguous)
         yield call(draw((67,)), np.array([2, 1], np.int32), draw())
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the amounts are not pairs", draw((2, 3)), np.array([1, 1, 1]), draw())
         yield refused("the reflection is too long", draw((1, 2, 3)), np.array([3, 0]), None, mode="reflect")
 
@@ -220,12 +233,14 @@ class PadV3Grad(Gradient):
     def from_forward(cls, forward: Forward) -> Case | None:
         return None if forward.op.mode == "constant" else super().from_forward(forward)
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`dy` is shorter than the paddings", draw((1, 2, 3)), np.array([2, 2]))
+
 
 @register
-class ConstantPadND(Op):
-    """`input` padded with `value`. The pairs of `padding` start at the last axis. A negative amount cuts."""
-
-    widens = False
+class ConstantPadND(Moving):
+    """`input` padded with `value`. The pairs in `padding` start at the last axis. A negative amount crops."""
 
     def infer(self, x: MetaTensor, padding: Shape, value: Number) -> MetaTensor:
         return x.like(_padded_shape(x.shape, _last_axis_first(padding, x.ndim)))
@@ -239,15 +254,18 @@ class ConstantPadND(Op):
         for shape in draw.shapes(1, 4, empty=False):
             pairs = _sample_amounts(draw, shape[: draw.integer(1, len(shape))], "constant", cut=True)
             yield call(draw(shape), sum(pairs, ()), *draw.choice((), (draw.number(),)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("there are more pairs than axes", draw((3,)), (1, 1, 1, 1))
 
 
-class RepeatingPad(Op):
+class RepeatingPad(Moving):
     """Repeats elements along the last `rank` axes of an image, with or without a batch axis."""
 
     rank = 1
     mode = "reflect"
-    widens = False
 
     def infer(self, x: MetaTensor, padding: Shape) -> MetaTensor:
         require_rank((self.rank + 1, self.rank + 2), input=x)
@@ -262,6 +280,10 @@ class RepeatingPad(Op):
         for lead in ((2,), (1, 2), (2, 3), (3,), (2, 1)):
             sizes = draw.shape(cls.rank, 2, 5)
             yield call(draw((*lead, *sizes)), sum(_sample_amounts(draw, sizes[::-1], cls.mode, cut=True), ()))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the amounts are not pairs", draw((1, *[3] * cls.rank)), (1,) * (2 * cls.rank + 1))
 
 
@@ -276,6 +298,11 @@ class RepeatingPadGradient(Gradient):
 
     def compute(self, dy: Array, input: Array, padding: Ints) -> Array:
         return _gathered_back(dy, _last_axis_first(padding, dy.ndim), self.of.mode)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        x = draw((1, *[3] * cls.of.rank))
+        yield refused("`dy` does not have the padded shape", x, x, (1, 1) * cls.of.rank)
 
 
 @register

@@ -1,8 +1,8 @@
 """Ops that assign to subscripts, or add to them: the inverse of `Index` and `Take`."""
 
 from ..base import *
-from .index_samples import some_subscripts
 from .indexing import Places, Subscripts, shape_at_subscripts
+from .samples import some_subscripts
 from .scatter import Scattering
 
 
@@ -34,12 +34,18 @@ class IndexPut(Putting):
             yield call(draw((6, 7)), draw((1,)), (rows[:1], columns), accumulate=accumulate)
             yield call(draw((6, 67)), draw((67,)), (rows,), accumulate=accumulate)
         yield call(draw((2,)), draw((2999,)), (draw.indices((2999,), 2),), accumulate=1)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", draw((3,)), draw((1,)), (np.array([3]),))
 
 
 @register
 class InplaceIndexPut(WritesFirst, Putting):
     """`input[indices] = values`, or `+=` index by index if `accumulate`. `indices` are as in `Index`."""
+
+    aliases = ("InnerInplaceIndexPut",)
 
     def infer(
         self, x: MetaTensor, indices: tuple[MetaTensor, ...], values: MetaTensor, accumulate: bool
@@ -54,7 +60,7 @@ class InplaceIndexPut(WritesFirst, Putting):
         places = Places.subscripts(input.shape, indices)
         spare = max(values.ndim - len(places.selected), 0)
         values = values.reshape(values.shape[spare:])  # as in numpy, leading sizes of 1 are dropped
-        require_broadcasts_to(places.selected, values=values)  # a mask's count was open until now
+        require_broadcasts_to(places.selected, values=values)  # a mask's count was unknown until now
         return self.put(input, places, values, accumulate)
 
     @classmethod
@@ -65,12 +71,11 @@ class InplaceIndexPut(WritesFirst, Putting):
                 if draw.flag():
                     yield call(draw(shape), indices, draw(draw.broadcastable(selected)), *rest)
         yield call(draw((3, 2)), (draw.mask((3,)),), draw(()))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the values do not fit the mask", draw((3,)), (np.ones(3, bool),), draw((2,)))
-
-
-@register
-class InnerInplaceIndexPut(InplaceIndexPut):
-    """`InplaceIndexPut` under another name."""
 
 
 @register
@@ -95,4 +100,8 @@ class InplacePut(WritesFirst, Putting):
         for shape in (), (0,), (67,), (2, 3):
             yield call(draw((5, 2, 7)), draw.indices(shape, 70, negative=True, unique=True), draw(shape))
             yield call(draw((3, 2)), draw.indices(shape, 6, negative=True), draw(shape[::-1]), True)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index has no value", draw((3,)), np.array([0, 1]), draw((1,)))

@@ -1,6 +1,7 @@
 """Ops that make evenly spaced numbers."""
 
 from ..base import *
+from .samples import by_name
 
 Real = int | float
 
@@ -53,8 +54,22 @@ def _bounds(draw: Draw) -> list[tuple[Real, Real, Real]]:
     return bounds + [(2**53 + 1, 2**53 + 9, 3)] * (draw.dtype.itemsize == 8)
 
 
+class Stepping(Op):
+    """Takes a start, an end and a step as Python numbers."""
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (by_name(cls, *bounds, dtype=draw.choice(None, draw.dtype)) for bounds in _bounds(draw))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the step is zero", 0, 5, 0)
+        yield refused("the step leads away from the end", 0, 5, -1)
+
+
 @register
-class Range(Op):
+class Range(Stepping):
     """`start + i * step` for each `i` before `end` is reached: in int64 for ints, and otherwise in float32.
 
     There are `ceil((end - start) / step)` numbers. As in MindSpore, floats count them in float32, so that
@@ -71,16 +86,10 @@ class Range(Op):
     def compute(self, start: Real, end: Real, step: Real) -> Array:
         return _steps(start, step, _count(start, end, step, dtypes.float32))
 
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(*bounds) for bounds in _bounds(draw))
-        yield refused("the step is zero", 0, 5, 0)
-        yield refused("the step leads away from the end", 0, 5, -1)
-
 
 @register
-class Arange(Op):
-    """`Range` in `dtype`, if that is given. The number of steps is worked out in float64."""
+class Arange(Stepping):
+    """`Range` in `dtype`, if that is given. The number of steps is computed in float64."""
 
     dtypes = REALS
 
@@ -89,11 +98,6 @@ class Arange(Op):
 
     def compute(self, start: Real, end: Real, step: Real, dtype: DType | None = None) -> Array:
         return _steps(start, step, _count(start, end, step))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from (call(*bounds, draw.choice(None, draw.dtype)) for bounds in _bounds(draw))
-        yield refused("the step is zero", 0, 5, 0)
 
 
 @register
@@ -117,6 +121,10 @@ class RangeV2(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(*cast(bounds, draw.dtype)) for bounds in _bounds(draw))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the step is zero", *cast((0, 5, 0), draw.dtype))
 
 
@@ -159,6 +167,10 @@ class RaggedRange(Op):
     def samples(cls, draw: Draw) -> Samples:
         columns = cast([*_bounds(draw), (3, 3, 1), (5, 1, 1)], draw.dtype).T
         yield from (call(*columns[:, start:], Tsplits=draw.choice(*INDEX_DTYPES)) for start in (0, 2))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a step is zero", *cast([[0], [5], [0]], draw.dtype), Tsplits=dtypes.int32)
 
 
@@ -188,12 +200,16 @@ class LinSpace(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw(()), draw(()), num) for num in (1, 2, 5, 10, 131))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the count is negative", draw(()), draw(()), -1)
 
 
 @register
 class LinSpaceExt(Op):
-    """`LinSpace` between two numbers, in `dtype` or float32. Integers are cut toward zero."""
+    """`LinSpace` between two numbers, in `dtype` or float32. Integers are truncated toward zero."""
 
     dtypes = SIGNED + FLOATS
 
@@ -201,13 +217,17 @@ class LinSpaceExt(Op):
         return MetaTensor(dtype or dtypes.float32, (steps,))
 
     def compute(self, start: Real, end: Real, steps: Count, dtype: DType | None = None) -> Array:
-        if dtype in dtypes.INTS:  # multiplying first keeps a whole number whole, which the cut needs
+        if dtype in dtypes.INTS:  # multiplying first keeps a whole number whole, which truncation needs
             return start + np.arange(steps) * float(end - start) / max(steps - 1, 1)
         return _spaced(start, end, steps)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw.number(), 10, steps, draw.choice(None, draw.dtype)) for steps in (1, 2, 5, 67))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the count is negative", 0, 1, -1)
 
 
@@ -236,4 +256,8 @@ class LogSpace(Op):
         for steps in (0, 1, 2, 7, 67):
             yield call(*draw.between(-3, 3, (2,)), steps=steps, base=draw.choice(2, 3, 10), dtype=draw.dtype)
         yield call(*draw.between(-3, 3, (2,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the count is negative", draw(()), draw(()), steps=-1)

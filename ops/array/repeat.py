@@ -5,6 +5,7 @@ from itertools import zip_longest
 from ..base import *
 from .moving import Moving
 from .reshape import OpenSizes
+from .samples import by_name
 
 
 def _stretched(x: Any, shape: Shape) -> Shape:
@@ -23,8 +24,16 @@ def _stretched(x: Any, shape: Shape) -> Shape:
     return tuple(sizes)
 
 
+def _broadcast_to(op: "type[Broadcasting]", x: Array, shape: Shape) -> Case:
+    other = np.zeros(_stretched(x, shape) if -1 in shape else shape, x.dtype)
+    return by_name(op, x, shape=np.array(shape, np.int32) if op.takes_tensor else shape, other=other)
+
+
 class Broadcasting(Moving):
-    """Broadcasts `x` to a shape. A subclass says in `to` how that is given."""
+    """Broadcasts `x` to a shape."""
+
+    takes_tensor = False
+    """Whether the samples give `shape` in a tensor."""
 
     def infer(self, x: MetaTensor, shape: Shape) -> MetaTensor:
         return x.like(_stretched(x, shape))
@@ -33,16 +42,16 @@ class Broadcasting(Moving):
         return np.broadcast_to(x, _stretched(x, shape) if -1 in shape else shape)
 
     @classmethod
-    def to(cls, x: Array, shape: Shape) -> Case:
-        return call(x, shape)
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes():
-            yield cls.to(draw(draw.broadcastable(shape)), shape)
-        yield cls.to(draw((3, 1)), (2, -1, 4))
-        for why, shape in (("the shapes do not broadcast", (4, 3)), ("the target has a lower rank", (3,))):
-            yield cls.to(draw((2, 3)), shape).refused(why)
+            yield _broadcast_to(cls, draw(draw.broadcastable(shape)), shape)
+        yield _broadcast_to(cls, draw((3, 1)), (2, -1, 4))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield _broadcast_to(cls, draw((2, 3)), (4, 3)).refused("the shapes do not broadcast")
+        yield _broadcast_to(cls, draw((2, 3)), (3,)).refused("the target has a lower rank")
 
 
 @register
@@ -58,10 +67,6 @@ class BroadcastTo(Broadcasting):
 
     def compute(self, x: Array) -> Array:
         return super().compute(x, self.shape)
-
-    @classmethod
-    def to(cls, x: Array, shape: Shape) -> Case:
-        return call(x, shape=shape)
 
 
 @register
@@ -80,9 +85,7 @@ class DynamicBroadcastTo(Broadcasting):
 class Expand(Broadcasting):
     """`BroadcastTo`, with `shape` in a tensor."""
 
-    @classmethod
-    def to(cls, x: Array, shape: Shape) -> Case:
-        return call(x, np.array(shape, np.int32))
+    takes_tensor = True
 
 
 @register
@@ -96,10 +99,6 @@ class ExpandAs(Broadcasting):
 
     def compute(self, x: Array, other: AnyArray) -> Array:
         return np.broadcast_to(x, other.shape)
-
-    @classmethod
-    def to(cls, x: Array, shape: Shape) -> Case:
-        return call(x, np.zeros(_stretched(x, shape) if -1 in shape else shape, x.dtype))
 
 
 def _tiled_shape(shape: Shape, counts: Shape) -> Shape:
@@ -236,6 +235,10 @@ class RepeatInterleaveGrad(Gradient):
         _, repeats, dim, _ = forward.args
         return None if dim is None or not repeats.any() else call(forward.dy, repeats, dim)
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the counts do not add up to the size of `dy`", draw((4,)), np.array([1, 2]), 0)
+
 
 @register
 class Meshgrid(Moving):
@@ -259,4 +262,8 @@ class Meshgrid(Moving):
         for shape in draw.shapes(2, 4):
             yield call(tuple(draw((size,)) for size in shape), indexing=draw.choice("xy", "ij"))
         yield call((draw((2,)), draw((3,))))
-        yield refused("a matrix is no vector", (draw((2, 2)), draw((3,))))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a matrix is not a vector", (draw((2, 2)), draw((3,))))

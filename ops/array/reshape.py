@@ -1,10 +1,10 @@
 """Ops that give the same elements, in the same order, another shape."""
 
 from ..base import *
-from .moving import Moving
+from .moving import Moving, MovingGradient
 
 OpenSizes = Annotated[tuple[int, ...], must("have no entry below -1", lambda size: size >= -1)]
-"""Sizes among which -1 stands for one that the op works out."""
+"""Sizes among which -1 stands for one that the op infers."""
 
 
 class Reshaping(Moving):
@@ -22,6 +22,8 @@ class Reshaping(Moving):
 @register
 class Reshape(Reshaping):
     """`x` in the given `shape`, one of whose sizes may be -1 for whatever is left (0 beside a 0)."""
+
+    aliases = ("View",)
 
     def new_shape(self, x: Any, shape: Shape) -> Shape:
         size = UNKNOWN if x.shape is UNKNOWN else x.size
@@ -50,12 +52,7 @@ class Reshape(Reshaping):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("the sizes differ", draw((2, 3)), (4, 2))
-        yield refused("two sizes are left open", draw((2, 3)), (-1, -1))
-
-
-@register
-class View(Reshape):
-    """`Reshape` under PyTorch's name."""
+        yield refused("two sizes are -1", draw((2, 3)), (-1, -1))
 
 
 @register
@@ -91,14 +88,16 @@ class Flatten(Reshaping):
     def compute(self, x: Array) -> Array:
         return x.reshape(self.new_shape(x))
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a 0-d tensor has no first axis", draw(()))
+
 
 @register
-class FlattenGrad(Gradient):
+class FlattenGrad(MovingGradient):
     """`dy` in the shape that Flatten's input had."""
 
     of = Flatten
-    dtypes = ALL
-    widens = False
 
     def infer(self, dy: MetaTensor, x_shape: Shape) -> MetaTensor:
         require(dy.size == math.prod(x_shape), f"`dy` of shape {dy.shape} cannot take the shape {x_shape}")
@@ -108,8 +107,8 @@ class FlattenGrad(Gradient):
         return dy.reshape(x_shape)
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, forward.args[0].shape)
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`dy` has another size", draw((2, 3)), (2, 2, 2))
 
 
 @register

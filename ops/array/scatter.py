@@ -1,8 +1,9 @@
 """Ops that update the rows of a tensor, or the places at given coordinates."""
 
 from ..base import *
-from .index_samples import shapes_and_axes, some_coordinates, some_positions
 from .indexing import Places, shape_at_coordinates
+from .moving import Moving
+from .samples import shapes_and_axes, some_coordinates, some_positions
 
 
 class Scattering(Op):
@@ -19,12 +20,11 @@ class Scattering(Op):
     def scatter(self, x: Array, places: Places, updates: Array, reduction: str = "") -> Array | Patch:
         return (places.patch if self.writes else places.updated)(x, updates, reduction or self.reduction)
 
-    @classmethod
-    def sample_updates(cls, draw: Draw, shape: Shape) -> Array:
-        updates = draw(shape)
-        return (
-            np.where(updates == 0, np.ones_like(updates), updates) if cls.reduction == "divide" else updates
-        )
+
+def _updates(draw: Draw, shape: Shape, reduction: str) -> Array:
+    """A sample of the updates. Divisors are not zero."""
+    updates = draw(shape)
+    return np.where(updates == 0, np.ones_like(updates), updates) if reduction == "divide" else updates
 
 
 @family
@@ -46,13 +46,17 @@ class RowScatter(WritesFirst, Scattering):
         for shape in draw.shapes(1, 3, empty=False):
             rows = some_positions(draw, shape[0], unique=cls.reduction == "none")
             rows = draw.choice(rows, rows.reshape(2 - rows.size % 2, -1))
-            yield call(draw(shape), rows, cls.sample_updates(draw, rows.shape + shape[1:]))
+            yield call(draw(shape), rows, _updates(draw, rows.shape + shape[1:], cls.reduction))
         yield call(
-            draw((3, 67)), draw.indices((), 3), cls.sample_updates(draw, (67,)), use_locking=draw.flag()
+            draw((3, 67)), draw.indices((), 3), _updates(draw, (67,), cls.reduction), use_locking=draw.flag()
         )
         yield call(draw((3, 2)), draw.indices((0,), 3), draw((0, 2)))
         if cls.reduction in ("add", "subtract"):
             yield call(draw((2,)), draw.indices((2999,), 2), draw((2999,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the updates have another shape", draw((3, 2)), np.array([0, 1]), draw((2, 3)))
         yield refused("an index is out of range", draw((3,)), np.array([draw.choice(3, -1)]), draw((1,)))
 
@@ -72,10 +76,16 @@ class CoordinateScatter(Scattering):
         for shape, axis in shapes_and_axes(draw):
             depth = axis % len(shape) + 1
             indices = some_coordinates(draw, shape[:depth], unique=cls.reduction == "none")
-            yield call(draw(shape), indices, cls.sample_updates(draw, indices.shape[:-1] + shape[depth:]))
+            yield call(
+                draw(shape), indices, _updates(draw, indices.shape[:-1] + shape[depth:], cls.reduction)
+            )
         yield call(draw((2, 3)), draw.indices((0, 2), 2), draw((0,)))
         if cls.reduction in ("add", "subtract"):
             yield call(draw((2,)), draw.indices((2999, 1), 2), draw((2999,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the updates have another shape", draw((2, 3)), np.array([[0, 1]]), draw((2,)))
         yield refused("an index is out of range", draw((3,)), np.array([[draw.choice(3, -1)]]), draw((1,)))
 
@@ -247,14 +257,12 @@ class TensorScatterMin(CoordinateScatter):
 
 @register
 class ScatterNonAliasingAdd(WritesFirst, TensorScatterAdd):
-    """`ScatterNdAdd` under an older name."""
+    """An older form of `ScatterNdAdd`, whose `updates` must have the dtype of `input_x`."""
 
 
 @register
-class ScatterNd(Op):
+class ScatterNd(Moving):
     """Zeros of `shape`, with `updates` added at the coordinates along the last axis of `indices`."""
-
-    widens = False
 
     def infer(self, indices: MetaTensor, updates: MetaTensor, shape: Shape) -> MetaTensor:
         require_shape(shape_at_coordinates(shape, indices), updates=updates)

@@ -1,8 +1,8 @@
 """Ops that update single elements, each named by its position along one axis: the inverse of `GatherD`."""
 
 from ..base import *
-from .index_samples import shapes_and_axes, some_elements
 from .indexing import Places, require_elements
+from .samples import by_name, shapes_and_axes, some_elements
 from .scatter import Scattering
 
 Reduce = Annotated[Literal["none", "add", "multiply"], Codes({0: "none", 1: "add", 2: "multiply", 3: "none"})]
@@ -15,6 +15,8 @@ class ElementScatter(Scattering):
     axis: int = 0
 
     dtypes = ALL
+    skips_past_the_end = False
+    """Whether an index past the end is valid."""
 
     def infer(self, data: MetaTensor, indices: MetaTensor, updates: MetaTensor) -> MetaTensor:
         require_elements(data, self.axis, indices)
@@ -25,22 +27,24 @@ class ElementScatter(Scattering):
         return self.scatter(data, Places.elements(data.shape, self.axis, indices), updates)
 
     @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {}
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape, axis in shapes_and_axes(draw):
-            attributes = cls.sample_attributes(draw) | ({"axis": axis} if axis else {})
+            options = draw.choice({}, {"reduction": "add", "reduce": "add"}) | (
+                {"axis": axis} if axis else {}
+            )
+            attributes = by_name(cls, **options).attributes
             indices = some_elements(draw, shape, axis, unique=cls(**attributes).reduction == "none")
             yield call(draw(shape), indices, draw(indices.shape), **attributes)
         yield call(draw((2, 3)), draw.indices((0, 3), 2), draw((0, 3)))
-        yield refused("the ranks differ", draw((2, 3)), np.array([0]), draw((1,)))
-        yield cls.sample_past_the_end(draw)
+        if cls.skips_past_the_end:
+            yield call(draw((3,)), np.array([0, 3, 2]), draw((3,)))
+        yield from cls.refusals(draw)
 
     @classmethod
-    def sample_past_the_end(cls, draw: Draw) -> Case:
-        return refused("an index is out of range", draw((3,)), np.array([3]), draw((1,)))
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the ranks differ", draw((2, 3)), np.array([0]), draw((1,)))
+        if not cls.skips_past_the_end:
+            yield refused("an index is out of range", draw((3,)), np.array([3]), draw((1,)))
 
 
 @register
@@ -59,20 +63,14 @@ class TensorScatterElements(ElementScatter):
 
     reduction: Reduce = "none"
 
+    skips_past_the_end = True
+
     def compute(self, data: Array, indices: Indices, updates: Array) -> Array | Patch:
         if not data.ndim or (inside := indices < data.shape[self.axis]).all():
             return super().compute(data, indices, updates)
         positions = list(np.nonzero(inside))
         positions[self.axis] = indices[inside]
         return self.scatter(data, Places.subscripts(data.shape, positions), updates[inside])
-
-    @classmethod
-    def sample_past_the_end(cls, draw: Draw) -> Case:
-        return call(draw((3,)), np.array([0, 3, 2]), draw((3,)))
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"reduction": "add"})
 
 
 @register
@@ -85,9 +83,11 @@ class TensorScatterElementsExt(ElementScatter):
     def reduction(self) -> str:
         return self.reduce
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"reduce": "add"})
+
+def _source(draw: Draw, shape: Shape, is_number: bool) -> Any:
+    """A sample of `src` for an index of this shape."""
+    larger = tuple(size + 1 for size in shape)
+    return draw.number() if is_number else draw(draw.choice(shape, shape, larger))
 
 
 @register
@@ -120,19 +120,19 @@ class Scatter(Scattering):
         return self.scatter(x, Places.elements(x.shape, dim, index), used, reduction)
 
     @classmethod
-    def sample_source(cls, draw: Draw, shape: Shape) -> Any:
-        larger = tuple(size + 1 for size in shape)
-        return draw.number() if cls.takes_number else draw(draw.choice(shape, shape, larger))
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape, dim in shapes_and_axes(draw):
             rest = draw.choice(*cls.sample_reductions)
             index = some_elements(draw, shape, dim, unique=(*rest, cls.reduction)[0] == "none")
-            yield call(draw(shape), dim, index, cls.sample_source(draw, index.shape), *rest)
-        rest, source = cls.sample_reductions[0], cls.sample_source(draw, (2,))
+            yield call(draw(shape), dim, index, _source(draw, index.shape, cls.takes_number), *rest)
+        rest, source = cls.sample_reductions[0], _source(draw, (2,), cls.takes_number)
         yield call(draw((3,)), 0, np.array([-1, 0]), source, *rest)
         yield call(draw((3,)), 0, draw.indices((0,), 3), source, *rest)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        rest, source = cls.sample_reductions[0], _source(draw, (2,), cls.takes_number)
         yield refused("the ranks differ", draw((2, 3)), 0, np.array([0, 1]), source, *rest)
         yield refused("an index is out of range", draw((3,)), 0, np.array([0, 3]), source, *rest)
 

@@ -1,16 +1,24 @@
 """Ops that update whole slices along one axis: the inverse of `IndexSelect`."""
 
 from ..base import *
-from .index_samples import shapes_and_axes, some_positions
 from .indexing import Places
+from .samples import by_name, shapes_and_axes, some_positions
 from .scatter import Scattering
+
+
+def _updating(op: "type[SliceScatter]", x: Array, axis: int, index: Any, new: Array, **rest: Any) -> Case:
+    """A sample that updates `x` with the slices `new`, under whichever names `op` has for them."""
+    if op.leading:
+        index = index.item() if index.size == 1 else tuple(index.tolist())
+    updates = dict.fromkeys(("updates", "source", "tensor", "v"), new)
+    return by_name(op, x, axis=axis, dim=axis, index=index, indices=index, **updates, **rest)
 
 
 class SliceScatter(Scattering):
     """Takes a vector of positions along an axis, and updates with a slice for each."""
 
     leading = False
-    """Whether the axis is always the first."""
+    """Whether the axis is always the first, and the positions are Python ints."""
 
     def checked(self, x: MetaTensor, axis: int, index: MetaTensor, **updates: MetaTensor) -> MetaTensor:
         require_min_rank(1, x=x)
@@ -22,17 +30,17 @@ class SliceScatter(Scattering):
         return self.scatter(x, Places.slices(x.shape, axis, np.array(index, np.int64).ravel()), updates)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
-        return call(x, axis, index, updates)
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape, axis in shapes_and_axes(draw):
-            axis = 0 if cls.leading else axis
+            axis, alpha = 0 if cls.leading else axis, draw.choice({}, {"alpha": draw.number()})
             index = some_positions(draw, shape[axis], unique=cls.reduction == "none").astype(np.int32)
-            yield cls.sample(draw, draw(shape), axis, index, draw(replaced(shape, axis, index.size)))
+            yield _updating(cls, draw(shape), axis, index, draw(replaced(shape, axis, index.size)), **alpha)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         for why, index in ("an index has no slice", [0, 1]), ("an index is out of range", [3]):
-            yield cls.sample(draw, draw((3, 2)), 0, np.array(index, np.int32), draw((1, 2))).refused(why)
+            yield _updating(cls, draw((3, 2)), 0, np.array(index, np.int32), draw((1, 2))).refused(why)
 
 
 @register
@@ -48,10 +56,6 @@ class InplaceIndexAdd(WritesFirst, SliceScatter):
 
     def compute(self, var: Array, indices: Indices, updates: Array) -> Array | Patch:
         return self.update(var, self.axis, indices, updates)
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
-        return call(x, index, updates, axis=axis)
 
 
 @register
@@ -80,10 +84,6 @@ class IndexAddExt(SliceScatter):
         return self.update(
             input, dim, index, source if alpha == 1 else source * cast_like(np.array(alpha), source)
         )
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
-        return call(x, axis, index, updates, *draw.choice((), (draw.number(),)))
 
 
 @register
@@ -117,14 +117,6 @@ class InplaceUpdateV2(SliceScatter):
     def compute(self, x: Array, indices: Ints, v: Array) -> Array | Patch:
         return self.update(x, 0, indices, v)
 
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
-        return call(x, _as_ints(index), updates)
-
-
-def _as_ints(index: Array) -> int | tuple[int, ...]:
-    return index.item() if index.size == 1 else tuple(index.tolist())
-
 
 @family
 class FixedRowScatter(SliceScatter):
@@ -142,10 +134,6 @@ class FixedRowScatter(SliceScatter):
 
     def compute(self, x: Array, v: Array) -> Array | Patch:
         return self.update(x, 0, self.indices, v)
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array, axis: int, index: Array, updates: Array) -> Case:
-        return call(x, updates, indices=_as_ints(index))
 
 
 @register
@@ -193,7 +181,12 @@ class IndexFill(Scattering):
             index = draw.indices((draw.integer(1, shape[dim]),), shape[dim], negative=draw.flag())
             yield call(draw(shape), dim, index.astype(np.int32), value())
         yield call(draw((2, 3)), 1, np.array([], np.int32), value())
-        yield refused("an index is out of range", draw((2, 3)), 0, np.array([2], np.int32), value())
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        value = draw.number() if cls.takes_number else draw()
+        yield refused("an index is out of range", draw((2, 3)), 0, np.array([2], np.int32), value)
 
 
 @register

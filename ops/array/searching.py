@@ -67,7 +67,11 @@ class SearchSorted(Op):
         sequences, values = _sample_search(draw, (2, 7))
         shuffle = draw.rng.random((2, 7)).argsort()
         yield call(np.take_along_axis(sequences, shuffle, -1), values, shuffle.argsort(), right=draw.flag())
-        yield refused("the batches differ", sequences, draw((3, 3)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the batches differ", _sample_search(draw, (2, 7))[0], draw((3, 3)))
 
 
 @register
@@ -92,6 +96,10 @@ class LowerBound(Op):
         for shape in (1, 1), (3, 4), (2, 67):
             yield call(*_sample_search(draw, shape))
         yield call(*_sample_search(draw, (2, 7)), out_type=dtypes.int64)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the batches differ", _sample_search(draw, (2, 3))[0], draw((3, 3)))
 
 
@@ -106,13 +114,14 @@ class UpperBound(LowerBound):
 class Bucketize(Op):
     """How many of the sorted `boundaries` are not above each element, as int32. NaN is largest.
 
-    Floats narrower than float64 meet the boundaries rounded to float32, and integers meet them exactly.
+    For floats narrower than float64 the boundaries are rounded to float32. Integers are compared exactly.
     """
 
     boundaries: tuple[float, ...]
 
     dtypes = REALS
     widens = False
+    sample_ranks = (0, 3)
 
     def validate(self) -> None:
         pairs = itertools.pairwise(self.boundaries)
@@ -130,8 +139,11 @@ class Bucketize(Op):
         return np.searchsorted(np.array(boundaries, input.dtype), input, "right")
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(max_rank=3):
-            halves = draw.rng.choice(np.arange(-6, 7), draw.integer(1, 7), replace=False)
-            yield call(draw(shape), boundaries=sorted((halves / 2).tolist()))
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        halves = draw.rng.choice(np.arange(-6, 7), draw.integer(1, 7), replace=False)
+        return {"boundaries": sorted((halves / 2).tolist())}
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the boundaries are not a list", draw((3,)), boundaries=1.0)
+        yield refused("the boundaries are not sorted", draw((3,)), boundaries=[1.0, 0.0])

@@ -1,11 +1,11 @@
-"""Ops that fold the rows of a tensor that have the same segment id."""
+"""Ops that reduce the rows of a tensor that have the same segment id."""
 
 from ..base import *
 from .indexing import Places, summed_rows
 
 
 class Segmented(Op):
-    """Folds rows by a `reduction` of `Places`."""
+    """Reduces rows by a `reduction` of `Places`."""
 
     dtypes = NUMBERS
 
@@ -46,6 +46,10 @@ class UnsortedSegments(Segmented):
         yield call(draw((4, 2)), np.array([2, -1, 0, 2]), 3)
         if cls.reduction != "multiply":
             yield call(draw((2999,)), draw.indices((2999,), 2), 2)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a row has no id", draw((3, 2)), np.array([0, 1]), 2)
         yield refused("an id is out of range", draw((2,)), np.array([0, 2]), 2)
 
@@ -64,7 +68,7 @@ class UnsortedSegmentProd(UnsortedSegments):
 
 @register
 class UnsortedSegmentMax(UnsortedSegments):
-    """`y[i]` is the maximum of the rows whose id is `i`, or of none the dtype's least finite value."""
+    """`y[i]` is the maximum of the rows whose id is `i`, or the lowest finite value if there is none."""
 
     dtypes = REALS
     widens = False
@@ -76,7 +80,7 @@ class UnsortedSegmentMax(UnsortedSegments):
 
 @register
 class UnsortedSegmentMin(UnsortedSegments):
-    """`y[i]` is the minimum of the rows whose id is `i`, or of none the dtype's largest finite value."""
+    """`y[i]` is the minimum of the rows whose id is `i`, or the largest finite value if there is none."""
 
     dtypes = REALS
     widens = False
@@ -95,7 +99,7 @@ def _finite_range(x: Array) -> tuple[float, float]:
 
 
 def _segment_count(x: Array, ids: Array) -> int:
-    """The number of segments that the rows of `x` are folded into."""
+    """The number of segments that the rows of `x` are reduced to."""
     require((ids[1:] >= ids[:-1]).all(), "`segment_ids` must be sorted")
     require((ids[:1] >= 0).all(), "`segment_ids` must not be negative")
     count = int(ids.max(initial=-1)) + 1
@@ -113,7 +117,7 @@ def _sorted_ids(draw: Draw, count: int) -> Array:
 
 
 class SortedSegments(Segmented):
-    """`segment_ids` is a sorted vector with an id for each row. The last id tells the number of segments."""
+    """`segment_ids` is a sorted vector with an id for each row. The last id gives the number of segments."""
 
     def infer(self, x: MetaTensor, segment_ids: MetaTensor) -> MetaTensor:
         require_min_rank(1, input_x=x)
@@ -130,6 +134,10 @@ class SortedSegments(Segmented):
         yield call(draw((4, 67)), np.array([1, 1, 1, 3]))
         if cls.reduction != "multiply":
             yield call(draw((2999,)), np.sort(draw.indices((2999,), 2)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the ids are not sorted", draw((3,)), np.array([1, 0, 1]))
         yield refused("a row has no id", draw((3, 2)), np.array([0, 1]))
 
@@ -206,6 +214,10 @@ class SparseSegmentSum(Op):
             indices, ids = draw.indices((count,), shape[0]), _sorted_ids(draw, count)
             yield call(draw(shape), indices, (ids - ids[0]).astype(indices.dtype))
         yield call(draw((5, 2)), draw.indices((2999,), 5).astype(np.int32), np.zeros(2999, np.int32))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index has no id", draw((3,)), np.array([0, 1]), np.array([0]))
         yield refused("an index is out of range", draw((3,)), np.array([0, 3]), np.array([0, 0]))
 
@@ -255,8 +267,7 @@ class SparseSegmentGradient(Gradient):
         return call(forward.dy, indices.astype(np.int32), segment_ids.astype(np.int32), np.int32(len(x)))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", draw((1,)), np.array([2]), np.array([0]), np.int32(2))
 
 

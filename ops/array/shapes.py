@@ -1,4 +1,4 @@
-"""Ops that tell the type of a tensor, and ops that calculate with shapes."""
+"""Ops that give the type of a tensor, and ops that calculate with shapes."""
 
 from ..base import *  # pyright: ignore[reportAssignmentType]  # two ops here are called Shape and DType
 from .moving import Moving
@@ -85,6 +85,10 @@ class InvertPermutation(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(tuple(draw.rng.permutation(count).tolist())) for count in (1, 3, 4, 8))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an entry is repeated", (0, 0))
         yield refused("an entry is negative", (-1, 0))
 
@@ -109,4 +113,11 @@ class DynamicBroadcastGradientArgs(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(1, empty=False):
             yield call(draw.broadcastable(shape), draw.broadcastable(shape))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes do not broadcast", (2, 3), (3, 2))
+
+
+

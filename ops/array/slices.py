@@ -1,8 +1,9 @@
 """Ops that take a box out of a tensor, or a range or one position along an axis."""
 
 from ..base import *
-from .moving import Moving, along, filled_axis
+from .moving import Moving, MovingGradient, along
 from .reshape import OpenSizes
+from .samples import by_name, filled_axis
 from .strided_slice import indexed_shape
 
 
@@ -47,12 +48,10 @@ class Slice(Moving):
 
 
 @register
-class SliceGrad(Gradient):
+class SliceGrad(MovingGradient):
     """Zeros in the shape of `x`, with `dy` where `Slice` reads."""
 
     of = Slice
-    dtypes = ALL
-    widens = False
 
     def infer(self, dy: MetaTensor, x: MetaTensor, begin: Shape, size: Shape) -> MetaTensor:
         require_shape(_box_shape(x.shape, begin, size), dy=dy)
@@ -69,13 +68,12 @@ class SliceGrad(Gradient):
         return call(forward.dy, x, begin, forward.dy.shape)  # MindSpore's kernel takes no -1
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the box runs past the end", draw((2,)), draw((3,)), (2,), (2,))
 
 
 class AxisSlicing(Moving):
-    """Indexes the axis `dim`. A subclass draws the arguments that follow it in `sample_range`."""
+    """Indexes the axis `dim`."""
 
     views_eagerly = True
     sample_ranks = (1, 5)
@@ -85,17 +83,17 @@ class AxisSlicing(Moving):
         return x.like(indexed_shape(x.shape, along(axis_of(dim, x.ndim, "dim"), item)))
 
     @classmethod
-    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
-        raise NotImplementedError
-
-    @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         dim = filled_axis(draw, x)
-        return call(x, dim, *cls.sample_range(draw, x.shape[dim]))
+        extent = x.shape[dim]
+        start, end = draw.axis(extent), draw.choice(-1, draw.axis(extent), extent, extent + 2)
+        step, length = draw.integer(1, 3), draw.integer(draw.choice(0, 1, 1), extent - start % extent)
+        return by_name(cls, x, dim=dim, index=start, start=start, end=end, step=step, length=length)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((2, 3)), 2, *cls.sample_range(draw, 2))
+        beyond = by_name(cls, draw((2, 3)), dim=2, index=0, start=0, end=1, step=1, length=1)
+        yield beyond.refused("the axis is out of range")
 
 
 @register
@@ -107,10 +105,6 @@ class SliceExt(AxisSlicing):
 
     def compute(self, x: Array, dim: int, start: int, end: int, step: PositiveInt) -> Array:
         return x[along(dim, slice(start, end, step))]
-
-    @classmethod
-    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
-        return draw.axis(extent), draw.choice(-1, draw.axis(extent), extent, extent + 2), draw.integer(1, 3)
 
 
 @register
@@ -136,12 +130,8 @@ class Narrow(AxisSlicing):
         return x[along(dim, slice(start, start + length))]
 
     @classmethod
-    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
-        start = draw.axis(extent)
-        return start, draw.integer(draw.choice(0, 1, 1), extent - start % extent)
-
-    @classmethod
     def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
         yield refused("the range runs past the end", draw((3,)), 0, draw.choice(2, -1), 2)
 
 
@@ -165,12 +155,9 @@ class SelectExtView(AxisSlicing):
         return x[along(dim, index)]
 
     @classmethod
-    def sample_range(cls, draw: Draw, extent: int) -> tuple[int, ...]:
-        return (draw.axis(extent),)
-
-    @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the index or the axis is out of range", draw((2, 2)), 0, 2)
+        yield from super().refusals(draw)
+        yield by_name(cls, draw((2, 2)), dim=0, index=2).refused("the index is out of range")
 
 
 @register
@@ -185,7 +172,7 @@ class SelectView(SelectExtView):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        x, dim, index = super().sample(draw, x).args
+        x, index, dim = super().sample(draw, x).args
         return call(x, index % x.shape[dim], dim % x.ndim)
 
 

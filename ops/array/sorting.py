@@ -2,7 +2,7 @@
 
 from ..base import *
 from .argmax import picked, shape_without
-from .index_samples import shapes_and_axes
+from .samples import by_name, shapes_and_axes
 
 Pair = tuple[Array, Array]
 
@@ -63,16 +63,35 @@ def _require_count(x: MetaTensor, axis: int, count: int, asked: str) -> None:
     require(count <= size, f"{asked} is too large for the {size} elements along axis {axis}")
 
 
-class Ordering(Op):
+class Sorting(Op):
+    """Puts all the elements along an axis in order."""
+
     dtypes = BOOL + REALS
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        axis = draw.axis(x.ndim)
+        return by_name(cls, x, axis=axis, dim=axis, descending=draw.flag(), stable=draw.flag())
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield call(draw((2, 131)))
+        yield by_name(cls, draw((131,)), dim=0, descending=True, stable=True)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield by_name(cls, draw((2, 3)), axis=2, dim=2).refused("the axis is out of range")
 
 
 @register
-class Sort(Ordering):
+class Sort(Sorting):
     """The stable sort of `x` along `axis`, and the int32 positions that it came from. NaN is largest."""
 
     axis: int = -1
     descending: bool = False
+
+    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         axis_of(self.axis, x.ndim)
@@ -81,17 +100,9 @@ class Sort(Ordering):
     def compute(self, x: Array) -> Pair:
         return _sorted(x, self.axis, self.descending)
 
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(min_rank=1):
-            yield call(draw(shape), axis=draw.axis(len(shape)), descending=draw.flag())
-        yield call(draw((2, 131)))
-        yield call(draw((131,)), descending=True)
-        yield refused("the axis is out of range", draw((2, 3)), axis=2)
-
 
 @register
-class SortExt(Ordering):
+class SortExt(Sorting):
     """`Sort` with int64 positions. Unless `stable`, a kernel may put equals in any order."""
 
     def infer(self, x: MetaTensor, dim: int, *_: bool) -> Any:
@@ -107,14 +118,6 @@ class SortExt(Ordering):
         values, positions = result
         right = _sorted(_comparable(x), dim, descending)[0]
         return _same(values, right) and _stand_at(values, positions, x, dim)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes():
-            yield call(draw(shape), draw.axis(len(shape)), draw.flag(), draw.flag())
-        yield call(draw((2, 131)))
-        yield call(draw((131,)), 0, True, True)
-        yield refused("the axis is out of range", draw((2, 3)), 2)
 
 
 def _comparable(x: Array) -> Array:
@@ -141,14 +144,41 @@ def _is_top(result: Pair, x: Array, k: int, axis: int, largest: bool, in_order: 
     return _same(values, _sorted(_comparable(x), axis, largest, k)[0]) and _stand_at(*result, x, axis)
 
 
+class Ranking(Op):
+    """Picks the first `k` elements in order along an axis, or only the last of them."""
+
+    dtypes = BOOL + REALS
+
+    takes_dim = True
+    """Whether the axis is an argument. Otherwise it is the last one."""
+    edge_calls: ClassVar[tuple[tuple[Shape, int], ...]]
+    """More samples, each as the shape of the data and the second argument."""
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for shape, dim in shapes_and_axes(draw):
+            k = draw.integer(1, shape[dim if cls.takes_dim else -1])
+            flags = {name: draw.flag() for name in ("largest", "sorted", "keepdim", "reverse")}
+            yield by_name(cls, draw(shape), k=k, n=k - 1, dim=dim, **flags)
+        yield from (call(draw(shape), k) for shape, k in cls.edge_calls)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield by_name(cls, draw((2, 3)), k=4, n=3).refused("the axis has too few elements")
+
+
 @register
-class TopK(Ordering):
+class TopK(Ranking):
     """The `k` largest elements along the last axis, largest first, and their int32 positions.
 
     NaN is largest, and of equals the earlier comes first. Unless `sorted`, a kernel may give any order.
     """
 
     sorted: bool = True
+
+    takes_dim = False
+    edge_calls = ((2, 131), 17), ((2, 5), 5), ((0, 5), 2)
 
     def infer(self, x: MetaTensor, k: int) -> tuple[MetaTensor, MetaTensor]:
         require_min_rank(1, input_x=x)
@@ -162,22 +192,15 @@ class TopK(Ordering):
     def admits(self, result: Pair, x: Array, k: int) -> bool | None:
         return None if self.sorted else _is_top(result, x, k, -1, True, False)
 
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 4, empty=False):
-            yield call(draw(shape), draw.integer(1, shape[-1]))
-        yield call(draw((2, 131)), 17, sorted=False)
-        yield call(draw((2, 5)), 5)
-        yield call(draw((0, 5)), 2)
-        yield refused("k exceeds the size", draw((2, 3)), 4)
-
 
 @register
-class TopkExt(Ordering):
+class TopkExt(Ranking):
     """The `k` largest, or smallest, elements along `dim` in order, and their int64 positions. NaN is largest.
 
     A kernel may choose freely among equals, and unless `sorted` it may give any order.
     """
+
+    edge_calls = ((2, 131), 17), ((), 1), ((2, 3), 0)
 
     def infer(self, x: MetaTensor, k: int, dim: int, *_: bool) -> tuple[MetaTensor, MetaTensor]:
         _require_count(x, dim, k, f"`k` = {k}")
@@ -193,19 +216,12 @@ class TopkExt(Ordering):
     def admits(self, result: Pair, x: Array, k: int, dim: int, largest: bool, in_order: bool) -> bool:
         return _is_top(result, x, k, dim, largest, in_order)
 
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, dim in shapes_and_axes(draw):
-            yield call(draw(shape), draw.integer(1, shape[dim]), dim, draw.flag(), draw.flag())
-        yield call(draw((2, 131)), 17)
-        yield call(draw(()), 1)
-        yield call(draw((2, 3)), 0)
-        yield refused("k exceeds the size", draw((2, 3)), 3, 0)
-
 
 @register
-class Kthvalue(Ordering):
+class Kthvalue(Ranking):
     """The `k`th smallest element along `dim`, counting from 1, and its int64 position. NaN is largest."""
+
+    edge_calls = ((2, 131), 1), ((2, 131), 66), ((2, 131), 131), ((), 1)
 
     def infer(self, x: MetaTensor, k: int, dim: int, keepdim: bool) -> tuple[MetaTensor, MetaTensor]:
         _require_count(x, dim, k, f"`k` = {k}")
@@ -222,19 +238,19 @@ class Kthvalue(Ordering):
         return right and _stand_at(values, positions, x, dim)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape, dim in shapes_and_axes(draw):
-            yield call(draw(shape), draw.integer(1, shape[dim]), dim, draw.flag())
-        yield call(draw((2, 131)), draw.choice(1, 66, 131))
-        yield call(draw(()), 1)
-        yield refused("k is out of range", draw((2, 3)), draw.choice(0, 4))
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("`k` counts from 1", draw((2, 3)), 0)
 
 
 @register
-class NthElement(Ordering):
+class NthElement(Ranking):
     """The `n`th smallest element along the last axis, from 0, or the `n`th largest. NaN is largest."""
 
     reverse: bool = False
+
+    takes_dim = False
+    edge_calls = ((2, 5), 0), ((2, 5), 4)
 
     def infer(self, x: MetaTensor, n: int) -> MetaTensor:
         require_min_rank(1, input=x)
@@ -244,10 +260,3 @@ class NthElement(Ordering):
     def compute(self, input: Array, n: Count) -> Array:
         rank = -1 - n if self.reverse else n
         return np.partition(input, rank)[..., rank].copy()
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 4, empty=False):
-            yield call(draw(shape), draw.integer(0, shape[-1] - 1), reverse=draw.flag())
-        yield call(draw((2, 5)), draw.choice(0, 4))
-        yield refused("n is out of range", draw((2, 3)), 3)

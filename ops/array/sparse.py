@@ -4,10 +4,10 @@ import itertools
 
 from ..base import *
 from .indexing import Places, summed_rows
-from .ragged import size_classes
+from .moving import Moving
 
 
-def _require_sparse(indices: MetaTensor, values: MetaTensor, rank: int) -> None:
+def require_sparse(indices: MetaTensor, values: MetaTensor, rank: int) -> None:
     require_rank(1, values=values)
     require_shape((values.shape[0], rank), indices=indices)
 
@@ -19,13 +19,11 @@ def _sample_sparse(draw: Draw, shape: Shape) -> tuple[Array, Array]:
 
 
 @register
-class SparseToDense(Op):
+class SparseToDense(Moving):
     """Zeros of `sparse_shape`, with `values` at the coordinates `indices`. Of repeats the last wins."""
 
-    widens = False
-
     def infer(self, indices: MetaTensor, values: MetaTensor, shape: Shape) -> MetaTensor:
-        _require_sparse(indices, values, len(shape))
+        require_sparse(indices, values, len(shape))
         return values.like(shape)
 
     def compute(self, indices: Indices, values: Array, sparse_shape: Sizes) -> Array:
@@ -36,6 +34,10 @@ class SparseToDense(Op):
         for shape in (1, 1), (3, 5), (2, 67):
             indices, values = _sample_sparse(draw, shape)
             yield call(draw.rng.permutation(indices).astype(draw.choice(np.int32, np.int64)), values, shape)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", np.array([[0, 2]]), draw((1,)), (2, 2))
 
 
@@ -48,7 +50,7 @@ class SparseTensorDenseAdd(Op):
     def infer(
         self, x1_indices: MetaTensor, x1_values: MetaTensor, x1_shape: Shape, x2: MetaTensor
     ) -> MetaTensor:
-        _require_sparse(x1_indices, x1_values, len(x1_shape))
+        require_sparse(x1_indices, x1_values, len(x1_shape))
         require_shape(x1_shape, x2=x2)
         return x2
 
@@ -60,6 +62,10 @@ class SparseTensorDenseAdd(Op):
         for shape in draw.shapes(1, 4, empty=False):
             yield call(*_sample_sparse(draw, shape), np.array(shape), draw(shape))
         yield call(draw.rng.integers(0, 2, (9, 2)), draw((9,)), np.array([2, 3]), draw((2, 3)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes differ", *_sample_sparse(draw, (2, 3)), np.array([2, 3]), draw((3, 2)))
 
 
@@ -74,7 +80,7 @@ class SparseTensorDenseMatmul(Op):
 
     def infer(self, indices: MetaTensor, values: MetaTensor, shape: Shape, dense: MetaTensor) -> MetaTensor:
         require(len(shape) == 2, f"`sparse_shape` must have two sizes, but got {shape}")
-        _require_sparse(indices, values, 2)
+        require_sparse(indices, values, 2)
         require_rank(2, dense=dense)
         rows, inner = shape[::-1] if self.adjoint_st else shape
         depth, columns = dense.shape[::-1] if self.adjoint_dt else dense.shape
@@ -98,26 +104,25 @@ class SparseTensorDenseMatmul(Op):
                 *_sample_sparse(draw, shape), shape, dense, adjoint_st=adjoint_st, adjoint_dt=adjoint_dt
             )
         yield call(draw.rng.integers(0, 2, (9, 2)), draw.plain((9,)), (3, 2), draw((2, 4)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the inner sizes differ", *_sample_sparse(draw, (2, 3)), (2, 3), draw((2, 3)))
 
 
 @register
-class SparseSlice(Op):
+class SparseSlice(Moving):
     """The part of a sparse tensor from `start` on, of at most `size`, as coordinates, values and a shape."""
-
-    widens = False
 
     def infer(
         self, indices: MetaTensor, values: MetaTensor, shape: MetaTensor, start: MetaTensor, size: MetaTensor
     ) -> tuple[MetaTensor, ...]:
         require_rank(1, shape=shape)
         require_shape(shape.shape, start=start, size=size)
-        _require_sparse(indices, values, shape.size)
-        return (
-            MetaTensor(dtypes.int64, (UNKNOWN, shape.size)),
-            values.like((UNKNOWN,)),
-            shape.like(dtype=dtypes.int64),
-        )
+        require_sparse(indices, values, shape.size)
+        coordinates = MetaTensor(dtypes.int64, (UNKNOWN, shape.size))
+        return coordinates, values.like((UNKNOWN,)), shape.like(dtype=dtypes.int64)
 
     def compute(
         self, indices: Indices, values: Array, shape: Indices, start: Indices, size: Indices
@@ -132,101 +137,10 @@ class SparseSlice(Op):
         for shape in draw.shapes(1, 3, empty=False):
             start, size = draw.rng.integers(0, shape), draw.rng.integers(0, shape) + 2
             yield call(*_sample_sparse(draw, shape), np.array(shape), start, size)
+        yield call(*_sample_sparse(draw, (2, 3)), np.array([2, 3]), np.array([3, 0]), np.array([1, 2]))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         sparse = (*_sample_sparse(draw, (2, 3)), np.array([2, 3]))
-        yield call(*sparse, np.array([3, 0]), np.array([1, 2]))
         yield refused("the start has another rank", *sparse, np.array([0]), np.array([1, 1]))
-
-
-@register
-class EditDistance(Op):
-    """The Levenshtein distances of two batches of sequences, the last axes of sparse tensors, as float32.
-
-    With `normalize` each is divided by the length of its truth. Two empty sequences have distance 0.
-    """
-
-    normalize: bool = True
-
-    def infer(
-        self,
-        indices: MetaTensor,
-        values: MetaTensor,
-        shape: Shape,
-        truth_indices: MetaTensor,
-        truth_values: MetaTensor,
-        truth_shape: Shape,
-    ) -> MetaTensor:
-        require(
-            len(shape) == len(truth_shape) > 1,
-            f"the shapes {shape} and {truth_shape} must have one rank, of 2 or more",
-        )
-        _require_sparse(indices, values, len(shape))
-        _require_sparse(truth_indices, truth_values, len(shape))
-        return MetaTensor(dtypes.float32, map(max, shape[:-1], truth_shape[:-1]))
-
-    def compute(
-        self,
-        hypothesis_indices: Indices,
-        hypothesis_values: Array,
-        hypothesis_shape: Sizes,
-        truth_indices: Indices,
-        truth_values: Array,
-        truth_shape: Sizes,
-    ) -> Array:
-        batch = tuple(map(max, hypothesis_shape[:-1], truth_shape[:-1]))
-        hypotheses = _Sequences.of(hypothesis_indices, hypothesis_values, batch)
-        truths = _Sequences.of(truth_indices, truth_values, batch)
-        distances = np.zeros(math.prod(batch), np.int64)
-        for items in size_classes(hypotheses.lengths, truths.lengths):
-            distances[items] = _levenshtein(*hypotheses.padded(items), *truths.padded(items))
-        if self.normalize:
-            distances = np.where(distances > 0, distances / truths.lengths, 0)
-        return distances.reshape(batch)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        def sequences(shape: Shape, alphabet: Array) -> tuple[Array, ...]:
-            lengths = draw.rng.integers(0, shape[-1] + 1, (*shape[:-1], 1))
-            indices = np.argwhere(np.arange(shape[-1]) < lengths)
-            return indices, alphabet[draw.indices(indices.shape[:1], alphabet.size)], np.array(shape)
-
-        for first, second in ((4, 5), (4, 3)), ((2, 3, 4), (2, 3, 6)), ((2, 67), (3, 31)):
-            alphabet = draw((3,))
-            yield call(*sequences(first, alphabet), *sequences(second, alphabet), normalize=draw.flag())
-        yield refused("the ranks differ", *sequences((2, 3), draw((3,))), *sequences((2, 2, 3), draw((3,))))
-
-
-@attrs.frozen(eq=False)
-class _Sequences:
-    """A sequence for each item of a batch, laid end to end. Gaps in a sequence are closed."""
-
-    symbols: Array
-    starts: Array
-    lengths: Array
-
-    @classmethod
-    def of(cls, indices: Array, values: Array, batch: Shape) -> "_Sequences":
-        items = np.ravel_multi_index(
-            [in_range(column, size) for column, size in zip(indices.T, batch)], batch
-        )
-        lengths = np.bincount(items, minlength=math.prod(batch))
-        return cls(values[np.lexsort((indices[:, -1], items))], lengths.cumsum() - lengths, lengths)
-
-    def padded(self, items: Array) -> tuple[Array, Array]:
-        """A row for each of `items`, and how much of the row is its sequence."""
-        lengths = self.lengths[items]
-        positions = self.starts[items, None] + np.arange(lengths.max(initial=0))
-        return self.symbols.take(positions, mode="clip"), lengths
-
-
-def _levenshtein(a: Array, a_lengths: Array, b: Array, b_lengths: Array) -> Array:
-    """The usual table, a row at a time and for all pairs at once."""
-    if a.shape[1] > b.shape[1]:  # the distance is symmetric, so take the table with fewer rows
-        return _levenshtein(b, b_lengths, a, a_lengths)
-    steps = np.arange(b.shape[1] + 1)
-    row = np.tile(steps, (len(b), 1))
-    for i, symbols in enumerate(a.T):
-        new = row + 1  # by a deletion
-        new[:, 1:] = np.minimum(new[:, 1:], row[:, :-1] + (symbols[:, None] != b))  # or a substitution
-        new = np.minimum.accumulate(new - steps, 1) + steps  # and then any number of insertions
-        row = np.where(i < a_lengths[:, None], new, row)
-    return row[np.arange(len(b)), b_lengths]

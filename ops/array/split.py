@@ -3,8 +3,9 @@
 from itertools import accumulate
 
 from ..base import *
-from .moving import Moving, along, filled_axis
+from .moving import Moving, along
 from .reshape import OpenSizes
+from .samples import by_name, filled_axis
 
 Parts = tuple[Array, ...]
 
@@ -188,28 +189,33 @@ def _layers(x: MetaTensor, axis: int, count: int | None = None) -> tuple[MetaTen
     return (x.like(replaced(x.shape, axis)),) * (count or extent)
 
 
+class Unstacking(Moving):
+    """Takes the slices along an axis, without that axis."""
+
+    sample_ranks = (1, 5)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return by_name(cls, x, axis=draw.axis(x.ndim), dim=filled_axis(draw, x))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("a 0-d tensor has no axis", draw(()))
+
+
 @register
-class Unpack(Moving):
-    """The former name of `Unstack`."""
+class Unpack(Unstacking):
+    """The former name of `Unstack`, without `num`."""
 
     axis: int = 0
 
     views_eagerly = True
-    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
         return _layers(x, self.axis)
 
     def compute(self, x: Array) -> Parts:
         return tuple(np.moveaxis(x, self.axis, 0))
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, axis=draw.axis(x.ndim))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a 0-d tensor has no axis", draw(()))
 
 
 @register
@@ -230,18 +236,13 @@ class SequenceUnstack(Unstack):
 
 
 @register
-class UnstackExtView(Moving):
+class UnstackExtView(Unstacking):
     """`Unstack` along `dim`, as views."""
 
     views = True
-    sample_ranks = (1, 5)
 
     def infer(self, x: MetaTensor, dim: int) -> tuple[MetaTensor, ...]:
         return _layers(x, dim)
 
     def compute(self, x: Array, dim: int = 0) -> Parts:
         return tuple(np.moveaxis(x, dim, 0))
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, filled_axis(draw, x))

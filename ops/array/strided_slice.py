@@ -1,7 +1,7 @@
 """Python's basic indexing, spelled as three vectors and five bit masks."""
 
 from ..base import *
-from .moving import Moving
+from .moving import Moving, MovingGradient
 
 Bounds = tuple[int, ...]
 Strides = Annotated[tuple[int, ...], NOT_ZERO]
@@ -62,10 +62,8 @@ class Masked(Moving):
             return None
         if self.shrink_axis_mask & bit:
             return part.start
-        start, stop = (
-            None if self.begin_mask & bit else part.start,
-            None if self.end_mask & bit else part.stop,
-        )
+        start = None if self.begin_mask & bit else part.start
+        stop = None if self.end_mask & bit else part.stop
         return slice(start, stop, part.step)
 
 
@@ -121,11 +119,10 @@ class StridedSlice(Masked):
 
 
 @register
-class StridedSliceGrad(Gradient, Masked):
+class StridedSliceGrad(MovingGradient, Masked):
     """Zeros of shape `x_shape`, with `dy` where `StridedSlice` reads."""
 
     of = StridedSlice
-    dtypes = ALL
 
     def infer(
         self, dy: MetaTensor, x_shape: Shape, begin: Bounds, end: Bounds, strides: Bounds
@@ -139,8 +136,7 @@ class StridedSliceGrad(Gradient, Masked):
         return dx
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a stride is zero", draw((2,)), (3,), (0,), (2,), (0,))
 
 

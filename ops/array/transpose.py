@@ -90,6 +90,10 @@ class TExt(Moving):
     def compute(self, x: Array) -> Array:
         return x.T
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the rank is above 2", draw((2, 3, 2)))
+
 
 @register
 class ReverseV2(Moving):
@@ -146,7 +150,7 @@ class ReverseSequence(Moving):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("the two axes are the same", draw((2, 2)), draw.indices((2,), 2), seq_dim=0)
-        yield refused("a length is too great", draw((2, 3)), np.array([1, 4]), seq_dim=1)
+        yield refused("a length exceeds the axis", draw((2, 3)), np.array([1, 4]), seq_dim=1)
 
 
 @register
@@ -181,12 +185,10 @@ class Roll(Moving):
 
 
 @register
-class ChannelShuffle(Op):
-    """Cuts the channels into `group` runs, and deals them out one from each run in turn."""
+class ChannelShuffle(Moving):
+    """Splits the channels into `group` runs, and takes one channel from each run in turn."""
 
     group: PositiveInt
-
-    widens = False
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_min_rank(4, x=x)
@@ -201,4 +203,8 @@ class ChannelShuffle(Op):
     def samples(cls, draw: Draw) -> Samples:
         for group, channels in (1, 3), (2, 6), (3, 6), (4, 4), (5, 35):
             yield call(draw((draw.integer(1, 2), channels, *draw.shape(2))), group=group)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("3 channels do not split in two", draw((1, 3, 2, 2)), group=2)

@@ -2,6 +2,7 @@
 
 from ..base import *
 from .moving import Moving
+from .samples import by_name
 
 
 def _diagonal_numbers(rows: int, columns: int) -> Array:
@@ -23,8 +24,13 @@ class Masking(Moving):
         return np.where((lowest <= numbers) & (numbers <= highest), x, np.zeros((), x.dtype))
 
     @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        diagonal = draw.choice(-9, 9, *range(-3, 4))
+        return by_name(cls, x, diagonal=diagonal, lower=draw.integer(-1, 2), upper=draw.integer(-1, 2))
+
+    @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw((3,))).refused("a vector is no matrix")
+        yield cls.sample(draw, draw((3,))).refused("a vector is not a matrix")
 
 
 @register
@@ -35,10 +41,6 @@ class Tril(Masking):
 
     def compute(self, x: Array) -> Array:
         return self.kept(x, highest=self.diagonal)
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, diagonal=draw.choice(-9, -2, -1, 0, 1, 2, 9))
 
 
 @register
@@ -56,10 +58,6 @@ class TrilExt(Masking):
     def compute(self, x: Array, diagonal: int = 0) -> Array:
         return self.kept(x, highest=diagonal)
 
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, draw.integer(-3, 3))
-
 
 @register
 class MatrixBandPart(Masking):
@@ -70,10 +68,6 @@ class MatrixBandPart(Masking):
 
     def compute(self, x: Array, lower: int, upper: int) -> Array:
         return self.kept(x, -lower if lower >= 0 else -np.inf, upper if upper >= 0 else np.inf)
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, draw.integer(-1, 2), draw.integer(-1, 2))
 
 
 @family
@@ -122,6 +116,10 @@ class TriangleIndices(Moving):
         for row, col in (*draw.shapes(2, 2), (5, 2), (4, 4)):
             yield call(row=row, col=col, offset=draw.integer(-3, 3), dtype=draw.dtype)
         yield call(row=3, col=4)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a size is negative", row=-1, col=2)
 
 

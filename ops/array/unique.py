@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..base import *
-from .index_samples import shapes_and_axes
+from .samples import by_name, shapes_and_axes
 
 
 class Groups(NamedTuple):
@@ -85,10 +85,13 @@ class Unique(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for size in 0, 1, 7, 131:
-            yield call(_with_repeats(draw, (size,)))
-        yield call(draw((9,)))
-        yield refused("the data is a matrix", draw((2, 3)))
+        for x in *(_with_repeats(draw, (size,)) for size in (0, 1, 7, 131)), draw((9,)):
+            yield by_name(cls, x, pad_num=draw())
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield by_name(cls, draw((2, 3)), pad_num=draw()).refused("the data is a matrix")
 
 
 @register
@@ -102,11 +105,6 @@ class UniqueWithPad(Unique):
     def compute(self, x: Array, pad_num: Operand) -> tuple[Array, Array]:
         values, inverse = super().compute(x)
         return np.concatenate([values, pad_num.repeat(x.size - values.size)]), inverse
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for sample in super().samples(draw):
-            yield Case((*sample.args, draw(())), {}, sample.why)
 
 
 @register
@@ -143,6 +141,10 @@ class UniqueConsecutive(Op):
         yield call(
             _with_repeats(draw, (9,)), **draw.choice({}, {"return_inverse": True}, {"return_counts": True})
         )
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the axis is out of range", draw((2, 3)), dim=2)
 
 
@@ -167,7 +169,7 @@ class Unique2(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(max_rank=3):
-            yield call(_with_repeats(draw, shape), draw.flag(), True, True)
+            yield by_name(cls, _with_repeats(draw, shape), draw.flag(), True, return_counts=True)
         yield call(_with_repeats(draw, (9,)))
 
 
@@ -180,11 +182,6 @@ class InnerUnique(Unique2):
 
     def compute(self, input: Array, sorted: bool = True, return_inverse: bool = False) -> tuple[Array, ...]:
         return _grouped(input, None, "sorted")[:2]
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for sample in super().samples(draw):
-            yield Case(sample.args[:3], {}, sample.why)
 
 
 @register
@@ -205,6 +202,10 @@ class UniqueDim(Op):
         for shape, dim in shapes_and_axes(draw):
             yield call(_with_repeats(draw, shape, dim), draw.flag(), draw.flag(), dim)
         yield call(_with_repeats(draw, (2, 19, 2), 1), True, True, 1)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the axis is out of range", draw((2, 3)), True, True, 2)
 
 
@@ -228,4 +229,8 @@ class ListDiff(Op):
             x = _with_repeats(draw, (size,))
             yield call(x, np.concatenate([draw((2,)), x[::-5]]), **draw.choice({}, {"out_idx": dtypes.int64}))
         yield call(draw((5,)), draw((0,)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the data is a matrix", draw((2, 3)), draw((2,)))

@@ -1,7 +1,23 @@
-"""Case indices, in each of the forms that `Places` takes. They repeat unless `unique`."""
+"""The parts of sample calls: axes, and indices in each form of `Places`, which repeat unless `unique`."""
 
+from itertools import takewhile
+
+from ...vm.calls.attributes import attribute_types
+from ...vm.calls.signature import signature_of
 from ..base import *
 from .indexing import WHOLE_AXIS
+
+
+def by_name(op: type[Op], *args: Any, **values: Any) -> Case:
+    """A call on `args`, and on those of `values` that `op` takes as attributes or as its next arguments."""
+    following = takewhile(values.__contains__, signature_of(op).names[len(args) :])
+    attributes = {name: values[name] for name in attribute_types(op) if name in values}
+    return call(*args, *(values[name] for name in following), **attributes)
+
+
+def filled_axis(draw: Draw, x: Array) -> int:
+    """An axis of `x` that is not empty."""
+    return draw.choice(*(axis for axis in range(-x.ndim, x.ndim) if x.shape[axis]))
 
 
 def shapes_and_axes(draw: Draw, min_rank: int = 1) -> Iterator[tuple[Shape, int]]:
