@@ -242,7 +242,7 @@ class ApproximateEqual(_Op):
     tolerance: float = ...
     def __call__(self, x: Tensor, y: Tensor) -> Tensor: ...
 class Arange(_Op):
-    """`Range` in `dtype`, if that is given. The number of steps is worked out in float64."""
+    """`Range` in `dtype`, if that is given. The number of steps is computed in float64."""
     def __call__(self, start: int | Tensor | float, end: int | Tensor | float, step: int | Tensor | float, dtype: _DType | None = None) -> Tensor: ...
 class ArgMaxExt(_Op):
     """The positions that `MaxDim` gives. With no `dim`, one position in the flattened `input`, always 0-d."""
@@ -569,7 +569,7 @@ class BroadcastToView(_Op):
     """`BroadcastTo` as a view. A write that gives the copies of one element different values is refused."""
     def __call__(self, input: Tensor, shape: Sequence[int | Tensor] | Tensor, *monads: Monad) -> Tensor: ...
 class Bucketize(_Op):
-    """How many of the sorted `boundaries` are not above each element, as int32. NaN is largest. Floats narrower than float64 meet the boundaries rounded to float32, and integers meet them exactly."""
+    """How many of the sorted `boundaries` are not above each element, as int32. NaN is largest. For floats narrower than float64 the boundaries are rounded to float32. Integers are compared exactly."""
     boundaries: Sequence[float]
     def __call__(self, input: Tensor) -> Tensor: ...
 class CTCGreedyDecoder(_Op):
@@ -595,7 +595,7 @@ class CTCLossV2Grad(_Op):
     zero_infinity: bool = False
     def __call__(self, dy: Tensor, log_probs: Tensor, targets: Tensor, input_lengths: Tensor | int | Sequence[int | Tensor], target_lengths: Tensor | int | Sequence[int | Tensor], neg_log_likelihood: Tensor, log_alpha: Tensor) -> Tensor: ...
 class Cast(_Op):
-    """`x`, a tensor or a number, in `dtype`. As in C, floats are cut toward zero and integers wrap. An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value."""
+    """`x`, a tensor or a number, in `dtype`. As in C, floats are truncated toward zero and integers wrap. An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value."""
     def __call__(self, input_x: Tensor | complex, dtype: _DType) -> Tensor: ...
 class Cauchy(_Op):
     """Numbers with a Cauchy distribution, half of which are within `sigma` of `median`."""
@@ -619,7 +619,7 @@ class Ceil(_Op):
     """The smallest whole number that is not below `x`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class ChannelShuffle(_Op):
-    """Cuts the channels into `group` runs, and deals them out one from each run in turn."""
+    """Splits the channels into `group` runs, and takes one channel from each run in turn."""
     group: int
     def __call__(self, x: Tensor) -> Tensor: ...
 class CheckNumerics(_Op):
@@ -669,7 +669,7 @@ class ClipByNorm(_Op):
     axis: int | Sequence[int] | None = None
     def __call__(self, x: Tensor, limit: Tensor) -> Tensor: ...
 class Clone(_Op):
-    """A copy of `x`."""
+    """Another name for `Identity`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class Col2Im(_Op):
     """The transpose of `Im2Col`: the windows are added into an image of `output_size`."""
@@ -717,7 +717,7 @@ class ConjugateTranspose(_Op):
     """`Transpose` of the complex conjugate of `x`."""
     def __call__(self, x: Tensor, perm: Sequence[int | Tensor] | Tensor) -> Tensor: ...
 class ConstantPadND(_Op):
-    """`input` padded with `value`. The pairs of `padding` start at the last axis. A negative amount cuts."""
+    """`input` padded with `value`. The pairs in `padding` start at the last axis. A negative amount crops."""
     def __call__(self, input: Tensor, padding: int | Tensor | Sequence[int | Tensor], value: bool | Tensor | int | float | complex = ...) -> Tensor: ...
 class Contiguous(_Op):
     """The value of `x`. The reference has no memory layout that a program could see."""
@@ -851,7 +851,7 @@ class ConvolutionGrad(_Op):
     """The gradients of `Convolution` for its input, weight and bias. All are given, whatever the mask."""
     def __call__(self, dout: Tensor, input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: int | Tensor | Sequence[int | Tensor] = ..., padding: int | Tensor | Sequence[int | Tensor] = ..., dilation: int | Tensor | Sequence[int | Tensor] = ..., transposed: bool | Tensor = False, output_padding: int | Tensor | Sequence[int | Tensor] = ..., groups: int | Tensor = 1, output_mask: Sequence[int | Tensor | bool] | Tensor = ...) -> _Any: ...
 class Copy(_Op):
-    """A copy of `x`."""
+    """Another name for `Identity`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class Correlate(_Op):
     """`y[k] = sum(a[n + k] * conj(v[n]))`, as in numpy. int64 gives float64, and other integers float32."""
@@ -1389,7 +1389,7 @@ class GatherNd(_Op):
     """The elements or slices of `input_x` at the coordinates along the last axis of `indices`."""
     def __call__(self, input_x: Tensor, indices: Tensor) -> Tensor: ...
 class GatherNdExt(_Op):
-    """`GatherNd` under another name."""
+    """Another name for `GatherNd`."""
     def __call__(self, input: Tensor, indices: Tensor) -> Tensor: ...
 class GatherV2(_Op):
     """The slices of `input_params` at `input_indices` along `axis`. A negative index counts from the end."""
@@ -1588,7 +1588,7 @@ class IRFFTN(_Op):
     """IRFFT along the axes `dim`, by default all. Only the last of them is halved."""
     def __call__(self, input: Tensor, s: int | Tensor | Sequence[int | Tensor] | None = None, dim: int | Tensor | Sequence[int | Tensor] | None = None, norm: str | None = None) -> Tensor: ...
 class Identity(_Op):
-    """`x`, in a cell of its own."""
+    """A copy of `x`."""
     def __call__(self, input_x: Tensor) -> Tensor: ...
 class IdentityN(_Op):
     """The tuple of the values of `tensors`, whose dtypes may differ."""
@@ -1657,10 +1657,10 @@ class IndexSelect(_Op):
     """The slices of `input` that the vector `index` names along `dim`. Negative ones count from the end."""
     def __call__(self, input: Tensor, dim: int | Tensor, index: Tensor) -> Tensor: ...
 class InnerIndex(_Op):
-    """`Index` under another name."""
+    """Another name for `Index`."""
     def __call__(self, input: Tensor, indices: Sequence[Tensor]) -> Tensor: ...
 class InnerInplaceIndexPut(_Op):
-    """`InplaceIndexPut` under another name."""
+    """Another name for `InplaceIndexPut`."""
     def __call__(self, input: Tensor, indices: Sequence[Tensor], values: Tensor | complex, accumulate: bool | Tensor = False, *monads: Monad) -> Tensor: ...
 class InnerNonZero(_Op):
     """The transpose of `NonZero`: a row for each axis."""
@@ -2039,7 +2039,7 @@ class LinSpace(_Op):
     """`num` evenly spaced numbers from `start` to `stop`, both included. One number is `start`."""
     def __call__(self, start: Tensor, stop: Tensor, num: int | Tensor) -> Tensor: ...
 class LinSpaceExt(_Op):
-    """`LinSpace` between two numbers, in `dtype` or float32. Integers are cut toward zero."""
+    """`LinSpace` between two numbers, in `dtype` or float32. Integers are truncated toward zero."""
     def __call__(self, start: int | Tensor | float, end: int | Tensor | float, steps: int | Tensor, dtype: _DType | None = None) -> Tensor: ...
 class LinalgQr(_Op):
     """An orthonormal `Q` and an upper triangular `R` with `Q @ R = A`. In mode "r", `Q` is empty."""
@@ -2705,11 +2705,11 @@ class NuclearNorm(_Op):
     keepdim: bool = False
     def __call__(self, x: Tensor) -> Tensor: ...
 class OneHot(_Op):
-    """`on_value` where the position along a new `axis` of size `depth` is the index, and else `off_value`. An index that is negative or too great is off throughout."""
+    """`on_value` where the position along a new `axis` of size `depth` is the index, and else `off_value`. An index that is negative or too large gives only `off_value`."""
     axis: int = -1
     def __call__(self, indices: Tensor, depth: int | Tensor, on_value: Tensor, off_value: Tensor) -> Tensor: ...
 class OneHotExt(_Op):
-    """`OneHot` with `num_classes` as its depth, where -1 stands for one more than the greatest index. As in MindSpore, the result has the dtype of the indices, which must be able to hold the two values."""
+    """`OneHot` with `num_classes` as its depth, where -1 stands for one more than the largest index. As in MindSpore, the result has the dtype of the indices, which must be able to hold the two values."""
     axis: int = -1
     def __call__(self, tensor: Tensor, num_classes: int | Tensor, on_value: Tensor, off_value: Tensor) -> Tensor: ...
 class Ones(_Op):
@@ -2739,7 +2739,7 @@ class PReLUGrad(_Op):
     """The gradients of PReLU's `x` and `weight`. At 0 the slope is the weight."""
     def __call__(self, dy: Tensor, x: Tensor, weight: Tensor) -> _Any: ...
 class Pack(_Op):
-    """The former name of `Stack`."""
+    """Another name for `Stack`."""
     axis: int = 0
     def __call__(self, tensors: Sequence[Tensor]) -> Tensor: ...
 class Pad(_Op):
@@ -2747,7 +2747,7 @@ class Pad(_Op):
     paddings: Sequence[Sequence[int]]
     def __call__(self, x: Tensor) -> Tensor: ...
 class PadV3(_Op):
-    """`x` padded with a constant, its reflection, its edge or its other end. A negative amount cuts. `paddings` starts at the last axis. It is (before, after, before, after, ...), or if not `paddings_contiguous`, (before, before, ..., after, after, ...)."""
+    """`x` padded with a constant, its reflection, its edge or its other end. A negative amount crops. `paddings` starts at the last axis. It is (before, after, before, after, ...), or if not `paddings_contiguous`, (before, before, ..., after, after, ...)."""
     mode: str = 'constant'
     paddings_contiguous: bool = True
     def __call__(self, x: Tensor, paddings: int | Tensor | Sequence[int | Tensor], constant_value: Tensor | complex | None = None) -> Tensor: ...
@@ -3328,7 +3328,7 @@ class ScatterNdUpdate(_Op):
     use_locking: bool = True
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterNonAliasingAdd(_Op):
-    """`ScatterNdAdd` under an older name."""
+    """An older form of `ScatterNdAdd`, whose `updates` must have the dtype of `input_x`."""
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterSub(_Op):
     """`input_x[indices] -= updates`, index by index."""
@@ -3374,7 +3374,7 @@ class SelectExtView(_Op):
     """A view of position `index` along `dim`, without that axis."""
     def __call__(self, input: Tensor, dim: int | Tensor, index: int | Tensor, *monads: Monad) -> Tensor: ...
 class SelectV2(_Op):
-    """`Select` under another name."""
+    """Another name for `Select`."""
     def __call__(self, condition: Tensor, input: Tensor | complex, other: Tensor | complex) -> Tensor: ...
 class SelectView(_Op):
     """`SelectExtView` with `index` before `dim`."""
@@ -4010,17 +4010,17 @@ class UniqueWithPad(_Op):
     """`Unique`, with the distinct elements followed by `pad_num` up to the length of `x`."""
     def __call__(self, x: Tensor, pad_num: Tensor | complex) -> _Any: ...
 class Unpack(_Op):
-    """The former name of `Unstack`."""
+    """The former name of `Unstack`, without `num`."""
     axis: int = 0
     def __call__(self, x: Tensor) -> _Any: ...
 class UnravelIndex(_Op):
     """The coordinates of the row-major positions `indices` in a tensor of shape `dims`, one row per axis."""
     def __call__(self, indices: Tensor, dims: Tensor) -> Tensor: ...
 class UnsortedSegmentMax(_Op):
-    """`y[i]` is the maximum of the rows whose id is `i`, or of none the dtype's least finite value."""
+    """`y[i]` is the maximum of the rows whose id is `i`, or the lowest finite value if there is none."""
     def __call__(self, input_x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor: ...
 class UnsortedSegmentMin(_Op):
-    """`y[i]` is the minimum of the rows whose id is `i`, or of none the dtype's largest finite value."""
+    """`y[i]` is the minimum of the rows whose id is `i`, or the largest finite value if there is none."""
     def __call__(self, input_x: Tensor, segment_ids: Tensor, num_segments: int | Tensor) -> Tensor: ...
 class UnsortedSegmentProd(_Op):
     """`y[i]` is the product of the rows of `input_x` whose id is `i`. A negative id leaves its row out."""
@@ -4101,13 +4101,13 @@ class Vdot(_Op):
     """`sum(conj(input) * other)` of two vectors."""
     def __call__(self, input: Tensor, other: Tensor) -> Tensor: ...
 class View(_Op):
-    """`Reshape` under PyTorch's name."""
+    """Another name for `Reshape`."""
     def __call__(self, input: Tensor, shape: Sequence[int | Tensor] | Tensor) -> Tensor: ...
 class ViewAs(_Op):
     """`x` in the shape of `other`."""
     def __call__(self, input: Tensor, other: Tensor) -> Tensor: ...
 class ViewDtype(_Op):
-    """The bytes of `x` read as `dtype`, little-endian. The last axis takes up a change of element size."""
+    """The bytes of `x` read as `dtype`, little-endian. The last size changes with the element size."""
     def __call__(self, input: Tensor, dtype: _DType) -> Tensor: ...
 class WhileLoop(_Op):
     """Applies `loop_func` to `init_val` for as long as `cond_func` is true of it."""

@@ -12,15 +12,16 @@ MODULES = {
         "NewFull NewOnes NewZeros OneHot OneHotExt Ones OnesLike OnesLikeExt Zeros ZerosLike "
         "ZerosLikeExt",
     "array.diagonals": "Diag DiagExt DiagPart Diagonal DiagonalView FillDiagonal InplaceFillDiagonal",
+    "array.edit_distance": "EditDistance",
     "array.embedding": "Embedding EmbeddingDenseBackward EmbeddingLookup",
     "array.gather": "Gather GatherD GatherDGradV2 GatherNd GatherNdExt GatherV2 Index IndexSelect "
         "InnerIndex SparseGatherV2 Take UnravelIndex",
     "array.identity": "CheckNumerics Clone Contiguous Copy Detach Identity IdentityN StopGradient",
     "array.join": "Concat ConcatOffset ConcatOffsetV1 Pack ParallelConcat SequenceConcat SequenceStack "
         "Stack StackExt",
-    "array.masks": "CountNonZero InnerNonZero InplaceMaskedFillScalar InplaceMaskedFillTensor "
-        "InplaceMaskedScatter MaskedFill MaskedFillScalar MaskedScatter MaskedSelect "
-        "MaskedSelectGrad NonZero NonZeroExt Select SelectV2",
+    "array.masks": "InplaceMaskedFillScalar InplaceMaskedFillTensor InplaceMaskedScatter MaskedFill "
+        "MaskedFillScalar MaskedScatter MaskedSelect MaskedSelectGrad Select SelectV2",
+    "array.nonzero": "CountNonZero InnerNonZero NonZero NonZeroExt",
     "array.pad": "ConstantPadND MirrorPad MirrorPadGrad Pad PadV3 PadV3Grad Padding ReflectionPad1D "
         "ReflectionPad1DGrad ReflectionPad2D ReflectionPad2DGrad ReflectionPad3D "
         "ReflectionPad3DGrad ReplicationPad1D ReplicationPad1DGrad ReplicationPad2D "
@@ -50,7 +51,7 @@ MODULES = {
     "array.slices": "AsStrided AsStridedView Narrow NarrowView SelectExtView SelectView Slice SliceExt "
         "SliceExtView SliceGrad",
     "array.sorting": "ArgSort Kthvalue NthElement Sort SortExt TopK TopkExt",
-    "array.sparse": "EditDistance SparseSlice SparseTensorDenseAdd SparseTensorDenseMatmul SparseToDense",
+    "array.sparse": "SparseSlice SparseTensorDenseAdd SparseTensorDenseMatmul SparseToDense",
     "array.split": "Chunk ChunkView SequenceUnstack Split SplitTensor SplitTensorView SplitV SplitWithSize "
         "SplitWithSizeView Unpack Unstack UnstackExtView",
     "array.strided_slice": "StridedSlice StridedSliceGrad TensorCopySlices",

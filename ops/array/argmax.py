@@ -30,10 +30,9 @@ class Extreme(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(empty=False):
-            axis, keep, dtype = draw.axis(len(shape)), draw.flag(), draw.choice(*INDEX_DTYPES)
-            yield by_name(
-                cls, draw(shape), axis=axis, dim=axis, keep_dims=keep, keepdim=keep, output_type=dtype
-            )
+            x, axis = draw(shape), draw.axis(len(shape))
+            keep, dtype = draw.flag(), draw.choice(*INDEX_DTYPES)
+            yield by_name(cls, x, axis=axis, dim=axis, keep_dims=keep, keepdim=keep, output_type=dtype)
         for shape in (2, 301), (0, 3):
             yield by_name(cls, draw(shape), axis=-1, dim=-1)
         yield by_name(cls, draw((3, 4)), dim=0)  # with the default `axis`

@@ -2,6 +2,7 @@
 
 from ..base import *
 from .moving import Moving
+from .samples import by_name
 
 
 @register
@@ -78,7 +79,10 @@ class ViewDtype(Moving):
             return x.like(dtype=dtype)
         require(x.shape, f"a 0-d tensor of {x.dtype.name} does not have the size of one {dtype.name}")
         row = x.shape[-1] * x.dtype.itemsize
-        require(row % dtype.itemsize == 0, f"the last axis has {row} bytes, which do not fit {dtype.name}")
+        require(
+            row % dtype.itemsize == 0,
+            f"the last axis has {row} bytes, which is not a multiple of {dtype.itemsize}",
+        )
         return x.like((*x.shape[:-1], row // dtype.itemsize), dtype)
 
     def compute(self, x: Array, dtype: DType) -> Array:
@@ -106,13 +110,13 @@ class ScalarToTensor(Moving):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield from (call(x, draw.dtype) for x in (True, 7, 2.75, draw.number()))
+        yield from (by_name(cls, x, dtype=draw.dtype) for x in (True, 7, 2.75, draw.number()))
         yield call(draw.number())
         yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a string is not a number", "x", draw.dtype)
+        yield by_name(cls, "x", dtype=draw.dtype).refused("a string is not a number")
 
 
 def _require_int32(*numbers: Number) -> None:
@@ -130,15 +134,6 @@ class ScalarToArray(ScalarToTensor):
 
     def compute(self, x: Number) -> Array:
         return np.array(x)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield call(draw.number())
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a string is not a number", "x")
 
 
 def _common_type(numbers: tuple[Number, ...]) -> type:

@@ -351,6 +351,5 @@ class OneHotExt(OneHot):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield refused(
-            "the number of classes is negative", draw.indices((2,), 2), -2, *cast((1, 0), draw.dtype)
-        )
+        on, off = cast((1, 0), draw.dtype)
+        yield refused("the number of classes is negative", draw.indices((2,), 2), -2, on, off)

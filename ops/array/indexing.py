@@ -120,7 +120,9 @@ class Places:
         for position, size in zip(self.positions.values(), self._sizes):
             keys = keys * size + position
         keys, bound = keys.ravel(), math.prod(self._sizes)
-        if bound > 16 * keys.size:  # a few places in a large tensor: sorting them beats a table of all
+        if (
+            bound > 16 * keys.size
+        ):  # a few places in a large tensor: sorting them is faster than a table of all
             return np.unique(keys, return_inverse=True)
         named = np.zeros(bound, bool)
         named[keys] = True
@@ -128,7 +130,7 @@ class Places:
 
 
 def require_elements(x: MetaTensor, axis: int, index: MetaTensor) -> None:
-    """`index` suits `Places.elements`: it has the rank of `x`, and is no larger but along `axis`."""
+    """`index` suits `Places.elements`: it has the rank of `x`, and may be larger only along `axis`."""
     require_rank(x.ndim, index=index)
     axis = axis_of(axis, x.ndim)
     for i, (size, limit) in enumerate(zip(index.shape, x.shape)):

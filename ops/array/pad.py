@@ -32,12 +32,12 @@ def _unpadded_shape(shape: Shape, widths: Widths, mode: str) -> Shape:
 
 
 def _padded(x: Array, widths: Widths, mode: Any = "constant", **options: Any) -> Array:
-    """What is cut off still shows in a reflection or an edge, but it does not wrap around."""
+    """What is cropped still shows in a reflection or an edge, but it does not wrap around."""
     if not x.ndim:
         return x
     growth, kept = np.maximum(widths, 0), tuple(slice(max(-a, 0), b if b < 0 else None) for a, b in widths)
     grown = math.prod(size + max(a, 0) + max(b, 0) for size, (a, b) in zip(x.shape, widths))
-    allowed().check_elements(grown - x.size, "the padding")  # a cut may keep it out of the result's size
+    allowed().check_elements(grown - x.size, "the padding")  # cropping may keep it out of the result's size
     return np.pad(x[kept], growth, mode) if mode == "wrap" else np.pad(x, growth, mode, **options)[kept]
 
 
@@ -360,11 +360,10 @@ class ReplicationPad1DGrad(RepeatingPadGradient):
 
 
 @register
-class ReplicationPad2D(RepeatingPad):
+class ReplicationPad2D(ReplicationPad1D):
     """`input` extended by its edge. `padding` is before and after the last two axes, last first."""
 
     rank = 2
-    mode = "edge"
 
 
 @register
@@ -375,11 +374,10 @@ class ReplicationPad2DGrad(RepeatingPadGradient):
 
 
 @register
-class ReplicationPad3D(RepeatingPad):
+class ReplicationPad3D(ReplicationPad1D):
     """`input` extended by its edge. `padding` is before and after the last three axes, last first."""
 
     rank = 3
-    mode = "edge"
 
 
 @register

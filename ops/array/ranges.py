@@ -39,7 +39,7 @@ def _counted_in(x: Array) -> DType:
 
 def _steps(start: Real, step: Real, count: int) -> Array:
     """`start + i * step`. Each is rounded once, and integers are exact."""
-    if isinstance(start + step, int):  # modulo 2**64, which serves int64 and uint64 alike
+    if isinstance(start + step, int):  # modulo 2**64, which works for both int64 and uint64
         return np.arange(count) * cast(step, dtypes.int64) + cast(start, dtypes.int64)
     return np.arange(count) * float(step) + start
 

@@ -32,7 +32,7 @@ def _broadcast_to(op: "type[Broadcasting]", x: Array, shape: Shape) -> Case:
 class Broadcasting(Moving):
     """Broadcasts `x` to a shape."""
 
-    takes_tensor = False
+    takes_tensor: ClassVar[bool] = False
     """Whether the samples give `shape` in a tensor."""
 
     def infer(self, x: MetaTensor, shape: Shape) -> MetaTensor:

@@ -8,7 +8,7 @@ OpenSizes = Annotated[tuple[int, ...], must("have no entry below -1", lambda siz
 
 
 class Reshaping(Moving):
-    """A subclass writes `new_shape`, which serves `infer` and `compute` alike."""
+    """A subclass writes `new_shape`, which both `infer` and `compute` use."""
 
     views_eagerly = True
 

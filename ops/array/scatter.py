@@ -47,9 +47,8 @@ class RowScatter(WritesFirst, Scattering):
             rows = some_positions(draw, shape[0], unique=cls.reduction == "none")
             rows = draw.choice(rows, rows.reshape(2 - rows.size % 2, -1))
             yield call(draw(shape), rows, _updates(draw, rows.shape + shape[1:], cls.reduction))
-        yield call(
-            draw((3, 67)), draw.indices((), 3), _updates(draw, (67,), cls.reduction), use_locking=draw.flag()
-        )
+        row = _updates(draw, (67,), cls.reduction)
+        yield call(draw((3, 67)), draw.indices((), 3), row, use_locking=draw.flag())
         yield call(draw((3, 2)), draw.indices((0,), 3), draw((0, 2)))
         if cls.reduction in ("add", "subtract"):
             yield call(draw((2,)), draw.indices((2999,), 2), draw((2999,)))
@@ -76,9 +75,8 @@ class CoordinateScatter(Scattering):
         for shape, axis in shapes_and_axes(draw):
             depth = axis % len(shape) + 1
             indices = some_coordinates(draw, shape[:depth], unique=cls.reduction == "none")
-            yield call(
-                draw(shape), indices, _updates(draw, indices.shape[:-1] + shape[depth:], cls.reduction)
-            )
+            updates = _updates(draw, indices.shape[:-1] + shape[depth:], cls.reduction)
+            yield call(draw(shape), indices, updates)
         yield call(draw((2, 3)), draw.indices((0, 2), 2), draw((0,)))
         if cls.reduction in ("add", "subtract"):
             yield call(draw((2,)), draw.indices((2999, 1), 2), draw((2999,)))

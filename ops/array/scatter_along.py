@@ -29,10 +29,8 @@ class ElementScatter(Scattering):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape, axis in shapes_and_axes(draw):
-            options = draw.choice({}, {"reduction": "add", "reduce": "add"}) | (
-                {"axis": axis} if axis else {}
-            )
-            attributes = by_name(cls, **options).attributes
+            adding = by_name(cls, reduction="add", reduce="add").attributes
+            attributes = draw.choice({}, adding) | ({"axis": axis} if axis else {})
             indices = some_elements(draw, shape, axis, unique=cls(**attributes).reduction == "none")
             yield call(draw(shape), indices, draw(indices.shape), **attributes)
         yield call(draw((2, 3)), draw.indices((0, 3), 2), draw((0, 3)))

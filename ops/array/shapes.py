@@ -118,6 +118,3 @@ class DynamicBroadcastGradientArgs(Op):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shapes do not broadcast", (2, 3), (3, 2))
-
-
-

@@ -165,7 +165,8 @@ class Ranking(Op):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, draw((2, 3)), k=4, n=3).refused("the axis has too few elements")
+        x = draw((3, 4) if cls.takes_dim else (4, 3))
+        yield by_name(cls, x, k=4, n=3, dim=0).refused("the axis has too few elements")
 
 
 @register

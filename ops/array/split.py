@@ -1,4 +1,4 @@
-"""Ops that cut a tensor into parts along one axis."""
+"""Ops that split a tensor into parts along one axis."""
 
 from itertools import accumulate
 
@@ -31,7 +31,7 @@ def _partition(draw: Draw, extent: int) -> tuple[int, ...]:
 
 
 class Splitting(Moving):
-    """A subclass writes `cuts`, which serves `infer` and `compute` alike."""
+    """A subclass writes `cuts`, which both `infer` and `compute` use."""
 
     views_eagerly = True
     sample_ranks = (1, 5)

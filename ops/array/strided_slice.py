@@ -1,4 +1,4 @@
-"""Python's basic indexing, spelled as three vectors and five bit masks."""
+"""Python's basic indexing, given as three vectors and five bit masks."""
 
 from ..base import *
 from .moving import Moving, MovingGradient

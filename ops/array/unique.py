@@ -69,8 +69,22 @@ def _with_repeats(draw: Draw, shape: Shape, axis: int | None = None) -> Array:
     return x.take(picks, axis).reshape(shape)
 
 
+class OfVector(Op):
+    """Its data is a vector, whose elements repeat in most samples."""
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for x in *(_with_repeats(draw, (size,)) for size in (0, 1, 7, 131)), draw((9,)):
+            yield cls.sample(draw, x)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield cls.sample(draw, draw((3,))).refused("the data is a matrix", draw((2, 3)))
+
+
 @register
-class Unique(Op):
+class Unique(OfVector):
     """The distinct elements of a vector in the order first seen, and each element's position among them.
 
     No NaN equals another. The positions are int64 for int64 data, and otherwise int32.
@@ -82,16 +96,6 @@ class Unique(Op):
 
     def compute(self, input_x: Array) -> tuple[Array, Array]:
         return _grouped(input_x, None, "seen")[:2]
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for x in *(_with_repeats(draw, (size,)) for size in (0, 1, 7, 131)), draw((9,)):
-            yield by_name(cls, x, pad_num=draw())
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, draw((2, 3)), pad_num=draw()).refused("the data is a matrix")
 
 
 @register
@@ -105,6 +109,10 @@ class UniqueWithPad(Unique):
     def compute(self, x: Array, pad_num: Operand) -> tuple[Array, Array]:
         values, inverse = super().compute(x)
         return np.concatenate([values, pad_num.repeat(x.size - values.size)]), inverse
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw(),)
 
 
 @register
@@ -210,7 +218,7 @@ class UniqueDim(Op):
 
 
 @register
-class ListDiff(Op):
+class ListDiff(OfVector):
     """The elements of the vector `x` that are not in `y`, repeats included, and their positions."""
 
     out_idx: IndexType = dtypes.int32
@@ -224,13 +232,11 @@ class ListDiff(Op):
         return x[positions], positions
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for size in 0, 1, 7, 131:
-            x = _with_repeats(draw, (size,))
-            yield call(x, np.concatenate([draw((2,)), x[::-5]]), **draw.choice({}, {"out_idx": dtypes.int64}))
-        yield call(draw((5,)), draw((0,)))
-        yield from cls.refusals(draw)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        y = np.concatenate([draw((2,)), x[::-5]])
+        return call(x, y, **draw.choice({}, {"out_idx": dtypes.int64}))
 
     @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the data is a matrix", draw((2, 3)), draw((2,)))
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield call(draw((5,)), draw((0,)))

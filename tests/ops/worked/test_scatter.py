@@ -60,7 +60,7 @@ def test_a_copy_is_updated(name, args, expected):
 
 @covers(*(name for name, *_ in WRITING))
 @pytest.mark.parametrize(("name", "args", "expected"), WRITING)
-def test_the_cell_is_updated_and_returned(name, args, expected):
+def test_the_parameter_is_updated_and_returned(name, args, expected):
     x = tensor([[1, 2, 3], [4, 5, 6]])
     assert getattr(ops, name)()(x, *args) is x
     gives(x, expected)
