@@ -50,7 +50,7 @@ def test_values(name):
 
 @covers(*WRITERS)
 @pytest.mark.parametrize("name", WRITERS)
-def test_an_inplace_activation_writes_and_returns_its_cell(name):
+def test_an_inplace_activation_writes_and_returns_its_tensor(name):
     x, settings, y = WRITERS[name]
     written = tensor(x)
     assert getattr(ops, name)()(written, *settings) is written

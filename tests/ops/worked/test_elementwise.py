@@ -126,7 +126,7 @@ def test_an_op_in_place_writes_and_returns_its_first_argument(name, args, want):
     gives(x, want)
 
 
-def test_a_cell_rounds_a_wider_result_to_its_own_dtype():
+def test_a_written_tensor_rounds_a_wider_result_to_its_own_dtype():
     x = tensor([0.5], "float16")
     gives(ops.InplaceMul()(x, tensor([1e5])), [5e4], "float16")
 
@@ -135,7 +135,7 @@ def test_a_copy_converts_to_the_dtype_of_its_target():
     gives(ops.InplaceCopy()(tensor([0, 0], "int32"), tensor([1.9, -1.9])), [1, -1], "int32")
 
 
-def test_a_cell_cannot_grow():
+def test_a_written_tensor_cannot_grow():
     x = tensor([1])
     with pytest.raises(ValueError, match="InplaceMul: cannot write shape"):
         ops.InplaceMul()(x, tensor([2, 3]))
@@ -153,7 +153,7 @@ def test_a_result_of_the_real_view_shows_a_later_write():
     ("op", "rest"),
     [(ops.InplaceMuls(), (0.5,)), (ops.InplaceDivMods(), (2,)), (ops.InplaceClampScalar(), (None, 0.5))],
 )
-def test_a_cell_of_integers_takes_no_float(op, rest):
+def test_a_written_tensor_of_integers_takes_no_float(op, rest):
     x = tensor([3], "int32")
     with pytest.raises(TypeError, match="cannot write float32 to int32"):
         op(x, *rest)
