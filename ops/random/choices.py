@@ -2,6 +2,7 @@
 
 from ...vm.calls.signature import signature_of
 from ..base import *
+from .integers import require_holds
 from .laws import Categorical, looks_uniform, wide
 from .seeded import (
     MANY,
@@ -21,6 +22,7 @@ def _picks_type(weights: MetaTensor, count: int, dtype: DType, replacement: bool
     require_rank((1, 2), weights=weights)
     classes = weights.shape[-1]
     require(classes > 0, "there are no weights to choose by")
+    require_holds(dtype, 0, classes)
     require(replacement or count <= classes, f"cannot draw {count} of {classes} without replacement")
     return MetaTensor(dtype, (*weights.shape[:-1], count))
 
@@ -171,6 +173,7 @@ class Randperm(Permutation):
 
     def infer(self, n: int) -> MetaTensor:
         require(n <= self.max_length, f"`n` must be at most {self.max_length}, but is {n}")
+        require_holds(self.dtype, 0, n)
         return MetaTensor(self.dtype, (self.max_length,))
 
     def compute(self, n: Count) -> Array:
@@ -203,6 +206,7 @@ class RandpermV2(Permutation):
         return () if self.seed == -1 else (self.seed, self.offset)
 
     def infer(self, n: int) -> MetaTensor:
+        require_holds(self.dtype, 0, n)
         return MetaTensor(self.dtype, (n,))
 
     def compute(self, n: Count) -> Array:
@@ -218,6 +222,7 @@ class RandpermExt(Permutation, SeedArguments):
     """0 to `n - 1` in random order."""
 
     def infer(self, n: int, seed: Any, offset: Any, dtype: DType) -> MetaTensor:
+        require_holds(dtype, 0, n)
         return MetaTensor(dtype, (n,))
 
     def compute(self, n: Count, seed: Seed, offset: Seed, dtype: DType = dtypes.int64) -> Array:

@@ -2,27 +2,21 @@
 
 from ..base import *
 from . import laws
+from .integers import require_holds, whole_numbers
 from .laws import Law
 from .seeded import OfShape, Seed, SeedArguments, sample_state, sampled
 
 ZERO: Any = 0
 """The default of a seed or an offset, which reaches `compute` as an array."""
-_DIGITS = {dtypes.bool_: 0, dtypes.bfloat16: 8, dtypes.float16: 11, dtypes.float32: 24, dtypes.float64: 53}
-
-
-def _whole_numbers(dtype: DType) -> tuple[int, int]:
-    """The ends of the range in which `dtype` holds every integer."""
-    if dtype in _DIGITS:
-        return (0 if dtype in BOOL else -(2 ** _DIGITS[dtype])), 2 ** _DIGITS[dtype]
-    limits = np.iinfo(dtype.numpy)
-    return int(limits.min), int(limits.max)
 
 
 def _integers(low: int, high: int, dtype: DType) -> Law:
-    require_dtype(dtype, BOOL + REALS)
-    least, most = _whole_numbers(dtype)
-    fits = dtype.kind not in "biu" or (least <= low and high - 1 <= most)
-    require(fits, f"{dtype.name} does not hold the integers from {low} up to {high}")
+    """A float dtype may round them, but not to infinity."""
+    if dtype in FLOATS:
+        largest = cast(float(max(-low, high - 1)), dtype)
+        require(np.isfinite(largest), f"{dtype.name} does not hold the integers from {low} up to {high}")
+    else:
+        require_holds(dtype, low, high)
     return laws.integers(low, high)
 
 
@@ -209,7 +203,7 @@ class InplaceRandom(FillingInPlace):
         self, input: Array, from_: int = 0, to: int | None = None, seed: Seed = ZERO, offset: Seed = ZERO
     ) -> Law:
         dtype = dtypes.dtype(input.dtype)
-        return _integers(from_, _whole_numbers(dtype)[1] + 1 if to is None else to, dtype)
+        return _integers(from_, whole_numbers(dtype)[1] + 1 if to is None else to, dtype)
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:

@@ -269,7 +269,7 @@ class RandomPoisson(OfShape, SeedsFirst):
     shape_is_tensor = True
 
     def infer(self, shape: Sizes, rate: MetaTensor) -> MetaTensor:
-        require_dtype(self.dtype, REALS)
+        require_dtype(self.dtype, FLOATS + INDEX_DTYPES)
         return MetaTensor(self.dtype, (*shape, *rate.shape))
 
     @sampled

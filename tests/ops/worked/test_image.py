@@ -35,7 +35,7 @@ def test_a_nan_reaches_only_the_outputs_that_weigh_it():
     gives(ops.ResizeLinear1D()(x, (7,)), [[[1, np.nan, np.nan, np.nan, 3, np.inf, np.inf]]])
 
 
-def test_a_lone_output_of_a_linear_resize_is_the_first_input():
+def test_a_single_output_of_a_linear_resize_is_the_first_input():
     x = tensor([[[1, 2, 4, 8]]])
     gives(ops.ResizeLinear1D("half_pixel")(x, (1,)), [[[1]]])
     gives(ops.ResizeLinear1DGrad("half_pixel")(tensor([[[5]]]), x), [[[5, 0, 0, 0]]])

@@ -179,8 +179,8 @@ def test_admits_is_independent_of_draws_from_the_usual_seed():
 @pytest.mark.parametrize(("mean", "std"), [(100.0, 0.3), (1.1, 0.0), (0.0, 3e4)])
 def test_admits_allows_for_rounding_and_overflow(dtype, mean, std):
     with np.errstate(over="ignore"):
-        honest = tensor(np.random.default_rng(1).normal(mean, std, N), dtype).asnumpy()
-        assert ops.InplaceNormal().admits(honest, honest, mean, std, 1, 2)
+        correct = tensor(np.random.default_rng(1).normal(mean, std, N), dtype).asnumpy()
+        assert ops.InplaceNormal().admits(correct, correct, mean, std, 1, 2)
 
 
 @pytest.mark.parametrize(
@@ -213,10 +213,38 @@ def generator_state(seed, offset):
 
 
 @covers("Generator")
-def test_a_step_of_a_generator_tells_the_old_offset_and_advances_it():
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda n, dtype: ops.Randperm(n, dtype=dtype)(n),
+        lambda n, dtype: ops.RandpermV2(dtype=dtype)(n),
+        lambda n, dtype: ops.RandpermExt()(n, *STATE, dtype),
+    ],
+)
+@pytest.mark.parametrize(("dtype", "most"), [(vm.int8, 128), (vm.uint8, 256), (vm.float16, 2049)])
+def test_a_permutation_must_fit_its_dtype(draw, dtype, most):
+    assert sorted(draw(most, dtype).asnumpy().tolist()) == list(range(most))
+    with pytest.raises(ValueError, match="does not hold"):
+        draw(most + 1, dtype)
+
+
+def test_a_chosen_position_must_fit_its_dtype():
+    gives(ops.Multinomial(dtype=vm.int8)(tensor([0] * 127 + [1]), 1), [127], "int8")
+    with pytest.raises(ValueError, match="does not hold"):
+        ops.Multinomial(dtype=vm.int8)(tensor([0] * 128 + [1]), 1)
+
+
+def test_a_random_integer_never_overflows():
+    with pytest.raises(ValueError, match="does not hold"):
+        ops.RandInt()(0, 10**6, (4,), *STATE, vm.float16)
+    with pytest.raises(TypeError, match="`dtype` must be one of"):
+        ops.RandomPoisson(dtype=vm.int8)((4,), tensor([300]))
+
+
+def test_a_step_of_a_generator_gives_the_old_offset_and_advances_it():
     state = generator_state(258, 4)
     seed, offset, packed = ops.Generator()(0, (*state, tensor(12, "int64")))
-    assert (seed.tolist(), offset.tolist(), [cell.item() for cell in state]) == ([258], [4], [258, 16])
+    assert (seed.tolist(), offset.tolist(), [each.item() for each in state]) == ([258], [4], [258, 16])
     gives(packed, [2, 1, 0, 0, 0, 0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0], "uint8")
 
 
