@@ -1087,7 +1087,7 @@ class Eig(_Op):
     compute_v: bool = False
     def __call__(self, x: Tensor) -> _Any: ...
 class Eigh(_Op):
-    """The rising eigenvalues of the Hermitian matrix that one triangle of `a` gives, in the dtype of `a`. With `compute_eigenvectors`, also the orthonormal eigenvectors, as columns. For a complex matrix any order is right: MindSpore promises none, and sorts by magnitude."""
+    """The ascending eigenvalues of the Hermitian matrix that one triangle of `a` gives, in the dtype of `a`. With `compute_eigenvectors`, also the orthonormal eigenvectors, as columns. For a complex matrix any order is right: MindSpore promises none, and sorts by magnitude."""
     compute_eigenvectors: bool = True
     lower: bool = True
     def __call__(self, a: Tensor) -> _Any: ...
@@ -2088,7 +2088,7 @@ class LogAddExp2(_Op):
     """`log2(2**x + 2**y)`, with no overflow in the powers. A wider `y` does not widen the result."""
     def __call__(self, input: Tensor | complex, other: Tensor | complex) -> Tensor: ...
 class LogMatrixDeterminant(_Op):
-    """The sign of each determinant, and the logarithm of its size. A singular matrix gives 0 and -inf."""
+    """The sign of each determinant, and the log of its magnitude. A singular matrix gives 0 and -inf."""
     def __call__(self, input: Tensor) -> _Any: ...
 class LogNormalReverse(_Op):
     """A tensor like `input`, whose logarithms are normal with this `mean` and `std`."""
@@ -2164,7 +2164,7 @@ class LpNormV2(_Op):
     """`LpNorm` with arguments for attributes, and any real `p`."""
     def __call__(self, input: Tensor, p: float | Tensor = 2, dim: int | Tensor | Sequence[int | Tensor] | None = None, keepdim: bool | Tensor = False, epsilon: float | Tensor = ...) -> Tensor: ...
 class Lstsq(_Op):
-    """The shortest `y` that minimises `|x @ y - a|`, for one matrix `x`. A vector `a` is a column."""
+    """The minimum-norm `y` that minimises `|x @ y - a|`, for one matrix `x`. A vector `a` is a column."""
     fast: bool = True
     l2_regularizer: float = ...
     def __call__(self, x: Tensor, a: Tensor) -> Tensor: ...
@@ -2173,10 +2173,10 @@ class Lu(_Op):
     output_idx_type: _DType = ...
     def __call__(self, input: Tensor) -> _Any: ...
 class LuSolve(_Op):
-    """`y` with `a @ y = x`, from the packed factors of `a` and its exchanges of rows, counted from 1."""
+    """`y` with `a @ y = x`, from the packed factors of `a` and its row swaps, counted from 1."""
     def __call__(self, x: Tensor, lu_data: Tensor, lu_pivots: Tensor) -> Tensor: ...
 class LuUnpack(_Op):
-    """`P`, `L` and `U`, whose product is the matrix. `LU_pivots` holds exchanges of rows, counted from 1. As in MindSpore, all three are returned whatever the attributes say."""
+    """`P`, `L` and `U`, whose product is the matrix. `LU_pivots` holds row swaps, counted from 1. As in MindSpore, all three are returned whatever the attributes say."""
     unpack_data: bool = True
     unpack_pivots: bool = True
     def __call__(self, LU_data: Tensor, LU_pivots: Tensor) -> _Any: ...
@@ -2264,7 +2264,7 @@ class MatrixSolve(_Op):
     adjoint: bool = False
     def __call__(self, matrix: Tensor, rhs: Tensor) -> Tensor: ...
 class MatrixSolveLs(_Op):
-    """The shortest `x` that minimises `|matrix @ x - rhs|**2 + l2_regularizer * |x|**2`. As in MindSpore, `l2_regularizer` counts only if `fast`."""
+    """The minimum-norm `x` that minimises `|matrix @ x - rhs|**2 + l2_regularizer * |x|**2`. As in MindSpore, `l2_regularizer` counts only if `fast`."""
     fast: bool = True
     def __call__(self, matrix: Tensor, rhs: Tensor, l2_regularizer: Tensor) -> Tensor: ...
 class MatrixTriangularSolve(_Op):
@@ -3760,7 +3760,7 @@ class SumExt(_Op):
     """The sum along `dim`. Bool, uint8 and the signed integers give int64."""
     def __call__(self, input: Tensor, dim: int | Tensor | Sequence[int | Tensor] | None = None, keepdim: bool | Tensor = False, dtype: _DType | None = None) -> Tensor: ...
 class Svd(_Op):
-    """Falling singular values `s` and orthonormal `u` and `v`, with `input = u @ diag(s) @ v.H`. `s` has the dtype of `input`, even a complex one. Without `compute_uv`, `u` and `v` are `[0]`."""
+    """Descending singular values `s` and orthonormal `u` and `v`, with `input = u @ diag(s) @ v.H`. `s` has the dtype of `input`, even a complex one. Without `compute_uv`, `u` and `v` are `[0]`."""
     full_matrices: bool = False
     compute_uv: bool = True
     def __call__(self, input: Tensor) -> _Any: ...

@@ -1,13 +1,14 @@
-"""The Cholesky factor of a positive definite matrix, and what can be done with it."""
+"""The Cholesky factor of a positive definite matrix, and the ops that take such a factor."""
 
 from ..base import *
 from .matrices import (
-    OfSquare,
     Solver,
+    SquareOp,
     adjoint,
     positive_definite,
     require_square,
     required_of_matrix,
+    right_side,
     solution_type,
     solve_triangular,
     transposed,
@@ -15,7 +16,7 @@ from .matrices import (
 )
 
 _ASYMMETRY = 1e-2
-"""The share of its largest element by which rounding may have left a symmetric matrix uneven."""
+"""How far rounding may have moved a matrix from symmetry, relative to its largest element."""
 
 
 def _solve(factor: Array, b: Array, upper: bool) -> Array:
@@ -23,13 +24,12 @@ def _solve(factor: Array, b: Array, upper: bool) -> Array:
     return solve_triangular(adjoint(lower), solve_triangular(lower, b, lower=True), lower=False)
 
 
-def _sample_factor(draw: Draw, shape: Shape, upper: bool) -> Array:
-    lower = np.linalg.cholesky(double(positive_definite(draw, shape)))
-    return cast(adjoint(lower) if upper else lower, draw.dtype)
+def _lower_factor(draw: Draw, shape: Shape) -> Array:
+    return cast(np.linalg.cholesky(double(positive_definite(draw, shape))), draw.dtype)
 
 
 @register
-class Cholesky(OfSquare):
+class Cholesky(SquareOp):
     """The lower triangular `L` with `L @ L.H = input_x`, or `L.H` if `upper`.
 
     A matrix that is not Hermitian and positive definite is refused.
@@ -39,20 +39,28 @@ class Cholesky(OfSquare):
 
     def compute(self, input_x: Array) -> Array:
         a = double(input_x)
-        uneven = abs(a - adjoint(a)) > _ASYMMETRY * abs(a).max((-2, -1), keepdims=True, initial=0)
-        require(not uneven.any(), "`input_x` must be symmetric, or Hermitian if it is complex")
+        asymmetric = abs(a - adjoint(a)) > _ASYMMETRY * abs(a).max((-2, -1), keepdims=True, initial=0)
+        require(not asymmetric.any(), "`input_x` must be symmetric, or Hermitian if it is complex")
         with required_of_matrix("`input_x` must be positive definite"):
             (lower,) = where_finite(lambda a: [np.linalg.cholesky(a)], a / 2 + adjoint(a) / 2)
         return adjoint(lower) if self.upper else lower
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        return call(positive_definite(draw, shape), upper=draw.flag())
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return positive_definite(draw, shape)
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"upper": draw.flag()}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         yield call(positive_definite(draw, (3, 3)))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
         yield refused("the matrix is not positive definite", cast([[1, 2], [2, 1]], draw.dtype))
 
 
@@ -79,24 +87,29 @@ class CholeskyGrad(Gradient):
         return None if forward.op.upper else call(forward.y, forward.dy)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
-        yield refused("the shapes differ", _sample_factor(draw, (2, 2), upper=False), draw((3, 3)))
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the shapes differ", _lower_factor(draw, (2, 2)), draw((3, 3)))
 
 
 @register
-class CholeskyInverse(OfSquare):
+class CholeskyInverse(SquareOp):
     """The inverse of the matrix whose Cholesky factor is `input_x`."""
 
     upper: bool = False
+
+    sample_batches = False
 
     def compute(self, input_x: Array) -> Array:
         return _solve(input_x, np.eye(input_x.shape[-1]), self.upper)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return _lower_factor(draw, shape)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
         upper = draw.flag()
-        return call(_sample_factor(draw, shape[-2:], upper), upper=upper)
+        return call(adjoint(x) if upper else x, upper=upper)
 
 
 @register
@@ -113,6 +126,10 @@ class CholeskySolve(Solver):
         return _solve(x2, x1, self.upper)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return _lower_factor(draw, shape)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
         upper = draw.flag()
-        return call(b, _sample_factor(draw, shape, upper), upper=upper)
+        return call(right_side(draw, x), adjoint(x) if upper else x, upper=upper)

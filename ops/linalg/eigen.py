@@ -1,27 +1,18 @@
 """Singular values and eigenvalues, with their vectors."""
 
 from ..base import *
-from .matrices import (
-    Factorization,
-    adjoint,
-    near,
-    orthonormal,
-    require_square,
-    singular_values,
-    square_shapes,
-    where_finite,
-)
+from .matrices import Factorization, adjoint, near, orthonormal, require_square, singular_values, where_finite
 
 
 def _are_eigenvectors(vectors: Array, values: Array, a: Array) -> bool:
-    """Whether `a @ vectors = vectors * values`, by the measure of `a`, since a value may be 0."""
+    """Whether `a @ vectors = vectors * values`, relative to `a`, since a value may be 0."""
     residual = double(a) @ double(vectors) - double(vectors) * double(values)[..., None, :]
     return near(double(a) + residual / max(a.shape[-1], 1), a, vectors.dtype)
 
 
 @register
 class Svd(Factorization):
-    """Falling singular values `s` and orthonormal `u` and `v`, with `input = u @ diag(s) @ v.H`.
+    """Descending singular values `s` and orthonormal `u` and `v`, with `input = u @ diag(s) @ v.H`.
 
     `s` has the dtype of `input`, even a complex one. Without `compute_uv`, `u` and `v` are `[0]`.
     """
@@ -59,13 +50,13 @@ class Svd(Factorization):
         )
 
     @classmethod
-    def sample_call(cls, draw: Draw, a: Array) -> Case:
-        return call(a, full_matrices=draw.flag(), compute_uv=draw.choice(True, True, False))
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"full_matrices": draw.flag(), "compute_uv": draw.choice(True, True, False)}
 
 
 @register
 class Eigh(Factorization):
-    """The rising eigenvalues of the Hermitian matrix that one triangle of `a` gives, in the dtype of `a`.
+    """The ascending eigenvalues of the Hermitian matrix that one triangle of `a` gives, in the dtype of `a`.
 
     With `compute_eigenvectors`, also the orthonormal eigenvectors, as columns. For a complex matrix any
     order is right: MindSpore promises none, and sorts by magnitude.
@@ -73,6 +64,9 @@ class Eigh(Factorization):
 
     compute_eigenvectors: bool = True
     lower: bool = True
+
+    sample_square = True
+    sample_batches = False  # MindSpore defines it for one matrix
 
     def hermitian(self, a: Array) -> Array:
         triangle = np.tril(double(a) if self.lower else adjoint(double(a)))
@@ -102,13 +96,9 @@ class Eigh(Factorization):
             and _are_eigenvectors(vectors, values, self.hermitian(a))
         )
 
-    @staticmethod
-    def sample_shapes(draw: Draw) -> Iterator[Shape]:
-        return (shape[-2:] for shape in square_shapes(draw))  # MindSpore defines it for one matrix
-
     @classmethod
-    def sample_call(cls, draw: Draw, a: Array) -> Case:
-        a = cast(np.where(np.eye(a.shape[-1], dtype=bool), np.real(double(a)), double(a)), draw.dtype)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        a = cast(np.where(np.eye(x.shape[-1], dtype=bool), np.real(double(x)), double(x)), draw.dtype)
         return call(a, compute_eigenvectors=draw.flag(), lower=draw.flag())
 
 
@@ -119,7 +109,7 @@ class Eig(Factorization):
     compute_v: bool = False
 
     omits = ONLY_PLAIN  # other data makes it ill-conditioned
-    sample_shapes = staticmethod(square_shapes)
+    sample_square = True
 
     @property
     def unspecified(self) -> tuple[int, ...]:
@@ -152,5 +142,5 @@ class Eig(Factorization):
         return near(lengths, np.ones(lengths.shape), values.dtype) and _are_eigenvectors(vectors, values, x)
 
     @classmethod
-    def sample_call(cls, draw: Draw, a: Array) -> Case:
-        return call(a, compute_v=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"compute_v": draw.flag()}

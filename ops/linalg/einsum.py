@@ -100,6 +100,10 @@ class EinsumExt(Product):
     def samples(cls, draw: Draw) -> Samples:
         for equation, first, *rest in _SAMPLES:
             yield call(equation, (draw(first), *map(draw.plain, rest)))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a letter has two sizes", "ij,jk->ik", (draw((2, 3)), draw((4, 2))))
 
 
@@ -149,5 +153,5 @@ class EinsumGrad(Gradient):
         return tuple(map(gradient, range(len(x))))
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.args[0], forward.dy, equation=forward.op.equation)
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the gradient has the wrong shape", (draw((2, 3)),), draw((2, 3)), equation="ij->ji")

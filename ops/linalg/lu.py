@@ -2,12 +2,13 @@
 
 from ..base import *
 from .matrices import (
-    OfSquare,
+    MatrixOp,
     Solver,
-    invertible,
+    SquareOp,
+    maybe_unbatched,
     near,
-    oblong_shapes,
     require_square,
+    right_side,
     solution_type,
     solve_triangular,
     well_conditioned,
@@ -47,7 +48,7 @@ def _sample_pivots(draw: Draw, shape: Shape) -> Array:
 
 
 @register
-class Lu(OfSquare):
+class Lu(SquareOp):
     """The packed factors of each matrix, and the order `p` of its rows: `input[p] = L @ U`."""
 
     output_idx_type: IndexType = dtypes.int32
@@ -78,13 +79,13 @@ class Lu(OfSquare):
         return near(lower @ upper, np.take_along_axis(input, order[..., None], -2), input.dtype)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        return call(invertible(draw, shape), output_idx_type=draw.choice(*INDEX_DTYPES))
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"output_idx_type": draw.choice(*INDEX_DTYPES)}
 
 
 @register
-class LuUnpack(Op):
-    """`P`, `L` and `U`, whose product is the matrix. `LU_pivots` holds exchanges of rows, counted from 1.
+class LuUnpack(MatrixOp):
+    """`P`, `L` and `U`, whose product is the matrix. `LU_pivots` holds row swaps, counted from 1.
 
     As in MindSpore, all three are returned whatever the attributes say.
     """
@@ -93,6 +94,7 @@ class LuUnpack(Op):
     unpack_pivots: bool = True
 
     dtypes = NUMBERS
+    omits = ()
 
     @property
     def unspecified(self) -> tuple[int, ...]:
@@ -109,17 +111,23 @@ class LuUnpack(Op):
         return np.arange(rows)[:, None] == _row_order(LU_pivots, rows)[..., None, :], *_unpacked(LU_data)
 
     @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (_sample_pivots(draw, x.shape),)
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for shape in oblong_shapes(draw):
-            yield call(draw(shape), _sample_pivots(draw, shape))
+        yield from super().samples(draw)
         for data in False, True:
             yield call(draw((3, 3)), _sample_pivots(draw, (3, 3)), unpack_data=data, unpack_pivots=not data)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("a pivot is 0", draw((2, 2)), np.array([0, 2], np.int32))
 
 
 @register
 class LuSolve(Solver):
-    """`y` with `a @ y = x`, from the packed factors of `a` and its exchanges of rows, counted from 1."""
+    """`y` with `a @ y = x`, from the packed factors of `a` and its row swaps, counted from 1."""
 
     def infer(self, x: MetaTensor, lu_data: MetaTensor, lu_pivots: MetaTensor) -> MetaTensor:
         require_square(lu_data=lu_data)
@@ -132,6 +140,10 @@ class LuSolve(Solver):
         return solve_triangular(lu_data, halfway, lower=False)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        shape = draw.choice(shape, shape, shape[-2:])
-        return call(b, cast(well_conditioned(draw, shape), draw.dtype), _sample_pivots(draw, shape))
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return cast(well_conditioned(draw, shape), draw.dtype)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        lu = maybe_unbatched(draw, x)
+        return call(right_side(draw, x), lu, _sample_pivots(draw, lu.shape))

@@ -4,7 +4,7 @@ from ..base import *
 
 
 def matmul(x: Array, y: Array) -> Array:
-    """`x @ y`, by as few calls of BLAS as will do."""
+    """`x @ y`, with as few BLAS calls as possible."""
     if x.ndim > 2 and y.ndim == 2:
         stacked = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
         return matmul(stacked, y).reshape(*x.shape[:-1], y.shape[-1])
@@ -12,7 +12,7 @@ def matmul(x: Array, y: Array) -> Array:
 
 
 def _for_blas(x: Array) -> Array:
-    """numpy falls back on a slow loop unless the rows or the columns are contiguous and lie apart."""
+    """numpy falls back on a slow loop unless the rows or the columns are contiguous and do not overlap."""
     if x.flags.forc:
         return x if x.ndim < 3 or x.flags.c_contiguous else np.ascontiguousarray(x)
     (step, length), *outer = sorted(zip(x.strides[-2:], x.shape[-2:]))
@@ -28,7 +28,7 @@ def product_shape(x: Shape, y: Shape) -> Shape:
 
 
 def sample_sizes(draw: Draw) -> list[Shape]:
-    """Rows, inner size and columns: small, single, past any tile, a long sum, and empty."""
+    """Rows, inner size and columns: small, single, larger than any tile, a long sum, and empty."""
     small = [draw.shape(3, 2, 5), draw.shape(3, 1, 3), (1, 7, 1)]
     return [*small, (17, 35, 19), (2, 1031, 3), draw.choice((0, 2, 3), (2, 0, 3), (2, 3, 0))]
 
@@ -66,10 +66,15 @@ class TransposingProduct(Product):
             yield call(x, y, transpose_a=a, transpose_b=b)
         left, right = cls.batches[0]
         yield call(draw((*left, 3, 3)), draw((*right, 3, 3)))
-        yield refused("the inner sizes differ", draw((*left, 2, 3)), draw((*right, 4, 2)))
         if draw.is_main:  # several tiles each way, and then each way to broadcast a batch
             yield call(draw((*left, 67, 35)), draw((*right, 35, 70)))
             yield from (call(draw((*x, 2, 3)), draw((*y, 3, 4))) for x, y in cls.batches[1:])
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        left, right = cls.batches[0]
+        yield refused("the inner sizes differ", draw((*left, 2, 3)), draw((*right, 4, 2)))
 
 
 def _swapped(shape: Shape, transpose: bool) -> Shape:
@@ -113,6 +118,10 @@ class MatMulExt(Product):
             yield call(draw((*left, m, k)), draw.plain((*right, k, n)))
         for left, right in ((5,), (5,)), ((3,), (2, 3, 4)), ((2, 4, 3), (3,)):
             yield call(draw(left), draw(right))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the inner sizes differ", draw((3,)), draw((4, 2)))
 
 
@@ -140,6 +149,10 @@ class RankedProduct(Product):
             size = dict(zip("mkn", sizes), b=draw.integer(1, 3))
             left, right = (tuple(size[letter] for letter in letters) for letters in cls.axes)
             yield call(draw(left), draw.plain(right))
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         left, right = map(len, cls.axes)
         yield refused("the inner sizes differ", draw((2,) * left), draw((2, 3, 3)[-right:]))
 
@@ -203,17 +216,19 @@ class AddedProduct(RankedProduct):
         return alpha * product if beta == 0 else beta * input + alpha * product
 
     @classmethod
-    def sample_input_shape(cls, draw: Draw, x: Array, y: Array) -> Shape:
-        return draw.broadcastable(product_shape(x.shape, y.shape))
-
-    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in super().samples(draw):
             if sample.why:
-                yield refused(sample.why, draw(), *sample.args)
+                yield sample
                 continue
+            shape = cls().product_type(*(MetaTensor(draw.dtype, x.shape) for x in sample.args)).shape
             factors = draw.choice((), (0, draw.number()), (draw.number(), draw.number()))
-            yield call(draw(cls.sample_input_shape(draw, *sample.args)), *sample.args, *factors)
+            yield call(draw(shape if cls.writes else draw.broadcastable(shape)), *sample.args, *factors)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        for sample in super().refusals(draw):
+            yield attrs.evolve(sample, args=(draw(), *sample.args))
 
 
 @register
@@ -236,10 +251,6 @@ class InplaceAddmm(Addmm):
     def infer(self, input: MetaTensor, *args: MetaTensor) -> MetaTensor:
         require_shape(super().infer(input, *args).shape, input=input)
         return input
-
-    @classmethod
-    def sample_input_shape(cls, draw: Draw, x: Array, y: Array) -> Shape:
-        return product_shape(x.shape, y.shape)
 
 
 @register
@@ -280,7 +291,3 @@ class Addbmm(Baddbmm):
         # One long product. np.tensordot would take `inf * 0` for 0 where `y` has one element.
         inner = y.shape[0] * y.shape[1]
         return matmul(x.swapaxes(0, 1).reshape(x.shape[1], inner), y.reshape(inner, y.shape[2]))
-
-    @classmethod
-    def sample_input_shape(cls, draw: Draw, x: Array, y: Array) -> Shape:
-        return super().sample_input_shape(draw, x[0], y[0])

@@ -52,7 +52,7 @@ def solve_triangular(a: Array, b: Array, lower: bool, unit: bool = False) -> Arr
 
 @contextmanager
 def required_of_matrix(message: str = "the matrix is singular") -> Iterator[None]:
-    """Refuse the call if LAPACK cannot factorise the matrix: only by trying does one find that out."""
+    """Refuse the call if LAPACK cannot factorise the matrix: no check can tell that in advance."""
     try:
         yield
     except np.linalg.LinAlgError:
@@ -76,24 +76,15 @@ def singular_values(a: Array) -> Array:
 
 
 def near(got: Array, want: Array, dtype: np.dtype[np.generic]) -> bool:
-    """Whether they agree as well as results in `dtype` can, by the measure of the largest element."""
+    """Whether they agree as well as results in `dtype` can, relative to the largest element."""
     allowed = _SLACK.get(dtype.name, 1e-10) * abs(double(want)).max(initial=0)
     return got.shape == want.shape and bool((abs(double(got) - double(want)) <= allowed).all())
 
 
 def orthonormal(q: Array) -> bool:
-    """Whether the columns of `q` are."""
+    """Whether the columns of `q` are orthonormal."""
     gram = adjoint(double(q)) @ double(q)
     return near(gram, np.broadcast_to(np.eye(q.shape[-1]), gram.shape), q.dtype)
-
-
-def square_shapes(draw: Draw) -> Iterator[Shape]:
-    for *batch, size in (1,), (2,), (draw.integer(3, 6),), (2, 3), (2, 1, 4), (17,):
-        yield (*batch, size, size)
-
-
-def oblong_shapes(draw: Draw) -> Iterator[Shape]:
-    yield from ((1, 1), (3, 3), draw.shape(2, 1, 6), (2, 5, 3), (2, 1, 2, 4), draw.choice((17, 9), (9, 17)))
 
 
 def well_conditioned(draw: Draw, shape: Shape) -> Array:
@@ -102,69 +93,95 @@ def well_conditioned(draw: Draw, shape: Shape) -> Array:
     return noise + np.eye(shape[-2], shape[-1]) * draw.rng.uniform(1.5, 3, shape)
 
 
-def invertible(draw: Draw, shape: Shape) -> Array:
-    """Well-conditioned matrices that cannot be eliminated well without exchanging rows."""
-    return cast(draw.rng.permutation(well_conditioned(draw, shape), axis=-2), draw.dtype)
-
-
 def positive_definite(draw: Draw, shape: Shape) -> Array:
     a = well_conditioned(draw, shape)
     return cast(a + adjoint(a), draw.dtype)
 
 
-class OfSquare(Op):
-    """A function of square matrices."""
+def right_side(draw: Draw, a: Array) -> Array:
+    """A sample of `b` in `a @ x = b`."""
+    return draw((*a.shape[:-1], draw.integer(1, 3)))
+
+
+def maybe_unbatched(draw: Draw, a: Array) -> Array:
+    """The matrices `a`, or only the first, which then broadcasts."""
+    return draw.choice(a, a[(0,) * (a.ndim - 2)])
+
+
+class MatrixOp(Op):
+    """Its samples are built around a batch of matrices."""
 
     dtypes = INEXACT
     omits = ONLY_PLAIN
+
+    sample_square: ClassVar[bool] = False
+    """Whether all of those matrices are square."""
+    sample_batches: ClassVar[bool] = True
+    """Whether a sample may have more than one."""
+
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        size = draw.integer(3, 6)
+        square = (1, 1), (2, 2), (size, size), (2, 3, 3), (2, 1, 4, 4), (17, 17)
+        oblong = (1, 1), (3, 3), draw.shape(2, 1, 6), (2, 5, 3), (2, 1, 2, 4), draw.choice((17, 9), (9, 17))
+        for shape in square if cls.sample_square else oblong:
+            yield shape if cls.sample_batches else shape[-2:]
+
+
+class SquareOp(MatrixOp):
+    """A function of square matrices."""
+
+    sample_square = True
 
     def infer(self, x: MetaTensor) -> Any:
         require_square(x=x)
         return x
 
     @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        """Well-conditioned matrices, for which elimination must exchange rows to be accurate."""
+        return cast(draw.rng.permutation(well_conditioned(draw, shape), axis=-2), draw.dtype)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        valid = cls.sample(draw, cls.sample_data(draw, (2, 2)))
+        yield valid.refused("the matrix is not square", draw((2, 3)))
+
+
+class OfSquare(SquareOp):
+    """A `SquareOp` whose subclass writes `sample_call(draw, shape)`. Only the ops of THOR do."""
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return cls.sample_call(draw, x.shape)
+
+    @classmethod
     def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        return call(invertible(draw, shape))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in square_shapes(draw):
-            yield cls.sample_call(draw, shape)
-        yield refused("the matrix is not square", draw((2, 3)), **cls.sample_call(draw, (2, 2)).attributes)
-
-
-class Solver(Op):
-    """Finds `x` with `a @ x = b`."""
-
-    dtypes = INEXACT
-    omits = ONLY_PLAIN
-    sample_shapes = staticmethod(square_shapes)  # pyright: ignore
-
-    @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        """A call with a matrix of this shape."""
         raise NotImplementedError
 
+
+class Solver(SquareOp):
+    """Finds `x` with `a @ x = b`. Its samples are built around `a`."""
+
+    def infer(self, matrix: MetaTensor, rhs: MetaTensor) -> MetaTensor:
+        require_square(matrix=matrix)
+        return solution_type(matrix, rhs)
+
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in cls.sample_shapes(draw):
-            yield cls.sample_call(draw, shape, draw((*shape[:-1], draw.integer(1, 3))))
-        yield cls.sample_call(draw, (2, 2), draw((3, 1))).refused("the right-hand side has too many rows")
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (right_side(draw, x),)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        small, large = (cls.sample(draw, cls.sample_data(draw, (size, size))) for size in (2, 3))
+        yield large.refused("the two sides have different numbers of rows", small.args[0])
 
 
-class Factorization(Op):
+class Factorization(MatrixOp):
     """Splits a matrix of any shape into factors. They are not unique, so a subclass writes `admits`."""
 
-    dtypes = INEXACT
     omits = ("nan", "special")
-    sample_shapes = staticmethod(oblong_shapes)  # pyright: ignore
 
     @classmethod
-    def sample_call(cls, draw: Draw, a: Array) -> Case:
-        return call(a)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in cls.sample_shapes(draw):
-            yield cls.sample_call(draw, draw(shape))
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the input is not a matrix", draw((3,)))

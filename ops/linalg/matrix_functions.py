@@ -1,11 +1,11 @@
 """Determinants, inverses, powers, exponentials, logarithms and traces of matrices."""
 
 from ..base import *
-from .matrices import OfSquare, adjoint, inverse, invertible, require_square, well_conditioned, where_finite
+from .matrices import SquareOp, adjoint, inverse, require_square, well_conditioned, where_finite
 
 
 @register
-class MatrixDeterminant(OfSquare):
+class MatrixDeterminant(SquareOp):
     """The determinant of each matrix."""
 
     def infer(self, input: MetaTensor) -> MetaTensor:
@@ -16,13 +16,14 @@ class MatrixDeterminant(OfSquare):
         return np.linalg.det(double(input))
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        return call(cast(double(invertible(draw, shape)) / 2, draw.dtype))  # within the range of float16
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        halved = double(super().sample_data(draw, shape)) / 2  # keeps the determinant within float16
+        return cast(halved, draw.dtype)
 
 
 @register
-class LogMatrixDeterminant(OfSquare):
-    """The sign of each determinant, and the logarithm of its size. A singular matrix gives 0 and -inf."""
+class LogMatrixDeterminant(SquareOp):
+    """The sign of each determinant, and the log of its magnitude. A singular matrix gives 0 and -inf."""
 
     def infer(self, input: MetaTensor) -> tuple[MetaTensor, ...]:
         return (MatrixDeterminant().infer(input),) * 2
@@ -32,7 +33,7 @@ class LogMatrixDeterminant(OfSquare):
 
 
 @register
-class MatrixInverse(OfSquare):
+class MatrixInverse(SquareOp):
     """The inverse of each matrix, or of its conjugate transpose. A singular one is refused."""
 
     adjoint: bool = False
@@ -41,12 +42,12 @@ class MatrixInverse(OfSquare):
         return inverse(adjoint(x) if self.adjoint else x)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        return call(invertible(draw, shape), adjoint=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"adjoint": draw.flag()}
 
 
 @register
-class MatrixInverseExt(OfSquare):
+class MatrixInverseExt(SquareOp):
     """The inverse of each matrix. A singular one is refused."""
 
     def compute(self, input: Array) -> Array:
@@ -54,7 +55,7 @@ class MatrixInverseExt(OfSquare):
 
 
 @register
-class MatrixPower(OfSquare):
+class MatrixPower(SquareOp):
     """Each matrix to the power `n`. A negative power inverts it, and is refused for integers."""
 
     n: int
@@ -69,14 +70,14 @@ class MatrixPower(OfSquare):
         return np.linalg.matrix_power(inverse(x) if self.n < 0 else widest(x), abs(self.n))
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         if draw.dtype in INTS:
-            return call(draw(shape), n=draw.integer(0, 4))
-        return call(invertible(draw, shape), n=draw.integer(-3, 5))
+            return call(draw(x.shape), n=draw.integer(0, 4))
+        return call(x, n=draw.integer(-3, 5))
 
 
 @register
-class MatrixExp(OfSquare):
+class MatrixExp(SquareOp):
     """`sum(input**k / k!)`, with matrix powers."""
 
     def compute(self, input: Array) -> Array:
@@ -87,7 +88,7 @@ class MatrixExp(OfSquare):
 
 
 @register
-class MatrixLogarithm(OfSquare):
+class MatrixLogarithm(SquareOp):
     """The principal logarithm of each complex matrix: the inverse of MatrixExp."""
 
     dtypes = COMPLEX
@@ -97,13 +98,13 @@ class MatrixLogarithm(OfSquare):
 
         if not x.size:
             return x
-        # It takes a Schur form, which has no batched routine. Eigenvectors fail where eigenvalues meet.
+        # It takes a Schur form, which has no batched routine. Eigenvectors fail where eigenvalues repeat.
         each = np.vectorize(logm, [np.complex128], signature="(n,n)->(n,n)")
         return where_finite(lambda a: [each(a)], x)[0]
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        return call(cast(well_conditioned(draw, shape), draw.dtype))  # no eigenvalue near the branch cut
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return cast(well_conditioned(draw, shape), draw.dtype)  # no eigenvalue near the branch cut
 
 
 @register
@@ -120,9 +121,11 @@ class Trace(Op):
         return total(input.diagonal(), None)
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in (*draw.shapes(2, 2), (1, 1), (5, 2), (67, 67)):
-            yield call(draw(shape))
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from (*draw.shapes(2, 2), (1, 1), (5, 2), (67, 67))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the input is not a matrix", draw((3,)))
 
 
@@ -163,6 +166,10 @@ class TraceV2(Op):
             dtype = draw.choice(None, dtypes.promote(draw.dtype, dtypes.float64))
             yield call(draw(shape), draw.integer(-2, 2), axis1, axis2 - len(shape), dtype)
         yield call(draw((3, 4)), 1)
+        yield from cls.refusals(draw)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the axes are the same", draw((3, 3)), 0, 0, -2)
 
 
@@ -188,8 +195,7 @@ class TraceV2Grad(Gradient):
         return call(cast(forward.dy, dtypes.dtype(x.dtype)), np.array(x.shape), *options[:3])
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the shape is not that of a matrix", draw(), np.array([3]))
 
 

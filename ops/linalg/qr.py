@@ -1,7 +1,7 @@
 """The QR factorisation, whole or as Householder reflectors."""
 
 from ..base import *
-from .matrices import Factorization, adjoint, near, oblong_shapes, orthonormal, solve_triangular, transposed
+from .matrices import Factorization, MatrixOp, adjoint, near, orthonormal, solve_triangular, transposed
 
 Mode = Annotated[Literal["reduced", "complete", "r"], Codes({0: "reduced", 1: "complete", 2: "r"})]
 
@@ -25,8 +25,8 @@ def _require_reflectors(x: MetaTensor, tau: MetaTensor) -> None:
     require(tau.shape[-1] <= min(x.shape[-2:]), f"`tau` has more reflectors than fit in shape {x.shape}")
 
 
-def _sample_reflectors(draw: Draw, shape: Shape) -> tuple[Array, Array]:
-    packed, tau = Geqrf().compute(draw(shape))
+def _sample_reflectors(draw: Draw, a: Array) -> tuple[Array, Array]:
+    packed, tau = Geqrf().compute(a)
     return cast(packed, draw.dtype), cast(tau, draw.dtype)
 
 
@@ -56,8 +56,8 @@ class LinalgQr(Factorization):
         return not np.tril(r, -1).any() and near(adjoint(r) @ r, adjoint(scaled) @ scaled, a.dtype)
 
     @classmethod
-    def sample_call(cls, draw: Draw, a: Array) -> Case:
-        return call(a, draw.choice("reduced", "complete", "r"))
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.choice("reduced", "complete", "r"),)
 
 
 @register
@@ -81,8 +81,8 @@ class Qr(Factorization):
         return _is_qr(result, x)
 
     @classmethod
-    def sample_call(cls, draw: Draw, a: Array) -> Case:
-        return call(a, full_matrices=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"full_matrices": draw.flag()}
 
 
 @register
@@ -104,11 +104,8 @@ class Geqrf(Factorization):
 
 
 @register
-class Orgqr(Op):
+class Orgqr(MatrixOp):
     """The first columns of the `Q` that Geqrf packed into `x` and `tau`."""
-
-    dtypes = INEXACT
-    omits = ONLY_PLAIN
 
     def infer(self, x: MetaTensor, tau: MetaTensor) -> MetaTensor:
         _require_reflectors(x, tau)
@@ -119,22 +116,21 @@ class Orgqr(Op):
         return reflected(x, tau, np.eye(*x.shape[-2:]))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for *batch, rows, columns in oblong_shapes(draw):
-            x, tau = _sample_reflectors(draw, (*batch, max(rows, columns), min(rows, columns)))
-            yield call(x, draw.choice(tau, tau[..., : draw.integer(1, tau.shape[-1])]))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        packed, tau = _sample_reflectors(draw, x if x.shape[-2] >= x.shape[-1] else transposed(x))
+        return call(packed, draw.choice(tau, tau[..., : draw.integer(1, tau.shape[-1])]))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the matrix is wide", draw((2, 3)), draw((2,)))
 
 
 @register
-class Ormqr(Op):
+class Ormqr(MatrixOp):
     """`Q @ other`, or `other @ Q` unless `left`, for the `Q` that Geqrf packed. `transpose` takes `Q.H`."""
 
     left: bool = True
     transpose: bool = False
-
-    dtypes = INEXACT
-    omits = ONLY_PLAIN
 
     def infer(self, x: MetaTensor, tau: MetaTensor, other: MetaTensor) -> MetaTensor:
         _require_reflectors(x, tau)
@@ -150,9 +146,11 @@ class Ormqr(Op):
         return adjoint(reflected(x, tau, adjoint(other), not self.transpose))
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in oblong_shapes(draw):
-            left, other = draw.flag(), draw((*shape[:-1], draw.integer(1, 4)))
-            other = other if left else transposed(other)
-            yield call(*_sample_reflectors(draw, shape), other, left=left, transpose=draw.flag())
-        yield refused("`other` has too few rows", *_sample_reflectors(draw, (3, 2)), draw((2, 2)))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        left, other = draw.flag(), draw((*x.shape[:-1], draw.integer(1, 4)))
+        other = other if left else transposed(other)
+        return call(*_sample_reflectors(draw, x), other, left=left, transpose=draw.flag())
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("`other` has too few rows", *_sample_reflectors(draw, draw((3, 2))), draw((2, 2)))

@@ -5,10 +5,9 @@ from .matmul import Product
 from .matrices import (
     Solver,
     adjoint,
-    invertible,
-    oblong_shapes,
-    require_square,
+    maybe_unbatched,
     required_of_matrix,
+    right_side,
     solution_type,
     solve_triangular,
     transposed,
@@ -17,36 +16,33 @@ from .matrices import (
 )
 
 
-class SquareSolver(Solver):
-    def infer(self, matrix: MetaTensor, rhs: MetaTensor) -> MetaTensor:
-        require_square(matrix=matrix)
-        return solution_type(matrix, rhs)
-
-
 @register
-class MatrixSolve(SquareSolver):
+class MatrixSolve(Solver):
     """`x` with `matrix @ x = rhs`, or with the conjugate transpose of `matrix`. A singular one is refused."""
 
     adjoint: bool = False
 
     def compute(self, matrix: Array, rhs: Array) -> Array:
-        rhs = np.array(rhs, ndmin=matrix.ndim)  # numpy 1 takes a side of one axis fewer for vectors
+        rhs = np.array(rhs, ndmin=matrix.ndim)  # numpy 1 reads `rhs` as vectors if it has one axis fewer
         with required_of_matrix():
             return np.linalg.solve(double(adjoint(matrix) if self.adjoint else matrix), double(rhs))
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        return call(invertible(draw, shape), b, adjoint=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"adjoint": draw.flag()}
 
 
-def _triangular_sample(draw: Draw, shape: Shape) -> Array:
-    """The other triangle is filled too, and must be ignored."""
-    a = well_conditioned(draw, shape)
-    return cast(np.ceil(abs(a)) if draw.dtype in INTS else a, draw.dtype)
+class TriangleSolver(Solver):
+    """It reads one triangle of the matrix. Samples fill the other too, which must be ignored."""
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        a = well_conditioned(draw, shape)
+        return cast(np.ceil(abs(a)) if draw.dtype in INTS else a, draw.dtype)
 
 
 @register
-class MatrixTriangularSolve(SquareSolver):
+class MatrixTriangularSolve(TriangleSolver):
     """`MatrixSolve` for the lower or the upper triangle of `matrix`."""
 
     lower: bool = True
@@ -56,12 +52,12 @@ class MatrixTriangularSolve(SquareSolver):
         return solve_triangular(adjoint(matrix) if self.adjoint else matrix, rhs, self.lower != self.adjoint)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        return call(_triangular_sample(draw, shape), b, lower=draw.flag(), adjoint=draw.flag())
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"lower": draw.flag(), "adjoint": draw.flag()}
 
 
 @register
-class SolveTriangular(SquareSolver):
+class SolveTriangular(TriangleSolver):
     """`x` with `a @ x = b` for a triangle of `a`. `trans` 1 transposes it, and 2 also conjugates it.
 
     A `b` of one axis fewer than `a` holds vectors. int64 gives float64, and other integers float32.
@@ -88,13 +84,13 @@ class SolveTriangular(SquareSolver):
         return solve_triangular(a, b, lower != bool(trans), unit_diagonal)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        a = _triangular_sample(draw, shape)
-        return call(a, draw.choice(b, b, b[..., 0]), draw.integer(0, 2), draw.flag(), draw.flag())
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        b = right_side(draw, x)
+        return draw.choice(b, b, b[..., 0]), draw.integer(0, 2), draw.flag(), draw.flag()
 
 
 @register
-class TriangularSolve(SquareSolver):
+class TriangularSolve(TriangleSolver):
     """`x` with `A @ x = b` for a triangle of `A` or its transpose, and `A` with the batches of `x`."""
 
     def infer(self, b: MetaTensor, a: MetaTensor, *_: bool) -> tuple[MetaTensor, MetaTensor]:
@@ -108,13 +104,12 @@ class TriangularSolve(SquareSolver):
         return x, np.broadcast_to(A, (*x.shape[:-1], A.shape[-1]))
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        a = _triangular_sample(draw, draw.choice(shape, shape[-2:]))
-        return call(b, a, draw.flag(), draw.flag(), draw.flag())
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(right_side(draw, x), maybe_unbatched(draw, x), draw.flag(), draw.flag(), draw.flag())
 
 
 def least_squares(a: Array, b: Array, ridge: Array | float) -> Array:
-    """The shortest `x` that minimises `|a @ x - b|**2 + ridge * |x|**2`."""
+    """The minimum-norm `x` that minimises `|a @ x - b|**2 + ridge * |x|**2`."""
     u, s, vh = where_finite(lambda a: np.linalg.svd(a, full_matrices=False), a)
     negligible = s <= s[..., :1] * max(a.shape[-2:]) * np.finfo(np.float64).eps
     gains = np.where(negligible, 0, 1 / (s + ridge / s))
@@ -123,14 +118,14 @@ def least_squares(a: Array, b: Array, ridge: Array | float) -> Array:
 
 @register
 class MatrixSolveLs(Solver):
-    """The shortest `x` that minimises `|matrix @ x - rhs|**2 + l2_regularizer * |x|**2`.
+    """The minimum-norm `x` that minimises `|matrix @ x - rhs|**2 + l2_regularizer * |x|**2`.
 
     As in MindSpore, `l2_regularizer` counts only if `fast`.
     """
 
     fast: bool = True
 
-    sample_shapes = staticmethod(oblong_shapes)
+    sample_square = False
 
     def infer(self, matrix: MetaTensor, rhs: MetaTensor, l2_regularizer: MetaTensor) -> MetaTensor:
         require_rank(0, l2_regularizer=l2_regularizer)
@@ -140,16 +135,19 @@ class MatrixSolveLs(Solver):
         return least_squares(matrix, rhs, l2_regularizer if self.fast else 0)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        return call(invertible(draw, shape), b, np.array(draw.choice(0.0, 0.5)), fast=draw.flag())
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, right_side(draw, x), np.array(draw.choice(0.0, 0.5)), fast=draw.flag())
 
 
 @register
 class Lstsq(Solver):
-    """The shortest `y` that minimises `|x @ y - a|`, for one matrix `x`. A vector `a` is a column."""
+    """The minimum-norm `y` that minimises `|x @ y - a|`, for one matrix `x`. A vector `a` is a column."""
 
     fast: bool = True
     l2_regularizer: NonNegativeFloat = 0.0
+
+    sample_square = False
+    sample_batches = False
 
     def infer(self, x: MetaTensor, a: MetaTensor) -> MetaTensor:
         require_rank(2, x=x)
@@ -159,14 +157,10 @@ class Lstsq(Solver):
     def compute(self, x: Array, a: Array) -> Array:
         return least_squares(x, a if a.ndim == 2 else a[:, None], self.l2_regularizer if self.fast else 0)
 
-    @staticmethod
-    def sample_shapes(draw: Draw) -> Iterator[Shape]:
-        return (shape[-2:] for shape in oblong_shapes(draw))
-
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        attributes = draw.choice({}, {}, {"fast": False}, {"l2_regularizer": 0.5})
-        return call(invertible(draw, shape), draw.choice(b, b, b[:, 0]), **attributes)
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        b, attributes = right_side(draw, x), draw.choice({}, {}, {"fast": False}, {"l2_regularizer": 0.5})
+        return call(x, draw.choice(b, b, b[:, 0]), **attributes)
 
 
 def _solve_tridiagonal(diagonals: Array, rhs: Array) -> Array:
@@ -207,14 +201,16 @@ class TridiagonalSolve(Solver):
         return _solve_tridiagonal(systems, double(rhs).reshape(-1, *rhs.shape[-2:])).reshape(rhs.shape)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape, b: Array) -> Case:
-        diagonals = double(draw((*shape[:-2], 3, shape[-1]))) / 4 + [[0], [4], [0]]
-        return call(cast(diagonals, draw.dtype), b, partial_pivoting=draw.flag())
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        diagonals = double(draw((*x.shape[:-2], 3, x.shape[-1]))) / 4 + [[0], [4], [0]]
+        return call(cast(diagonals, draw.dtype), right_side(draw, x), partial_pivoting=draw.flag())
 
 
 @register
 class TridiagonalMatMul(Product):
     """A tridiagonal matrix times `rhs`. The last of `superdiag` and the first of `subdiag` are ignored."""
+
+    sample_ranks = (2, 4)
 
     def infer(
         self, superdiag: MetaTensor, maindiag: MetaTensor, subdiag: MetaTensor, rhs: MetaTensor
@@ -231,7 +227,10 @@ class TridiagonalMatMul(Product):
         return product
 
     @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for *batch, rows, columns in draw.shapes(2, 4):
-            yield call(*(draw((*batch, 1, rows)) for _ in range(3)), draw.plain((*batch, rows, columns)))
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        *batch, rows, _ = x.shape
+        return call(*(draw((*batch, 1, rows)) for _ in range(3)), draw.plain(x.shape))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the diagonals are too long", *(draw((1, 3)) for _ in range(3)), draw((2, 3)))
