@@ -1625,7 +1625,7 @@ class InSequence(_Op):
     """Whether one of `items` equals `target` in value."""
     def __call__(self, target: _Any, sequence: _Any) -> _Any: ...
 class InTopK(_Op):
-    """Whether fewer than `k` scores of a row exceed that of its label. As in MindSpore, it is False for a label that is no class, and for a row that is not all finite."""
+    """Whether fewer than `k` scores of a row exceed that of its label. As in MindSpore, it is False for a label that is not a class, and for a row that is not all finite."""
     k: int
     def __call__(self, x: Tensor, labels: Tensor) -> Tensor: ...
 class Index(_Op):
@@ -1953,7 +1953,7 @@ class LRNGrad(_Op):
     beta: float = ...
     def __call__(self, dy: Tensor, x: Tensor, y: Tensor) -> Tensor: ...
 class LSTM(_Op):
-    """The outputs and the last `h` and `c` of an LSTM over `x`, which is (time, batch, features). As on MindSpore's CPU, `w` holds all input matrices, all hidden matrices, all projections and then one bias for each cell, with the gates in the order i, f, g, o. `dropout` acts only between layers, and is refused there. The last two results are in a layout of the device's own: the `reserve`, which only that device's LSTMGrad can read, and the state of its random numbers."""
+    """The outputs and the last `h` and `c` of an LSTM over `x`, which is (time, batch, features). As on MindSpore's CPU, `w` holds all input matrices, all hidden matrices, all projections and then one bias for each cell, with the gates in the order i, f, g, o. `dropout` acts only between layers, and is refused there. The last two results are in a device-specific layout: the `reserve`, which only that device's LSTMGrad can read, and the state of its random numbers."""
     input_size: int
     hidden_size: int
     num_layers: int
@@ -2373,7 +2373,7 @@ class MaxPoolGradWithIndices(_Op):
     argmax_type: _DType | str = ...
     def __call__(self, x: Tensor, grad: Tensor, argmax: Tensor) -> Tensor: ...
 class MaxPoolGradWithMask(_Op):
-    """Each element of `dy`, added at its position in the mask from `MaxPoolWithMask`. A mask of another shape than `dy` is in a device's own layout, so the positions are then found in `x`."""
+    """Each element of `dy`, added at its position in the mask from `MaxPoolWithMask`. A mask of another shape than `dy` is in a device-specific layout, so the positions are then found in `x`."""
     kernel_size: int | Sequence[int]
     strides: int | Sequence[int] | None = None
     pads: int | Sequence[int] = ...
@@ -2407,7 +2407,7 @@ class MaxPoolWithIndices(_Op):
     argmax_type: _DType | str = ...
     def __call__(self, x: Tensor) -> _Any: ...
 class MaxPoolWithMask(_Op):
-    """`MaxPoolWithIndices`, whose second result is the mask that its gradient reads. Here the mask holds positions, and so must a kernel's mask of the same shape. One of another shape is in a layout of the device's own, and must be integers that are not all zero."""
+    """`MaxPoolWithIndices`, whose second result is the mask that its gradient reads. Here the mask holds positions, and so must a kernel's mask of the same shape. One of another shape is in a device-specific layout, and must be integers that are not all zero."""
     kernel_size: int | Sequence[int]
     strides: int | Sequence[int] | None = None
     pads: int | Sequence[int] = ...

@@ -170,7 +170,7 @@ class MaxPoolWithMask(MaxPoolWithIndices):
     """`MaxPoolWithIndices`, whose second result is the mask that its gradient reads.
 
     Here the mask holds positions, and so must a kernel's mask of the same shape. One of another shape is in a
-    layout of the device's own, and must be integers that are not all zero.
+    device-specific layout, and must be integers that are not all zero.
     """
 
     unspecified = (1,)
@@ -185,7 +185,7 @@ class MaxPoolWithMask(MaxPoolWithIndices):
 class MaxPoolGradWithMask(MaxPoolGradWithIndices):
     """Each element of `dy`, added at its position in the mask from `MaxPoolWithMask`.
 
-    A mask of another shape than `dy` is in a device's own layout, so the positions are then found in `x`.
+    A mask of another shape than `dy` is in a device-specific layout, so the positions are then found in `x`.
     """
 
     def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:

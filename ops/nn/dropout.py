@@ -6,8 +6,12 @@ from ..random.seeded import MANY, OfShape, Random, Seed, SeedArguments, sample_s
 from .sampling import LayerGradient, by_name
 
 
-def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
+def _require_probability(keep_prob: float) -> None:
     require(0 <= keep_prob <= 1, f"a probability must be in [0, 1], but got {keep_prob}")
+
+
+def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
+    _require_probability(keep_prob)
     return np.asarray(rng.random(shape, np.float32) < np.float32(keep_prob))
 
 
@@ -191,6 +195,7 @@ class DropoutDoMask(Op):
         return input_x
 
     def compute(self, input_x: Array, mask: AnyArray, keep_prob: Scalar) -> Array:
+        _require_probability(keep_prob)
         return _masked(input_x, _unpacked(mask, input_x.shape), keep_prob)
 
     @classmethod
@@ -199,7 +204,9 @@ class DropoutDoMask(Op):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw((9,))).refused("the mask is too short", draw((200,)))
+        x, mask = draw((9,)), _packed(draw.mask((9,)))
+        yield refused("the mask is too short", draw((200,)), mask, cast(0.75, draw.dtype))
+        yield refused("the probability is above 1", x, mask, cast(1.5, draw.dtype))
 
 
 @register

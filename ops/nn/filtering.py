@@ -46,14 +46,14 @@ class Filtering:
         for of_x, of_y, windows in self._pieces:
             images, length = len(y[of_y]), math.prod(counts(windows))
             columns = unfold(x[of_x], windows).reshape(images, self.groups, filters.shape[2], length)
-            # A band of whole rows can be reshaped without a copy, so the product lands in `y`.
+            # A band of whole rows can be reshaped without a copy, so the product is written to `y`.
             np.matmul(filters, columns, out=y[of_y].reshape(images, *filters.shape[:2], length))
         return y
 
     def _depthwise(self, x: Array, w: Array) -> Array:
         """A filter for each channel leaves no matrix product. The sum is fastest across the channels."""
         y, taps = np.empty((len(x), *self.y_shape[2:], self.groups), x.dtype), np.moveaxis(w[:, 0], 0, -1)
-        # At stride 1 a whole row lies in one run, and so it can pass for the channels of one position.
+        # At stride 1 a whole row lies in one run, and so it can be treated as the channels of one position.
         across = self.windows[-1]
         run = across.count if across.stride == 1 and len(self.windows) > 1 else 1
         taps = np.tile(np.ascontiguousarray(taps), run)

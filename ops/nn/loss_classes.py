@@ -118,7 +118,7 @@ class SparseSoftmaxCrossEntropyWithLogits(Labelled):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         labels, is_grad = sample_labels(draw, x), draw.flag()
-        if is_grad:  # if all rows were right and sure, `softmax - 1` would be all rounding
+        if is_grad:  # if all rows were right and sure, `softmax - 1` would be only rounding error
             labels[0] = np.argmin(double(x[0]))
         return call(x, labels, is_grad=is_grad)
 
@@ -127,7 +127,7 @@ class SparseSoftmaxCrossEntropyWithLogits(Labelled):
 class InTopK(Labelled):
     """Whether fewer than `k` scores of a row exceed that of its label.
 
-    As in MindSpore, it is False for a label that is no class, and for a row that is not all finite.
+    As in MindSpore, it is False for a label that is not a class, and for a row that is not all finite.
     """
 
     k: int

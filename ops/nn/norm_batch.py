@@ -82,7 +82,7 @@ class BatchNorm(RunningNorm):
         axis = channel_axis(self.data_format)
         if not self.is_training:
             factor = scale * inverse_deviation(variance, self.epsilon)
-            y = x - per_channel(mean, x.ndim, axis)  # first, or a large mean would swallow the bias
+            y = x - per_channel(mean, x.ndim, axis)  # first, or a large mean would round the bias away
             y *= per_channel(factor, x.ndim, axis)
             y += per_channel(bias, x.ndim, axis)
             return y, mean, variance, mean, variance

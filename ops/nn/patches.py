@@ -165,7 +165,7 @@ class Col2ImExt(Op):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the rows are no multiple of the kernel's area", draw((1, 7, 6)), (3, 4), 2)
+        yield refused("the number of rows is not a multiple of the kernel's area", draw((1, 7, 6)), (3, 4), 2)
 
 
 @register

@@ -141,7 +141,7 @@ class LSTM(Recurrent):
 
     As on MindSpore's CPU, `w` holds all input matrices, all hidden matrices, all projections and then one
     bias for each cell, with the gates in the order i, f, g, o. `dropout` acts only between layers, and is
-    refused there. The last two results are in a layout of the device's own: the `reserve`, which only that
+    refused there. The last two results are in a device-specific layout: the `reserve`, which only that
     device's LSTMGrad can read, and the state of its random numbers.
     """
 
@@ -157,7 +157,7 @@ class LSTM(Recurrent):
         return y, last_h, last_c, np.zeros((1, 1)), np.zeros((1, 1))
 
     def admits(self, result: Any, *args: Array) -> bool | None:
-        """In no layout does a `reserve` of nothing but NaN stand for a run that gave numbers."""
+        """A `reserve` that is all NaN is wrong in any layout, unless the output has a NaN too."""
         y, reserve = double(result[0]), double(np.asarray(result[3]))
         is_lost = reserve.size and np.isnan(reserve).all() and not np.isnan(y).any()
         return False if is_lost else None

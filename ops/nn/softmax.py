@@ -29,7 +29,7 @@ def softmax(x: Array, axis: int) -> Array:
 
 def log_softmax(x: Array, axis: int) -> Array:
     shifted = _shifted(x, axis)
-    # The maximum's own 1 is kept out of the sum, where it would swallow a small tail.
+    # The maximum's own 1 is kept out of the sum, where it would round a small tail away.
     is_top = shifted == 0
     others = total(np.exp(shifted) - is_top, axis, keepdims=True) + (is_top.sum(axis, keepdims=True) - 1)
     return shifted - np.log1p(others).astype(x.dtype)

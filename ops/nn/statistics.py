@@ -1,4 +1,4 @@
-"""Means and variances over some axes, and the calculus of standardising by them.
+"""Means and variances over some axes, and the derivatives of standardising by them.
 
 Every statistic keeps its axes, so that it broadcasts against the data.
 """
@@ -50,7 +50,7 @@ def standardise(x: Array, axes: Axes, epsilon: float) -> tuple[Array, Array, Arr
     """`(x - mean) / sqrt(variance + epsilon)`, the mean, and the biased variance."""
     mean = average(x, axes)
     centred = x - mean
-    centred -= average(centred, axes)  # what rounding took from the mean, which may be all of a small spread
+    centred -= average(centred, axes)  # the mean's rounding error, which may exceed a small spread
     variance = mean_square(centred, axes)
     return centred * inverse_deviation(variance, epsilon).astype(x.dtype), mean, variance
 
