@@ -2,7 +2,7 @@
 
 from ..base import *
 from ..linalg.cholesky import Cholesky
-from ..linalg.matrices import OfSquare, positive_definite, require_square, solve_triangular
+from ..linalg.matrices import SquareOp, positive_definite, require_square, solve_triangular
 from ..nn.windows import Steps2D, Windows, counts, geometries, require_unpadded, sliding, unfold
 
 
@@ -19,7 +19,7 @@ def _blocks(x: Array, limit: int) -> Array:
 
 
 @register
-class CholeskyTrsm(OfSquare):
+class CholeskyTrsm(SquareOp):
     """The inverse of the lower Cholesky factor of `x`.
 
     With `split_dim`, that of each block of this size on the diagonal of one matrix. The last block is
@@ -51,12 +51,16 @@ class CholeskyTrsm(OfSquare):
         )
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        return call(positive_definite(draw, shape), split_dim=draw.choice(2, 5) if len(shape) == 2 else 0)
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return positive_definite(draw, shape)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        return call(x, split_dim=draw.choice(2, 5) if x.ndim == 2 else 0)
 
 
 @register
-class DetTriangle(OfSquare):
+class DetTriangle(SquareOp):
     """The product of the diagonal of a lower triangular matrix, or of an upper one with `fill_mode` 1."""
 
     fill_mode: Literal[0, 1] = 0
@@ -71,9 +75,9 @@ class DetTriangle(OfSquare):
         return double(np.diagonal(x, 0, -2, -1)).prod(-1)
 
     @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
+    def sample(cls, draw: Draw, x: Array) -> Case:
         mode = draw.choice(0, 1)
-        return call((np.triu if mode else np.tril)(draw(shape)), fill_mode=mode)
+        return call((np.triu if mode else np.tril)(draw(x.shape)), fill_mode=mode)
 
 
 @register
@@ -86,7 +90,7 @@ class UpdateThorGradient(Op):
     split_dim: PositiveInt = 1
 
     dtypes = FLOATS
-    omits = OfSquare.omits
+    omits = SquareOp.omits
 
     def infer(self, left: MetaTensor, gradient: MetaTensor, right: MetaTensor) -> MetaTensor:
         require_rank(2, gradient=gradient)
