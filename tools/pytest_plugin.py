@@ -26,14 +26,13 @@ class _Markers:
         self._tally: Any = None
         self._complaints: list[str] = []
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True)  # the older form, which every pytest can load
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, None]:
+        report = (yield).get_result()
         check = (getattr(item, "funcargs", None) or {}).get("opvm_case")
         if report.when == "call" and hasattr(check, "take_notes"):
             test = f"{item.parent.nodeid if item.parent else ''}::{getattr(item, 'originalname', item.name)}"
             report.opvm_notes = [[test, note] for note in cast(Any, check).take_notes()]
-        return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for test, note in getattr(report, "opvm_notes", ()):

@@ -19,7 +19,7 @@ class Builder:
         self._functions: list[FunctionBuilder] = []
         self._names = Names()
         self.parameters: dict[str, Tensor] = {}
-        self._cell_names: dict[int, ParameterName] = {}
+        self._tensor_names: dict[int, ParameterName] = {}
 
     def function(self, name: str, *inputs: str, types: Mapping[str, Any] | None = None) -> "FunctionBuilder":
         """Start a function. `types` may give a MetaTensor for an input."""
@@ -29,14 +29,14 @@ class Builder:
         self._functions.append(FunctionBuilder(self, self._names.fresh(name), declared))
         return self._functions[-1]
 
-    def parameter(self, cell: Tensor) -> ParameterName:
-        """Let the program keep `cell` itself. A Parameter that is used as an argument is kept unasked."""
-        if id(cell) not in self._cell_names:
-            name = stem = getattr(cell, "name", "tensor")
+    def parameter(self, tensor: Tensor) -> ParameterName:
+        """Let the program keep `tensor` itself. A Parameter that is used as an argument is kept unasked."""
+        if id(tensor) not in self._tensor_names:
+            name = stem = getattr(tensor, "name", "tensor")
             while name in self.parameters:
                 name = f"{stem}.{len(self.parameters)}" if name == stem else f"{name}'"
-            self.parameters[name], self._cell_names[id(cell)] = cell, ParameterName(name)
-        return self._cell_names[id(cell)]
+            self.parameters[name], self._tensor_names[id(tensor)] = tensor, ParameterName(name)
+        return self._tensor_names[id(tensor)]
 
     def build(self) -> Program:
         if not self._functions:

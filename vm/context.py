@@ -57,6 +57,8 @@ _printed: ContextVar[list[str] | None] = ContextVar("printed", default=None)
 _limits = ContextVar("limits", default=Limits())  # noqa: B039
 allowed = _limits.get
 
+tracers: list["Tracer"] = []
+"""Those at work in any thread."""
 clock = itertools.count(1)
 """Dates objects, so that a trace can tell those that its function made from those that it found."""
 

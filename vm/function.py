@@ -30,15 +30,15 @@ class Local(Name):
 
 
 class ParameterName(Name):
-    """One of the program's cells."""
+    """One of the program's tensors."""
 
 
 class FunctionName(Name):
     """One of the program's functions, as a callee or as a value."""
 
 
-def cell_key(arg: Any) -> Hashable:
-    """Equal for two arguments of one function that are the same cell or the same object."""
+def identity_of(arg: Any) -> Hashable:
+    """Equal for two arguments of one function that are the same tensor or the same object."""
     return arg if isinstance(arg, Name) else id(arg)
 
 
@@ -83,7 +83,7 @@ class Foreign(Primitive):
 
 @attrs.frozen(eq=False)
 class Call:
-    """`name = callee(*args)`. A constant Tensor among `args` is a fresh cell each time the function runs."""
+    """`name = callee(*args)`. A constant Tensor among `args` starts afresh each time the function runs."""
 
     name: str
     callee: Primitive | Deferred | Name

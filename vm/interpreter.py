@@ -27,8 +27,8 @@ _CALLERS_SHOWN = 3
 def run(program: "Program", inputs: Sequence[Any], registry: Registry | Reference) -> Any:
     linked = link(program, registry, execute)
     inputs = checked_inputs(program.entry, inputs)
-    cells = [*linked.cells, *(leaf for leaf in leaves(inputs) if isinstance(leaf, Tensor))]
-    with transaction(cells), np.errstate(all="ignore"):
+    tensors = [*linked.tensors, *(leaf for leaf in leaves(inputs) if isinstance(leaf, Tensor))]
+    with transaction(tensors), np.errstate(all="ignore"):
         return mapped(snapshot, execute(linked.entry, inputs))
 
 

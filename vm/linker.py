@@ -10,7 +10,7 @@ import attrs
 from ..registry.registry import Reference, Registry, UnknownOpError, reference
 from .calls import dispatch
 from .errors import counted, locate
-from .function import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Site, cell_key
+from .function import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Site, identity_of
 from .primitive import Primitive, Structural
 from .values.tensor import Tensor
 from .values.trees import leaves, mapped
@@ -43,7 +43,7 @@ class Code:
     steps: list[Step] = attrs.Factory(list)
     template: list[Any] = attrs.Factory(list)
     """A frame after its inputs, with the constants in place."""
-    constant_cells: list[int] = attrs.Factory(list)
+    constant_tensors: list[int] = attrs.Factory(list)
     result: int = 0
 
     def frame(self, args: Sequence[Any]) -> list[Any]:
@@ -52,7 +52,7 @@ class Code:
             expected = f"{counted(len(inputs), 'argument')} ({', '.join(inputs)})"
             raise TypeError(f"{self!r} takes {expected}, but got {len(args)}")
         frame = [*args, *self.template]
-        for slot in self.constant_cells:
+        for slot in self.constant_tensors:
             frame[slot] = _fresh(frame[slot])
         return frame
 
@@ -72,8 +72,8 @@ def _fresh(constant: Any) -> Any:
 @attrs.frozen
 class Linked:
     entry: Code
-    cells: list[Tensor]
-    """The cells that outlive a run: parameters and random streams."""
+    tensors: list[Tensor]
+    """The tensors that outlive a run: parameters and random streams."""
     names: list[str]
     getters: list[Any]
 
@@ -93,14 +93,14 @@ def link(program: "Program", registry: Registry | Reference, execute: Any) -> Li
     _require_known_ops(program, registry)
     codes = {name: Code(function, registry, execute) for name, function in program.functions.items()}
     outer: dict[Name, Any] = {FunctionName(name): code for name, code in codes.items()}
-    outer |= {ParameterName(name): cell for name, cell in program.parameters.items()}
+    outer |= {ParameterName(name): tensor for name, tensor in program.parameters.items()}
     for code in codes.values():
         _FunctionLinker(code, outer).link()
     names = sorted({op.name for op in program.primitives})
     streams = [op.stream for op in program.primitives if isinstance(op, Primitive) and op.random]
-    cells = [*program.parameters.values(), *streams]
+    tensors = [*program.parameters.values(), *streams]
     linked = _linked[program] = Linked(
-        next(iter(codes.values())), cells, names, list(map(registry.registered, names))
+        next(iter(codes.values())), tensors, names, list(map(registry.registered, names))
     )
     return linked
 
@@ -164,7 +164,7 @@ class _FunctionLinker:
         return slots
 
     def _slot(self, arg: Any) -> int:
-        key = cell_key(arg)
+        key = identity_of(arg)
         if key in self.slots:
             return self.slots[key]
         if isinstance(arg, Name):
@@ -173,7 +173,7 @@ class _FunctionLinker:
             return self._add(key, self.outer[arg])
         slot = self._add(key, arg)
         if any(isinstance(leaf, Tensor) for leaf in leaves(arg)):
-            self.code.constant_cells.append(slot)
+            self.code.constant_tensors.append(slot)
         return slot
 
     def _add(self, key: Any, initial: Any) -> int:
@@ -201,4 +201,6 @@ def tail_call(function: Function) -> Call | None:
 
 
 def _only_orders(op: Structural, call: Call) -> bool:
-    return op.name == "Load" or not (op.io or any(map(op.access.reads, range(len(call.args)))))
+    return op.name == "Load" or not (
+        op.io or op.calls_back or any(map(op.access.reads, range(len(call.args))))
+    )

@@ -1,7 +1,7 @@
 """Primitive: what an op declares, and the entry point of an eager call."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -14,9 +14,9 @@ from .calls import dispatch, plans
 from .calls.access import Access, Argument
 from .calls.annotations import convert
 from .calls.attributes import attribute_types, check_attributes
-from .calls.contract import check_contract
+from .calls.contract import argument_faults, check_contract
 from .calls.signature import signature_of
-from .context import clock
+from .context import clock, tracers
 from .errors import SLIPS, Refusal, Undecided, blamed, checked_by
 from .values import streams
 from .values.dtypes import ALL, DTypes
@@ -62,6 +62,11 @@ class Primitive:
             check_attributes(cls, len(values), named)
         return super().__new__(cls)
 
+    @classmethod
+    def _faults(cls) -> Iterator[str]:
+        """What is wrong with the class as a whole. A family may add rules of its own."""
+        return argument_faults(cls)
+
     def validate(self) -> None:
         """Refuse attributes that are valid one by one, but not together."""
 
@@ -79,6 +84,8 @@ class Primitive:
                 args = signature_of(type(self)).positional(args, keywords)
             except Refusal as error:
                 raise blamed(self.name, error) from None
+        for tracer in tracers:
+            tracer.notice(args)
         with np.errstate(all="ignore"):
             result = dispatch.call(None, self, args, dispatch.implementation(self, vm_impl_registry))
         return plans.as_views(self, args, result) if self.views_eagerly and not self.views else result
@@ -158,7 +165,7 @@ class Primitive:
 
 
 class Structural(Primitive):
-    """An op on the values themselves. It sees cells, monads and closures, and passes them on unread.
+    """An op on the values themselves. It sees tensors, monads and closures, and passes them on unread.
 
     Its `compute` gets the arguments as they are, so it works on their types too, and serves as `infer`.
     """

@@ -17,7 +17,7 @@ from .values.tensor import Tensor
 
 @attrs.frozen(eq=False, slots=False, repr=False)
 class Program:
-    """Functions, of which the first is the entry, and the cells that keep their values between runs."""
+    """Functions, of which the first is the entry, and the tensors that keep their values between runs."""
 
     functions: Mapping[str, Function] = attrs.field(converter=read_only)
     parameters: Mapping[str, Tensor] = attrs.field(converter=read_only)
@@ -38,7 +38,7 @@ class Program:
         return tuple(value for value in used if isinstance(value, Primitive | Deferred))
 
     def run(self, *inputs: Any, registry: Registry | Reference = vm_impl_registry) -> Any:
-        """Call the entry, with the implementations in `registry`. A run that fails changes no cell."""
+        """Call the entry, with the implementations in `registry`. A run that fails changes no tensor."""
         return interpreter.run(self, inputs, registry)
 
     __call__ = run

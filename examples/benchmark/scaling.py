@@ -32,7 +32,8 @@ SIZELESS = {
     "it takes only scalars": """BoolNot ScalarAdd ScalarBool ScalarCast ScalarDiv ScalarEq ScalarFloorDiv
         ScalarGe ScalarGt ScalarLe ScalarLog ScalarLt ScalarMax ScalarMin ScalarMod ScalarMul ScalarPow
         ScalarSub ScalarSummary ScalarToArray ScalarToTensor ScalarUadd ScalarUsub TensorToScalar bit_and
-        bit_or bool_not""",
+        bit_or bit_xor bit_left_shift bit_right_shift bool_and bool_eq bool_not bool_or""",
+    "it takes a generator's state": "Generator",
     "it takes a dtype": "DtypeToEnum",
     "it compares two constants": "Guard is_ is_not",
     "it takes one entry for each of four axes": "DataFormatVecPermute",

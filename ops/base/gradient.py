@@ -8,6 +8,7 @@ import numpy as np
 
 from ...vm.calls.access import Argument
 from ...vm.calls.attributes import attribute_types
+from ...vm.calls.contract import unknown_arguments
 from ...vm.calls.signature import signature_of
 from ...vm.values import dtypes
 from ...vm.values.tensor import Tensor
@@ -43,6 +44,13 @@ class Gradient(Op):
     """If the forward op has several results: the one, or the ones, that `dy` belongs to."""
 
     @classmethod
+    def _faults(cls) -> Iterator[str]:
+        yield from super()._faults()
+        if not hasattr(cls, "of"):
+            yield "a gradient needs `of`, its forward op"
+        yield from unknown_arguments("wrt", cls.wrt, cls.of.compute)
+
+    @classmethod
     def from_forward(cls, forward: Forward) -> Case | None:
         """The call that differentiates `forward`, or None if there is no such call.
 
@@ -52,6 +60,10 @@ class Gradient(Op):
         named = dict(zip(signature_of(cls.of).names, forward.args)) | forward.op.attributes
         named |= {f"{name}_shape": value.shape for name, value in named.items() if hasattr(value, "shape")}
         named = {"y": forward.y} | named | {"dy": forward.dy}
+        if unknown := [name for name in signature_of(cls).names if name not in named]:
+            raise TypeError(
+                f"{cls.__name__}: `{unknown[0]}` is none of {', '.join(named)}; write `from_forward`"
+            )
         attributes = {name: named[name] for name in attribute_types(cls) if name in named}
         return call(*(named[name] for name in signature_of(cls).names), **attributes)
 

@@ -148,18 +148,6 @@ class SquareOp(MatrixOp):
         yield valid.refused("the matrix is not square", draw((2, 3)))
 
 
-class OfSquare(SquareOp):
-    """A `SquareOp` whose subclass writes `sample_call(draw, shape)`. Only the ops of THOR do."""
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return cls.sample_call(draw, x.shape)
-
-    @classmethod
-    def sample_call(cls, draw: Draw, shape: Shape) -> Case:
-        raise NotImplementedError
-
-
 class Solver(SquareOp):
     """Finds `x` with `a @ x = b`. Its samples are built around `a`."""
 

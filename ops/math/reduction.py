@@ -42,6 +42,12 @@ class Largest(Fold):
     def reduce(self, x: Array, axes: Axes) -> Array:
         return x.max(axes)
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        for end in (-np.inf, np.inf) if draw.flavour == "special" else ():  # beyond any finite start value
+            yield cls.sample(draw, cast(np.full((2, 3), end), draw.dtype))
+
 
 class Smallest(Largest):
     def reduce(self, x: Array, axes: Axes) -> Array:

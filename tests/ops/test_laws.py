@@ -16,20 +16,17 @@ from opvm.ops.base import Gradient, Structural
 from opvm.ops.base.gradient import differentiated, pairs, varied
 from opvm.ops.base.sampling import draw_for, flavours_of, samples_of
 from opvm.registry import reference
-from opvm.vm.calls.annotations import Input
-from opvm.vm.calls.signature import bind
+from opvm.tools.backends import Backend
+from opvm.tools.harness.judging.judge import judge
+from opvm.tools.harness.workers.worker import answer
 from opvm.vm.values.meta import UNKNOWN
 from opvm.vm.values.tensor import meta_of, wrap
-from opvm.vm.values.trees import mapped
-from support.values import assert_same, flat, is_inexact, plain
+from opvm.vm.values.trees import leaves, mapped
+from support.values import assert_same, each, flat, plain
 
 SEEDS = int(os.environ.get("OPVM_SEEDS", 0))
 OPS = [reference.primitive(name) for name in reference.names()]
 GRADIENTS = [op for op in OPS if issubclass(op, Gradient)]
-
-
-def each(classes):
-    return pytest.mark.parametrize("cls", classes, ids=lambda cls: cls.__name__)
 
 
 def main_dtype(cls):
@@ -82,6 +79,9 @@ def check_types_and_inputs(cls, sample):
             assert [leaf.tobytes() for leaf in flat(plain(arg)) if isinstance(leaf, np.ndarray)] == [
                 leaf.tobytes() for leaf in flat(before[i]) if isinstance(leaf, np.ndarray)
             ], f"argument {i} changed"
+    kept = {id(leaf._root()) for leaf in leaves(result) if isinstance(leaf, vm.Tensor)}
+    passed = {*map(id, leaves(op.access.passed_on(args)))}
+    assert op.views_eagerly or kept & {*map(id, leaves(args))} <= passed, "a tensor is passed on undeclared"
     return op, types, result
 
 
@@ -100,65 +100,42 @@ def strided(leaf):
         return leaf
     array = np.repeat(leaf.asnumpy().T, 2, axis=-1)[..., ::2].T
     array.flags.writeable = False
-    return wrap(array)
+    return leaf.assign_value(wrap(array))
 
 
-def nudged(rng):
-    def nudge(leaf):
-        if not isinstance(leaf, vm.Tensor) or leaf.dtype not in (vm.float32, vm.complex64):
-            return leaf
-        with np.errstate(all="ignore"):
-            return vm.Tensor(leaf.asnumpy() * (1 + rng.choice([-2.4e-7, 2.4e-7], leaf.shape)), leaf.dtype)
+class Builtin(Backend):
+    def __init__(self, change=lambda leaf: leaf):
+        self.change = change
 
-    return lambda args: mapped(nudge, args)
+    def names(self):
+        return reference.names()
 
-
-def arrays_for(op, args):
-    return mapped(lambda arg: plain(arg.value) if isinstance(arg, Input) else arg, bind(op, args).args)
+    def run(self, op, args):
+        return op(*mapped(self.change, args))
 
 
-def check_agreement(cls, sample, got, want):
-    """Equal but for rounding: within 1e-4 of the largest value, or what 2 ulps in the inputs do."""
-    op = cls(**sample.attributes)
-    if not isinstance(op, Structural):
-        with np.errstate(all="ignore"):
-            admitted = op.admits(got[0], *arrays_for(op, sample.tensors(op)))
-        if admitted is not None:
-            assert admitted
-            return
-    nearby = None
-    for i, (a, b) in enumerate(zip(flat(got), flat(want), strict=True)):
-        if not is_inexact(b):
-            assert_same(a, b)
-            continue
-        with np.errstate(all="ignore"):
-            a, b = a.astype(np.complex128), b.astype(np.complex128)
-            error = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0, np.nan_to_num(abs(a - b), nan=np.inf))
-            allowed = 1e-4 * abs(b[np.isfinite(b)]).max(initial=0) + 1e-37
-            if (error > allowed).any():
-                rng = np.random.default_rng(0)
-                nearby = nearby or [flat(run(cls, sample, vm.precise, nudged(rng))) for _ in range(4)]
-                allowed += 16 * max(np.nan_to_num(abs(other[i] - b), posinf=1e300).max() for other in nearby)
-            assert (error <= allowed).all(), (
-                f"result {i}: {a[error > allowed][:4]} against {b[error > allowed][:4]}"
-            )
+def check_judged(sample, backend):
+    """The built-in passes as a kernel would, with nothing excused but what float64 and rounding explain."""
+    vm.set_seed(0)
+    outcome = judge(sample, answer(backend, sample), is_strict=True)
+    assert outcome.kind == "pass", outcome.message
 
 
 def check_sample(cls, dtype, flavour, sample):
     if sample.why:
-        with pytest.raises((TypeError, ValueError, IndexError), match=cls.__name__):
+        with pytest.raises((TypeError, ValueError, IndexError), match=cls.__name__) as refusal:
             run(cls, sample)
+        is_miscounted = re.search(r": takes .* arguments? \(|it is called as", str(refusal.value))
+        assert not is_miscounted or re.search("missing|nothing|argument", sample.why), "refused by accident"
         return
     op, types, result = check_types_and_inputs(cls, sample)
     if dtype is not main_dtype(cls):
         return
     if flavour == "plain":
         check_open_sizes(op, types, result)
-        check_agreement(
-            cls, sample, run(cls, sample, change=lambda args: mapped(strided, args)), run(cls, sample)
-        )
-    if dtype.kind in "fc":
-        check_agreement(cls, sample, run(cls, sample), run(cls, sample, vm.precise))
+        check_judged(sample, Builtin(strided))
+    elif dtype.kind in "fc":
+        check_judged(sample, Builtin())
 
 
 @each(OPS)

@@ -9,6 +9,9 @@ from opvm.registry import reference
 from support.recordings import CASES, cases_of, decoded
 from support.values import assert_same
 
+CANCELLING = ("BatchNormGrad", "Expm1", "Log1p", "Sinc")
+"""MindSpore's formulas for these lose the digits of a small result."""
+
 
 def run(case, args):
     attributes = {name: decoded(value) for name, value in case["attrs"].items()}
@@ -31,7 +34,7 @@ def test_an_op_gives_the_recorded_answers(name):
             with pytest.raises((TypeError, ValueError, IndexError), match=None if "." in name else name):
                 run(case, args)
         else:
-            assert_same(run(case, args), decoded(case["output"]))
+            assert_same(run(case, args), decoded(case["output"]), atol=1e-6 if name in CANCELLING else None)
         for i, before in enumerate(case["inputs"]):
             if isinstance(before, dict) and "data" in before:
                 assert_same(args[i], decoded(case.get("after", {}).get(str(i), before)))

@@ -95,12 +95,14 @@ def test_a_symbol_that_nearly_names_an_op_fails_the_run_that_would_have_called_i
         int Relu(void) { return 0; }
         int Sigmod(void) { return 0; }
         int Tahn(void) { return 0; }
+        int Sqr(void) { return 0; }
+        int Ceill(void) { return 0; }
         const char *Floor_dtypes(void) { return "float32"; }
         """
     )
     done = reporting("test", library, "--budget", 5)
     named = [re.search(r"exports (\w+)", each)[1] for each in done.json["problems"]]
-    assert (done.status, named) == (2, ["Relu", "Sigmod", "Tahn", "soft_max", "Floor_dtypes"])
+    assert (done.status, named) == (2, ["Ceill", "Relu", "Sigmod", "Sqr", "Tahn", "soft_max", "Floor_dtypes"])
     assert done.json["ops"]["Neg"]["status"] == "pass" and "did you mean Sigmoid?" in done.err
     assert reporting("test", library, "--budget", 5, "--ops", "Neg").status == 0
     Path("m.opvm").write_text("version = 1\ndef main(x: float32[2]):\n    return ReLU(Neg(x))")

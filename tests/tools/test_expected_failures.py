@@ -13,6 +13,12 @@ WORSE = {
     "zeros for a large error": ("np.tanh(x) * 1.4", "x.clip(0, 0)", "is off by"),
     "zeros for a lost tail": (CANCELS, "x.clip(0, 0)", "is off by"),
     "more calls": ("np.tanh(x) * (x.ndim != 3)", "x.clip(0, 0)", "calls fail"),
+    "zeros for a wrong tail": ("np.tanh(x) * (abs(x) < 2.5)", "x.clip(0, 0)", "calls fail"),
+    "huge values for zeros": (
+        "np.tanh(x) * (abs(x) < 20)",
+        "np.where(abs(x) > 20, 1e30, np.tanh(x))",
+        "off by",
+    ),
     "finite data": (
         "np.tanh(np.nan_to_num(x))",
         "np.tanh(x) * (np.nan if x.size == 4099 else 1)",

@@ -118,13 +118,16 @@ def test_compare_takes_small_values_on_their_own_scale(scale, dtype, factor):
         testing.compare(want * factor, want)
 
 
-@pytest.mark.parametrize(("got", "want"), [([0], [2**-20]), ([2**-14], [1e-5]), ([1, 0], [1, 5e-5])])
+@pytest.mark.parametrize(
+    ("got", "want"),
+    [([0], [2**-20]), ([2**-14], [1e-5]), *(([1, lost], [1, 5e-5]) for lost in (0, 1e-9, -4e-5))],
+)
 def test_compare_does_not_let_a_small_value_get_lost(got, want):
     with pytest.raises(AssertionError):
         testing.compare(tensor(got), np.float32(want))
     testing.compare(tensor(got), np.float32(want), atol=1e-4)
 
 
-@pytest.mark.parametrize(("got", "want"), [([1, 0], [1, 3e-7]), ([1, 2e-5], [1, -1e-5]), ([1e-6], [0])])
+@pytest.mark.parametrize(("got", "want"), [([1, 0], [1, 3e-7]), ([1, 2e-7], [1, -1e-7]), ([1e-6], [0])])
 def test_compare_accepts_what_is_left_of_terms_that_cancel(got, want):
     testing.compare(tensor(got), np.float32(want))

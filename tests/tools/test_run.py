@@ -196,6 +196,8 @@ def test_an_array_may_hold_the_bytes_that_end_a_zip(opvm):
         ("one two", "1"),
         ("in2 in10", "1"),
         ("a other", "is named after the input `a`, but is given for `b`"),
+        ("batch_a batch_other", "is named after the input `a`, but is given for `b`"),
+        ("a_guess truth_of_b", "is named after the input `a`, but is given for `b`"),
         ("in10 in2", "give them in the order in2.npy in10.npy"),
     ],
 )

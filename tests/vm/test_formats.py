@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from opvm import ops, vm
 from opvm.vm.formats import checkpoint, schema
+from opvm.vm.formats.checkpoint import update_checkpoint
 from opvm.vm.values import dtypes
 from support.programs import MODELS, assert_gives_recorded_answers, model_path, parsed
 from support.values import DATA, assert_same
@@ -259,3 +260,29 @@ def test_pickled_programs_of_version_1_open():
     program = pickle.loads((DATA / "formats/program_v1.pickle").read_bytes())
     count, *noise = program()
     assert count.item() == 2 and [each.shape for each in noise] == [(3,), (3,)]
+
+
+def test_a_checkpoint_does_not_replace_the_weights_of_a_program(tmp_path):
+    vm.save(constant_program(1), tmp_path / "net.opvm")
+    with pytest.raises(ValueError, match=r"holds the weights of .*net\.opvm"):
+        vm.save_checkpoint({"w": tensor(2)}, tmp_path / "net.weights.ckpt")
+
+
+def test_an_update_adds_the_entries_that_a_checkpoint_lacks(tmp_path):
+    vm.save_checkpoint({"a": tensor(1)}, tmp_path / "net.ckpt")
+    update_checkpoint({"b": tensor(2)}, tmp_path / "net.ckpt")
+    assert {name: x.item() for name, x in vm.load_checkpoint(tmp_path / "net.ckpt").items()} == {
+        "a": 1,
+        "b": 2,
+    }
+
+
+@pytest.mark.parametrize("values", [[1e6, 1], [1e-9, 3e-10]])
+def test_weights_that_overflow_or_vanish_in_their_parameter_are_refused(values, tmp_path):
+    w = vm.Parameter(tensor([1, 2], "float16"), name="w")
+    vm.save_checkpoint({"w": tensor(values)}, tmp_path / "net.ckpt")
+    with pytest.raises(vm.FormatError):
+        vm.load_checkpoint(tmp_path / "net.ckpt", into={"w": w})
+    with pytest.raises(ValueError, match="cannot hold"):
+        w.set_data(tensor(values))
+    gives(w, [1, 2], "float16")

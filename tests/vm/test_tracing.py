@@ -2,6 +2,7 @@ import dataclasses
 import itertools
 import types
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -365,8 +366,28 @@ def test_a_loop_whose_body_looks_at_data_is_still_right():
         return ops.ForiLoop()(0, 4, lambda i, v: v * 2 if i % 2 else v + 1, x)
 
     gives(vm.jit(f)(tensor(0)), 6)
-    with pytest.raises(RuntimeError, match="traced for the truth"):
-        vm.trace(f, tensor(0))(tensor(0))
+    with pytest.raises(TypeError, match="from round to round"):
+        vm.trace(f, tensor(0))
+
+
+def test_a_loop_whose_body_keeps_state_in_python_is_not_traced_wrongly():
+    def f(x):
+        weights = itertools.cycle([tensor(1), tensor(2), tensor(5)])
+        return ops.ForiLoop()(0, 3, lambda i, total: total + next(weights), x)
+
+    gives(vm.jit(f)(tensor(0)), 8)
+    with pytest.raises(TypeError, match="from round to round"):
+        vm.trace(f, tensor(0))
+
+
+def test_work_on_another_thread_does_not_become_a_constant():
+    def f(x):
+        with ThreadPoolExecutor() as pool:
+            return pool.submit(lambda: x * 2).result() + 1
+
+    gives(vm.jit(f)(tensor(2)), 5)
+    with pytest.raises(TypeError, match="another thread"):
+        vm.trace(f, tensor(1))
 
 
 def test_a_number_from_a_loop_may_go_wherever_a_number_does():

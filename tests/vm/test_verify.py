@@ -93,7 +93,7 @@ def test_no_finding(body):
     assert found(body) == []
 
 
-def test_the_mend_of_a_race_mends_it():
+def test_the_suggested_fix_removes_a_race():
     [race] = vm.verify(program("w = Assign(a, x, U); r = Load(a, U); return w, r"))
     assert [site.call.name for site in race.edge] == ["w", "r"]
     assert race.mend.endswith("UpdateState(U, w) for U")

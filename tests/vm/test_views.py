@@ -1,5 +1,7 @@
 """A view and its base share their elements, as in numpy, in every way that a function can be run."""
 
+import copy
+
 import numpy as np
 import pytest
 from opvm import ops, vm
@@ -175,3 +177,22 @@ def test_views_nest_deeper_than_pythons_stack():
         view = view[::-1]
     view[0] = 7
     assert_same((x, view), (tensor([1, 7]), tensor([7, 1])))
+
+
+def test_a_deep_copy_keeps_a_view_with_its_base():
+    base = tensor([[1, 2], [3, 4]])
+    copied, row = copy.deepcopy((base, ops.Unstack()(base.T)[1]))
+    ops.AssignAdd()(row, tensor([10, 10]))
+    gives(copied, [[1, 12], [3, 14]])
+    gives(base, [[1, 2], [3, 4]])
+
+
+def test_each_link_of_a_long_chain_of_views_writes_the_base():
+    base, expected = tensor(np.zeros((2, 3))), np.zeros((2, 3))
+    view, twin = base, expected
+    for i in range(30):
+        view, twin = view.T[::-1], twin.T[::-1]
+        view[0, 1] = twin[0, 1] = i
+        base[1, 2] = expected[1, 2] = -i
+        gives(view, twin)
+    gives(base, expected)

@@ -107,14 +107,14 @@ class Library(Backend):
             raise NotImplementedError("its results cannot be allocated before the call")
         given = list(_parameters(op, args))
         inputs, outputs = self._call(op, given, types)
-        for (array, cell), buffer in zip(given, inputs):
+        for (array, tensor), buffer in zip(given, inputs):
             if (
                 buffer
-                and cell is not None
+                and tensor is not None
                 and array is not None
                 and buffer.array.tobytes() != array.tobytes()
             ):
-                cell.assign_value(Tensor(buffer.array, cell.dtype))
+                tensor.assign_value(Tensor(buffer.array, tensor.dtype))
         if op.access.returns is not None:
             return mapped(lambda position: args[position], op.access.returns)
         results = iter(outputs)
@@ -150,7 +150,7 @@ class Library(Backend):
 
 
 def _parameters(op: Primitive, args: Sequence[Any]) -> Iterator[tuple[NDArray[Any] | None, Tensor | None]]:
-    """The array for each of `params`, with the cell that it came from."""
+    """The array for each of `params`, with the tensor that it came from."""
     bound = bind(op, op.operands(args))
     for arg in bound.args:
         tensors = [leaf for leaf in leaves(arg) if isinstance(leaf, Input)]

@@ -112,9 +112,9 @@ class MindSpore(Backend):
             if primitive is None or type(error) is TypeError:  # an attribute or a type, so never a size
                 raise NotImplementedError(reason) from None
             raise Declined(reason) from None
-        for cell, value in zip(leaves(args), leaves(after)):
-            if isinstance(cell, Tensor) and (cell.dtype, cell.shape) == (value.dtype, value.shape):
-                cell.assign_value(value)
+        for arg, value in zip(leaves(args), leaves(after)):
+            if isinstance(arg, Tensor) and (arg.dtype, arg.shape) == (value.dtype, value.shape):
+                arg.assign_value(value)
         return result
 
 

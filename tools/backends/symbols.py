@@ -67,17 +67,14 @@ def _nearest(name: str, ops: dict[str, str], is_kernel: bool) -> str | None:
         return ops[bare]
     if is_kernel:
         return next((ops[near] for near in difflib.get_close_matches(bare, ops, 1, 0.7)), None)
-    return next((ops[each] for each in ops if _is_one_slip(bare, each)), None) if name[0].isupper() else None
+    slips = (each for each in difflib.get_close_matches(bare, ops, 9, 0.75) if _is_one_slip(bare, each))
+    return next(map(ops.get, slips), None) if name[0].isupper() else None
 
 
 def _is_one_slip(a: str, b: str) -> bool:
-    """Two letters swapped, or in a long name one missing, extra or wrong. `Sum2` and `Shapes` are helpers."""
-    if abs(len(a) - len(b)) > 1 or a.startswith(b):
-        return False
-    start = next((i for i, (x, y) in enumerate(zip(a, b)) if x != y), min(len(a), len(b)))
-    x, y = a[start:], b[start:]
-    is_swap = len(a) > 3 and x == y[1::-1] + y[2:]
-    return is_swap or (len(a) > 5 and (x[1:] in (y, y[1:]) or x == y[1:]))
+    """Letters swapped, one missing or extra, or in a long name one wrong. `Sum2` and `Shapes` are helpers."""
+    is_near = abs(len(a) - len(b)) < 2 and difflib.SequenceMatcher(None, a, b).ratio() > 0.82
+    return (is_near or sorted(a) == sorted(b)) and not re.fullmatch(rf"{b}[\ds]", a)
 
 
 def _is_of_c(name: str) -> bool:

@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from ... import vm
 from ...vm.analysis.orders import shuffled
 from ...vm.errors import require
-from ...vm.formats.checkpoint import update_checkpoint
+from ...vm.formats.checkpoint import spare_weights, update_checkpoint
 from ..destinations import output_file, spare
 from ..programs import running
 from ..terminal import say, with_progress
@@ -44,6 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     spare(sources(options), options.output)
     spare(sources(options, checkpoint=False), options.output, options.save_checkpoint)
+    if options.save_checkpoint:
+        spare_weights(options.save_checkpoint)
     program, inputs = prepared(options)
     require(program.parameters or not options.save_checkpoint, "the program has no parameters to save")
     program = vm.optimize(program) if options.mode == "graph" else program

@@ -65,7 +65,7 @@ def _refused(program: Program) -> set[str]:
 def needs_of(program: Program) -> Usage:
     """Each call as it stands in the program, whether a run would reach it once, often or never."""
     usage = Usage()
-    parameters = {ParameterName(name): meta_of(cell) for name, cell in program.parameters.items()}
+    parameters = {ParameterName(name): meta_of(tensor) for name, tensor in program.parameters.items()}
     for function in program.functions.values():
         _add_calls(usage, function, {**parameters})
         for value in leaves([function.result, *(call.args for call in function.calls)]):

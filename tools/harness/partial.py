@@ -106,7 +106,7 @@ def _has_lost(args: Sequence[Any]) -> bool:
 
 def _written(op: Any, args: Sequence[Any], has_effects: bool) -> list[Any]:
     if isinstance(op, Foreign):
-        return list(args) * has_effects
+        return [arg for arg in args if isinstance(arg, vm.Parameter | ParameterName)] * has_effects
     return op.access.written(args) if isinstance(op, vm.Primitive) else []
 
 

@@ -197,5 +197,5 @@ def _is_excused(case: Case, outcome: Outcome, kind: str, expected: Expected) -> 
 
 
 def _awkwardness(case: Case, outcome: Outcome, kind: str, first: Case) -> tuple[bool, bool, bool, int]:
-    """Orders failures by how well they show a fault: the usual dtype, an ordinary shape, alone, and small."""
-    return case.dtype != first.dtype, "empty" in oddities(case), outcome.kind != kind, case.size
+    """Orders failures by how well they show a fault: the usual dtype, ordinary inputs, alone, and small."""
+    return case.dtype != first.dtype, bool(oddities(case)), outcome.kind != kind, case.size

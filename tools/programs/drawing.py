@@ -21,7 +21,7 @@ _STATE = 'color="#1f6fd0", fillcolor="#e3eefb"'
 _MONAD = 'color="#1f6fd0"'
 _CHAIN = 'color="#1f6fd0", penwidth=2.5, weight=8'
 _WAIT = 'color="#1f6fd0", style=dashed'
-_CELL = 'shape=cylinder, fillcolor="#fff3cd"'
+_PARAMETER = 'shape=cylinder, fillcolor="#fff3cd"'
 _FAULT = 'color="#d1242f", fillcolor="#ffe3e3", penwidth=2'
 _RACE = 'color="#d1242f", penwidth=2.5, style=dotted, dir=none'
 _RACE_LABEL = 'shape=octagon, style=filled, color="#d1242f", fillcolor="#d1242f", fontcolor=white'
@@ -81,7 +81,7 @@ class _Drawing:
         outer = dict.fromkeys(arg for arg in used if isinstance(arg, ParameterName | Monad))
         for source in (*map(Local, function.inputs), *outer):
             style = _STATE if self.is_monad(function, source) else _DATA
-            style = _CELL if isinstance(source, ParameterName) else f"shape=ellipse, {style}"
+            style = _PARAMETER if isinstance(source, ParameterName) else f"shape=ellipse, {style}"
             yield f"{self.node(function, source)} [label={_quoted(source.name)}, {style}]"
         for call in function.calls:
             yield from self.call(function, call)

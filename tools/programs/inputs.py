@@ -65,12 +65,13 @@ def read_inputs(program: vm.Program, paths: Sequence[AnyPath]) -> tuple[Any, ...
 def _order_of(paths: list[Path], names: list[str]) -> list[int]:
     """Which file is each input. A shell sorts `*.npy` by name, which is seldom the order of the inputs."""
     owners = [_named_after(path, names) for path in paths]
-    if set(owners) == set(names):
+    patterns = {_word(owner or "").sub("*", path.stem) for path, owner in zip(paths, owners)}
+    if set(owners) == set(names) and (len(patterns) == 1 or owners == names):
         return list(map(owners.index, names))
-    for path, name in zip(paths, names):
-        if path.stem in names and path.stem != name:
+    for path, owner, name in zip(paths, owners, names):
+        if owner not in (None, name):
             raise ValueError(
-                f"{path} is named after the input `{path.stem}`, but is given for `{name}`; "
+                f"{path} is named after the input `{owner}`, but is given for `{name}`; "
                 f"name each file after its input, or give them in the order {', '.join(names)}"
             )
     files = [path.name for path in paths]
@@ -81,9 +82,13 @@ def _order_of(paths: list[Path], names: list[str]) -> list[int]:
     return list(range(len(paths)))
 
 
+def _word(name: str) -> re.Pattern[str]:
+    return re.compile(rf"(?i)(?<![^\W_]){re.escape(name)}(?![^\W_])")
+
+
 def _named_after(path: Path, names: list[str]) -> str | None:
     """The longest of `names` that is a word of the file's name, as `mask` is of `batch0_mask.npy`."""
-    words = [name for name in names if re.search(rf"(?i)(?<![^\W_]){re.escape(name)}(?![^\W_])", path.stem)]
+    words = [name for name in names if _word(name).search(path.stem)]
     return path.stem if path.stem in names else max(words, key=len, default=None)
 
 

@@ -67,19 +67,21 @@ class Changes:
     """Tells which parameters differ from when it was made."""
 
     def __init__(self, program: vm.Program) -> None:
-        self._cells = {name: (cell, cell._array) for name, cell in program.parameters.items()}
+        self._tensors = {name: (tensor, tensor._array) for name, tensor in program.parameters.items()}
 
     def names(self) -> list[str]:
-        cells = self._cells.items()
+        tensors = self._tensors.items()
         return [
             name
-            for name, (cell, old) in cells
-            if cell._array is not old and cell._array.tobytes() != old.tobytes()
+            for name, (tensor, old) in tensors
+            if tensor._array is not old and tensor._array.tobytes() != old.tobytes()
         ]
 
     def __str__(self) -> str:
         names = self.names()
-        return f"parameters changed: {len(names)} of {len(self._cells)}" + f" ({listed(names)})" * bool(names)
+        return f"parameters changed: {len(names)} of {len(self._tensors)}" + f" ({listed(names)})" * bool(
+            names
+        )
 
 
 class Profile:

@@ -58,7 +58,7 @@ class Witness:
                 return {"the run": f"fails: {str(error).splitlines()[0]}"}
             return {
                 **{f"output {i}": value for i, value in enumerate(outputs)},
-                **{f"parameter {name}": snapshot(cell) for name, cell in program.parameters.items()},
+                **{f"parameter {name}": snapshot(tensor) for name, tensor in program.parameters.items()},
                 **{f"input {i}": value for i, value in enumerate(leaves(inputs))},
                 **{f"printed line {i}": " ".join(line.split()) for i, line in enumerate(prints, 1)},
             }

@@ -20,14 +20,14 @@ Path = tuple[int, ...]
 _DEEPEST = 8  # the gradient of a loop nests closures without end
 
 
-class Cell(NamedTuple):
-    """A cell as one function sees it. Two that differ are never one cell in a call of that function."""
+class Buffer(NamedTuple):
+    """A tensor's memory, as one function sees it. Two that differ never overlap in a call of it."""
 
     origin: str
     key: Any
 
 
-CONSOLE = Cell("console", "IO")
+CONSOLE = Buffer("console", "IO")
 """What a print writes."""
 
 NEVER: Any = object()
@@ -36,10 +36,10 @@ NEVER: Any = object()
 
 @attrs.define(eq=False)
 class Held:
-    """A tensor that is one of `cells`. If `type` is unknown, it is anything made of those and `functions`."""
+    """A tensor in one of `buffers`. If `type` is unknown, it is anything made of those and `functions`."""
 
     type: Any
-    cells: frozenset[Cell] = frozenset()
+    buffers: frozenset[Buffer] = frozenset()
     functions: frozenset[Any] = frozenset()
 
 
@@ -74,10 +74,10 @@ def _within(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield from _within(part, (*path, i))
 
 
-def cells_of(value: Any) -> Iterable[Cell]:
+def buffers_of(value: Any) -> Iterable[Buffer]:
     if isinstance(value, Held):
-        return value.cells
-    return [cell for part in _parts(value) for cell in cells_of(part)]
+        return value.buffers
+    return [buffer for part in _parts(value) for buffer in buffers_of(part)]
 
 
 def type_of(value: Any) -> Any:
@@ -88,17 +88,17 @@ def type_of(value: Any) -> Any:
 
 
 def made(kind: Any, origin: str, key: Hashable) -> Any:
-    """A value of an inferred type, each of whose tensors is a new cell."""
+    """A value of an inferred type, each of whose tensors is a new buffer."""
     if isinstance(kind, tuple | list):
         return _with_parts(kind, (made(item, origin, (key, i)) for i, item in enumerate(kind)))
     is_held = kind is UNKNOWN or isinstance(kind, MetaTensor)
-    return Held(kind, frozenset([Cell(origin, key)])) if is_held else kind
+    return Held(kind, frozenset([Buffer(origin, key)])) if is_held else kind
 
 
 def key_of(value: Any) -> Hashable:
     """Equal for two values of which the same is known."""
     if isinstance(value, Held):
-        return None if value.type is UNKNOWN else value.type, value.cells, value.functions
+        return None if value.type is UNKNOWN else value.type, value.buffers, value.functions
     if isinstance(value, Choice):
         return Choice, *((closure.function, key_of(closure.args)) for closure in value.closures)
     return (type(value), *map(key_of, value)) if isinstance(value, tuple | list) else repr(value)
@@ -106,14 +106,14 @@ def key_of(value: Any) -> Hashable:
 
 def blurred(value: Any) -> Held:
     """`value` with its types and its structure forgotten."""
-    cells, functions = set(), set()
+    buffers, functions = set(), set()
     for _, part in _within(value):
         if isinstance(part, Held):
-            cells |= part.cells
+            buffers |= part.buffers
             functions |= part.functions
         elif isinstance(part, Choice):
             functions.update(closure.function for closure in part.closures)
-    return Held(UNKNOWN, frozenset(cells), frozenset(functions))
+    return Held(UNKNOWN, frozenset(buffers), frozenset(functions))
 
 
 def bounded(value: Any, depth: int = _DEEPEST) -> Any:
@@ -124,26 +124,28 @@ def bounded(value: Any, depth: int = _DEEPEST) -> Any:
     return blurred(value) if depth < 0 else _with_parts(value, [bounded(part, depth) for part in parts])
 
 
-def renamed(value: Any, rename: Callable[[Cell], Iterable[Cell]]) -> Any:
+def renamed(value: Any, rename: Callable[[Buffer], Iterable[Buffer]]) -> Any:
     if isinstance(value, Held):
         return Held(
-            value.type, frozenset(new for cell in value.cells for new in rename(cell)), value.functions
+            value.type, frozenset(new for buffer in value.buffers for new in rename(buffer)), value.functions
         )
     return _with_parts(value, [renamed(part, rename) for part in _parts(value)])
 
 
-def anonymous(value: Any, origin: str, keeps: Callable[[Cell], bool]) -> tuple[Any, dict[Cell, list[Cell]]]:
-    """`value` with each cell named after the places where it occurs, and the cells behind each such name."""
-    places: defaultdict[Cell, list[Path]] = defaultdict(list)
+def anonymous(
+    value: Any, origin: str, keeps: Callable[[Buffer], bool]
+) -> tuple[Any, dict[Buffer, list[Buffer]]]:
+    """`value` with each buffer named after the places where it occurs, and the buffers behind each name."""
+    places: defaultdict[Buffer, list[Path]] = defaultdict(list)
     for path, part in _within(value):
-        for cell in part.cells if isinstance(part, Held) else ():
-            if not keeps(cell):
-                places[cell].append(path)
-    names = {cell: Cell(origin, tuple(paths)) for cell, paths in places.items()}
-    behind: dict[Cell, list[Cell]] = {}
-    for cell, name in names.items():
-        behind.setdefault(name, []).append(cell)
-    return renamed(value, lambda cell: [names.get(cell, cell)]), behind
+        for buffer in part.buffers if isinstance(part, Held) else ():
+            if not keeps(buffer):
+                places[buffer].append(path)
+    names = {buffer: Buffer(origin, tuple(paths)) for buffer, paths in places.items()}
+    behind: dict[Buffer, list[Buffer]] = {}
+    for buffer, name in names.items():
+        behind.setdefault(name, []).append(buffer)
+    return renamed(value, lambda buffer: [names.get(buffer, buffer)]), behind
 
 
 def _common_type(a: Any, b: Any) -> Any:
@@ -169,7 +171,7 @@ def joined(a: Any, b: Any, merging: bool = False) -> Any:
     if a is NEVER or b is NEVER:
         return b if a is NEVER else a
     if isinstance(a, Held) and isinstance(b, Held):
-        return Held(_common_type(a.type, b.type), a.cells | b.cells, a.functions | b.functions)
+        return Held(_common_type(a.type, b.type), a.buffers | b.buffers, a.functions | b.functions)
     if _are_alike(a, b):
         return _with_parts(a, (joined(x, y, merging) for x, y in zip(_parts(a), _parts(b))))
     if isinstance(a, Choice) and isinstance(b, Choice):
@@ -184,7 +186,7 @@ def joined(a: Any, b: Any, merging: bool = False) -> Any:
 
 
 def loosened(value: Any, other: Any) -> Any:
-    """`value` with its own cells and functions, but only those sizes and constants that `other` has too."""
+    """`value` with its own buffers and functions, but only those sizes and constants that `other` has too."""
     if isinstance(value, Held):
         return attrs.evolve(
             value, type=_common_type(value.type, other.type if isinstance(other, Held) else UNKNOWN)
@@ -223,11 +225,11 @@ def refined(value: Any, declared: Any) -> Any:
     if not isinstance(declared, MetaTensor):
         return value if declared is None else Held(UNKNOWN)
     if value.type is UNKNOWN or value.type.shape is UNKNOWN:
-        return Held(declared, value.cells)
+        return Held(declared, value.buffers)
     if declared.shape is UNKNOWN or value.type.is_known:
         return value
     sizes = zip(value.type.shape, declared.shape)
-    return Held(declared.like(given if size is UNKNOWN else size for size, given in sizes), value.cells)
+    return Held(declared.like(given if size is UNKNOWN else size for size, given in sizes), value.buffers)
 
 
 def open_type(declared: Any) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 
 import attrs
 
-from ..function import Call, Function, FunctionName, Local, Name, cell_key
+from ..function import Call, Function, FunctionName, Local, Name, identity_of
 from ..names import Names
 from ..primitive import Primitive
 
@@ -46,7 +46,7 @@ def _rewritten(function: Function, free: dict[str, Function], inputs: dict[str, 
         partial = made_by("Partial", value)
         callee, *args = partial.args if partial and partial.args else [None]
         target = free.get(callee.name) if isinstance(callee, FunctionName) else None
-        bound = {cell_key(arg): arg for arg in args}
+        bound = {identity_of(arg): arg for arg in args}
         return (target, bound) if target and len(bound) == len(args) == len(target.inputs) - count else None
 
     for call in function.calls:

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from ..function import Local, Name, Site
 from ..values.monads import Monad
-from .abstract import CONSOLE, Cell
+from .abstract import CONSOLE, Buffer
 from .findings import Finding
 from .flow import CONSTANT, Context
 from .graph import Graph
 
 
 class _Touch(NamedTuple):
-    """All that one call does to one cell."""
+    """All that one call does to one buffer."""
 
     position: int
     writes: bool
@@ -23,29 +23,29 @@ class _Touch(NamedTuple):
 def races(context: Context, graph: Graph) -> Iterator[Finding]:
     """Each call is held against the write before it, and each write against the reads since the last one.
 
-    If those are ordered, then so is every other pair. The mends thus keep what list order does.
+    If those are ordered, then so is every other pair. The fixes thus keep what list order does.
     """
-    written = {access.cell for _, access, _ in context.accesses if access.writes}
-    touches: defaultdict[Cell, dict[int, _Touch]] = defaultdict(dict)
-    detached: dict[tuple[Cell, int], _Touch] = {}
-    for index, (cell, writes, is_detached), op in context.accesses:
-        if cell in written:
+    written = {access.buffer for _, access, _ in context.accesses if access.writes}
+    touches: defaultdict[Buffer, dict[int, _Touch]] = defaultdict(dict)
+    detached: dict[tuple[Buffer, int], _Touch] = {}
+    for index, (buffer, writes, is_detached), op in context.accesses:
+        if buffer in written:
             touch = _Touch(index, writes, op)
-            if touches[cell].setdefault(index, touch).writes < writes:
-                touches[cell][index] = touch
+            if touches[buffer].setdefault(index, touch).writes < writes:
+                touches[buffer][index] = touch
             is_within = op.function is not context.function or op.index != index
-            if is_detached and is_within and detached.setdefault((cell, index), touch).writes < writes:
-                detached[cell, index] = touch
+            if is_detached and is_within and detached.setdefault((buffer, index), touch).writes < writes:
+                detached[buffer, index] = touch
     conflicts = [
-        (cell, *pair) for cell, calls in touches.items() for pair in _neighbours(list(calls.values()))
+        (buffer, *pair) for buffer, calls in touches.items() for pair in _neighbours(list(calls.values()))
     ]
     unordered = graph.unordered((first.position, second.position) for _, first, second in conflicts)
-    for cell, first, second in conflicts:
-        inner = detached.get((cell, second.position))
+    for buffer, first, second in conflicts:
+        inner = detached.get((buffer, second.position))
         if (first.position, second.position) in unordered:
-            yield _race(context, cell, first, second)
+            yield _race(context, buffer, first, second)
         elif inner and (first.writes or inner.writes):
-            yield _race(context, cell, first, inner, is_detached=True)
+            yield _race(context, buffer, first, inner, is_detached=True)
 
 
 def _neighbours(touches: list[_Touch]) -> Iterator[tuple[_Touch, _Touch]]:
@@ -60,10 +60,12 @@ def _neighbours(touches: list[_Touch]) -> Iterator[tuple[_Touch, _Touch]]:
             reads.append(touch)
 
 
-def _race(context: Context, cell: Cell, first: _Touch, second: _Touch, is_detached: bool = False) -> Finding:
+def _race(
+    context: Context, buffer: Buffer, first: _Touch, second: _Touch, is_detached: bool = False
+) -> Finding:
     a, b = _sites(context, first), _sites(context, second)
-    label = context.label(cell)
-    if cell == CONSOLE:
+    label = context.label(buffer)
+    if buffer == CONSOLE:
         message = f"{_subject(a)} and {_subject(b)} both print on IO"
     else:
         verbs = ["writes" if touch.writes else "reads" for touch in (first, second)]
@@ -71,16 +73,16 @@ def _race(context: Context, cell: Cell, first: _Touch, second: _Touch, is_detach
     if is_detached:
         mend = f"let the monad of `{b[-1].call.name}` come from the one that {b[-1].function.name} is given"
         return Finding("race", f"{message}, in either order", a + b, label, mend)
-    mend = f"let `{b[0].call.name}` wait for `{a[0].call.name}`{_new_argument(context, a[0], b[0], cell)}"
+    mend = f"let `{b[0].call.name}` wait for `{a[0].call.name}`{_new_argument(context, a[0], b[0], buffer)}"
     return Finding("race", f"{message}, in either order", a + b, label, mend, (a[0], b[0]))
 
 
-def _new_argument(context: Context, first: Site, second: Site, cell: Cell) -> str:
+def _new_argument(context: Context, first: Site, second: Site, buffer: Buffer) -> str:
     """How the edge is written: on the monad of `second` if it has one, and else on another argument."""
     names = [arg for arg in second.call.args if isinstance(arg, Local | Monad)]
     monads = [arg for arg in names if isinstance(arg, Monad) or arg.name in context.monads]
     if monads:
-        old = monads[-1 if cell == CONSOLE else 0]
+        old = monads[-1 if buffer == CONSOLE else 0]
         return f": pass it UpdateState({old}, {first.call.name}) for {old}"
     old = next((arg for arg in (*second.call.args, second.call.callee) if isinstance(arg, Name)), None)
     return f": pass it Depend({old}, {first.call.name}) for {old}" if old else ""
@@ -89,18 +91,18 @@ def _new_argument(context: Context, first: Site, second: Site, cell: Cell) -> st
 def dropped(context: Context, graph: Graph) -> Iterator[Finding]:
     """The writes and prints on which their function's result does not depend."""
     awaited = graph.up_to(graph.returned)
-    lost: dict[int, dict[Cell, Site]] = {}
+    lost: dict[int, dict[Buffer, Site]] = {}
     for index, access, op in context.accesses:
         if access.writes and index not in awaited:
-            lost.setdefault(index, {}).setdefault(access.cell, op)
-    for index, cells in lost.items():
-        cell = min(cells, key=context.label)
+            lost.setdefault(index, {}).setdefault(access.buffer, op)
+    for index, buffers in lost.items():
+        buffer = min(buffers, key=context.label)
         sites, label, function = (
-            _sites(context, _Touch(index, True, cells[cell])),
-            context.label(cell),
+            _sites(context, _Touch(index, True, buffers[buffer])),
+            context.label(buffer),
             context.function,
         )
-        effect = "prints" if cell == CONSOLE else f"writes {_shown(label)}"
+        effect = "prints" if buffer == CONSOLE else f"writes {_shown(label)}"
         message = f"{_subject(sites)} {effect}, but the result of {function.name} does not depend on it"
         result = function.result if isinstance(function.result, Name) else "..."
         yield Finding("dropped", message, sites, label, f"return Depend({result}, {sites[0].call.name})")

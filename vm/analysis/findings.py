@@ -22,5 +22,5 @@ class Finding:
     """For a race between two calls of one function: the second should wait for the first."""
 
     def __str__(self) -> str:
-        mend = [f"mend: {self.mend}"] if self.mend else []
+        mend = [f"fix: {self.mend}"] if self.mend else []
         return "\n  ".join([f"{self.kind}: {self.message}", *map(str, self.sites), *mend])

@@ -1,8 +1,8 @@
-"""Follows types and cells through a whole program: through tuples, closures, branches, calls and loops.
+"""Follows types and buffers through a whole program: through tuples, closures, branches, calls and loops.
 
-A function is examined once for each *context*: the types of its arguments, and which of them are one cell.
-That leaves a summary, of its result and of what it does to its caller's cells, which stands in for it at each
-call. A function that calls itself is examined again until its summary stops changing.
+A function is examined once for each *context*: the types of its arguments, and which share a buffer.
+That leaves a summary, of its result and of what it does to its caller's buffers, which stands in for it at
+each call. A function that calls itself is examined again until its summary stops changing.
 """
 
 from collections import defaultdict
@@ -21,7 +21,7 @@ from ..values.monads import Monad
 from ..values.tensor import meta_of
 from ..values.trees import mapped
 from . import abstract
-from .abstract import CONSOLE, NEVER, Cell, Choice, Held, blurred, joined, key_of, made, type_of
+from .abstract import CONSOLE, NEVER, Buffer, Choice, Held, blurred, joined, key_of, made, type_of
 from .findings import Finding, Kind
 from .graph import Graph
 from .rules import Outcome
@@ -30,14 +30,14 @@ Examining = Generator["Context", None, Any]
 """Yields each context that must be settled before it can go on, so that deep calls need no Python stack."""
 
 CONSTANT = "a constant"
-"""The label of a cell that has no name."""
+"""The label of a buffer that has no name."""
 
 _EXACT_CONTEXTS = 16  # beyond these, the contexts of a function keep only the types that they agree on
 _ROUNDS_PER_CALL = 50  # beyond this much work, a function's arguments are no longer told apart
 
 
 class Access(NamedTuple):
-    cell: Cell
+    buffer: Buffer
     writes: bool
     is_detached: bool
     """Whether its monad does not come from the caller, so that nothing there can go before it."""
@@ -57,31 +57,31 @@ def _relay(count: int) -> Function:
 class Context:
     """A function with what is known of its arguments, and what follows from that."""
 
-    def __init__(self, function: Function, args: tuple[Any, ...], labels: dict[Cell, str]) -> None:
+    def __init__(self, function: Function, args: tuple[Any, ...], labels: dict[Buffer, str]) -> None:
         self.function, self.args = function, args
         self.labels = labels
-        """What to call each cell of the arguments."""
+        """What to call each buffer of the arguments."""
         self.result: Any = NEVER
         self.effects: dict[Access, Site] = {}
-        """What it does to cells that its caller can see, each with an op that does it."""
+        """What it does to buffers that its caller can see, each with an op that does it."""
         self.is_settled = self.is_active = False
         self.callers: list[Context] = []
         self.forget()
 
     def forget(self) -> None:
         self.accesses: list[tuple[int, Access, Site]] = []
-        """For each call in list order, what it does to any cell."""
+        """For each call in list order, what it does to any buffer."""
         self.findings: list[Finding] = []
         self.callees: list[Context] = []
         self.monads: set[str] = set()
 
-    def label(self, cell: Cell) -> str:
-        if cell.origin == "constant":
+    def label(self, buffer: Buffer) -> str:
+        if buffer.origin == "constant":
             return CONSTANT
-        key = cell.key
+        key = buffer.key
         while isinstance(key, tuple):
             key = key[0]
-        return self.labels.get(cell) or (self.function.calls[key].name if cell.origin == "made" else key)
+        return self.labels.get(buffer) or (self.function.calls[key].name if buffer.origin == "made" else key)
 
     def unsettle_callers(self) -> None:
         pending = [self]
@@ -103,10 +103,10 @@ class Flow:
             1000 + sum(len(each.calls) for each in program.functions.values())
         )
         self.parameters = {
-            name: made(meta_of(cell), "parameter", name) for name, cell in program.parameters.items()
+            name: made(meta_of(buffer), "parameter", name) for name, buffer in program.parameters.items()
         }
         self.everywhere = {CONSOLE, *_parameters_named_by_callees(program)}
-        """The cells that a function can touch without being given them."""
+        """The buffers that a function can touch without being given them."""
         self.checked: dict[Hashable, Any] = {}
         self._known: defaultdict[str, dict[Hashable, Context]] = defaultdict(dict)
         self._active: defaultdict[str, list[Context]] = defaultdict(list)
@@ -139,8 +139,8 @@ class Flow:
                     yield context
 
     def _settling(self, context: Context) -> Examining:
-        def is_outer(cell: Cell) -> bool:
-            return cell in context.labels or cell in self.everywhere
+        def is_outer(buffer: Buffer) -> bool:
+            return buffer in context.labels or buffer in self.everywhere
 
         context.is_active = True
         self._active[context.function.name].append(context)
@@ -153,7 +153,7 @@ class Flow:
             result = abstract.anonymous(result, "result", is_outer)[0]
             context.result = abstract.bounded(joined(context.result, result, merging=True))
             for _, access, site in context.accesses:
-                if is_outer(access.cell):
+                if is_outer(access.buffer):
                     context.effects.setdefault(access, site)
             if before != (key_of(context.result), len(context.effects)):
                 context.unsettle_callers()
@@ -161,7 +161,7 @@ class Flow:
         context.is_active = False
 
     def context_of(self, function: Function, args: tuple[Any, ...], caller: Context) -> tuple[Context, Any]:
-        """The context for a call, and the caller's cells behind each of its own."""
+        """The context for a call, and the caller's buffers behind each of its own."""
         if self.work_left < 0:
             args = (blurred((args, Held(UNKNOWN, frozenset(self.everywhere - {CONSOLE})))),) * len(args)
         args, behind = abstract.anonymous(args, "argument", self.everywhere.__contains__)
@@ -172,15 +172,16 @@ class Flow:
                     args, (active[-1] if active else next(reversed(known.values()))).args
                 )
             labels = {
-                name: " or ".join(sorted(set(map(caller.label, cells)))[:3]) for name, cells in behind.items()
+                name: " or ".join(sorted(set(map(caller.label, buffers)))[:3])
+                for name, buffers in behind.items()
             }
-            inputs = list(function.inputs)  # a cell that has no name goes by the input that brings it
+            inputs = list(function.inputs)  # a buffer that has no name goes by the input that brings it
             labels |= {name: inputs[name.key[0][0]] for name, label in labels.items() if label == CONSTANT}
             known[key] = known.setdefault(key_of(args), Context(function, args, labels))
         return known[key], behind
 
 
-def _parameters_named_by_callees(program: Program) -> set[Cell]:
+def _parameters_named_by_callees(program: Program) -> set[Buffer]:
     def names(function: Function) -> set[Name]:
         return {arg for arg in function.values() if isinstance(arg, FunctionName | ParameterName)}
 
@@ -188,7 +189,7 @@ def _parameters_named_by_callees(program: Program) -> set[Cell]:
     named = set().union(*of_others)
     if FunctionName(program.entry.name) in named | of_entry:
         named |= of_entry
-    return {Cell("parameter", name.name) for name in named if isinstance(name, ParameterName)}
+    return {Buffer("parameter", name.name) for name in named if isinstance(name, ParameterName)}
 
 
 class _Activation:
@@ -264,19 +265,21 @@ class _Activation:
         outcome = Outcome(op, args, site.call.type, (site.index, self.applied), self.flow.checked)
         if outcome.fault:
             self._report(*outcome.fault)
-        for writes, cells in enumerate([outcome.reads, outcome.writes]):
-            for cell in cells:
-                self.context.accesses.append((site.index, Access(cell, bool(writes), self.is_detached), site))
+        for writes, buffers in enumerate([outcome.reads, outcome.writes]):
+            for buffer in buffers:
+                self.context.accesses.append(
+                    (site.index, Access(buffer, bool(writes), self.is_detached), site)
+                )
         if self.flow.is_in_dead_code and op.name == "TupleGetItem" and not outcome.fault:
             return self._item(args[0], args[1], outcome.result)
         return outcome.result
 
     def _item(self, items: Any, index: Any, item: Any) -> Any:
-        """No call tells what dead code is given, so the items of a tuple are taken to be distinct cells."""
+        """No call tells what dead code is given, so the items of a tuple are taken to be distinct buffers."""
         if not (isinstance(items, Held) and isinstance(item, Held) and type(index) is int):
             return item
-        cells = (Cell("item", f"{self.context.label(cell)}[{index}]") for cell in items.cells)
-        return Held(item.type, frozenset(cells), item.functions)
+        buffers = (Buffer("item", f"{self.context.label(buffer)}[{index}]") for buffer in items.buffers)
+        return Held(item.type, frozenset(buffers), item.functions)
 
     def _call(self, callee: Any, args: tuple[Any, ...]) -> Examining:
         result = NEVER
@@ -314,7 +317,7 @@ class _Activation:
         closures += [
             Closure(each, ()) for each in sorted(state.functions, key=repr) if isinstance(each, Name)
         ]
-        for _ in range(2):  # the second round sees the cells that the first one put in the state
+        for _ in range(2):  # the second round sees the buffers that the first one put in the state
             for closure in closures:
                 rest = (state,) * (self._arity(closure.function) - len(closure.args))
                 state = blurred((state, (yield from self._apply(closure.function, closure.args + rest))))
@@ -356,15 +359,15 @@ class _Activation:
         context.callers.append(self.context)
         self.context.callees.append(context)
         index, self.applied = self.site.index, self.applied + 1
-        for (cell, writes, is_detached), site in context.effects.items():
-            for own in behind.get(cell, [cell]):
+        for (buffer, writes, is_detached), site in context.effects.items():
+            for own in behind.get(buffer, [buffer]):
                 self.context.accesses.append(
                     (index, Access(own, writes, is_detached or self.is_detached), site)
                 )
 
-        def own_cells(cell: Cell) -> list[Cell]:
-            if cell.origin == "result":
-                return [Cell("made", (index, self.applied, cell.key))]
-            return behind.get(cell, [cell])
+        def own_buffers(buffer: Buffer) -> list[Buffer]:
+            if buffer.origin == "result":
+                return [Buffer("made", (index, self.applied, buffer.key))]
+            return behind.get(buffer, [buffer])
 
-        return abstract.renamed(context.result, own_cells)
+        return abstract.renamed(context.result, own_buffers)

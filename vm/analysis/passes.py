@@ -12,7 +12,7 @@ import numpy as np
 
 from ...registry.registry import Reference, Registry, vm_impl_registry
 from ..errors import Refusal
-from ..function import Call, Foreign, Function, FunctionName, Local, Name, cell_key
+from ..function import Call, Foreign, Function, FunctionName, Local, Name, identity_of
 from ..primitive import Primitive, Structural
 from ..program import Program, require_program
 from ..values.meta import MetaTensor
@@ -57,15 +57,15 @@ def is_pure(call: Call) -> bool:
 
 def _exposed(function: Function, is_called: bool) -> set[Hashable]:
     """The values of a function that something may write: directly, or wherever they are passed on to."""
-    exposed = {cell_key(function.result)} if is_called else set()
+    exposed = {identity_of(function.result)} if is_called else set()
     for call in reversed(function.calls):
         op = call.callee
         if isinstance(op, Primitive) and op.writes:
-            exposed.update(map(cell_key, op.access.written(call.args)))
+            exposed.update(map(identity_of, op.access.written(call.args)))
         elif _may_write(call):
-            exposed.update(map(cell_key, (op, *call.args)))
+            exposed.update(map(identity_of, (op, *call.args)))
         elif isinstance(op, Primitive) and Local(call.name) in exposed:
-            exposed.update(map(cell_key, op.access.passed_on(call.args)))
+            exposed.update(map(identity_of, op.access.passed_on(call.args)))
     return exposed
 
 
@@ -115,7 +115,7 @@ class _Simplifier:
         if isinstance(arg, Tensor) and arg.size <= 16 and self._is_stable(arg):
             return arg.dtype, arg.shape, arg._array.tobytes()
         is_plain = not any(isinstance(leaf, Tensor | Name) for leaf in leaves(arg))
-        return repr(arg) if is_plain else cell_key(arg)
+        return repr(arg) if is_plain else identity_of(arg)
 
     def _folded(self, call: Call) -> list[Any]:
         """The call's result, alone in a list, or nothing if it is better left to the run."""
@@ -133,9 +133,9 @@ class _Simplifier:
 
 
 def _without_dead_calls(function: Function) -> Function:
-    live, kept = {cell_key(function.result)}, []
+    live, kept = {identity_of(function.result)}, []
     for call in reversed(function.calls):
         if Local(call.name) in live or not is_pure(call):
             kept.append(call)
-            live.update(map(cell_key, (call.callee, *call.args)))
+            live.update(map(identity_of, (call.callee, *call.args)))
     return attrs.evolve(function, calls=tuple(reversed(kept)))

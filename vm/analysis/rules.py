@@ -1,4 +1,4 @@
-"""One call of an op on what is known of its arguments: its result, the cells it touches, and its faults."""
+"""One call of an op on what is known of its arguments: its result, the buffers it touches, and its faults."""
 
 from collections.abc import Hashable, Sequence
 from functools import reduce
@@ -17,12 +17,12 @@ from ..values.trees import leaves, mapped
 from .abstract import (
     CONSOLE,
     NEVER,
-    Cell,
+    Buffer,
     Choice,
     Held,
     blurred,
     bounded,
-    cells_of,
+    buffers_of,
     joined,
     made,
     open_type,
@@ -45,7 +45,7 @@ def _type_key(value: Any) -> Hashable:
 
 
 class Outcome:
-    """What `op(*args)` does. The cells that it makes are named after `key`.
+    """What `op(*args)` does. The buffers that it makes are named after `key`.
 
     `checked` remembers the verdict on each signature, since a program repeats a few of them many times.
     """
@@ -58,14 +58,14 @@ class Outcome:
         key: Any,
         checked: dict[Hashable, Any],
     ) -> None:
-        self.reads: list[Cell] = []
-        self.writes: list[Cell] = []
+        self.reads: list[Buffer] = []
+        self.writes: list[Buffer] = []
         self.fault: tuple[Kind, str] | None = None
         self._name, self._declared, self._key, self._checked = op.name, declared, key, checked
         if isinstance(op, Deferred):
             self.result = self._deferred(op, args)
         elif isinstance(op, Foreign):
-            self.reads += cells_of(args)
+            self.reads += buffers_of(args)
             self.result = self._new(UNKNOWN)
         elif not isinstance(op, Structural):
             self.result = self._computed(op, args)
@@ -128,7 +128,7 @@ class Outcome:
 
     def _deferred(self, op: Deferred, args: Sequence[Any]) -> Any:
         late, rest = args[: len(op.late)], args[len(op.late) :]
-        self.reads += cells_of(late)
+        self.reads += buffers_of(late)
         if not any(isinstance(leaf, Held) for leaf in leaves(late)):
             try:
                 return self._computed(*op.bound(args))
@@ -145,15 +145,18 @@ class Outcome:
         """The result of an op with these traits. A view is its base, which is read only through the view."""
         for position, arg in enumerate(args):
             if position in access.writes:
-                self.writes += cells_of(arg)
+                self.writes += buffers_of(arg)
             elif access.reads(position):
-                self.reads += cells_of(arg)
+                self.reads += buffers_of(arg)
         if op.io:
             self.writes.append(CONSOLE)
         if self.fault:
             return self._new(UNKNOWN)
         if op.views:
-            base, kind = frozenset(cells_of(args[0])), open_type(self._declared) if kind is UNKNOWN else kind
+            base, kind = (
+                frozenset(buffers_of(args[0])),
+                open_type(self._declared) if kind is UNKNOWN else kind,
+            )
             return tuple(Held(part, base) for part in kind) if isinstance(kind, tuple) else Held(kind, base)
         match kind, self._declared:
             case (MetaTensor() as indices, values), (MetaTensor(dtypes.int32), _) if (
@@ -173,9 +176,9 @@ class Outcome:
             return args[0] if isinstance(args[0], Monad) else Held(UNKNOWN)
         if op.name == "Partial":
             return self._partial(op, *args)
-        if not (op.passes_on or op.waits_for):
+        if op.calls_back or not (op.passes_on or op.waits_for):
             return self._reading(op, args)
-        self.reads += cells_of([arg for i, arg in enumerate(args) if op.access.reads(i)])
+        self.reads += buffers_of([arg for i, arg in enumerate(args) if op.access.reads(i)])
         try:
             result = op.result_type(*(type_of(a) if op.access.reads(i) else a for i, a in enumerate(args)))
         except Refusal:  # perhaps only because an unknown sequence is not the UNKNOWN that ops expect
@@ -207,12 +210,12 @@ class Outcome:
             self._require_values(type(op), args[:1])
             for monad in args[1:]:
                 self._require_monad(monad)
-            self.reads += cells_of(args[0])
+            self.reads += buffers_of(args[0])
             return self._new(type_of(args[0]))
         if op.io:
             self.writes.append(CONSOLE)
         else:
             self._require_values(type(op), args)
         if op.name != "Guard" or op.attributes["on"] != "type":
-            self.reads += cells_of(args)
+            self.reads += buffers_of(args)
         return self._new(self._inferred(op, args))

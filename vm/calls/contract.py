@@ -4,19 +4,20 @@ import difflib
 import inspect
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain
 from types import CodeType
 from typing import Any, ClassVar, Literal, get_args, get_origin
 
 from ..errors import Refusal
 from ..values.trees import leaves
+from .access import Access
 from .annotations import convert
 from .attributes import attribute_fields
 
 
 def check_contract(op: Any, primitive: type) -> None:
-    faults = [fault for each in op.__mro__ for fault in _body_faults(each, primitive)]
-    if faults := faults or [*_argument_faults(op)]:
-        raise TypeError(f"{op.__name__}: {faults[0]}")
+    for fault in chain(*(_body_faults(each, primitive) for each in op.__mro__), op._faults()):
+        raise TypeError(f"{op.__name__}: {fault}")
 
 
 def near(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
@@ -42,6 +43,11 @@ def _body_faults(cls: type, primitive: type) -> list[str]:
             faults.append(f"`{name}` is an attribute, so a new default needs the annotation too")
         elif name in traits:
             faults += _value_faults(name, value, traits[name])
+        elif isinstance(hook := inspect.getattr_static(bases[-1], name, None), classmethod):
+            if not isinstance(value, classmethod) or parameters(value.__func__) != parameters(hook.__func__):
+                faults.append(
+                    f"`{name}` must be a classmethod that takes ({', '.join(parameters(hook.__func__))})"
+                )
         elif name not in inherited:
             faults += _new_name_faults(cls, name, [*traits, *inherited])
     return faults
@@ -82,19 +88,29 @@ def parameters(method: Any) -> list[str]:
     return ["*" * (p.kind == p.VAR_POSITIONAL) + p.name for p in found]
 
 
-def _argument_faults(op: Any) -> Iterator[str]:
-    given, taken = parameters(op.compute), parameters(op.infer)
-    names, takes = [name.lstrip("*") for name in given], f"`compute` takes ({', '.join(given)})"
-    positions = range(len(names) if names == given else 2**31)
+def unknown_arguments(trait: str, value: Any, compute: Any) -> Iterator[str]:
+    given = parameters(compute)
+    names = [name.lstrip("*") for name in given]
+    for each in leaves(value):
+        known = names if isinstance(each, str) else range(len(names) if names == given else 2**31)
+        if isinstance(each, str | int) and each not in known:
+            hint = near(str(each), names)
+            yield f"`{trait}` names {each!r}, but `compute` takes ({', '.join(given)}){hint}"
+
+
+def argument_faults(op: Any) -> Iterator[str]:
     for trait in ("writes", "returns", "passes_on", "waits_for"):
-        for each in leaves(getattr(op, trait)):
-            if isinstance(each, str | int) and each not in (names if isinstance(each, str) else positions):
-                yield f"`{trait}` names {each!r}, but {takes}{near(str(each), names)}"
+        yield from unknown_arguments(trait, getattr(op, trait), op.compute)
+    if op.returns is not None and not isinstance(op.writes, property):
+        access = Access.of(op, op.writes)
+        if not {*leaves(access.returns)} <= {*access.writes}:
+            yield f"`returns` names {op.returns!r}, which is not in `writes`"
+    given, taken = parameters(op.compute), parameters(op.infer)
     try:
-        if names == given:
+        if "*" not in "".join(given):
             inspect.signature(op.infer).bind(op, *given)
     except TypeError:
-        yield f"`infer` takes ({', '.join(taken)}), but {takes}"
+        yield f"`infer` takes ({', '.join(taken)}), but `compute` takes ({', '.join(given)})"
     for ours, theirs in zip(taken, given) if {"infer", "compute"} <= vars(op).keys() else ():
         if ours != theirs and ours[0] not in "_*" and (ours in given or near(ours, [theirs], 0.75)):
             yield f"`infer` has `{ours}` where `compute` has `{theirs}`"

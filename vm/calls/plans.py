@@ -218,8 +218,9 @@ def as_views(op: "Primitive", args: Sequence[Any], result: Any) -> Any:
         return mapped(attrgetter("_array"), selected)
 
     selection, root = Selection(op, base, rest, select, base.shape), base._root()
+    retypes = bool(base._window and base._window.retypes)
     for index, view in enumerate(result) if isinstance(result, tuple | list) else [(None, result)]:
         if isinstance(view, Tensor) and view is not base:
-            view._window = Window(selection, index, root)
+            view._window = Window(selection, index, root, retypes or view.dtype is not base.dtype)
             view._follow()
     return result

@@ -126,7 +126,7 @@ class Bound:
         return leaf.value.dtype
 
     def types(self) -> tuple[Any, ...]:
-        """The arguments for `infer`. A cell that is written keeps its dtype, whatever it is computed in."""
+        """The arguments for `infer`. A tensor that is written keeps its dtype, whatever it is computed in."""
         written = [arg for position, arg in enumerate(self.args) if position in self.writes]
 
         def type_of(leaf: Any) -> Any:

@@ -16,6 +16,7 @@ from .files import AnyPath, reading, replacing
 from .kinds import CHECKPOINT, check_suffix, kind_of
 from .payloads import check_size, field_spans, read_array, span_of, without_payloads
 from .state import UNNAMED
+from .weights import owners_of
 
 _CONTENT = (1, 2, 3)  # Checkpoint.entries, Entry.tensor, Stored.content
 _PIECE = 512 * 2**20  # a larger tensor is cut into consecutive entries of one name
@@ -34,16 +35,18 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
     with reading(path) as file:
         found = _read(file)
     if into is not None:
-        into = {name: cell for name, cell in into.items() if name in found or not name.startswith(UNNAMED)}
+        into = {
+            name: tensor for name, tensor in into.items() if name in found or not name.startswith(UNNAMED)
+        }
         problems = [
-            problem for name, cell in into.items() if (problem := _misfit(name, cell, found.get(name)))
+            problem for name, tensor in into.items() if (problem := _misfit(name, tensor, found.get(name)))
         ]
         if problems:
             raise FormatError(
                 "\n  ".join([f"{path}: does not fit the program, so nothing was loaded:", *problems])
             )
-        for name, cell in into.items():
-            cell.assign_value(wrap(dtypes.cast(found[name]._array, cell.dtype)))
+        for name, tensor in into.items():
+            tensor.assign_value(wrap(dtypes.cast(found[name]._array, tensor.dtype)))
     return found
 
 
@@ -60,15 +63,15 @@ def _require_tensors(table: Any, name: str) -> None:
         )
 
 
-def _misfit(name: str, cell: Tensor, stored: Tensor | None) -> str | None:
+def _misfit(name: str, tensor: Tensor, stored: Tensor | None) -> str | None:
     if stored is None:
         return f"{name!r} is missing"
     # Weights that were trained in one float type are often run in another.
-    is_convertible = stored.dtype is cell.dtype or stored.dtype.kind == cell.dtype.kind == "f"
-    if stored.shape != cell.shape or not is_convertible:
-        return f"{name!r} is {meta_of(stored)}, but must be {meta_of(cell)}"
-    if stored.dtype is not cell.dtype and (beyond := dtypes.misfits(stored._array, cell.dtype)).size:
-        return f"{name!r} must be {meta_of(cell)}, which cannot hold its value {beyond[0]}"
+    is_convertible = stored.dtype is tensor.dtype or stored.dtype.kind == tensor.dtype.kind == "f"
+    if stored.shape != tensor.shape or not is_convertible:
+        return f"{name!r} is {meta_of(stored)}, but must be {meta_of(tensor)}"
+    if stored.dtype is not tensor.dtype and (beyond := dtypes.misfits(stored._array, tensor.dtype)).size:
+        return f"{name!r} must be {meta_of(tensor)}, which cannot hold its value {beyond[0]}"
     return None
 
 
@@ -117,12 +120,14 @@ def save_checkpoint(parameters: Mapping[str, Tensor], path: AnyPath) -> None:
     if not parameters:
         raise ValueError(f"{path}: there are no parameters to save")
     check_suffix(path, ".ckpt")
+    spare_weights(path)
     with replacing(path) as file:
         write_checkpoint(parameters, file)
 
 
 def update_checkpoint(changed: Mapping[str, Tensor], path: AnyPath) -> None:
-    """Replace some tensors in a checkpoint. All its other entries stay byte for byte, whatever they hold."""
+    """Replace or add some tensors. All the other entries stay byte for byte, whatever they hold."""
+    spare_weights(path)
     with open(path, "rb") as old, replacing(path) as new:
         end, crc = _checked_end(old), 0
         for chunk in _updated(old, end, changed):
@@ -130,6 +135,11 @@ def update_checkpoint(changed: Mapping[str, Tensor], path: AnyPath) -> None:
             crc = zlib.crc32(chunk, crc)
         if end < old.seek(0, os.SEEK_END):
             new.write(_CRC_MARK + crc.to_bytes(_CRC_SIZE, "big"))
+
+
+def spare_weights(path: AnyPath) -> None:
+    for program in owners_of(path):
+        raise ValueError(f"{path} holds the weights of {program}; choose another name, or use vm.save")
 
 
 def _updated(file: BinaryIO, end: int, changed: Mapping[str, Tensor]) -> Iterator[bytes]:
@@ -143,6 +153,8 @@ def _updated(file: BinaryIO, end: int, changed: Mapping[str, Tensor]) -> Iterato
         elif name not in changed:
             file.seek(start)
             yield file.read(stop - start)
+    for name, tensor in unwritten.items():
+        yield from _entries(name, tensor)
 
 
 def write_checkpoint(parameters: Mapping[str, Tensor], file: BinaryIO) -> None:

@@ -20,7 +20,7 @@ from .text_reader import read_text
 from .text_writer import write_text
 from .weights import free_weights_name
 
-TEXT_SUFFIXES = (".opvm", ".txt", ".py")
+TEXT_SUFFIXES = (".opvm", ".txt")
 
 
 def load(path: AnyPath) -> Program:
@@ -73,9 +73,11 @@ def _pickled(program: Program) -> tuple[Any, ...]:
     return unpickled, (text, stored, dict(program.parameters), streams)
 
 
-def unpickled(text: str, stored: Mapping[str, Tensor], cells: Mapping[str, Tensor], streams: Any) -> Program:
+def unpickled(
+    text: str, stored: Mapping[str, Tensor], tensors: Mapping[str, Tensor], streams: Any
+) -> Program:
     """Stored pickles name this function. The text has the format's version."""
-    program = Program(read_text(text, "a pickled program", lambda _: stored).functions, cells)
+    program = Program(read_text(text, "a pickled program", lambda _: stored).functions, tensors)
     for op, stream in zip(_random_ops(program), streams, strict=True):
         vars(op)["stream"] = stream
     return program

@@ -23,7 +23,7 @@ _MOST_INLINE = 16  # the elements of a larger tensor go to the weights file
 def write_text(program: Program, weights: str) -> tuple[str, dict[str, Tensor]]:
     """The text, and the tensors that it expects in the checkpoint called `weights`."""
     writer = _Writer(program)
-    parameters = [writer.parameter(name, cell) for name, cell in program.parameters.items()]
+    parameters = [writer.parameter(name, tensor) for name, tensor in program.parameters.items()]
     functions = [writer.function(function) for function in program.functions.values()]
     header = [f"version = {VERSION}", *[f"weights = {_string(weights)}"] * bool(writer.stored)]
     return "\n\n".join(
@@ -45,11 +45,11 @@ class _Writer:
         self.local: dict[Any, str] = {}
         self.names = Names()
 
-    def parameter(self, name: str, cell: Tensor) -> str:
+    def parameter(self, name: str, tensor: Tensor) -> str:
         variable = self.outer[ParameterName(name)]
-        is_implied = cell.size > _MOST_INLINE or variable == name
+        is_implied = tensor.size > _MOST_INLINE or variable == name
         return (
-            f"{variable} = Parameter({self.tensor(cell, name)}{'' if is_implied else f', {_string(name)}'})"
+            f"{variable} = Parameter({self.tensor(tensor, name)}{'' if is_implied else f', {_string(name)}'})"
         )
 
     def function(self, function: Function) -> list[str]:
@@ -58,7 +58,7 @@ class _Writer:
             self.value(Local(name)) + _annotation(kind) for name, kind in function.inputs.items()
         )
         lines = []
-        # A constant that is used twice is one cell, and so needs a name.
+        # A constant that is used twice is one tensor, and so needs a name.
         for tensor, count in Counter(arg for arg in function.values() if isinstance(arg, Tensor)).items():
             if count > 1:
                 name = self.names.fresh("constant")

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from .files import AnyPath
@@ -13,7 +13,7 @@ from .kinds import MINDIR, kind_of
 from .mindir import model_without_weights
 
 _HEADER_SIZE = 2**16
-_WEIGHTS = re.compile(rb"""(?:^|\r)weights\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')""", re.MULTILINE)
+_WEIGHTS = re.compile(rb"""(?:^|\r)weights\s*=\s*(r?"(?:[^"\\]|\\.)*"|r?'(?:[^'\\]|\\.)*')""", re.MULTILINE)
 
 
 def files_of(path: AnyPath) -> Iterator[Path]:
@@ -38,14 +38,21 @@ def weights_named_in(path: Path) -> str | None:
     return None
 
 
+def owners_of(weights: AnyPath) -> Iterator[Path]:
+    """The text programs that read this file. They lie in its folder, or above it."""
+    target = Path(weights).resolve()
+    if target.is_file():
+        for program in chain(target.parent.iterdir(), *(up.glob("*.opvm") for up in target.parent.parents)):
+            if (name := weights_named_in(program)) and (program.parent / name).resolve() == target:
+                yield program
+
+
 def free_weights_name(path: Path) -> str:
     """A name for the weights of the program at `path`. A file that has it already is that program's alone."""
-    stem, own = path.name.removesuffix(".opvm"), weights_named_in(path)
 
     def is_free(name: str) -> bool:
-        others = (other for other in path.parent.iterdir() if other.name != path.name)
-        is_taken = os.path.lexists(path.with_name(name))
-        return not is_taken or (name == own and own not in map(weights_named_in, others))
+        weights = path.with_name(name)
+        return not os.path.lexists(weights) or {*map(Path.resolve, owners_of(weights))} == {path.resolve()}
 
-    names = (f"{stem}{f'.{number}' * (number > 1)}.weights.ckpt" for number in count(1))
-    return next(filter(is_free, names))
+    stem = path.name.removesuffix(".opvm")
+    return next(filter(is_free, (f"{stem}{f'.{n}' * (n > 1)}.weights.ckpt" for n in count(1))))

@@ -1,4 +1,4 @@
-"""Runs a function as a program, and gives what the eager function would.
+"""Runs a function as a program. Like any run, it changes no tensor if it fails.
 
 Nothing can tell all that a Python function depends on, so no trace is kept. Each call runs the Python once,
 takes back what its ops did to the caller's tensors, and lets the program do that again.
@@ -59,7 +59,7 @@ class Jitted:
             leaf for leaf in leaves(result) if isinstance(leaf, Tensor) and not tracer.is_captured(leaf)
         ]
         program, before = tracer.program(tuple(computed)), tracer.written.values()
-        after = [(cell, cell._array) for cell, _ in before]
+        after = [(tensor, tensor._array) for tensor, _ in before]
         _restore(before)
         try:
             with context.holding_prints() as reprinted:
@@ -74,8 +74,8 @@ class Jitted:
 
 
 def _restore(state: State) -> None:
-    for cell, array in state:
-        cell._write(array)
+    for tensor, array in state:
+        tensor._write(array)
 
 
 def jit(function: Callable[..., Any] | None = None, *, mode: str = "kbk") -> Any:

@@ -78,8 +78,8 @@ def _traced_step(tracer: Tracer, role: str, step: Step, state: Any) -> tuple[Fun
 
 def _closure(tracer: Tracer, function: Function, captured: list[Any]) -> Local:
     tracer.functions.append(function)
-    for cell in captured:
-        tracer.recording.share(cell)
+    for tensor in captured:
+        tracer.recording.share(tensor)
     return tracer.recording.add(op("Partial"), FunctionName(function.name), *captured)
 
 

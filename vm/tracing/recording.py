@@ -15,7 +15,7 @@ from ..values.monads import IO, U
 class Recording:
     """Cells are given as arguments are: a Name, or a constant Tensor.
 
-    A cell that only this function can reach is read directly until it is first written. Any other is
+    A tensor that only this function can reach is read directly until it is first written. Any other is
     *shared*, and read with Load. Each write waits for the reads before it that it could disturb.
     """
 
@@ -50,31 +50,31 @@ class Recording:
         self._calls.append(Call(self._names.result_of(callee.name), callee, args))
         return Local(self._calls[-1].name)
 
-    def is_shared(self, cell: Any) -> bool:
-        return cell in self._shared or isinstance(cell, ParameterName)
+    def is_shared(self, tensor: Any) -> bool:
+        return tensor in self._shared or isinstance(tensor, ParameterName)
 
-    def share(self, cell: Any) -> None:
-        """From here on `cell` may be written under another name."""
-        self._shared.add(cell)
-        self._reads_to_await += self._readers.pop(cell, [])
+    def share(self, tensor: Any) -> None:
+        """From here on `tensor` may be written under another name."""
+        self._shared.add(tensor)
+        self._reads_to_await += self._readers.pop(tensor, [])
 
-    def read(self, cell: Any) -> Any:
-        """The argument that stands for what `cell` holds now."""
-        if not self.is_shared(cell):
-            return cell
-        if cell not in self._loads:
-            self._loads[cell] = self.add(op("Load"), cell, self._u)
-            self._reads_to_await.append(self._loads[cell])
-        return self._loads[cell]
+    def read(self, tensor: Any) -> Any:
+        """The argument that stands for what `tensor` holds now."""
+        if not self.is_shared(tensor):
+            return tensor
+        if tensor not in self._loads:
+            self._loads[tensor] = self.add(op("Load"), tensor, self._u)
+            self._reads_to_await.append(self._loads[tensor])
+        return self._loads[tensor]
 
     def call(
         self, callee: Any, args: Sequence[Any], reads: Iterable[Any], writes: Sequence[Any] | None
     ) -> Local:
-        """A call that reads some cells directly, and writes others unless `writes` is None."""
+        """A call that reads some tensors directly, and writes others unless `writes` is None."""
         if writes is not None:
-            # The caller may pass one cell twice, or a Parameter that is also used by name.
-            for cell in (*writes, *map(Local, self.inputs)):
-                self.share(cell)
+            # The caller may pass one tensor twice, or a Parameter that is also used by name.
+            for tensor in (*writes, *map(Local, self.inputs)):
+                self.share(tensor)
             self._await_reads()
             self.writes += 1
         is_function = isinstance(callee, Name)
@@ -84,8 +84,8 @@ class Recording:
             self._u, self._loads = self.add(op("UpdateState"), self._u, result), {}
         if is_function or callee.io:
             self._io = self.add(op("UpdateState"), self._io, result)
-        for cell in reads:
-            self._readers[cell].append(result)
+        for tensor in reads:
+            self._readers[tensor].append(result)
         return result
 
     def _await_reads(self) -> None:

@@ -1,5 +1,6 @@
 """Runs a Python function on real values, and records its calls of primitives as a program."""
 
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import Any
 import attrs
 
 from ..builder import Builder
-from ..context import Run, intercept, setting, tracing
+from ..context import Run, intercept, setting, tracers, tracing
 from ..errors import Refusal
 from ..function import Function
 from ..names import Names
@@ -40,14 +41,14 @@ def described_type(value: Any) -> str:
 
 
 def stand_in(value: Any) -> Any:
-    """A new object for the trace to follow: a cell of its own for a tensor, a traced number for a number."""
+    """A new object for the trace to follow: a copy of a tensor, or a traced number for a number."""
     if not isinstance(value, Tensor):
         return TracedNumber(concrete(value)) if isinstance(value, int | float) else value
-    cell = wrap(value._array)
+    tensor = wrap(value._array)
     if isinstance(value, Parameter):
-        cell.__class__ = Parameter
-        vars(cell).update(name=value.name, requires_grad=value.requires_grad)
-    return cell
+        tensor.__class__ = Parameter
+        vars(tensor).update(name=value.name, requires_grad=value.requires_grad)
+    return tensor
 
 
 @attrs.frozen
@@ -68,11 +69,12 @@ class Tracer:
         self.obstacle: str | None = None
         """Why no program can stand for the function, if so."""
         self.written: dict[int, tuple[Any, Any]] = {}
-        """Each written cell that outlives a run of the program, with the array that it held before."""
-        self.is_muted = self.has_loops = False
+        """Each written tensor that outlives a run of the program, with the array that it held before."""
+        self.is_muted = self.has_loops = self._is_in_op = False
+        self._thread = threading.get_ident()
         self.function_names = Names(["main"])
         self.functions: list[Function] = []
-        self._cells = Builder()
+        self._tensors = Builder()
         self._bindings: dict[int, _Binding] = {}
         self._as_values: dict[int, int] = {}
         """The views that the program has only as values, each with the number of writes before it."""
@@ -80,19 +82,29 @@ class Tracer:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        with setting(tracing, self), intercept(self):
-            yield
+        tracers.append(self)
+        try:
+            with setting(tracing, self), intercept(self):
+                yield
+        finally:
+            tracers.remove(self)
+
+    def notice(self, args: Sequence[Any]) -> None:
+        """Some thread calls an op. One that is not traced would turn a value of the trace into a constant."""
+        is_elsewhere = self.is_reused and not self._is_in_op and threading.get_ident() != self._thread
+        if is_elsewhere and any(isinstance(leaf, Tensor) and self.is_bound(leaf) for leaf in leaves(args)):
+            self.give_up("it calls an op on another thread")
 
     def program(self, result: Any) -> Program:
         functions = [self.entry.finish(self.passed(result, is_output=True)), *self.functions]
-        return Program({function.name: function for function in functions}, self._cells.parameters)
+        return Program({function.name: function for function in functions}, self._tensors.parameters)
 
     def give_up(self, reason: str) -> None:
         self.obstacle = self.obstacle or reason
 
     @contextmanager
     def undoing(self) -> Iterator[None]:
-        """Take back what the block does to cells, and to the attributes of Cells."""
+        """Take back what the block does to tensors, and to the attributes of Cells."""
         self._undo.append({})
         try:
             yield
@@ -100,8 +112,8 @@ class Tracer:
             for restore in self._undo.pop().values():
                 restore()
 
-    def _before_writing(self, cell: Tensor) -> None:
-        root = cell._root()
+    def _before_writing(self, tensor: Tensor) -> None:
+        root = tensor._root()
         if self.is_captured(root) or isinstance(root, Stream):
             self.written.setdefault(id(root), (root, root._array))
         for undo in self._undo:
@@ -146,7 +158,7 @@ class Tracer:
         return isinstance(value, Tensor) and not self.is_bound(value) and value._born < self.entry.started
 
     def passed(self, value: Any, is_output: bool = False) -> Any:
-        """The argument for `value` itself: its cells go along unread, and may be written where they go."""
+        """The argument for `value` itself: its tensors go along unread, and may be written where they go."""
         if is_output and self._is_current(value):
             return self._bindings[id(value)].argument()
         if self.is_bound(value) and isinstance(value, tuple):
@@ -162,18 +174,18 @@ class Tracer:
             for leaf in filter(is_traced, leaves(items)):
                 self.recording.share(self._argument(leaf))
 
-    def _read(self, value: Any, cells: list[Any]) -> Any:
-        """The argument for what `value` holds now. The cells that it reads directly are added to `cells`."""
+    def _read(self, value: Any, tensors: list[Any]) -> Any:
+        """The argument for what `value` holds now. What it reads directly is added to `tensors`."""
         if not isinstance(value, Tensor):
             return (
                 self._argument(value)
                 if is_traced(value)
-                else self._packed(value, lambda v: self._read(v, cells))
+                else self._packed(value, lambda v: self._read(v, tensors))
             )
         if self._is_current(value):
             return self._bindings[id(value)].argument()
-        cells.append(self.recording.read(self._argument(value)))
-        return cells[-1]
+        tensors.append(self.recording.read(self._argument(value)))
+        return tensors[-1]
 
     def _packed(self, value: Any, argument: Callable[[Any], Any]) -> Any:
         if not any(map(is_traced, leaves(value))):
@@ -205,7 +217,7 @@ class Tracer:
             self._bind_as_view(value, self._bindings[id(value)].home)
         elif self.is_captured(value):
             if not (self.is_reused and value._window and value.dtype is value._root().dtype):
-                return self._cells.parameter(value)
+                return self._tensors.parameter(value)
             self._bind_as_view(value, self.entry)  # so that a saved copy keeps it a view of its base
         if not self.is_bound(value):  # a constant, of the function in which it was made
             home, constant = (
@@ -239,15 +251,17 @@ class Tracer:
         args = primitive.operands(args)
         name = None if self.is_muted else self._record(primitive, args)
         written = [arg for arg in primitive.access.written(args) if isinstance(arg, Tensor)]
-        for cell in written + [primitive.stream] * primitive.random:
-            self._before_writing(cell)
-        types = list(map(meta_of, written))
+        for tensor in written + [primitive.stream] * primitive.random:
+            self._before_writing(tensor)
+        types, self._is_in_op = list(map(meta_of, written)), True
         try:
             with setting(tracing, None):
                 result = run(*(mapped(concrete, tuple(args)) if has_numbers else args))
         except Exception:
             self.give_up("it catches the error of an op")
             raise
+        finally:
+            self._is_in_op = False
         if types != list(map(meta_of, written)):
             self.give_up("it changes the dtype or the shape of a tensor")
         if self.is_muted:
@@ -260,19 +274,19 @@ class Tracer:
         return result
 
     def _record(self, primitive: Primitive, args: Sequence[Any]) -> Any:
-        cells: list[Any] = []
-        # Reads come first: passing a cell on makes it a shared one.
-        read = {i: self._read(arg, cells) for i, arg in enumerate(args) if primitive.access.reads(i)}
+        tensors: list[Any] = []
+        # Reads come first: passing a tensor on makes it a shared one.
+        read = {i: self._read(arg, tensors) for i, arg in enumerate(args) if primitive.access.reads(i)}
         names = [read[i] if i in read else self.passed(arg) for i, arg in enumerate(args)]
         if primitive.random and self.recording.outer and primitive.stream._born > self.recording.started:
             self.give_up("it makes a seeded random op anew in each round of a loop")
-        return self.recording.call(primitive, names, cells, () if primitive.writes else None)
+        return self.recording.call(primitive, names, tensors, () if primitive.writes else None)
 
     def _result(self, primitive: Primitive, args: Sequence[Any], result: Any, name: Any) -> Any:
         is_structural = isinstance(primitive, Structural)
         if is_structural:
             result = mapped(stand_in, result)
-        # A user's kernel may return a new tensor where ours returns the cell that it wrote.
+        # A user's kernel may return a new tensor where ours returns the tensor that it wrote.
         if primitive.returns is None or not {*map(id, leaves(result))} <= {*map(id, args)}:
             self.bind(result, lambda: name, shared=bool(primitive.access.passes_on))
         if not _follows_from_types(primitive, args) and not primitive.io:
@@ -282,20 +296,20 @@ class Tracer:
             )
         return result
 
-    def _guard(self, on: str, argument: Any, expected: Any, cells: list[Any]) -> None:
-        self.recording.call(configured("Guard", on=on), [argument, expected], cells, None)
+    def _guard(self, on: str, argument: Any, expected: Any, tensors: list[Any]) -> None:
+        self.recording.call(configured("Guard", on=on), [argument, expected], tensors, None)
 
     # What happens without an op.
 
     def read(self, value: Any, truth_only: bool = False) -> None:
         if self.is_muted:
             return
-        cells: list[Any] = []
-        argument = self._read(value, cells)
+        tensors: list[Any] = []
+        argument = self._read(value, tensors)
         seen = wrap(value._array) if isinstance(value, Tensor) else concrete(value)
         if not isinstance(argument, Tensor):  # a constant that nothing has written is the same on each run
             truth = bool(seen._array.item() if isinstance(seen, Tensor) else seen) if truth_only else None
-            self._guard("truth" if truth_only else "value", argument, truth if truth_only else seen, cells)
+            self._guard("truth" if truth_only else "value", argument, truth if truth_only else seen, tensors)
 
     def before_setting(self, owner: Any, name: str) -> None:
         if not self.is_reused or owner._born > self.entry.started:
@@ -311,7 +325,7 @@ class Tracer:
             undo.setdefault((id(owner), name), restore)
 
     def before_reseeding(self) -> None:
-        if any(isinstance(cell, Stream) for cell, _ in self.written.values()):
+        if any(isinstance(tensor, Stream) for tensor, _ in self.written.values()):
             self.give_up("it calls set_seed after it has drawn random numbers")
 
 

@@ -7,7 +7,7 @@ import attrs
 
 @attrs.define(eq=False)
 class Closure:
-    """`function` with its leading arguments bound. Cells among them stay cells."""
+    """`function` with its leading arguments bound. Tensors among them are not copied."""
 
     function: Any
     args: tuple[Any, ...]

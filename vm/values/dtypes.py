@@ -125,12 +125,13 @@ def cast(value: Any, to: DType) -> NDArray[Any]:
 
 
 def misfits(array: NDArray[Any], to: DType) -> NDArray[Any]:
-    """The elements that `to` cannot hold. A float may be rounded, but not to infinity."""
+    """The elements that `to` cannot hold. A float may be rounded, but not to infinity, nor all to 0."""
     with np.errstate(all="ignore"):
         converted = cast(array, to)
         if to.kind in "fc":
             kept = np.isfinite(converted) | ~np.isfinite(array)
             kept &= to.kind == "c" or array.dtype.kind != "c" or np.imag(array) == 0
+            kept &= converted.any() or array == 0
         else:
             kept = converted == array
     return array[~np.asarray(kept)]

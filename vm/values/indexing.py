@@ -41,7 +41,7 @@ class Indexing:
     def __setitem__(self: Any, index: Any, value: Any) -> None:
         if self._operand(value) is NotImplemented:
             raise TypeError(f"a tensor's items can be set to numbers or tensors, but got {value!r}")
-        # The value is read now, since it may be the very cell that is written.
+        # The value is read now, since it may be the very tensor that is written.
         _store(self, index, self._plain(value, self.dtype))
 
 
@@ -101,11 +101,11 @@ def _coordinates(x: Any, index: tuple[Any, ...]) -> tuple[Any, "Tensor"]:
     return x if x.shape else op("Reshape")(x, (1,)), x._plain(coordinates)
 
 
-def _store(cell: Any, index: Any, value: Any) -> None:
-    if _is_row_number(cell, index):
-        x, coordinates = cell, op("ExpandDims")(_rows(cell, index), -1)
+def _store(tensor: Any, index: Any, value: Any) -> None:
+    if _is_row_number(tensor, index):
+        x, coordinates = tensor, op("ExpandDims")(_rows(tensor, index), -1)
     else:
-        x, coordinates = _coordinates(cell, _plain(index))
+        x, coordinates = _coordinates(tensor, _plain(index))
     depth = coordinates.shape[-1]
     shape = coordinates.shape[:-1] + x.shape[depth:]
     while value.ndim > len(shape) and value.shape[0] == 1:

@@ -1,4 +1,4 @@
-"""A tensor as a cell: how it is written, and how writes are taken back."""
+"""How a tensor is written, and how writes are taken back."""
 
 import sys
 from collections.abc import Iterable, Iterator
@@ -31,7 +31,8 @@ class Storage:
 
     def _write(self, new: NDArray[Any] | Patch) -> None:
         if window := self._window:
-            window.root._write(window.whole_after(self._array, patched(self._array, new)))
+            patch = Patch(*window.write_of(self._array, patched(self._array, new)))
+            window.root._write(patch)
             return
         if self._views:
             for view in list(self._views.values()):
@@ -47,7 +48,7 @@ class Storage:
         self._array = patched(self._array, new)
 
     def _root(self) -> "Storage":
-        """The cell that a write to this one changes."""
+        """The tensor that a write to this one changes."""
         return self._window.root if self._window else self
 
     def _follow(self) -> None:
@@ -92,11 +93,11 @@ _ALONE = _holders_of_an_unshared_array()  # measured, since it varies between Py
 
 
 class _Journal:
-    """What it takes to restore one cell. It stays as small as the cell, however often that is written."""
+    """What it takes to restore one tensor. It stays as small as the tensor, however often that is written."""
 
     def __init__(self) -> None:
         self.snapshot: NDArray[Any] | None = None
-        self.patches: list[Patch] = []  # to undo on the snapshot, or on the cell if there is none
+        self.patches: list[Patch] = []  # to undo on the snapshot, or on the tensor if there is none
         self.nbytes = 0
 
     def before_replacing(self, array: NDArray[Any]) -> None:
@@ -110,25 +111,25 @@ class _Journal:
             self.patches.append(Patch(index, array[index].copy()))
             self.nbytes += self.patches[-1].values.nbytes + 512  # with the objects around the values
 
-    def restore(self, cell: Storage) -> None:
+    def restore(self, tensor: Storage) -> None:
         if self.snapshot is not None:
-            cell._write(self.snapshot)
+            tensor._write(self.snapshot)
         for patch in reversed(self.patches):
-            cell._write(patch)
+            tensor._write(patch)
 
 
 @contextmanager
-def transaction(cells: Iterable[Storage], keep: bool = True) -> Iterator[None]:
-    """Take back every write to `cells` if the block fails, or in any case if `keep` is false."""
-    journals = {id(root): (root, _Journal()) for root in (cell._root() for cell in cells)}.values()
-    for cell, journal in journals:
-        cell._journals += (journal,)
+def transaction(tensors: Iterable[Storage], keep: bool = True) -> Iterator[None]:
+    """Take back every write to `tensors` if the block fails, or in any case if `keep` is false."""
+    journals = {id(root): (root, _Journal()) for root in (tensor._root() for tensor in tensors)}.values()
+    for tensor, journal in journals:
+        tensor._journals += (journal,)
     finished = False
     try:
         yield
         finished = True
     finally:
-        for cell, journal in journals:
-            cell._journals = tuple(other for other in cell._journals if other is not journal)
+        for tensor, journal in journals:
+            tensor._journals = tuple(other for other in tensor._journals if other is not journal)
             if not (finished and keep):
-                journal.restore(cell)
+                journal.restore(tensor)

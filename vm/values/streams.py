@@ -1,4 +1,4 @@
-"""Random numbers. A stream's state is a cell, so a failed run takes its draws back like any write."""
+"""Random numbers. A stream's state is a tensor, so a failed run takes its draws back like any write."""
 
 import operator
 from collections.abc import Iterable

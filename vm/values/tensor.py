@@ -1,6 +1,7 @@
 """Tensor and Parameter: how they are made, read and stored. Their arithmetic is in the two mixins."""
 
 import math
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +24,7 @@ _new = object.__new__
 
 
 class Tensor(Methods, Operators, Indexing, Storage):
-    """A cell that holds an array.
+    """A mutable slot that holds an array.
 
     It is made from an array, a sequence, a number or a Tensor, or from `dtype` and `shape` alone, which gives
     zeros that take no memory before their first use. Python's floats are float32, and its ints int64.
@@ -108,7 +109,7 @@ class Tensor(Methods, Operators, Indexing, Storage):
         self._init_flag = flag
 
     def assign_value(self, value: Any) -> "Tensor":
-        """Put the value of another tensor in this cell, with its dtype and shape. Kernels write with this."""
+        """Take the value of another tensor, with its dtype and shape. Kernels write with this."""
         value = value if isinstance(value, Tensor) else Tensor(value)
 
         def write(*_: Tensor) -> Tensor:
@@ -118,11 +119,11 @@ class Tensor(Methods, Operators, Indexing, Storage):
         return tracer(None, op("Assign"), [self, value], write) if (tracer := tracing.get()) else write()
 
     def set_dtype(self, dtype: Any) -> DType:
-        """Convert the value in this cell."""
+        """Convert the value in this tensor."""
         return self.assign_value(self.astype(dtype)).dtype
 
     def _snapshot(self) -> "Tensor":
-        """A new cell with the present value, at no cost."""
+        """A new tensor with the present value, at no cost."""
         copy = wrap(self._array)
         return tracer(None, op("TensorMove"), [self], lambda _: copy) if (tracer := tracing.get()) else copy
 
@@ -192,15 +193,20 @@ class Tensor(Methods, Operators, Indexing, Storage):
     def __copy__(self) -> "Tensor":
         return Tensor(self)
 
-    def __deepcopy__(self, _: Any) -> "Tensor":
-        return self.__copy__()
+    def __deepcopy__(self, memo: Any) -> "Tensor":
+        """The copy of a view is a view of its base's copy, so that a copied Cell works like the original."""
+        if not (window := self._window):
+            return self.__copy__()
+        call = window.selection
+        views = call.op(deepcopy(call.base, memo), *call.rest)
+        return views if window.index is None else views[window.index]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return unpickled, (_PICKLE_VERSION, self.dtype.name, self.shape, self._read().tobytes())
 
 
 class Parameter(Tensor):
-    """A named cell that a program keeps between runs. `+=` and its like write it."""
+    """A named tensor that a program keeps between runs. `+=` and its like write it."""
 
     _updates_in_place = True
 
@@ -214,6 +220,8 @@ class Parameter(Tensor):
         value = Tensor(data, self.dtype)
         if value.shape != self.shape:
             raise ValueError(f"set_data: {self.name} has the shape {self.shape}, but got {value.shape}")
+        if self.dtype.kind == "f" and (lost := dtypes.misfits(Tensor(data)._array, self.dtype)).size:
+            raise ValueError(f"set_data: {self.name} is {self.dtype.name}, which cannot hold {lost[0]}")
         self.assign_value(value)
         return self
 
@@ -258,14 +266,14 @@ def _array_from(data: Any, dtype: DType | None) -> NDArray[Any]:
 
 
 def wrap(array: NDArray[Any]) -> Tensor:
-    """A new cell around `array`, with no copy. Nothing may write to the array afterwards."""
+    """A new tensor around `array`, with no copy. Nothing may write to the array afterwards."""
     tensor = _new(Tensor)
     tensor._array = array
     return tensor
 
 
 def snapshot(value: Any) -> Any:
-    """What a cell holds now, in a new cell. Any other value is itself."""
+    """What a tensor holds now, in a new tensor. Any other value is itself."""
     return value._snapshot() if isinstance(value, Tensor) else value
 
 

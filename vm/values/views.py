@@ -1,7 +1,8 @@
 """A view is a tensor whose value is selected from another. Every write reaches that one, or is refused."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice, takewhile
 from typing import Any
 
 import attrs
@@ -9,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import require
+from .meta import Shape
+
+_SHORT = 8  # a longer chain of views is not replayed at each read
 
 
 @attrs.define(eq=False)
@@ -20,7 +24,7 @@ class Selection:
     rest: Sequence[Any]
     select: Callable[[NDArray[Any]], Any]
     """Makes the same call on another array."""
-    shape: tuple[int, ...]
+    shape: Shape
     """The shape that `base` had."""
     _last: tuple[Any, Any] = (None, None)
 
@@ -33,7 +37,7 @@ class Selection:
         return self._last[1][index]
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Window:
     """What makes a tensor a view."""
 
@@ -42,15 +46,37 @@ class Window:
     """Which result of the call it is, if that has several."""
     root: Any
     """The tensor at the bottom of all bases, which is no view."""
+    retypes: bool
+    """Whether it, or a view between it and the root, has another dtype than its base."""
+    _places: tuple[Shape, list[NDArray[Any]]] | None = None
 
     def selected_from(self, whole: NDArray[Any]) -> NDArray[Any]:
         """The view's value if the root had the value `whole`."""
-        chain = [self]
-        while window := chain[-1].selection.base._window:
-            chain.append(window)
+        chain = list(islice(self._chain(), None if self.retypes else _SHORT + 1))
+        if len(chain) > _SHORT and not self.retypes:
+            return np.asarray(np.atleast_1d(whole)[self._index(whole.shape)])
         for window in reversed(chain):
             whole = window.selection.part(whole, window.index)
         return whole
+
+    def _chain(self) -> Iterator["Window"]:
+        window = self
+        while window:
+            yield window
+            window = window.selection.base._window
+
+    def _index(self, shape: Shape) -> tuple[NDArray[Any], ...]:
+        """Where each element lies in a root of this shape. Selecting from the coordinates tells that."""
+        chain = list(
+            takewhile(lambda window: not window._places or window._places[0] != shape, self._chain())
+        )
+        known = chain[-1].selection.base._window if chain else self
+        grids = np.indices(shape, sparse=True) if shape else [np.array(0)]
+        places = known._places[1] if known and known._places else [np.broadcast_to(g, shape) for g in grids]
+        for window in reversed(chain):
+            places = [window.selection.part(axis, window.index) for axis in places]
+        self._places = shape, places
+        return tuple(places)
 
     def layout(self) -> tuple[tuple[int, ...], tuple[int, ...], int]:
         """The view's shape, and its strides and offset among the elements of its base in row-major order."""
@@ -63,16 +89,16 @@ class Window:
         )
         return positions.shape, tuple(strides), first
 
-    def whole_after(self, old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
-        """The root's value once the view has changed from `old` to `new`."""
-        whole = self.root._array.copy()
+    def write_of(self, old: NDArray[Any], new: NDArray[Any]) -> tuple[Any, NDArray[Any]]:
+        """The index into the root, and the values, that change the view from `old` to `new`."""
         self._require(new.shape == old.shape and new.dtype == old.dtype, "it would change its shape or dtype")
-        self._require(new.dtype == whole.dtype, "the base has another dtype")
-        # Selecting from the positions themselves tells where each element of the view lies.
-        positions = self.selected_from(np.arange(whole.size).reshape(whole.shape))
-        np.put(whole, positions, new)
-        self._require(whole.take(positions).tobytes() == new.tobytes(), "the view's elements overlap")
-        return whole
+        self._require(not self.retypes, "the base has another dtype")
+        shape = self.root.shape
+        index = self._index(shape)
+        positions = np.ravel_multi_index(index, shape or (1,)).ravel() if new.size else np.arange(0)
+        _, first, copies = np.unique(positions, return_index=True, return_inverse=True)
+        self._require(new.ravel()[first][copies].tobytes() == new.tobytes(), "the view's elements overlap")
+        return (index, new) if shape else (..., new.ravel()[0] if new.size else self.root._array)
 
     def _require(self, condition: bool, cause: str) -> None:
         lost = f"a write through the result of {self.selection.op.name} cannot reach its base: {cause}"

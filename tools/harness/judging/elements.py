@@ -56,7 +56,7 @@ def value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
         if flipped.any():
             yield part.failure("value", " has a zero of the wrong sign", Deviation(0, 0))
     if getattr(oracle.op, "error_scale", None) == "none":
-        yield from _described(part, got, distance(got, first), inexact(got, first))
+        yield from _described(part, got, distance(got, first), inexact(got, first), "element")
         return
     shared = shared_size(first, _scale(oracle.op))
     terms = 1 if isinstance(oracle.op, Elementwise) else _terms(oracle.case, got.size)
@@ -65,7 +65,7 @@ def value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
     want = part.within(oracle.precise).astype(got.dtype, copy=False)
     error = distance(got, want)
     beyond = _beyond_rounding(oracle, part, got, want, error, allowance(want, terms, shared), terms)
-    yield from _described(attrs.evolve(part, want=want), got, error, beyond)
+    yield from _described(attrs.evolve(part, want=want), got, error, beyond, _scale(oracle.op))
 
 
 def _scale(op: Any) -> str:
@@ -106,13 +106,17 @@ def _beyond_rounding(
     return at[beyond]
 
 
-def _described(part: Part, got: Any, error: Any, beyond: Any) -> Iterator[Outcome]:
+def _described(part: Part, got: Any, error: Any, beyond: Any, scale: str) -> Iterator[Outcome]:
     """A fault for the NaN and infinities among the elements `beyond`, and one for the others."""
     is_finite = np.isfinite(error[beyond])
     precision = PRECISIONS.get(dtypes.dtype(got.dtype))
     for wrong in filter(len, (beyond[~is_finite], beyond[is_finite])):
-        worst = wrong[error[wrong].argmax()]
-        deviation = Deviation(float(error[worst]), float(magnitudes(np.asarray(part.want)).max()))
+        sizes = magnitudes(np.asarray(part.want))
+        # Where elements do not mix, a large one must not make the error of another look small.
+        own = np.maximum(sizes[wrong], 1) if scale == "element" else np.full(wrong.size, np.inf)
+        against = np.minimum(own, sizes.max())
+        at = (error[wrong] / np.where(against > 0, against, 1)).argmax()
+        worst, deviation = wrong[at], Deviation(float(error[wrong[at]]), float(against[at]))
         if not np.isfinite(deviation.error):
             kind = "nonfinite"
         elif precision and deviation.relative() <= max(2**-8, 32 * precision.unit):

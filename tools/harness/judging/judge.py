@@ -23,14 +23,14 @@ COPIES = ("Load", "TensorMove")
 ONLY_NAN = "only NaN"
 
 
-def judge(case: Case, reply: Answer | NoAnswer) -> Outcome:
+def judge(case: Case, reply: Answer | NoAnswer, is_strict: bool = False) -> Outcome:
     """`case.why` must say whether the call is valid. Where the reference disagrees, one of them has a bug."""
     if isinstance(reply, NoAnswer) and reply.kind in ("unsupported", "error"):
         is_refusal = case.why and reply.kind == "unsupported"
         return Outcome("pass", vacuous="invalid") if is_refusal else Outcome(reply.kind, reply.message)
     try:
         with np.errstate(all="ignore"):
-            return _judged(Oracle(case), reply)
+            return _judged(Oracle(case, is_strict), reply)
     except Exception as error:
         bug = our_bug(case.op, error)
         if isinstance(reply, NoAnswer) and reply.kind != "raises":  # no call may crash, valid or not
@@ -114,7 +114,8 @@ def _faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outcome]:
 def _compared(op: Any, got: Answer, want: Answer) -> tuple[list[Part], list[Part]]:
     """The parts of the result, and the written arguments."""
     results = _parts("output", (-1,), got.result, want.result, getattr(op, "unspecified", ()))
-    return list(results), [Part(f"written input {i}", (i,), got.after[i], want.after[i]) for i in want.after]
+    written = (_parts(f"written input {i}", (i,), got.after[i], want.after[i]) for i in want.after)
+    return list(results), [part for parts in written for part in parts]
 
 
 def _content_faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outcome]:
@@ -143,6 +144,8 @@ def _retyped(got: Any, want: Any) -> Any:
     if isinstance(want, tuple | list):
         is_alike = isinstance(got, tuple | list) and len(got) == len(want)
         return tuple(map(_retyped, got, want)) if is_alike else want
+    if isinstance(got, tuple | list) and len(got) == 1:
+        return _retyped(got[0], want)
     if isinstance(want, np.ndarray) and isinstance(got, np.ndarray | Number) and np.size(got) == want.size:
         return dtypes.cast(got, dtypes.dtype(want.dtype)).reshape(want.shape)
     return got if type(got) is type(want) and not isinstance(want, np.ndarray) else want

@@ -29,8 +29,9 @@ NUDGE = 2.0**-46
 class Oracle:
     """Each answer is computed on first use, and by the sealed reference alone."""
 
-    def __init__(self, case: Case) -> None:
-        self.case = case
+    def __init__(self, case: Case, is_strict: bool = False) -> None:
+        """A strict one does not excuse the built-in's own rounding errors, and so can judge the built-in."""
+        self.case, self.is_strict = case, is_strict
 
     @cached_property
     def op(self) -> Any:
@@ -44,7 +45,7 @@ class Oracle:
     @cached_property
     def working(self) -> Answer:
         """The answer in the precision that a kernel works in."""
-        return _evaluate(self.case, reference.get(self.case.op))
+        return self.precise if self.is_strict else _evaluate(self.case, reference.get(self.case.op))
 
     def is_valid(self) -> bool:
         """For a call that the tester has made up, which is of no use unless the reference answers it."""

@@ -49,7 +49,7 @@ class Deviation:
     error: float
     """The largest error of an element."""
     largest: float
-    """The size of the largest element that was wanted."""
+    """What it is measured against: the largest right element, or in an elementwise op its own or 1."""
 
     def relative(self, least: float = 0) -> float:
         """The error as a part of the largest element, or of `least` if that is more."""

@@ -14,7 +14,7 @@ from ..judging.verdicts import Miss
 
 SIZED = ("value", "imprecise")
 """The kinds of finding whose errors have a size."""
-SHARES = (5, 10, 20, 30, 40, 50, 60, 80, 100)
+SHARES = (5, 10, 20, 30, 40, 50, 60, 80, 90, 100)
 """The percentages that are written. They are few, so that the dtypes of a failure often share a line."""
 _SIGMAS = 2.5
 
@@ -24,7 +24,7 @@ class Bounds:
     """None is no bound, so `Bounds()` excuses every failure of its kind."""
 
     calls: float | None = None
-    """The percentage of the answered calls that may fail."""
+    """The percentage of the calls that may fail."""
     rtol: float | None = None
     atol: float | None = None
     inputs: str | None = None
@@ -86,7 +86,7 @@ class Bounds:
 
     def is_far_above(self, other: "Bounds") -> bool:
         """Whether `other` is tighter than another seed would explain."""
-        mine, theirs = ((each.rtol or 0) if each.has_tolerance else 1 for each in (self, other))
+        mine, theirs = ((each.rtol or 0) if each.has_tolerance else math.inf for each in (self, other))
         return (self.calls or 100) > 2 * (other.calls or 100) or mine > 10 * theirs
 
 
@@ -112,7 +112,7 @@ def _share(failed: int, calls: int, sigmas: float) -> float:
 
 
 def _tolerances(misses: Sequence[Miss], dtype: str) -> tuple[float | None, float | None]:
-    """An `rtol`, with an equal `atol` if small results need one. Errors as large as the result have none."""
+    """An `rtol`, with an equal `atol` if small results need one. Wild errors have none."""
     sizes = [miss.deviation for miss in misses if miss.deviation and miss.kind in SIZED]
     if len(sizes) < len(misses):
         return None, None
@@ -122,7 +122,10 @@ def _tolerances(misses: Sequence[Miss], dtype: str) -> tuple[float | None, float
     )
     if relative < min(1, 10 * mixed):
         return relative, None
-    return (mixed, mixed) if mixed < 1 else (None, None)
+    if mixed < 1:
+        return mixed, mixed
+    is_tame = len(sizes) > 4 and max(size.relative(1) for size in sizes) < 2.5  # such as zeros or wrong signs
+    return (100, 100) if is_tame else (None, None)
 
 
 def _ceiling(errors: Sequence[float], least: float) -> float:

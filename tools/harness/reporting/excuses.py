@@ -7,7 +7,7 @@ import attrs
 
 from ..judging.verdicts import Finding, Miss, fails
 from ..run import Run
-from .bounds import Bounds
+from .bounds import SIZED, Bounds
 from .expected import Expected, Failure, in_order, worse_than_expected
 
 
@@ -33,7 +33,16 @@ class Excuses:
 
     def _calls(self, failure: Failure) -> int | None:
         """The number of which a failure is a share. Replayed cases were chosen because they fail."""
-        return None if self.run.plan.files else self.run.tallies[failure.op, failure.dtype].answered
+        tally = self.run.tallies[failure.op, failure.dtype]
+        wrong = sum(miss.kind in SIZED for miss in tally.misses)
+        # A call with no numbers to compare cannot have a wrong value, and would only dilute the share.
+        return (
+            None
+            if self.run.plan.files
+            else max(tally.checked, wrong)
+            if failure.kind in SIZED
+            else tally.answered
+        )
 
     def _misses(self, expected: Expected) -> dict[Failure, list[Miss]]:
         """The failing calls, each under the entry that speaks of it, or else under its own kind."""
@@ -65,14 +74,14 @@ class Excuses:
         return [entry for entry in self._misses(self.expected) if self.expected.get(entry) == Bounds()]
 
     def fixed(self, expected: Expected) -> set[Failure]:
-        """The expected failures that did not happen, though all their cases were run and some judged."""
+        """The expected failures that did not happen, though all their cases were run and most judged."""
         whole = {result.op for result in self.run.results if self.run.plan.is_whole and not result.skipped}
         return {
             entry
             for entry in expected
             if entry.op in whole
             and (tally := self.run.tallies.get((entry.op, entry.dtype)))
-            and tally.checked
+            and tally.checked > tally.kinds["unsupported"]
             and not (tally.errors or tally.count(entry.kind))
         }
 

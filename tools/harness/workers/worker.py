@@ -40,7 +40,7 @@ class Answer:
     after: dict[int, Any]
     """The arguments that the op writes, and any other that changed."""
     aliases: bool = False
-    """Whether the result is the very cell of an argument."""
+    """Whether the result is the very tensor of an argument."""
 
 
 @attrs.frozen
