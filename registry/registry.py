@@ -1,4 +1,4 @@
-"""The sealed reference, and the registries that users lay over it."""
+"""The sealed reference, and the registries that override it."""
 
 import difflib
 import importlib
@@ -87,7 +87,7 @@ class Reference:
         return sorted({*self._ops, *self._modules})
 
     def registered(self, op: str | type) -> None:
-        """Nothing lies over the reference, so a program can run on it as on any `Registry`."""
+        """Nothing overrides the reference, so a program can run on it as on any `Registry`."""
 
     def __contains__(self, op: str | type) -> bool:
         name = _name_of(op)

@@ -2,13 +2,16 @@
 
 import argparse
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
 from ..vm.errors import require
-from ..vm.formats.files import is_stream
-from ..vm.formats.kinds import check_suffix
+from ..vm.formats.files import AnyPath, is_stream
+from ..vm.formats.kinds import MINDIR, check_suffix, kind_of
+from ..vm.formats.mindir import model_without_weights
+from ..vm.formats.weights import weights_named_in
 
 
 def output_file(*suffixes: str) -> Callable[[str], Path]:
@@ -52,3 +55,15 @@ def spare(inputs: Iterable[Path | str | None], *outputs: Path | None) -> None:
     for source in filter(Path.is_file, map(Path, filter(None, inputs))) if existing else ():
         is_written = any(map(source.samefile, existing))
         require(not is_written, f"{source} is an input, and would be written over; choose another name")
+
+
+def files_of(path: AnyPath) -> Iterator[Path]:
+    """A program's own file, and then those that hold its weights. A damaged program has no weights."""
+    path = Path(path)
+    yield path
+    if name := weights_named_in(path):
+        yield path.parent / name
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        if kind_of(file) == MINDIR or path.suffix.lower() == ".mindir":
+            model = model_without_weights(file)
+            yield from {path.parent / each.external_data.location for each in model.graph.parameter}

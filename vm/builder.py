@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..registry import reference
 from .function import Call, Function, FunctionName, Local, Name, ParameterName
 from .names import Names
 from .primitive import Primitive
 from .program import Program
+from .values.lowering import op
 from .values.tensor import Parameter, Tensor
 from .values.trees import leaves, mapped
 
@@ -76,9 +76,7 @@ class FunctionBuilder:
         if not isinstance(value, tuple | list):
             return value
         if any(isinstance(leaf, Name | FunctionBuilder | Tensor) for leaf in leaves(value)):
-            return self.call(
-                reference.primitive("make_list" if isinstance(value, list) else "MakeTuple")(), *value
-            )
+            return self.call(op("make_list" if isinstance(value, list) else "MakeTuple"), *value)
         return mapped(lambda leaf: leaf, value)
 
     def _built(self) -> Function:

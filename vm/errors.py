@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 
 class Refusal(Exception):
-    """A call is invalid. Only `require` and `refusal` make one, so no slip in a formula passes for it."""
+    """A call is invalid. Only `require` and `refusal` make one, so a bug is never taken for one."""
 
     kind: ClassVar[type[Exception]]
     """The built-in exception that it also is."""
@@ -25,7 +25,7 @@ class InvalidIndex(Refusal, IndexError):
 
 REFUSALS = {each.kind: each for each in (InvalidType, InvalidValue, InvalidIndex)}
 
-SLIPS = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError, AssertionError, NameError)
+MISTAKES = (TypeError, ValueError, LookupError, ArithmeticError, AttributeError, AssertionError, NameError)
 """What Python and numpy raise for a mistake in a formula."""
 
 

@@ -84,11 +84,8 @@ _linked: "WeakKeyDictionary[Program, Linked]" = WeakKeyDictionary()
 def link(program: "Program", registry: Registry | Reference, execute: Any) -> Linked:
     """The program made ready for `registry`. The work is kept until a getter that it uses changes."""
     linked = _linked.get(program)
-    if (
-        linked
-        and linked.entry.registry is registry
-        and linked.getters == list(map(registry.registered, linked.names))
-    ):
+    is_current = linked and linked.getters == list(map(registry.registered, linked.names))
+    if linked and is_current and linked.entry.registry is registry:
         return linked
     _require_known_ops(program, registry)
     codes = {name: Code(function, registry, execute) for name, function in program.functions.items()}
@@ -99,9 +96,8 @@ def link(program: "Program", registry: Registry | Reference, execute: Any) -> Li
     names = sorted({op.name for op in program.primitives})
     streams = [op.stream for op in program.primitives if isinstance(op, Primitive) and op.random]
     tensors = [*program.parameters.values(), *streams]
-    linked = _linked[program] = Linked(
-        next(iter(codes.values())), tensors, names, list(map(registry.registered, names))
-    )
+    getters = list(map(registry.registered, names))
+    linked = _linked[program] = Linked(codes[program.entry.name], tensors, names, getters)
     return linked
 
 
@@ -150,11 +146,8 @@ class _FunctionLinker:
         """Give a call's result a slot, and return the slots that the call reads."""
         call = site.call
         try:
-            slots = list(
-                map(
-                    self._slot, call.args if isinstance(call.callee, Primitive) else (call.callee, *call.args)
-                )
-            )
+            used = call.args if isinstance(call.callee, Primitive) else (call.callee, *call.args)
+            slots = list(map(self._slot, used))
             if Local(call.name) in self.slots:
                 raise ValueError(f"`{call.name}` is defined twice")
         except ValueError as error:
@@ -201,6 +194,5 @@ def tail_call(function: Function) -> Call | None:
 
 
 def _only_orders(op: Structural, call: Call) -> bool:
-    return op.name == "Load" or not (
-        op.io or op.calls_back or any(map(op.access.reads, range(len(call.args))))
-    )
+    reads = any(map(op.access.reads, range(len(call.args))))
+    return op.name == "Load" or not (reads or op.io or op.calls_back)

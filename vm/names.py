@@ -16,7 +16,7 @@ class Names:
         self._last: dict[str, int] = {}
 
     def fresh(self, hint: str) -> str:
-        """`hint` itself if that will do, and else something like it."""
+        """`hint` itself if it is valid and free, and else something like it."""
         if not is_identifier(hint):
             hint = re.sub(r"\W+", "_", hint, flags=re.ASCII).strip("_")
             hint = hint if is_identifier(hint) else f"_{hint}"

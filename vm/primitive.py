@@ -17,7 +17,7 @@ from .calls.attributes import attribute_types, check_attributes
 from .calls.contract import argument_faults, check_contract
 from .calls.signature import signature_of
 from .context import clock, tracers
-from .errors import SLIPS, Refusal, Undecided, blamed, checked_by
+from .errors import MISTAKES, Refusal, Undecided, blamed, checked_by
 from .values import streams
 from .values.dtypes import ALL, DTypes
 from .values.meta import UNKNOWN
@@ -96,7 +96,7 @@ class Primitive:
             return self._result_type(self.operands(args))
         except Undecided:
             return UNKNOWN
-        except SLIPS as error:
+        except MISTAKES as error:
             raise blamed(self.name, error) from None
 
     def _result_type(self, args: Sequence[Any]) -> Any:
@@ -151,7 +151,7 @@ class Primitive:
             object.__setattr__(self, "_spelled", repr(self.attributes))
             if self.random:
                 _ = self.stream  # made with the op, so that a trace can tell whether the op is its own
-        except SLIPS as error:
+        except MISTAKES as error:
             raise blamed(self.name, error) from None
 
     def __eq__(self, other: object) -> bool:
@@ -190,7 +190,7 @@ class Structural(Primitive):
         def run(*args: Any) -> Any:
             try:
                 return compute(*args)
-            except SLIPS as error:
+            except MISTAKES as error:
                 self.result_type(*args)  # a wrong number of arguments gets the usual words
                 raise blamed(self.name, error) from None
 

@@ -49,10 +49,8 @@ class Program:
     def __deepcopy__(self, memo: dict[int, Any]) -> "Program":
         """A program with parameters and random streams of its own."""
         functions = {
-            name: attrs.evolve(
-                function, calls=deepcopy(function.calls, memo), result=deepcopy(function.result, memo)
-            )
-            for name, function in self.functions.items()
+            name: attrs.evolve(f, calls=deepcopy(f.calls, memo), result=deepcopy(f.result, memo))
+            for name, f in self.functions.items()
         }
         return Program(functions, deepcopy(dict(self.parameters), memo))
 

@@ -2,7 +2,7 @@
 
 import os
 
-SLIPS = """
+MISTAKES = """
 import numpy as np
 from opvm.ops.base import Array, FloatUnary, call, refused, register
 
@@ -69,6 +69,6 @@ def with_slips(folder):
     (folder / "pack/slips-1.dist-info").mkdir(parents=True)
     (folder / "pack/slips-1.dist-info/METADATA").write_text("Name: slips\nVersion: 1\n")
     (folder / "pack/slips-1.dist-info/entry_points.txt").write_text("[opvm.ops]\nslips = slips\n")
-    (folder / "pack/slips.py").write_text(SLIPS)
+    (folder / "pack/slips.py").write_text(MISTAKES)
     paths = filter(None, [str(folder / "pack"), os.environ.get("PYTHONPATH")])
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}

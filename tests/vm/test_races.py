@@ -4,8 +4,8 @@ import random
 
 import pytest
 from opvm import ops, vm
+from opvm.tools.programs.orders import shuffled
 from opvm.vm.analysis import graph
-from opvm.vm.analysis.orders import shuffled
 from opvm.vm.context import holding_prints
 from opvm.vm.values.storage import transaction
 from opvm.vm.values.trees import leaves

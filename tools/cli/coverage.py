@@ -6,13 +6,12 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from ...vm.formats.weights import files_of
 from ..coverage.baseline import read_baseline
 from ..coverage.document import one_line
 from ..coverage.measure import of_sources
 from ..coverage.models import programs_in
 from ..coverage.outputs import Outputs, percent
-from ..destinations import output_file, spare
+from ..destinations import files_of, output_file, spare
 from . import BAD_INPUT
 from .backend_options import BACKEND
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ... import vm
 from ...vm.context import Limits
-from ...vm.formats.weights import files_of
+from ..destinations import files_of
 from ..programs.inputs import random_inputs, read_inputs
 from ..programs.running import listed
 from ..terminal import say

@@ -4,11 +4,11 @@ import argparse
 from contextlib import nullcontext
 
 from ... import vm
-from ...vm.analysis.orders import shuffled
 from ...vm.errors import require
 from ...vm.formats.checkpoint import spare_weights, update_checkpoint
 from ..destinations import output_file, spare
 from ..programs import running
+from ..programs.orders import shuffled
 from ..terminal import say, with_progress
 from .options import add_inputs, add_program, count, prepared, sources
 

@@ -8,8 +8,8 @@ from ...vm.formats.files import replacing
 from ...vm.formats.kinds import check_suffix
 from ...vm.formats.programs import TEXT_SUFFIXES
 from ...vm.formats.text_writer import write_text
-from ...vm.formats.weights import files_of, free_weights_name, weights_named_in
-from ..destinations import output_file, spare
+from ...vm.formats.weights import free_weights_name, weights_named_in
+from ..destinations import files_of, output_file, spare
 from ..programs.drawing import drawn
 from ..terminal import print_file
 from .options import add_program

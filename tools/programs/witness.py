@@ -7,12 +7,12 @@ import attrs
 import numpy as np
 
 from ... import vm
-from ...vm.analysis.orders import shuffled, swapped
 from ...vm.context import allowed, holding_prints
 from ...vm.function import Site
 from ...vm.values.storage import transaction
 from ...vm.values.tensor import meta_of, snapshot
 from ...vm.values.trees import leaves, mapped
+from .orders import shuffled, swapped
 from .running import described
 
 _SEEDS_TRIED = 20

@@ -62,9 +62,8 @@ def _parts(value: Any) -> Sequence[Any]:
 def _with_parts(value: Any, parts: Iterable[Any]) -> Any:
     if isinstance(value, Choice):
         parts = iter(parts)
-        return Choice(
-            tuple(Closure(each.function, tuple(islice(parts, len(each.args)))) for each in value.closures)
-        )
+        closures = (Closure(each.function, tuple(islice(parts, len(each.args)))) for each in value.closures)
+        return Choice(tuple(closures))
     return list(parts) if isinstance(value, list) else tuple(parts) if isinstance(value, tuple) else value
 
 
@@ -126,9 +125,7 @@ def bounded(value: Any, depth: int = _DEEPEST) -> Any:
 
 def renamed(value: Any, rename: Callable[[Buffer], Iterable[Buffer]]) -> Any:
     if isinstance(value, Held):
-        return Held(
-            value.type, frozenset(new for buffer in value.buffers for new in rename(buffer)), value.functions
-        )
+        return attrs.evolve(value, buffers=frozenset(new for old in value.buffers for new in rename(old)))
     return _with_parts(value, [renamed(part, rename) for part in _parts(value)])
 
 
@@ -153,9 +150,7 @@ def _common_type(a: Any, b: Any) -> Any:
         return UNKNOWN
     if a.shape is UNKNOWN or b.shape is UNKNOWN or a.ndim != b.ndim:
         return a.like(UNKNOWN)
-    return a.like(
-        m if m is not UNKNOWN and n is not UNKNOWN and m == n else None for m, n in zip(a.shape, b.shape)
-    )
+    return a.like(m if (m == n) is True else None for m, n in zip(a.shape, b.shape))
 
 
 def _are_alike(a: Any, b: Any) -> bool:
@@ -188,16 +183,13 @@ def joined(a: Any, b: Any, merging: bool = False) -> Any:
 def loosened(value: Any, other: Any) -> Any:
     """`value` with its own buffers and functions, but only those sizes and constants that `other` has too."""
     if isinstance(value, Held):
-        return attrs.evolve(
-            value, type=_common_type(value.type, other.type if isinstance(other, Held) else UNKNOWN)
-        )
+        kind = _common_type(value.type, other.type if isinstance(other, Held) else UNKNOWN)
+        return attrs.evolve(value, type=kind)
     if _are_alike(value, other):
         return _with_parts(value, map(loosened, value, other))
     if isinstance(value, Choice):
         others = {_signature(each): each.args for each in other.closures} if isinstance(other, Choice) else {}
-        args = [
-            arg for each in value.closures for arg in others.get(_signature(each), [NEVER] * len(each.args))
-        ]
+        args = [arg for f in value.closures for arg in others.get(_signature(f), [NEVER] * len(f.args))]
         return _with_parts(value, map(loosened, _parts(value), args))
     return value if isinstance(value, Monad) or key_of(value) == key_of(other) else blurred(value)
 
@@ -211,7 +203,7 @@ def fits(value: Any, declared: Any) -> bool:
         return _are_alike(value, declared) and all(map(fits, _parts(value), declared))
     if isinstance(declared, MetaTensor):
         return isinstance(kind, MetaTensor) and declared.admits(kind)
-    return isinstance(kind, declared | int)  # as among a program's inputs, an int will do for any number
+    return isinstance(kind, declared | int)  # as among a program's inputs, an int passes for any number
 
 
 def refined(value: Any, declared: Any) -> Any:

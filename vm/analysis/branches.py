@@ -23,9 +23,7 @@ def without_closures(functions: Mapping[str, Function]) -> dict[str, Function]:
     free = {name: functions[name] for name in inner if uses[FunctionName(name)] == 1}
     inputs = {name: function.inputs for name, function in functions.items()}
     calls = {name: _rewritten(function, free, inputs) for name, function in functions.items()}
-    return {
-        name: attrs.evolve(each, inputs=inputs[name], calls=calls[name]) for name, each in functions.items()
-    }
+    return {name: attrs.evolve(f, inputs=inputs[name], calls=calls[name]) for name, f in functions.items()}
 
 
 def _names_in(function: Function) -> Iterator[Name]:

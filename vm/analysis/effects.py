@@ -21,7 +21,7 @@ class _Touch(NamedTuple):
 
 
 def races(context: Context, graph: Graph) -> Iterator[Finding]:
-    """Each call is held against the write before it, and each write against the reads since the last one.
+    """Each call is compared with the write before it, and each write with the reads since the last one.
 
     If those are ordered, then so is every other pair. The fixes thus keep what list order does.
     """
@@ -36,9 +36,7 @@ def races(context: Context, graph: Graph) -> Iterator[Finding]:
             is_within = op.function is not context.function or op.index != index
             if is_detached and is_within and detached.setdefault((buffer, index), touch).writes < writes:
                 detached[buffer, index] = touch
-    conflicts = [
-        (buffer, *pair) for buffer, calls in touches.items() for pair in _neighbours(list(calls.values()))
-    ]
+    conflicts = [(key, *pair) for key, calls in touches.items() for pair in _neighbours([*calls.values()])]
     unordered = graph.unordered((first.position, second.position) for _, first, second in conflicts)
     for buffer, first, second in conflicts:
         inner = detached.get((buffer, second.position))
@@ -97,11 +95,8 @@ def dropped(context: Context, graph: Graph) -> Iterator[Finding]:
             lost.setdefault(index, {}).setdefault(access.buffer, op)
     for index, buffers in lost.items():
         buffer = min(buffers, key=context.label)
-        sites, label, function = (
-            _sites(context, _Touch(index, True, buffers[buffer])),
-            context.label(buffer),
-            context.function,
-        )
+        sites = _sites(context, _Touch(index, True, buffers[buffer]))
+        label, function = context.label(buffer), context.function
         effect = "prints" if buffer == CONSOLE else f"writes {_shown(label)}"
         message = f"{_subject(sites)} {effect}, but the result of {function.name} does not depend on it"
         result = function.result if isinstance(function.result, Name) else "..."

@@ -99,12 +99,8 @@ class Flow:
     def __init__(self, program: Program) -> None:
         self.program = program
         self.graphs = {name: Graph(function) for name, function in program.functions.items()}
-        self.work_left = _ROUNDS_PER_CALL * (
-            1000 + sum(len(each.calls) for each in program.functions.values())
-        )
-        self.parameters = {
-            name: made(meta_of(buffer), "parameter", name) for name, buffer in program.parameters.items()
-        }
+        self.work_left = _ROUNDS_PER_CALL * (1000 + sum(len(f.calls) for f in program.functions.values()))
+        self.parameters = {key: made(meta_of(x), "parameter", key) for key, x in program.parameters.items()}
         self.everywhere = {CONSOLE, *_parameters_named_by_callees(program)}
         """The buffers that a function can touch without being given them."""
         self.checked: dict[Hashable, Any] = {}
@@ -168,13 +164,9 @@ class Flow:
         known, active, key = self._known[function.name], self._active[function.name], key_of(args)
         if key not in known:
             if active or len(known) >= _EXACT_CONTEXTS:
-                args = abstract.loosened(
-                    args, (active[-1] if active else next(reversed(known.values()))).args
-                )
-            labels = {
-                name: " or ".join(sorted(set(map(caller.label, buffers)))[:3])
-                for name, buffers in behind.items()
-            }
+                latest = active[-1] if active else next(reversed(known.values()))
+                args = abstract.loosened(args, latest.args)
+            labels = {key: " or ".join(sorted({*map(caller.label, own)})[:3]) for key, own in behind.items()}
             inputs = list(function.inputs)  # a buffer that has no name goes by the input that brings it
             labels |= {name: inputs[name.key[0][0]] for name, label in labels.items() if label == CONSTANT}
             known[key] = known.setdefault(key_of(args), Context(function, args, labels))
@@ -210,11 +202,8 @@ class _Activation:
         kinds, attached = set(given.values()), self._waiting_for(given)
         for index, call in enumerate(function.calls):
             self.site, args = Site(function, index), tuple(map(self._value, call.args))
-            self.is_detached = (
-                bool(kinds)
-                and index not in attached
-                and any(a in kinds for a in args if isinstance(a, Monad))
-            )
+            has_monad = any(arg in kinds for arg in args if isinstance(arg, Monad))
+            self.is_detached = has_monad and index not in attached
             callee = call.callee
             if any(arg is NEVER for arg in args):
                 result = NEVER
@@ -233,9 +222,7 @@ class _Activation:
         if not inputs:
             return set()
         calls = enumerate(self.function.calls)
-        users = [
-            i for i, call in calls if any(isinstance(arg, Local) and arg.name in inputs for arg in call.args)
-        ]
+        users = [i for i, call in calls if any(isinstance(a, Local) and a.name in inputs for a in call.args)]
         return self.flow.graphs[self.function.name].onward_from(users)
 
     def _value(self, arg: Any) -> Any:
@@ -267,9 +254,8 @@ class _Activation:
             self._report(*outcome.fault)
         for writes, buffers in enumerate([outcome.reads, outcome.writes]):
             for buffer in buffers:
-                self.context.accesses.append(
-                    (site.index, Access(buffer, bool(writes), self.is_detached), site)
-                )
+                access = Access(buffer, bool(writes), self.is_detached)
+                self.context.accesses.append((site.index, access, site))
         if self.flow.is_in_dead_code and op.name == "TupleGetItem" and not outcome.fault:
             return self._item(args[0], args[1], outcome.result)
         return outcome.result
@@ -300,9 +286,8 @@ class _Activation:
         is_relay = isinstance(self.function, _Relay)
         if not is_relay and any(isinstance(each, FunctionName) for each in candidates):
             result = yield from self._enter(_relay(len(args)), (callee, *args))
-        for function in sorted(
-            (each for each in candidates if isinstance(each, FunctionName) == is_relay), key=repr
-        ):
+        reached = (each for each in candidates if isinstance(each, FunctionName) == is_relay)
+        for function in sorted(reached, key=repr):
             bound = (callee,) * (self._arity(function) - len(args))
             result = joined(result, (yield from self._apply(function, bound + args)))
         return result if result is NEVER else blurred(result)
@@ -310,13 +295,10 @@ class _Activation:
     def _loop(self, op: Structural, args: Sequence[Any]) -> Examining:
         """An op that calls the functions among its arguments, on a state that is made of the others."""
         self._op(op, [blurred(()) if isinstance(arg, Choice) else arg for arg in args])
-        state = blurred(
-            [made(UNKNOWN, "made", self.site.index), *(arg for arg in args if not isinstance(arg, Choice))]
-        )
+        data = [arg for arg in args if not isinstance(arg, Choice)]
+        state = blurred([made(UNKNOWN, "made", self.site.index), *data])
         closures = [closure for arg in args if isinstance(arg, Choice) for closure in arg.closures]
-        closures += [
-            Closure(each, ()) for each in sorted(state.functions, key=repr) if isinstance(each, Name)
-        ]
+        closures += [Closure(f, ()) for f in sorted(state.functions, key=repr) if isinstance(f, Name)]
         for _ in range(2):  # the second round sees the buffers that the first one put in the state
             for closure in closures:
                 rest = (state,) * (self._arity(closure.function) - len(closure.args))
@@ -336,18 +318,14 @@ class _Activation:
         function = self.flow.program.functions[callee.name]
         name, inputs = function.name, function.inputs
         if len(args) != len(inputs):
-            self._report(
-                "arguments",
-                f"{name} takes {len(inputs)} arguments ({', '.join(inputs)}), but got {len(args)}",
-            )
+            takes = f"{name} takes {len(inputs)} arguments ({', '.join(inputs)})"
+            self._report("arguments", f"{takes}, but got {len(args)}")
             return blurred(args)
         for (each, declared), arg in zip(inputs.items(), args):
             if not abstract.fits(arg, declared):
                 kind = "monad" if isinstance(arg, Monad) else "type"
-                self._report(
-                    kind,
-                    f"`{each}` of {name} takes {spelled_type(declared)}, but gets {type_of(arg)!r}",
-                )
+                takes = f"`{each}` of {name} takes {spelled_type(declared)}"
+                self._report(kind, f"{takes}, but gets {type_of(arg)!r}")
         return (yield from self._enter(function, args))
 
     def _enter(self, function: Function, args: tuple[Any, ...]) -> Examining:
@@ -361,9 +339,8 @@ class _Activation:
         index, self.applied = self.site.index, self.applied + 1
         for (buffer, writes, is_detached), site in context.effects.items():
             for own in behind.get(buffer, [buffer]):
-                self.context.accesses.append(
-                    (index, Access(own, writes, is_detached or self.is_detached), site)
-                )
+                access = Access(own, writes, is_detached or self.is_detached)
+                self.context.accesses.append((index, access, site))
 
         def own_buffers(buffer: Buffer) -> list[Buffer]:
             if buffer.origin == "result":

@@ -51,12 +51,7 @@ class Outcome:
     """
 
     def __init__(
-        self,
-        op: Primitive | Deferred,
-        args: Sequence[Any],
-        declared: Any,
-        key: Any,
-        checked: dict[Hashable, Any],
+        self, op: Primitive | Deferred, args: Sequence[Any], declared: Any, key: Any, checked: dict[Any, Any]
     ) -> None:
         self.reads: list[Buffer] = []
         self.writes: list[Buffer] = []
@@ -137,9 +132,8 @@ class Outcome:
         writes = op.op.writes
         if isinstance(writes, property):  # it depends on the attributes, so only the monad tells
             writes = range(len(rest) if rest and isinstance(rest[-1], Monad) else 0)
-        return self._touching(
-            op.op, Access.of(op.op, tuple(writes)), self._operands(op.op, rest, bool(writes)), UNKNOWN
-        )
+        operands = self._operands(op.op, rest, bool(writes))
+        return self._touching(op.op, Access.of(op.op, tuple(writes)), operands, UNKNOWN)
 
     def _touching(self, op: Any, access: Access, args: Sequence[Any], kind: Any) -> Any:
         """The result of an op with these traits. A view is its base, which is read only through the view."""
@@ -153,10 +147,8 @@ class Outcome:
         if self.fault:
             return self._new(UNKNOWN)
         if op.views:
-            base, kind = (
-                frozenset(buffers_of(args[0])),
-                open_type(self._declared) if kind is UNKNOWN else kind,
-            )
+            base = frozenset(buffers_of(args[0]))
+            kind = open_type(self._declared) if kind is UNKNOWN else kind
             return tuple(Held(part, base) for part in kind) if isinstance(kind, tuple) else Held(kind, base)
         match kind, self._declared:
             case (MetaTensor() as indices, values), (MetaTensor(dtypes.int32), _) if (
@@ -190,17 +182,12 @@ class Outcome:
         if result is not UNKNOWN:
             return result
         options = passed[0] if len(passed) == 1 else passed
-        return (
-            reduce(joined, options, NEVER)
-            if options and isinstance(options, tuple | list)
-            else blurred(passed)
-        )
+        is_listed = options and isinstance(options, tuple | list)
+        return reduce(joined, options, NEVER) if is_listed else blurred(passed)
 
     def _partial(self, op: Structural, function: Any, *args: Any) -> Any:
         if isinstance(function, Choice):
-            return bounded(
-                Choice(tuple(Closure(each.function, each.args + args) for each in function.closures))
-            )
+            return bounded(Choice(tuple(Closure(f.function, f.args + args) for f in function.closures)))
         self._require_values(type(op), [function])
         self._inferred(op, [function])
         return blurred((function, args))

@@ -28,10 +28,8 @@ def local_faults(graph: Graph) -> Iterator[Finding]:
             sites = use if definition.index == index else (*use, definition)
             yield Finding("cycle", f"`{name}` depends on itself", sites)
         else:
-            mend = f"list `{name}` first"
-            yield Finding(
-                "undefined", f"`{name}` is used before it is defined", (*use, definition), mend=mend
-            )
+            fix = f"list `{name}` first"
+            yield Finding("undefined", f"`{name}` is used before it is defined", (*use, definition), mend=fix)
 
 
 def _components(graph: Graph) -> list[int]:

@@ -30,7 +30,7 @@ class Role:
     promotes: bool = False
     """Data that may have another dtype than the rest, and is converted."""
     numbers: bool = False
-    """Whether a Python number will do."""
+    """Whether a Python number is accepted."""
     number_yields: bool = True
     """Whether that number counts only by its kind in promotion, and not as a float32 or an int64."""
     leads: bool = False
@@ -73,7 +73,7 @@ Array = Annotated[NDArray[Any], Role()]
 Promoted = Annotated[NDArray[Any], Role(promotes=True)]
 """A data tensor that is converted to the dtype in which all data meets."""
 Operand = Annotated[NDArray[Any], Role(promotes=True, numbers=True)]
-"""Like `Promoted`, and a Python number will do."""
+"""Like `Promoted`, and a Python number is accepted."""
 Leading = Annotated[NDArray[Any], Role(promotes=True, numbers=True, leads=True)]
 """An `Operand` whose dtype the result keeps, unless the other data is of a higher kind."""
 StrongOperand = Annotated[NDArray[Any], Role(promotes=True, numbers=True, number_yields=False)]

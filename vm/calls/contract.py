@@ -44,10 +44,8 @@ def _body_faults(cls: type, primitive: type) -> list[str]:
         elif name in traits:
             faults += _value_faults(name, value, traits[name])
         elif isinstance(hook := inspect.getattr_static(bases[-1], name, None), classmethod):
-            if not isinstance(value, classmethod) or parameters(value.__func__) != parameters(hook.__func__):
-                faults.append(
-                    f"`{name}` must be a classmethod that takes ({', '.join(parameters(hook.__func__))})"
-                )
+            if not isinstance(value, classmethod) or parameters(value) != parameters(hook):
+                faults.append(f"`{name}` must be a classmethod that takes ({', '.join(parameters(hook))})")
         elif name not in inherited:
             faults += _new_name_faults(cls, name, [*traits, *inherited])
     return faults
@@ -84,6 +82,7 @@ def _names_used(cls: type) -> set[str]:
 
 def parameters(method: Any) -> list[str]:
     """The names after `self`. A variadic one starts with a star."""
+    method = getattr(method, "__func__", method)
     _, *found = (p for p in inspect.signature(method).parameters.values() if p.kind != p.VAR_KEYWORD)
     return ["*" * (p.kind == p.VAR_POSITIONAL) + p.name for p in found]
 

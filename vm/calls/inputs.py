@@ -1,4 +1,4 @@
-"""Holds what a caller passes to a program against what its entry declares."""
+"""Checks the inputs of a run against the types that the program declares."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..context import Run, allowed
-from ..errors import SLIPS, Undecided, blamed, checked_by, require
+from ..errors import MISTAKES, Undecided, blamed, checked_by, require
 from ..values import dtypes
 from ..values.dtypes import Number, cast
 from ..values.meta import UNKNOWN, MetaTensor, is_known
@@ -35,7 +35,7 @@ _PRECISE = dict.fromkeys(dtypes.FLOATS, dtypes.float64) | {dtypes.complex64: dty
 _MOST_REMEMBERED = 512
 
 # glibc keeps freed memory only up to twice the largest block that it has taken back. Without one such block,
-# which is never touched, each layer of a network gets its pages anew from the system.
+# which is never touched, each layer of a network gets new pages from the system.
 np.empty(2**24, np.uint8)
 
 
@@ -50,7 +50,7 @@ def build(op: "Primitive", precise: bool) -> Run:
             if elements > allowed().elements:
                 allowed().check_elements(elements)
             return plan(compute, args)
-        except SLIPS as error:
+        except MISTAKES as error:
             raise blamed(op.name, error) from None
 
     return run

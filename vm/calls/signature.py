@@ -61,9 +61,8 @@ class Signature:
     def filled(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """`args` followed by the defaults of those left out."""
         if not self.least <= len(args) <= self.most:
-            count = str(self.least) + (
-                " or more" if self.variadic else f" to {self.most}" * bool(self.defaults)
-            )
+            more = " or more" if self.variadic else f" to {self.most}" * bool(self.defaults)
+            count = f"{self.least}{more}"
             noun = "argument" if count == "1" else "arguments"
             raise refusal(f"takes {count} {noun} ({', '.join(self.names)}), but got {len(args)}", TypeError)
         return (*args, *self.defaults[len(args) - self.least :])
@@ -145,17 +144,19 @@ class Bound:
         if not self.data_dtype or self.data_dtype.kind not in "iu" or self.data_dtype.itemsize == 8:
             return False
         limits = np.iinfo(self.data_dtype.numpy)
-        data = [
-            leaf.value for leaf in leaves(self.args) if isinstance(leaf, Input) and leaf.role.dtypes is None
-        ]
+        data = [leaf.value for leaf in _data(self.args)]
         return any(type(value) is int and not limits.min <= value <= limits.max for value in data)
 
 
 def bind(op: "Primitive", args: Sequence[Any]) -> Bound:
     signature = signature_of(type(op))
     checked = tuple(convert(value, *signature.at(i)) for i, value in enumerate(signature.filled(args)))
-    data = [leaf for leaf in leaves(checked) if isinstance(leaf, Input) and leaf.role.dtypes is None]
+    data = _data(checked)
     return Bound(checked, _data_dtype(op, data) if data else None, op.access.writes)
+
+
+def _data(args: Any) -> list[Input]:
+    return [leaf for leaf in leaves(args) if isinstance(leaf, Input) and leaf.role.dtypes is None]
 
 
 def _data_dtype(op: "Primitive", data: list[Input]) -> DType:
@@ -176,9 +177,8 @@ def _data_dtype(op: "Primitive", data: list[Input]) -> DType:
             kinds = ", ".join(f"`{leaf.label}` is {_kind(leaf.value)}" for leaf in data)
             raise refusal(f"`{label}` cannot change its dtype to {common.name} ({kinds})", TypeError)
     if common not in op.dtypes:
-        raise refusal(
-            f"`{data[0].label}` must be one of {dtypes.names(op.dtypes)}, but is {common.name}", TypeError
-        )
+        known = dtypes.names(op.dtypes)
+        raise refusal(f"`{data[0].label}` must be one of {known}, but is {common.name}", TypeError)
     return dtypes.float32 if op.to_float and common not in dtypes.INEXACT else common
 
 

@@ -38,9 +38,7 @@ _OLD_DTYPES = {48: complex64, 49: complex128}
 def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> Bound:
     """The op with exactly these attributes, of which some may be computed by the program."""
     if name not in reference:
-        return Foreign(name, {key: value for key, value in attributes.items() if is_identifier(key)}), tuple(
-            args
-        )
+        return Foreign(name, {key: x for key, x in attributes.items() if is_identifier(key)}), tuple(args)
     op = reference.primitive(name)
     check_attributes(op, 0, attributes)
     late = {key: value for key, value in attributes.items() if isinstance(value, Name)}
@@ -105,9 +103,7 @@ def _renumbered(value: Any, annotation: Any) -> Any:
 
 def _decoded(value: Any, annotation: Any, name: str) -> Any:
     """The choice or the dtype that an integer stands for."""
-    is_code = type(value) is int and any(
-        each is DType or markers(each, Codes) for each in _options(annotation)
-    )
+    is_code = type(value) is int and any(x is DType or markers(x, Codes) for x in _options(annotation))
     return convert(value, annotation, name) if is_code else _decoded_flag(value, annotation)
 
 

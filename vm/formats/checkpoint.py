@@ -35,16 +35,11 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
     with reading(path) as file:
         found = _read(file)
     if into is not None:
-        into = {
-            name: tensor for name, tensor in into.items() if name in found or not name.startswith(UNNAMED)
-        }
-        problems = [
-            problem for name, tensor in into.items() if (problem := _misfit(name, tensor, found.get(name)))
-        ]
+        into = {name: x for name, x in into.items() if name in found or not name.startswith(UNNAMED)}
+        problems = [problem for name, x in into.items() if (problem := _misfit(name, x, found.get(name)))]
         if problems:
-            raise FormatError(
-                "\n  ".join([f"{path}: does not fit the program, so nothing was loaded:", *problems])
-            )
+            heading = f"{path}: does not fit the program, so nothing was loaded:"
+            raise FormatError("\n  ".join([heading, *problems]))
         for name, tensor in into.items():
             tensor.assign_value(wrap(dtypes.cast(found[name]._array, tensor.dtype)))
     return found
@@ -52,15 +47,10 @@ def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> 
 
 def _require_tensors(table: Any, name: str) -> None:
     if not isinstance(table, Mapping):
-        raise TypeError(
-            f"{name} must map names to Tensors, as `program.parameters` does, but got {table!r:.80}"
-        )
+        raise TypeError(f"{name} must be a dict of Tensors, like `program.parameters`, but got {table!r:.80}")
     for key, value in table.items():
-        require(
-            isinstance(value, Tensor),
-            f"{name} must hold Tensors, but {key!r} is of type {type(value).__name__}",
-            TypeError,
-        )
+        if not isinstance(value, Tensor):
+            raise TypeError(f"{name} must hold Tensors, but {key!r} is of type {type(value).__name__}")
 
 
 def _misfit(name: str, tensor: Tensor, stored: Tensor | None) -> str | None:

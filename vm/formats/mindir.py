@@ -34,9 +34,8 @@ def model_without_weights(file: BinaryIO) -> Any:
 def read_mindir(file: BinaryIO, path: AnyPath) -> Program:
     model = model_without_weights(file)
     if model.mind_ir_version > NEWEST_VERSION:
-        raise ValueError(
-            f"this is MindIR version {model.mind_ir_version}, and opvm reads up to {NEWEST_VERSION}"
-        )
+        version = model.mind_ir_version
+        raise ValueError(f"this is MindIR version {version}, and opvm reads up to {NEWEST_VERSION}")
     if not model.graph.output:
         raise ValueError("there is no graph in it, so it is cut short or not a MindIR file")
     if model.HasField("little_endian") and not model.little_endian:
@@ -55,11 +54,8 @@ def _parameter(proto: Any, file: BinaryIO, path: AnyPath) -> Parameter:
         span = span_of(proto.raw_data)
         check_size(name, dtype, shape, span[1])
         return Parameter(wrap(read_array(file, [span], dtype, shape)), name=name)
-    location, offset, length = (
-        proto.external_data.location,
-        proto.external_data.offset,
-        proto.external_data.length,
-    )
+    stored = proto.external_data
+    location, offset, length = stored.location, stored.offset, stored.length
     check_size(name, dtype, shape, length)
     data = beside(path, location)
     if not 0 <= offset <= data.stat().st_size - length:
@@ -101,9 +97,8 @@ class _Reader:
         local = {value.name: Local(names.fresh(_hint(value.name, graph) or "x")) for value in graph.input}
         for node in nodes:
             key, hint = node.output[0], _hint(node.output[0], graph)
-            local.setdefault(
-                key, Local(names.fresh(hint) if hint else names.result_of(self._op_name(node) or "call"))
-            )
+            fresh = names.fresh(hint) if hint else names.result_of(self._op_name(node) or "call")
+            local.setdefault(key, Local(fresh))
 
         def resolve(key: str) -> Any:
             if key not in local and key not in self.shared:  # for `verify` to report, and a run to refuse

@@ -32,11 +32,8 @@ def load(path: AnyPath) -> Program:
         if kind == MINDIR or Path(path).suffix.lower() == ".mindir":
             program = read_mindir(file, path)
         else:
-            program = read_text(
-                decoded(file.read(), path),
-                str(path),
-                lambda location: load_checkpoint(beside(path, location)),
-            )
+            text = decoded(file.read(), path)
+            program = read_text(text, str(path), lambda location: load_checkpoint(beside(path, location)))
     for site, op in enumerate(_random_ops(program)):
         if not any(op.seeds):
             vars(op)["stream"] = Stream(site)

@@ -37,10 +37,8 @@ def _pool() -> Any:
         message = file.message_type.add(name=name)
         for number, kind, field_name in map(str.split, fields.split(",")):
             label = kinds.LABEL_REPEATED if kind.startswith("*") else kinds.LABEL_OPTIONAL
-            field, kind = (
-                message.field.add(name=field_name, number=int(number), label=label),
-                kind.lstrip("*"),
-            )
+            field = message.field.add(name=field_name, number=int(number), label=label)
+            kind = kind.lstrip("*")
             # proto3 refuses a string that is not UTF-8. The rest is as in the files' own proto2.
             if label == kinds.LABEL_OPTIONAL:
                 field.oneof_index = len(message.oneof_decl)

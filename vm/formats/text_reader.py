@@ -72,9 +72,8 @@ class _Reader:
         match statements[:1]:
             case [ast.Assign([ast.Name("version")], ast.Constant(int(version))) as first]:
                 with self.at(first):
-                    require(
-                        0 < version <= VERSION, f"this is version {version}, and opvm reads up to {VERSION}"
-                    )
+                    readable = f"opvm reads up to {VERSION}"
+                    require(0 < version <= VERSION, f"this is version {version}, and {readable}")
             case _:
                 line = statements[0].lineno if statements else 1
                 raise FormatError(
@@ -142,9 +141,7 @@ class _Reader:
         if isinstance(statement, ast.Assign) and isinstance(statement.targets[0], ast.Tuple):
             raise ValueError("give the results one name, and take each as `name[0]`")
         if not (name or isinstance(statement, ast.Expr)) or node is None:
-            raise ValueError(
-                "expected `name = Op(...)`; branches and loops are written with Switch and calls"
-            )
+            raise ValueError("expected `name = Op(...)`; write branches and loops with Switch and calls")
         scope = ""
         match node:
             case ast.BinOp(ast.Call() as call, ast.MatMult(), ast.Constant(str(scope))):
@@ -233,17 +230,13 @@ class _Reader:
             case ast.Dict(keys, items) if all(isinstance(key, ast.Constant) for key in keys):
                 table = {self.value(key): self.value(item) for key, item in zip(keys, items) if key}
                 require(len(table) == len(keys), "a dict has one key twice")
-                require(
-                    not any(isinstance(leaf, Name) for leaf in leaves(table)), "a dict holds constants only"
-                )
+                require(not any(isinstance(x, Name) for x in leaves(table)), "a dict holds constants only")
                 return table
             case ast.Subscript(items, index) if not isinstance(index, ast.Slice | ast.Tuple):
                 return self.add(*construct("TupleGetItem", {}, (self.value(items), self.value(index))))
             case ast.Call():
                 return self.literal(node) if _is_literal(node) else self.call(node)
-        raise ValueError(
-            f"`{_shown(node)}` is not allowed; write a name, a constant or a call such as Add(x, y)"
-        )
+        raise ValueError(f"`{_shown(node)}` is not allowed; write a name, a constant or a call, as Add(x, y)")
 
     def literal(self, node: ast.Call) -> Any:
         match node.func, node.args, node.keywords:
@@ -267,9 +260,7 @@ class _Reader:
                 found, declared = meta_of(weights[key]), self.type(kind)
                 require(declared.admits(found), f"{key!r} is declared as {declared}, but stored as {found}")
                 return Tensor(weights[key])
-        raise ValueError(
-            f"`{_shown(node)}` has the wrong arguments; a tensor is written Tensor([1, 2], int32)"
-        )
+        raise ValueError(f"`{_shown(node)}` has the wrong arguments; write a tensor as Tensor([1, 2], int32)")
 
     def type(self, node: ast.expr | None) -> Any:
         match node:
@@ -283,12 +274,8 @@ class _Reader:
                 if isinstance(sizes, ast.Constant) and sizes.value is Ellipsis:
                     return MetaTensor(dtype, None)
                 shape = map(self.value, sizes.elts if isinstance(sizes, ast.Tuple) else [sizes])
-                return MetaTensor(
-                    dtype, [None if type(size) is int and size == -1 else size for size in shape]
-                )
-        raise ValueError(
-            f"`{_shown(node)}` is not a type; write one like float32[2, 3], or float32[()] for 0-d"
-        )
+                return MetaTensor(dtype, [None if type(n) is int and n == -1 else n for n in shape])
+        raise ValueError(f"`{_shown(node)}` is not a type; write float32[2, 3], or float32[()] for 0-d")
 
 
 def _tensor(values: Any, dtype: dtypes.DType | None = None) -> Tensor:

@@ -26,9 +26,8 @@ def write_text(program: Program, weights: str) -> tuple[str, dict[str, Tensor]]:
     parameters = [writer.parameter(name, tensor) for name, tensor in program.parameters.items()]
     functions = [writer.function(function) for function in program.functions.values()]
     header = [f"version = {VERSION}", *[f"weights = {_string(weights)}"] * bool(writer.stored)]
-    return "\n\n".join(
-        "\n".join(lines) for lines in (header, parameters, *functions) if lines
-    ) + "\n", writer.stored
+    blocks = ("\n".join(lines) for lines in (header, parameters, *functions) if lines)
+    return "\n\n".join(blocks) + "\n", writer.stored
 
 
 class _Writer:
@@ -37,10 +36,8 @@ class _Writer:
         self.keys = Names(program.parameters)
         self.outer_names = Names([*RESERVED, "main", *(op.name for op in program.primitives)])
         self.outer: dict[Any, str] = {FunctionName(program.entry.name): "main"}
-        for name in (
-            *map(FunctionName, list(program.functions)[1:]),
-            *map(ParameterName, program.parameters),
-        ):
+        _, *inner = program.functions
+        for name in (*map(FunctionName, inner), *map(ParameterName, program.parameters)):
             self.outer[name] = self.outer_names.fresh(name.name)
         self.local: dict[Any, str] = {}
         self.names = Names()
@@ -48,15 +45,12 @@ class _Writer:
     def parameter(self, name: str, tensor: Tensor) -> str:
         variable = self.outer[ParameterName(name)]
         is_implied = tensor.size > _MOST_INLINE or variable == name
-        return (
-            f"{variable} = Parameter({self.tensor(tensor, name)}{'' if is_implied else f', {_string(name)}'})"
-        )
+        label = "" if is_implied else f", {_string(name)}"
+        return f"{variable} = Parameter({self.tensor(tensor, name)}{label})"
 
     def function(self, function: Function) -> list[str]:
         self.local, self.names = {}, Names(self.outer_names.taken)
-        inputs = ", ".join(
-            self.value(Local(name)) + _annotation(kind) for name, kind in function.inputs.items()
-        )
+        inputs = ", ".join(self.value(Local(x)) + _annotation(kind) for x, kind in function.inputs.items())
         lines = []
         # A constant that is used twice is one tensor, and so needs a name.
         for tensor, count in Counter(arg for arg in function.values() if isinstance(arg, Tensor)).items():
@@ -65,10 +59,8 @@ class _Writer:
                 lines.append(f"{name} = {self.value(tensor)}")
                 self.local[id(tensor)] = name
         lines += [*map(self.call, function.calls), f"return {self.value(function.result)}"]
-        return [
-            f"def {self.outer[FunctionName(function.name)]}({inputs}):",
-            *(f"    {line}" for line in lines),
-        ]
+        heading = f"def {self.outer[FunctionName(function.name)]}({inputs}):"
+        return [heading, *(f"    {line}" for line in lines)]
 
     def call(self, call: Call) -> str:
         op, args = call.callee, list(map(self.value, call.args))
@@ -76,9 +68,8 @@ class _Writer:
             callee = self.value(op)
         else:
             late = op.late if isinstance(op, Deferred) else ()
-            callee = (
-                op.name if is_identifier(op.name) and op.name not in RESERVED else f"op({_string(op.name)})"
-            )
+            is_plain = is_identifier(op.name) and op.name not in RESERVED
+            callee = op.name if is_plain else f"op({_string(op.name)})"
             args = [*args[len(late) :], *self.attributes(op), *map("{}={}".format, late, args)]
         scope = f" @ {_string(call.scope)}" if call.scope else ""
         return f"{self.value(Local(call.name))}{_annotation(call.type)} = {callee}({', '.join(args)}){scope}"
@@ -101,9 +92,8 @@ class _Writer:
         if isinstance(value, tuple | list):
             return _sequence(type(value), list(map(self.value, value)))
         if isinstance(value, dict):
-            return (
-                "{" + ", ".join(f"{self.value(key)}: {self.value(item)}" for key, item in value.items()) + "}"
-            )
+            pairs = (f"{self.value(key)}: {self.value(item)}" for key, item in value.items())
+            return "{" + ", ".join(pairs) + "}"
         return _scalar(value)
 
     def tensor(self, tensor: Tensor, key: str | None = None) -> str:

@@ -9,23 +9,9 @@ from itertools import chain, count
 from pathlib import Path
 
 from .files import AnyPath
-from .kinds import MINDIR, kind_of
-from .mindir import model_without_weights
 
 _HEADER_SIZE = 2**16
 _WEIGHTS = re.compile(rb"""(?:^|\r)weights\s*=\s*(r?"(?:[^"\\]|\\.)*"|r?'(?:[^'\\]|\\.)*')""", re.MULTILINE)
-
-
-def files_of(path: AnyPath) -> Iterator[Path]:
-    """A program's own file, and then those that hold its weights. A damaged program has no weights."""
-    path = Path(path)
-    yield path
-    if name := weights_named_in(path):
-        yield path.parent / name
-    with suppress(OSError, ValueError), path.open("rb") as file:
-        if kind_of(file) == MINDIR or path.suffix.lower() == ".mindir":
-            model = model_without_weights(file)
-            yield from {path.parent / each.external_data.location for each in model.graph.parameter}
 
 
 def weights_named_in(path: Path) -> str | None:

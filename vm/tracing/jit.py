@@ -55,9 +55,7 @@ class Jitted:
         """Give the tensors in `result` the program's values, and tell what it prints."""
         if tracer.obstacle:
             return printed
-        computed = [
-            leaf for leaf in leaves(result) if isinstance(leaf, Tensor) and not tracer.is_captured(leaf)
-        ]
+        computed = [x for x in leaves(result) if isinstance(x, Tensor) and not tracer.is_captured(x)]
         program, before = tracer.program(tuple(computed)), tracer.written.values()
         after = [(tensor, tensor._array) for tensor, _ in before]
         _restore(before)

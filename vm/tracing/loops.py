@@ -85,21 +85,15 @@ def _closure(tracer: Tracer, function: Function, captured: list[Any]) -> Local:
 
 def _driver(tracer: Tracer) -> FunctionName:
     """Add the functions that test, go round and leave. Each loop has its own, to keep analyses exact."""
-    loop, again, leave = (
-        FunctionName(tracer.function_names.fresh(name)) for name in ("loop", "again", "leave")
-    )
+    loop, again, leave = map(FunctionName, map(tracer.function_names.fresh, ("loop", "again", "leave")))
     inputs = dict.fromkeys(["test", "step", "state", "u", "io"])
     test, step, state, u, io = map(Local, inputs)
-    done, u2, io2, yes, no, branch, result = map(
-        Local, ["done", "u2", "io2", "yes", "no", "branch", "result"]
-    )
+    done, u2, io2, result = map(Local, ["done", "u2", "io2", "result"])
+    yes, no, branch = map(Local, ["yes", "no", "branch"])
 
     def function(name: FunctionName, first: Local, *rest: tuple[Any, ...]) -> Function:
-        rows = [
-            (done, first, state, u, io),
-            (u2, op("UpdateState"), u, done),
-            (io2, op("UpdateState"), io, done),
-        ]
+        update = op("UpdateState")
+        rows = [(done, first, state, u, io), (u2, update, u, done), (io2, update, io, done)]
         calls = tuple(Call(local.name, callee, tuple(args)) for local, callee, *args in (*rows, *rest))
         return Function(name.name, inputs, calls, result)
 

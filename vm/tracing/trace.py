@@ -31,9 +31,7 @@ def trace(function: Callable[..., Any], *args: Any, **keywords: Any) -> Program:
     are its parameters. Where Python looked at data, the program has a Guard, and refuses other data.
     """
     tracer, untraceable = Tracer(is_reused=True), f"{name_of(function)} cannot be traced"
-    args, keywords = mapped(
-        lambda leaf: stand_in(leaf) if isinstance(leaf, Tensor) else leaf, (args, keywords)
-    )
+    args, keywords = mapped(lambda x: stand_in(x) if isinstance(x, Tensor) else x, (args, keywords))
     for hint, arg in (*zip(_names(function, len(args)), args), *keywords.items()):
         for tensor in leaves(arg):
             if isinstance(tensor, Tensor):

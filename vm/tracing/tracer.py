@@ -34,9 +34,7 @@ def is_traced(value: Any) -> bool:
 
 def described_type(value: Any) -> str:
     """The dtypes and shapes in a value, and the types of its numbers."""
-    kinds = mapped(
-        lambda leaf: leaf.__class__.__name__ if isinstance(leaf, int | float) else meta_of(leaf), value
-    )
+    kinds = mapped(lambda x: x.__class__.__name__ if isinstance(x, int | float) else meta_of(x), value)
     return repr(kinds)
 
 
@@ -146,9 +144,8 @@ class Tracer:
             bindings.pop(key, None)
             as_values.pop(key, None)
 
-        bindings[key] = _Binding(
-            weakref.ref(value, unbind) if isinstance(value, Tensor) else value, home, argument
-        )
+        keeper = weakref.ref(value, unbind) if isinstance(value, Tensor) else value
+        bindings[key] = _Binding(keeper, home, argument)
 
     def is_bound(self, value: Any) -> bool:
         return id(value) in self._bindings
@@ -177,11 +174,8 @@ class Tracer:
     def _read(self, value: Any, tensors: list[Any]) -> Any:
         """The argument for what `value` holds now. What it reads directly is added to `tensors`."""
         if not isinstance(value, Tensor):
-            return (
-                self._argument(value)
-                if is_traced(value)
-                else self._packed(value, lambda v: self._read(v, tensors))
-            )
+            read = partial(self._read, tensors=tensors)
+            return self._argument(value) if is_traced(value) else self._packed(value, read)
         if self._is_current(value):
             return self._bindings[id(value)].argument()
         tensors.append(self.recording.read(self._argument(value)))
@@ -220,10 +214,8 @@ class Tracer:
                 return self._tensors.parameter(value)
             self._bind_as_view(value, self.entry)  # so that a saved copy keeps it a view of its base
         if not self.is_bound(value):  # a constant, of the function in which it was made
-            home, constant = (
-                self.recording,
-                wrap(value._array) if isinstance(value, Tensor) else concrete(value),
-            )
+            home = self.recording
+            constant = wrap(value._array) if isinstance(value, Tensor) else concrete(value)
             while home.outer and getattr(value, "_born", 0) < home.started:
                 home = home.outer
             self._set_binding(value, home, lambda: constant)
@@ -279,7 +271,7 @@ class Tracer:
         read = {i: self._read(arg, tensors) for i, arg in enumerate(args) if primitive.access.reads(i)}
         names = [read[i] if i in read else self.passed(arg) for i, arg in enumerate(args)]
         if primitive.random and self.recording.outer and primitive.stream._born > self.recording.started:
-            self.give_up("it makes a seeded random op anew in each round of a loop")
+            self.give_up("it makes a new seeded random op in each round of a loop")
         return self.recording.call(primitive, names, tensors, () if primitive.writes else None)
 
     def _result(self, primitive: Primitive, args: Sequence[Any], result: Any, name: Any) -> Any:
@@ -291,9 +283,8 @@ class Tracer:
             self.bind(result, lambda: name, shared=bool(primitive.access.passes_on))
         if not _follows_from_types(primitive, args) and not primitive.io:
             is_plain = not any(map(is_traced, leaves(result)))
-            self._guard(
-                "value" if is_plain else "type", name, result if is_plain else described_type(result), []
-            )
+            on, expected = ("value", result) if is_plain else ("type", described_type(result))
+            self._guard(on, name, expected, [])
         return result
 
     def _guard(self, on: str, argument: Any, expected: Any, tensors: list[Any]) -> None:

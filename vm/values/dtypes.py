@@ -140,7 +140,6 @@ def misfits(array: NDArray[Any], to: DType) -> NDArray[Any]:
 def _rounded_to_odd(array: NDArray[Any]) -> NDArray[Any]:
     """The way to bfloat16 leads through float32. Setting its last bit if any was lost avoids false ties."""
     single = array.astype(np.float32)
-    towards_zero = np.where(
-        abs(single) > abs(array.astype(np.float64)), np.nextafter(single, np.float32(0)), single
-    )
+    is_rounded_up = abs(single) > abs(array.astype(np.float64))
+    towards_zero = np.where(is_rounded_up, np.nextafter(single, np.float32(0)), single)
     return np.asarray(towards_zero.view(np.uint32) | (single != array)).view(np.float32)

@@ -53,11 +53,7 @@ def _is_row_number(x: Any, index: Any) -> bool:
 
 
 def _rows(x: Any, index: Any) -> Any:
-    rows = (
-        op("ScalarToTensor")(index, dtypes.int64)
-        if isinstance(index, Symbolic)
-        else index.astype(dtypes.int64)
-    )
+    rows = op("ScalarToTensor" if isinstance(index, Symbolic) else "Cast")(index, dtypes.int64)
     return op("Select")((rows < 0) & (rows >= -len(x)), rows + len(x), rows)
 
 

@@ -71,6 +71,4 @@ class MetaTensor:
 
 def is_known(kind: Any) -> bool:
     """Whether a type, or each type in a tuple, has nothing left open."""
-    return all(
-        leaf.is_known if isinstance(leaf, MetaTensor) else leaf is not UNKNOWN for leaf in leaves(kind)
-    )
+    return all(x.is_known if isinstance(x, MetaTensor) else x is not UNKNOWN for x in leaves(kind))

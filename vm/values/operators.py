@@ -29,9 +29,8 @@ def _three_forms(name: str) -> tuple[Method, Method, Method]:
 
     def augmented(self: Any, other: Any) -> Any:
         result = plain(self, other)
-        return (
-            op("Assign")(self, result) if self._updates_in_place and result is not NotImplemented else result
-        )
+        writes = self._updates_in_place and result is not NotImplemented
+        return op("Assign")(self, result) if writes else result
 
     return plain, _binary(name, reflected=True), augmented
 

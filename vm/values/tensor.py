@@ -45,9 +45,7 @@ class Tensor(Methods, Operators, Indexing, Storage):
                 raise ValueError("Tensor: `shape` goes with `dtype`, and without data")
             self._pending = MetaTensor(dtype, shape)
             if not self._pending.is_known:
-                raise ValueError(
-                    f"Tensor: every size must be known; {self._pending} is the job of MetaTensor"
-                )
+                raise ValueError(f"Tensor: every size must be known; use a MetaTensor for {self._pending}")
         elif isinstance(input_data, Tensor):
             source = input_data if dtype is None else input_data.astype(dtype)
             self._array = source._array
@@ -238,9 +236,7 @@ class Parameter(Tensor):
 def unpickled(version: int, dtype: str, shape: Shape, data: bytes, *parameter: Any) -> Tensor:
     """Stored pickles name this function. They hold plain bytes, so they open under any version of numpy."""
     if version > _PICKLE_VERSION:
-        raise ValueError(
-            f"this tensor was pickled in version {version}, and opvm reads up to {_PICKLE_VERSION}"
-        )
+        raise ValueError(f"this is a pickle of version {version}, and opvm reads up to {_PICKLE_VERSION}")
     tensor = Tensor(np.frombuffer(data, dtypes.dtype(dtype).numpy).reshape(shape))
     return Parameter(tensor, *parameter) if parameter else tensor
 
@@ -250,9 +246,7 @@ def _array_from(data: Any, dtype: DType | None) -> NDArray[Any]:
         array = np.array(data, order="C")
         natural = dtypes.dtype(array.dtype)
     except (TypeError, ValueError):
-        raise TypeError(
-            f"Tensor: the data must be numbers in a regular shape, but got {data!r:.80}"
-        ) from None
+        raise TypeError(f"Tensor: the data must be numbers in a regular shape, not {data!r:.80}") from None
     if natural is dtypes.float64 and type(data) in (float, list, tuple):
         natural = dtypes.float32
     if dtype in dtypes.INTS and array.dtype.kind == "f" and type(data) in (list, tuple):

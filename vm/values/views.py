@@ -67,9 +67,7 @@ class Window:
 
     def _index(self, shape: Shape) -> tuple[NDArray[Any], ...]:
         """Where each element lies in a root of this shape. Selecting from the coordinates tells that."""
-        chain = list(
-            takewhile(lambda window: not window._places or window._places[0] != shape, self._chain())
-        )
+        chain = list(takewhile(lambda each: not each._places or each._places[0] != shape, self._chain()))
         known = chain[-1].selection.base._window if chain else self
         grids = np.indices(shape, sparse=True) if shape else [np.array(0)]
         places = known._places[1] if known and known._places else [np.broadcast_to(g, shape) for g in grids]

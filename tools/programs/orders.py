@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import attrs
 
-from ..function import Function, Site
-from ..linker import tail_call
-from ..primitive import Primitive
-from ..program import Program
-from .graph import Graph
-from .passes import is_pure
+from ...vm.analysis.graph import Graph
+from ...vm.analysis.passes import is_pure
+from ...vm.function import Function, Site
+from ...vm.linker import tail_call
+from ...vm.primitive import Primitive
+from ...vm.program import Program
 
 
 def shuffled(program: Program, seed: int) -> Program:
