@@ -28,13 +28,14 @@ def run(case, args):
 @pytest.mark.parametrize("name", CASES)
 def test_an_op_gives_the_recorded_answers(name):
     for case in cases_of(name):
+        atol = (1e-3 if "float16" in str(case["inputs"]) else 1e-6) if name in CANCELLING else None
         print(case["id"])
         args = decoded(case["inputs"])
         if "raises" in case:
             with pytest.raises((TypeError, ValueError, IndexError), match=None if "." in name else name):
                 run(case, args)
         else:
-            assert_same(run(case, args), decoded(case["output"]), atol=1e-6 if name in CANCELLING else None)
+            assert_same(run(case, args), decoded(case["output"]), atol=atol)
         for i, before in enumerate(case["inputs"]):
             if isinstance(before, dict) and "data" in before:
                 assert_same(args[i], decoded(case.get("after", {}).get(str(i), before)))
