@@ -153,6 +153,11 @@ class FillScalar(Creation):
     def compute(self, size: Size, fill_value: Number, dtype: DType | None = None) -> Array:
         return _full(size, fill_value, dtype or type(fill_value))
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield from (call((3,), value, draw.dtype) for value in (1, 1.0))  # `dtype` decides, and not the value
+
 
 @register
 class ZerosLike(Moving):

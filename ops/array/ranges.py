@@ -60,6 +60,7 @@ class Stepping(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (by_name(cls, *bounds, dtype=draw.choice(None, draw.dtype)) for bounds in _bounds(draw))
+        yield by_name(cls, 0, 5, 1, dtype=draw.dtype)
         yield from cls.refusals(draw)
 
     @classmethod

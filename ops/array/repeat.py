@@ -176,6 +176,7 @@ class RepeatInterleaveInt(Moving):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("the count is negative", draw((2,)), -1)
+        yield refused("`output_size` is wrong", draw((2,)), 2, 0, 5)
 
 
 @register
@@ -206,6 +207,7 @@ class RepeatInterleaveTensor(RepeatInterleaveInt):
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("a count is negative", draw((2,)), np.array([1, -1]))
+        yield refused("`output_size` is wrong", draw((2,)), np.array([1, 2]), 0, 5)
 
 
 @register

@@ -227,6 +227,11 @@ class Unstack(Unpack):
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
         return _layers(x, self.axis, self.num)
 
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield refused("`num` is not the size of the axis", draw((2, 3)), num=3)
+
 
 @register
 class SequenceUnstack(Unstack):

@@ -159,7 +159,7 @@ class Lstsq(Solver):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        b, attributes = right_side(draw, x), draw.choice({}, {}, {"fast": False}, {"l2_regularizer": 0.5})
+        b, attributes = right_side(draw, x), draw.choice({}, {}, {"l2_regularizer": 0.5, "fast": draw.flag()})
         return call(x, draw.choice(b, b, b[:, 0]), **attributes)
 
 

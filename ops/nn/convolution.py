@@ -143,6 +143,12 @@ class Conv3D(Convolving3D, Conv):
         y = super().compute(x, w)
         return y if bias is None else y + bias[:, None, None, None]
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        x, w = draw((2, 2, 3, 4, 3)), draw.plain((3, 2, 2, 2, 2))
+        yield call(x, w, draw.plain((3,)), out_channel=3, kernel_size=2)
+
 
 @register
 class DepthwiseConv2dNative(Convolving):
@@ -193,6 +199,9 @@ class DepthwiseConv2dNative(Convolving):
     def refusals(cls, draw: Draw) -> Samples:
         x, w = draw((1, 3, 4, 4)), draw.plain((1, 2, 2, 2))
         yield refused("the channels do not match", x, w, channel_multiplier=1, kernel_size=2)
+        yield refused(
+            "`group` is not the channels", x[:, :2], w, channel_multiplier=1, kernel_size=2, group=3
+        )
 
 
 @register

@@ -40,6 +40,14 @@ class ConvGradient(Convolving, LayerGradient):
         pad_list = tuple(amount for slide in windows for amount in (slide.before, slide.after))
         return call(*sample.args, **sample.attributes, pad_list=pad_list)
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        x, w, dy = draw((1, 2, 4, 3)), draw.plain((3, 2, 3, 3)), draw.plain((1, 3, 4, 3))
+        args = (dy, x, w.shape) if cls.wrt == ("w",) else (dy, w, x.shape)
+        for name in ("pad", "pad_list") if cls.rank == 2 else ():  # either is enough
+            yield call(*args, out_channel=3, kernel_size=3, pad_mode="pad", **{name: (1, 1, 1, 1)})
+
 
 @register
 class Conv2DBackpropInput(ConvGradient):

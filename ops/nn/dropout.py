@@ -179,7 +179,7 @@ class DropoutGenMask(OfShape):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x.shape, cast(0.75, draw.dtype), Seed0=draw.integer(0, 3))
+        return call(x.shape, cast(0.75, draw.dtype), Seed0=draw.integer(0, 3), Seed1=draw.integer(0, 3))
 
 
 @register

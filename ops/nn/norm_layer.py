@@ -110,10 +110,8 @@ class LayerNormGrad(LayerNormDerivative):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case | None:
-        (x, gamma, _), (_, mean, variance), attributes = forward.args, forward.y, forward.op.attributes
-        if attributes.pop("epsilon") != cls().epsilon:  # MindSpore's constructor could not take it
-            return None
-        return call(x, forward.dy, variance, mean, gamma, **attributes)
+        (x, gamma, _), (_, mean, variance) = forward.args, forward.y
+        return call(x, forward.dy, variance, mean, gamma, **forward.op.attributes)
 
 
 @register
@@ -156,8 +154,7 @@ class LayerNormGradGrad(LayerNormDerivative):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
-        axes = {name: value for name, value in forward.op.attributes.items() if name != "epsilon"}
-        return call(*forward.args, *forward.dy, **axes)
+        return call(*forward.args, *forward.dy, **forward.op.attributes)
 
 
 def sample_trailing(draw: Draw, x: Array) -> Shape:

@@ -32,7 +32,7 @@ class ApplyMomentum(Optimizer):
 
     use_nesterov: bool = False
     use_locking: bool = False
-    gradient_scale: float = 1.0  # not sampled: no documented formula has it, and the CPU ignores it
+    gradient_scale: float = 1.0
 
     writes = ("variable", "accumulation")
     returns = "variable"
@@ -44,6 +44,11 @@ class ApplyMomentum(Optimizer):
         accumulation = momentum * accumulation + gradient
         direction = momentum * accumulation + gradient if self.use_nesterov else accumulation
         return variable - learning_rate * direction, accumulation
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield call(*cls.sample(draw, draw((5,))).args, gradient_scale=0.25)  # MindSpore's CPU ignores it
 
 
 @register

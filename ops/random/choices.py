@@ -214,7 +214,7 @@ class RandpermV2(Permutation):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(len(x), seed=draw.integer(-1, 3), dtype=draw.dtype)
+        return call(len(x), seed=draw.integer(-1, 3), offset=draw.choice(0, 5), dtype=draw.dtype)
 
 
 @register

@@ -136,6 +136,10 @@ class RandIntLike(SeedArguments):
     ) -> Law:
         return _integers(low, high, dtype or dtypes.dtype(input.dtype))
 
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return *super().sample_arguments(draw, x), draw.choice(None, dtypes.int32)
+
 
 class Filling(SeedArguments):
     """The result has the type of the first argument."""

@@ -89,6 +89,10 @@ class NonDeterministicInts(OfDType):
         limits = np.iinfo(self.dtype.numpy)
         return laws.integers(limits.min, limits.max + 1)
 
+    def admits(self, result: Array, shape: Sizes) -> bool:
+        """The distribution function of so wide a range shows nothing of the lowest bit."""
+        return super().admits(result, shape) and laws.integers(0, 2).admits(result % 2)
+
 
 @register
 class TruncatedNormal(OfDType, TwoSeeds):
@@ -202,7 +206,7 @@ class Bernoulli(Random):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         p = draw.between(0, 0.5, draw.choice(x.shape, (1,)), dtypes.float32)
-        return call(x, p, seed=draw.choice(-1, 0, 7))
+        return call(x, p, seed=draw.choice(-1, 0, 7), offset=draw.choice(0, 5))
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -8,6 +8,7 @@ import numpy as np
 from opvm import vm
 from opvm.ops.base import Gradient, Op, Structural
 from opvm.ops.base.sampling import flavours_of, samples_of
+from opvm.registry import reference
 from opvm.tools.generators.index import builtin_ops
 from opvm.tools.harness.cases.values import identical
 from opvm.tools.harness.judging.judge import judge
@@ -24,12 +25,12 @@ INERT = {
 }
 
 
-def valid_samples(cls):
-    order = dict.fromkeys((vm.float32, vm.int64, *cls.dtypes))
+def samples(cls):
+    order = dict.fromkeys((vm.float32, vm.int64, vm.complex64, *cls.dtypes))
     for seed in range(3):
-        for dtype in [dtype for dtype in order if dtype in cls.dtypes][:2]:
+        for dtype in [dtype for dtype in order if dtype in cls.dtypes][:3]:
             for flavour in flavours_of(cls, dtype):
-                yield from (case for case in samples_of(cls, dtype, flavour, seed) if not case.why)
+                yield from samples_of(cls, dtype, flavour, seed)
 
 
 def answer(case):
@@ -43,7 +44,7 @@ def answer(case):
 
 def without(case, name):
     """`case` as a kernel sees it that ignores an attribute or an optional argument, if it has that."""
-    signature = signature_of(type(case.primitive()))
+    signature = signature_of(reference.primitive(case.op))
     if name in case.attributes:
         return attrs.evolve(case, attributes={k: v for k, v in case.attributes.items() if k != name})
     if name in signature.names[: len(case.args)]:
@@ -60,7 +61,11 @@ def options(cls):
     optional = (field.name for field in attribute_fields(cls) if field.default is not attrs.NOTHING)
     kinds |= {name: attribute_types(cls)[name] for name in optional}
     plain = {name: kind.__origin__ if get_origin(kind) is Annotated else kind for name, kind in kinds.items()}
-    return {name for name, kind in plain.items() if get_origin(kind) is not Literal or get_args(kind)[1:]}
+    return {name for name, kind in plain.items() if not has_one_value(kind)}
+
+
+def has_one_value(kind):
+    return kind in (None, type(None)) or (get_origin(kind) is Literal and len(get_args(kind)) == 1)
 
 
 def is_inert(cls, name):
@@ -69,8 +74,9 @@ def is_inert(cls, name):
 
 @each(OPS)
 def test_a_kernel_that_ignores_an_option_fails_some_sample(cls):
+    """It gives another result, or it answers a call that the option makes invalid."""
     left = {name for name in options(cls) if not is_inert(cls, name)}
-    for case in valid_samples(cls) if left else ():
+    for case in samples(cls) if left else ():
         for name in list(left):
             if ignored := without(case, name):
                 right, wrong = answer(case), answer(ignored)
@@ -94,7 +100,7 @@ def spoiled(result, position, spoiler):
 @each([op for op in OPS if op.admits is not Op.admits and not is_inert(op, "admits")])
 def test_the_judge_rejects_each_spoiled_result_of_an_op_with_several_right_answers(cls):
     tried, rejected = set(), set()
-    for count, case in enumerate(valid_samples(cls)):
+    for count, case in enumerate(case for case in samples(cls) if not case.why):
         with np.errstate(all="ignore"):
             right = Oracle(case).working
             for i, part in enumerate(leaves(right.result)):
@@ -107,7 +113,7 @@ def test_the_judge_rejects_each_spoiled_result_of_an_op_with_several_right_answe
                         rejected.add((i, name))
         if count > 10 and tried == rejected:
             break
-    assert tried and sorted(tried - rejected) == []
+    assert tried and sorted((i, name) for i, name in tried - rejected if not is_inert(cls, name)) == []
 
 
 HOOKS = "samples sample_shapes sample_data sample sample_arguments sample_attributes refusals from_forward"
