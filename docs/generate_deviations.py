@@ -13,23 +13,35 @@ HEAD = """# MindSpore's deviations
 What `opvm test mindspore` finds in MindSpore {version} on the CPU, in pynative mode. `generate_deviations.py`
 writes this page from the report of `opvm test mindspore -j 2 --json report.json`.
 
-Of the {ops:,} primitives that both know, {passed} pass, {failed} fail, and {unsupported} answer no call on
-the CPU. The run made {calls:,} calls. Each finding has its [kind](judge.md#verdicts), its dtypes and one
-shrunk call, in which `got` is MindSpore's answer and `want` the reference's. A finding is marked as erratic
-if it did not happen again in a fresh process, as when a kernel reads memory that was never set.
+Of the {ops:,} primitives that both MindSpore and the reference have:
 
-A finding is a difference from the reference, and not each one breaks a promise of MindSpore's:
+| status | ops | meaning |
+|---|--:|---|
+{statuses}
+
+The run made {calls:,} calls. Each finding has its [kind](judge.md#verdicts), its dtypes and one shrunk call,
+in which `got` is MindSpore's answer and `want` the reference's. A finding is marked as erratic if it did not
+happen again in a new process, as when a kernel reads uninitialised memory.
+
+A finding is a difference from the reference, and does not always contradict MindSpore's documentation:
 
 - Many ops take float64 and compute it in float32. Some of their docstrings do not list float64 at all.
 - A running total in float16 fails by [the judge's rule](judge.md#rounding-or-fault), though other libraries
   keep one too.
-- Where the documentation says nothing of NaN, the reference passes it on, and dropping it is a finding.
+- Where the documentation does not mention NaN, the reference propagates it, and dropping it is a finding.
 - Inner ops are called eagerly here. `SequenceStack` and `SequenceUnstack` do better in `--mode kbk`.
-- Of two classes with one name, such as `TupleToTensor`, the public or else the generated one is tested.
+- If two classes have one name, as with `TupleToTensor`, the public or else the generated one is tested.
 
 With `--expected mindspore-{version}-cpu`, a run fails only on what is not here. An erratic fault may
 show in another kind or dtype from run to run.
 """
+STATUSES = {
+    "pass": "no call has a finding",
+    "fail": "some call has a finding",
+    "unsupported": "MindSpore supports no call that can be checked",
+    "untested": "no call has numbers to compare",
+    "error": "the reference has a bug",
+}
 
 
 def label(finding: dict[str, Any]) -> str:
@@ -37,7 +49,7 @@ def label(finding: dict[str, Any]) -> str:
 
 
 def shown(finding: dict[str, Any]) -> str:
-    """Without the last words of a crash, which hold the paths of MindSpore's build."""
+    """Without the output before a crash, which contains the paths of MindSpore's build."""
     return finding["shown"].partition(" after printing: ")[0]
 
 
@@ -55,9 +67,7 @@ def page(report: dict[str, Any], version: str) -> str:
     head = HEAD.format(
         version=version,
         ops=len(ops),
-        passed=states["pass"],
-        failed=states["fail"],
-        unsupported=states["unsupported"],
+        statuses="\n".join(f"| `{name}` | {states[name]} | {words} |" for name, words in STATUSES.items()),
         calls=sum(sum(op["counts"].values()) for op in ops.values()),
     )
     table = [

@@ -39,7 +39,7 @@ int Square(int nparam, void **params, int *ndims, int64_t **shapes, const char *
     return 0;
 }
 
-/* This one declares no dtypes. It returns nonzero for each call that it leaves out. */
+/* This one declares no dtypes. It returns nonzero for each unsupported call. */
 int Add(int nparam, void **params, int *ndims, int64_t **shapes, const char **dtypes, void *stream,
         void *extra) {
     const float *x = params[0], *y = params[1];

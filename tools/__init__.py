@@ -1,1 +1,1 @@
-"""What users do with the reference: the command line, testing and coverage."""
+"""Tools built on the reference: the command line, testing and coverage."""

@@ -1,4 +1,4 @@
-"""The files that a command is to write. They are checked before the work, so that a slip loses nothing."""
+"""A command's output files. They are checked before it starts, so that a mistake loses nothing."""
 
 import argparse
 import tempfile
@@ -47,14 +47,14 @@ def _require_room(text: str, folder: Path) -> None:
 
 
 def spare(inputs: Iterable[Path | str | None], *outputs: Path | None) -> None:
-    """Refuse to write over what a command reads, or twice to one file."""
+    """Refuse to overwrite a command's inputs, or to write two outputs to one file."""
     files = [path for path in outputs if path and not is_stream(path)]
     for one, other in combinations(files, 2):
         require(one.resolve() != other.resolve(), f"{one} is given for two outputs")
     existing = list(filter(Path.exists, files))
     for source in filter(Path.is_file, map(Path, filter(None, inputs))) if existing else ():
         is_written = any(map(source.samefile, existing))
-        require(not is_written, f"{source} is an input, and would be written over; choose another name")
+        require(not is_written, f"{source} is an input, and would be overwritten; choose another name")
 
 
 def files_of(path: AnyPath) -> Iterator[Path]:

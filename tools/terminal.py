@@ -10,12 +10,12 @@ Item = TypeVar("Item")
 
 
 def printable(text: object) -> str:
-    """`text` with its control characters spelled out, but for line ends."""
+    """`text` with its control characters escaped, except for newlines."""
     return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in str(text))
 
 
 def say(*lines: object) -> None:
-    with suppress(BrokenPipeError):  # a reader that has left must not cost the files that are still to come
+    with suppress(BrokenPipeError):  # a closed pipe must not stop the command from saving its files
         for line in lines:
             print(printable(line))
 

@@ -1,4 +1,4 @@
-"""Measure opvm beside its peers on Linux, and print a Markdown table. docs/speed.md gives the method."""
+"""Compare opvm with its peers on Linux, and print a Markdown table. docs/speed.md gives the method."""
 
 import argparse
 import json
@@ -16,20 +16,20 @@ import numpy as np
 from tasks import LAYERS, recorded
 
 HERE = Path(__file__).resolve().parent
-NETWORKS = {"resnet50": 1.15, "mobilenet_v2": 1.4, "bert_base": 1.0, "train_lenet5": 1.0}
+NETWORKS = ("resnet50", "mobilenet_v2", "bert_base", "train_lenet5")
 OTHERS = {
-    "tiny": ("1,000 tiny ops in a program", "numpy", 8),
-    "eager": ("1,000 eager calls", "mindspore", 0.5),
-    "loop": ("a loop of 20,000 rounds", "mindspore", 0.5),
-    **{name: (name.replace("_", " "), "onnx", 0.33) for name in LAYERS},
-    "scatter": ("ScatterAdd of 32 rows, against a copy of the table", "numpy", 0.05),
+    "tiny": ("1,000 tiny ops in a program", "numpy"),
+    "eager": ("1,000 eager calls", "mindspore"),
+    "loop": ("a loop of 20,000 iterations", "mindspore"),
+    **{name: (name.replace("_", " "), "onnx") for name in LAYERS},
+    "scatter": ("ScatterAdd of 32 rows, compared with a copy of the table", "numpy"),
 }
 STARTS = 5
 Pairs = list[tuple[float, float]]
 
 
 class Side:
-    """A process that serves one side. It is stopped while the other side runs, since idle threads spin."""
+    """The process of one side. It is suspended while the other side runs, since idle threads spin."""
 
     def __init__(self, side: str, task: str, folder: Path, threads: int) -> None:
         counts = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], str(threads))
@@ -84,30 +84,30 @@ def compared(
     return found
 
 
-def row(measure: str, peer: str, target: float, pairs: Pairs) -> str:
+def row(measure: str, peer: str, pairs: Pairs) -> str:
     ratios = [ours / theirs for ours, theirs in pairs]
     scale, unit = (1e-6, "MB") if "memory" in measure else (1e3, "ms")
     ours, theirs = (f"{float(f'{median(side) * scale:.3g}'):,g} {unit}" for side in zip(*pairs))
     least, middle, most = (
         f"{r:.2f}" if r >= 0.1 else f"{r:.2g}" for r in (min(ratios), median(ratios), max(ratios))
     )
-    return f"| {measure} | {ours} | {peer} | {theirs} | **{middle}** | {least} to {most} | {target} |"
+    return f"| {measure} | {ours} | {peer} | {theirs} | **{middle}** | {least} to {most} |"
 
 
 def rows(options: argparse.Namespace) -> Iterator[str]:
-    yield "| measure | opvm | peer | the peer | ratio | spread | target |\n|---|--:|---|--:|--:|--:|--:|"
+    yield "| measure | opvm | peer | peer's figure | ratio | spread |\n|---|--:|---|--:|--:|--:|"
     for name in options.only:
         if name in OTHERS:
-            measure, peer, target = OTHERS[name]
-            yield row(measure, peer, target, compared(name, peer, HERE, 1, options)["warm time"])
+            measure, peer = OTHERS[name]
+            yield row(measure, peer, compared(name, peer, HERE, 1, options)["warm time"])
             continue
         if not (options.networks / name / "expected.npz").exists():
             subprocess.run(
                 [sys.executable, HERE / "networks.py", options.networks, name], check=True, stdout=2
             )
         found = compared("model", "mindspore", options.networks / name, STARTS, options)
-        for (measure, pairs), target in zip(found.items(), (NETWORKS[name], 0.3, 0.4)):
-            yield row(f"{name}, {measure}", "mindspore", target, pairs)
+        for measure, pairs in found.items():
+            yield row(f"{name}, {measure}", "mindspore", pairs)
 
 
 def main() -> None:

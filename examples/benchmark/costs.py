@@ -37,7 +37,7 @@ class Cost:
 
 
 def seconds_for(run: Callable[[], Any]) -> float:
-    return timeit.timeit(run, timer=time.process_time, number=1)  # it holds off the garbage collector
+    return timeit.timeit(run, timer=time.process_time, number=1)  # timeit disables the garbage collector
 
 
 def lines_run(run: Callable[[], Any]) -> int:
@@ -80,7 +80,7 @@ def measure(cls: type[Op], sample: Case) -> Cost:
         elements(op(*args))  # this reads each view
 
     seconds = seconds_for(run)
-    if seconds > 0.02:  # long enough to be a finding, so rule out a hiccup
+    if seconds > 0.02:  # long enough to be a finding, so rule out timing noise
         seconds = min(seconds, seconds_for(run))
     with traced():
         lines = lines_run(run)

@@ -16,7 +16,7 @@ def stages(calls: int, path: Path) -> dict[str, float]:
     seconds = {}
 
     def function(x: vm.Tensor) -> vm.Tensor:
-        for i in range(calls // 6):  # a round is six calls, with those that the tracer adds
+        for i in range(calls // 6):  # each pass is six calls, with those that the tracer adds
             x = ops.Tanh()(x * weights[i % 100])
             ops.Assign()(weights[i % 100], x)
         return x

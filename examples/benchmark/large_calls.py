@@ -20,7 +20,7 @@ from opvm.vm.values.meta import is_known
 from opvm.vm.values.trees import leaves, mapped
 
 SIZES = (200, 2_000, 20_000, 200_000)
-"""In elements. The last two are compared, or an earlier two if a call grows too costly to go on."""
+"""In elements. The last two are compared, or an earlier two if a call grows too costly."""
 
 Slot = tuple[int, int | None]
 """A size in a call: the position of an array among its leaves with an axis, or that of ints with None."""
@@ -54,7 +54,7 @@ WRITTEN_OUT: dict[str, Growing] = {
     "ForiLoop": lambda n: call(0, n, lambda _, state: state, (1,) * n),
     "WhileLoop": lambda n: call(lambda s: s[0] < len(s[1]), lambda s: (s[0] + 1, s[1]), (0, (1,) * n)),
 }
-"""Calls for the ops whose samples cannot be stretched, or become too easy by it."""
+"""Calls for the ops whose samples cannot be stretched, or become too easy when they are."""
 
 
 def parts_of(sample: Case) -> tuple[Any, ...]:
@@ -68,7 +68,7 @@ def possible_sizes(leaf: Any) -> list[int]:
 
 
 def slot_groups(sample: Case) -> Iterator[tuple[int, frozenset[Slot]]]:
-    """Sizes, each with a set of places where it stands and may have to grow together."""
+    """Sizes, each with a set of places where it occurs and may have to grow together."""
     parts = list(leaves(parts_of(sample)))
     axes = {(i, axis): n for i, x in enumerate(parts) for axis, n in enumerate(getattr(x, "shape", ()))}
     ints = [((i, None), n) for i, leaf in enumerate(parts) for n in possible_sizes(leaf) if n > 1]

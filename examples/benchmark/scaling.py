@@ -1,4 +1,4 @@
-"""Run every op at a usual size and at ten times that, and list those that cost more than their job.
+"""Run every op at a usual size and at ten times that, and list those that cost more than they should.
 
     python examples/benchmark/scaling.py [OP ...]
 
@@ -43,23 +43,23 @@ SIZELESS = {
 
 EXPECTED = {
     ("loops time", "each step in time needs the one before"): "CTCLoss CTCLossV2 CTCLossV2Grad LSTM LSTMGrad",
-    ("loops time memory", "it calls a Python function, and each round indexes anew"): "Scan",
-    ("loops time", "one round for each row of its table, for all pairs at once"): "EditDistance",
-    ("loops time", "a box survives or not by the survivors before it"): """CombinedNonMaxSuppression
+    ("loops time memory", "it calls a Python function, and each iteration indexes again"): "Scan",
+    ("loops time", "one iteration per row of its table, for all pairs at once"): "EditDistance",
+    ("loops time", "whether a box is kept depends on the boxes kept before it"): """CombinedNonMaxSuppression
         NMSWithMask NonMaxSuppressionV3 NonMaxSuppressionWithOverlaps""",
-    ("loops time", "a row that is named again takes another step"): """SparseApplyAdadelta SparseApplyAdagrad
+    ("loops time", "a repeated index takes another step"): """SparseApplyAdadelta SparseApplyAdagrad
         SparseApplyAdagradDA SparseApplyAdagradV2 SparseApplyCenteredRMSProp SparseApplyFtrl SparseApplyFtrlV2
         SparseApplyMomentum SparseApplyProximalAdagrad SparseApplyProximalGradientDescent
         SparseApplyRMSProp""",
-    ("loops", "one round for each row of a matrix, for the whole batch at once"): """CholeskyGrad
+    ("loops", "one iteration per row of a matrix, for the whole batch at once"): """CholeskyGrad
         CholeskyInverse CholeskySolve Lu LuSolve LuUnpack MatrixTriangularSolve Orgqr Ormqr SolveTriangular
         TriangularSolve""",
     ("loops time", "scipy fits its method to each matrix, and one for the batch loses digits"): "MatrixExp",
     ("loops time", "it needs a Schur form, which LAPACK finds for one matrix at a time"): "MatrixLogarithm",
-    ("loops", "one round for each bin or for each tap, whichever are fewer"): """AdaptiveAvgPool2DGrad
+    ("loops", "one iteration per bin or for each tap, whichever are fewer"): """AdaptiveAvgPool2DGrad
         AdaptiveAvgPool2DGradExt AdaptiveAvgPool3DGrad AdaptiveAvgPool3DGradExt MaxPool3D MaxPool3DGrad
         MaxPool3DGradGrad""",
-    ("loops time", "one round for each element of the kernel, for all positions at once"): """
+    ("loops time", "one iteration per element of the kernel, for all positions at once"): """
         Conv2DBackpropInput Conv2DTranspose Conv3DBackpropInput Conv3DTranspose ConvTranspose2D Convolution
         ConvolutionGrad Dilation2D""",
     ("loops time", "the work is a product of sizes, done in blocks to bound the memory"): """Cdist CdistGrad
@@ -72,7 +72,7 @@ EXPECTED = {
     ("time memory", "a value that is broadcast is stored for each place that it is written to"): """IndexPut
         InnerInplaceIndexPut InplaceIndexPut""",
     ("time memory", "a bin has four taps for each sample, which all channels share"): "ROIAlign ROIAlignGrad",
-    ("time memory", "scipy's function is dear for each element"): """Erfinv IgammaGradA InplaceErfinv
+    ("time memory", "scipy's function is slow for each element"): """Erfinv IgammaGradA InplaceErfinv
         ParameterizedTruncatedNormal TruncatedNormal""",
     ("memory", "numpy's lexsort keeps an iterator for each column"): "UniqueDim",
     ("time", "the product of many sizes is a number of many digits"): "shape_mul",

@@ -1,4 +1,4 @@
-"""What the benchmark times. `python tasks.py SIDE TASK FOLDER` serves one side of one task.
+"""What the benchmark times. `python tasks.py SIDE TASK FOLDER` runs one side of one task.
 
 A task is a function that prepares one side and returns the job to time. The job returns numpy arrays.
 """
@@ -119,15 +119,15 @@ def layer(side: str, _: Path, name: str) -> Job:
 
 
 def scatter(side: str, _: Path) -> Job:
-    """ScatterAdd of 32 rows, beside one copy of the table. Both give the rows after the first call."""
+    """ScatterAdd of 32 rows, against one copy of the table. Both give the rows after the first call."""
     table, rows = np.ones((1_000_000, 64), np.float32), np.arange(32) * 31_001
     if side == "numpy":
         return lambda: [table.copy()[rows] + 1]
     from opvm import ops, vm
 
-    cell, indices, updates = vm.Parameter(table), vm.Tensor(rows), vm.Tensor(table[:32])
+    weights, indices, updates = vm.Parameter(table), vm.Tensor(rows), vm.Tensor(table[:32])
     add, gather = ops.ScatterAdd(), ops.Gather()
-    return lambda: [gather(add(cell, indices, updates), indices, 0).asnumpy()]
+    return lambda: [gather(add(weights, indices, updates), indices, 0).asnumpy()]
 
 
 LAYERS = ["conv", "depthwise", "max_pool", "average_pool", "resize"]

@@ -39,7 +39,7 @@ def softplus(x):
 
 
 def clipped(x, bound):
-    """mpmath is slow at vast arguments, where a function has long been flat or out of every range."""
+    """mpmath is slow at huge arguments, where a function has long been flat or out of every range."""
     return max(-bound, min(x, bound))
 
 

@@ -142,7 +142,7 @@ def float16_comes_back_as_float32(op, x):
     return np.sqrt(x.astype(f32))
 
 
-@fault("Square", cells=True)
+@fault("Square", wrapped=True)
 def the_input_is_overwritten(op, x):
     return x.assign_value(vm.Tensor(np.asarray(x.asnumpy() ** 2), x.dtype))
 
@@ -266,7 +266,7 @@ def epsilon_is_fixed(op, x, gamma, beta):
     return right(op, x, gamma, beta, epsilon=1e-7)
 
 
-@fault("BatchNorm", cells=True)
+@fault("BatchNorm", wrapped=True)
 def running_statistics_are_not_written(op, *args):
     return op.builtin()(*map(vm.Tensor, args))
 
@@ -327,17 +327,17 @@ def half_pixel_centers_is_ignored(op, x, size):
     return right(op, x, size, half_pixel_centers=False)
 
 
-@fault("AssignAdd", cells=True)
+@fault("AssignAdd", wrapped=True)
 def the_sum_is_returned_and_not_written(op, variable, value):
     return op.builtin()(vm.Tensor(variable), value)
 
 
-@fault("ApplyMomentum", cells=True)
+@fault("ApplyMomentum", wrapped=True)
 def nesterov_is_ignored(op, *args):
     return ops.ApplyMomentum(**op.attributes | {"use_nesterov": False}).builtin()(*args)
 
 
-@fault("Load", cells=True)
+@fault("Load", wrapped=True)
 def a_load_is_no_snapshot(op, x, u=None):
     return x
 

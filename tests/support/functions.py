@@ -31,37 +31,37 @@ def random_block(rng, depth):
     ]
 
 
-def run_block(block, cells, in_loop=False):
-    """Run the statements on `cells`, a list of int64[2] tensors, to which they add their results."""
+def run_block(block, tensors, in_loop=False):
+    """Run the statements on `tensors`, a list of int64[2] tensors, to which they add their results."""
     for kind, first, second, inner in block:
-        a, b = cells[first % len(cells)], cells[second % len(cells)]
+        a, b = tensors[first % len(tensors)], tensors[second % len(tensors)]
         if kind == "read":
-            cells.append([ops.Add(), ops.Sub(), ops.Maximum()][first % 3](a, b))
-            cells.append(-cells[0])  # the same call again and again, for the passes to merge wrongly
+            tensors.append([ops.Add(), ops.Sub(), ops.Maximum()][first % 3](a, b))
+            tensors.append(-tensors[0])  # the same call again and again, for the passes to merge wrongly
         elif kind == "write":
             [ops.Assign(), ops.AssignAdd()][second % 2](a, b)
         elif kind == "view":
-            cells.append(VIEWS[second % len(VIEWS)](a))
+            tensors.append(VIEWS[second % len(VIEWS)](a))
         elif kind == "item":
             a[second % 2] = b[0]
         elif kind == "load":
-            cells.append(ops.Load()(ops.Depend()(a, b), vm.U))
+            tensors.append(ops.Load()(ops.Depend()(a, b), vm.U))
         elif kind == "constant":
-            cells.append(vm.Tensor([1, 2]) + 1 if first % 2 else vm.Tensor([1, 2]))
+            tensors.append(vm.Tensor([1, 2]) + 1 if first % 2 else vm.Tensor([1, 2]))
         elif kind == "print":
             ops.Print()(a)
         elif kind == "branch" and not in_loop and a.sum() > b[0]:
-            run_block(inner, cells)
+            run_block(inner, tensors)
         elif kind == "python loop":
             for _ in range(2):
-                run_block(inner, cells, in_loop)
+                run_block(inner, tensors, in_loop)
         elif kind == "loop":
 
             def body(i, value, inner=inner):
-                return run_block(inner, [*cells, value + i], in_loop=True)[-1] % 7
+                return run_block(inner, [*tensors, value + i], in_loop=True)[-1] % 7
 
-            cells.append(ops.ForiLoop()(0, a[0] % 3, body, b + 0))
-    return cells
+            tensors.append(ops.ForiLoop()(0, a[0] % 3, body, b + 0))
+    return tensors
 
 
 def random_function(seed):

@@ -13,7 +13,7 @@ FLOATS = "float16 float32 float64"
 
 
 def wide(x):
-    """What an honest kernel computes in."""
+    """The dtype that a correct kernel computes in."""
     return x.astype(np.float32) if x.dtype == np.float16 else x
 
 

@@ -23,8 +23,8 @@ def right(op, *args, **changes):
     return arrays(reference.get(op.name)(op)(*tensors(args)))
 
 
-def kernel(table, name, dtypes="float32", cells=False):
-    """Enter `function(op, *args)`. It sees only valid calls in `dtypes`, so that is all it must get right."""
+def kernel(table, name, dtypes="float32", wrapped=False):
+    """Register `function(op, *args)`. It gets only valid calls in `dtypes`."""
 
     def enter(function):
         def getter(op):
@@ -34,7 +34,7 @@ def kernel(table, name, dtypes="float32", cells=False):
                 if not kinds - {"int32", "int64", "bool"} <= set(dtypes.split()):
                     raise NotImplementedError
                 op.result_type(*args)
-                return function(op, *args) if cells else tensors(function(op, *arrays(args)))
+                return function(op, *args) if wrapped else tensors(function(op, *arrays(args)))
 
             return run
 

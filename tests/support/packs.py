@@ -1,4 +1,4 @@
-"""An op pack with slips, which stands in for bugs in the built-in ops."""
+"""An op pack with mistakes, which stands in for bugs in the built-in ops."""
 
 import os
 

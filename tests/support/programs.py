@@ -30,7 +30,10 @@ def assert_gives_recorded_answers(program, name, run=None):
     def numbered(prefix):
         return [recorded[f"{prefix}{i}"] for i in range(sum(key.startswith(prefix) for key in recorded))]
 
-    final = {key: recorded.get(f"param/{key}", cell.asnumpy()) for key, cell in program.parameters.items()}
+    final = {
+        key: recorded.get(f"param/{key}", parameter.asnumpy())
+        for key, parameter in program.parameters.items()
+    }
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         for step in range(len({key.split("/")[1] for key in recorded if key.startswith("out/")})):
             outputs = flat((run or program)(*map(vm.Tensor, numbered(f"in/{step}/"))))

@@ -11,16 +11,16 @@ NESTED = ["direct", "branch", "layer", "loop"]
 
 
 class Body:
-    """Fills a function with statements on `cells`, which are all int64[2]."""
+    """Fills a function with statements on `tensors`, which are all int64[2]."""
 
-    def __init__(self, rng, builder, function, cells, u, io):
+    def __init__(self, rng, builder, function, tensors, u, io):
         self.rng, self.builder, self.call = rng, builder, function.call
-        self.function, self.cells, self.u, self.io = function, cells, u, io
+        self.function, self.tensors, self.u, self.io = function, tensors, u, io
 
     def fill(self, depth):
         for kind in self.rng.choices(PLAIN + NESTED * (depth < 2), k=self.rng.randint(2, 3 if depth else 7)):
-            a, b = self.rng.choice([*self.cells[:2], self.cells[-1]]), self.rng.choice(self.cells)
-            self.cells.append(getattr(self, kind)(a, b, depth))
+            a, b = self.rng.choice([*self.tensors[:2], self.tensors[-1]]), self.rng.choice(self.tensors)
+            self.tensors.append(getattr(self, kind)(a, b, depth))
 
     def finish(self, result):
         self.function.returns(self.call(ops.Depend(), self.call(ops.Depend(), result, self.u), self.io))
@@ -30,18 +30,18 @@ class Body:
         self.io = self.call(ops.UpdateState(), self.io, result) if prints else self.io
         return result
 
-    def now(self, cell):
-        return self.awaited(self.call(ops.Load(), cell, self.u))
+    def now(self, tensor):
+        return self.awaited(self.call(ops.Load(), tensor, self.u))
 
-    def truth(self, cell):
-        return self.call(ops.Greater(), self.call(ops.ReduceSum(), self.now(cell)), 3)
+    def truth(self, tensor):
+        return self.call(ops.Greater(), self.call(ops.ReduceSum(), self.now(tensor)), 3)
 
     def inner(self, depth):
         function = self.builder.function("f", "a", "b", "u", "io")
         a, b, u, io = function.inputs
-        body = Body(self.rng, self.builder, function, [self.cells[0], a, b], u, io)
+        body = Body(self.rng, self.builder, function, [self.tensors[0], a, b], u, io)
         body.fill(depth + 1)
-        body.finish(self.rng.choice(body.cells))
+        body.finish(self.rng.choice(body.tensors))
         return function
 
     def load(self, a, b, depth):
@@ -82,7 +82,7 @@ class Body:
 
     def layer(self, a, b, depth):
         index = self.call(ops.Cast(), self.truth(b), vm.int32)
-        layers = [self.call(ops.Partial(), self.inner(depth), cell) for cell in (a, b)]
+        layers = [self.call(ops.Partial(), self.inner(depth), tensor) for tensor in (a, b)]
         chosen = self.call(ops.switch_layer(), index, tuple(layers))
         return self.awaited(self.call(chosen, b, self.u, self.io), prints=True)
 
@@ -92,9 +92,9 @@ class Body:
         test.returns(test.call(arm, *test.inputs))
         leave.returns(leave.inputs[1])
         n, x, y, u, io = again.inputs
-        body = Body(self.rng, self.builder, again, [self.cells[0], x, y], u, io)
+        body = Body(self.rng, self.builder, again, [self.tensors[0], x, y], u, io)
         body.fill(depth + 1)
-        state = self.rng.choices(body.cells, k=2)
+        state = self.rng.choices(body.tensors, k=2)
         result = again.call(test, again.call(ops.ScalarSub(), n, 1), *state, body.u, body.io)
         body.finish(body.awaited(result, prints=True))
         return self.awaited(self.call(test, 3, a, b, self.u, self.io), prints=True)
@@ -104,10 +104,10 @@ def threaded_program(seed):
     """A program of one int64[2] input. One of its parameters is named by every function."""
     builder = vm.Builder()
     main = builder.function("main", "x", types={"x": vm.MetaTensor(vm.int64, (2,))})
-    cells = [vm.Parameter(vm.Tensor([1, -2]), name="p"), vm.Parameter(vm.Tensor([7, 3]), name="q")]
-    body = Body(random.Random(seed), builder, main, [*cells, *main.inputs], vm.U, vm.IO)
+    tensors = [vm.Parameter(vm.Tensor([1, -2]), name="p"), vm.Parameter(vm.Tensor([7, 3]), name="q")]
+    body = Body(random.Random(seed), builder, main, [*tensors, *main.inputs], vm.U, vm.IO)
     body.fill(0)
-    body.finish(tuple(body.cells))
+    body.finish(tuple(body.tensors))
     return builder.build()
 
 

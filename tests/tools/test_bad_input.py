@@ -53,7 +53,7 @@ def assert_refused(path, cause, capsys):
     ],
     ids=range(7),
 )
-def test_the_wrong_file_is_told_for_what_it_is(name, content, cause, capsys):
+def test_the_wrong_file_is_identified(name, content, cause, capsys):
     Path(name).write_bytes(content)
     assert_refused(name, cause, capsys)
 
@@ -209,14 +209,14 @@ def test_an_output_never_takes_the_place_of_an_input(command, cause, capsys):
         ("--save-dir taken/failures", "Not a directory"),
     ],
 )
-def test_a_place_that_cannot_be_written_is_told_before_the_work(words, cause, capsys):
+def test_a_place_that_cannot_be_written_is_reported_before_the_work(words, cause, capsys):
     Path("taken").touch()
     with pytest.raises(SystemExit, match="2"):
         main(["test", "never_imported.py", *words.split()])
     assert cause in capsys.readouterr().err
 
 
-def test_a_reader_that_leaves_does_not_cost_the_checkpoint():
+def test_a_closed_pipe_does_not_lose_the_checkpoint():
     words = ["run", EXAMPLES / "counter.opvm", "--steps", "3", "--save-checkpoint", "out.ckpt"]
     reader, writer = os.pipe()
     os.close(reader)
@@ -260,7 +260,7 @@ def test_an_op_pack_that_cannot_be_imported_is_named():
         (lambda x: vm.save_checkpoint({"w": x.asnumpy()}, "a.ckpt"), "'w' is of type ndarray"),
     ],
 )
-def test_a_slip_in_python_is_told_in_the_words_of_the_manual(mistake, cause):
+def test_a_mistake_in_python_is_reported_in_the_words_of_the_manual(mistake, cause):
     with pytest.raises(TypeError, match=re.escape(cause)):
         mistake(tensor([1, 2]))
 
@@ -298,7 +298,7 @@ def test_an_array_with_a_damaged_header_is_refused(good, bad, capsys):
     assert capsys.readouterr().err.startswith("opvm: x.npy: ")
 
 
-def test_a_misspelt_op_is_told_by_line(capsys):
+def test_a_misspelt_op_is_reported_by_line(capsys):
     Path("p.opvm").write_text(
         "version = 1\ndef main():\n    x = Addd(1, 2)\n    return Mull(x, Addd(x, x))\n"
     )

@@ -44,7 +44,7 @@ def test_the_example_passes_in_the_dtypes_that_it_has(reporting):
     assert done.json["has"] == {"Add": None, "Softmax": ["float32"], "Square": ["float32", "float64"]}
 
 
-def test_faults_of_memory_are_told_apart(reporting):
+def test_faults_of_memory_are_distinguished(reporting):
     library = compiled(
         HEADER
         + """
@@ -111,7 +111,7 @@ def test_a_symbol_that_nearly_names_an_op_fails_the_run_that_would_have_called_i
     assert "exports Relu" in reporting("coverage", "--backend", library, "--model", "m.opvm").out
 
 
-def test_helpers_and_the_c_librarys_functions_raise_no_alarm(reporting):
+def test_helpers_and_the_c_librarys_functions_are_not_reported(reporting):
     helpers = ["neg", "NegInit", "Neg2", "NegKernel", "Count", "Shapes", "Clip", "Init"]
     helpers += ["parse_dtypes", "count_elements", "sigmoid", "max"]
     source = HEADER + 'KERNEL(Neg, "float32", for (i = 0; i < n; i++) y[i] = -x[i])\n'

@@ -123,11 +123,11 @@ def test_old_results_do_not_bring_back_an_op_that_is_gone(reporting, kernel_file
     assert report["backend"] == "my_kernels.py + mine.py"
 
 
-def test_the_bar_is_held_against_the_exact_share(reporting):
+def test_the_threshold_is_compared_with_the_exact_share(reporting):
     share = reporting("coverage").json["percent"]
     assert reporting("coverage", "--fail-under", repr(share)).status == 0
     done = reporting("coverage", "--fail-under", f"{share + 1e-6}%")
-    assert done.status == 1 and "is under the bar" in done.out
+    assert done.status == 1 and "is below the required" in done.out
     assert [str(Share(*pair)) for pair in ((9999, 10000), (2, 3), (0, 0))] == ["99.9%", "66.6%", "100.0%"]
 
 
@@ -187,7 +187,7 @@ def test_a_bad_file_is_named_with_the_cause(reporting, flag, content, cause):
 
 
 @pytest.mark.parametrize("bar", ["101", "-1", "nan", "most"])
-def test_a_bar_must_be_a_percentage(bar):
+def test_a_threshold_must_be_a_percentage(bar):
     with pytest.raises(SystemExit, match="2"):
         main(["coverage", "--fail-under", bar])
 

@@ -74,12 +74,12 @@ def test_it_records_ops_dtypes_and_attributes(run_pytest, workers):
     assert "Never called" in done.out and "ReduceSum: keep_dims=False" in done.out
 
 
-def test_the_bar_fails_a_run_whose_tests_pass(run_pytest, tmp_path):
+def test_the_threshold_fails_a_run_whose_tests_pass(run_pytest, tmp_path):
     source = "from opvm import ops, vm\ndef test(): assert ops.Abs()(vm.Tensor(-1)).item() == 1"
     words = "--opvm-cov-backend=my_kernels.py", "--opvm-cov-json=cov.json", "--opvm-cov-html=cov.html"
     done = run_pytest(source, *words, "--opvm-cov-fail-under=100")
     assert (done.status, done.json["missing"]) == (1, ["Tanh"]) and (tmp_path / "cov.html").exists()
-    assert "1 passed" in done.out and "50.0% is under the bar of 100%" in done.out
+    assert "1 passed" in done.out and "50.0% is below the required 100%" in done.out
 
 
 def test_a_bad_option_stops_the_run_before_it_starts(run_pytest):

@@ -93,8 +93,8 @@ def test_exactly_the_faulty_calls_are_named_and_not_those_downstream(reporting, 
 def test_a_call_in_a_loop_is_one_fault_and_the_state_stays_the_references(reporting, kernel_file):
     name = kernel_file("""
         @kernel("AssignAdd")
-        def _(op, cell, value):
-            return cell if cell.item() >= 2 else right(op, cell, value)
+        def _(op, parameter, value):
+            return parameter if parameter.item() >= 2 else right(op, parameter, value)
 
         kernel("Load")(right)
         kernel("Switch")(right)

@@ -1,4 +1,4 @@
-"""The judge on the cases of a default run: it catches each planted fault, and no honest kernel."""
+"""The judge on the cases of a default run: it catches each planted fault, and passes each correct kernel."""
 
 import numpy as np
 import pytest
@@ -31,14 +31,14 @@ def outcomes(name, dtypes, getter):
 
 @pytest.mark.parametrize("name", FAULTY)
 def test_a_planted_fault_is_caught(name):
-    # An exception would be a slip in the planted kernel, and not the fault that it is named after.
+    # An exception would be a mistake in the planted kernel, and not the fault that it is named after.
     assert any(
         fails(found.kind, strict=False) and found.kind != "raises" for _, found in outcomes(*FAULTY[name])
     )
 
 
 @pytest.mark.parametrize("name", HONEST)
-def test_an_honest_kernel_raises_no_alarm(name):
+def test_a_correct_kernel_passes(name):
     passed = 0
     for case, found in outcomes(*HONEST[name]):
         assert found.kind in ("pass", "unsupported"), f"{case.id}\n{shown(case, found)}"

@@ -25,7 +25,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize(("is_by_size", "op", "args", "refuses"), REFUSALS.values(), ids=REFUSALS)
-def test_a_size_is_told_from_what_a_kernel_lacks(is_by_size, op, args, refuses):
+def test_a_refused_size_is_distinguished_from_what_a_kernel_lacks(is_by_size, op, args, refuses):
     assert refuses(*args)
     accepted = accepted_resized(Case(args, {}, op=op, dtype="float32"), lambda case: not refuses(*case.args))
     assert (accepted is not None) == is_by_size

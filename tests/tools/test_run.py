@@ -69,7 +69,7 @@ def test_arrays_work_as_people_save_them(opvm, x, how):
         ({"x": X, "n": np.array(None)}, "never unpickles"),
     ],
 )
-def test_a_wrong_input_is_told_what_was_expected(opvm, arrays, message):
+def test_a_wrong_input_gets_a_message_with_what_was_expected(opvm, arrays, message):
     np.savez("in.npz", **arrays)
     status, text = opvm("run p.opvm --input in.npz")
     assert status == 2 and message in text
@@ -160,7 +160,7 @@ def test_a_checkpoint_that_is_updated_in_place_keeps_all_that_did_not_change(opv
     content = note.SerializeToString() + Path("a.ckpt").read_bytes()
     Path("a.ckpt").write_bytes(content + b"crc_num" + zlib.crc32(content).to_bytes(10, "big"))
     assert opvm("run p.opvm --checkpoint a.ckpt --save-checkpoint a.ckpt")[0] == 0
-    values = {name: cell.tolist() for name, cell in vm.load_checkpoint("a.ckpt").items()}
+    values = {name: parameter.tolist() for name, parameter in vm.load_checkpoint("a.ckpt").items()}
     assert values == {"w": [2, 20], "idle": 0, "moments.w": [3]}
     assert b"best so far" in Path("a.ckpt").read_bytes() and b"crc_num" in Path("a.ckpt").read_bytes()
 

@@ -110,7 +110,7 @@ def tensor_case(dtype, shape, data):
         ('{"op": "Abs", "inputs": [], "atrs": {}}', "unknown key 'atrs'"),
         ('{"op": "abs", "inputs": []}', "did you mean Abs"),
         ('{"op": "Softmax", "attrs": {"dim": 0}, "inputs": []}', "dim"),
-        ('{"op": "Abs", "inputs": [{"shape": [1], "data": [1]}]}', "is no value"),
+        ('{"op": "Abs", "inputs": [{"shape": [1], "data": [1]}]}', "is not a value"),
         (tensor_case("float33", [1], [1]), "not a dtype"),
         (tensor_case("float32", [10**12], [1]), "needs a flat `data`"),
         (tensor_case("float32", [-1], [1]), "list of sizes"),

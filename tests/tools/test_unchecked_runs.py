@@ -66,7 +66,7 @@ def test_a_case_file_asks_for_its_ops_and_a_folder_does_not(reporting, kernel_fi
     assert reporting("test", name, "--cases", ".").status == 0
 
 
-def test_each_slip_in_a_case_file_is_told_by_line(reporting, kernel_file):
+def test_each_mistake_in_a_case_file_is_reported_by_line(reporting, kernel_file):
     total = {"op": "AssignAdd", "inputs": [tensor(1), tensor(2)]}
     cases = case_file(
         {"op": "Tanh", "inputs": [tensor(1)], "output": tensor(0.7616)},
@@ -124,7 +124,7 @@ def with_slips(tmp_path, monkeypatch):
     return run
 
 
-def test_a_slip_in_the_reference_is_our_bug_and_the_other_ops_are_tested(with_slips, kernel_file):
+def test_a_mistake_in_the_reference_is_our_bug_and_the_other_ops_are_tested(with_slips, kernel_file):
     done = with_slips("test", kernel_file(packs.KERNELS), *QUICK, "--write-expected", "known.txt")
     assert (done.status, statuses(done)) == (2, dict.fromkeys(packs.NAMES, "error") | {"Abs": "pass"})
     assert all(f"{name}: the reference has a bug" in done.err for name in packs.NAMES)
@@ -133,7 +133,7 @@ def test_a_slip_in_the_reference_is_our_bug_and_the_other_ops_are_tested(with_sl
     assert with_slips("coverage", "--results", "run.json").json["ops"]["BadFormula"]["state"] == "untested"
 
 
-def test_diff_goes_on_beside_a_slip_in_the_reference(with_slips, kernel_file):
+def test_diff_goes_on_beside_a_mistake_in_the_reference(with_slips, kernel_file):
     body = "a = BadFormula(x)\n    b = BadRaise(x)\n    return Abs(a), b, Abs(x)"
     Path("m.opvm").write_text(f"version = 1\ndef main(x: float32[5]):\n    {body}")
     done = with_slips("diff", "m.opvm", "--backend", kernel_file(packs.KERNELS))

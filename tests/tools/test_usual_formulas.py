@@ -56,10 +56,12 @@ def a_scan_of_pairs(op, x, axis):
     return np.moveaxis(y, 0, int(axis))
 
 
-@usual("InplaceElu", cells=True)
-def elu_with_exp(op, cell, alpha=1.0):
-    x = cell.asnumpy()
-    return cell.assign_value(type(cell)(np.where(x > 0, x, np.float32(alpha) * (np.exp(x) - ONE)), name="y"))
+@usual("InplaceElu", wrapped=True)
+def elu_with_exp(op, parameter, alpha=1.0):
+    x = parameter.asnumpy()
+    return parameter.assign_value(
+        type(parameter)(np.where(x > 0, x, np.float32(alpha) * (np.exp(x) - ONE)), name="y")
+    )
 
 
 @usual("SeLU")

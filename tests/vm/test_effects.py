@@ -38,18 +38,18 @@ def test_a_load_keeps_its_value_after_a_scatter_in_place():
     assert_same((old, flat, w), (tensor([11, 2, 3]), tensor([[11], [2], [3]]), tensor([11, 12, 3])))
 
 
-def test_a_scatter_copies_nothing_when_the_cell_alone_holds_the_array():
+def test_a_scatter_copies_nothing_when_the_tensor_alone_holds_the_array():
     w = vm.Parameter(np.zeros((100, 4), np.float32))
     array = weakref.ref(w._array)
     ops.ScatterAdd()(w, tensor([7], "int32"), tensor([[1, 1, 1, 1]]))
     assert array() is w._array and w.sum().item() == 4
 
 
-def test_a_cell_passes_through_tuples_closures_branches_and_returns():
+def test_a_tensor_passes_through_tuples_closures_branches_and_returns():
     program = with_w(
         "def main(x):",
-        "cell = TupleGetItem(Depend((1, w), x), 1)",
-        "f = Switch(True, Partial(same, cell), same)",
+        "target = TupleGetItem(Depend((1, w), x), 1)",
+        "f = Switch(True, Partial(same, target), same)",
         "g = switch_layer(-1, (same, f))",
         "return AssignAdd(AssignAdd(g(), x, U), x, U)",
         "def same(value):",
@@ -65,7 +65,7 @@ def test_outputs_are_read_when_the_run_ends_and_no_later():
     assert_same((first, second), (tensor([2, 3]), tensor([3, 4])))
 
 
-def test_a_constant_is_a_fresh_cell_each_time_and_an_input_is_the_callers_cell():
+def test_a_constant_is_a_fresh_tensor_each_time_and_an_input_is_the_callers_tensor():
     program = with_w("def main(x):", "c = Tensor(1.0)", "AssignAdd(c, x, U)", "Assign(x, 0.5, U)", "return c")
     for _ in range(2):
         gives(program(x := tensor(2)), 3)
@@ -128,7 +128,7 @@ def test_a_value_is_freed_after_its_last_use():
 @pytest.mark.parametrize("scatters", [1, 50])
 @pytest.mark.parametrize("first", ["", "AssignAdd(w, w, U)"])
 @pytest.mark.parametrize("last", ["", "Assign(w, Neg(w), U)"])
-def test_a_failed_run_changes_no_cell(first, scatters, last):
+def test_a_failed_run_changes_no_tensor(first, scatters, last):
     scatter = ["ScatterAdd(w, Tensor([1]), Tensor([5.0]), U)"] * scatters
     program = with_w("def main(x, i):", first, *scatter, last, "Assign(x, w, U)", "return Gather(w, i, 0)")
     x = tensor([0, 0])
@@ -137,7 +137,7 @@ def test_a_failed_run_changes_no_cell(first, scatters, last):
     assert_same((program.parameters["w"], x), (tensor([1, 2]), tensor([0, 0])))
 
 
-def test_an_interrupt_changes_no_cell():
+def test_an_interrupt_changes_no_tensor():
     program, mine = with_w("def main():", "AssignAdd(w, w, U)", "return Stop()"), Registry()
 
     def interrupt():
@@ -167,7 +167,7 @@ def test_an_error_names_the_function_the_call_its_scope_and_the_caller():
     ]
 
 
-def test_inputs_are_held_against_their_declared_types():
+def test_inputs_are_checked_against_their_declared_types():
     program = parsed("def main(x: float32[-1, 2], n: int):\n return x")
     gives(program(np.zeros((1, 2), np.float32), 1), [[0, 0]])
     assert parsed("def main(n: int):\n return ScalarAdd(n, 1)")(vm.Tensor(2)) == 3

@@ -124,7 +124,7 @@ def test_random_ops_draw_by_call_site_and_the_same_after_each_load(tmp_path):
         ("y = __import__('os').getcwd()", "is not allowed"),
     ],
 )
-def test_a_mistake_in_a_text_program_is_told_by_line(line, message):
+def test_a_mistake_in_a_text_program_is_reported_by_line(line, message):
     with pytest.raises(vm.FormatError, match=f"test, line 3: .*{message}"):
         parsed(f"def main(x):\n    {line}\n    return x")
 
@@ -153,12 +153,12 @@ def test_a_checkpoint_that_mindspore_wrote_with_a_checksum_opens(tmp_path):
 
 def test_a_checkpoint_that_does_not_fit_lists_all_and_loads_nothing(tmp_path):
     vm.save_checkpoint({"a": tensor([1]), "b": tensor([1, 1])}, tmp_path / "a.ckpt")
-    cells = {name: vm.Parameter(tensor([0])) for name in "abc"}
+    parameters = {name: vm.Parameter(tensor([0])) for name in "abc"}
     with pytest.raises(
         vm.FormatError, match=r"'b' is float32\[2\], but must be float32\[1\]\n  'c' is missing"
     ):
-        vm.load_checkpoint(tmp_path / "a.ckpt", into=cells)
-    gives(cells["a"], [0])
+        vm.load_checkpoint(tmp_path / "a.ckpt", into=parameters)
+    gives(parameters["a"], [0])
 
 
 def test_the_text_form_takes_the_spellings_of_python_code():
@@ -183,10 +183,10 @@ def test_no_declared_type_is_ignored(text):
 
 def test_a_checkpoint_that_overflows_the_parameters_is_refused(tmp_path):
     vm.save_checkpoint({"w": tensor([1, 7e4])}, tmp_path / "a.ckpt")
-    cells = {"w": tensor([0, 0], "float16")}
+    parameters = {"w": tensor([0, 0], "float16")}
     with pytest.raises(vm.FormatError, match="cannot hold its value 70000"):
-        vm.load_checkpoint(tmp_path / "a.ckpt", into=cells)
-    gives(cells["w"], [0, 0], "float16")
+        vm.load_checkpoint(tmp_path / "a.ckpt", into=parameters)
+    gives(parameters["w"], [0, 0], "float16")
 
 
 def constant_program(value):
@@ -243,7 +243,7 @@ def test_set_seed_restarts_the_ops_of_a_loaded_program_that_have_no_seed(noisy_c
 
 
 @pytest.mark.parametrize("clone", [copy.deepcopy, lambda program: pickle.loads(pickle.dumps(program))])
-def test_a_copy_of_a_program_goes_on_from_the_same_state_by_itself(clone, noisy_counter):
+def test_a_copy_of_a_program_continues_from_the_same_state_by_itself(clone, noisy_counter):
     noisy_counter()
     twin = clone(noisy_counter)
     assert_same([twin(), twin()], [noisy_counter(), noisy_counter()], exact=True)

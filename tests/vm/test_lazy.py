@@ -18,7 +18,7 @@ def computed():
 
 
 @pytest.mark.parametrize("need", [vm.StubTensor.stub_sync, vm.Tensor.asnumpy, str, repr, pickle.dumps])
-def test_a_stub_knows_its_type_and_computes_once_on_need(need, computed):
+def test_a_stub_knows_its_type_and_computes_once_on_demand(need, computed):
     with vm.lazy():
         y = ops.Transpose()(tensor([[1, 2, 3]]) + 1, (1, 0))
         assert ops.Shape()(y) == (3, 1)

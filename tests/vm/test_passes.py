@@ -36,12 +36,12 @@ def test_reads_are_not_merged_across_a_write(read, write):
 
 
 @pytest.mark.parametrize("make", ["Neg(x)", "Neg(Tensor(1.0))", "Load(w, U)"])
-@pytest.mark.parametrize("cell", ["a", "TupleGetItem((a,), 0)", "same(a)", "Depend(a, x)"])
-def test_a_value_that_is_written_is_neither_merged_nor_folded(make, cell):
+@pytest.mark.parametrize("target", ["a", "TupleGetItem((a,), 0)", "same(a)", "Depend(a, x)"])
+def test_a_value_that_is_written_is_neither_merged_nor_folded(make, target):
     lines = (
         f"a = {make}",
         f"b = {make}",
-        f"AssignAdd({cell}, x, U)",
+        f"AssignAdd({target}, x, U)",
         "return a, b",
         "def same(v):",
         "return v",
@@ -63,7 +63,7 @@ BRANCHES = "def up(a, b, c):", "return Sub(a, b), c", "def down(a, c):", "return
 
 
 @pytest.mark.parametrize("condition", ["Greater(x, w)", "Less(x, w)"])
-def test_a_branch_needs_no_closures_and_still_gets_its_own_cells(condition):
+def test_a_branch_needs_no_closures_and_still_gets_its_own_tensors(condition):
     choice = f"Switch({condition}, Partial(up, x, w), Partial(down, w))"
     assert "Partial" not in optimized(f"return {choice}(Neg(x)), w", *BRANCHES)
 
@@ -76,7 +76,12 @@ def test_a_branch_needs_no_closures_and_still_gets_its_own_cells(condition):
         ["f = Partial(down, w)", "return Switch(x, Partial(up, x, w), f)(x), f(x)"],
         ["f = Switch(x, Partial(up, x, w), Partial(down, w))", "return f(x), f(w)"],
     ],
-    ids=["a cell is bound twice", "the function is shared", "the closure is shared", "the choice is shared"],
+    ids=[
+        "a tensor is bound twice",
+        "the function is shared",
+        "the closure is shared",
+        "the choice is shared",
+    ],
 )
 def test_a_branch_keeps_its_closures_where_its_functions_cannot_change(lines):
     assert optimized(*lines, *BRANCHES).count("Partial") == 2

@@ -72,7 +72,7 @@ def test_a_hook_sees_each_call_with_its_site_inputs_and_result():
 
 
 class Head(vm.Primitive):
-    """A user's op that refuses with a plain `raise`, and whose formula has a slip."""
+    """A user's op that refuses with a plain `raise`, and whose formula has a bug."""
 
     def infer(self, x):
         if not x.shape:
@@ -83,7 +83,7 @@ class Head(vm.Primitive):
         return x[len(x)]
 
 
-def test_a_slip_in_a_formula_is_a_bug_of_the_reference_and_no_refusal():
+def test_a_mistake_in_a_formula_is_a_bug_of_the_reference_and_no_refusal():
     with pytest.raises(vm.ReferenceBug, match=r"Head: the reference has a bug.*IndexError") as raised:
         Head()(tensor([1, 2]))
     assert not isinstance(raised.value, TypeError | ValueError | IndexError)

@@ -64,7 +64,7 @@ def test_an_export_has_no_finding_and_gives_its_answers_when_shuffled(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "function", "load", "write", "cell"),
+    ("name", "function", "load", "write", "target"),
     [
         ("effect_swap", "main", "load_3", "assign_2", "b"),
         ("effect_setitem", "main", "load_2", "scatter_nd_update_3", "grid"),
@@ -72,12 +72,12 @@ def test_an_export_has_no_finding_and_gives_its_answers_when_shuffled(name):
         ("effect_assign_in_branch", "else_", "load_3", "assign", "b"),
     ],
 )
-def test_an_export_whose_load_gets_an_earlier_state(name, function, load, write, cell):
+def test_an_export_whose_load_gets_an_earlier_state(name, function, load, write, target):
     program = vm.load(model_path(name))
     [site] = [s for s in program.sites() if s.function.name.startswith(function) and s.call.name == load]
     for state in earlier_states(site.function, site.call.args[1]):
         [race] = vm.verify(with_argument(program, site, 1, state))
-        assert (race.cell, [each.call.name for each in race.edge]) == (cell, [write, load])
+        assert (race.cell, [each.call.name for each in race.edge]) == (target, [write, load])
 
 
 def test_a_load_in_a_loop_that_ignores_its_functions_monad_races_with_the_round_before():

@@ -63,7 +63,7 @@ def test_repr_has_mindspores_frame():
 
 
 @pytest.mark.parametrize("clone", [copy.copy, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_a_clone_is_a_cell_of_its_own(clone):
+def test_a_clone_is_a_tensor_of_its_own(clone):
     w = vm.Parameter(tensor([1, 2], "bfloat16"), name="w")
     twin = clone(w)
     w += 1

@@ -115,7 +115,7 @@ def test_where_python_looks_at_data_a_guard_keeps_the_answer_right(look, mode):
         assert_same(jitted(tensor(values)), look(tensor(values)))
 
 
-def test_a_failed_guard_takes_back_writes_prints_and_draws(capsys):
+def test_a_failed_guard_undoes_writes_prints_and_draws(capsys):
     p = vm.Parameter(tensor(0), name="p")
 
     def f(x):
@@ -168,7 +168,7 @@ def test_a_traced_program_refuses_data_that_goes_the_other_way():
         program(tensor(-5))
 
 
-def test_raise_reaches_the_caller_and_changes_no_cell():
+def test_raise_reaches_the_caller_and_changes_no_tensor():
     p = vm.Parameter(tensor(0))
 
     @vm.jit
@@ -208,7 +208,7 @@ def test_a_change_of_what_the_function_refers_to_is_noticed():
 
 
 @every_mode
-def test_arguments_are_cells_which_may_be_one_and_the_same(mode):
+def test_arguments_are_tensors_which_may_be_one_and_the_same(mode):
     @run_with_mode
     def f(a, b):
         before = b + 0
@@ -223,7 +223,7 @@ def test_arguments_are_cells_which_may_be_one_and_the_same(mode):
 
 
 @every_mode
-def test_a_constant_that_is_written_starts_afresh(mode):
+def test_a_constant_that_is_written_is_reset(mode):
     @run_with_mode
     def f(x):
         grid = vm.Tensor(np.zeros((2, 2), np.float32))
@@ -449,7 +449,7 @@ def test_a_change_from_outside_is_seen_wherever_the_value_is_kept(mode):
         assert f(tensor([0]), mode=mode).item() == count
 
 
-def test_a_seeded_op_that_is_made_in_a_loop_starts_afresh_in_each_round():
+def test_a_seeded_op_that_is_made_in_a_loop_is_reset_in_each_round():
     def f(x):
         return ops.ForiLoop()(0, 2, lambda i, total: total + ops.StandardNormal(seed=3)((2,)), x)
 

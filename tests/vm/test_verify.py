@@ -32,7 +32,7 @@ def found(body, rest=""):
 
 
 @pytest.mark.parametrize(
-    ("body", "cell"),
+    ("body", "target"),
     [
         ("return Assign(a, x, U), Load(a, U)", "a"),
         ("return Assign(a, x, U), AssignAdd(a, x, U)", "a"),
@@ -63,8 +63,8 @@ def found(body, rest=""):
         ("return Load(a, U), ForiLoop(0, 2, bump, a)", "a"),
     ],
 )
-def test_a_race(body, cell):
-    assert {each for each in found(body) if each[0] == "race"} == {("race", cell)}
+def test_a_race(body, target):
+    assert {each for each in found(body) if each[0] == "race"} == {("race", target)}
 
 
 @pytest.mark.parametrize(
@@ -110,13 +110,13 @@ def test_a_parameter_that_a_callee_names_is_the_one_that_it_is_given():
     assert (found("return both(a)", rest), found("return both(x)", rest)) == ([("race", "a")], [])
 
 
-def test_cells_that_change_places_in_a_loop_are_followed():
+def test_tensors_that_change_places_in_a_loop_are_followed():
     rest = "def turn(c, p, q, r, u):\n    return Switch(c, Partial(turn, c, q, r, p), Partial(bump, p))(u)\n"
     assert found("return Neg(x), turn(c, a, b, x, U)", rest) == [("race", "x")]
     assert found("return Neg(x), turn(c, a, b, a, U)", rest) == []
 
 
-def test_a_closure_that_is_nested_without_end_keeps_its_cells():
+def test_a_closure_that_is_nested_without_end_keeps_its_tensors():
     rest = (
         "def wrapped(f, u):\n    return f(u)\n"
         "def nest(c, f):\n    return Switch(c, Partial(nest, c, Partial(wrapped, f)), Partial(same, f))()\n"
@@ -135,11 +135,11 @@ def test_a_loop_may_change_sizes_and_lengths():
 
 
 @pytest.mark.parametrize(
-    ("body", "cell"),
+    ("body", "target"),
     [("Assign(a, x, U); return x", "a"), ("Print(x, IO); return x", "IO"), ("bump(b, U); return b", "b")],
 )
-def test_an_effect_that_no_output_depends_on(body, cell):
-    assert found(body) == [("dropped", cell)]
+def test_an_effect_that_no_output_depends_on(body, target):
+    assert found(body) == [("dropped", target)]
 
 
 def test_a_callee_that_returns_before_its_write():
@@ -190,7 +190,7 @@ def test_open_sizes_are_followed():
     assert [len(vm.verify(parsed(text.format(size)))) for size in (1, 2)] == [0, 1]
 
 
-def test_a_functions_declared_inputs_are_held_against_its_calls():
+def test_a_functions_declared_inputs_are_checked_against_its_calls():
     assert found("return typed(i)", "def typed(x: float32[2]):\n    return x") == [("type", None)]
 
 

@@ -1,4 +1,4 @@
-"""The things under test: Python kernels, a C library, MindSpore, or a plugin. docs/back-ends.md explains."""
+"""The code under test: Python kernels, a C library, MindSpore, or a plugin. See docs/back-ends.md."""
 
 from .base import Backend, BackendError
 

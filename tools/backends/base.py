@@ -21,7 +21,7 @@ class MemoryFault(Exception):
 
 
 class Declined(NotImplementedError):
-    """A call was refused, and the back end cannot tell whether it lacks something or has a fault."""
+    """The back end refused a call, and cannot tell whether the call is unsupported or it has a bug."""
 
 
 @attrs.frozen
@@ -31,32 +31,32 @@ class Misnamed:
     op: str | None
     message: str
     is_sure: bool = True
-    """Whether it cannot be a helper. If so, no run that would have called it succeeds."""
+    """Whether it is certainly not a helper. If so, any run that would have called it fails."""
 
 
 class Backend:
-    """An implementation of some ops. It is made in a worker process, so it is free to crash."""
+    """An implementation of some ops. It runs in a worker process, so a crash does not end the run."""
 
     modes: tuple[str, ...] = ("pynative",)
     """The modes that it can run in."""
     native: bool = False
-    """Whether a call can damage its process unnoticed. If so, each op is tested in a fresh one."""
+    """Whether a call can silently corrupt its process. If so, each op is tested in a new process."""
     stride: int = 1
-    """Where calls are slow: a run with no budget takes one sample in so many."""
+    """For slow back ends: a run with no budget uses only one sample in `stride`."""
 
     def __init__(self, mode: str = "pynative") -> None:
         self.mode = mode
 
     def ops(self) -> Offer:
-        """What it has. This runs no call."""
+        """The ops that it implements. This calls no kernel."""
         raise NotImplementedError
 
     def misnamed(self) -> list[Misnamed]:
         return []
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
-        """The result of a call on Tensors. It raises NotImplementedError for a call that it leaves out.
+        """The result of a call on Tensors. It raises NotImplementedError for an unsupported call.
 
-        It passes a write on to the argument with `assign_value`.
+        It writes an argument with `assign_value`.
         """
         raise NotImplementedError

@@ -22,9 +22,9 @@ from .base import Backend, BackendError, MemoryFault, Misnamed, Offer
 from .symbols import near_misses
 
 POISONS = (0xFF, 0x7B)
-"""What an output holds before a call: NaN, then a huge number. What equals both was never written."""
+"""What an output holds before a call: NaN, then a huge number. An element that keeps both is unwritten."""
 INPUT_FENCE = 0xFF  # a float that is read past the end is NaN
-OUTPUT_FENCE = 0xA5  # differs from the above, or a copy that overruns both buffers would leave no mark
+OUTPUT_FENCE = 0xA5  # differs from the above, or a copy that overruns both buffers would go unnoticed
 
 
 class Attribute(ctypes.Structure):
@@ -39,7 +39,7 @@ class Attribute(ctypes.Structure):
 
 
 class Buffer:
-    """An array between two fences."""
+    """An array with guard bytes (a fence) on each side."""
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], fence: int) -> None:
         size = math.prod(shape) * dtype.itemsize
@@ -123,7 +123,7 @@ class Library(Backend):
     def _call(
         self, op: Primitive, given: list[tuple[Any, Any]], types: list[MetaTensor]
     ) -> tuple[list[Buffer | None], list[Buffer]]:
-        """The buffers after the call. It is made again with other poison if any of the first is left."""
+        """The buffers after the call. If any poison is left, the call is repeated with the other value."""
         suspects = [
             np.full(each.size, i not in getattr(op, "unspecified", ())) for i, each in enumerate(types)
         ]
@@ -171,7 +171,7 @@ def _constant(value: Any) -> NDArray[Any] | None:
         return np.frombuffer(value.encode() + b"\0", np.uint8)
     numbers = mapped(lambda leaf: leaf.type_id if isinstance(leaf, DType) else leaf, value)
     if not all(isinstance(leaf, Number) for leaf in leaves(numbers)):
-        raise NotImplementedError(f"{value!r} has no form in C")
+        raise NotImplementedError(f"{value!r} cannot be passed to C")
     array = np.array(numbers)
     return array.astype(np.int64) if array.dtype.kind == "i" or not array.size else array
 

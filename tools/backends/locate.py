@@ -1,4 +1,4 @@
-"""From the word on the command line to the class of a back end."""
+"""Finds the class of a back end from its name on the command line."""
 
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -29,7 +29,7 @@ class Recipe:
 
 
 def locate(name: str, mode: str = "pynative") -> Recipe:
-    """The back end that `name` stands for. A plugin's module is imported, and none of the user's code is."""
+    """The back end that `name` stands for. This imports a plugin's module, but not the user's kernels."""
     kind, keywords = _find(name)
     if mode not in kind.modes:
         raise BackendError(f"{name} has no mode {mode!r}; it runs in {', '.join(kind.modes)}")

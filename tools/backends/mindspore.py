@@ -23,16 +23,16 @@ from ...vm.values.trees import leaves, mapped
 from .base import Backend, Declined, Offer
 
 try:
-    # Imported with this module, so that a worker which is forked after a crash has it at once.
+    # Imported with this module, so that a worker which is forked after a crash need not import it again.
     ms: Any = importlib.import_module("mindspore")
 except ModuleNotFoundError as error:
     raise ImportError(f"{error}; install opvm with the extra `mindspore`") from None
 
 JIT_LEVELS = {"kbk": "O0", "graph": "O1"}
 NO_KERNEL = re.compile("Unsupported data type|The kernel .* unregistered|Unsupported op")
-"""Refusals that hold for all shapes and values. Each takes milliseconds, so it is asked for only once."""
+"""Refusals that hold for all shapes and values. Each takes milliseconds, so the first one is cached."""
 FAILED_LAUNCH = re.compile(r"\blaunch\w*\b.{0,60}\b(fail|error)|\bfail\w* to launch", re.IGNORECASE)
-"""A kernel was found and its checks were passed, so the call is one that MindSpore claims to have."""
+"""MindSpore found a kernel and the call passed its checks, so it claims to support the call."""
 RESPELLINGS: tuple[Callable[[Any], Any], ...] = (
     lambda value: value,
     lambda value: value[0] if isinstance(value, tuple) and len(set(value)) == 1 else value,
@@ -59,7 +59,7 @@ class Compiled(ms.nn.Cell):
 class MindSpore(Backend):
     """MindSpore raises the same exceptions for a dtype, rank or option that it lacks as for an invalid call.
 
-    So a refusal counts as unsupported, with its own words as the reason, unless it is a failed launch or the
+    So a refusal counts as unsupported, with its message as the reason, unless it is a failed launch or the
     tester finds that only a size caused it.
     """
 
@@ -71,7 +71,7 @@ class MindSpore(Backend):
         super().__init__(mode)
         self._lacking: dict[str, str] = {}
         os.environ.setdefault("MS_OM_PATH", tempfile.gettempdir())  # or a refusal leaves rank_0/ behind
-        # A crash must come during its call, and idle threads that spin make a small call ten times as slow.
+        # A crash must happen during its call. Idle threads spin, and make a small call ten times as slow.
         ms.runtime.launch_blocking()
         self._on_cpu = ms.get_context("device_target") == "CPU"
         if self._on_cpu:
@@ -87,7 +87,7 @@ class MindSpore(Backend):
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
         if self._on_cpu and op.name == "BatchNorm" and op.attributes["data_format"] == "NHWC":
-            raise NotImplementedError("NHWC is documented for the GPU alone, though the CPU takes it")
+            raise NotImplementedError("NHWC is documented only for the GPU, though the CPU accepts it")
         args = op.operands(args)
         kinds = (leaf.dtype if isinstance(leaf, Tensor) else leaf for leaf in leaves((args, op.attributes)))
         signature = repr([op.name, *(kind if isinstance(kind, DType) else type(kind) for kind in kinds)])
@@ -119,7 +119,7 @@ class MindSpore(Backend):
 
 
 def _reason(error: Exception) -> str:
-    """The first line of a message that is not one of its rules or headings, or a plea to report it."""
+    """The first line of a message that is not a separator, a heading, or a request to report the error."""
     lines = (line for line in str(error).splitlines() if line[:1] not in "-")
     return next((line for line in lines if "create an issue" not in line), repr(error))
 

@@ -1,4 +1,4 @@
-"""The functions of a library that are meant to be kernels, and are never called for a slip in the name."""
+"""Finds a library's functions that are meant as kernels, but are never called because of a wrong name."""
 
 import ctypes.util
 import difflib
@@ -12,7 +12,7 @@ from ...registry import reference
 from .base import Misnamed
 
 _DECLARATION = re.compile(r"(.+?)_d?types?", re.IGNORECASE)
-"""`Op_dtypes`, or a slip for it."""
+"""`Op_dtypes`, or a misspelling of it."""
 _CPLUSPLUS_KERNEL = re.compile(r"(?:.*::)?(\w+)\(int, void\* ?(?:const)?\*, int.*")
 
 
@@ -23,7 +23,7 @@ def near_misses(path: Path, kernels: Collection[str]) -> list[Misnamed]:
     try:
         listing = subprocess.run(command, capture_output=True, text=True, errors="replace", check=True).stdout
     except (OSError, subprocess.CalledProcessError):
-        words = f"`nm` cannot list the symbols of {path.name}, so look that each kernel is in the report"
+        words = f"`nm` cannot list the symbols of {path.name}, so check that each kernel is in the report"
         return [Misnamed(None, words, is_sure=False)]
     functions = re.findall(rf"^\w+ [TWi] {'_?' * (sys.platform == 'darwin')}([^@\n]+)", listing, re.MULTILINE)
     return list(_near_misses(set(functions), set(kernels), path.name))
@@ -61,17 +61,17 @@ def _bare(name: str) -> str:
 
 
 def _nearest(name: str, ops: dict[str, str], is_kernel: bool) -> str | None:
-    """The op that `name` is but for its case, its underscores, and one slip of the hand."""
+    """The op whose name matches `name`, ignoring case, underscores and one typo."""
     bare = _bare(name)
     if bare in ops:
         return ops[bare]
     if is_kernel:
         return next((ops[near] for near in difflib.get_close_matches(bare, ops, 1, 0.7)), None)
-    slips = (each for each in difflib.get_close_matches(bare, ops, 9, 0.75) if _is_one_slip(bare, each))
-    return next(map(ops.get, slips), None) if name[0].isupper() else None
+    typos = (each for each in difflib.get_close_matches(bare, ops, 9, 0.75) if _is_one_typo(bare, each))
+    return next(map(ops.get, typos), None) if name[0].isupper() else None
 
 
-def _is_one_slip(a: str, b: str) -> bool:
+def _is_one_typo(a: str, b: str) -> bool:
     """Letters swapped, one missing or extra, or in a long name one wrong. `Sum2` and `Shapes` are helpers."""
     is_near = abs(len(a) - len(b)) < 2 and difflib.SequenceMatcher(None, a, b).ratio() > 0.82
     return (is_near or sorted(a) == sorted(b)) and not re.fullmatch(rf"{b}[\ds]", a)

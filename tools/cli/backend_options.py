@@ -42,7 +42,7 @@ def target_of(options: argparse.Namespace) -> Target:
 
 
 def exit_status(has_findings: bool, problems: Sequence[str]) -> int:
-    """Tell what kept a run from checking all that it should. Such a run is never a success."""
+    """Print the problems that left the check incomplete. A run with a problem never succeeds."""
     sys.stdout.flush()
     for problem in problems:
         print(f"opvm: {printable(problem)}", file=sys.stderr)

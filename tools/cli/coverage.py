@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     several("--backend", metavar="B", help=f"{BACKEND}; or its saved results (default: the reference)")
     several("--results", type=Path, metavar="FILE", help="what `opvm test --json` saved, to be merged")
     several("--model", type=Path, metavar="PATH", help="report on what these programs or folders need")
-    add("--all", action="store_true", help="cut no list short")
+    add("--all", action="store_true", help="show full lists")
     add("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
     add(
         "--markdown",
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="save it as a page that needs no network",
     )
-    add("--fail-under", type=percent, metavar="PERCENT", help="exit with 1 if less of the ops is covered")
+    add("--fail-under", type=percent, metavar="PERCENT", help="exit with 1 if coverage is below this")
     add("--baseline", type=Path, metavar="OLD.json", help="list gains and losses, and exit with 1 on a loss")
 
 

@@ -16,7 +16,7 @@ from .options import add_inputs, add_program, count, prepared, sources
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_program(parser)
     add_inputs(parser)
-    parser.add_argument("--steps", type=count, default=1, metavar="N", help="call it N times, with its state")
+    parser.add_argument("--steps", type=count, default=1, metavar="N", help="call it N times, keeping state")
     parser.add_argument(
         "--output",
         type=output_file(".npz", ".zip"),

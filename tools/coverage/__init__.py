@@ -1,1 +1,1 @@
-"""Which ops exist, are tested and pass, and which a model needs. docs/coverage.md explains."""
+"""Which ops exist, are tested and pass, and which a model needs. See docs/coverage.md."""

@@ -13,18 +13,18 @@ from .results import undamaged
 ABSENT = "not in the report"
 RUNS = {True: "runs", None: "unknown", False: "cannot run"}
 LACKS_NOTHING = "lacks no op"
-"""What `"runs": true` says in a report without `unproven`. It is level with both "runs" and "unknown"."""
+"""What `"runs": true` says in a report without `unproven`. It ranks equal to both "runs" and "unknown"."""
 _BETTER = {("runs", "unknown"), *((each, "cannot run") for each in ("runs", "unknown", LACKS_NOTHING))}
 
 
 @attrs.frozen
 class Standing:
-    """Where an op stands. Its `level` is 2 if it is covered, 1 if it is only there, and else 0."""
+    """An op's coverage. Its `level` is 2 if it is covered, 1 if it is only present, and otherwise 0."""
 
     label: str = ABSENT
     level: int = 0
     dtypes: tuple[str, ...] = ()
-    """Those in which it is covered."""
+    """The dtypes in which it is covered."""
 
 
 @attrs.frozen
@@ -58,7 +58,7 @@ def read_baseline(path: Path) -> Baseline:
 @attrs.frozen
 class Change:
     name: str
-    """Of an op, or the path of a model."""
+    """The name of an op, or the path of a model."""
     was: str
     now: str
     dtypes: list[str] = attrs.Factory(list)
@@ -76,7 +76,7 @@ def changes(old: Baseline, report: Report) -> Changes:
         old.subject == new.subject,
         f"the baseline is on the {old.subject}, and this report on the {new.subject}",
     )
-    if report.models is not None:  # what the models have ceased to need is no loss
+    if report.models is not None:  # what the models no longer need is not a loss
         old = attrs.evolve(old, ops=dict(_still_needed(old, report)))
     gained = [Change(name, worse, better, dtypes) for name, better, worse, dtypes in _ahead(new, old)]
     return Changes(gained, [Change(*each) for each in _ahead(old, new)])
@@ -89,7 +89,7 @@ def _still_needed(old: Baseline, report: Report) -> Iterator[tuple[str, Standing
 
 
 def _ahead(one: Baseline, other: Baseline) -> Iterator[tuple[str, str, str, list[str]]]:
-    """Whatever stands better in `one`: its name, how it stands in each, and the dtypes that differ."""
+    """Each op or model that is better in `one`: its name, its state in each, and the dtypes that differ."""
     for name, mine in sorted(one.ops.items()):
         theirs = other.ops.get(name, Standing())
         dtypes = [dtype for dtype in mine.dtypes if dtype not in theirs.dtypes]

@@ -103,7 +103,7 @@ def _families() -> dict[str, str]:
 
 
 def _family_of_namesake(name: str) -> str:
-    """That of the op with the longest name inside this one: LayerNormV3 goes with LayerNorm."""
+    """The family of the longest op name inside this one: LayerNormV3 gets that of LayerNorm."""
     words = re.findall(r"[A-Z]+[a-z]*|[^A-Z]+", name)
     parts = ["".join(words[i:j]) for i in range(len(words)) for j in range(i + 1, len(words) + 1)]
     namesake = max((part for part in parts if part in reference), key=len, default="")

@@ -17,7 +17,7 @@ class Code(str):
 
 @attrs.frozen
 class Mark:
-    """A sign that tells by itself, and that a terminal also colours."""
+    """A symbol that is clear without colour. A terminal also colours it."""
 
     sign: str
     style: str
@@ -46,7 +46,7 @@ class Paragraph:
 
 @attrs.frozen
 class Table:
-    """A column of ints, or one whose head is in `right`, is set flush right."""
+    """A column of ints, or one whose head is in `right`, is right-aligned."""
 
     heads: Sequence[str]
     rows: Sequence[Sequence[Text | int]]
@@ -88,7 +88,7 @@ def _laid_out(block: Table) -> Any:
     padding = (0, 1 if block.tight else 2, 0, 0)
     table = rich.table.Table(box=None, padding=padding, pad_edge=False, header_style="dim")
     rows = [list(map(_styled, row)) for row in block.rows]
-    # A name that is broken over two lines cannot be searched for, so the other columns give way first.
+    # A name that is broken over two lines cannot be searched for, so the other columns wrap first.
     names_fit = not block.tight and max((row[0].cell_len for row in rows), default=0) <= WIDTH // 2
     for column, head in enumerate(block.heads):
         is_right = block.is_right(column)

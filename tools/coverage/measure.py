@@ -1,4 +1,4 @@
-"""The four questions, each answered with a `Report`."""
+"""Builds a `Report` on the reference, a back end, some models or a test run."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -32,11 +32,11 @@ from .results import Results, gather
 from .usage import Usage, Use, is_structural, unused_choices
 
 _OF_STATUS = {"fail": FAILING, "error": UNTESTED, "pass": PASSING, "unsupported": MISSING}
-"""Of several runs, the first of these that any has decides."""
+"""When runs are merged, the first of these statuses that occurs in any run wins."""
 
 
 def of_sources(backends: Sequence[str], files: Sequence[Path], models: Sequence[Path]) -> Report:
-    """The answer to whichever question these ask."""
+    """The report on the models if there are any, else on the back end, else on the reference."""
     if not models:
         results = gather(backends, files)
         return of_backend(results) if results else of_reference()
@@ -57,7 +57,7 @@ def of_backend(results: Results) -> Report:
     names = {*reference.names(), *results.offer}
     rows = []
     for name in filterfalse(is_structural, names):
-        # Accepting a dtype that the op does not take is a failure too, and needs a cell to show in.
+        # Accepting a dtype that the op does not take is a failure too, so that dtype must be shown.
         failed = [dtype for dtype, tally in results.tallies[name].items() if "fail" in tally.statuses]
         rows.append(_backend_row(name, _in_order([*_dtypes_of(name), *failed]), results))
     return _report(rows, results)
@@ -171,7 +171,7 @@ def _model(
 
 
 def _is_proven(name: str, use: Use, results: Results) -> bool:
-    """That an op is there says little: MindSpore has ops with no kernel, and kernels that lack options."""
+    """An op's presence proves little: MindSpore has ops with no kernel, and kernels that lack options."""
     tallies = results.tallies[name]
     return bool(use.dtypes) and all(dtype in tallies and tallies[dtype].answers_all for dtype in use.dtypes)
 

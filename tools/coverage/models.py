@@ -1,4 +1,4 @@
-"""What models need, read from their files with nothing run."""
+"""What models need, read from their files without running them."""
 
 import os
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ class Models:
     needs: dict[str, Usage] = attrs.Factory(dict)
     """By the path of each model that was read."""
     unreadable: dict[str, str] = attrs.Factory(dict)
-    """By the path of each other, what is wrong with it."""
+    """The error for each model that could not be read, by its path."""
     refused: dict[str, set[str]] = attrs.Factory(dict)
     """By the path of each model that was read, the ops with a call that the reference would refuse."""
 
@@ -57,13 +57,13 @@ def programs_in(path: Path) -> list[Path]:
 
 
 def _refused(program: Program) -> set[str]:
-    """A run may never reach such a call, so it leaves open whether the model can run."""
+    """A run may never reach such a call, so it is unknown whether the model can run."""
     faults = (finding for finding in vm.verify(program) if finding.kind in ("type", "arguments", "undefined"))
     return {fault.sites[-1].call.callee.name if fault.sites else program.entry.name for fault in faults}
 
 
 def needs_of(program: Program) -> Usage:
-    """Each call as it stands in the program, whether a run would reach it once, often or never."""
+    """Counts each call in the program once, whether a run would reach it once, often or never."""
     usage = Usage()
     parameters = {ParameterName(name): meta_of(tensor) for name, tensor in program.parameters.items()}
     for function in program.functions.values():

@@ -1,4 +1,4 @@
-"""Writing a report out, and comparing it with a bar and a baseline."""
+"""Writing a report out, and comparing it with a threshold and a baseline."""
 
 import argparse
 from pathlib import Path
@@ -15,7 +15,7 @@ from .summary import Summary
 
 
 def percent(text: str) -> float:
-    """The type of a bar."""
+    """The argparse type of a threshold."""
     if not 0 <= (value := float(text.removesuffix("%"))) <= 100:
         raise argparse.ArgumentTypeError(f"{text!r} is not a percentage from 0 to 100")
     return value
@@ -23,7 +23,7 @@ def percent(text: str) -> float:
 
 @attrs.frozen
 class Outputs:
-    """What the command and the pytest plugin are both asked for."""
+    """The output options that the command and the pytest plugin share."""
 
     json: Path | None = None
     markdown: Path | None = None
@@ -48,14 +48,14 @@ class Outputs:
         # A reader of a terminal starts at the end.
         details = [*summary.details(), *summary.comparison()]
         hint = [
-            Paragraph(f"Some lists are cut short. {self.flag_for_whole} shows them whole.")
+            Paragraph(f"Some lists are shortened. {self.flag_for_whole} shows them in full.")
         ] * summary.is_cut
         return as_terminal([*details, *hint, *summary.overview(), *findings], colour), bool(findings)
 
     def _findings(self, summary: Summary) -> list[str]:
         share, findings = summary.report.share(), []
         if self.fail_under is not None and share.percent < self.fail_under:
-            findings.append(f"{share} is under the bar of {self.fail_under:g}%")
+            findings.append(f"{share} is below the required {self.fail_under:g}%")
         if summary.changes and summary.changes.lost:
             findings.append(f"coverage was lost in {counted(len(summary.changes.lost), 'place')}")
         return findings

@@ -72,15 +72,15 @@ class Row:
 
 @attrs.frozen
 class Model:
-    """How a model fares. `lacks` has each op that stops it, with the dtypes if the op itself is there."""
+    """Whether a model can run. `lacks` has each op that blocks it, with the dtypes if the op is present."""
 
     path: str
     ops: list[str]
     lacks: dict[str, list[str]]
     failing: list[str]
-    """Its ops that are there, but fail their tests in a dtype that it uses."""
+    """Its ops that are present, but fail their tests in a dtype that it uses."""
     unproven: list[str]
-    """Its ops that are there, but that nothing shows to take its calls."""
+    """Its ops that are present, with no evidence that they support its calls."""
 
     @property
     def runs(self) -> bool | None:
@@ -93,7 +93,7 @@ class Model:
 
 @attrs.frozen
 class Gap:
-    """An op that stops models. It `unlocks` those that lack nothing else."""
+    """An op that blocks models. It `unlocks` those that lack nothing else."""
 
     op: str
     unlocks: int
@@ -113,7 +113,7 @@ class Share:
         return {"covered": self.covered, "total": self.total, "percent": self.percent}
 
     def __str__(self) -> str:
-        """Rounded down, so that only the whole is 100%."""
+        """Rounded down, so that only full coverage is 100%."""
         return f"{(1000 * self.covered // self.total if self.total else 1000) / 10:.1f}%"
 
 
@@ -129,7 +129,7 @@ class Report:
     """With models, the rows are only the ops that they need, in the dtypes that they use."""
     unreadable: dict[str, str] = attrs.Factory(dict)
     notes: list[str] = attrs.Factory(list)
-    """On what the back end has under a wrong name."""
+    """Messages about the back end's misnamed kernels."""
 
     def having(self, *states: str) -> list[Row]:
         return [row for row in self.rows.values() if row.state in states]
@@ -144,7 +144,7 @@ class Report:
 
     @property
     def pairs(self) -> Share:
-        """Of the pairs of an op and a dtype."""
+        """The coverage of (op, dtype) pairs."""
         cells = [state for row in self.rows.values() for state in row.cells.values()]
         return Share(sum(state in self.covering for state in cells), len(cells))
 
@@ -180,7 +180,7 @@ class Report:
 
     @cached_property
     def gaps(self) -> list[Gap]:
-        """The ops to write first come first."""
+        """The missing ops, most useful first."""
         models = self.models or []
         blocks = Counter(op for model in models for op in model.lacks)
         unlocks = Counter(op for model in models for op in model.lacks if len(model.lacks) == 1)

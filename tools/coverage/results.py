@@ -24,11 +24,11 @@ class Tally:
     statuses: set[str] = attrs.Factory(set)
     counts: Counter[str] = attrs.Factory(Counter)
     is_stopped: bool = False
-    """Whether a valid call was left out, was refused, crashed or hung."""
+    """Whether a valid call was unsupported, was refused, crashed or hung."""
 
     @property
     def answers_all(self) -> bool:
-        """Whether it is evidence that a model's calls would be answered too, rightly or not."""
+        """Whether it is evidence that a model's calls would be answered too, correctly or not."""
         return not self.is_stopped and bool(self.statuses) and self.statuses <= {"pass", "fail"}
 
 
@@ -41,7 +41,7 @@ class Results:
     tallies: dict[str, dict[str, Tally]] = attrs.Factory(lambda: defaultdict(lambda: defaultdict(Tally)))
     failures: dict[str, list[dict[str, Any]]] = attrs.Factory(lambda: defaultdict(list))
     refusals: dict[str, str] = attrs.Factory(dict)
-    """The reason that the back end most often gave for leaving out a call of an op."""
+    """The reason that the back end most often gave for an unsupported call, by op."""
     misnamed: list[Misnamed] = attrs.Factory(list)
 
     def call_it(self, name: str) -> None:
@@ -76,7 +76,7 @@ def _failure(finding: dict[str, Any], replay: str | None) -> dict[str, Any]:
 
 @contextmanager
 def undamaged(path: Path) -> Iterator[None]:
-    """For taking a JSON file apart: whatever is not where the format puts it becomes a FormatError."""
+    """Turn a missing or malformed field of a JSON report into a FormatError."""
     try:
         yield
     except (KeyError, TypeError, AttributeError, ValueError) as error:
@@ -85,7 +85,7 @@ def undamaged(path: Path) -> Iterator[None]:
 
 
 def gather(backends: Sequence[str], files: Sequence[Path] = ()) -> Results | None:
-    """All that the sources tell, or None without any. A back end itself has the last word on what it has."""
+    """The merged sources, or None if there are none. A loaded back end's list of ops overrides saved ones."""
     saved = [Path(name) for name in backends if name.lower().endswith(".json")]
     live = [name for name in backends if Path(name) not in saved]
     require(len(live) < 2, f"a report is on one back end, but got {' and '.join(live)}")

@@ -1,4 +1,4 @@
-"""What the pytest plugin does once it is asked to. Under xdist, workers record and the controller reports."""
+"""The pytest coverage plugin, once it is enabled. Under xdist, workers record and the controller reports."""
 
 import argparse
 import sys
@@ -69,7 +69,7 @@ class Recording:
         config.add_cleanup(stack.close)
 
     def _enter_thread(self, *_: Any) -> None:
-        """A new thread has no hooks. Its profile function is the one thing that it runs before its work."""
+        """A new thread has no hooks. Only its profile function runs before its own code."""
         sys.setprofile(self._profile)
         if self.recorder not in hooks.get():
             hooks.set((self.recorder, *hooks.get()))

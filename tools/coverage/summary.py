@@ -33,10 +33,10 @@ from .usage import Use
 Item = TypeVar("Item")
 
 MOST = 40
-"""How long a list of details may be, unless all is asked for."""
+"""How long a list of details may be, unless full lists are requested."""
 UNDECIDED = {
     REFERENCE: "The reference would refuse some calls of these ops, if a run reached them: see opvm verify.",
-    BACKEND: "These ops are there, but nothing shows that they take all calls in these dtypes. Add --results "
+    BACKEND: "These ops are present, but may not support all calls in these dtypes. Add --results "
     "from opvm test, or try a model's own calls with opvm diff.",
 }
 MARKS = {
@@ -96,7 +96,7 @@ class Summary:
     changes: Changes | None = None
     whole: bool = False
     is_cut: bool = attrs.field(default=False, init=False)
-    """Whether a list has been cut short so far."""
+    """Whether a list has been shortened so far."""
 
     def verdict(self) -> Paragraph:
         sentences = [f"{claim(self.report)} ({self.report.share()})", *asides(self.report)]

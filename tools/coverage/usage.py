@@ -22,7 +22,7 @@ from ...vm.values.trees import mapped
 Kinds = tuple[DType | None, ...]
 """The dtype of each argument of a call, and then that of its result. None where there is no tensor."""
 
-_TENSORS, _SEQUENCES = (Tensor, MetaTensor), (tuple, list)  # a union would be built anew for each argument
+_TENSORS, _SEQUENCES = (Tensor, MetaTensor), (tuple, list)  # a union would be rebuilt for each argument
 
 
 @attrs.define
@@ -82,7 +82,7 @@ def _arrow(result: DType | None) -> str:
 
 
 def is_structural(name: str) -> bool:
-    """Whether an op is the VM's own business, so that no back end needs a kernel for it."""
+    """Whether the VM handles an op itself, so that no back end needs a kernel for it."""
     return name in reference and issubclass(reference.primitive(name), Structural)
 
 
@@ -98,7 +98,7 @@ def _brief(value: Any) -> Any:
 
 
 def kind_of(value: Any) -> DType | None:
-    """The dtype of a tensor or its type. A sequence goes by its first item."""
+    """The dtype of a tensor or its type. For a sequence, that of its first item."""
     if isinstance(value, _TENSORS):
         return value.dtype
     return kind_of(value[0]) if isinstance(value, _SEQUENCES) and value else None

@@ -55,7 +55,7 @@ def _union(kinds: list[str]) -> str:
 
 
 def _returned(op: Any) -> str:
-    """A tensor if that is sure. An op that writes returns more from `compute` than its caller gets."""
+    """Tensor if that is certain. An op that writes returns more from `compute` than its caller gets."""
     if isinstance(op.returns, str | int):
         return "Tensor"
     result = get_type_hints(op.compute, include_extras=True).get("return")

@@ -1,4 +1,4 @@
-"""A back end against the reference at each call of a real program."""
+"""Compares a back end with the reference at each call of a real program."""
 
 import math
 import textwrap
@@ -40,13 +40,13 @@ class Fault:
     site: Site
     inputs: list[str]
     outcome: Outcome
-    """That of the call with the largest error, without its tensors."""
+    """The outcome of the call with the largest error, without its tensors."""
     finding: Finding | None
     calls: int = 1
 
     @property
     def error(self) -> float | None:
-        """As a part of the largest element."""
+        """The relative error, if it is finite."""
         return error if math.isfinite(error := _size(self.outcome)) and self.outcome.deviation else None
 
     def as_json(self) -> dict[str, Any]:
@@ -76,19 +76,19 @@ class Diff:
         self.faults: dict[Site, Fault] = {}
         self.checked: Counter[str] = Counter()
         self.on_reference: Counter[str] = Counter()
-        """The calls that the back end lacks or leaves out, by op."""
+        """The calls that the back end lacks or does not support, by op."""
         self.reasons: dict[str, str] = {}
         self.vacuous: dict[str, str] = {}
         """By op, why a call that the back end answered is not counted as checked."""
         self.unknown: list[str] = []
         self.problems: list[str] = []
-        """What kept the run from checking all that the back end has."""
+        """The problems that left the check incomplete."""
         self.notes: list[str] = []
         self._errors: dict[str, str] = {}
         self._offer = set(remote.ask("offer"))
 
     def run(self, program: vm.Program, inputs: Sequence[Any]) -> None:
-        """Whatever stops the program is a problem, and the faults up to there stand."""
+        """An error that stops the program is a problem. The faults found before it are still reported."""
         partial, stop = PartialRun(program, self._visit), []
         try:
             with holding_prints():
@@ -131,7 +131,7 @@ class Diff:
         name = f"{op.name}-{site.function.name}-{site.index + 1}"
         case = Case(values, plain(op.attributes), op=op.name, id=name, dtype=main_dtype(values))
         outcome = self.remote.ask("check", case)
-        result = run()  # if the call is invalid, that is the program's fault, and the outcome is void
+        result = run()  # if the call is invalid, that is the program's fault, and the outcome is dropped
         self._enter(site, op, case, outcome)
         return result
 
@@ -202,7 +202,7 @@ def _described(fault: Fault) -> Iterator[str]:
     lines = [f"scope: {site.call.scope}"] * bool(site.call.scope)
     lines += [f"{fault.op!r}({', '.join(fault.inputs)})", outcome.message]
     if fault.error is not None:
-        lines.append(f"error: {fault.error:.2g} of the largest element")
+        lines.append(f"relative error: {fault.error:.2g}")
     if fault.finding:
         lines += ["shrunk to " + shown(fault.finding.case, fault.finding.outcome)]
     yield textwrap.indent("\n".join(lines), "    ") + "\n"

@@ -43,7 +43,7 @@ class PartialRun:
         """The tensors that a skipped call would have written, by their ids."""
         self.unknown = sorted({op.name for op in program.primitives if isinstance(op, Foreign)})
         self.bugs: dict[str, str] = {}
-        """By op, its first."""
+        """The first bug of each op."""
         self.skipped = 0
         """The calls of known ops that were not made, without those in branches that could not be chosen."""
 
@@ -73,7 +73,7 @@ class PartialRun:
             return self._skip(op, args)
 
     def _structural(self, op: Structural, args: Sequence[Any]) -> Any:
-        """A tuple, a closure or a monad carries on what is known. A loop's calls are seen like any others."""
+        """A tuple, a closure or a monad passes on what is known. A loop's calls are seen like any others."""
         try:
             with vm.intercept(self._hook):
                 return op.builtin()(*args)

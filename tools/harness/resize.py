@@ -1,4 +1,4 @@
-"""Whether a back end refuses a call only for its sizes, told by making the same call at other sizes."""
+"""Finds out whether a back end refuses a call only because of its sizes, by trying other sizes."""
 
 from collections.abc import Callable, Iterator, Mapping
 from itertools import count

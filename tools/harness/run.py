@@ -21,7 +21,7 @@ from .reporting.expected import Expected
 from .workers.remote import Remote, Target
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
-"""Passes on items, of which it is told the number, and may show how many have gone by."""
+"""Takes items and their number, yields the items, and may show progress."""
 
 
 @attrs.frozen(slots=False)
@@ -39,7 +39,7 @@ class Plan:
         require(self.budget is None or self.budget > 0, f"the budget must be positive, but is {self.budget}")
         is_drawn = self.seed or self.budget
         require(
-            not (self.files and is_drawn), "a seed and a budget are for drawn cases, and not for a replay"
+            not (self.files and is_drawn), "a seed and a budget are for generated cases, not for a replay"
         )
 
     @property
@@ -76,7 +76,7 @@ class Plan:
         return dict(found)
 
     def named_in_files(self) -> list[str]:
-        """The ops of the files that were given one by one. A folder is a pool, of which any part will do."""
+        """The ops of the files that were given one by one. The ops in a folder are all optional."""
         return sorted({case.op for path in self.files for case in self._read.get(path, ())})
 
 

@@ -24,7 +24,7 @@ MOST_CANDIDATES = 3000
 def shrink(case: Case, still_fails: Callable[[Case], bool], tries: int) -> Case:
     """The smallest valid variant that `still_fails`, which is asked at most `tries` times.
 
-    Values are only cut away or rounded, never made up, so that the call stays inside the op's domain.
+    Values are only cut away or rounded, never invented, so that the call stays inside the op's domain.
     """
     steps, candidates, progress = _steps(case), MOST_CANDIDATES, True
     while progress:
@@ -84,7 +84,7 @@ def _groups(case: Case, size: int) -> list[Axes]:
 
 
 def _windows(size: int) -> Iterator[slice]:
-    """Each half, and then ever more, so that a fault which needs some length is brought down to it."""
+    """Each half, and then ever more, so that a fault which needs a minimum length shrinks to it."""
     cut = (size + 1) // 2
     while cut:
         yield slice(0, size - cut)

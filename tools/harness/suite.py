@@ -74,7 +74,7 @@ class Check:
     _marker: Marker
     _case: Case | None = None
     _problem: str = ""
-    """If there is no case, what kept it from being made."""
+    """If there is no case, the reason."""
     _notes: list[dict[str, Any]] = attrs.Factory(list)
 
     def check(self, mode: str = "pynative") -> None:
@@ -166,7 +166,7 @@ def checks(
     strict: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
 ) -> list[Check]:
-    """The cases that a marker asks for. Its paths count from `folder`, or else from the working directory."""
+    """The cases that a marker asks for. Paths are relative to `folder`, or else the working directory."""
 
     def found(name: Any) -> Path:
         return folder / name if (folder / name).exists() else Path(name)

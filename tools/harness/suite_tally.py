@@ -1,4 +1,4 @@
-"""What only a whole pytest session can tell of a marker: that it checked nothing, or that too much failed."""
+"""Checks a marker over a whole pytest session: did it check nothing, or did too many of its cases fail?"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -30,7 +30,7 @@ class SuiteTally:
     def complaints(self) -> Iterator[str]:
         yield from (f"{test}: {complaint}" for (test, complaint), is_met in self._met.items() if not is_met)
         for (group, kind, share), cases in self._failed.items():
-            # The cases that were not selected count as passes, so `-k` and `--lf` raise no alarm.
+            # The cases that were not selected count as passes, so `-k` and `--lf` cause no false failure.
             calls, bounds = self._sizes[group] - len(self._unsupported[group]), Bounds(share)
             if cause := bounds.crowding(len(cases), calls):
                 test, _, op, dtype = group

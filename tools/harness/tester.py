@@ -26,7 +26,7 @@ MOST = {"crash": 40, "hang": 3}
 That is only for an op that fails the run. Where such a failure is expected, the rest could hide a new one.
 """
 TRIES = {"crash": 30, "hang": 0, "accepts-invalid": 0, "unchecked": 0}
-"""How many calls may go into shrinking, where it is not the usual number."""
+"""The number of calls allowed for shrinking, where it differs from `USUAL_TRIES`."""
 USUAL_TRIES = 400
 CONTROL_TRIES = 20
 
@@ -64,7 +64,7 @@ class Tester:
         return sorted(set(names or offer))
 
     def cases(self, op: str, dtypes: Sequence[str] | None, seed: int, budget: int | None) -> list[Case] | str:
-        """The generated cases of an op, in those of `dtypes` that the back end may have; or else our bug."""
+        """The generated cases of an op, in those of `dtypes` that the back end may have, or a bug message."""
         declared = self.offer().get(op, [])
         if declared is not None:
             dtypes = [each for each in declared if dtypes is None or each in dtypes]
@@ -74,17 +74,17 @@ class Tester:
             return f"{op}: the reference has a bug in its samples ({type(error).__name__}: {error})"
 
     def check(self, case: Case) -> Outcome:
-        """The outcome of a call. What a case file says of it is checked too."""
+        """The outcome of a call. What a case file says about it is checked too."""
         if not case.place:
             return self._check(case)
         try:
             mark = false_mark(case)
-            slip = mark or (None if case.why else false_answer(case))
+            mistake = mark or (None if case.why else false_answer(case))
         except Exception as error:
             return our_bug(case.op, error)
-        if not slip:
+        if not mistake:
             return self._check(case)
-        error = Outcome("error", f"{case.place}: the case {case.id} {slip}")
+        error = Outcome("error", f"{case.place}: the case {case.id} {mistake}")
         if mark:
             return error
         outcome = self._check(case)
@@ -104,7 +104,7 @@ class Tester:
         if not case.why and (form := form_of(case) + refusal.message) not in self._refused_at_any_size:
             if other := accepted_resized(case, lambda each: isinstance(self._worker.run(each), Answer)):
                 shapes = ", ".join(str(array.shape) for array in other.arrays())
-                return NoAnswer("raises", f'"{refusal.message}", though it takes the shapes {shapes}')
+                return NoAnswer("raises", f'"{refusal.message}", though it accepts the shapes {shapes}')
             self._refused_at_any_size.add(form)
         return NoAnswer("unsupported", refusal.message)
 
@@ -185,7 +185,7 @@ class Tester:
 
 
 def _without_idle_refusals(judged: list[tuple[Case, Outcome]]) -> list[tuple[Case, Outcome]]:
-    """Refusing an invalid call is no merit in a dtype whose valid calls are all left out."""
+    """Refusing an invalid call does not count as a pass in a dtype whose valid calls are all unsupported."""
     lacking = {case.dtype for case, _ in judged if not case.why}
     lacking -= {case.dtype for case, outcome in judged if not case.why and outcome.kind != "unsupported"}
     idle = {case for case, each in judged if case.dtype in lacking and each.kind in ("pass", "unchecked")}

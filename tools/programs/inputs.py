@@ -1,4 +1,4 @@
-"""A program's inputs: from the files that people save, or made up."""
+"""A program's inputs: read from files, or generated at random."""
 
 import math
 import re
@@ -23,7 +23,7 @@ from ...vm.values.meta import UNKNOWN
 from ...vm.values.trees import leaves, mapped
 
 OPEN_SIZE = 2
-"""The size that a made-up input has where the program leaves it open."""
+"""The size that a random input has where the program leaves it open."""
 
 # numpy reads a header with Python's own parser, and lets its errors through.
 _DAMAGE = (
@@ -114,7 +114,7 @@ def _arrays(path: AnyPath) -> dict[str, NDArray[Any]]:
         except _DAMAGE as error:
             if "allow_pickle" in str(error):
                 raise ValueError("it holds pickled Python objects, which opvm never unpickles") from None
-            raise ValueError(f"this is not a whole .npy or .npz file ({error})") from None
+            raise ValueError(f"this is not a complete .npy or .npz file ({error})") from None
 
 
 def _fitted(array: NDArray[Any], name: str, kind: Any, path: AnyPath) -> Any:

@@ -1,4 +1,4 @@
-"""Running a program for a person: steps, a view of the outputs, the parameters that changed, time by op."""
+"""The parts of `opvm run`: steps, a summary of the outputs, the parameters that changed, and time by op."""
 
 import time
 from collections import Counter
@@ -64,7 +64,7 @@ def listed(names: Sequence[str]) -> str:
 
 
 class Changes:
-    """Tells which parameters differ from when it was made."""
+    """Finds the parameters that have changed since it was created."""
 
     def __init__(self, program: vm.Program) -> None:
         self._tensors = {name: (tensor, tensor._array) for name, tensor in program.parameters.items()}

@@ -1,4 +1,4 @@
-"""The report of `opvm verify`, for a person and as JSON."""
+"""The report of `opvm verify`, as text and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,7 @@ class Verification:
             if count >= _MOST_WITNESSES:
                 self.witnesses[race] = f"only the first {_MOST_WITNESSES} races are run"
             elif race.edge is None:
-                self.witnesses[race] = "it takes a compiler that moves a call out of its function"
+                self.witnesses[race] = "it shows only if a compiler moves a call out of its function"
             else:
                 self.witnesses[race] = witness.of_swapping(*race.edge) or same
         if any(isinstance(each, Difference) for each in self.witnesses.values()):

@@ -1,4 +1,4 @@
-"""Makes a race happen: runs a program in two orders that its edges allow, and tells the results apart."""
+"""Reproduces a race: runs a program in two orders that its edges allow, and compares the results."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -41,7 +41,7 @@ class Witness:
         return self._difference(swapped(self._program, first, second))
 
     def seed(self) -> int | None:
-        """One with which `opvm run --shuffle` gives another result."""
+        """A seed with which `opvm run --shuffle` gives another result."""
         return next((n for n in range(_SEEDS_TRIED) if self._difference(shuffled(self._program, n))), None)
 
     def _observed(self, program: vm.Program) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Helpers for op tests. docs/op-tests.md shows them at work."""
+"""Helpers for op tests. See docs/op-tests.md."""
 
 from .compare import compare
 from .inputs import get_inputs_np, get_inputs_tensor

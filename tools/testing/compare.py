@@ -38,7 +38,7 @@ def compare(
     """Raise unless `output` has the structure, shapes, dtypes and values of `expect`.
 
     Floats may differ by `atol + rtol * |expect|`, and NaN equals NaN. `rtol` defaults to 1e-4 for float32,
-    1e-3 for float16, 8e-3 for bfloat16 and 1e-5 for float64, and `atol` to that part of the largest expected
+    1e-3 for float16, 8e-3 for bfloat16 and 1e-5 for float64, and `atol` to that times the largest expected
     value, or of 1 if that is less. By default a zero or a wrong sign passes only within 16 ulps of the
     largest. Integers and bools must be equal.
     """
@@ -85,12 +85,13 @@ def _difference(got: Any, want: Any, rtol: float | None, atol: float | None, che
         error = np.nan_to_num(abs(x - y), nan=np.inf, posinf=np.inf)
         is_lost = (np.abs(y) > at_zero) & ((x / y).real < 0.01) & ~np.isclose(x, y, rtol, at_zero)
         wrong = ~np.isclose(x, y, rtol, atol, equal_nan=True) | is_lost
-    words = f" (rtol {rtol:g}, atol {atol:g}{f', and {at_zero:.2g} for a zero' * (at_zero < atol)})"
+    stricter = f", and {at_zero:.2g} for a zero or a wrong sign" * (at_zero < atol)
+    words = f" (rtol {rtol:g}, atol {atol:g}{stricter})"
     return _summary(np.asarray(wrong), np.asarray(error), a, b, words)
 
 
 def _default_atols(want: NDArray[Any], default: _Defaults) -> tuple[float, float]:
-    """For any element, and for one that is lost altogether, which only rounding of the largest explains."""
+    """The `atol` for any element, and the stricter one for an element that is zero or has the wrong sign."""
     largest = float(abs(want[np.isfinite(want)]).max(initial=0)) or 1
     atol = max(default.tolerance * min(largest, 1), default.smallest)
     return atol, min(atol, 16 * default.ulp * largest)

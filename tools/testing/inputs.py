@@ -13,7 +13,7 @@ def get_inputs_np(
     shapes: Sequence[Sequence[int]], dtypes: Sequence[Any], seed: int = 0
 ) -> list[NDArray[Any]]:
     """An array for each shape and dtype, the same on every call. numpy's global state is left alone."""
-    from ...ops.base import Draw  # this loads every op, which the parent of a test worker can do without
+    from ...ops.base import Draw  # here, since no other helper needs the ops package
 
     if len(shapes) != len(dtypes):
         raise ValueError(f"there are {len(shapes)} shapes, but {len(dtypes)} dtypes")

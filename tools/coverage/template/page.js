@@ -43,7 +43,7 @@ function row(name, op) {
 function drawMap() {
   const heads = columns.map((dtype) => element("th", { role: "columnheader", title: dtype }, report.short[dtype]));
   const corner = element("th", { role: "columnheader" }, "op");
-  // A back end of ten ops should not have to be looked for among the thousand that it lacks.
+  // Missing ops come last, so that a back end's ten ops are not lost among the thousand that it lacks.
   const comesLast = (op) => !report.models && ["missing", "uncalled"].includes(op.state);
   const groups = [false, true].flatMap((last) =>
     Object.keys(report.families).flatMap((family) => {

@@ -26,7 +26,7 @@ VERSION = 1
 KEYS = ("version", "id", "op", "dtype", "attrs", "inputs", "output", "after", "raises", "why")
 UNSPECIFIED = {"unspecified": True}
 METHOD = "Tensor."
-"""Starts the name of a Tensor method, which is no op of a back end."""
+"""Starts the name of a Tensor method, which back ends do not implement."""
 
 
 def encoded(value: Any) -> Any:
@@ -90,7 +90,7 @@ def decoded(value: Any) -> Any:
     if value.keys() - {"parameter"} == {"dtype", "shape", "data"}:
         return _array(dtypes.dtype(value["dtype"]), value["shape"], value["data"])
     if len(value) != 1 or not value.keys() <= _READERS.keys():
-        raise ValueError(f"{reprlib.repr(value)} is no value; a tensor has `dtype`, `shape` and `data`")
+        raise ValueError(f"{reprlib.repr(value)} is not a value; a tensor has `dtype`, `shape` and `data`")
     [(key, content)] = value.items()
     return _READERS[key](content)
 
@@ -127,7 +127,7 @@ def record_of(case: Case, writes: Sequence[int], answer: dict[str, Any]) -> dict
 
 
 def require_case_file(path: Path) -> None:
-    """Cases are added only to a new file, or to one of cases."""
+    """Cases are added only to a new file, or to an existing case file."""
     if path.is_file() and not is_stream(path):
         read_cases(path)
 
@@ -174,6 +174,6 @@ def _case(path: Path, line: str, number: int) -> Case:
     if not case.op.startswith(METHOD):
         reference.primitive(case.op)
         if not why:
-            with suppress(ReferenceBug):  # the judge meets it again, and reports it
+            with suppress(ReferenceBug):  # the judge gets the same error, and reports it
                 case.primitive()
     return case

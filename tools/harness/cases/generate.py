@@ -14,7 +14,7 @@ from ....vm.values.dtypes import DType
 from .values import can_be_made
 
 DRAWS_OF_FIRST = 3
-"""Many kernels have only float32, so it is drawn often enough for attributes to meet in combination."""
+"""Many kernels have only float32, so it is drawn often enough to cover combinations of attributes."""
 
 _PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes.float16)
 
@@ -24,7 +24,7 @@ def cases_of(
 ) -> list[Case]:
     """The cases of an op in the dtypes `among`, the valid ones first. A case depends on its id alone.
 
-    Of each draw it takes one sample in `stride`, and another one from draw to draw.
+    It takes one sample in `stride` from each draw, at another offset each time.
     """
     op: Any = reference.primitive(name)
     order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.ALL)) if each in op.dtypes]
@@ -44,7 +44,7 @@ def cases_of(
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:
-    """An even one, in which each dtype begins with a valid call: a kernel that refuses all must not pass."""
+    """An even selection. Each dtype begins with a valid call, so a kernel that refuses all cannot pass."""
     first_valid = {case.dtype: case for case in reversed(cases) if not case.why}
     selected = []
     for case in (cases[i * len(cases) // count] for i in range(count)):

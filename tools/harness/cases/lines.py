@@ -12,7 +12,7 @@ Record = TypeVar("Record")
 
 
 def records(path: Path, parse: Callable[[str, int], Record], verbatim: bool = False) -> Iterator[Record]:
-    """`parse(line, number)` for each line. Its refusal is reported by file and line.
+    """`parse(line, number)` for each line. An error from it is reported with the file and the line number.
 
     Unless `verbatim`, the lines are stripped, and the blank ones are left out.
     """
@@ -20,7 +20,7 @@ def records(path: Path, parse: Callable[[str, int], Record], verbatim: bool = Fa
         lines = io.StringIO(decoded(file.read(), path), newline=None)
     for number, line in enumerate(lines, 1):
         try:
-            text = line.removeprefix("\ufeff").removesuffix("\n")  # files that were joined keep their marks
+            text = line.removeprefix("\ufeff").removesuffix("\n")  # joined files may have several BOMs
             if verbatim or (text := text.strip()):
                 yield parse(text, number)
         except (TypeError, ValueError, OverflowError, RecursionError) as error:

@@ -1,4 +1,4 @@
-"""Whether what a case file says of a call is true. A slip there would otherwise test nothing, or mislead."""
+"""Checks what a case file says about a call. A mistake there would otherwise test nothing, or mislead."""
 
 from typing import Any
 
@@ -45,7 +45,7 @@ def false_answer(case: Case) -> str | None:
 
 
 def _filled(output: Any, want: Any) -> Any:
-    """The recorded result, with the reference's where it leaves one open."""
+    """The recorded result, with the reference's where it is unspecified."""
     if isinstance(output, list) and isinstance(want, tuple | list) and len(output) == len(want):
         return tuple(map(_filled, output, want))
     return want if output == UNSPECIFIED else decoded(output)

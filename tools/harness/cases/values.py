@@ -34,7 +34,7 @@ def can_be_made(case: Case) -> bool:
     except Refusal:
         return False
     except ReferenceBug:
-        pass  # the judge meets it again, and reports it
+        pass  # the judge gets the same error, and reports it
     return True
 
 
@@ -53,7 +53,7 @@ def arrays_in(tree: Any) -> list[Any]:
 
 
 def plain(tree: Any) -> Any:
-    """`tree` with an array for each tensor, shared with it, and a `Foreign` for whatever is no value."""
+    """`tree` with an array for each tensor, shared with it, and a `Foreign` for any unknown object."""
     if isinstance(tree, tuple | list):
         return (list if isinstance(tree, list) else tuple)(map(plain, tree))
     if isinstance(tree, dict):

@@ -17,9 +17,9 @@ from .tolerance import PRECISIONS, allowance, distance, inexact, is_near, magnit
 from .verdicts import Deviation, Outcome
 
 SHIFTS = 12
-"""How many times the inputs are moved before an error counts as more than rounding."""
+"""How many times the inputs are perturbed before an error counts as more than rounding."""
 LARGE = 100_000
-"""From this many input elements on, time and memory count, and the reference is run less often."""
+"""From this many input elements on, time and memory matter, and the reference is run less often."""
 
 
 @attrs.frozen(eq=False)
@@ -73,7 +73,7 @@ def _scale(op: Any) -> str:
 
 
 def _terms(case: Case, results: int) -> int:
-    """About how many terms a sum of this call has: its longest axis, or its inputs for each result."""
+    """About how many terms a sum of this call has: its longest axis, or its inputs per output element."""
     return max([1, *(max(*array.shape, array.size // max(results, 1), 1) for array in case.arrays())])
 
 
@@ -92,7 +92,7 @@ def _beyond_rounding(
         # Where the reference's own formula is off in the working precision, a kernel's may be.
         ours = working.ravel()[at].astype(want.dtype)
         noise = distance(ours, exact)
-        # An overflow, or another integer, excuses only the same.
+        # If the reference overflows or gives another integer, a kernel may only do the same.
         is_same = (distance(got, ours) <= allowed) | ~(np.isfinite(got) | np.isfinite(ours))
         allowed += np.where(is_same | (np.isfinite(noise) & bool(precision)), 4 * noise, 0)
     spread = np.zeros(at.size)

@@ -24,7 +24,7 @@ ONLY_NAN = "only NaN"
 
 
 def judge(case: Case, reply: Answer | NoAnswer, is_strict: bool = False) -> Outcome:
-    """`case.why` must say whether the call is valid. Where the reference disagrees, one of them has a bug."""
+    """`case.why` must say whether the call is valid. If the reference disagrees, that is a bug in opvm."""
     if isinstance(reply, NoAnswer) and reply.kind in ("unsupported", "error"):
         is_refusal = case.why and reply.kind == "unsupported"
         return Outcome("pass", vacuous="invalid") if is_refusal else Outcome(reply.kind, reply.message)
@@ -41,7 +41,7 @@ def judge(case: Case, reply: Answer | NoAnswer, is_strict: bool = False) -> Outc
 def _judged(oracle: Oracle, reply: Answer | NoAnswer) -> Outcome:
     case = oracle.case
     try:
-        # An answer that is near the built-in's needs no run in float64, which takes twice the memory.
+        # An answer that is near the reference's needs no run in float64, which takes twice the memory.
         want = oracle.working if case.size >= LARGE else oracle.precise
     except Refusal as refusal:
         if not case.why:
@@ -140,7 +140,7 @@ def _content_faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outco
 
 
 def _retyped(got: Any, want: Any) -> Any:
-    """The values of `got` in the types of `want`, and those of `want` where they cannot be put so."""
+    """The values of `got` converted to the types of `want`. Where that fails, the values of `want`."""
     if isinstance(want, tuple | list):
         is_alike = isinstance(got, tuple | list) and len(got) == len(want)
         return tuple(map(_retyped, got, want)) if is_alike else want

@@ -23,14 +23,14 @@ from ..workers.worker import Answer
 from .tolerance import PRECISIONS, widened
 
 NUDGE = 2.0**-46
-"""A relative change that float64 can hold, and that moves a smooth result by next to nothing."""
+"""A relative change that float64 can hold, and that moves a smooth result by almost nothing."""
 
 
 class Oracle:
-    """Each answer is computed on first use, and by the sealed reference alone."""
+    """Each answer is computed on first use, and only by the built-in implementations."""
 
     def __init__(self, case: Case, is_strict: bool = False) -> None:
-        """A strict one does not excuse the built-in's own rounding errors, and so can judge the built-in."""
+        """A strict oracle does not allow for the reference's own rounding errors, so it can judge those."""
         self.case, self.is_strict = case, is_strict
 
     @cached_property
@@ -48,7 +48,7 @@ class Oracle:
         return self.precise if self.is_strict else _evaluate(self.case, reference.get(self.case.op))
 
     def is_valid(self) -> bool:
-        """For a call that the tester has made up, which is of no use unless the reference answers it."""
+        """Whether the reference answers the call. A call that the tester derives is useless otherwise."""
         try:
             return bool(self.working)
         except Exception:
@@ -70,7 +70,7 @@ class Oracle:
         return record_of(self.case, self.op.access.writes, {"output": output} | written)
 
     def passes_infer(self) -> bool:
-        """Whether the types, shapes and constants are in order, so that a framework would call its kernel."""
+        """Whether the types, shapes and constants are valid, so that a framework would call its kernel."""
         try:
             self.op.result_type(*self.case.tensors(self.op))
         except Refusal:
@@ -86,7 +86,7 @@ class Oracle:
                 return admitted
         except Exception:  # such as an index in the result that is out of range
             pass
-        # A property that the reference's own answer lacks is at fault itself.
+        # If the reference's own answer lacks the property, then `admits` has a bug.
         if self._admits(self.working.result) is False and self._admits(self.precise.result) is False:
             raise ReferenceBug(f"{self.case.op}: the reference has a bug: `admits` rejects its own answer")
         return False
@@ -104,10 +104,10 @@ class Oracle:
         return attrs.evolve(self.case, args=args, attributes=plain(self.op.attributes))
 
     def shifts(self, terms: int, count: int) -> Iterator[tuple[Answer, Answer]]:
-        """Pairs of answers in float64: to inputs off by rounding errors, and by a nudge the same way.
+        """Pairs of answers in float64: for inputs perturbed as by rounding, and by `NUDGE` the same way.
 
         Their difference is what rounding can do. A jump exactly at the inputs, as at a tie, is in both
-        answers and cancels, so it earns no tolerance.
+        answers and cancels, so it adds no tolerance.
         """
         for seed in range(count):
             try:

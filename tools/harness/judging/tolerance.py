@@ -1,4 +1,4 @@
-"""How far a result may lie from the reference's. docs/judge.md gives the reasons for these numbers."""
+"""How far a result may differ from the reference's. docs/judge.md gives the reasons for these numbers."""
 
 import math
 from typing import Any
@@ -20,13 +20,13 @@ class Precision:
     ulps: int
     """How many units a result may be off with no sum and no cancellation."""
     slack: int
-    """By how many units the inputs are moved, to see how the call magnifies an error."""
+    """By how many units the inputs are perturbed, to see how the call magnifies an error."""
     floor: float
     """What may be flushed to zero."""
     largest: float
 
     def accumulated(self, terms: int) -> float:
-        """The error of a sum in any order. Halves are summed in float32, and get no more than it does.
+        """The error of a sum in any order. Half floats are summed in float32, and get its tolerance.
 
         Rounding errors add up like a random walk, except that repeated terms round the same way each time.
         """
@@ -36,7 +36,7 @@ class Precision:
         return self.ulps * self.unit + self.accumulated(terms)
 
     def shared(self, terms: int) -> float:
-        """The part of the largest element that any element may be off by, where terms mix."""
+        """The fraction of the largest element that any element may be off by, where terms mix."""
         return self.unit if self.unit > FLOAT32_UNIT else self.relative(terms)
 
     def step(self, terms: int) -> float:
@@ -45,7 +45,7 @@ class Precision:
 
 
 _SINGLE = Precision(FLOAT32_UNIT, 16, 8, 2.0**-116, 3.4028234e38)
-# The reference itself works in float64, so nothing finer than its own error can be asked.
+# The reference itself works in float64, so nothing finer than its own error can be required.
 _DOUBLE = Precision(2.0**-40, 16, 8, 2.0**-1000, 1.7976931348623157e308)
 PRECISIONS = {
     dtypes.float16: Precision(2.0**-10, 5, 1, 2.0**-14, 65504.0),
@@ -63,7 +63,7 @@ def widened(array: Any) -> NDArray[Any]:
 
 
 def distance(a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
-    """`|a - b|` as a flat float array. It is infinite where a NaN or an infinity has no equal opposite it."""
+    """`|a - b|` as a flat float array. It is infinite where a NaN or an infinity does not match."""
     a, b = a.ravel(), b.ravel()
     if a.dtype.kind in "biu" and b.dtype.kind in "biu":  # float64 cannot tell large neighbours apart
         return np.maximum(abs(widened(a) - widened(b)), a != b)
@@ -110,7 +110,7 @@ def shared_size(want: NDArray[Any], scale: str) -> float:
 
 
 def is_near(got: NDArray[Any], want: NDArray[Any], terms: int, shared: float) -> bool:
-    """Whether all is within its allowance. A model's tensors are large, so it goes piece by piece."""
+    """Whether all elements are within tolerance. A model's tensors are large, so it works in chunks."""
     pairs = zip(_pieces(got), _pieces(want))
     return all((distance(a, b) <= allowance(b, terms, shared)).all() for a, b in pairs)
 

@@ -1,4 +1,4 @@
-"""What can be said of a call, and of all the calls of an op."""
+"""The verdict on a call, and the totals for all calls of an op."""
 
 import math
 from collections import Counter
@@ -31,7 +31,7 @@ VERDICTS = {
 }
 """The verdict for each kind of outcome. The kinds of finding are in the order of a report.
 
-An error is a fault of the reference or of a case file. It says nothing of the back end, so it is no finding.
+An error is a bug in the reference or a case file. It says nothing about the back end, so it is not a finding.
 """
 
 FINDINGS = tuple(kind for kind in VERDICTS if kind not in ("pass", "unsupported", "error"))
@@ -49,10 +49,10 @@ class Deviation:
     error: float
     """The largest error of an element."""
     largest: float
-    """What it is measured against: the largest right element, or in an elementwise op its own or 1."""
+    """What it is measured against: the largest correct element, or in an elementwise op the element or 1."""
 
     def relative(self, least: float = 0) -> float:
-        """The error as a part of the largest element, or of `least` if that is more."""
+        """The error divided by `largest`, or by `least` if that is larger."""
         scale = max(self.largest, least)
         return self.error / scale if scale else math.inf if self.error else 0.0
 
@@ -69,7 +69,7 @@ class Outcome:
     others: tuple["Outcome", ...] = ()
     """The call's faults of other kinds, so that one which is expected cannot hide them."""
     vacuous: str | None = None
-    """Why a right answer to this call would say nothing of a kernel, as when it has no elements."""
+    """Why a right answer to this call would say nothing about a kernel, as when it has no elements."""
 
     @property
     def verdict(self) -> str:
@@ -106,7 +106,7 @@ class Miss:
 
 @attrs.define
 class Tally:
-    """Some calls: those of an op in one dtype, or any sum of such."""
+    """Counts for the calls of an op in one dtype, or a sum of such counts."""
 
     kinds: Counter[str] = attrs.Factory(Counter)
     """How many had each kind of outcome."""
@@ -157,7 +157,7 @@ class Finding:
     case: Case
     outcome: Outcome
     counts: dict[str, int]
-    """How many calls failed so, by dtype."""
+    """How many calls failed in this way, by dtype."""
     records: list[dict[str, Any]]
     """Lines of a case file: the case with the reference's answer, and then what else a replay needs."""
     repeats: bool = True
@@ -175,9 +175,9 @@ class OpResult:
     unsupported: Counter[str] = attrs.Factory(Counter)
     """The reasons that the back end gave."""
     skipped: int = 0
-    """How many calls were not made, since their like had crashed or hung."""
+    """How many calls were not made, since similar calls had crashed or hung."""
     error: str | None = None
-    """Why its cases could not be drawn."""
+    """Why its cases could not be generated."""
 
     def total(self) -> Tally:
         return Tally.sum([*self.tallies.values(), Tally(errors=Counter(filter(None, [self.error])))])

@@ -28,7 +28,7 @@ class Bounds:
     rtol: float | None = None
     atol: float | None = None
     inputs: str | None = None
-    """The oddity that each failing call must have."""
+    """The kind of unusual input that each failing call must have."""
 
     @classmethod
     def parsed(cls, words: Sequence[str]) -> "Bounds":
@@ -50,7 +50,7 @@ class Bounds:
         return (self.rtol, self.atol) != (None, None)
 
     def excess(self, miss: Miss) -> str | None:
-        """How one call goes beyond them, if it does."""
+        """How one call exceeds the bounds, if it does."""
         if self.inputs and self.inputs not in miss.inputs:
             return f"it also fails where no input is {self.inputs}"
         if not (self.has_tolerance and miss.kind in SIZED):
@@ -58,18 +58,18 @@ class Bounds:
         if (size := miss.deviation) is None:
             return "it is wrong by more than a tolerance"
         if size.error > (self.atol or 0) + (self.rtol or 0) * size.largest:
-            return f"it is off by {size.error:.2g} where the largest element is {size.largest:.2g}"
+            return f"it is off by {size.error:.2g} on values of size {size.largest:.2g}"
         return None
 
     def crowding(self, failed: int, calls: int) -> str | None:
-        """How more calls fail than they allow, by more than the choice of cases explains."""
+        """A message if more calls fail than the bounds allow, by more than sampling noise."""
         if self.calls is not None and failed and 100 * _share(failed, calls, -_SIGMAS) > self.calls:
             return f"{failed:,} of {calls:,} calls fail"
         return None
 
     @classmethod
     def measured(cls, misses: Sequence[Miss], calls: int | None, dtype: str) -> "Bounds":
-        """Those that hold for `misses` among so many `calls`, with room for the cases of other seeds."""
+        """The bounds that cover `misses` out of `calls` calls, with a margin for other seeds."""
         share = calls and next(each for each in SHARES if each >= 100 * _share(len(misses), calls, _SIGMAS))
         shared = [name for name in ODDITIES if all(name in miss.inputs for miss in misses)]
         # One call in five has a NaN or an infinity, so a few such calls may be chance.
@@ -112,7 +112,7 @@ def _share(failed: int, calls: int, sigmas: float) -> float:
 
 
 def _tolerances(misses: Sequence[Miss], dtype: str) -> tuple[float | None, float | None]:
-    """An `rtol`, with an equal `atol` if small results need one. Wild errors have none."""
+    """An `rtol`, with an equal `atol` if small results need one. Very large errors get neither."""
     sizes = [miss.deviation for miss in misses if miss.deviation and miss.kind in SIZED]
     if len(sizes) < len(misses):
         return None, None

@@ -37,7 +37,7 @@ def _value(value: Any) -> str:
 
 
 def shown(case: Case, outcome: Outcome) -> str:
-    """The call with its inputs, and then what came and what should have."""
+    """The call with its inputs, and then the actual and the expected result."""
     names = {i: f"x{i}" for i, arg in enumerate(case.args) if arrays_in(arg)}
     attributes = ", ".join(f"{name}={value!r}" for name, value in case.attributes.items())
     args = ", ".join(names.get(i) or repr(arg) for i, arg in enumerate(case.args))

@@ -32,7 +32,7 @@ class Excuses:
         ]
 
     def _calls(self, failure: Failure) -> int | None:
-        """The number of which a failure is a share. Replayed cases were chosen because they fail."""
+        """The denominator of a failure's share. None in a replay, whose cases were chosen to fail."""
         tally = self.run.tallies[failure.op, failure.dtype]
         wrong = sum(miss.kind in SIZED for miss in tally.misses)
         # A call with no numbers to compare cannot have a wrong value, and would only dilute the share.
@@ -45,7 +45,7 @@ class Excuses:
         )
 
     def _misses(self, expected: Expected) -> dict[Failure, list[Miss]]:
-        """The failing calls, each under the entry that speaks of it, or else under its own kind."""
+        """The failing calls, each under the entry that covers it, or else under its own kind."""
         found = defaultdict(list)
         for (op, dtype), tally in self.run.tallies.items():
             for miss in (miss for miss in tally.misses if fails(miss.kind, self.strict)):

@@ -30,7 +30,7 @@ class Failure(NamedTuple):
 
 class Expected(dict[Failure, Bounds]):
     def entry_for(self, failure: Failure) -> Failure | None:
-        """The entry that speaks of a failure. One that bounds wrong values also does for imprecise ones."""
+        """The entry that covers a failure. A `value` entry with bounds also covers `imprecise`."""
         if failure in self:
             return failure
         worse = failure._replace(kind="value")
@@ -88,7 +88,7 @@ class Listing:
 
     @classmethod
     def to_update(cls, path: Path) -> "Listing | None":
-        """What writing to `path` must keep. A file that is no such list is refused."""
+        """What writing to `path` must keep. Any other kind of file is refused."""
         return cls.read(path) if path.is_file() and not is_stream(path) and path.stat().st_size else None
 
     def expected(self) -> Expected:

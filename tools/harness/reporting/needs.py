@@ -57,5 +57,5 @@ def _expected(plan: Plan, expected: Expected, offered: set[str]) -> Iterator[Nee
         if op not in offered:
             yield Need(op, is_expected=True)
         elif plan.selects(op, dtype):
-            # A few calls may all be among those that a kernel leaves out in one dtype.
+            # A few calls may all be among those that a kernel does not support in one dtype.
             yield Need(op, dtype if plan.is_whole else None, is_expected=True)

@@ -65,7 +65,7 @@ class Report:
 
     @cached_property
     def problems(self) -> list[str]:
-        """What kept the run from checking all that it was asked to."""
+        """The problems that left the check incomplete."""
         errors = [each for result in self.run.results for each in _first_few(result.total().errors)]
         misnamed = [each.message for each in self.run.misnamed if each.is_sure]
         lacking = [need.complaint(self.run.target.backend) for need in self.unmet if not need.is_expected]
@@ -132,7 +132,7 @@ class Report:
 
 
 def _first_few(errors: Counter[str], most: int = 3) -> list[str]:
-    """One slip in a formula has another message for each shape."""
+    """One bug in a formula gives a different message for each shape."""
     shown = list(errors)[:most]
     if more := sum(count for message, count in errors.items() if message not in shown):
         shown[-1] += f"\n  and {counted(more, 'more such error')}"

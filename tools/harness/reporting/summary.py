@@ -40,7 +40,7 @@ def _finding(result: OpResult, finding: Finding) -> Iterator[str]:
     yield f"{result.op}: {heading(finding.outcome)} in {share}, in {', '.join(in_order(finding.counts))}"
     yield textwrap.indent(shown(finding.case, finding.outcome), "    ")
     if not finding.repeats:
-        yield "    It does not fail so in a fresh process: it depends on earlier calls, or on chance."
+        yield "    It does not fail this way in a new process: it depends on earlier calls, or on chance."
 
 
 def _notes(report: Report, is_updated: bool) -> Iterator[str]:
@@ -57,5 +57,5 @@ def _notes(report: Report, is_updated: bool) -> Iterator[str]:
     loose = sorted({entry.op for entry in report.excuses.unbounded if not is_updated})
     yield from listed("Expected with no bound on how bad it is (--write-expected adds bounds)", loose)
     if fixed := report.excuses.fixed(report.expected):
-        yield "Fixed, and no longer to be expected:"
+        yield "Fixed, and no longer expected:"
         yield from (f"    {line}" for line in as_lines(dict.fromkeys(fixed, Bounds())))

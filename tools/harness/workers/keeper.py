@@ -1,4 +1,4 @@
-"""Nothing that a run starts outlives it, however it ends: no process, and no temporary file."""
+"""Removes every process and temporary file of a run when the run ends, however it ends."""
 
 import contextlib
 import ctypes
@@ -15,7 +15,7 @@ from typing import NoReturn
 
 _PR_SET_CHILD_SUBREAPER = 36
 _GRACE = 1.0
-"""The seconds in which the work may end by itself."""
+"""The seconds between SIGTERM and SIGKILL."""
 
 
 def kept(work: Callable[[], NoReturn], caller: int) -> NoReturn:

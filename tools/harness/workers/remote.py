@@ -1,7 +1,7 @@
 """A `Tester` in a fresh interpreter.
 
 Its workers are forked from there, and not from the caller, which may have threads, a device context or
-registered kernels of its own. Several of them are how a run uses several cores.
+registered kernels of its own. A run uses several cores by starting several of these.
 """
 
 import contextlib
@@ -82,7 +82,7 @@ def serve(caller: int) -> NoReturn:
 
 
 def _answer_requests() -> NoReturn:
-    """The other process. It takes its standard streams for itself, so that no print can get into them."""
+    """The other process. It reserves its standard streams for messages, so that no print corrupts them."""
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

@@ -28,7 +28,7 @@ from ..judging.verdicts import our_bug
 from .channel import receive, send
 
 LOAD_TIMEOUT = 300.0
-# A fork has numpy, the ops and a plugin's imports already, so a worker starts in milliseconds.
+# A fork already has numpy, opvm and a plugin's imports, so a worker starts in milliseconds.
 _PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
@@ -40,7 +40,7 @@ class Answer:
     after: dict[int, Any]
     """The arguments that the op writes, and any other that changed."""
     aliases: bool = False
-    """Whether the result is the very tensor of an argument."""
+    """Whether the result is the same tensor object as an argument."""
 
 
 @attrs.frozen
@@ -97,7 +97,7 @@ class Worker:
         self._folder.cleanup()
 
     def _start(self) -> None:
-        reference.names()  # before the fork, so that no worker has to import the ops
+        reference.names()  # loads the op packs before the fork, so that no worker has to
         self._channel, theirs = _PROCESSES.Pipe()
         self._process = _PROCESSES.Process(
             target=_serve, args=(self.recipe, theirs, self._channel, self._log)
