@@ -64,11 +64,11 @@ kernel("Abs")(right)
 """
 
 
-def with_slips(folder):
+def with_buggy_ops(folder):
     """The environment of a process in which the pack is installed."""
-    (folder / "pack/slips-1.dist-info").mkdir(parents=True)
-    (folder / "pack/slips-1.dist-info/METADATA").write_text("Name: slips\nVersion: 1\n")
-    (folder / "pack/slips-1.dist-info/entry_points.txt").write_text("[opvm.ops]\nslips = slips\n")
-    (folder / "pack/slips.py").write_text(MISTAKES)
+    (folder / "pack/buggy-1.dist-info").mkdir(parents=True)
+    (folder / "pack/buggy-1.dist-info/METADATA").write_text("Name: buggy\nVersion: 1\n")
+    (folder / "pack/buggy-1.dist-info/entry_points.txt").write_text("[opvm.ops]\nbuggy = buggy\n")
+    (folder / "pack/buggy.py").write_text(MISTAKES)
     paths = filter(None, [str(folder / "pack"), os.environ.get("PYTHONPATH")])
     return os.environ | {"PYTHONPATH": os.pathsep.join(paths)}

@@ -115,12 +115,12 @@ def test_a_marker_that_checks_nothing_or_too_little_fails_the_session(tmp_path, 
 def test_what_is_absent_or_worse_or_our_bug_is_a_failed_test(tmp_path, kernel_file):
     kernel_file(packs.KERNELS + "kernel('Tanh')(lambda op, x: x * 0)")
     (tmp_path / "known.txt").write_text("version 2\nTanh value float32 rtol=0.01\n")
-    (tmp_path / "slip.jsonl").write_text('{"op": "Abs", "inputs": [[1.0]]}')
+    (tmp_path / "mistake.jsonl").write_text('{"op": "Abs", "inputs": [[1.0]]}')
     source = marked(
         "ops=['Abs', 'Neg', 'BadSamples', 'BadRaise', 'Tanh'], budget=1, expected='known.txt'",
-        "cases='slip.jsonl'",
+        "cases='mistake.jsonl'",
     )
-    out, outcomes = run_pytest(tmp_path, source, status=1, env=packs.with_slips(tmp_path))
+    out, outcomes = run_pytest(tmp_path, source, status=1, env=packs.with_buggy_ops(tmp_path))
     assert [name.split("[")[1].split("-")[0] for name, each in outcomes.items() if each != "failure"] == [
         "Abs"
     ]

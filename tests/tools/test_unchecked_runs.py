@@ -108,10 +108,10 @@ def test_a_failure_on_nan_alone_is_saved_with_a_call_that_lets_its_replay_pass(r
 
 
 @pytest.fixture
-def with_slips(tmp_path, monkeypatch):
+def with_buggy_ops(tmp_path, monkeypatch):
     """Runs a command in a process of its own, since no op can be taken out of the reference again."""
     monkeypatch.chdir(tmp_path)
-    environment = packs.with_slips(tmp_path)
+    environment = packs.with_buggy_ops(tmp_path)
 
     def run(*words):
         program = "import sys; from opvm.tools.cli import main; sys.exit(main())"
@@ -124,18 +124,20 @@ def with_slips(tmp_path, monkeypatch):
     return run
 
 
-def test_a_mistake_in_the_reference_is_our_bug_and_the_other_ops_are_tested(with_slips, kernel_file):
-    done = with_slips("test", kernel_file(packs.KERNELS), *QUICK, "--write-expected", "known.txt")
+def test_a_mistake_in_the_reference_is_our_bug_and_the_other_ops_are_tested(with_buggy_ops, kernel_file):
+    done = with_buggy_ops("test", kernel_file(packs.KERNELS), *QUICK, "--write-expected", "known.txt")
     assert (done.status, statuses(done)) == (2, dict.fromkeys(packs.NAMES, "error") | {"Abs": "pass"})
     assert all(f"{name}: the reference has a bug" in done.err for name in packs.NAMES)
     assert "Bad" not in Path("known.txt").read_text()
     Path("report.json").rename("run.json")
-    assert with_slips("coverage", "--results", "run.json").json["ops"]["BadFormula"]["state"] == "untested"
+    assert (
+        with_buggy_ops("coverage", "--results", "run.json").json["ops"]["BadFormula"]["state"] == "untested"
+    )
 
 
-def test_diff_goes_on_beside_a_mistake_in_the_reference(with_slips, kernel_file):
+def test_diff_goes_on_beside_a_mistake_in_the_reference(with_buggy_ops, kernel_file):
     body = "a = BadFormula(x)\n    b = BadRaise(x)\n    return Abs(a), b, Abs(x)"
     Path("m.opvm").write_text(f"version = 1\ndef main(x: float32[5]):\n    {body}")
-    done = with_slips("diff", "m.opvm", "--backend", kernel_file(packs.KERNELS))
+    done = with_buggy_ops("diff", "m.opvm", "--backend", kernel_file(packs.KERNELS))
     assert (done.status, done.json["checked"], done.json["faults"]) == (2, {"Abs": 1}, [])
     assert all(f"{name}: the reference has a bug" in done.err for name in ("BadFormula", "BadRaise"))

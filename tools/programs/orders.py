@@ -1,4 +1,4 @@
-"""Other orders of a program's calls that its edges allow. A program with no race cannot tell them apart."""
+"""Other orders of a program's calls that its edges allow. Without a race, all give the same results."""
 
 import random
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ def shuffled(program: Program, seed: int) -> Program:
 
 
 def swapped(program: Program, first: Site, second: Site) -> Program:
-    """The program with `first`, and whatever waits for it, put off until `second` has run."""
+    """The program with `first`, and whatever depends on it, delayed until `second` has run."""
     function = first.function
     waiting = Graph(function).onward_from([first.index])
     order = sorted(range(second.index + 1), key=waiting.__contains__)
@@ -50,7 +50,7 @@ def _shuffled(function: Function, rng: random.Random) -> Function:
 
 
 def _walked(before: list[list[int]], after: list[list[int]], rng: random.Random) -> list[int]:
-    """A random depth-first walk, in which each call comes behind those `before` it."""
+    """A random depth-first walk, in which each call comes after those `before` it."""
     stack = rng.sample(range(len(before)), len(before))
     if rng.random() < 0.75:  # starting anywhere can give any order, but favours the longer of two chains
         stack = [index for index in stack if not after[index]]
