@@ -18,7 +18,6 @@ from types import CodeType
 
 import attrs
 import pytest
-from _pytest.runner import runtestprotocol
 from opvm.tools.generators.index import builtin_ops
 from opvm.vm.calls.attributes import attribute_fields
 
@@ -100,15 +99,19 @@ def drawn(seed, count):
     return [mutant for mutant, _ in zip(filter(None, mutants), range(count))]
 
 
-def fails(item):
-    return any(report.failed for report in runtestprotocol(item, log=False))
-
-
 class Trial:
     """A pytest plugin that takes over the run."""
 
     def __init__(self, mutants):
         self.mutants, self.missed = mutants, []
+        self.failed = None
+
+    def pytest_runtest_logreport(self, report):
+        self.failed = self.failed or (report.failed and report.longreprtext)
+
+    def fails(self, item):
+        item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+        return bool(self.failed)
 
     def pytest_runtestloop(self, session):
         callers = self.callers(session.items)
@@ -125,9 +128,10 @@ class Trial:
                     found[mutants[frame.f_code]][item] = None
 
             sys.settrace(note)
-            failed = fails(item)
+            self.fails(item)
             sys.settrace(None)
-            assert not failed, f"{item.nodeid} fails with no mutant"
+            if self.failed:
+                pytest.exit(f"{item.nodeid} fails with no mutant:\n{self.failed}")
         return found
 
     def is_caught(self, mutant, items):
@@ -135,14 +139,14 @@ class Trial:
             signal.alarm(120)
             mutant.function.__code__ = mutant.code
             with contextlib.suppress(BaseException):
-                os._exit(any(map(fails, items)))
+                os._exit(any(map(self.fails, items)))
             os._exit(1)
         return os.waitpid(child, 0)[1] != 0
 
 
 def main(seed=0, count=100):
     trial = Trial(drawn(seed, count))
-    if pytest.main(["-qq", "-p", "no:cacheprovider", str(Path(__file__).with_name("ops"))], [trial]):
+    if pytest.main(["-p", "no:terminal", str(Path(__file__).with_name("ops"))], [trial]):
         sys.exit(2)
     for mutant in trial.missed:
         print(f"missed {mutant.kind} in {mutant.change}")
