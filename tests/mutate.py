@@ -15,6 +15,7 @@ import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 from types import CodeType
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import attrs
 import pytest
@@ -79,6 +80,10 @@ def mutant_of(owner, rng):
     defaults = {f"self.{field.name}": field.default for field in attribute_fields(owner)}
     defaults |= {name: each.default for name, each in inspect.signature(function).parameters.items()}
     defaults = {name: value for name, value in defaults.items() if type(value) in (bool, int, float, str)}
+    kinds = get_type_hints(function) | {f"self.{name}": kind for name, kind in get_type_hints(owner).items()}
+    for name, kind in kinds.items():
+        if get_origin(kind) is Literal and len(get_args(kind)) == 1:  # it can only have its default
+            defaults.pop(name, None)
     found = [(node, *each) for node in nodes_of(tree, owner) for each in mistakes(node, defaults)]
     if not found:
         return None

@@ -83,7 +83,7 @@ class Foreign(Primitive):
 
 @attrs.frozen(eq=False)
 class Call:
-    """`name = callee(*args)`. A constant Tensor among `args` starts afresh each time the function runs."""
+    """`name = callee(*args)`. A constant Tensor among `args` is reset each time the function runs."""
 
     name: str
     callee: Primitive | Deferred | Name

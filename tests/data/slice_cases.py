@@ -1,7 +1,8 @@
-"""Copy a thin slice of the recorded calls of some ops into tests/data/cases.
+"""Copy a thin slice of the recorded calls of some ops into tests/data/FOLDER.
 
-    python tests/data/slice_cases.py CORPUS OP...
+    python tests/data/slice_cases.py FOLDER CORPUS OP...
 
+The folder `cases` has MindSpore's answers, and `torch_cases` has PyTorch's for ops that have none of those.
 For each op it keeps every independently worked case, and an even spread of the small recordings.
 """
 
@@ -22,7 +23,7 @@ def spread(lines, budget):
     return small[:1]
 
 
-def main(corpus, names):
+def main(folder, corpus, names):
     disputed = {json.loads(line)["id"] for line in (HERE / "disputed.jsonl").read_text().splitlines()}
     worked = [line for path in sorted(corpus.glob("reported/*.jsonl")) for line in path.open()]
     for name in names:
@@ -32,8 +33,8 @@ def main(corpus, names):
         kept += spread([line for line in lines if '"raises"' in line], BYTES_PER_OP * 0.15)
         kept += [line for line in worked if json.loads(line)["op"] == name]
         if kept:
-            (HERE / "cases" / f"{name}.jsonl").write_text("".join(kept))
+            (HERE / folder / f"{name}.jsonl").write_text("".join(kept))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    main(sys.argv[1], Path(sys.argv[2]), sys.argv[3:])

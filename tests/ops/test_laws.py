@@ -12,13 +12,14 @@ import attrs
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.ops.base import Gradient, Structural
+from opvm.ops.base import Elementwise, Gradient, Structural
 from opvm.ops.base.gradient import differentiated, pairs, varied
 from opvm.ops.base.sampling import draw_for, flavours_of, samples_of
 from opvm.registry import reference
 from opvm.tools.backends import Backend
 from opvm.tools.harness.judging.judge import judge
 from opvm.tools.harness.workers.worker import answer
+from opvm.tools.testing import compare
 from opvm.vm.values.meta import UNKNOWN
 from opvm.vm.values.tensor import meta_of, wrap
 from opvm.vm.values.trees import leaves, mapped
@@ -148,6 +149,21 @@ def test_samples_obey_the_laws(cls):
         except BaseException:
             print(dtype.name, flavour, sample)
             raise
+
+
+def as_complex(leaf):
+    return leaf.astype(np.complex64) if isinstance(leaf, np.ndarray) and leaf.dtype == np.float32 else leaf
+
+
+@each([op for op in OPS if issubclass(op, Elementwise) and {vm.float32, vm.complex64} <= set(op.dtypes)])
+def test_the_complex_form_of_a_function_extends_its_real_form(cls):
+    for sample in samples_of(cls, vm.float32):
+        if sample.why or any(arg in ("floor", "trunc") for arg in sample.args if isinstance(arg, str)):
+            continue
+        real = flat(run(cls, sample)[0])[0]
+        extended = flat(run(cls, attrs.evolve(sample, args=mapped(as_complex, sample.args)))[0])[0]
+        defined = np.isfinite(real)
+        compare(extended[defined], real[defined].astype(extended.dtype), atol=1e-5)
 
 
 @each(OPS)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from opvm import ops
 from opvm.registry import reference
-from support.recordings import CASES, cases_of, decoded
+from support.recordings import CASES, FILES, cases_of, decoded
 from support.values import assert_same
 
 CANCELLING = ("BatchNormGrad", "Expm1", "Log1p", "Sinc")
@@ -54,4 +54,4 @@ def test_every_op_has_an_expected_value_from_outside():
 
 
 def test_the_recordings_stay_a_thin_slice():
-    assert sum(path.stat().st_size for path in CASES.values()) < 3_000_000
+    assert sum(path.stat().st_size for path in FILES) < 3_000_000

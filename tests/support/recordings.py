@@ -1,4 +1,4 @@
-"""The answers in tests/data/cases, which come from MindSpore or from an independent calculation."""
+"""The answers in tests/data, which come from MindSpore, PyTorch or an independent calculation."""
 
 import json
 
@@ -7,11 +7,13 @@ from opvm import vm
 
 from .values import DATA
 
-CASES = {path.stem: path for path in sorted((DATA / "cases").glob("*.jsonl"))}
+FILES = sorted(DATA.glob("*cases/*.jsonl"))
+CASES = dict.fromkeys(path.stem for path in FILES)
 
 
 def cases_of(name):
-    return [json.loads(line) for line in CASES[name].read_text(encoding="utf-8").splitlines()]
+    paths = (path for path in FILES if path.stem == name)
+    return [json.loads(line) for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def decoded(value):

@@ -90,6 +90,8 @@ def test_the_json_of_version_1(opvm):
     report, sample = (
         json.loads(Path(path).read_bytes()) for path in ("report.json", DATA / "formats/verify_v1.json")
     )
+    for finding in (*report["findings"], *sample["findings"]):
+        assert "UpdateState(U, write)" in finding.pop("mend")  # its other words are free to change
     assert (sample | {"seed": 0}).items() <= (report | {"seed": 0}).items()
 
 

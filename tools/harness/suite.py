@@ -137,6 +137,7 @@ class Check:
                 "mode": mode,
                 "among": len(marker.cases[self.op, self.dtype]),
                 "is_unsupported": not is_answered,
+                "is_vacuous": not outcome.is_check and not faults,
                 "shares": {kind: share for kind, share in shares.items() if share is not None},
             }
         )

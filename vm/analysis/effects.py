@@ -69,9 +69,10 @@ def _race(
         verbs = ["writes" if touch.writes else "reads" for touch in (first, second)]
         message = f"{_subject(a)} {verbs[0]} {_shown(label)} and {_subject(b)} {verbs[1]} it"
     if is_detached:
-        mend = f"let the monad of `{b[-1].call.name}` come from the one that {b[-1].function.name} is given"
+        mend = f"make the monad of `{b[-1].call.name}` come from the one that {b[-1].function.name} is given"
         return Finding("race", f"{message}, in either order", a + b, label, mend)
-    mend = f"let `{b[0].call.name}` wait for `{a[0].call.name}`{_new_argument(context, a[0], b[0], buffer)}"
+    how = _new_argument(context, a[0], b[0], buffer)
+    mend = f"make `{b[0].call.name}` depend on `{a[0].call.name}`{how}"
     return Finding("race", f"{message}, in either order", a + b, label, mend, (a[0], b[0]))
 
 

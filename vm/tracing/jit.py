@@ -20,7 +20,7 @@ from .trace import name_of
 from .tracer import Tracer
 
 State = Iterable[tuple[Tensor, Any]]
-"""Cells, each with an array."""
+"""Tensors, each with an array."""
 
 
 class Jitted:

@@ -218,7 +218,9 @@ class Parameter(Tensor):
         value = Tensor(data, self.dtype)
         if value.shape != self.shape:
             raise ValueError(f"set_data: {self.name} has the shape {self.shape}, but got {value.shape}")
-        if self.dtype.kind == "f" and (lost := dtypes.misfits(Tensor(data)._array, self.dtype)).size:
+        given = Tensor(data)._array
+        given = np.trunc(given) if self.dtype in dtypes.INTS and given.dtype.kind == "f" else given
+        if self.dtype.kind in "iuf" and (lost := dtypes.misfits(given, self.dtype)).size:
             raise ValueError(f"set_data: {self.name} is {self.dtype.name}, which cannot hold {lost[0]}")
         self.assign_value(value)
         return self
