@@ -248,7 +248,7 @@ class ArgMaxExt(_Op):
     """The positions that `MaxDim` gives. With no `dim`, one position in the flattened `input`, always 0-d."""
     def __call__(self, input: Tensor, dim: int | Tensor | None = None, keepdim: bool | Tensor = False) -> Tensor: ...
 class ArgMaxWithValue(_Op):
-    """The int64 position of the maximum along `axis`, and its value. NaN wins, and of equals the first."""
+    """The int64 position of the maximum along `axis`, and its value. NaN propagates; ties give the first."""
     axis: int = 0
     keep_dims: bool = False
     def __call__(self, input: Tensor) -> _Any: ...
@@ -256,7 +256,7 @@ class ArgMinExt(_Op):
     """The positions that `MinDim` gives. With no `dim`, one position in the flattened `input`, always 0-d."""
     def __call__(self, input: Tensor, dim: int | Tensor | None = None, keepdim: bool | Tensor = False) -> Tensor: ...
 class ArgMinWithValue(_Op):
-    """The int64 position of the minimum along `axis`, and its value. NaN wins, and of equals the first."""
+    """The int64 position of the minimum along `axis`, and its value. NaN propagates; ties give the first."""
     axis: int = 0
     keep_dims: bool = False
     def __call__(self, input: Tensor) -> _Any: ...
@@ -264,12 +264,12 @@ class ArgSort(_Op):
     """The positions that `SortExt` gives."""
     def __call__(self, input: Tensor, dim: int | Tensor = -1, descending: bool | Tensor = False, stable: bool | Tensor = False) -> Tensor: ...
 class Argmax(_Op):
-    """The position of the largest element along `axis`. NaN wins, and of equals the first."""
+    """The position of the largest element along `axis`. NaN propagates; ties give the first."""
     axis: int = -1
     output_type: _DType = ...
     def __call__(self, input_x: Tensor) -> Tensor: ...
 class Argmin(_Op):
-    """The position of the smallest element along `axis`. NaN wins, and of equals the first."""
+    """The position of the smallest element along `axis`. NaN propagates; ties give the first."""
     axis: int = -1
     output_type: _DType = ...
     def __call__(self, x: Tensor) -> Tensor: ...
@@ -2276,17 +2276,17 @@ class Max(_Op):
     """The largest of all elements. NaN propagates."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class MaxDim(_Op):
-    """The largest element along `dim`, and its int64 position. NaN wins, and of equals the first."""
+    """The largest element along `dim`, and its int64 position. NaN propagates; ties give the first."""
     def __call__(self, input: Tensor, dim: int | Tensor, keepdim: bool | Tensor = False) -> _Any: ...
 class MaxPool(_Op):
-    """The largest element of each window. NaN wins."""
+    """The largest element of each window. NaN propagates."""
     kernel_size: int | Sequence[int] = ...
     strides: int | Sequence[int] = ...
     pad_mode: str = 'valid'
     data_format: str = 'NCHW'
     def __call__(self, x: Tensor) -> Tensor: ...
 class MaxPool3D(_Op):
-    """The largest element of each window of a volume. NaN wins."""
+    """The largest element of each window of a volume. NaN propagates."""
     kernel_size: int | Sequence[int] = ...
     strides: int | Sequence[int] = ...
     pad_mode: str = 'valid'
@@ -2389,7 +2389,7 @@ class MaxPoolWithArgmax(_Op):
     data_format: str = 'NCHW'
     def __call__(self, x: Tensor) -> _Any: ...
 class MaxPoolWithArgmaxV2(_Op):
-    """The largest element of each window, and the flat position of the first such in its channel. NaN wins. With no `strides` the windows lie side by side."""
+    """The largest element of each window, and the flat position of the first such in its channel. NaN propagates. With no `strides` the windows lie side by side."""
     kernel_size: int | Sequence[int]
     strides: int | Sequence[int] | None = None
     pads: int | Sequence[int] = ...
@@ -2493,7 +2493,7 @@ class Min(_Op):
     """The smallest of all elements. NaN propagates."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class MinDim(_Op):
-    """The smallest element along `dim`, and its int64 position. NaN wins, and of equals the first."""
+    """The smallest element along `dim`, and its int64 position. NaN propagates; ties give the first."""
     def __call__(self, input: Tensor, dim: int | Tensor, keepdim: bool | Tensor = False) -> _Any: ...
 class Minimum(_Op):
     """The smaller of `x` and `y`, and NaN if either is."""
@@ -2947,10 +2947,10 @@ class RealDiv(_Op):
     """`x / y`. Integers stay integers, and are rounded towards zero."""
     def __call__(self, x: Tensor | complex, y: Tensor | complex) -> Tensor: ...
 class RealMakeTuple(_Op):
-    """`MakeTuple`, where MindSpore's compiler keeps the tuple until run time."""
+    """Another name for `MakeTuple`."""
     def __call__(self, *args: _Any) -> _Any: ...
 class RealTupleGetItem(_Op):
-    """`TupleGetItem`, where MindSpore's compiler keeps the tuple until run time."""
+    """Another name for `TupleGetItem`."""
     def __call__(self, items: _Any, index: _Any) -> _Any: ...
 class RealView(_Op):
     """The real part, as a view."""
@@ -3221,10 +3221,10 @@ class ScalarLt(_Op):
     """`x < y`."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
 class ScalarMax(_Op):
-    """The greater of `x` and `y`. NaN wins."""
+    """The greater of `x` and `y`. NaN propagates."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
 class ScalarMin(_Op):
-    """The lesser of `x` and `y`. NaN wins."""
+    """The lesser of `x` and `y`. NaN propagates."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
 class ScalarMod(_Op):
     """`x % y`, which has the sign of `y`. A divisor of 0 is refused."""
@@ -3285,11 +3285,11 @@ class ScatterDiv(_Op):
     use_locking: bool = False
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterMax(_Op):
-    """`input_x[indices] = max(input_x[indices], updates)`, index by index. NaN wins."""
+    """`input_x[indices] = max(input_x[indices], updates)`, index by index. NaN propagates."""
     use_locking: bool = False
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterMin(_Op):
-    """`input_x[indices] = min(input_x[indices], updates)`, index by index. NaN wins."""
+    """`input_x[indices] = min(input_x[indices], updates)`, index by index. NaN propagates."""
     use_locking: bool = False
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterMul(_Op):
@@ -3308,11 +3308,11 @@ class ScatterNdDiv(_Op):
     use_locking: bool = False
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterNdMax(_Op):
-    """Raises `input_x` to at least `updates` at the coordinates `indices`. NaN wins."""
+    """Raises `input_x` to at least `updates` at the coordinates `indices`. NaN propagates."""
     use_locking: bool = False
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterNdMin(_Op):
-    """Lowers `input_x` to at most `updates` at the coordinates `indices`. NaN wins."""
+    """Lowers `input_x` to at most `updates` at the coordinates `indices`. NaN propagates."""
     use_locking: bool = False
     def __call__(self, input_x: Tensor, indices: Tensor, updates: Tensor, *monads: Monad) -> Tensor: ...
 class ScatterNdMul(_Op):
@@ -3386,7 +3386,7 @@ class SequenceAdd(_Op):
     """The items of `x`, and then those of `y`."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
 class SequenceConcat(_Op):
-    """`Concat` of a sequence whose length varies between runs."""
+    """Another name for `Concat`."""
     axis: int = 0
     def __call__(self, x: Sequence[Tensor]) -> Tensor: ...
 class SequenceCount(_Op):
@@ -3396,10 +3396,10 @@ class SequenceIndex(_Op):
     """The first position from `start` and before `end` at which `items` has `target`, or a refusal."""
     def __call__(self, sequence: _Any, target: _Any, start: _Any = 0, end: _Any = None) -> _Any: ...
 class SequenceMax(_Op):
-    """The greatest of the numbers `items`. NaN wins."""
+    """The greatest of the numbers `items`. NaN propagates."""
     def __call__(self, items: _Any) -> _Any: ...
 class SequenceMin(_Op):
-    """The least of the numbers `items`. NaN wins."""
+    """The least of the numbers `items`. NaN propagates."""
     def __call__(self, items: _Any) -> _Any: ...
 class SequenceMul(_Op):
     """`items`, `count` times over."""
@@ -3411,7 +3411,7 @@ class SequenceSliceSetItem(_Op):
     """A copy of `items` with `values` in the place of `items[start:stop:step]`."""
     def __call__(self, items: _Any, values: _Any, start: _Any, stop: _Any, step: _Any) -> _Any: ...
 class SequenceStack(_Op):
-    """`Stack` of a sequence whose length varies between runs."""
+    """Another name for `Stack`."""
     axis: int = 0
     def __call__(self, tensors: Sequence[Tensor]) -> Tensor: ...
 class SequenceUnstack(_Op):
@@ -3624,7 +3624,7 @@ class SparseApplyRMSProp(_Op):
     use_locking: bool = False
     def __call__(self, var: Tensor, ms: Tensor, mom: Tensor, lr: Tensor | complex, grad: Tensor, indices: Tensor, *monads: Monad) -> _Any: ...
 class SparseGatherV2(_Op):
-    """`GatherV2`, whose gradient MindSpore keeps sparse."""
+    """Another name for `GatherV2`."""
     def __call__(self, input_params: Tensor, input_indices: Tensor, axis: int | Tensor) -> Tensor: ...
 class SparseSegmentMean(_Op):
     """`SegmentMean(x[indices], segment_ids)`."""

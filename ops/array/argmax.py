@@ -1,7 +1,6 @@
-"""Ops that find where the largest or the smallest element is. NaN wins, and of equals the first."""
+"""Ops that find where the largest or the smallest element is. NaN propagates; ties give the first."""
 
 from ..base import *
-from .samples import by_name
 
 
 def shape_without(x: MetaTensor, axis: int, keep: bool = False) -> Shape:
@@ -32,23 +31,21 @@ class Extreme(Op):
         for shape in draw.shapes(empty=False):
             x, axis = draw(shape), draw.axis(len(shape))
             keep, dtype = draw.flag(), draw.choice(*INDEX_DTYPES)
-            yield by_name(cls, x, axis=axis, dim=axis, keep_dims=keep, keepdim=keep, output_type=dtype)
+            yield by_name(cls, call(x), axis=axis, keep_dims=keep, output_type=dtype)
         for shape in (2, 301), (0, 3):
-            yield by_name(cls, draw(shape), axis=-1, dim=-1)
-        yield by_name(cls, draw((3, 4)), dim=0)  # with the default `axis`
+            yield by_name(cls, call(draw(shape)), axis=-1)
+        yield call(draw((3, 4)), *[0] * (signature_of(cls).least - 1))  # the default `axis`, if there is one
         if draw.flavour == "wide":
-            yield by_name(cls, draw.neighbours((7, 5)), axis=-1, dim=-1)
-        yield from cls.refusals(draw)
+            yield by_name(cls, call(draw.neighbours((7, 5))), axis=-1)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, draw((2, 3)), axis=2, dim=2).refused("the axis is out of range")
-        yield by_name(cls, draw((2, 3, 0)), axis=2, dim=2).refused("the axis is empty")
+        yield by_name(cls, call(draw((2, 3, 0))), axis=2).refused("the axis is empty")
 
 
 @register
 class Argmax(Extreme):
-    """The position of the largest element along `axis`. NaN wins, and of equals the first."""
+    """The position of the largest element along `axis`. NaN propagates; ties give the first."""
 
     axis: int = -1
     output_type: IndexType = dtypes.int32
@@ -62,7 +59,7 @@ class Argmax(Extreme):
 
 @register
 class Argmin(Argmax):
-    """The position of the smallest element along `axis`. NaN wins, and of equals the first."""
+    """The position of the smallest element along `axis`. NaN propagates; ties give the first."""
 
     largest = False
 
@@ -72,7 +69,7 @@ class Argmin(Argmax):
 
 @register
 class ArgMaxWithValue(Extreme):
-    """The int64 position of the maximum along `axis`, and its value. NaN wins, and of equals the first."""
+    """The int64 position of the maximum along `axis`, and its value. NaN propagates; ties give the first."""
 
     axis: int = 0
     keep_dims: bool = False
@@ -88,14 +85,14 @@ class ArgMaxWithValue(Extreme):
 
 @register
 class ArgMinWithValue(ArgMaxWithValue):
-    """The int64 position of the minimum along `axis`, and its value. NaN wins, and of equals the first."""
+    """The int64 position of the minimum along `axis`, and its value. NaN propagates; ties give the first."""
 
     largest = False
 
 
 @register
 class MaxDim(Extreme):
-    """The largest element along `dim`, and its int64 position. NaN wins, and of equals the first."""
+    """The largest element along `dim`, and its int64 position. NaN propagates; ties give the first."""
 
     def infer(self, x: MetaTensor, dim: int, keepdim: bool) -> tuple[MetaTensor, MetaTensor]:
         shape = shape_without(x, dim, keepdim)
@@ -107,7 +104,7 @@ class MaxDim(Extreme):
 
 @register
 class MinDim(MaxDim):
-    """The smallest element along `dim`, and its int64 position. NaN wins, and of equals the first."""
+    """The smallest element along `dim`, and its int64 position. NaN propagates; ties give the first."""
 
     largest = False
 

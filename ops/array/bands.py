@@ -5,7 +5,6 @@ from typing import get_args
 from ..base import *
 from .diagonals import diagonal_length
 from .moving import Moving
-from .samples import by_name
 
 Alignment = Literal["RIGHT_LEFT", "LEFT_RIGHT", "LEFT_LEFT", "RIGHT_RIGHT"]
 
@@ -65,13 +64,12 @@ class Band(Moving):
             rows, columns = np.array((-1, -1) if shape[-2] == shape[-1] else shape[-2:], np.int32)
             sizes = {"num_rows": rows, "num_cols": columns}
             x = draw(shape) if cls.takes_matrices else packed
-            yield by_name(cls, x, diagonal=packed, k=ends, padding_value=draw(), align=align, **sizes)
-        yield from cls.refusals(draw)
+            yield by_name(cls, call(x), diagonal=packed, k=ends, padding_value=draw(), align=align, **sizes)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         x, k, size = draw((2, 2)), np.array([1, 0], np.int32), np.int32(2)
-        swapped = by_name(cls, x, diagonal=x, k=k, num_rows=size, num_cols=size, padding_value=draw())
+        swapped = by_name(cls, call(x), diagonal=x, k=k, num_rows=size, num_cols=size, padding_value=draw())
         yield swapped.refused("the ends are swapped")
 
 

@@ -2,7 +2,6 @@
 
 from ..base import *
 from .moving import Moving
-from .samples import by_name
 
 BlockSize = Annotated[int, must("be 2 or more", lambda size: size >= 2)]
 BlockShape = Annotated[Ints, POSITIVE]
@@ -24,16 +23,13 @@ class DepthBlocks(Moving):
     block_powers = (0, 0, 1, 1)
     """For each axis of `x`, the power of `block_size` that divides its size."""
 
+    refused_shapes = {"the block does not divide the size": [(1, 3, 3, 3)]}
+
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for block in (2, 2, 3, 4):
             shape = tuple(draw.integer(1, 3) * block**power for power in cls.block_powers)
             yield call(draw(shape), block_size=block)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the block does not divide the size", draw((1, 3, 3, 3)), block_size=2)
 
 
 @register
@@ -72,6 +68,8 @@ class DepthToSpace(DepthBlocks):
 class PixelShuffle(Moving):
     """`y[..., c, h * r + i, w * r + j] = x[..., (c * r + i) * r + j, h, w]`, for `r = upscale_factor`."""
 
+    refused_shapes = {"the square does not divide the channels": [(1, 6, 2, 2)]}
+
     def infer(self, x: MetaTensor, upscale_factor: int) -> MetaTensor:
         require_min_rank(3, x=x)
         (*batch, c, h, w), r = x.shape, upscale_factor
@@ -86,16 +84,11 @@ class PixelShuffle(Moving):
     def samples(cls, draw: Draw) -> Samples:
         for rank, r in ((0, 2), (1, 1), (1, 2), (1, 3), (2, 2)):
             yield call(draw((*draw.shape(rank, 1, 2), draw.integer(1, 3) * r * r, *draw.shape(2, 1, 3))), r)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the square does not divide the channels", draw((1, 6, 2, 2)), 2)
 
 
 def _in_blocks(op: type[Op], x: Array, block: Shape, margins: Sequence[Shape]) -> Case:
     """A sample of `op`, with tensors for the block and the margins if it takes them as arguments."""
-    case = by_name(op, x, block_shape=block, block_size=block[0], paddings=margins, crops=margins)
+    case = by_name(op, call(x), block_shape=block, block_size=block[0], paddings=margins, crops=margins)
     return call(x, *(np.array(arg, np.int32) for arg in case.args[1:]), **case.attributes)
 
 
@@ -128,7 +121,6 @@ class BatchBlocks(Moving):
             space = [count * size - sum(pair) for count, size, pair in zip(counts, block, margins)]
             x = draw((n, c, *space) if cls.to_batch else (n * math.prod(block), c, *counts))
             yield _in_blocks(cls, x, block, margins)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

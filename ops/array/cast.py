@@ -2,7 +2,6 @@
 
 from ..base import *
 from .moving import Moving
-from .samples import by_name
 
 
 @register
@@ -110,13 +109,12 @@ class ScalarToTensor(Moving):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield from (by_name(cls, x, dtype=draw.dtype) for x in (True, 7, 2.75, draw.number()))
+        yield from (by_name(cls, call(x), dtype=draw.dtype) for x in (True, 7, 2.75, draw.number()))
         yield call(draw.number())
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, "x", dtype=draw.dtype).refused("a string is not a number")
+        yield by_name(cls, call("x"), dtype=draw.dtype).refused("a string is not a number")
 
 
 def _require_int32(*numbers: Number) -> None:
@@ -163,7 +161,6 @@ class TupleToTensor(Moving):
         for x in ((True, False), (7,), (0.5, 2.75, 3.0), (1, 0, 100)):
             yield call(cls.kind(x), draw.dtype)
         yield call(cls.kind((draw.number(), draw.number())))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -194,7 +191,6 @@ class TupleToArray(Moving):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(tuple(draw.plain((count,)).tolist())) for count in (1, 5))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -204,6 +200,8 @@ class TupleToArray(Moving):
 @register
 class TensorToScalar(Moving):
     """The only element of `x`, as a Python number."""
+
+    refused_shapes = {"there are two elements": [(2,)]}
 
     def infer(self, x: MetaTensor) -> Any:
         require_single(x=x)
@@ -216,16 +214,13 @@ class TensorToScalar(Moving):
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
         return (), (1,)
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("there are two elements", draw((2,)))
-
 
 @register
 class TensorToTuple(Moving):
     """The elements of the vector `x`, as a tuple of Python numbers."""
 
     kind = tuple
+    refused_shapes = {"a matrix is not a vector": [(2, 2)]}
 
     def infer(self, x: MetaTensor) -> Any:
         require_rank((0, 1), x=x)
@@ -237,10 +232,6 @@ class TensorToTuple(Moving):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
         return (1,), (5,)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a matrix is not a vector", draw((2, 2)))
 
 
 @register

@@ -2,7 +2,6 @@
 
 from ..base import *
 from .moving import Moving
-from .samples import by_name
 
 Size = Annotated[Ints, NOT_NEGATIVE]
 """A shape, or the length of a vector."""
@@ -28,11 +27,7 @@ class Creation(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         dtype = draw.choice({}, {"dtype": None}, *[{"dtype": draw.dtype}] * 3)
-        return by_name(cls, x.shape, fill_value=draw.number(), **dtype)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw((2, 3))).refused("a size is negative", (2, -3))
+        return by_name(cls, call(x.shape), fill_value=draw.number(), **dtype)
 
 
 @register
@@ -68,11 +63,7 @@ class NewZeros(Creation):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return by_name(cls, draw((2,)), x.shape, fill_value=draw.number(), dtype=_other_dtype(draw))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, draw((2,)), (2, -3), fill_value=1).refused("a size is negative")
+        return by_name(cls, call(draw((2,)), x.shape), fill_value=draw.number(), dtype=_other_dtype(draw))
 
 
 @register
@@ -107,10 +98,6 @@ class Fill(Creation):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(draw.dtype, x.shape, draw.number())
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a size is negative", draw.dtype, (2, -3), draw.number())
 
 
 @register
@@ -173,7 +160,7 @@ class ZerosLike(Moving):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return by_name(cls, x, fill_value=draw.number(), value=draw.number(), dtype=_other_dtype(draw))
+        return by_name(cls, call(x), fill_value=draw.number(), value=draw.number(), dtype=_other_dtype(draw))
 
 
 @register
@@ -202,16 +189,14 @@ class OnesLikeExt(ZerosLikeExt):
 class FullLike(ZerosLike):
     """`fill_value` in the shape of `x`, in `dtype` or that of `x`."""
 
+    refused_shapes = {"the value has two elements": [(3,), (2,)]}
+
     def infer(self, x: MetaTensor, fill_value: MetaTensor, dtype: DType | None = None) -> MetaTensor:
         require_single(fill_value=fill_value)
         return x.like(dtype=dtype)
 
     def compute(self, x: Array, fill_value: Coefficient, dtype: DType | None = None) -> Array:
         return _full(x.shape, fill_value, dtype or x.dtype)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the value has two elements", draw((3,)), draw((2,)))
 
 
 @register
@@ -285,11 +270,6 @@ class Eye(Moving):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(*shape, draw.dtype) for shape in (*draw.shapes(2, 2), (5, 2), (3, 3)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a size is negative", -2, 2, draw.dtype)
 
 
 @register
@@ -302,6 +282,7 @@ class OneHot(Moving):
     axis: int = -1
 
     sample_ranks = (0, 3)
+    inserts_axis = True
 
     def infer(
         self, indices: MetaTensor, depth: int, on_value: MetaTensor, off_value: MetaTensor
@@ -352,9 +333,9 @@ class OneHotExt(OneHot):
             axis, indices = draw.integer(-1, len(shape)), draw.indices(shape, 4)
             indices = cast(indices, draw.dtype) if draw.dtype in INTS else indices
             yield call(indices, draw.choice(-1, 4, 6), on, off, axis=axis)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        on, off = cast((1, 0), draw.dtype)
-        yield refused("the number of classes is negative", draw.indices((2,), 2), -2, on, off)
+        yield refused(
+            "the number of classes is negative", draw.indices((2,), 2), -2, *cast((1, 0), draw.dtype)
+        )

@@ -2,7 +2,6 @@
 
 from ..base import *
 from .moving import Moving
-from .samples import by_name
 
 
 def diagonal_length(rows: int, columns: int, offset: int) -> int:
@@ -20,6 +19,8 @@ def _diagonal(x: Array, offset: int, dim1: int, dim2: int) -> Array:
 class Diag(Moving):
     """The tensor of twice the rank of `x` that has `x[i]` at `[i, i]`, and zeros elsewhere."""
 
+    refused_shapes = {"a 0-d tensor is not a diagonal": [()]}
+
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_min_rank(1, x=x)
         return x.like((*x.shape, *x.shape))
@@ -31,14 +32,12 @@ class Diag(Moving):
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
         return (1,), (19,), (2, 3), (2, 1, 2)
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a 0-d tensor is not a diagonal", draw(()))
-
 
 @register
 class DiagPart(Moving):
     """`x[i, i]` for each index `i` of half the rank of `x`. It undoes `Diag`."""
+
+    refused_shapes = {"the halves of the shape differ": [(2, 3)]}
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         half = x.shape[: x.ndim // 2]
@@ -53,14 +52,12 @@ class DiagPart(Moving):
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
         return [half * 2 for half in Diag.sample_shapes(draw)]
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the halves of the shape differ", draw((2, 3)))
-
 
 @register
 class DiagExt(Moving):
     """Of a vector, the square matrix that has it on `diagonal`. Of a matrix, that diagonal."""
+
+    refused_shapes = {"the rank is too high": [(2, 2, 2)]}
 
     def infer(self, x: MetaTensor, diagonal: int) -> MetaTensor:
         require_rank((1, 2), x=x)
@@ -75,17 +72,13 @@ class DiagExt(Moving):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw(shape), draw.integer(-3, 3)) for shape in ((1,), (9,), (2, 5), (5, 3), (4, 4)))
         yield call(draw((3,)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the rank is too high", draw((2, 2, 2)))
 
 
 class DiagonalReading(Moving):
     """Takes a diagonal of the matrices in two axes."""
 
     sample_ranks = (2, 5)
+    refused_shapes = {"a vector has no diagonal": [(3,)]}
 
     def infer(self, x: MetaTensor, offset: int, dim1: int, dim2: int) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -96,11 +89,7 @@ class DiagonalReading(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         dim1, dim2 = (axis - x.ndim * draw.flag() for axis in draw.rng.permutation(x.ndim)[:2].tolist())
-        return by_name(cls, x, offset=draw.choice(-2, -1, 0, 0, 1, 2), dim1=dim1, dim2=dim2)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a vector has no diagonal", draw((3,)))
+        return by_name(cls, call(x), offset=draw.choice(-2, -1, 0, 0, 1, 2), dim1=dim1, dim2=dim2)
 
 
 @register
@@ -133,6 +122,8 @@ class DiagonalView(DiagonalReading):
 class DiagonalFilling(Moving):
     """Sets the elements whose indices are all equal."""
 
+    refused_shapes = {"the sizes differ above rank 2": [(2, 3, 2)]}
+
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
         require_min_rank(2, x=x)
         cube = x.ndim == 2 or fits(x.shape, x.shape[:1] * x.ndim)
@@ -148,12 +139,7 @@ class DiagonalFilling(Moving):
     def samples(cls, draw: Draw) -> Samples:
         for wrap, shapes in (True, [(7, 2), (2, 5), (3, 3, 3)]), (False, [(7, 2), (4, 4)]):
             for shape in shapes:
-                yield by_name(cls, draw(shape), fill_value=draw.choice(1.0, 12.5), wrap=wrap)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, draw((2, 3, 2)), fill_value=1.0).refused("the sizes differ above rank 2")
+                yield by_name(cls, call(draw(shape)), fill_value=draw.choice(1.0, 12.5), wrap=wrap)
 
 
 @register

@@ -62,7 +62,6 @@ class EditDistance(Op):
             alphabet = draw((3,))
             hypothesis, truth = (_sample_sequences(draw, shape, alphabet) for shape in shapes)
             yield call(*hypothesis, *truth, normalize=draw.flag())
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

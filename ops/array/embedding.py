@@ -11,6 +11,7 @@ class EmbeddingLookup(Moving):
     """The rows of `input_params` at `input_indices - offset`, and zeros where there is no such row."""
 
     sample_ranks = (1, 3)
+    refused_shapes = {"the table has three axes": [(3, 2, 2)]}
 
     def infer(self, table: MetaTensor, indices: MetaTensor, offset: int) -> MetaTensor:
         require_rank((1, 2), input_params=table)
@@ -26,10 +27,6 @@ class EmbeddingLookup(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(draw((5, draw.choice(1, 3, 67))), draw.indices(x.shape, 9), draw.choice(0, 2))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the table has three axes", draw((3, 2, 2)), np.array([0]), 0)
 
 
 def _require_row(padding_idx: int | None, rows: int) -> None:
@@ -80,7 +77,6 @@ class Embedding(Op):
         yield call(draw.indices((2, 4), 5), draw((5, 3)), -1, None, 2.0, True)
         yield call(draw.indices((6,), 5), draw((5, 3)), None, 2.5)
         yield call(draw.indices((2, 3), 5), draw((5, 3)), 0, 3.0, draw.choice(1.0, 3.0))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -10,6 +10,8 @@ from .samples import shapes_and_axes, some_coordinates, some_elements, some_posi
 class GatherV2(Moving):
     """The slices of `input_params` at `input_indices` along `axis`. A negative index counts from the end."""
 
+    aliases = ("SparseGatherV2",)
+
     def infer(self, x: MetaTensor, indices: MetaTensor, axis: int) -> MetaTensor:
         require_min_rank(1, input_params=x)
         return x.like(replaced(x.shape, axis, *indices.shape))
@@ -23,17 +25,10 @@ class GatherV2(Moving):
             yield call(draw(shape), draw.indices(draw.shape(draw.integer(0, 2)), shape[axis]), axis)
         yield call(draw((5, 3)), draw.indices((7,), 5, negative=True), 0)
         yield call(draw((3, 2)), draw.indices((0,), 3), 0)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("an index is out of range", draw((3, 2)), np.array([0, 3]), 0)
-        yield refused("the axis is out of range", draw((3, 2)), np.array([0]), 2)
-
-
-@register
-class SparseGatherV2(GatherV2):
-    """`GatherV2`, whose gradient MindSpore keeps sparse."""
 
 
 @register
@@ -99,7 +94,6 @@ class IndexSelect(Moving):
         for shape, dim in shapes_and_axes(draw):
             yield call(draw(shape), dim, some_positions(draw, shape[dim]))
         yield call(draw((3, 2)), 1, draw.indices((0,), 2))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -144,7 +138,6 @@ class GatherD(Moving):
             yield call(draw(shape), dim, some_elements(draw, shape, dim, negative=draw.flag()))
         yield call(draw(()), 0, draw.indices((), 1))
         yield call(draw((2, 3)), 1, draw.indices((2, 0), 3))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -153,33 +146,20 @@ class GatherD(Moving):
 
 
 @register
-class GatherDGradV2(Gradient):
+class GatherDGradV2(InferredGradient):
     """The gradient of `GatherD`: zeros like `x`, with `dout` added where it was read."""
 
     of = GatherD
     dtypes = NUMBERS
     widens = False
 
-    def infer(self, x: MetaTensor, dim: int, index: MetaTensor, dout: MetaTensor) -> MetaTensor:
-        require_elements(x, dim, index)
-        require_shape(index.shape, dout=dout)
-        return x
-
     def compute(self, x: Array, dim: int, index: Indices, dout: Array) -> Array:
         return Places.elements(x.shape, dim, index).summed(dout)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(*forward.args, forward.dy)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         yield call(draw((2,)), 0, draw.indices((2999,), 2), draw((2999,)))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("`dout` is not like `index`", draw((3,)), 0, np.array([0, 1]), draw((3,)))
 
 
 @register
@@ -200,7 +180,6 @@ class GatherNd(Moving):
             yield call(draw(shape), some_coordinates(draw, shape[: axis + 1 or None]))
         yield call(draw((2, 3)), np.array([1, 2]))
         yield call(draw((2, 3)), draw.indices((0, 2), 2))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -224,7 +203,6 @@ class Index(Moving):
     def samples(cls, draw: Draw) -> Samples:
         for shape, indices in some_subscripts(draw):
             yield call(draw(shape), indices)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -253,7 +231,6 @@ class UnravelIndex(Op):
         for rank, shape in enumerate([(), (5,), (67,), (0,)], 1):
             dims = draw.between(1, 3, (rank,))
             yield call(draw.between(0, math.prod(dims.tolist()) - 1, shape), dims)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -4,7 +4,6 @@ from itertools import accumulate
 
 from ..base import *
 from .moving import Moving
-from .samples import by_name
 
 Tensors = tuple[MetaTensor, ...]
 
@@ -41,12 +40,11 @@ class Joining(Moving):
     def sample(cls, draw: Draw, x: Array) -> Case:
         axis = draw.axis(x.ndim)
         others = [draw(replaced(x.shape, axis, size)) for size in draw.shape(draw.integer(1, 3), 0, 3)]
-        return by_name(cls, draw.choice(list, tuple)([x, *others]), N=1 + len(others), axis=axis)
+        return by_name(cls, call(draw.choice(list, tuple)([x, *others])), N=1 + len(others), axis=axis)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("the other sizes differ", (draw((2, 3)), draw((2, 4))))
-        yield refused("the axis is out of range", (draw((2, 3)), draw((2, 3))), axis=2)
 
 
 @register
@@ -54,6 +52,8 @@ class Concat(Joining):
     """`tensors`, one after the other along `axis`."""
 
     axis: int = 0
+
+    aliases = ("SequenceConcat",)
 
     def infer(self, tensors: Tensors) -> MetaTensor:
         shape = _common([x.shape for x in tensors], self.axis)
@@ -67,11 +67,6 @@ class Concat(Joining):
         yield from super().samples(draw)
         if draw.is_main:
             yield call(tuple(draw((2, i % 3 + 1)) for i in range(9)), axis=-1)
-
-
-@register
-class SequenceConcat(Concat):
-    """`Concat` of a sequence whose length varies between runs."""
 
 
 @register
@@ -145,6 +140,7 @@ class Stacking(Moving):
 
     sample_ranks = (0, 4)
     axis_name = "axis"
+    inserts_axis = True
 
     def infer(self, tensors: Tensors) -> MetaTensor:
         shape = _common([x.shape for x in tensors])
@@ -170,12 +166,7 @@ class Stack(Stacking):
 
     axis: int = 0
 
-    aliases = ("Pack",)
-
-
-@register
-class SequenceStack(Stack):
-    """`Stack` of a sequence whose length varies between runs."""
+    aliases = ("Pack", "SequenceStack")
 
 
 @register

@@ -2,7 +2,6 @@
 
 from ..base import *
 from .moving import Moving
-from .samples import by_name
 
 
 @register
@@ -24,7 +23,6 @@ class Select(Moving):
             yield call(draw.mask(condition), draw(x), draw(other))
         yield call(draw.mask((5,)), draw((5,)), draw.number())
         yield call(draw.mask((5,)), draw.number(), draw((5,)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -40,7 +38,7 @@ class ByMask(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         value, source = draw.number() if cls.takes_number else draw(), draw((*x.shape, draw.integer(1, 2)))
-        return by_name(cls, x, draw.mask(draw.broadcastable(x.shape)), value=value, source=source)
+        return by_name(cls, call(x, draw.mask(draw.broadcastable(x.shape))), value=value, source=source)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -165,7 +163,3 @@ class MaskedSelectGrad(Gradient):
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         yield call(draw((3, 1)), np.eye(3, 2, dtype=bool), draw((2,)))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the gradient is too short", draw((3,)), np.ones(3, bool), draw((2,)))

@@ -83,8 +83,3 @@ class CountNonZero(FindingNonZero):
         for shape in draw.shapes():
             yield call(cls.sample_data(draw, shape), draw.choice(None, draw.axes(len(shape))))
         yield call(cls.sample_data(draw, (3, 4, 5)), dims=draw.axes(3))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((2, 3)), 2)

@@ -103,6 +103,7 @@ class Padding(Moving):
     pad_dim_size: PositiveInt = 8
 
     sample_ranks = (1, 3)
+    refused_shapes = {"the last size is not 1": [(2, 2)]}
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -115,10 +116,6 @@ class Padding(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x[..., None], **draw.choice({}, {"pad_dim_size": draw.integer(1, 5)}))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the last size is not 1", draw((2, 2)))
 
 
 @register
@@ -140,7 +137,6 @@ class MirrorPad(Moving):
             paddings = np.array(_sample_amounts(draw, shape, mode), draw.choice(np.int32, np.int64))
             yield call(draw(shape), paddings, mode=mode.upper())
         yield call(draw((2, 3)), np.array([[1, 1], [2, 2]]))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -183,8 +179,7 @@ class PadV3(Moving):
     paddings_contiguous: bool = True
 
     def infer(self, x: MetaTensor, paddings: Shape, constant_value: MetaTensor | None) -> MetaTensor:
-        if constant_value is not None:
-            require_single(constant_value=constant_value)
+        require_single(constant_value=constant_value)
         widths = _last_axis_first(paddings, x.ndim, self.paddings_contiguous)
         return x.like(_padded_shape(x.shape, widths, _numpy_mode(self.mode)))
 
@@ -203,7 +198,6 @@ class PadV3(Moving):
             paddings = (pairs if contiguous else pairs.T).ravel()
             yield call(draw((2, 2, *sizes)), paddings, value, mode=mode, paddings_contiguous=contiguous)
         yield call(draw((67,)), np.array([2, 1], np.int32), draw())
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -254,7 +248,6 @@ class ConstantPadND(Moving):
         for shape in draw.shapes(1, 4, empty=False):
             pairs = _sample_amounts(draw, shape[: draw.integer(1, len(shape))], "constant", cut=True)
             yield call(draw(shape), sum(pairs, ()), *draw.choice((), (draw.number(),)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -280,29 +273,19 @@ class RepeatingPad(Moving):
         for lead in ((2,), (1, 2), (2, 3), (3,), (2, 1)):
             sizes = draw.shape(cls.rank, 2, 5)
             yield call(draw((*lead, *sizes)), sum(_sample_amounts(draw, sizes[::-1], cls.mode, cut=True), ()))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         yield refused("the amounts are not pairs", draw((1, *[3] * cls.rank)), (1,) * (2 * cls.rank + 1))
 
 
-class RepeatingPadGradient(Gradient):
+class RepeatingPadGradient(InferredGradient):
     of: type[RepeatingPad]
 
     dtypes = NUMBERS
 
-    def infer(self, dy: MetaTensor, x: MetaTensor, padding: Shape) -> MetaTensor:
-        require_shape(self.of().infer(x, padding).shape, grad_output=dy)
-        return x
-
     def compute(self, dy: Array, input: Array, padding: Ints) -> Array:
         return _gathered_back(dy, _last_axis_first(padding, dy.ndim), self.of.mode)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        x = draw((1, *[3] * cls.of.rank))
-        yield refused("`dy` does not have the padded shape", x, x, (1, 1) * cls.of.rank)
 
 
 @register

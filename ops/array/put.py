@@ -34,7 +34,6 @@ class IndexPut(Putting):
             yield call(draw((6, 7)), draw((1,)), (rows[:1], columns), accumulate=accumulate)
             yield call(draw((6, 67)), draw((67,)), (rows,), accumulate=accumulate)
         yield call(draw((2,)), draw((2999,)), (draw.indices((2999,), 2),), accumulate=1)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -48,7 +47,7 @@ class InplaceIndexPut(WritesFirst, Putting):
     aliases = ("InnerInplaceIndexPut",)
 
     def infer(
-        self, x: MetaTensor, indices: tuple[MetaTensor, ...], values: MetaTensor, accumulate: bool
+        self, x: MetaTensor, indices: tuple[MetaTensor, ...], values: MetaTensor, *_: Any
     ) -> MetaTensor:
         shape = shape_at_subscripts(x.shape, indices)
         require_broadcasts_to((1,) * (values.ndim - len(shape)) + shape, values=values)
@@ -71,7 +70,6 @@ class InplaceIndexPut(WritesFirst, Putting):
                 if draw.flag():
                     yield call(draw(shape), indices, draw(draw.broadcastable(selected)), *rest)
         yield call(draw((3, 2)), (draw.mask((3,)),), draw(()))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -100,7 +98,6 @@ class InplacePut(WritesFirst, Putting):
         for shape in (), (0,), (67,), (2, 3):
             yield call(draw((5, 2, 7)), draw.indices(shape, 70, negative=True, unique=True), draw(shape))
             yield call(draw((3, 2)), draw.indices(shape, 6, negative=True), draw(shape[::-1]), True)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

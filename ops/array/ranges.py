@@ -1,7 +1,6 @@
 """Ops that make evenly spaced numbers."""
 
 from ..base import *
-from .samples import by_name
 
 Real = int | float
 
@@ -59,9 +58,10 @@ class Stepping(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield from (by_name(cls, *bounds, dtype=draw.choice(None, draw.dtype)) for bounds in _bounds(draw))
-        yield by_name(cls, 0, 5, 1, dtype=draw.dtype)
-        yield from cls.refusals(draw)
+        yield from (
+            by_name(cls, call(*bounds), dtype=draw.choice(None, draw.dtype)) for bounds in _bounds(draw)
+        )
+        yield by_name(cls, call(0, 5, 1), dtype=draw.dtype)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -122,7 +122,6 @@ class RangeV2(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(*cast(bounds, draw.dtype)) for bounds in _bounds(draw))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -168,7 +167,6 @@ class RaggedRange(Op):
     def samples(cls, draw: Draw) -> Samples:
         columns = cast([*_bounds(draw), (3, 3, 1), (5, 1, 1)], draw.dtype).T
         yield from (call(*columns[:, start:], Tsplits=draw.choice(*INDEX_DTYPES)) for start in (0, 2))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -201,11 +199,6 @@ class LinSpace(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw(()), draw(()), num) for num in (1, 2, 5, 10, 131))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the count is negative", draw(()), draw(()), -1)
 
 
 @register
@@ -225,11 +218,6 @@ class LinSpaceExt(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw.number(), 10, steps, draw.choice(None, draw.dtype)) for steps in (1, 2, 5, 67))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the count is negative", 0, 1, -1)
 
 
 @register
@@ -257,8 +245,3 @@ class LogSpace(Op):
         for steps in (0, 1, 2, 7, 67):
             yield call(*draw.between(-3, 3, (2,)), steps=steps, base=draw.choice(2, 3, 10), dtype=draw.dtype)
         yield call(*draw.between(-3, 3, (2,)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the count is negative", draw(()), draw(()), steps=-1)

@@ -5,7 +5,6 @@ from itertools import zip_longest
 from ..base import *
 from .moving import Moving
 from .reshape import OpenSizes
-from .samples import by_name
 
 
 def _stretched(x: Any, shape: Shape) -> Shape:
@@ -26,7 +25,7 @@ def _stretched(x: Any, shape: Shape) -> Shape:
 
 def _broadcast_to(op: "type[Broadcasting]", x: Array, shape: Shape) -> Case:
     other = np.zeros(_stretched(x, shape) if -1 in shape else shape, x.dtype)
-    return by_name(op, x, shape=np.array(shape, np.int32) if op.takes_tensor else shape, other=other)
+    return by_name(op, call(x), shape=np.array(shape, np.int32) if op.takes_tensor else shape, other=other)
 
 
 class Broadcasting(Moving):
@@ -46,7 +45,6 @@ class Broadcasting(Moving):
         for shape in draw.shapes():
             yield _broadcast_to(cls, draw(draw.broadcastable(shape)), shape)
         yield _broadcast_to(cls, draw((3, 1)), (2, -1, 4))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -126,10 +124,6 @@ class Tile(Moving):
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.shape(draw.integer(0, 4), draw.choice(0, 1, 1, 1), 3))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a count is negative", draw((2,)), (-2,))
-
 
 @register
 class Repeat(Tile):
@@ -175,7 +169,6 @@ class RepeatInterleaveInt(Moving):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the count is negative", draw((2,)), -1)
         yield refused("`output_size` is wrong", draw((2,)), 2, 0, 5)
 
 
@@ -264,7 +257,6 @@ class Meshgrid(Moving):
         for shape in draw.shapes(2, 4):
             yield call(tuple(draw((size,)) for size in shape), indexing=draw.choice("xy", "ij"))
         yield call((draw((2,)), draw((3,))))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -59,6 +59,8 @@ class Reshape(Reshaping):
 class ViewAs(Reshape):
     """`x` in the shape of `other`."""
 
+    refused_shapes = {"the sizes differ": [(2, 3), (4, 2)]}
+
     def infer(self, x: MetaTensor, other: MetaTensor) -> MetaTensor:
         return super().infer(x, other.shape)
 
@@ -69,10 +71,6 @@ class ViewAs(Reshape):
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.mask((1, *x.shape[::-1])))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the sizes differ", draw((2, 3)), draw((4, 2)))
-
 
 @register
 class Flatten(Reshaping):
@@ -80,6 +78,7 @@ class Flatten(Reshaping):
 
     views_eagerly = False
     sample_ranks = (1, 5)
+    refused_shapes = {"a 0-d tensor has no first axis": [()]}
 
     def new_shape(self, x: Array) -> Shape:
         require_min_rank(1, x=x)
@@ -87,10 +86,6 @@ class Flatten(Reshaping):
 
     def compute(self, x: Array) -> Array:
         return x.reshape(self.new_shape(x))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a 0-d tensor has no first axis", draw(()))
 
 
 @register
@@ -105,10 +100,6 @@ class FlattenGrad(MovingGradient):
 
     def compute(self, dy: Array, x_shape: Sizes) -> Array:
         return dy.reshape(x_shape)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("`dy` has another size", draw((2, 3)), (2, 2, 2))
 
 
 @register
@@ -137,6 +128,8 @@ class FlattenExt(Reshaping):
 class ExpandDims(Reshaping):
     """`x` with a new axis of size 1, which is at `axis` of the result."""
 
+    inserts_axis = True
+
     def new_shape(self, x: Array, axis: int) -> Shape:
         if axis is UNKNOWN:
             return (UNKNOWN,) * (x.ndim + 1)
@@ -149,10 +142,6 @@ class ExpandDims(Reshaping):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.axis(x.ndim + 1))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((2, 3)), draw.choice(3, -4))
 
 
 @register
@@ -182,7 +171,3 @@ class Squeeze(Reshaping):
     def sample(cls, draw: Draw, x: Array) -> Case:
         x = x.reshape(draw.rng.permutation([*x.shape[:3], 1, 1, math.prod(x.shape[3:])]))
         return call(x, axis=draw.choice((), draw.axis(x.ndim), draw.axes(x.ndim)))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((2, 1)), axis=2)

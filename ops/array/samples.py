@@ -1,18 +1,7 @@
 """The parts of sample calls: axes, and indices in each form of `Places`, which repeat unless `unique`."""
 
-from itertools import takewhile
-
-from ...vm.calls.attributes import attribute_types
-from ...vm.calls.signature import signature_of
 from ..base import *
 from .indexing import WHOLE_AXIS
-
-
-def by_name(op: type[Op], *args: Any, **values: Any) -> Case:
-    """A call on `args`, and on those of `values` that `op` takes as attributes or as its next arguments."""
-    following = takewhile(values.__contains__, signature_of(op).names[len(args) :])
-    attributes = {name: values[name] for name in attribute_types(op) if name in values}
-    return call(*args, *(values[name] for name in following), **attributes)
 
 
 def filled_axis(draw: Draw, x: Array) -> int:

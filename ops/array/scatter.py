@@ -52,7 +52,6 @@ class RowScatter(WritesFirst, Scattering):
         yield call(draw((3, 2)), draw.indices((0,), 3), draw((0, 2)))
         if cls.reduction in ("add", "subtract"):
             yield call(draw((2,)), draw.indices((2999,), 2), draw((2999,)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -80,7 +79,6 @@ class CoordinateScatter(Scattering):
         yield call(draw((2, 3)), draw.indices((0, 2), 2), draw((0,)))
         if cls.reduction in ("add", "subtract"):
             yield call(draw((2,)), draw.indices((2999, 1), 2), draw((2999,)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -135,7 +133,7 @@ class ScatterDiv(RowScatter):
 
 @register
 class ScatterMax(RowScatter):
-    """`input_x[indices] = max(input_x[indices], updates)`, index by index. NaN wins."""
+    """`input_x[indices] = max(input_x[indices], updates)`, index by index. NaN propagates."""
 
     dtypes = REALS
     reduction = "max"
@@ -143,7 +141,7 @@ class ScatterMax(RowScatter):
 
 @register
 class ScatterMin(RowScatter):
-    """`input_x[indices] = min(input_x[indices], updates)`, index by index. NaN wins."""
+    """`input_x[indices] = min(input_x[indices], updates)`, index by index. NaN propagates."""
 
     dtypes = REALS
     reduction = "min"
@@ -188,7 +186,7 @@ class ScatterNdDiv(InPlaceCoordinateScatter):
 
 @register
 class ScatterNdMax(InPlaceCoordinateScatter):
-    """Raises `input_x` to at least `updates` at the coordinates `indices`. NaN wins."""
+    """Raises `input_x` to at least `updates` at the coordinates `indices`. NaN propagates."""
 
     dtypes = REALS
     reduction = "max"
@@ -196,7 +194,7 @@ class ScatterNdMax(InPlaceCoordinateScatter):
 
 @register
 class ScatterNdMin(InPlaceCoordinateScatter):
-    """Lowers `input_x` to at most `updates` at the coordinates `indices`. NaN wins."""
+    """Lowers `input_x` to at most `updates` at the coordinates `indices`. NaN propagates."""
 
     dtypes = REALS
     reduction = "min"
@@ -271,6 +269,6 @@ class ScatterNd(Moving):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for sample in TensorScatterAdd.samples(draw):
+        for sample in *TensorScatterAdd.samples(draw), *TensorScatterAdd.refusals(draw):
             x, indices, updates = sample.args
             yield attrs.evolve(sample, args=(indices, updates, x.shape))

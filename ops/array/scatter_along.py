@@ -2,7 +2,7 @@
 
 from ..base import *
 from .indexing import Places, require_elements
-from .samples import by_name, shapes_and_axes, some_elements
+from .samples import shapes_and_axes, some_elements
 from .scatter import Scattering
 
 Reduce = Annotated[Literal["none", "add", "multiply"], Codes({0: "none", 1: "add", 2: "multiply", 3: "none"})]
@@ -29,14 +29,13 @@ class ElementScatter(Scattering):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape, axis in shapes_and_axes(draw):
-            adding = by_name(cls, reduction="add", reduce="add").attributes
+            adding = by_name(cls, call(), reduction="add", reduce="add").attributes
             attributes = draw.choice({}, adding) | ({"axis": axis} if axis else {})
             indices = some_elements(draw, shape, axis, unique=cls(**attributes).reduction == "none")
             yield call(draw(shape), indices, draw(indices.shape), **attributes)
         yield call(draw((2, 3)), draw.indices((0, 3), 2), draw((0, 3)))
         if cls.skips_past_the_end:
             yield call(draw((3,)), np.array([0, 3, 2]), draw((3,)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -98,7 +97,7 @@ class Scatter(Scattering):
     dtypes = ALL
 
     takes_number = False
-    sample_reductions = ((), ("none",), ("add",), ("multiply",))
+    sample_reductions: ClassVar[tuple[tuple[str, ...], ...]] = ((), ("none",), ("add",), ("multiply",))
     """What may follow `src` in a call."""
 
     def infer(self, x: MetaTensor, dim: int, index: MetaTensor, src: MetaTensor, *_: str) -> MetaTensor:
@@ -126,7 +125,6 @@ class Scatter(Scattering):
         rest, source = cls.sample_reductions[0], _source(draw, (2,), cls.takes_number)
         yield call(draw((3,)), 0, np.array([-1, 0]), source, *rest)
         yield call(draw((3,)), 0, draw.indices((0,), 3), source, *rest)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -2,7 +2,7 @@
 
 from ..base import *
 from .indexing import Places
-from .samples import by_name, shapes_and_axes, some_positions
+from .samples import shapes_and_axes, some_positions
 from .scatter import Scattering
 
 
@@ -11,7 +11,7 @@ def _updating(op: "type[SliceScatter]", x: Array, axis: int, index: Any, new: Ar
     if op.leading:
         index = index.item() if index.size == 1 else tuple(index.tolist())
     updates = dict.fromkeys(("updates", "source", "tensor", "v"), new)
-    return by_name(op, x, axis=axis, dim=axis, index=index, indices=index, **updates, **rest)
+    return by_name(op, call(x), axis=axis, index=index, indices=index, **updates, **rest)
 
 
 class SliceScatter(Scattering):
@@ -35,7 +35,6 @@ class SliceScatter(Scattering):
             axis, alpha = 0 if cls.leading else axis, draw.choice({}, {"alpha": draw.number()})
             index = some_positions(draw, shape[axis], unique=cls.reduction == "none").astype(np.int32)
             yield _updating(cls, draw(shape), axis, index, draw(replaced(shape, axis, index.size)), **alpha)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -72,9 +71,7 @@ class IndexAddExt(SliceScatter):
 
     reduction = "add"
 
-    def infer(
-        self, x: MetaTensor, dim: int, index: MetaTensor, source: MetaTensor, alpha: Number
-    ) -> MetaTensor:
+    def infer(self, x: MetaTensor, dim: int, index: MetaTensor, source: MetaTensor, *_: Any) -> MetaTensor:
         return self.checked(x, dim, index, source=source)
 
     def compute(
@@ -181,7 +178,6 @@ class IndexFill(Scattering):
             index = draw.indices((draw.integer(1, shape[dim]),), shape[dim], negative=draw.flag())
             yield call(draw(shape), dim, index.astype(np.int32), value())
         yield call(draw((2, 3)), 1, np.array([], np.int32), value())
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -45,13 +45,13 @@ class SearchSorted(Op):
     right: bool = False
 
     dtypes = REALS
+    refused_shapes = {"the batches differ": [(2, 7), (3, 3)]}
 
     def infer(self, sequences: MetaTensor, values: MetaTensor, sorter: MetaTensor | None) -> MetaTensor:
         require_min_rank(1, sorted_sequence=sequences)
         if sequences.ndim > 1:
             _require_batch(sequences, values)
-        if sorter is not None:
-            require_shape(sequences.shape, sorter=sorter)
+        require_shape(sequences.shape, sorter=sorter)
         return values.like(dtype=self.dtype)
 
     def compute(self, sorted_sequence: Promoted, values: Operand, sorter: Indices | None = None) -> Array:
@@ -67,11 +67,6 @@ class SearchSorted(Op):
         sequences, values = _sample_search(draw, (2, 7))
         shuffle = draw.rng.random((2, 7)).argsort()
         yield call(np.take_along_axis(sequences, shuffle, -1), values, shuffle.argsort(), right=draw.flag())
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the batches differ", _sample_search(draw, (2, 7))[0], draw((3, 3)))
 
 
 @register
@@ -82,6 +77,7 @@ class LowerBound(Op):
 
     dtypes = REALS
     right = False
+    refused_shapes = {"the batches differ": [(2, 3), (3, 3)]}
 
     def infer(self, sorted_x: MetaTensor, values: MetaTensor) -> MetaTensor:
         require_rank(2, sorted_x=sorted_x)
@@ -96,11 +92,6 @@ class LowerBound(Op):
         for shape in (1, 1), (3, 4), (2, 67):
             yield call(*_sample_search(draw, shape))
         yield call(*_sample_search(draw, (2, 7)), out_type=dtypes.int64)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the batches differ", _sample_search(draw, (2, 3))[0], draw((3, 3)))
 
 
 @register

@@ -46,7 +46,6 @@ class UnsortedSegments(Segmented):
         yield call(draw((4, 2)), np.array([2, -1, 0, 2]), 3)
         if cls.reduction != "multiply":
             yield call(draw((2999,)), draw.indices((2999,), 2), 2)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -134,7 +133,6 @@ class SortedSegments(Segmented):
         yield call(draw((4, 67)), np.array([1, 1, 1, 3]))
         if cls.reduction != "multiply":
             yield call(draw((2999,)), np.sort(draw.indices((2999,), 2)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -214,7 +212,6 @@ class SparseSegmentSum(Op):
             indices, ids = draw.indices((count,), shape[0]), _sorted_ids(draw, count)
             yield call(draw(shape), indices, (ids - ids[0]).astype(indices.dtype))
         yield call(draw((5, 2)), draw.indices((2999,), 5).astype(np.int32), np.zeros(2999, np.int32))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -246,8 +243,6 @@ class SparseSegmentSqrtN(SparseSegmentSum):
 
 class SparseSegmentGradient(Gradient):
     """`x` is the gradient of the forward op's result, and `output_dim0` the number of rows of its data."""
-
-    dtypes = FLOATS
 
     of: type[SparseSegmentSum]
 

@@ -85,7 +85,6 @@ class InvertPermutation(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(tuple(draw.rng.permutation(count).tolist())) for count in (1, 3, 4, 8))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -113,7 +112,6 @@ class DynamicBroadcastGradientArgs(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(1, empty=False):
             yield call(draw.broadcastable(shape), draw.broadcastable(shape))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

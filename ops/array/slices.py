@@ -3,7 +3,7 @@
 from ..base import *
 from .moving import Moving, MovingGradient, along
 from .reshape import OpenSizes
-from .samples import by_name, filled_axis
+from .samples import filled_axis
 from .strided_slice import indexed_shape
 
 
@@ -48,14 +48,10 @@ class Slice(Moving):
 
 
 @register
-class SliceGrad(MovingGradient):
+class SliceGrad(InferredGradient, MovingGradient):
     """Zeros in the shape of `x`, with `dy` where `Slice` reads."""
 
     of = Slice
-
-    def infer(self, dy: MetaTensor, x: MetaTensor, begin: Shape, size: Shape) -> MetaTensor:
-        require_shape(_box_shape(x.shape, begin, size), dy=dy)
-        return x
 
     def compute(self, dy: Array, x: Array, begin: Sizes, size: OpenSizes) -> Array:
         dx = np.zeros(x.shape, x.dtype)
@@ -88,12 +84,7 @@ class AxisSlicing(Moving):
         extent = x.shape[dim]
         start, end = draw.axis(extent), draw.choice(-1, draw.axis(extent), extent, extent + 2)
         step, length = draw.integer(1, 3), draw.integer(draw.choice(0, 1, 1), extent - start % extent)
-        return by_name(cls, x, dim=dim, index=start, start=start, end=end, step=step, length=length)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        beyond = by_name(cls, draw((2, 3)), dim=2, index=0, start=0, end=1, step=1, length=1)
-        yield beyond.refused("the axis is out of range")
+        return by_name(cls, call(x), dim=dim, index=start, start=start, end=end, step=step, length=length)
 
 
 @register
@@ -131,7 +122,6 @@ class Narrow(AxisSlicing):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield from super().refusals(draw)
         yield refused("the range runs past the end", draw((3,)), 0, draw.choice(2, -1), 2)
 
 
@@ -156,8 +146,7 @@ class SelectExtView(AxisSlicing):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield from super().refusals(draw)
-        yield by_name(cls, draw((2, 2)), dim=0, index=2).refused("the index is out of range")
+        yield by_name(cls, call(draw((2, 2))), dim=0, index=2).refused("the index is out of range")
 
 
 @register

@@ -2,7 +2,7 @@
 
 from ..base import *
 from .argmax import picked, shape_without
-from .samples import by_name, shapes_and_axes
+from .samples import shapes_and_axes
 
 Pair = tuple[Array, Array]
 
@@ -71,17 +71,13 @@ class Sorting(Op):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         axis = draw.axis(x.ndim)
-        return by_name(cls, x, axis=axis, dim=axis, descending=draw.flag(), stable=draw.flag())
+        return by_name(cls, call(x), axis=axis, descending=draw.flag(), stable=draw.flag())
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from super().samples(draw)
         yield call(draw((2, 131)))
-        yield by_name(cls, draw((131,)), dim=0, descending=True, stable=True)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, draw((2, 3)), axis=2, dim=2).refused("the axis is out of range")
+        yield by_name(cls, call(draw((131,))), dim=0, descending=True, stable=True)
 
 
 @register
@@ -159,14 +155,13 @@ class Ranking(Op):
         for shape, dim in shapes_and_axes(draw):
             k = draw.integer(1, shape[dim if cls.takes_dim else -1])
             flags = {name: draw.flag() for name in ("largest", "sorted", "keepdim", "reverse")}
-            yield by_name(cls, draw(shape), k=k, n=k - 1, dim=dim, **flags)
+            yield by_name(cls, call(draw(shape)), k=k, n=k - 1, dim=dim, **flags)
         yield from (call(draw(shape), k) for shape, k in cls.edge_calls)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         x = draw((3, 4) if cls.takes_dim else (4, 3))
-        yield by_name(cls, x, k=4, n=3, dim=0).refused("the axis has too few elements")
+        yield by_name(cls, call(x), k=4, n=3, dim=0).refused("the axis has too few elements")
 
 
 @register

@@ -34,7 +34,6 @@ class SparseToDense(Moving):
         for shape in (1, 1), (3, 5), (2, 67):
             indices, values = _sample_sparse(draw, shape)
             yield call(draw.rng.permutation(indices).astype(draw.choice(np.int32, np.int64)), values, shape)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -62,7 +61,6 @@ class SparseTensorDenseAdd(Op):
         for shape in draw.shapes(1, 4, empty=False):
             yield call(*_sample_sparse(draw, shape), np.array(shape), draw(shape))
         yield call(draw.rng.integers(0, 2, (9, 2)), draw((9,)), np.array([2, 3]), draw((2, 3)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -104,7 +102,6 @@ class SparseTensorDenseMatmul(Op):
                 *_sample_sparse(draw, shape), shape, dense, adjoint_st=adjoint_st, adjoint_dt=adjoint_dt
             )
         yield call(draw.rng.integers(0, 2, (9, 2)), draw.plain((9,)), (3, 2), draw((2, 4)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -138,7 +135,6 @@ class SparseSlice(Moving):
             start, size = draw.rng.integers(0, shape), draw.rng.integers(0, shape) + 2
             yield call(*_sample_sparse(draw, shape), np.array(shape), start, size)
         yield call(*_sample_sparse(draw, (2, 3)), np.array([2, 3]), np.array([3, 0]), np.array([1, 2]))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -5,7 +5,7 @@ from itertools import accumulate
 from ..base import *
 from .moving import Moving, along
 from .reshape import OpenSizes
-from .samples import by_name, filled_axis
+from .samples import filled_axis
 
 Parts = tuple[Array, ...]
 
@@ -124,11 +124,6 @@ class SplitTensor(Splitting):
         dim = filled_axis(draw, x)
         return call(x, draw.integer(1, 4) + x.shape[dim] // 8, dim)
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the number is negative", draw((4,)), -1)
-        yield refused("the axis is out of range", draw((2, 3)), 1, 2)
-
 
 @register
 class SplitTensorView(SplitTensor):
@@ -183,24 +178,21 @@ class SplitWithSizeView(SplitWithSize):
     views = True
 
 
-def _layers(x: MetaTensor, axis: int, count: int | None = None) -> tuple[MetaTensor, ...]:
-    extent = _extent(x, axis)
-    require(not count or count == extent, f"`num` is {count}, but axis {axis} has size {extent}")
-    return (x.like(replaced(x.shape, axis)),) * (count or extent)
-
-
 class Unstacking(Moving):
     """Takes the slices along an axis, without that axis."""
 
     sample_ranks = (1, 5)
+    refused_shapes = {"a 0-d tensor has no axis": [()]}
+
+    def infer(self, x: MetaTensor, *args: Any) -> tuple[MetaTensor, ...]:
+        axis, count = options_of(self, x, *args)["axis"], self.attributes.get("num")
+        extent = _extent(x, axis)
+        require(not count or count == extent, f"`num` is {count}, but axis {axis} has size {extent}")
+        return (x.like(replaced(x.shape, axis)),) * (count or extent)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return by_name(cls, x, axis=draw.axis(x.ndim), dim=filled_axis(draw, x))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a 0-d tensor has no axis", draw(()))
+        return by_name(cls, call(x), axis=draw.axis(x.ndim), dim=filled_axis(draw, x))
 
 
 @register
@@ -211,9 +203,6 @@ class Unpack(Unstacking):
 
     views_eagerly = True
 
-    def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
-        return _layers(x, self.axis)
-
     def compute(self, x: Array) -> Parts:
         return tuple(np.moveaxis(x, self.axis, 0))
 
@@ -223,9 +212,6 @@ class Unstack(Unpack):
     """The slices of `x` along `axis`, without that axis. `num`, if given, must be their number."""
 
     num: int | None = None
-
-    def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
-        return _layers(x, self.axis, self.num)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -245,9 +231,6 @@ class UnstackExtView(Unstacking):
     """`Unstack` along `dim`, as views."""
 
     views = True
-
-    def infer(self, x: MetaTensor, dim: int) -> tuple[MetaTensor, ...]:
-        return _layers(x, dim)
 
     def compute(self, x: Array, dim: int = 0) -> Parts:
         return tuple(np.moveaxis(x, dim, 0))

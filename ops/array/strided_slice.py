@@ -119,16 +119,10 @@ class StridedSlice(Masked):
 
 
 @register
-class StridedSliceGrad(MovingGradient, Masked):
+class StridedSliceGrad(InferredGradient, MovingGradient, Masked):
     """Zeros of shape `x_shape`, with `dy` where `StridedSlice` reads."""
 
     of = StridedSlice
-
-    def infer(
-        self, dy: MetaTensor, x_shape: Shape, begin: Bounds, end: Bounds, strides: Bounds
-    ) -> MetaTensor:
-        require_shape(indexed_shape(x_shape, self.index(begin, end, strides)), dy=dy)
-        return dy.like(x_shape)
 
     def compute(self, dy: Array, x_shape: Sizes, begin: Bounds, end: Bounds, strides: Strides) -> Array:
         dx = np.zeros(x_shape, dy.dtype)

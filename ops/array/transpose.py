@@ -71,10 +71,6 @@ class TransposeExtView(Moving):
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, draw.axis(x.ndim), draw.axis(x.ndim))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((2, 3)), 0, 2)
-
 
 @register
 class TExt(Moving):
@@ -82,6 +78,7 @@ class TExt(Moving):
 
     views_eagerly = True
     sample_ranks = (0, 2)
+    refused_shapes = {"the rank is above 2": [(2, 3, 2)]}
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_rank(range(3), x=x)
@@ -89,10 +86,6 @@ class TExt(Moving):
 
     def compute(self, x: Array) -> Array:
         return x.T
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the rank is above 2", draw((2, 3, 2)))
 
 
 @register
@@ -203,7 +196,6 @@ class ChannelShuffle(Moving):
     def samples(cls, draw: Draw) -> Samples:
         for group, channels in (1, 3), (2, 6), (3, 6), (4, 4), (5, 35):
             yield call(draw((draw.integer(1, 2), channels, *draw.shape(2))), group=group)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -2,7 +2,6 @@
 
 from ..base import *
 from .moving import Moving
-from .samples import by_name
 
 
 def _diagonal_numbers(rows: int, columns: int) -> Array:
@@ -14,6 +13,7 @@ class Masking(Moving):
     """Zeroes some diagonals of the matrices in the last two axes."""
 
     sample_ranks = (2, 5)
+    refused_shapes = {"a vector is not a matrix": [(3,)]}
 
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -26,11 +26,7 @@ class Masking(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         diagonal = draw.choice(-9, 9, *range(-3, 4))
-        return by_name(cls, x, diagonal=diagonal, lower=draw.integer(-1, 2), upper=draw.integer(-1, 2))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw((3,))).refused("a vector is not a matrix")
+        return by_name(cls, call(x), diagonal=diagonal, lower=draw.integer(-1, 2), upper=draw.integer(-1, 2))
 
 
 @register
@@ -116,11 +112,6 @@ class TriangleIndices(Moving):
         for row, col in (*draw.shapes(2, 2), (5, 2), (4, 4)):
             yield call(row=row, col=col, offset=draw.integer(-3, 3), dtype=draw.dtype)
         yield call(row=3, col=4)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a size is negative", row=-1, col=2)
 
 
 @register

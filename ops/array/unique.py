@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..base import *
-from .samples import by_name, shapes_and_axes
+from .samples import shapes_and_axes
 
 
 class Groups(NamedTuple):
@@ -72,15 +72,12 @@ def _with_repeats(draw: Draw, shape: Shape, axis: int | None = None) -> Array:
 class OfVector(Op):
     """Its data is a vector, whose elements repeat in most samples."""
 
+    refused_shapes = {"the data is a matrix": [(2, 3)]}
+
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for x in *(_with_repeats(draw, (size,)) for size in (0, 1, 7, 131)), draw((9,)):
             yield cls.sample(draw, x)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw((3,))).refused("the data is a matrix", draw((2, 3)))
 
 
 @register
@@ -149,11 +146,6 @@ class UniqueConsecutive(Op):
         yield call(
             _with_repeats(draw, (9,)), **draw.choice({}, {"return_inverse": True}, {"return_counts": True})
         )
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((2, 3)), dim=2)
 
 
 @register
@@ -177,7 +169,7 @@ class Unique2(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(max_rank=3):
-            yield by_name(cls, _with_repeats(draw, shape), draw.flag(), True, return_counts=True)
+            yield by_name(cls, call(_with_repeats(draw, shape), draw.flag(), True), return_counts=True)
         yield call(_with_repeats(draw, (9,)))
 
 
@@ -210,11 +202,6 @@ class UniqueDim(Op):
         for shape, dim in shapes_and_axes(draw):
             yield call(_with_repeats(draw, shape, dim), draw.flag(), draw.flag(), dim)
         yield call(_with_repeats(draw, (2, 19, 2), 1), True, True, 1)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((2, 3)), True, True, 2)
 
 
 @register

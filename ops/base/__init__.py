@@ -27,6 +27,7 @@ from ...vm.calls.annotations import (
     StrongOperand,
     convert,
 )
+from ...vm.calls.signature import signature_of
 from ...vm.context import allowed
 from ...vm.errors import Undecided, refusal, require
 from ...vm.primitive import Structural, family, register
@@ -53,7 +54,7 @@ from ...vm.values.trees import leaves, mapped
 from .case import Case, Samples, call, refused
 from .draw import ONLY_PLAIN, Draw, all_but
 from .elementwise import Binary, Elementwise, ElementwiseGradient, FloatUnary, InPlace, Unary, WritesFirst
-from .gradient import BRANCHING, Forward, Gradient
+from .gradient import BRANCHING, Forward, Gradient, InferredGradient
 from .kinds import (
     FOR_INDICES,
     FORMAT_CODES,
@@ -75,6 +76,7 @@ from .kinds import (
     must,
     require_dtype,
 )
+from .naming import by_name, options_of
 from .op import Op
 from .precision import (
     accumulator,
@@ -112,14 +114,15 @@ __all__ = [
     "Callable", "Case", "ClassVar", "Codes", "Coefficient", "Count", "DType", "DataFormat", "Draw",
     "Elementwise", "ElementwiseGradient", "FLOATS", "FORMAT_CODES", "FOR_INDICES", "FloatUnary", "Floats",
     "Forward", "Fraction", "Gradient", "INDEX_DTYPES", "INEXACT", "INTS", "InPlace", "IndexType", "Indices",
-    "Ints", "Iterator", "Leading", "Literal", "LossReduction", "Mask", "MetaTensor", "NOT_NEGATIVE",
-    "NOT_ZERO", "NUMBERS", "NonNegativeFloat", "Number", "ONE", "ONLY_PLAIN", "OneOrMany", "Op", "Operand",
-    "POSITIVE", "PadMode", "Patch", "PositiveFloat", "PositiveInt", "Promoted", "REALS", "Role", "Rule",
-    "SIGNED", "Samples", "Scalar", "Sequence", "Shape", "Sizes", "StrongOperand", "Structural", "Tensor",
-    "UNKNOWN", "UNSIGNED", "Unary", "Undecided", "WritesFirst", "accumulator", "all_but", "allowed", "attrs",
-    "axes_of", "axis_of", "broadcast", "call", "cast", "cast_like", "complex_for", "convert", "converted",
-    "count", "double", "dtypes", "family", "fits", "float_for", "full_range", "in_range", "leaves", "mapped",
-    "math", "must", "np", "patched", "real_for", "refusal", "refused", "register", "replaced", "require",
-    "require_broadcasts_to", "require_dtype", "require_min_rank", "require_rank", "require_shape",
-    "require_single", "summed_to", "total", "widened", "widest",
+    "InferredGradient", "Ints", "Iterator", "Leading", "Literal", "LossReduction", "Mask", "MetaTensor",
+    "NOT_NEGATIVE", "NOT_ZERO", "NUMBERS", "NonNegativeFloat", "Number", "ONE", "ONLY_PLAIN", "OneOrMany",
+    "Op", "Operand", "POSITIVE", "PadMode", "Patch", "PositiveFloat", "PositiveInt", "Promoted", "REALS",
+    "Role", "Rule", "SIGNED", "Samples", "Scalar", "Sequence", "Shape", "Sizes", "StrongOperand",
+    "Structural", "Tensor", "UNKNOWN", "UNSIGNED", "Unary", "Undecided", "WritesFirst", "accumulator",
+    "all_but", "allowed", "attrs", "axes_of", "axis_of", "broadcast", "by_name", "call", "cast", "cast_like",
+    "complex_for", "convert", "converted", "count", "double", "dtypes", "family", "fits", "float_for",
+    "full_range", "in_range", "leaves", "mapped", "math", "must", "np", "options_of", "patched", "real_for",
+    "refusal", "refused", "register", "replaced", "require", "require_broadcasts_to", "require_dtype",
+    "require_min_rank", "require_rank", "require_shape", "require_single", "signature_of", "summed_to",
+    "total", "widened", "widest",
 ]  # fmt: skip

@@ -107,7 +107,6 @@ class Binary(Elementwise):
     def samples(cls, draw: Draw) -> Samples:
         for x, y in _operand_pairs(cls, draw):
             yield _with_operands(_sample_on(cls, draw, ()), x, y)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -201,7 +200,7 @@ class WritesFirst(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in super().samples(draw):
-            if sample.why or not issubclass(cls, Elementwise):
+            if not issubclass(cls, Elementwise):
                 yield sample
                 continue
             x, kinds = sample.args[0], map(_dtype_of, _promoted(cls, sample.args))

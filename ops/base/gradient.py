@@ -1,21 +1,24 @@
 """A gradient op names its forward op. That gives it samples, and a test by finite differences."""
 
 from collections.abc import Iterator
+from itertools import accumulate, islice
 from typing import Any
 
 import attrs
 import numpy as np
 
 from ...vm.calls.access import Argument
-from ...vm.calls.attributes import attribute_types
 from ...vm.calls.contract import unknown_arguments
 from ...vm.calls.signature import signature_of
 from ...vm.values import dtypes
+from ...vm.values.meta import Shape
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves, mapped
 from .case import Case, Samples, call
 from .draw import Draw
+from .naming import attributes_among, by_name, named, options_of, with_synonyms
 from .op import Op
+from .shapes import require_shape
 
 BRANCHING = ("nan", "special")
 """The flavours that a gradient omits if it branches on its input: NaN may take either branch."""
@@ -35,6 +38,7 @@ class Gradient(Op):
     """The product of `dy` and the Jacobian of another op."""
 
     dtypes = dtypes.FLOATS
+    refused_shapes = {}  # and not those of a forward op that it derives from
 
     of: type[Op]
     """The forward op."""
@@ -54,28 +58,74 @@ class Gradient(Op):
     def from_forward(cls, forward: Forward) -> Case | None:
         """The call that differentiates `forward`, or None if there is no such call.
 
-        By default attributes are copied by name, and so are arguments: `y`, `dy`, an argument or attribute
-        of the forward op, or `x_shape` for the shape of its argument `x`.
+        By default its attributes and arguments are found by name among `dy`, the arguments, attributes and
+        results of the forward op, and `x_shape` for the shape of an argument `x`.
         """
-        named = dict(zip(signature_of(cls.of).names, forward.args)) | forward.op.attributes
-        named |= {f"{name}_shape": value.shape for name, value in named.items() if hasattr(value, "shape")}
-        named = {"y": forward.y} | named | {"dy": forward.dy}
-        if unknown := [name for name in signature_of(cls).names if name not in named]:
-            raise TypeError(
-                f"{cls.__name__}: `{unknown[0]}` is none of {', '.join(named)}; write `from_forward`"
-            )
-        attributes = {name: named[name] for name in attribute_types(cls) if name in named}
-        return call(*(named[name] for name in signature_of(cls).names), **attributes)
+        known = dict(zip(signature_of(cls.of).names, forward.args)) | forward.op.attributes
+        known |= {f"{name}_shape": value.shape for name, value in known.items() if hasattr(value, "shape")}
+        known |= dict(_results(cls.of, forward.y)) | _incoming(cls, forward.dy)
+        for name in signature_of(cls).names[: signature_of(cls).least]:
+            if name not in with_synonyms(known):
+                raise TypeError(
+                    f"{cls.__name__}: `{name}` is none of {', '.join(known)}; write `from_forward`"
+                )
+        return by_name(cls, call(), **known)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (backward for _, backward in pairs(cls, draw))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        """A gradient that inherits its geometry from its forward op takes other arguments than that does."""
-        yield from ()
+        """Override this if the other arguments leave the shape of `dy` open."""
+        for forward, backward in islice(pairs(cls, draw), 1):
+            name = next(iter(_incoming(cls, forward.dy)))
+            if isinstance(dy := with_synonyms(named(cls, backward)).get(name), np.ndarray):
+                longer = np.resize(dy, (len(dy) + 1, *dy.shape[1:]) if dy.ndim else 2)
+                yield by_name(cls, backward, **{name: longer}).refused("`dy` is not like the forward result")
+
+
+class InferredGradient(Gradient):
+    """A gradient that takes the inputs of its forward op, or their shapes, so that its `infer` follows."""
+
+    def infer(self, *args: Any) -> Any:
+        """The types of the arguments in `wrt`, given that `dy` and any saved results fit the forward op."""
+        cls, forward = type(self), self.of(**attributes_among(self.of, self.attributes))
+        inputs = _forward_inputs(self.of, options_of(self, *args))
+        y = forward.infer(*inputs)
+        saved = (pair for i, pair in enumerate(_results(self.of, y)) if i not in forward.unspecified)
+        wanted = with_synonyms(dict(saved) | _incoming(cls, differentiated(cls, y)))
+        for name, tensor in zip(signature_of(cls).names, args):
+            if name in wanted:
+                self.require_like_result(wanted[name].shape, **{name: tensor})
+        # The gradient of an input that is not given, such as a bias, is like the one before it.
+        results = tuple(accumulate((inputs[i or 0] for i in varied(cls)), lambda last, x: x or last))
+        return results[0] if len(self.wrt) == 1 else results
+
+    def require_like_result(self, shape: Shape, **tensors: Any) -> None:
+        require_shape(shape, **tensors)
+
+
+def _forward_inputs(op: type[Op], known: dict[str, Any]) -> list[Any]:
+    """The arguments for `op.infer`, with None for those that are not known."""
+    known = {name: value for name, value in known.items() if name not in op.result_names}
+    return [
+        known["dy"].like(known[f"{name}_shape"]) if f"{name}_shape" in known else known.get(name)
+        for name in signature_of(op).names
+    ]
+
+
+def _results(op: type[Op], y: Any) -> list[tuple[str, Any]]:
+    """Each result of a forward op that has a name. By default the first is `y`, unless an operand is."""
+    default = () if "y" in signature_of(op).names else ("y",)
+    return list(zip(op.result_names or default, y if isinstance(y, tuple) else (y,)))
+
+
+def _incoming(op: type[Gradient], dy: Any) -> dict[str, Any]:
+    """`dy` by name. If it has several parts, that of the result `h` is called `dh`."""
+    if isinstance(op.through, int) or not op.of.result_names:
+        return {"dy": dy}
+    return {f"d{op.of.result_names[i]}": part for i, part in zip(op.through, dy)}
 
 
 def varied(op: type[Gradient]) -> list[int | None]:

@@ -1,13 +1,17 @@
 """What an op adds to a Primitive so that it can be tested: sample calls, and how to judge an answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from ...vm.calls.annotations import Array
+from ...vm.calls.attributes import attribute_types
+from ...vm.calls.contract import unknown_arguments
+from ...vm.calls.signature import signature_of
 from ...vm.primitive import Primitive
 from ...vm.values.meta import Shape
 from .case import Case, Samples, call
 from .draw import Draw, Flavour
+from .naming import by_name
 
 
 class Op(Primitive):
@@ -28,13 +32,26 @@ class Op(Primitive):
 
     sample_ranks: tuple[int, int] = (0, 5)
     """The lowest and the highest rank of the samples."""
+    sample_options: dict[str, tuple[Any, ...]] = {}
+    """For an attribute or an argument, the values that samples choose from. `...` leaves it out."""
+    refused_shapes: dict[str, list[Shape]] = {}
+    """For each reason to refuse a call, the shapes of its first arguments in such a call."""
+    inserts_axis: bool = False
+    """Whether its `axis` counts the axes of the result, which has one more than the input."""
+    result_names: tuple[str, ...] = ()
+    """If it has several results: the names under which its gradient takes them."""
+
+    @classmethod
+    def _faults(cls) -> Iterator[str]:
+        yield from super()._faults()
+        arguments = [name for name in vars(cls).get("sample_options", ()) if name not in attribute_types(cls)]
+        yield from unknown_arguments("sample_options", arguments, cls.compute)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        """Calls that between them use every attribute and every edge of the op, and some invalid ones."""
+        """Calls that between them use every attribute and every edge of the op."""
         for shape in cls.sample_shapes(draw):
             yield cls.sample(draw, cls.sample_data(draw, shape))
-        yield from cls.refusals(draw)
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterable[Shape]:
@@ -48,7 +65,9 @@ class Op(Primitive):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         """One valid call on `x`."""
-        return call(x, *cls.sample_arguments(draw, x), **cls.sample_attributes(draw))
+        args, options = cls.sample_arguments(draw, x), cls.sample_attributes(draw)
+        keywords = {name: options.pop(name) for name in signature_of(cls).names if name in options}
+        return by_name(cls, call(x, *args, **options), **keywords)
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
@@ -57,11 +76,13 @@ class Op(Primitive):
 
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {}
+        """The attributes of one call, and any arguments that it gives by name."""
+        chosen = {name: draw.choice(*values) for name, values in cls.sample_options.items()}
+        return {name: value for name, value in chosen.items() if value is not ...}
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        """Invalid calls, one for each rule that the op checks."""
+        """Invalid calls, one for each rule that `implied_refusals` does not cover."""
         yield from ()
 
     def admits(self, result: Any, *args: Any, **_: Any) -> bool | None:

@@ -40,14 +40,18 @@ def fits(shape: Shape, other: Shape) -> bool:
     )
 
 
+def _given(tensors: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [(name, x) for name, x in tensors.items() if x is not None]
+
+
 def require_shape(shape: Shape, **tensors: Any) -> None:
-    """Each of the named tensors has exactly this shape."""
-    for name, x in tensors.items():
+    """Each of the named tensors has exactly this shape. Here and below, one that is None is not checked."""
+    for name, x in _given(tensors):
         require(fits(x.shape, shape), f"`{name}` must have shape {shape}, but has {x.shape}")
 
 
 def require_broadcasts_to(shape: Shape, **tensors: Any) -> None:
-    for name, x in tensors.items():
+    for name, x in _given(tensors):
         sizes = zip(x.shape[::-1], shape[::-1])
         stretches = x.ndim <= len(shape) and all(fits((a,), (b,)) or a == 1 for a, b in sizes)
         require(stretches, f"`{name}` must broadcast to shape {shape}, but has {x.shape}")
@@ -56,7 +60,7 @@ def require_broadcasts_to(shape: Shape, **tensors: Any) -> None:
 def require_rank(rank: int | Iterable[int], **tensors: Any) -> None:
     """Each of the named tensors has this rank, or one of these."""
     ranks = [rank] if isinstance(rank, int) else list(rank)
-    for name, x in tensors.items():
+    for name, x in _given(tensors):
         require(
             x.ndim in ranks,
             f"`{name}` must have rank {' or '.join(map(str, ranks))}, but has shape {x.shape}",
@@ -64,29 +68,27 @@ def require_rank(rank: int | Iterable[int], **tensors: Any) -> None:
 
 
 def require_min_rank(rank: int, **tensors: Any) -> None:
-    for name, x in tensors.items():
+    for name, x in _given(tensors):
         require(x.ndim >= rank, f"`{name}` must have rank {rank} or more, but has shape {x.shape}")
 
 
 def require_single(**tensors: Any) -> None:
     """Each of the named tensors holds one number."""
-    for name, x in tensors.items():
+    for name, x in _given(tensors):
         require(x.size == 1, f"`{name}` must have one element, but has shape {x.shape}")
 
 
-def axis_of(axis: int, rank: int, name: str = "axis") -> int:
+def axis_of(axis: int, rank: int, name: str = "") -> int:
     """`axis` counted from the front. As in MindSpore, a 0-d tensor takes axis 0 and -1."""
-    bound = max(rank, 1)
-    require(
-        -bound <= axis < bound, f"`{name}` must be in [{-bound}, {bound}) for rank {rank}, but got {axis}"
-    )
+    bound, label = max(rank, 1), f"`{name}`" if name else "the axis"
+    require(-bound <= axis < bound, f"{label} must be in [{-bound}, {bound}) for rank {rank}, but got {axis}")
     return axis % bound
 
 
-def axes_of(axes: Iterable[int], rank: int, name: str = "axis") -> tuple[int, ...]:
+def axes_of(axes: Iterable[int], rank: int, name: str = "") -> tuple[int, ...]:
     """Distinct axes, counted from the front, in the order given."""
     normal = tuple(axis_of(axis, rank, name) for axis in axes)
-    require(len(set(normal)) == len(normal), f"`{name}` names an axis twice: {axes}")
+    require(len(set(normal)) == len(normal), f"an axis is named twice in {axes}")
     return normal
 
 

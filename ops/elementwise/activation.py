@@ -78,12 +78,10 @@ class ReLU6Grad(ElementwiseGradient):
 class LeakyReLUExt(Activation):
     """`x` where it is positive, and `negative_slope * x` elsewhere."""
 
+    sample_options = {"negative_slope": (..., 0.2, 3, -0.5)}
+
     def compute(self, x: Array, negative_slope: float = 0.01) -> Array:
         return np.where(x > 0, x, negative_slope * x)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.choice((), (0.2,), (3,), (-0.5,))
 
 
 @register
@@ -236,9 +234,7 @@ class HSwishGrad(ElementwiseGradient):
 class Shrink(Activation):
     """Zeroes the values within `lambd` of 0."""
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"lambd": 0.0}, {"lambd": 1.0}, {"lambd": 2.5})
+    sample_options = {"lambd": (..., 0.0, 1.0, 2.5)}
 
 
 @register
@@ -272,10 +268,6 @@ class SoftShrink(Shrink):
 
     def compute(self, x: Array) -> Array:
         return x - np.clip(x, -self.lambd, self.lambd)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("lambd is negative", draw((3,)), lambd=-0.5)
 
 
 @register

@@ -73,13 +73,10 @@ class Elu(Activation):
 
     aliases = ("EluExt",)
     error_scale = "unit"
+    sample_options = {"alpha": (..., 1.0, 0.5, 2.0)}
 
     def compute(self, x: Array) -> Array:
         return elu(x, self.alpha)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"alpha": 1.0}, {"alpha": 0.5}, {"alpha": 2.0})
 
 
 @register
@@ -102,13 +99,10 @@ class InplaceElu(InPlace, Activation):
     """`x = Elu(x)`, with `alpha` as an argument."""
 
     error_scale = "unit"
+    sample_options = {"alpha": (..., 0.5, 2)}
 
     def compute(self, x: Array, alpha: float = 1.0) -> Array:
         return elu(x, alpha)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.choice((), (0.5,), (2,))
 
 
 @register
@@ -225,13 +219,10 @@ class GeluExt(Activation):
     """`x * P(X <= x)` for a standard normal `X`, or GeLU's tanh form if `approximate` is "tanh"."""
 
     error_scale = "unit"
+    sample_options = {"approximate": (..., "none", "tanh")}
 
     def compute(self, x: Array, approximate: Approximation = "none") -> Array:
         return with_tail(tanh_gelu if approximate == "tanh" else erf_gelu, x)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.choice((), ("none",), ("tanh",))
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -324,6 +315,7 @@ class LogSigmoid(Activation):
     """`log(sigmoid(x))`, and a buffer in which a back end may keep anything for its own gradient op."""
 
     unspecified = (1,)
+    result_names = ("y", "buffer")
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
         return x, x
@@ -344,10 +336,6 @@ class LogSigmoidGrad(ElementwiseGradient):
     @full_range
     def compute(self, dy: Array, x: Array, buffer: Array) -> Array:
         return dy * sigmoid(-x)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, *forward.args, forward.y[1])
 
 
 @register

@@ -161,13 +161,10 @@ class ApproximateEqual(Predicate, Binary):
 
     dtypes = NUMBERS
     form = "alike"
+    sample_options = {"tolerance": (..., 0.5, 2.0)}
 
     def compute(self, x: Promoted, y: Promoted) -> Array:
         return _distance(x, y) < self.tolerance
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"tolerance": 0.5}, {"tolerance": 2.0})
 
 
 @register

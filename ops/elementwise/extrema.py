@@ -25,7 +25,7 @@ class Minimum(Binary):
 
 
 @register
-class MaximumGrad(Gradient):
+class MaximumGrad(InferredGradient):
     """`dy` goes to the larger operand, and half to each at a tie or a NaN.
 
     Both gradients are computed: the attributes only say which of them the caller reads.
@@ -38,10 +38,7 @@ class MaximumGrad(Gradient):
     of = Maximum
     wrt = ("x", "y")
     dtypes = REALS
-
-    def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
-        require_shape(broadcast(x.shape, y.shape), dy=dy)
-        return x, y
+    refused_shapes = {"the shapes do not broadcast": [(3,), (4,), (4,)]}
 
     def compute(self, x: Array, y: Array, dy: Array) -> tuple[Array, Array]:
         winners, zero = [self.beats(x, y), self.beats(y, x)], np.zeros((), dy.dtype)
@@ -56,10 +53,6 @@ class MaximumGrad(Gradient):
     def from_forward(cls, forward: Forward) -> Case | None:
         x, y = forward.args
         return call(x, y, forward.dy) if x.dtype == y.dtype else None
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), draw((4,)))
 
 
 @register
@@ -80,6 +73,7 @@ class ExtremumSecondGradient(Gradient):
     through = (0, 1)
     dtypes = REALS
     widens = False
+    refused_shapes = {"the shapes do not broadcast": [(3,), (4,), (3,), (4,)]}
 
     def infer(self, x: MetaTensor, y: MetaTensor, dx: MetaTensor, dy: MetaTensor) -> tuple[MetaTensor, ...]:
         require_shape(x.shape, dx=dx)
@@ -89,10 +83,6 @@ class ExtremumSecondGradient(Gradient):
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
         return call(*forward.args[:2], *forward.dy)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the shapes do not broadcast", draw((3,)), draw((4,)), draw((3,)), draw((4,)))
 
 
 @register

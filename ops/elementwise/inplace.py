@@ -176,6 +176,7 @@ class Overwrite(InPlace):
 
     dtypes = ALL
     widens = False
+    refused_shapes = {"the value does not broadcast": [(3,), (2, 3)]}
 
     def infer(self, x: MetaTensor, value: MetaTensor, *_: Any) -> MetaTensor:
         require_broadcasts_to(x.shape, value=value)
@@ -187,10 +188,6 @@ class Overwrite(InPlace):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (draw(()),)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the value does not broadcast", draw((3,)), draw((2, 3)))
 
 
 @register

@@ -108,6 +108,7 @@ class NanToNum(Unary):
 
     dtypes = BOOL + REALS
     widens = False
+    sample_options = dict.fromkeys(("nan", "posinf", "neginf"), (..., ..., 0.0, -2.5, 7.0))
 
     def compute(self, x: Array) -> Array:
         if x.dtype.kind in "biu":
@@ -118,7 +119,3 @@ class NanToNum(Unary):
         return np.select(
             places, [np.array(usual if own is None else own, x.dtype) for own, usual in chosen], x
         )
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {name: draw.choice(0.0, -2.5, 7.0) for name in ("nan", "posinf", "neginf") if draw.flag()}

@@ -48,6 +48,7 @@ class Logit(FloatUnary):
 
     dtypes = BOOL + REALS
     domain = (0.02, 0.98)
+    sample_options = {"eps": (..., 2.0**-10, 0.25)}
 
     def compute(self, x: Array) -> Array:
         x = double(x)
@@ -55,10 +56,6 @@ class Logit(FloatUnary):
             return logit(x)
         bound = logit(np.array(self.eps))  # the result is clamped, since `1 - eps` may round to 1
         return np.where(x < self.eps, bound, np.where(1 - x < self.eps, -bound, logit(x)))
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"eps": 2.0**-10}, {"eps": 0.25})
 
 
 @register

@@ -30,7 +30,6 @@ class ClipByNorm(Op):
         for axis in (None, draw.axis(3), draw.axes(3)):
             yield call(x, np.full(draw.choice((), (1,)), draw.choice(0.5, 3, 50), np.float32), axis=axis)
         yield call(x, np.linspace(1, 2, x.shape[-1], dtype=np.float32), axis=1)
-        yield refused("the axis is out of range", x, np.ones((), np.float32), axis=3)
         yield refused("the limits do not fit", x, np.ones(7, np.float32))
 
 

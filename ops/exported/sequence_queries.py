@@ -60,6 +60,9 @@ class SequenceIndex(SequenceOp):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call((4, 7, 4, 1), 4, start, 4) for start in (0, 1))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the target is missing", (4, 7), 5, 0, 2)
 
 
@@ -73,7 +76,7 @@ class shape_mul(SequenceOp):
 
 @register
 class SequenceMax(SequenceOp):
-    """The greatest of the numbers `items`. NaN wins."""
+    """The greatest of the numbers `items`. NaN propagates."""
 
     extreme = ScalarMax()
 
@@ -89,7 +92,7 @@ class SequenceMax(SequenceOp):
 
 @register
 class SequenceMin(SequenceMax):
-    """The least of the numbers `items`. NaN wins."""
+    """The least of the numbers `items`. NaN propagates."""
 
     extreme = ScalarMin()
 

@@ -3,7 +3,8 @@
 from ..base import *
 from ..linalg.cholesky import Cholesky
 from ..linalg.matrices import SquareOp, positive_definite, require_square, solve_triangular
-from ..nn.windows import Steps2D, Windows, counts, geometries, require_unpadded, sliding, unfold
+from ..nn.sampling import geometries
+from ..nn.windows import Steps2D, Windows, counts, require_unpadded, sliding, unfold
 
 
 def _split(size: int, limit: int) -> tuple[int, int]:
@@ -68,8 +69,7 @@ class DetTriangle(SquareOp):
     dtypes = FLOATS
 
     def infer(self, x: MetaTensor) -> MetaTensor:
-        require_square(x=x)
-        return x.like(x.shape[:-2])
+        return super().infer(x).like(x.shape[:-2])
 
     def compute(self, x: Array) -> Array:
         return double(np.diagonal(x, 0, -2, -1)).prod(-1)

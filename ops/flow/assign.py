@@ -9,6 +9,7 @@ class Assignment(Op):
     dtypes = NUMBERS
     writes = ("variable",)
     returns = "variable"
+    refused_shapes = {"the shapes differ": [(2, 3), (4,)]}
 
     def infer(self, variable: MetaTensor, value: MetaTensor) -> MetaTensor:
         if {variable.shape, value.shape} != {(), (1,)}:
@@ -18,10 +19,6 @@ class Assignment(Op):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (draw(x.shape),)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the shapes differ", draw((2, 3)), draw((4,)))
 
 
 @register

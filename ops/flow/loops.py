@@ -4,7 +4,6 @@ from contextvars import copy_context
 from functools import partial
 
 from ...vm.calls import dispatch
-from ...vm.calls.signature import signature_of
 from ...vm.tracing.loops import loop_tracer, while_loop
 from ...vm.values.lowering import op
 from ..base import *
@@ -30,7 +29,6 @@ class Loop(Structural, Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield refused("a number is not a function", *[1] * signature_of(cls).least)
-        yield from cls.refusals(draw)
 
 
 @register

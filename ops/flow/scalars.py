@@ -2,7 +2,6 @@
 
 import operator
 
-from ...vm.calls.signature import signature_of
 from ..base import *
 
 Real = bool | int | float
@@ -28,7 +27,6 @@ class ScalarUnary(Structural, Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(abs(draw.number())) for _ in range(3))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -48,7 +46,6 @@ class ScalarBinary(ScalarUnary):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw.number(), y) for y in (2, -3, 7))
         yield from (call(x, draw.number()) for x in (2, 7))
-        yield from cls.refusals(draw)
 
 
 class BitBinary(ScalarBinary):
@@ -72,7 +69,6 @@ class Shift(BitBinary):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(37 * draw.number(), y) for y in (0, 1, 5))
         yield refused("the count is negative", 1, -1)
-        yield from cls.refusals(draw)
 
 
 class Logical(ScalarBinary):
@@ -86,7 +82,6 @@ class Logical(ScalarBinary):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(x, y) for x in (False, True) for y in (False, True))
-        yield from cls.refusals(draw)
 
 
 class Division(ScalarBinary):
@@ -172,14 +167,14 @@ class ScalarPow(ScalarBinary):
 
 @register
 class ScalarMax(ScalarBinary):
-    """The greater of `x` and `y`. NaN wins."""
+    """The greater of `x` and `y`. NaN propagates."""
 
     function = _greater
 
 
 @register
 class ScalarMin(ScalarBinary):
-    """The lesser of `x` and `y`. NaN wins."""
+    """The lesser of `x` and `y`. NaN propagates."""
 
     function = _lesser
 

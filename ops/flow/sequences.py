@@ -58,6 +58,7 @@ class MakeTuple(Structural, Op):
     """The tuple of its arguments."""
 
     passes_on = ("items",)
+    aliases = ("RealMakeTuple",)
 
     def compute(self, *items: Any) -> Any:
         return items
@@ -65,11 +66,6 @@ class MakeTuple(Structural, Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield call(draw((2,)), 3, (draw(()),))
-
-
-@register
-class RealMakeTuple(MakeTuple):
-    """`MakeTuple`, where MindSpore's compiler keeps the tuple until run time."""
 
 
 @register
@@ -97,6 +93,9 @@ class make_range(SequenceOp):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(*bounds) for bounds in ((3,), (2, 5), (7, 0, -3)))
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
         yield refused("the step is zero", 0, 3, 0)
 
 
@@ -104,7 +103,7 @@ class make_range(SequenceOp):
 class TupleGetItem(Structural, Op):
     """`items[index]` of a tuple or a list."""
 
-    aliases = ("list_getitem", "ListGetItem")
+    aliases = ("list_getitem", "ListGetItem", "RealTupleGetItem")
     passes_on = ("items",)
     picks = True
 
@@ -117,11 +116,6 @@ class TupleGetItem(Structural, Op):
     def samples(cls, draw: Draw) -> Samples:
         yield call((draw((2,)), draw((3,)), 1.5), draw.integer(-3, 2))
         yield refused("the index is out of range", (draw((2,)),), 1)
-
-
-@register
-class RealTupleGetItem(TupleGetItem):
-    """`TupleGetItem`, where MindSpore's compiler keeps the tuple until run time."""
 
 
 @register

@@ -1,6 +1,5 @@
 """Boxes (x1, y1, x2, y2) in pixels. Both corners are inside, so a width is `x2 - x1 + 1`."""
 
-from ...vm.calls.signature import signature_of
 from ..base import *
 
 Four = tuple[float, float, float, float]
@@ -40,6 +39,7 @@ class OnBoxes(Op):
 
     dtypes = FLOATS
     omits = all_but("plain", "ties", "wide")
+    refused_shapes = {"a box has three numbers": [(2, 3)]}
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
@@ -48,10 +48,6 @@ class OnBoxes(Op):
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         return sample_boxes(draw, shape[0])
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, sample_boxes(draw, 2)).refused("a box has three numbers", draw((2, 3)))
 
 
 @register
@@ -82,6 +78,8 @@ def _centres_and_sizes(boxes: Array) -> tuple[Array, Array]:
 
 
 class BoxCoding(OnBoxes):
+    refused_shapes = {"the counts differ": [(2, 4)]}
+
     def infer(self, anchor_box: MetaTensor, other: MetaTensor) -> MetaTensor:
         require_boxes(anchor_box=anchor_box)
         require_shape(anchor_box.shape, **{signature_of(type(self)).names[1]: other})
@@ -91,10 +89,6 @@ class BoxCoding(OnBoxes):
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
         means, stds = (tuple(draw.rng.uniform(*limits, 4).tolist()) for limits in ((-0.2, 0.2), (0.2, 1.5)))
         return draw.choice({}, {"means": means, "stds": stds}, {"means": means, "stds": stds})
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, sample_boxes(draw, 3)).refused("the counts differ", sample_boxes(draw, 2))
 
 
 @register

@@ -35,8 +35,10 @@ class Recoloring(Op):
     amounts: tuple[float, float] | None = None
     """The range of samples of the second argument, if there is one."""
 
+    refused_shapes = {"there are four channels": [(1, 2, 2, 4)]}
+
     def infer(self, image: MetaTensor, *_: Any) -> MetaTensor:
-        require_min_rank(self.least_rank, image=image)
+        require_min_rank(self.least_rank, **{signature_of(type(self)).names[0]: image})
         require(image.shape[-1] == 3, f"the last axis must have 3 channels, but the shape is {image.shape}")
         return image
 
@@ -52,10 +54,6 @@ class Recoloring(Op):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (draw.between(*cls.amounts, (), dtypes.float32),) if cls.amounts else ()
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw.between(0, 1, (1, 2, 2, 4))).refused("there are four channels")
 
 
 @register

@@ -1,7 +1,6 @@
 """Cutting boxes out of images, and resizing them."""
 
 from ..base import *
-from .gradient import ImageGradient
 from .sampling import Taps, as_float, box_matrix, linear, neighbours, pixels, round_away
 
 Size = Annotated[tuple[int, int], POSITIVE]
@@ -84,7 +83,6 @@ class CropAndResize(Cropping):
             yield call(x, boxes, index, draw.shape(2, 1, 5), method=method, extrapolation_value=beyond)
         box = np.array([[0.1, 0.2, 0.8, 0.9]], np.float32)
         yield call(draw((1, 4, 5, 2)), box, np.zeros(1, np.int32), (3, 2))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -93,7 +91,7 @@ class CropAndResize(Cropping):
 
 
 @register
-class CropAndResizeGradImage(ImageGradient, Cropping):
+class CropAndResizeGradImage(Gradient, Cropping):
     """The gradient of `CropAndResize` for its images, in the dtype `T`."""
 
     T: DType
@@ -124,7 +122,7 @@ class CropAndResizeGradImage(ImageGradient, Cropping):
 
 
 @register
-class CropAndResizeGradBoxes(ImageGradient, Cropping):
+class CropAndResizeGradBoxes(Gradient, Cropping):
     """The gradient of `CropAndResize` for its boxes. A sample exactly on a pixel has no slope."""
 
     method: Literal["bilinear"] = "bilinear"

@@ -22,6 +22,7 @@ class ExtractGlimpse(Op):
 
     dtypes = FLOATS
     widens = False
+    refused_shapes = {"the image has too few axes": [(3, 3)]}
 
     @property
     def random(self) -> bool:
@@ -89,8 +90,3 @@ class ExtractGlimpse(Op):
         for noise in "uniform", "gaussian":  # enough of it to tell its distribution
             wide = np.array([16, 16], np.int32)
             yield call(draw((1, 3, 4, 2)), wide, offsets, noise=noise, uniform_noise=noise == "uniform")
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield next(cls.samples(draw)).refused("the image has too few axes", draw((3, 3)))

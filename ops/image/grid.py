@@ -1,7 +1,6 @@
 """Warping: grids of positions, and sampling an image at them. A grid lists x first, from -1 to 1."""
 
 from ..base import *
-from .gradient import ImageGradient
 from .sampling import Taps, channels_first, joined, neighbours, pixels, round_away
 
 ImageShape = Annotated[Sizes, POSITIVE]
@@ -22,6 +21,7 @@ class AffineGrid(Op):
 
     dtypes = FLOATS
     omits = ("special",)
+    refused_shapes = {"the transform is for three axes": [(1, 3, 4)]}
 
     def points(self, size: Sizes) -> Array:
         """The homogeneous coordinates of each pixel, in rows."""
@@ -49,15 +49,10 @@ class AffineGrid(Op):
         for size in draw.shape(2, 2, 6), (1, 3), (2, 67), draw.shape(3, 2, 4), (2, 1, 3):
             theta = draw((draw.integer(1, 3), len(size), len(size) + 1))
             yield call(theta, (len(theta), 2, *size), align_corners=draw.flag())
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the transform is for two axes", draw((1, 2, 3)), (1, 1, 2, 2, 2))
 
 
 @register
-class AffineGridGrad(ImageGradient, AffineGrid):
+class AffineGridGrad(Gradient, AffineGrid):
     """The gradient of `AffineGrid` for `theta`."""
 
     of = AffineGrid
@@ -134,7 +129,6 @@ class GridSampler(Op):
                 grid = draw.between(-reach, reach, (len(x), *size, rank))
                 yield call(x, grid, interpolation_mode=mode, padding_mode=padding, align_corners=draw.flag())
         yield call(draw((1, 2, *[3] * rank)), draw.between(-1, 1, (1, *[2] * rank, rank)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -155,17 +149,13 @@ class GridSampler3D(GridSampler):
 
 
 @register
-class GridSampler2DGrad(ImageGradient, GridSampler):
+class GridSampler2DGrad(InferredGradient, GridSampler):
     """The gradients of `GridSampler2D` for the image and the grid, both whatever `output_mask` says."""
 
     output_mask: tuple[int | bool, int | bool] = (1, 1)
 
     of = GridSampler2D
     wrt = ("input_x", "grid")
-
-    def infer(self, grad: MetaTensor, input_x: MetaTensor, grid: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
-        require_shape(super().infer(input_x, grid).shape, grad=grad)
-        return input_x, grid
 
     def compute(self, grad: Array, input_x: Array, grid: Array) -> tuple[Array, Array]:
         dy, x, taps = pixels(grad, 1), pixels(input_x, 1), self.all_taps(input_x, grid)
@@ -175,10 +165,6 @@ class GridSampler2DGrad(ImageGradient, GridSampler):
         ]
         dx = channels_first(self.matrix(input_x, taps).T @ dy, input_x.shape)
         return dx, np.stack(along[::-1], -1).reshape(grid.shape)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, *forward.args, **forward.op.attributes)
 
 
 @register

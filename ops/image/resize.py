@@ -2,7 +2,6 @@
 
 from ..base import *
 from . import sampling
-from .gradient import ImageGradient
 from .sampling import Alignment, Taps, centres, resample
 
 Size = Annotated[Ints, POSITIVE]
@@ -24,6 +23,7 @@ class Resize(Op):
     dtypes = FLOATS
     omits = ("nan", "special")  # kernels differ in whether a neighbour of weight 0 spreads its NaN
     spatial_rank = 2
+    refused_shapes = {"the input has too few axes": [(2, 3)]}
 
     def taps(self, source: int, target: int) -> Taps:
         raise NotImplementedError
@@ -60,11 +60,6 @@ class Resize(Op):
     def samples(cls, draw: Draw) -> Samples:
         for x, size in sample_resizes(draw, cls.spatial_rank):
             yield call(x, size, **cls.sample_attributes(draw))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield next(cls.samples(draw)).refused("the input has too few axes", draw((2, 3)))
 
 
 class Copying(Resize):
@@ -75,7 +70,7 @@ class Copying(Resize):
     omits = ()
 
 
-class ResizeGradient(ImageGradient, Resize):
+class ResizeGradient(Gradient, Resize):
     """The transpose of a resize, whose taps it shares. It takes the input only for its shape."""
 
     def infer(self, grads: MetaTensor, image: MetaTensor) -> MetaTensor:
@@ -84,10 +79,6 @@ class ResizeGradient(ImageGradient, Resize):
 
     def compute(self, grads: Array, image: AnyArray) -> Array:
         return self.spread(grads, image.shape[2:])
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, forward.args[0], **forward.op.attributes)
 
 
 class Flagged(Resize):
@@ -174,8 +165,7 @@ class ResizeNearestNeighborV2Grad(Gradient, NearestNeighbor, Aligned):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case:
-        flags = {name: value for name, value in forward.op.attributes.items() if name != "size"}
-        return call(forward.dy, forward.args[0].shape[2:], **flags)
+        return by_name(cls, call(forward.dy), **forward.op.attributes | {"size": forward.args[0].shape[2:]})
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -200,7 +190,6 @@ class ResizeNearestNeighbor(Copying, NearestNeighbor):
     def samples(cls, draw: Draw) -> Samples:
         for x, size in sample_resizes(draw, 2):
             yield call(x, size=size, **cls.sample_attributes(draw))
-        yield from cls.refusals(draw)
 
 
 @register
@@ -225,6 +214,7 @@ class ResizeLinear1D(Resize):
     coordinate_transformation_mode: Transformation = "align_corners"
 
     spatial_rank = 1
+    sample_options = {"coordinate_transformation_mode": (..., "half_pixel")}
 
     def taps(self, source: int, target: int) -> Taps:
         alignment = self.coordinate_transformation_mode if target > 1 else "align_corners"
@@ -232,10 +222,6 @@ class ResizeLinear1D(Resize):
 
     def compute(self, x: Array, size: Size) -> Array:
         return self.resized(x, size)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"coordinate_transformation_mode": "half_pixel"})
 
 
 @register
@@ -284,11 +270,10 @@ class ResizeV2(Resize):
                 x, size = x[..., :1, :], (1, size[1])
             unread, sizes = np.zeros(1, np.float32), np.array([*x.shape[:2], *size], np.int64)
             yield call(x, unread, unread, sizes, coordinate_transformation_mode=alignment, mode=mode)
-        yield from cls.refusals(draw)
 
 
 @register
-class ResizeV2Grad(ImageGradient, ResizeV2):
+class ResizeV2Grad(Gradient, ResizeV2):
     """The gradient of `ResizeV2` for an input of shape `original_size`."""
 
     of = ResizeV2
@@ -336,4 +321,3 @@ class ResizeArea(ChannelsLast):
     def samples(cls, draw: Draw) -> Samples:
         for x, size in sample_resizes(draw, 2):
             yield call(np.moveaxis(x, 1, -1), np.array(size, np.int32), align_corners=draw.flag())
-        yield from cls.refusals(draw)

@@ -2,7 +2,6 @@
 
 from ..array.ragged import size_classes
 from ..base import *
-from .gradient import ImageGradient
 from .sampling import Taps, box_matrix, channels_first, linear, pixels
 
 
@@ -75,6 +74,8 @@ class ROIAlign(RegionPooling):
 
     roi_end_mode: Literal[0, 1] = 1
 
+    refused_shapes = {"a region needs five numbers": [(1, 1, 4, 4), (3, 4)]}
+
     def infer(self, features: MetaTensor, rois: MetaTensor) -> MetaTensor:
         return features.like(self.pooled_shape(features.shape, rois))
 
@@ -91,16 +92,10 @@ class ROIAlign(RegionPooling):
             rois = np.hstack([draw.indices((count, 1), 2), corner, corner + extent]).astype(features.dtype)
             bins = dict(zip(("pooled_height", "pooled_width"), draw.shape(2, 1, 3)))
             yield call(features, rois, spatial_scale=scale, **bins, **options)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        bins = {"pooled_height": 1, "pooled_width": 1, "spatial_scale": 1.0}
-        yield refused("a region needs five numbers", draw((1, 1, 4, 4)), draw.plain((3, 4)), **bins)
 
 
 @register
-class ROIAlignGrad(ImageGradient, RegionPooling):
+class ROIAlignGrad(Gradient, RegionPooling):
     """The gradient of `ROIAlign` with `roi_end_mode` 1, for features of shape `xdiff_shape`."""
 
     of = ROIAlign

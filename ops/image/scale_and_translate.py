@@ -3,7 +3,6 @@
 from functools import partial
 
 from ..base import *
-from .gradient import ImageGradient
 from .resize import ChannelsLast, Size, sample_resizes
 from .sampling import Taps, as_float, keys_cubic, neighbours, normalised, resample
 
@@ -68,11 +67,10 @@ class ScaleAndTranslate(ChannelsLast):
             scale, shift = (draw.between(*limits, (2,), dtypes.float32) for limits in ((0.4, 2), (-1, 1)))
             filter_ = {"kernel_type": draw.choice(*_FILTERS), "antialias": draw.flag()}
             yield call(np.moveaxis(x, 1, -1), np.array(size, np.int32), scale, shift, **filter_)
-        yield from cls.refusals(draw)
 
 
 @register
-class ScaleAndTranslateGrad(ImageGradient, ScaleAndTranslate):
+class ScaleAndTranslateGrad(Gradient, ScaleAndTranslate):
     """The gradient of `ScaleAndTranslate` for its images."""
 
     of = ScaleAndTranslate

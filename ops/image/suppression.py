@@ -68,6 +68,8 @@ class NonMaxSuppressionV3(Suppression):
     A box needs a score above `score_threshold`, and is dropped for an overlap above `iou_threshold`.
     """
 
+    refused_shapes = {"a score is missing": [(3, 4), (2,)]}
+
     def infer(self, boxes: MetaTensor, scores: MetaTensor, *_: Any) -> MetaTensor:
         require_boxes(boxes=boxes)
         require_shape(boxes.shape[:1], scores=scores)
@@ -89,14 +91,12 @@ class NonMaxSuppressionV3(Suppression):
         boxes = x[:, draw.choice([0, 1, 2, 3], [2, 1, 0, 3])]
         return call(boxes, _sample_scores(draw, len(x)), *_sample_limits(draw))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a score is missing", sample_boxes(draw, 3), draw((2,)), *_sample_limits(draw))
-
 
 @register
 class NonMaxSuppressionWithOverlaps(Suppression):
     """`NonMaxSuppressionV3`, where box `j` drops box `i` if `overlaps[i, j] >= overlap_threshold`."""
+
+    refused_shapes = {"the overlaps are not square": [(2, 3), (2,)]}
 
     def infer(self, overlaps: MetaTensor, scores: MetaTensor, *_: Any) -> MetaTensor:
         require_rank(1, scores=scores)
@@ -121,16 +121,14 @@ class NonMaxSuppressionWithOverlaps(Suppression):
         overlaps = draw.between(0, 0.7, (len(x), len(x)))
         return call(overlaps, _sample_scores(draw, len(x)), *_sample_limits(draw))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the overlaps are not square", draw((2, 3)), draw((2,)), *_sample_limits(draw))
-
 
 @register
 class NMSWithMask(Suppression):
     """The rows (x1, y1, x2, y2, score) sorted by score, the numbers of the sorted rows, and which survive."""
 
     iou_threshold: float = 0.5
+
+    refused_shapes = {"the scores are missing": [(2, 4)]}
 
     def infer(self, bboxes: MetaTensor) -> tuple[MetaTensor, ...]:
         require_boxes(5, bboxes=bboxes)
@@ -150,10 +148,6 @@ class NMSWithMask(Suppression):
         rows = np.hstack([x, _sample_scores(draw, len(x), 1)])
         return call(rows, **draw.choice({}, {"iou_threshold": 0.21}))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the scores are missing", sample_boxes(draw, 2))
-
 
 @register
 class CombinedNonMaxSuppression(Suppression):
@@ -164,6 +158,8 @@ class CombinedNonMaxSuppression(Suppression):
 
     pad_per_class: bool = False
     clip_boxes: bool = True
+
+    refused_shapes = {"the boxes have no class axis": [(2, 1, 4)]}
 
     def capacity(self, classes: int, per_class: int, total: int) -> int:
         return min(total, per_class * classes) if self.pad_per_class else total
@@ -212,8 +208,3 @@ class CombinedNonMaxSuppression(Suppression):
             per_class, *thresholds = _sample_limits(draw)
             flags = {"pad_per_class": draw.flag(), "clip_boxes": draw.flag()}
             yield call(boxes, scores, per_class, most, *thresholds, **flags)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield next(cls.samples(draw)).refused("the boxes have no class axis", sample_boxes(draw, 2, 1))

@@ -2,7 +2,6 @@
 
 from ..base import *
 from . import sampling
-from .gradient import ImageGradient
 from .resize import Copying, Resize, Size, sample_resizes
 from .sampling import Taps, centres, resample
 
@@ -57,11 +56,12 @@ class Upsample(Resize):
         rank = cls.spatial_rank
         for x, size in sample_resizes(draw, rank):
             scales = tuple(draw.choice(0.75 if length > 1 else 1.0, 1.25, 1.5, 2.0) for length in x.shape[2:])
-            yield call(x, *draw.choice((size, None), (None, scales)), **cls.sample_attributes(draw))
+            yield by_name(
+                cls, call(x, *draw.choice((size, None), (None, scales))), **cls.sample_attributes(draw)
+            )
         if draw.is_main:  # 90 * 0.7 is just below 63 in float64
             x, scales = draw((*[1] * (rank + 1), 90)), (*[1.0] * (rank - 1), 0.7)
-            yield call(x, None, scales, **cls.sample_attributes(draw))
-        yield from cls.refusals(draw)
+            yield by_name(cls, call(x, None, scales), **cls.sample_attributes(draw))
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -70,7 +70,7 @@ class Upsample(Resize):
         yield refused("both a size and scales", draw((2,) * (rank + 2)), (4,) * rank, (2.0,) * rank)
 
 
-class UpsampleGradient(ImageGradient, Upsample):
+class UpsampleGradient(Gradient, Upsample):
     def infer(self, dy: MetaTensor, input_size: Sizes, *rest: Any) -> MetaTensor:
         x = dy.like(input_size)
         require_shape(super().infer(x, *rest).shape, dy=dy)
@@ -159,10 +159,7 @@ class UpsampleTrilinear3D(Interpolating):
     align_corners: bool = False
 
     spatial_rank = 3
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"align_corners": draw.flag()}
+    sample_options = {"align_corners": (False, True)}
 
 
 @register
@@ -176,6 +173,8 @@ class UpsampleTrilinear3DGrad(UpsampleGradient, UpsampleTrilinear3D):
 class UpsampleBilinear2D(Interpolating):
     """Linear interpolation along the last two axes. The outer edges coincide, or else the outer centres."""
 
+    sample_options = {"align_corners": (False, True)}
+
     def compute(
         self,
         x: Array,
@@ -184,11 +183,6 @@ class UpsampleBilinear2D(Interpolating):
         align_corners: bool = False,
     ) -> Array:
         return resample(x, self.all_taps(x.shape, output_size, scales, align_corners), 2)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for sample in super().samples(draw):
-            yield sample if sample.why else call(*sample.args, draw.flag())
 
 
 @register

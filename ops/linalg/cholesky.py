@@ -1,19 +1,7 @@
 """The Cholesky factor of a positive definite matrix, and the ops that take such a factor."""
 
 from ..base import *
-from .matrices import (
-    Solver,
-    SquareOp,
-    adjoint,
-    positive_definite,
-    require_square,
-    required_of_matrix,
-    right_side,
-    solution_type,
-    solve_triangular,
-    transposed,
-    where_finite,
-)
+from .matrices import *
 
 _ASYMMETRY = 1e-2
 """How far rounding may have moved a matrix from symmetry, relative to its largest element."""
@@ -37,6 +25,8 @@ class Cholesky(SquareOp):
 
     upper: bool = False
 
+    sample_options = {"upper": (..., False, True, True)}
+
     def compute(self, input_x: Array) -> Array:
         a = double(input_x)
         asymmetric = abs(a - adjoint(a)) > _ASYMMETRY * abs(a).max((-2, -1), keepdims=True, initial=0)
@@ -48,15 +38,6 @@ class Cholesky(SquareOp):
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         return positive_definite(draw, shape)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"upper": draw.flag()}
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
-        yield call(positive_definite(draw, (3, 3)))
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -85,10 +66,6 @@ class CholeskyGrad(Gradient):
     @classmethod
     def from_forward(cls, forward: Forward) -> Case | None:
         return None if forward.op.upper else call(forward.y, forward.dy)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the shapes differ", _lower_factor(draw, (2, 2)), draw((3, 3)))
 
 
 @register

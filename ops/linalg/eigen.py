@@ -20,6 +20,8 @@ class Svd(Factorization):
     full_matrices: bool = False
     compute_uv: bool = True
 
+    sample_options = {"full_matrices": (False, True), "compute_uv": (True, True, False)}
+
     @property
     def unspecified(self) -> tuple[int, ...]:
         return () if self.compute_uv else (1, 2)
@@ -48,10 +50,6 @@ class Svd(Factorization):
             and orthonormal(v)
             and near(left * double(s)[..., None, :] @ adjoint(right), input, s.dtype)
         )
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"full_matrices": draw.flag(), "compute_uv": draw.choice(True, True, False)}
 
 
 @register
@@ -110,6 +108,7 @@ class Eig(Factorization):
 
     omits = ONLY_PLAIN  # other data makes it ill-conditioned
     sample_square = True
+    sample_options = {"compute_v": (False, True)}
 
     @property
     def unspecified(self) -> tuple[int, ...]:
@@ -140,7 +139,3 @@ class Eig(Factorization):
             return True
         lengths = np.linalg.norm(vectors, axis=-2)
         return near(lengths, np.ones(lengths.shape), values.dtype) and _are_eigenvectors(vectors, values, x)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"compute_v": draw.flag()}

@@ -100,7 +100,6 @@ class EinsumExt(Product):
     def samples(cls, draw: Draw) -> Samples:
         for equation, first, *rest in _SAMPLES:
             yield call(equation, (draw(first), *map(draw.plain, rest)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -122,22 +121,18 @@ class Einsum(Product):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for sample in EinsumExt.samples(draw):
+        for sample in *EinsumExt.samples(draw), *EinsumExt.refusals(draw):
             yield Case(sample.args[1:], {"equation": sample.args[0]}, sample.why)
 
 
 @register
-class EinsumGrad(Gradient):
+class EinsumGrad(InferredGradient):
     """The gradient of each operand of `Einsum`: the product of `dy` and the others, summed to its letters."""
 
     equation: str
 
     of = Einsum
     omits = ("huge", "nan", "special")
-
-    def infer(self, x: tuple[MetaTensor, ...], dy: MetaTensor) -> tuple[MetaTensor, ...]:
-        require_shape(_result_type(self.equation, x).shape or (1,), dy=dy)
-        return tuple(x)
 
     def compute(self, x: tuple[Array, ...], dy: Array) -> tuple[Array, ...]:
         inputs, output = _parsed(self.equation, [each.ndim for each in x])
@@ -151,7 +146,3 @@ class EinsumGrad(Gradient):
             return dx
 
         return tuple(map(gradient, range(len(x))))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the gradient has the wrong shape", (draw((2, 3)),), draw((2, 3)), equation="ij->ji")

@@ -1,18 +1,7 @@
 """The LU factorisation. One matrix packs both factors: `L`, whose diagonal is 1, lies below `U`."""
 
 from ..base import *
-from .matrices import (
-    MatrixOp,
-    Solver,
-    SquareOp,
-    maybe_unbatched,
-    near,
-    require_square,
-    right_side,
-    solution_type,
-    solve_triangular,
-    well_conditioned,
-)
+from .matrices import *
 
 
 def _unpacked(lu: Array) -> tuple[Array, Array]:
@@ -53,6 +42,8 @@ class Lu(SquareOp):
 
     output_idx_type: IndexType = dtypes.int32
 
+    sample_options = {"output_idx_type": INDEX_DTYPES}
+
     def infer(self, input: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         require_square(input=input)
         return input, input.like(input.shape[:-1], self.output_idx_type)
@@ -78,10 +69,6 @@ class Lu(SquareOp):
         lower, upper = _unpacked(double(packed))
         return near(lower @ upper, np.take_along_axis(input, order[..., None], -2), input.dtype)
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"output_idx_type": draw.choice(*INDEX_DTYPES)}
-
 
 @register
 class LuUnpack(MatrixOp):
@@ -95,6 +82,7 @@ class LuUnpack(MatrixOp):
 
     dtypes = NUMBERS
     omits = ()
+    sample_options = {"unpack_data": (..., True, False), "unpack_pivots": (..., True, False)}
 
     @property
     def unspecified(self) -> tuple[int, ...]:
@@ -113,12 +101,6 @@ class LuUnpack(MatrixOp):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (_sample_pivots(draw, x.shape),)
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
-        for data in False, True:
-            yield call(draw((3, 3)), _sample_pivots(draw, (3, 3)), unpack_data=data, unpack_pivots=not data)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

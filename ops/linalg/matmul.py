@@ -69,7 +69,6 @@ class TransposingProduct(Product):
         if draw.is_main:  # several tiles each way, and then each way to broadcast a batch
             yield call(draw((*left, 67, 35)), draw((*right, 35, 70)))
             yield from (call(draw((*x, 2, 3)), draw((*y, 3, 4))) for x, y in cls.batches[1:])
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -104,6 +103,8 @@ class BatchMatMul(TransposingProduct):
 class MatMulExt(Product):
     """`input @ other`: a vector is a row on the left and a column on the right, and batches broadcast."""
 
+    refused_shapes = {"the inner sizes differ": [(3,), (4, 2)]}
+
     def infer(self, input: MetaTensor, other: MetaTensor) -> MetaTensor:
         require_min_rank(1, input=input, other=other)
         return input.like(product_shape(input.shape, other.shape))
@@ -118,11 +119,6 @@ class MatMulExt(Product):
             yield call(draw((*left, m, k)), draw.plain((*right, k, n)))
         for left, right in ((5,), (5,)), ((3,), (2, 3, 4)), ((2, 4, 3), (3,)):
             yield call(draw(left), draw(right))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the inner sizes differ", draw((3,)), draw((4, 2)))
 
 
 class RankedProduct(Product):
@@ -149,7 +145,6 @@ class RankedProduct(Product):
             size = dict(zip("mkn", sizes), b=draw.integer(1, 3))
             left, right = (tuple(size[letter] for letter in letters) for letters in cls.axes)
             yield call(draw(left), draw.plain(right))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -218,9 +213,6 @@ class AddedProduct(RankedProduct):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for sample in super().samples(draw):
-            if sample.why:
-                yield sample
-                continue
             shape = cls().product_type(*(MetaTensor(draw.dtype, x.shape) for x in sample.args)).shape
             factors = draw.choice((), (0, draw.number()), (draw.number(), draw.number()))
             yield call(draw(shape if cls.writes else draw.broadcastable(shape)), *sample.args, *factors)

@@ -5,6 +5,12 @@ from contextlib import contextmanager
 from ..base import *
 from .matmul import matmul
 
+__all__ = [
+    "MatrixOp", "Solver", "SquareOp", "adjoint", "maybe_unbatched", "near", "positive_definite",
+    "require_square", "required_of_matrix", "right_side", "solution_type", "solve_triangular", "transposed",
+    "well_conditioned", "where_finite",
+]  # fmt: skip
+
 _SLACK = {"float16": 1e-2, "bfloat16": 6e-2, "float32": 1e-4, "complex64": 1e-4}
 
 
@@ -134,7 +140,7 @@ class SquareOp(MatrixOp):
     sample_square = True
 
     def infer(self, x: MetaTensor) -> Any:
-        require_square(x=x)
+        require_square(**{signature_of(type(self)).names[0]: x})
         return x
 
     @classmethod
@@ -169,7 +175,4 @@ class Factorization(MatrixOp):
     """Splits a matrix of any shape into factors. They are not unique, so a subclass writes `admits`."""
 
     omits = ("nan", "special")
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the input is not a matrix", draw((3,)))
+    refused_shapes = {"the input is not a matrix": [(3,)]}

@@ -1,7 +1,7 @@
 """Determinants, inverses, powers, exponentials, logarithms and traces of matrices."""
 
 from ..base import *
-from .matrices import SquareOp, adjoint, inverse, require_square, well_conditioned, where_finite
+from .matrices import SquareOp, adjoint, inverse, well_conditioned, where_finite
 
 
 @register
@@ -9,8 +9,7 @@ class MatrixDeterminant(SquareOp):
     """The determinant of each matrix."""
 
     def infer(self, input: MetaTensor) -> MetaTensor:
-        require_square(input=input)
-        return input.like(input.shape[:-2])
+        return super().infer(input).like(input.shape[:-2])
 
     def compute(self, input: Array) -> Array:
         return np.linalg.det(double(input))
@@ -38,12 +37,10 @@ class MatrixInverse(SquareOp):
 
     adjoint: bool = False
 
+    sample_options = {"adjoint": (False, True)}
+
     def compute(self, x: Array) -> Array:
         return inverse(adjoint(x) if self.adjoint else x)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"adjoint": draw.flag()}
 
 
 @register
@@ -112,6 +109,7 @@ class Trace(Op):
     """The sum of the diagonal of a matrix, in its own dtype."""
 
     dtypes = NUMBERS
+    refused_shapes = {"the input is not a matrix": [(3,)]}
 
     def infer(self, input: MetaTensor) -> MetaTensor:
         require_rank(2, input=input)
@@ -123,10 +121,6 @@ class Trace(Op):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
         yield from (*draw.shapes(2, 2), (1, 1), (5, 2), (67, 67))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the input is not a matrix", draw((3,)))
 
 
 @register
@@ -166,7 +160,6 @@ class TraceV2(Op):
             dtype = draw.choice(None, dtypes.promote(draw.dtype, dtypes.float64))
             yield call(draw(shape), draw.integer(-2, 2), axis1, axis2 - len(shape), dtype)
         yield call(draw((3, 4)), 1)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

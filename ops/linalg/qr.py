@@ -39,6 +39,8 @@ def _is_qr(factors: tuple[Array, Array], a: Array) -> bool:
 class LinalgQr(Factorization):
     """An orthonormal `Q` and an upper triangular `R` with `Q @ R = A`. In mode "r", `Q` is empty."""
 
+    sample_options = {"mode": ("reduced", "complete", "r")}
+
     def infer(self, a: MetaTensor, mode: str) -> tuple[MetaTensor, MetaTensor]:
         require_min_rank(2, A=a)
         *batch, rows, columns = a.shape
@@ -55,16 +57,14 @@ class LinalgQr(Factorization):
         r, scaled = (double(x) / (abs(double(a)).max(initial=0) or 1) for x in (result[1], a))
         return not np.tril(r, -1).any() and near(adjoint(r) @ r, adjoint(scaled) @ scaled, a.dtype)
 
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (draw.choice("reduced", "complete", "r"),)
-
 
 @register
 class Qr(Factorization):
     """An orthonormal `Q` and an upper triangular `R` with `Q @ R = x`. `full_matrices` makes `Q` square."""
 
     full_matrices: bool = False
+
+    sample_options = {"full_matrices": (False, True)}
 
     @property
     def mode(self) -> Mode:
@@ -79,10 +79,6 @@ class Qr(Factorization):
 
     def admits(self, result: Any, x: Array) -> bool:
         return _is_qr(result, x)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"full_matrices": draw.flag()}
 
 
 @register
@@ -107,6 +103,8 @@ class Geqrf(Factorization):
 class Orgqr(MatrixOp):
     """The first columns of the `Q` that Geqrf packed into `x` and `tau`."""
 
+    refused_shapes = {"the matrix is wide": [(2, 3), (2,)]}
+
     def infer(self, x: MetaTensor, tau: MetaTensor) -> MetaTensor:
         _require_reflectors(x, tau)
         require(x.shape[-2] >= x.shape[-1], f"`x` must not have more columns than rows (shape {x.shape})")
@@ -120,10 +118,6 @@ class Orgqr(MatrixOp):
         packed, tau = _sample_reflectors(draw, x if x.shape[-2] >= x.shape[-1] else transposed(x))
         return call(packed, draw.choice(tau, tau[..., : draw.integer(1, tau.shape[-1])]))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the matrix is wide", draw((2, 3)), draw((2,)))
-
 
 @register
 class Ormqr(MatrixOp):
@@ -131,6 +125,8 @@ class Ormqr(MatrixOp):
 
     left: bool = True
     transpose: bool = False
+
+    refused_shapes = {"`other` has too few rows": [(3, 2), (2,), (2, 2)]}
 
     def infer(self, x: MetaTensor, tau: MetaTensor, other: MetaTensor) -> MetaTensor:
         _require_reflectors(x, tau)
@@ -150,7 +146,3 @@ class Ormqr(MatrixOp):
         left, other = draw.flag(), draw((*x.shape[:-1], draw.integer(1, 4)))
         other = other if left else transposed(other)
         return call(*_sample_reflectors(draw, x), other, left=left, transpose=draw.flag())
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("`other` has too few rows", *_sample_reflectors(draw, draw((3, 2))), draw((2, 2)))

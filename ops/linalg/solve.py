@@ -2,18 +2,7 @@
 
 from ..base import *
 from .matmul import Product
-from .matrices import (
-    Solver,
-    adjoint,
-    maybe_unbatched,
-    required_of_matrix,
-    right_side,
-    solution_type,
-    solve_triangular,
-    transposed,
-    well_conditioned,
-    where_finite,
-)
+from .matrices import *
 
 
 @register
@@ -22,14 +11,12 @@ class MatrixSolve(Solver):
 
     adjoint: bool = False
 
+    sample_options = {"adjoint": (False, True)}
+
     def compute(self, matrix: Array, rhs: Array) -> Array:
         rhs = np.array(rhs, ndmin=matrix.ndim)  # numpy 1 reads `rhs` as vectors if it has one axis fewer
         with required_of_matrix():
             return np.linalg.solve(double(adjoint(matrix) if self.adjoint else matrix), double(rhs))
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"adjoint": draw.flag()}
 
 
 class TriangleSolver(Solver):
@@ -48,12 +35,10 @@ class MatrixTriangularSolve(TriangleSolver):
     lower: bool = True
     adjoint: bool = False
 
+    sample_options = {"lower": (False, True), "adjoint": (False, True)}
+
     def compute(self, matrix: Array, rhs: Array) -> Array:
         return solve_triangular(adjoint(matrix) if self.adjoint else matrix, rhs, self.lower != self.adjoint)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"lower": draw.flag(), "adjoint": draw.flag()}
 
 
 @register
@@ -211,6 +196,7 @@ class TridiagonalMatMul(Product):
     """A tridiagonal matrix times `rhs`. The last of `superdiag` and the first of `subdiag` are ignored."""
 
     sample_ranks = (2, 4)
+    refused_shapes = {"the diagonals are too long": [(1, 3), (1, 3), (1, 3), (2, 3)]}
 
     def infer(
         self, superdiag: MetaTensor, maindiag: MetaTensor, subdiag: MetaTensor, rhs: MetaTensor
@@ -230,7 +216,3 @@ class TridiagonalMatMul(Product):
     def sample(cls, draw: Draw, x: Array) -> Case:
         *batch, rows, _ = x.shape
         return call(*(draw((*batch, 1, rows)) for _ in range(3)), draw.plain(x.shape))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the diagonals are too long", *(draw((1, 3)) for _ in range(3)), draw((2, 3)))

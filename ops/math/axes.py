@@ -1,7 +1,5 @@
 """Samples for the ops that work along axes which the caller chooses."""
 
-from ...vm.calls.attributes import attribute_types
-from ...vm.calls.signature import signature_of
 from ..base import *
 
 AxisForm = Literal["None", "()", "int", "pair", "tuple"]
@@ -22,25 +20,21 @@ def sample_axis(draw: Draw, x: Array, forms: Sequence[AxisForm]) -> Axes | int |
 
 
 class OverAxes(Op):
-    """A sample gets its axes, and whether to keep them, by name: as arguments or as attributes.
-
-    `sample_arguments` and `sample_attributes` give only the others.
-    """
+    """A sample gets its axes, and whether to keep them, by name: as arguments or as attributes."""
 
     axis_forms: ClassVar[tuple[AxisForm, ...]] = ("int",)
     """The ways in which samples give the axes."""
     sample_ranks = (1, 5)
 
+    def infer(self, x: MetaTensor, *args: Any) -> Any:
+        """The type of `x`, given that it has the axes."""
+        axes = options_of(self, x, *args)["axis"]
+        for axis in () if axes is None else leaves(axes):
+            axis_of(axis, x.ndim)
+        return x
+
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         axis, keep = sample_axis(draw, x, cls.axis_forms), draw.flag()
-        named = {"axis": axis, "axes": axis, "dim": axis, "keep_dims": keep, "keepdim": keep}
-        others = iter(cls.sample_arguments(draw, x))
-        args = [named[name] if name in named else next(others) for name in signature_of(cls).names[1:]]
-        attributes = {name: named[name] for name in attribute_types(cls) if name in named}
-        return call(x, *args, **attributes, **cls.sample_attributes(draw))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        along_axis_2 = cls.sample(draw, draw((1, 1, _LONG)))
-        yield along_axis_2.refused("the axis is out of range", draw((2, 3)))
+        leading = call(x, *cls.sample_arguments(draw, x))
+        return by_name(cls, leading, axis=axis, keep_dims=keep, **cls.sample_attributes(draw))

@@ -74,7 +74,6 @@ class Histogram(Op):
             yield call(draw(shape), bins=bins, min=low, max=high)
         yield call(draw.plain((3, 7)), bins=4, min=0.0, max=0.0)
         yield call(draw.between(2, 2, (3,)), bins=4, min=0.0, max=0.0)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -96,7 +95,7 @@ class HistcExt(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for sample in Histogram.samples(draw):
+        for sample in *Histogram.samples(draw), *Histogram.refusals(draw):
             yield Case((*sample.args, *sample.attributes.values()), {}, sample.why)
 
 
@@ -149,7 +148,6 @@ class Bincount(Op):
         for shape in (*draw.shapes(1, 3), (2999,)):
             array, size = cast(draw.indices(shape, 6), dtypes.int32), np.array(draw.integer(1, 8), np.int32)
             yield call(array, size, draw(shape if draw.flag() or array.size > 99 else (0,)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -180,7 +178,6 @@ class BincountExt(Op):
             yield call(draw.indices((size,), 6), draw((size,)), draw.integer(0, 9))
         yield call(draw.indices((67,), 9))
         yield call(draw.indices((0,), 9))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -193,6 +190,7 @@ class EqualCount(Op):
 
     dtypes = REALS
     sample_ranks = (1, 3)
+    refused_shapes = {"the shapes differ": [(3,), (4,)]}
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
         require_shape(x.shape, y=y)
@@ -204,7 +202,3 @@ class EqualCount(Op):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (np.where(draw.mask(x.shape), x, draw(x.shape)),)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the shapes differ", draw((3,)), draw((4,)))

@@ -34,6 +34,7 @@ class Scan(Running):
 
     error_scale = "element"
     dtypes = NUMBERS
+    sample_options = {"exclusive": (..., False, True, True), "reverse": (..., False, True, True)}
 
     def scan(self, x: Array, axis: int, combine: np.ufunc, empty: Array | int) -> Array:
         order = slice(None, None, -1 if self.reverse else 1)
@@ -42,19 +43,6 @@ class Scan(Running):
             running = np.roll(running, 1, -1)
             running[..., :1] = empty
         return _back(running[..., order], x, axis)
-
-    def infer(self, x: MetaTensor, axis: int) -> MetaTensor:
-        axis_of(axis, x.ndim)
-        return x
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"exclusive": draw.flag(), "reverse": draw.flag()}
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
-        yield call(*cls.sample(draw, draw((2, 3))).args)
 
 
 @register
@@ -111,8 +99,8 @@ class CumsumExt(Running):
         return CumSum().compute(converted(input, dtype), dim)
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (draw.choice(None, dtypes.promote(draw.dtype, dtypes.float64)),)
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {"dtype": draw.choice(None, dtypes.promote(draw.dtype, dtypes.float64))}
 
 
 def _running_extreme(x: Array, axis: int, extreme: np.ufunc) -> tuple[Array, Array]:
@@ -123,19 +111,21 @@ def _running_extreme(x: Array, axis: int, extreme: np.ufunc) -> tuple[Array, Arr
     return _back(values, x, axis), _back(indices, x, axis)
 
 
+class RunningExtreme(Running):
+    index_dtype = dtypes.int64
+    dtypes = BOOL + REALS
+
+    def infer(self, x: MetaTensor, *args: Any) -> tuple[MetaTensor, MetaTensor]:
+        return super().infer(x, *args), x.like(dtype=self.index_dtype)
+
+
 @register
-class Cummax(Running):
+class Cummax(RunningExtreme):
     """The running maxima along `axis`, and the last index of each. NaN propagates."""
 
     axis: int
 
     extreme = np.maximum
-    index_dtype = dtypes.int64
-    dtypes = BOOL + REALS
-
-    def infer(self, input: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
-        axis_of(self.axis, input.ndim)
-        return input, input.like(dtype=self.index_dtype)
 
     def compute(self, input: Array) -> tuple[Array, Array]:
         return _running_extreme(input, self.axis, self.extreme)
@@ -150,14 +140,8 @@ class Cummin(Cummax):
 
 
 @register
-class CumminExt(Running):
+class CumminExt(RunningExtreme):
     """`Cummin`, with int64 indices."""
-
-    dtypes = Cummin.dtypes
-
-    def infer(self, input: MetaTensor, dim: int) -> tuple[MetaTensor, MetaTensor]:
-        axis_of(dim, input.ndim, "dim")
-        return input, input.like(dtype=dtypes.int64)
 
     def compute(self, input: Array, dim: int) -> tuple[Array, Array]:
         return _running_extreme(input, dim, np.minimum)

@@ -55,18 +55,12 @@ class Distance(Op):
 class DistanceGradient(Gradient, Distance):
     omits = ("nan", "special")  # a distance that is not finite has no derivative
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, *forward.args, forward.y, p=forward.op.p)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield next(cls.samples(draw)).refused("the gradient has the wrong shape", draw((1, 1, 1, 7)))
-
 
 @register
 class Cdist(Distance):
     """The `p`-norm of the difference between each row of `x1` and each row of `x2`."""
+
+    refused_shapes = {"the rows differ in length": [(2, 3), (2, 4)]}
 
     def infer(self, x1: MetaTensor, x2: MetaTensor) -> MetaTensor:
         require_min_rank(2, x1=x1, x2=x2)
@@ -83,11 +77,6 @@ class Cdist(Distance):
         for shape in (*draw.shapes(2, 3), *draw.shapes(2, 3, empty=False)):
             yield call(draw(shape), draw(replaced(shape, -2, draw.integer(1, 5))), p=draw.choice(*orders))
         yield call(draw((3, 2)), draw((4, 2)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the rows differ in length", draw((2, 3)), draw((2, 4)))
 
 
 @register
@@ -104,10 +93,16 @@ class CdistGrad(DistanceGradient):
     def compute(self, grad: Array, input_x: Array, input_y: Array, cdist: Array) -> Array:
         return distances_gradient(grad, input_x, input_y, cdist, self.p)
 
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Case:
+        return call(forward.dy, *forward.args, forward.y, p=forward.op.p)
+
 
 @register
 class Pdist(Distance):
     """The `p`-norm of the difference between rows `i` and `j` of `x`, for each `i < j` in row-major order."""
+
+    refused_shapes = {"`x` is not a matrix": [(3,)]}
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_min_rank(2, x=x)
@@ -124,22 +119,13 @@ class Pdist(Distance):
         for shape in (*draw.shapes(2, 2), (1, 3), (3, 67), (7, 2)):
             yield call(draw(shape), p=draw.choice(*orders))
         yield call(draw((4, 3)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("`x` is not a matrix", draw((3,)))
 
 
 @register
-class PdistGrad(DistanceGradient):
+class PdistGrad(InferredGradient, DistanceGradient):
     """The gradient of Pdist."""
 
     of = Pdist
-
-    def infer(self, y_grad: MetaTensor, x: MetaTensor, y: MetaTensor) -> MetaTensor:
-        require_shape(Pdist().infer(x).shape, y_grad=y_grad, y=y)
-        return x
 
     def compute(self, y_grad: Array, x: Array, y: Array) -> Array:
         count = x.shape[-2]

@@ -36,6 +36,11 @@ class Fold(OverAxes):
         shape = (1 if i in axes else size for i, size in enumerate(x.shape) if keep or i not in axes)
         return x.like(shape, self.result_dtype(x.dtype))
 
+    def infer(self, x: MetaTensor, *args: Any) -> Any:
+        options = options_of(self, x, *args)
+        folded = self.folded_type(x, options.get("axis"), options.get("keep_dims", False))
+        return folded.like(dtype=options.get("dtype"))
+
     def fold(self, x: Array, axis: Ints | None, keep: bool, reduce: Reduce | None = None) -> Array:
         """`x` reduced by the op's `reduce`, or by one that depends on the call."""
         axes = self.axes(axis, x.ndim)
@@ -51,8 +56,6 @@ class Fold(OverAxes):
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        if cls.axis_forms != ("None",):
-            yield from super().refusals(draw)
         if cls.needs_an_element:
             yield cls.sample(draw, draw((0,))).refused("there is no element")
 
@@ -63,9 +66,6 @@ class Reduction(Fold):
 
     keep_dims: bool = False
 
-    def infer(self, x: MetaTensor, axis: Ints | None) -> MetaTensor:
-        return self.folded_type(x, axis, self.keep_dims)
-
     def compute(self, x: Array, axis: Ints | None = ()) -> Array:
         return self.fold(x, axis, self.keep_dims)
 
@@ -75,28 +75,22 @@ class DimReduction(Fold):
 
     axis_forms = ("None", "int", "tuple")
 
-    def infer(
-        self, input: MetaTensor, dim: Ints | None, keepdim: bool, dtype: DType | None = None
-    ) -> MetaTensor:
-        return self.folded_type(input, dim, keepdim).like(dtype=dtype)
-
     def compute(
         self, input: Array, dim: Ints | None = None, keepdim: bool = False, dtype: DType | None = None
     ) -> Array:
         return self.fold(converted(input, dtype), dim, keepdim)
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (draw.choice(None, None, dtypes.complex128 if draw.dtype in COMPLEX else dtypes.float64),)
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return {
+            "dtype": draw.choice(None, None, dtypes.complex128 if draw.dtype in COMPLEX else dtypes.float64)
+        }
 
 
 class WholeReduction(Fold):
     """Reduces every axis."""
 
     axis_forms = ("None",)
-
-    def infer(self, input: MetaTensor) -> MetaTensor:
-        return self.folded_type(input, None, False)
 
     def compute(self, input: Array) -> Array:
         return self.fold(input, None, False)

@@ -76,11 +76,6 @@ class Transform(Op):
         for shape in (2, 3), (5, 8), (2, 67), draw.shape(3, 2, 5), draw.shape(3, 2, 5), draw.shape(4, 2, 3):
             yield cls.sample(draw, draw(shape))
         yield call(draw((3, 4, 5)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("an axis is out of range", draw((3,)), *cls.sample_leading, None, 2, None)
 
 
 class OneAxis(Transform):

@@ -10,6 +10,7 @@ class FFTShapeCopy(Op):
     dtypes = INEXACT
     widens = False
     sample_ranks = (1, 3)
+    refused_shapes = {"the ranks differ": [(2, 3)]}
 
     def infer(self, dout: MetaTensor, shape: Sizes) -> MetaTensor:
         require_rank(len(shape), dout=dout)
@@ -24,10 +25,6 @@ class FFTShapeCopy(Op):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (draw.shape(x.ndim),)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the ranks differ", draw((2, 3)), (6,))
 
 
 @register
@@ -51,8 +48,3 @@ class IRFFTDouble(Op):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw((2, n // 2 + 1)), n) for n in (1, 6, 7))
         yield call(draw((3, 2)), 5, 0)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the axis is out of range", draw((3,)), 4, 1)

@@ -34,16 +34,13 @@ class ReduceStd(Fold):
     keep_dims: bool = False
 
     dtypes = FLOATS
+    sample_options = {"unbiased": (False, True)}
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, ...]:
         return (self.folded_type(x, self.axis, self.keep_dims),) * 2
 
     def compute(self, x: Array) -> tuple[Array, Array]:
         return StdMean().compute(x, self.axis, self.unbiased, self.keep_dims)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"unbiased": draw.flag()}
 
 
 @register
@@ -54,6 +51,7 @@ class Var(Mean):
     spread = staticmethod(variance)
     with_mean = False
     axis_forms = DimReduction.axis_forms
+    sample_options = {"correction": (0, 1, 1, 2)}
 
     def infer(self, input: MetaTensor, dim: Ints | None, correction: int, keepdim: bool) -> Any:
         result = self.folded_type(input, dim, keepdim)
@@ -64,10 +62,6 @@ class Var(Mean):
     ) -> Any:
         spread = self.fold(input, dim, keepdim, partial(self.spread, correction=correction))
         return (spread, self.fold(input, dim, keepdim)) if self.with_mean else spread
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (draw.choice(0, 1, 1, 2),)
 
 
 @register

@@ -51,26 +51,17 @@ class LpNorm(VectorNorm):
     epsilon: float = 1e-12
 
     axis_forms = ("int", "tuple")
-
-    def infer(self, input: MetaTensor) -> MetaTensor:
-        return self.folded_type(input, self.axis, self.keep_dims)
+    sample_options = {"p": (0, 1, 2, 3, 4), "epsilon": (1e-12, 1e-12, 1.5)}
 
     def compute(self, input: Array) -> Array:
         return self.norm(input, self.p, self.axis, self.keep_dims, self.epsilon)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"p": draw.integer(0, 4), "epsilon": draw.choice(1e-12, 1e-12, 1.5)}
 
 
 @register
 class LpNormV2(VectorNorm):
     """`LpNorm` with arguments for attributes, and any real `p`."""
 
-    def infer(
-        self, input: MetaTensor, p: float, dim: Ints | None, keepdim: bool, epsilon: float
-    ) -> MetaTensor:
-        return self.folded_type(input, dim, keepdim)
+    sample_options = {"p": ORDERS, "epsilon": (1e-12, 1.5)}
 
     def compute(
         self,
@@ -81,10 +72,6 @@ class LpNormV2(VectorNorm):
         epsilon: float = 1e-12,
     ) -> Array:
         return self.norm(input, p, dim, keepdim, epsilon)
-
-    @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.choice(*ORDERS), draw.choice(1e-12, 1.5)
 
 
 @register
@@ -114,8 +101,11 @@ class Norm(VectorNorm):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        p = draw.choice(*ORDERS, -1.0, -math.inf) if x.size else 2.0
-        return p, *DimReduction.sample_arguments(draw, x)
+        return (draw.choice(*ORDERS, -1.0, -math.inf) if x.size else 2.0,)
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        return DimReduction.sample_attributes(draw)
 
 
 @register
@@ -162,6 +152,7 @@ class SquareSumAll(Op):
     """`sum(x**2)` and `sum(y**2)`, of two tensors of one shape."""
 
     dtypes = FLOATS
+    refused_shapes = {"the shapes differ": [(3,), (4,)]}
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         require_shape(x.shape, y=y)
@@ -177,10 +168,6 @@ class SquareSumAll(Op):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (draw(x.shape),)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the shapes differ", draw((3,)), draw((4,)))
 
 
 @register
@@ -209,7 +196,6 @@ class NuclearNorm(VectorNorm):
     def samples(cls, draw: Draw) -> Samples:
         yield from (cls.sample(draw, draw(shape)) for shape in draw.shapes(min_rank=2))
         yield call(draw((3, 5)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -226,17 +212,10 @@ class Renorm(OverAxes):
 
     dtypes = INEXACT
     omits = ("nan", "special")
-
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        axis_of(self.dim, x.ndim, "dim")
-        return x
+    sample_options = {"p": (1, 2, 3), "maxnorm": (0.5, 2.0, 5.0)}
 
     @full_range
     def compute(self, x: Array) -> Array:
         others = tuple(axis for axis in range(x.ndim) if axis != self.dim % x.ndim)
         norms = np.expand_dims(norm(x, others, self.p), others)
         return np.where(norms <= self.maxnorm, x, double(x) / norms * self.maxnorm)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"p": draw.integer(1, 3), "maxnorm": draw.choice(0.5, 2.0, 5.0)}

@@ -70,6 +70,9 @@ class Median(Medians):
     keep_dims: bool = False
     ignore_nan: bool = False
 
+    sample_options = {"ignore_nan": (False, True)}
+    result_names = ("y", "indices")
+
     @property
     def unspecified(self) -> tuple[int, ...]:
         return (1,) if self.global_median else ()
@@ -87,10 +90,6 @@ class Median(Medians):
         if self.global_median:
             return None
         return self.points_at_median(result, x, self.axis, self.keep_dims, self.ignore_nan)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"ignore_nan": draw.flag()}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -124,15 +123,6 @@ class MedianGrad(Gradient):
         np.put_along_axis(dx, indices.reshape(kept), y_grad.reshape(kept), self.axis)
         return dx
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        attributes = {name: value for name, value in forward.op.attributes.items() if name != "ignore_nan"}
-        return call(forward.dy, *forward.args, *forward.y, **attributes)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield next(cls.samples(draw)).refused("the gradient has the wrong shape", draw((7,)))
-
 
 @register
 class MedianDim(Medians):
@@ -165,6 +155,7 @@ class Quantile(Fold):
     needs_an_element = True
     omits = ("special",)  # interpolation between a number and an infinity is undefined
     axis_forms = ("None", "int", "int")
+    sample_options = {"ignore_nan": (False, True)}
 
     @property
     def axis(self) -> Axes:
@@ -190,7 +181,3 @@ class Quantile(Fold):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return (cast(draw.choice(0.5, [0.25], [1, 0, 0.375, 0.875]), draw.dtype),)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"ignore_nan": draw.flag()}

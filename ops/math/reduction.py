@@ -150,9 +150,6 @@ class LogSumExp(Fold):
         others = total(np.exp(x - shift) * (x != shift), axes) + (total(x == shift, axes) - 1)
         return shift.squeeze(axes) + np.log1p(others)
 
-    def infer(self, input: MetaTensor, dim: Ints, keepdim: bool) -> MetaTensor:
-        return self.folded_type(input, dim, keepdim)
-
     def compute(self, input: Array, dim: Ints, keepdim: bool = False) -> Array:
         return self.fold(input, dim, keepdim)
 

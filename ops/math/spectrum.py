@@ -23,11 +23,6 @@ class FFTFreq(Op):
         for n in 1, 2, 7, 68:
             yield call(n, draw.choice(0.1, 2.5, -0.75), draw.dtype)
         yield call(5)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("`n` is negative", -1)
 
 
 @register
@@ -48,11 +43,6 @@ class FFTShift(OverAxes):
     widens = False
     direction = 1
     axis_forms = ("None", "int", "tuple")
-
-    def infer(self, input: MetaTensor, dim: Ints | None) -> MetaTensor:
-        for axis in dim or ():
-            axis_of(axis, input.ndim, "dim")
-        return input
 
     def compute(self, input: Array, dim: Ints | None = None) -> Array:
         if not input.ndim:
@@ -125,7 +115,6 @@ class FFTWithSize(Op):
             if inverse and real and onesided and draw.flag():
                 mode["signal_sizes"] = (*shape[-rank:-1], 2 * shape[-1] - 1)
             yield call(draw(shape), signal_ndim=rank, norm=norm, **mode)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -192,7 +181,6 @@ class STFT(Op):
     def samples(cls, draw: Draw) -> Samples:
         for shape, n_fft in ((4,), 4), ((9,), 1), ((13,), 5), ((2, 11), 6), ((3, 67), 16):
             yield _stft_sample(draw, shape, n_fft)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -12,6 +12,7 @@ class Outer(Op):
     """The outer product of two vectors: `input[i] * vec2[j]` for each `i` and `j`."""
 
     aliases = ("Ger",)
+    refused_shapes = {"the operands are not vectors": [(2, 2), (2, 2)]}
 
     def infer(self, input: MetaTensor, vec2: MetaTensor) -> MetaTensor:
         require_rank(1, input=input, vec2=vec2)
@@ -24,11 +25,6 @@ class Outer(Op):
     def samples(cls, draw: Draw) -> Samples:
         for m, n in draw.shapes(2, 2):
             yield call(draw((m,)), draw((n,)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the operands are not vectors", draw((2, 2)), draw((2, 2)))
 
 
 @register
@@ -36,6 +32,8 @@ class Cross(Product):
     """The cross product along `dim`, by default the first axis of size 3. The other axes broadcast."""
 
     dim: int = FIRST_OF_THREE
+
+    refused_shapes = {"no axis has size 3": [(4,), (4,)]}
 
     def axis(self, shape: Shape) -> int:
         if self.dim != FIRST_OF_THREE:
@@ -60,11 +58,6 @@ class Cross(Product):
             dim = draw.axis(len(shape))
             yield call(draw(replaced(shape, dim, 3)), draw(replaced(shape, dim, 3)), dim=dim)
         yield call(draw((2, 3, 3)), draw((2, 3, 3)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("no axis has size 3", draw((4,)), draw((4,)))
 
 
 @register
@@ -74,6 +67,7 @@ class Correlate(Product):
     pad_mode: Annotated[Literal["valid", "same", "full"], Codes({1: "same", 2: "valid", 3: "full"})] = "valid"
 
     omits = (*Product.omits, "nan", "special")  # a kernel may multiply them by its padding
+    refused_shapes = {"the operands are not vectors": [(2, 2), (2, 2)]}
 
     def infer(self, a: MetaTensor, v: MetaTensor) -> MetaTensor:
         require_rank(1, a=a, v=v)
@@ -90,8 +84,3 @@ class Correlate(Product):
         for mode in "valid", "same", "full":
             for a, v in draw.shape(2, 1, 7), draw.choice((2, 4), (4, 7), (67, 6)):
                 yield call(draw((a,)), draw.plain((v,)), pad_mode=mode)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the operands are not vectors", draw((2, 2)), draw((2, 2)))

@@ -43,11 +43,6 @@ class Window(Op):
         for length in (0, 1, 2, 7, 8, 131):
             yield call(np.full(cls.length_shape, length, np.int32), **cls.sample_attributes(draw))
         yield call(np.full(cls.length_shape, 5, np.int64))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the length is negative", np.full(cls.length_shape, -2, np.int32))
 
 
 @register

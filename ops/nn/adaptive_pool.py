@@ -2,7 +2,6 @@
 
 from ..base import *
 from .bins import Bins, Pools, argmaxima, means, scattered, spread, sums, volumes
-from .sampling import LayerGradient, by_name
 from .windows import Spatial, repeated
 
 _Extents = Annotated[tuple[int | None, ...], OneOrMany, must("be at least -1", lambda size: size >= -1)]
@@ -32,6 +31,9 @@ class Adapting(Spatial):
 
 
 class AdaptivePool(Adapting):
+    def infer(self, x: MetaTensor, *args: Any) -> Any:
+        return self.y_type(x, options_of(self, x, *args)["output_size"])
+
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for _ in range(4):
@@ -40,7 +42,6 @@ class AdaptivePool(Adapting):
         x = draw((2, 2, *draw.shape(cls.rank - 1, 2, 3), 67))
         yield by_name(cls, call(x), output_size=(1,) * cls.rank)
         yield by_name(cls, call(x), output_size=(*x.shape[2:-1], 9))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -62,16 +63,8 @@ class AdaptiveMean(AdaptivePool):
 class AdaptiveMeanByAttribute(AdaptiveMean):
     output_size: Extents2D
 
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return self.y_type(x, self.output_size)
-
     def compute(self, x: Array) -> Array:
         return self.mean(x, self.output_size)
-
-
-class AdaptiveMeanByArgument(AdaptiveMean):
-    def infer(self, x: MetaTensor, output_size: Shape) -> MetaTensor:
-        return self.y_type(x, output_size)
 
 
 @register
@@ -91,7 +84,7 @@ class AdaptiveAvgPool3D(AdaptiveMeanByAttribute):
 
 
 @register
-class AdaptiveAvgPool1D(AdaptiveMeanByArgument):
+class AdaptiveAvgPool1D(AdaptiveMean):
     """The means of `output_size` bins that cover the last axis."""
 
     rank = 1
@@ -101,7 +94,7 @@ class AdaptiveAvgPool1D(AdaptiveMeanByArgument):
 
 
 @register
-class AdaptiveAvgPool2DExt(AdaptiveMeanByArgument):
+class AdaptiveAvgPool2DExt(AdaptiveMean):
     """`AdaptiveAvgPool2D` with the size as an argument."""
 
     def compute(self, input: Array, output_size: Extents2D) -> Array:
@@ -109,7 +102,7 @@ class AdaptiveAvgPool2DExt(AdaptiveMeanByArgument):
 
 
 @register
-class AdaptiveAvgPool3DExt(AdaptiveMeanByArgument):
+class AdaptiveAvgPool3DExt(AdaptiveMean):
     """`AdaptiveAvgPool3D` with the size as an argument."""
 
     rank = 3
@@ -119,7 +112,7 @@ class AdaptiveAvgPool3DExt(AdaptiveMeanByArgument):
 
 
 @register
-class AdaptiveAvgPool2DGrad(Adapting, LayerGradient):
+class AdaptiveAvgPool2DGrad(Adapting, Gradient):
     """Each element of `dy`, shared equally within its bin of an input of shape `x_shape`."""
 
     of = AdaptiveAvgPool2D
@@ -168,9 +161,10 @@ class AdaptiveAvgPool3DGradExt(AdaptiveAvgPool2DGradExt):
 class AdaptiveMax(AdaptivePool):
     argmax_type = dtypes.int64
     dtypes = REALS
+    result_names = ("y", "argmax")
 
-    def infer(self, x: MetaTensor, output_size: Extents2D) -> tuple[MetaTensor, MetaTensor]:
-        y = self.y_type(x, output_size)
+    def infer(self, x: MetaTensor, *args: Any) -> tuple[MetaTensor, MetaTensor]:
+        y = super().infer(x, *args)
         return y, y.like(dtype=self.argmax_type)
 
 
@@ -189,9 +183,6 @@ class AdaptiveMaxPool2D(AdaptiveMax):
     """The maxima of `output_size` bins that cover the last two axes, and their flat positions in those."""
 
     output_size: Extents2D
-
-    def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
-        return super().infer(x, self.output_size)
 
     def compute(self, x: Array) -> tuple[Array, Array]:
         return argmaxima(x, self.pools(x.shape, self.output_size))
@@ -215,7 +206,7 @@ class AdaptiveMaxPool3D(AdaptiveMax):
 
 
 @register
-class AdaptiveMaxPool2DGrad(Adapting, LayerGradient):
+class AdaptiveMaxPool2DGrad(Adapting, Gradient):
     """Each element of `dy`, added at its flat position `argmax` in the last two axes of `x`."""
 
     of = AdaptiveMaxPool2D
@@ -227,10 +218,6 @@ class AdaptiveMaxPool2DGrad(Adapting, LayerGradient):
 
     def compute(self, dy: Array, x: Array, argmax: Indices) -> Array:
         return scattered(dy, argmax, x.shape, self.rank)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, forward.args[0], forward.y[1])
 
 
 @register

@@ -3,7 +3,6 @@
 from ..base import *
 from .bins import argmaxima, gathered, scattered
 from .pooling import CentredPool, Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
-from .sampling import LayerGradient, by_name
 from .windows import Format3D, Margins2D, Margins3D, Steps2D, Steps3D, Windows
 
 ArgmaxType = Annotated[
@@ -20,6 +19,7 @@ class MaxPoolWithArgmax(Pooling2D, Pool):
 
     dtypes = REALS
     steps_channels_last = True
+    result_names = ("y", "argmax")
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         y = self.y_type(x)
@@ -32,21 +32,13 @@ class MaxPoolWithArgmax(Pooling2D, Pool):
         return self.formatted(y), self.formatted(positions)
 
 
-class ArgmaxGradient(Pooling, LayerGradient):
+class ArgmaxGradient(Pooling, InferredGradient):
     dtypes = REALS
     indexed_axes = 2
     """How many of the last axes a position runs over."""
 
-    def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
-        require_shape(self.y_type(x).shape, dy=dy, argmax=argmax)
-        return x
-
     def compute(self, x: Array, dy: Array, argmax: Indices) -> Array:
         return scattered(dy, argmax, x.shape, self.indexed_axes)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return by_name(cls, call(forward.args[0], forward.dy, forward.y[1]), **forward.op.attributes)
 
 
 @register
@@ -59,7 +51,7 @@ class MaxPoolGradWithArgmax(Pooling2D, ArgmaxGradient):
 
 
 @register
-class MaxPoolGradGradWithArgmax(Pooling2DChannelsFirst, LayerGradient):
+class MaxPoolGradGradWithArgmax(Pooling2DChannelsFirst, Gradient):
     """The elements of `dy`, which is shaped like `x`, at the positions from `MaxPoolWithArgmax`."""
 
     of = MaxPoolGradWithArgmax
@@ -114,6 +106,8 @@ class ArgmaxPool(Pool, CentredPool):
     dtypes = REALS
     pad_modes = ("pad",)
     dilates = True
+    sample_options = {"argmax_type": INDEX_DTYPES}
+    result_names = ("y", "argmax")
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         y = self.y_type(x)
@@ -122,16 +116,12 @@ class ArgmaxPool(Pool, CentredPool):
     def compute(self, x: Array) -> tuple[Array, Array]:
         return argmaxima(x, self.pools(x.shape))
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"argmax_type": draw.choice(*INDEX_DTYPES)}
-
 
 @register
 class MaxPoolWithArgmaxV2(DilatedPooling2D, ArgmaxPool):
-    """The largest element of each window, and the flat position of the first such in its channel. NaN wins.
+    """The largest element of each window, and the flat position of the first such in its channel.
 
-    With no `strides` the windows lie side by side.
+    NaN propagates. With no `strides` the windows lie side by side.
     """
 
 

@@ -4,18 +4,7 @@ from functools import reduce
 
 from ..base import *
 from .bins import Pools, means, spread, volumes
-from .pooling import (
-    CentredPool,
-    Pool,
-    Pooling,
-    Pooling2D,
-    PoolPadMode,
-    PoolPads3D,
-    by_mode,
-    centred,
-    pools_of,
-)
-from .sampling import LayerGradient
+from .pooling import *
 from .windows import Format3D, Margins, Spatial, Steps, Steps3D, Windows, counts, per_axis, require_unpadded
 
 
@@ -31,7 +20,7 @@ class AvgPool(Pooling2D, Pool):
 
 
 @register
-class AvgPoolGrad(Pooling2D, LayerGradient):
+class AvgPoolGrad(Pooling2D, Gradient):
     """Each element of `dy`, shared equally among the elements of its window."""
 
     of = AvgPool
@@ -75,6 +64,7 @@ class AvgPool3D(Pool):
     rank = 3
     pad_modes = ("pad", "same", "pad", "valid")
     ceil_pad_modes = ("pad", "valid")
+    sample_options = {"count_include_pad": (False, True), "divisor_override": (0, 0, 0, 5)}
 
     def validate(self) -> None:
         require_unpadded(self.pad_mode, self.pad)
@@ -85,13 +75,9 @@ class AvgPool3D(Pool):
     def compute(self, x: Array) -> Array:
         return means(x, *_averaging(self.windows(x.shape[2:]), self.count_include_pad, self.divisor_override))
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"count_include_pad": draw.flag(), "divisor_override": draw.choice(0, 0, 0, 5)}
-
 
 @register
-class AvgPool3DGrad(Pooling, LayerGradient):
+class AvgPool3DGrad(Pooling, Gradient):
     """The gradient of `AvgPool3D` for an input of shape `x_shape`."""
 
     kernel_size: Steps3D = (1, 1, 1)
@@ -147,6 +133,7 @@ class FunctionalAveraging(Spatial):
 class FunctionalAvgPool(FunctionalAveraging, CentredPool):
     batch_is_optional = True
     required = ("kernel_size", "stride")
+    sample_options = {"count_include_pad": (False, True), "divisor_override": (None, None, 5)}
 
     def infer(self, x: MetaTensor, *options: Any) -> MetaTensor:
         return self.y_type(x, *options)
@@ -164,16 +151,8 @@ class FunctionalAvgPool(FunctionalAveraging, CentredPool):
         windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
         return means(input, *_averaging(windows, count_include_pad, divisor_override))
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"count_include_pad": draw.flag(), "divisor_override": draw.choice(None, None, 5)}
 
-
-class FunctionalAvgPoolGradient(FunctionalAveraging, LayerGradient):
-    def infer(self, grad: MetaTensor, x: MetaTensor, *options: Any) -> MetaTensor:
-        require_shape(self.y_type(x, *options).shape, grad=grad)
-        return x
-
+class FunctionalAvgPoolGradient(FunctionalAveraging, InferredGradient):
     def compute(
         self,
         grad: Array,
@@ -187,10 +166,6 @@ class FunctionalAvgPoolGradient(FunctionalAveraging, LayerGradient):
     ) -> Array:
         windows = self.windows(input.shape, kernel_size, stride, padding, ceil_mode)
         return spread(grad, *_averaging(windows, count_include_pad, divisor_override))
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, *forward.args)
 
 
 @register

@@ -2,21 +2,8 @@
 
 from ..base import *
 from .filtering import Filtering, TransposedFiltering
-from .sampling import by_name
-from .windows import (
-    Format3D,
-    Margins3D,
-    Padding,
-    Pads2D,
-    Pads3D,
-    Spatial,
-    Steps2D,
-    Steps3D,
-    geometries,
-    laid_out,
-    remembered,
-    require_unpadded,
-)
+from .sampling import geometries
+from .windows import *
 
 Groups = Annotated[PositiveInt, Alias("groups")]
 Stride3D = Annotated[Steps3D, Alias("strides")]
@@ -87,7 +74,6 @@ class Conv(Convolving):
         for size, stride in ((1, 2), (3, 1), (3, 2), (7, 2)) if draw.is_main and cls.rank == 2 else ():
             x, w = draw((1, 3, 9, 10)), draw((19, 3, size, size))
             yield call(x, w, out_channel=19, kernel_size=size, pad_mode="pad", pad=size // 2, stride=stride)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -135,8 +121,7 @@ class Conv3D(Convolving3D, Conv):
     """`Conv2D` over depth, height and width, plus a `bias` for each filter if one is given."""
 
     def infer(self, x: MetaTensor, w: MetaTensor, bias: MetaTensor | None) -> MetaTensor:
-        if bias:
-            require_shape((self.out_channel,), bias=bias)
+        require_shape((self.out_channel,), bias=bias)
         return super().infer(x, w)
 
     def compute(self, x: Array, w: Array, bias: Array | None = None) -> Array:
@@ -193,7 +178,6 @@ class DepthwiseConv2dNative(Convolving):
             x, w = draw((2, 3, *at.sizes)), draw.plain((draw.choice(1, 1, 2), 3, *at.kernel))
             steps = {"stride": at.stride[0], "dilation": min(at.dilation)}
             yield by_name(cls, call(x, w, channel_multiplier=len(w)), **at.named | steps)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -255,7 +239,6 @@ class Conv3DTranspose(Convolving):
             yield by_name(cls, case, **at.named | {"dilation": (1, *at.dilation[1:])})
         x, w = draw((1, 2, 2, 3, 2)), draw.plain((2, 1, 2, 2, 2))
         yield call(x, w, in_channel=2, out_channel=1, kernel_size=2)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

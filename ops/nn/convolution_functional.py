@@ -2,8 +2,8 @@
 
 from ..base import *
 from .filtering import Filtering, TransposedFiltering
-from .sampling import LayerGradient, by_name
-from .windows import Margins, Padding, Steps, Unpadded, both_sides, geometries, per_axis
+from .sampling import geometries
+from .windows import Margins, Padding, Steps, Unpadded, both_sides, per_axis
 
 
 def _filtering(
@@ -47,8 +47,7 @@ class FunctionalConv(Op):
     def infer(self, x: MetaTensor, w: MetaTensor, bias: MetaTensor | None, *options: Any) -> MetaTensor:
         require_rank([rank + 2 for rank in self.ranks], weight=w)
         y_shape = _filtering(x, w, *self.general(*options)).y_shape
-        if bias is not None:
-            require_shape(y_shape[1:2], bias=bias)
+        require_shape(y_shape[1:2], bias=bias)
         return x.like(y_shape[-x.ndim :])
 
     def convolve(self, x: Array, w: Array, bias: Array | None, *options: Any) -> Array:
@@ -69,7 +68,6 @@ class FunctionalConv(Op):
             options["output_padding"] = (0,) * rank if options.get("transposed") is False else extra
             yield by_name(cls, call(x, w, bias), **at.named | options, groups=groups)
         yield call(draw((2, 3, *draw.shape(rank, 3, 5))), draw.plain((3, 3, *[2] * rank)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -82,6 +80,8 @@ class FunctionalConv(Op):
 @register
 class Convolution(FunctionalConv):
     """The cross-correlation of `input` and `weight` along 1 to 3 axes, or its transpose, plus `bias`."""
+
+    sample_options = {"transposed": (False, True)}
 
     def compute(
         self,
@@ -99,13 +99,9 @@ class Convolution(FunctionalConv):
             input, weight, bias, stride, padding, dilation, transposed, output_padding, groups
         )
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"transposed": draw.flag()}
-
 
 @register
-class ConvolutionGrad(LayerGradient):
+class ConvolutionGrad(Gradient):
     """The gradients of `Convolution` for its input, weight and bias. All are given, whatever the mask."""
 
     of = Convolution

@@ -2,11 +2,10 @@
 
 from ..base import *
 from .convolution import Conv2D, Conv3D, Convolving, Convolving3D, Groups
-from .sampling import LayerGradient
 from .windows import Padding, Pads2D, Steps2D
 
 
-class ConvGradient(Convolving, LayerGradient):
+class ConvGradient(Convolving, Gradient):
     pad_list = None
     dtypes = FLOATS
 
@@ -21,6 +20,13 @@ class ConvGradient(Convolving, LayerGradient):
         if self.pad_mode == "pad" and not any(self.pad) and self.pad_list and min(self.pad_list) >= 0:
             return self.pad_list
         return super().padding
+
+    def infer(self, *args: Any) -> MetaTensor:
+        """It takes one of `x` and `w`, and the shape of the other."""
+        given = options_of(self, *args)
+        x, w = (given.get(name) or given["dy"].like(given[f"{name}_shape"]) for name in ("x", "w"))
+        require_shape(self.y_type(x, w).shape, dy=given["dy"])
+        return w if self.wrt == ("w",) else x
 
     def input_gradient(self, dy: Array, w: Array, x_shape: Shape) -> Array:
         filtering = self.filtering(x_shape, w.shape)
@@ -38,7 +44,7 @@ class ConvGradient(Convolving, LayerGradient):
             return sample
         windows = forward.op.filtering(*(x.shape for x in forward.args)).windows
         pad_list = tuple(amount for slide in windows for amount in (slide.before, slide.after))
-        return call(*sample.args, **sample.attributes, pad_list=pad_list)
+        return call(*sample.args, **sample.attributes | {"pad_list": pad_list})
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -70,10 +76,6 @@ class Conv2DBackpropInput(ConvGradient):
     def steps_channels_last(self) -> bool:
         return self.channels_last
 
-    def infer(self, dy: MetaTensor, w: MetaTensor, x_shape: Shape) -> MetaTensor:
-        require_shape(self.y_type(dy.like(x_shape), w).shape, dy=dy)
-        return dy.like(x_shape)
-
     def compute(self, dy: Array, w: Array, x_shape: Sizes) -> Array:
         return self.input_gradient(dy, w, x_shape)
 
@@ -101,10 +103,6 @@ class Conv2DBackpropFilter(ConvGradient):
     of = Conv2D
     wrt = ("w",)
 
-    def infer(self, dy: MetaTensor, x: MetaTensor, w_shape: Shape) -> MetaTensor:
-        require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)
-        return x.like(w_shape)
-
     def compute(self, dy: Array, x: Array, w_shape: Sizes) -> Array:
         return self.weight_gradient(dy, x, w_shape)
 
@@ -117,10 +115,6 @@ class Conv3DGradient(Convolving3D, ConvGradient):
 class Conv3DBackpropInput(Conv3DGradient):
     """The gradient of `Conv3D` with respect to an input of shape `x_shape`. The weight comes first."""
 
-    def infer(self, w: MetaTensor, dy: MetaTensor, x_shape: Shape) -> MetaTensor:
-        require_shape(self.y_type(dy.like(x_shape), w).shape, dy=dy)
-        return dy.like(x_shape)
-
     def compute(self, w: Array, dy: Array, x_shape: Sizes) -> Array:
         return self.input_gradient(dy, w, x_shape)
 
@@ -131,9 +125,9 @@ class Conv3DBackpropFilter(Conv3DGradient):
 
     wrt = ("w",)
 
-    def infer(self, x: MetaTensor, dy: MetaTensor, w_shape: Shape) -> MetaTensor:
-        require_shape(self.y_type(x, x.like(w_shape)).shape, dy=dy)
-        return x.like(w_shape, dtypes.float32 if x.dtype is dtypes.float16 else x.dtype)
+    def infer(self, *args: Any) -> MetaTensor:
+        dw = super().infer(*args)
+        return dw.like(dtype=dtypes.float32) if dw.dtype is dtypes.float16 else dw
 
     def compute(self, x: Array, dy: Array, w_shape: Sizes) -> Array:
         return self.weight_gradient(dy, x, w_shape)

@@ -27,7 +27,6 @@ class FormatChange(Op):
         yield call(cls.sample_data(draw, next(shapes)))
         for (source, destination), shape in zip(product(FORMATS, FORMATS), shapes):
             yield call(cls.sample_data(draw, shape), src_format=source, dst_format=destination)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -60,6 +59,8 @@ class DataFormatDimMap(FormatChange):
 class DataFormatVecPermute(FormatChange):
     """The four numbers, or pairs of numbers, of `x`, taken from the order `src_format` to `dst_format`."""
 
+    refused_shapes = {"there are 3 numbers for 4 axes": [(3,)]}
+
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_shape((4, 2) if x.ndim > 1 else (4,), x=x)
         return x
@@ -70,8 +71,3 @@ class DataFormatVecPermute(FormatChange):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
         return (4,), (4, 2)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield from super().refusals(draw)
-        yield refused("there are 3 numbers for 4 axes", draw((3,)))

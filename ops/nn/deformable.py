@@ -3,8 +3,8 @@
 from itertools import product
 
 from ..base import *
-from .sampling import LayerGradient
-from .windows import Pads2D, Slide, Steps2D, Windows, counts, geometries, sliding
+from .sampling import geometries
+from .windows import Pads2D, Slide, Steps2D, Windows, counts, sliding
 
 
 @attrs.frozen(eq=False)
@@ -107,7 +107,6 @@ class DeformableOffsets(Deforming):
             x = draw((batch, 2 * groups, *at.sizes))
             steps = {"strides": (1, 1, *at.stride), "dilations": (1, 1, *at.dilation)}
             yield call(x, offsets, ksize=at.kernel, pads=at.pads, deformable_groups=groups, **steps)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -118,7 +117,7 @@ class DeformableOffsets(Deforming):
 
 
 @register
-class DeformableOffsetsGrad(Deforming, LayerGradient):
+class DeformableOffsetsGrad(Deforming, InferredGradient):
     """The gradients of `DeformableOffsets` for `x` and `offsets`. At a kink, those from the right."""
 
     strides: Steps2D
@@ -136,10 +135,6 @@ class DeformableOffsetsGrad(Deforming, LayerGradient):
     def kernel(self) -> Shape:
         return self.kernel_size[-2:]
 
-    def infer(self, dy: MetaTensor, x: MetaTensor, offsets: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
-        require_shape(self.y_type(x, offsets).shape, dy=dy)
-        return x, offsets
-
     def compute(self, dy: Array, x: Array, offsets: Array) -> tuple[Array, Array]:
         dx, d_offsets = np.zeros(x.size, x.dtype), np.zeros(offsets.shape, x.dtype)
         weight, (d_across, d_down, d_weight) = self.fields(offsets)[2], self.fields(d_offsets)
@@ -152,8 +147,3 @@ class DeformableOffsetsGrad(Deforming, LayerGradient):
             d_down += pull * weight * row.slope * column.share
             d_weight += pull * share
         return dx.reshape(x.shape), d_offsets
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        attributes = forward.op.attributes
-        return call(forward.dy, *forward.args, kernel_size=attributes.pop("ksize"), **attributes)

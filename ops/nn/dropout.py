@@ -3,7 +3,6 @@
 from ..base import *
 from ..random.laws import bernoulli
 from ..random.seeded import MANY, OfShape, Random, Seed, SeedArguments, sample_state, seeded_generator
-from .sampling import LayerGradient, by_name
 
 
 def _require_probability(keep_prob: float) -> None:
@@ -50,6 +49,7 @@ def _unpacked(bits: Array, shape: Shape) -> Array:
 class Dropping(Random):
     widens = True
     omits = ("large", "offset", "huge", "tiny")
+    result_names = ("y", "mask")
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -88,7 +88,7 @@ class Dropout(Dropping):
 
 
 @register
-class DropoutGrad(LayerGradient):
+class DropoutGrad(Gradient):
     """`dy * mask / keep_prob`."""
 
     keep_prob: Fraction = 0.5
@@ -102,10 +102,6 @@ class DropoutGrad(LayerGradient):
     def compute(self, dy: Array, mask: AnyArray) -> Array:
         return _masked(dy, mask, self.keep_prob)
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, forward.y[1], keep_prob=forward.op.keep_prob)
-
 
 @register
 class Dropout2D(Dropping):
@@ -116,6 +112,7 @@ class Dropout2D(Dropping):
     dtypes = REALS
     omits = (*Dropping.omits, "wide")
     spatial_rank = 2
+    refused_shapes = {"the input has no spatial axes": [(2, 3)]}
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         require_rank(self.spatial_rank + 2, x=x)
@@ -142,11 +139,6 @@ class Dropout2D(Dropping):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, keep_prob=0.25 if x.shape[:2] == MANY else draw.choice(0.5, 1.0))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the input has no spatial axes", draw((2, 3)))
-        yield from super().refusals(draw)
 
 
 @register

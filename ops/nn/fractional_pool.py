@@ -2,7 +2,6 @@
 
 from ..base import *
 from .bins import Bins, Pools, argmaxima, means, scattered, spread, volumes
-from .sampling import LayerGradient
 from .windows import EitherFormat3D, Spatial, laid_out, repeated
 
 Phases = Annotated[np.ndarray, Role(FLOATS, widens=False)]
@@ -66,7 +65,6 @@ class FractionalMax(Spatial):
             x = draw(laid_out(data_format, lead[0], lead[1], sizes))
             phases = draw.between(0.01, 0.99, (*lead, cls.rank), dtypes.float32)
             yield call(x, phases, ksize=kernel, output_shape=count, data_format=data_format)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -74,7 +72,7 @@ class FractionalMax(Spatial):
         yield refused("the bins do not fit", x, phases, ksize=2, output_shape=3)
 
 
-class FractionalMaxGradient(Spatial, LayerGradient):
+class FractionalMaxGradient(Spatial, Gradient):
     dtypes = REALS
 
     def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
@@ -178,21 +176,16 @@ class _MeanBetweenBoundaries(_Dividing):
         for _ in range(5):
             rows, columns = (np.cumsum((0, *draw.shape(draw.integer(1, 4), 1, 3))) for _ in range(2))
             yield call(draw((2, rows[-1], columns[-1], 3)), rows, columns, overlapping=draw.flag())
-        yield from cls.refusals(draw)
 
 
 @register
-class FractionalAvgPoolGrad(_Dividing, LayerGradient):
+class FractionalAvgPoolGrad(_Dividing, InferredGradient):
     """Each element of `dy`, shared equally within its bin of an NHWC input of shape `x_shape`.
 
     `rows` and `columns` are the boundaries. If `overlapping`, a bin also holds the boundary that ends it.
     """
 
     of = _MeanBetweenBoundaries
-
-    def infer(self, x_shape: Shape, dy: MetaTensor, rows: MetaTensor, columns: MetaTensor) -> MetaTensor:
-        require_shape(self.y_type(dy.like(x_shape), rows, columns).shape, dy=dy)
-        return dy.like(x_shape)
 
     def compute(self, x_shape: Sizes, dy: Array, rows: Indices, columns: Indices) -> Array:
         pools = self.pools(x_shape, rows, columns)

@@ -2,7 +2,6 @@
 
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
-from .sampling import LayerGradient, by_name
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]
@@ -13,13 +12,16 @@ class Dense(Op):
     """`x @ weight.T + bias`. A `weight` of rank 1 gives one number for each row of `x`."""
 
     dtypes = NUMBERS
+    refused_shapes = {
+        "the inner sizes differ": [(2, 3), (4, 2)],
+        "the bias is not as long as a row of the result": [(2, 3), (4, 3), (3,)],
+    }
 
     def infer(self, x: MetaTensor, weight: MetaTensor, bias: MetaTensor | None) -> MetaTensor:
         require_min_rank(1, x=x)
         require_rank((1, 2), weight=weight)
         require_shape((*weight.shape[:-1], x.shape[-1]), weight=weight)
-        if bias:
-            require_broadcasts_to(weight.shape[:-1], bias=bias)
+        require_broadcasts_to(weight.shape[:-1], bias=bias)
         return x.like(x.shape[:-1] + weight.shape[:-1])
 
     def compute(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
@@ -34,14 +36,6 @@ class Dense(Op):
             bias = draw.choice(None, draw.plain((width,)), draw.plain((width,)), draw.plain(()))
             yield call(draw(shape), draw.plain((width, shape[-1])), bias)
         yield call(draw((5,)), draw.plain((5,)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the inner sizes differ", draw((2, 3)), draw((4, 2)))
-        yield refused(
-            "the bias is not as long as a row of the result", draw((2, 3)), draw((4, 3)), draw((3,))
-        )
 
 
 @register
@@ -51,6 +45,7 @@ class BiasAdd(Op):
     data_format: BiasFormat = "NCHW"
 
     dtypes = NUMBERS
+    refused_shapes = {"the bias is not as long as the channels": [(2, 3), (2,)]}
 
     def infer(self, x: MetaTensor, bias: MetaTensor) -> MetaTensor:
         require_channels(x, channel_axis(self.data_format), bias=bias)
@@ -65,11 +60,6 @@ class BiasAdd(Op):
             data_format = draw.choice("NCDHW" if len(shape) == 5 else "NCHW", "NHWC")
             yield call(draw(shape), draw((shape[channel_axis(data_format)],)), data_format=data_format)
         yield call(draw((1031, 3)), draw((3,)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the bias is not as long as the channels", draw((2, 3)), draw((2,)))
 
 
 @register
@@ -99,6 +89,7 @@ class PReLU(Op):
     """`x` where it is positive, and `weight * x` elsewhere, with one weight for all or for each channel."""
 
     dtypes = FLOATS
+    refused_shapes = {"there are 3 channels and 2 weights": [(2, 3), (2,)]}
 
     def infer(self, x: MetaTensor, weight: MetaTensor) -> MetaTensor:
         require_rank(1, weight=weight)
@@ -113,24 +104,15 @@ class PReLU(Op):
         for shape in draw.shapes():
             yield call(draw(shape), draw.plain(shape[1:2] or (1,)))
         yield call(draw((2, 3, 4)), draw.plain((1,)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("there are 3 channels and 2 weights", draw((2, 3)), draw((2,)))
 
 
 @register
-class PReLUGrad(LayerGradient):
+class PReLUGrad(InferredGradient):
     """The gradients of PReLU's `x` and `weight`. At 0 the slope is the weight."""
 
     omits = BRANCHING
     of = PReLU
     wrt = ("x", "weight")
-
-    def infer(self, dy: MetaTensor, x: MetaTensor, weight: MetaTensor) -> tuple[MetaTensor, ...]:
-        require_shape(x.shape, dy=dy)
-        return PReLU().infer(x, weight), weight
 
     def compute(self, dy: Array, x: Array, weight: Array) -> tuple[Array, ...]:
         dx = np.where(x <= 0, dy * per_channel(weight, x.ndim), dy)
@@ -149,6 +131,10 @@ class Gated(Op):
     """Cuts `x` in two along an axis, and lets one half gate the other."""
 
     dtypes = FLOATS
+    refused_shapes = {"the size of the axis is odd": [(2, 3)]}
+
+    def infer(self, x: MetaTensor, *args: Any) -> MetaTensor:
+        return _half(x, options_of(self, x, *args)["axis"])
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -156,11 +142,6 @@ class Gated(Op):
             axis = draw.axis(len(shape))
             yield by_name(cls, call(draw(replaced(shape, axis, 2 * shape[axis]))), axis=axis)
         yield call(draw((4, 6)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the size of the axis is odd", draw((2, 3)))
 
 
 @register
@@ -169,9 +150,6 @@ class GLU(Gated):
 
     axis: int = -1
 
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return _half(x, self.axis)
-
     @full_range
     def compute(self, x: Array) -> Array:
         a, b = np.split(x, 2, self.axis)
@@ -179,16 +157,12 @@ class GLU(Gated):
 
 
 @register
-class GluGrad(LayerGradient):
+class GluGrad(InferredGradient):
     """`dy * sigmoid(b)` and `dy * a * sigmoid(b) * sigmoid(-b)`, joined along `axis`."""
 
     axis: int
 
     of = GLU
-
-    def infer(self, dy: MetaTensor, x: MetaTensor) -> MetaTensor:
-        require_shape(_half(x, self.axis).shape, dy=dy)
-        return x
 
     @full_range
     def compute(self, dy: Array, x: Array) -> Array:
@@ -201,9 +175,6 @@ class GluGrad(LayerGradient):
 class Swiglu(Gated):
     """`SiLU(a) * b`, where `a` and `b` are the halves of `x` along `dim`."""
 
-    def infer(self, x: MetaTensor, dim: int) -> MetaTensor:
-        return _half(x, dim)
-
     @full_range
     def compute(self, x: Array, dim: int = -1) -> Array:
         a, b = np.split(x, 2, dim)
@@ -211,14 +182,10 @@ class Swiglu(Gated):
 
 
 @register
-class SwigluGrad(LayerGradient):
+class SwigluGrad(InferredGradient):
     """`SiLUGrad(dy * b, a)` and `dy * SiLU(a)`, joined along `dim`."""
 
     of = Swiglu
-
-    def infer(self, dy: MetaTensor, x: MetaTensor, dim: int) -> MetaTensor:
-        require_shape(_half(x, dim).shape, dy=dy)
-        return x
 
     @full_range
     def compute(self, dy: Array, x: Array, dim: int = -1) -> Array:

@@ -2,10 +2,8 @@
 
 from itertools import cycle
 
-from ...vm.calls.signature import signature_of
 from ..base import *
 from ..elementwise.sigmoid import sigmoid, softplus
-from .sampling import LayerGradient, by_name
 
 REDUCTIONS = ("mean", "sum", "none")
 
@@ -55,7 +53,12 @@ class Loss(Op):
         for shape, reduction in zip(cls.sample_shapes(draw), cycle(cls.reductions)):
             reduction = reduction if shape and all(shape) else "none"  # a mean needs an axis and an element
             yield by_name(cls, cls.sample(draw, cls.sample_data(draw, shape)), reduction=reduction)
-        yield from cls.refusals(draw)
+
+
+class LossGradient(InferredGradient):
+    def require_like_result(self, shape: Shape, **tensors: Any) -> None:
+        """A result that is one number may come in any rank."""
+        return require_shape(shape, **tensors) if shape else require_single(**tensors)
 
 
 class Pointwise(Op):
@@ -66,14 +69,12 @@ class Pointwise(Op):
     """Whether `x` and `target` may differ in shape."""
 
     def infer(self, *args: Any) -> MetaTensor:
-        named = dict(zip(signature_of(type(self)).names, args)) | self.attributes
+        named = options_of(self, *args)
         x, target, reduction = named["x"], named["target"], named.get("reduction", "none")
         if not self.broadcasts:
             require_shape(x.shape, target=target)
         losses = x.like(broadcast(x.shape, target.shape))
-        require_broadcasts_to(
-            losses.shape, **{name: named[name] for name in ("weight", "posWeight") if named.get(name)}
-        )
+        require_broadcasts_to(losses.shape, weight=named.get("weight"), posWeight=named.get("posWeight"))
         if reduction == "batchmean":
             require_min_rank(1, x=x)
         if isinstance(self, Gradient):
@@ -97,7 +98,7 @@ class PointwiseLoss(Pointwise, Loss):
         yield valid.refused("the shapes differ", cls.sample_data(draw, (2, 4)))
 
 
-class PointwiseLossGradient(Pointwise, LayerGradient):
+class PointwiseLossGradient(Pointwise, Gradient):
     """The gradient of a loss's `x`."""
 
 
@@ -159,16 +160,14 @@ class SmoothL1Loss(PointwiseLoss):
     beta: PositiveFloat = 1.0
     reduction: LossReduction = "none"
 
+    sample_options = {"beta": (..., 0.5, 2.5)}
+
     @full_range
     def compute(self, x: Array, target: Array) -> Array:
         gap = abs(x - target)
         return reduced(
             np.where(gap < self.beta, gap * gap / (2 * self.beta), gap - self.beta / 2), self.reduction
         )
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"beta": 0.5}, {"beta": 2.5})
 
 
 @register

@@ -1,8 +1,7 @@
 """Losses over the scores of several classes, and their gradients."""
 
 from ..base import *
-from .loss import Loss, reduced, reduced_type, require_gradient, unreduced
-from .sampling import LayerGradient, by_name
+from .loss import Loss, LossGradient, reduced, reduced_type, unreduced
 from .softmax import excess, log_softmax
 
 
@@ -30,8 +29,7 @@ def row_losses(
     """The type of one loss for each label, given that the labels and the classes' weights fit the scores."""
     require_rank(rank, x=x)
     require_shape(replaced(x.shape, 1), labels=labels)
-    if weight:
-        require_shape(x.shape[1:2], weight=weight)
+    require_shape(x.shape[1:2], weight=weight)
     return x.like(replaced(x.shape, 1))
 
 
@@ -174,6 +172,8 @@ def likelihood_gradient(
 
 
 class LikelihoodLoss(Labelled):
+    result_names = ("y", "total_weight")
+
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         """Some labels are to be ignored, but never the first."""
@@ -204,7 +204,7 @@ class NLLLoss(LikelihoodLoss):
 
 
 @register
-class NLLLossGrad(LayerGradient):
+class NLLLossGrad(LossGradient):
     """`-dy * weight[label]` at each row's label and 0 elsewhere, over `total_weight` for a mean."""
 
     reduction: LossReduction = "mean"
@@ -212,21 +212,9 @@ class NLLLossGrad(LayerGradient):
 
     of = NLLLoss
 
-    def infer(
-        self, x: MetaTensor, dy: MetaTensor, labels: MetaTensor, weight: MetaTensor, total_weight: MetaTensor
-    ) -> MetaTensor:
-        require_gradient(dy, row_losses(x, labels, weight).shape, self.reduction)
-        require_single(total_weight=total_weight)
-        return x
-
     @full_range
     def compute(self, x: Array, dy: Floats, labels: Indices, weight: Floats, total_weight: Floats) -> Array:
         return likelihood_gradient(dy, x, labels, weight, self.reduction, self.ignore_index, total_weight)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        x, labels, weight = forward.args
-        return call(x, forward.dy, labels, weight, forward.y[1], **forward.op.attributes)
 
 
 @register
@@ -255,24 +243,10 @@ class NLLLoss2d(LikelihoodLoss):
 
 
 @register
-class NLLLoss2dGrad(LayerGradient):
+class NLLLoss2dGrad(LossGradient):
     """NLLLossGrad at each pixel."""
 
     of = NLLLoss2d
-
-    def infer(
-        self,
-        dy: MetaTensor,
-        x: MetaTensor,
-        labels: MetaTensor,
-        weight: MetaTensor,
-        reduction: str,
-        ignore_index: int,
-        total_weight: MetaTensor,
-    ) -> MetaTensor:
-        require_gradient(dy, row_losses(x, labels, weight, rank=4).shape, reduction)
-        require_single(total_weight=total_weight)
-        return x
 
     @full_range
     def compute(
@@ -286,7 +260,3 @@ class NLLLoss2dGrad(LayerGradient):
         total_weight: Floats,
     ) -> Array:
         return likelihood_gradient(dy, x, labels, weight, reduction, ignore_index, total_weight)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, *forward.args, forward.y[1])

@@ -8,7 +8,6 @@ from itertools import product
 
 from ..base import *
 from .loss_classes import require_classes
-from .sampling import LayerGradient
 from .softmax import log_softmax, softmax
 
 Lengths = Indices | Ints
@@ -174,7 +173,6 @@ class CTCLoss(Temporal):
             yield call(x, *sparse, steps, preprocess_collapse_repeated=collapse, ctc_merge_repeated=merge)
         sparse = np.array([[0, 0], [0, 1], [0, 2]]), np.array([0, 1, 0], np.int32)
         yield call(draw((3, 1, 3)), *sparse, np.array([2], np.int32), ignore_longer_outputs_than_inputs=True)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -233,7 +231,6 @@ class CTCLossV2(PaddedCTC):
             yield call(log_probs, labels, *lengths, blank=blank, zero_infinity=draw.flag())
         even, repeated = np.full((2, 1, 2), np.log(0.5)).astype(draw.dtype.numpy), np.array([[1, 1]])
         yield call(even, repeated, (2,), (2,), zero_infinity=True)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -248,7 +245,7 @@ class CTCLossOfLogits(CTCLossV2):
 
 
 @register
-class CTCLossV2Grad(PaddedCTC, LayerGradient):
+class CTCLossV2Grad(PaddedCTC, Gradient):
     """The gradient of CTCLossV2, as in MindSpore with respect to the logits whose LogSoftmax is `log_probs`.
 
     The loss and `log_alpha` must be CTCLossV2's. It computes them again, to avoid their rounding.
@@ -318,7 +315,6 @@ class CTCGreedyDecoder(Temporal):
         for merge, classes in product((False, True), (2, 3, 19)):
             x, _, steps, _ = sample_problem(draw, 0, classes)
             yield call(x, steps, merge_repeated=merge)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -11,7 +11,6 @@ from .loss import (
     unreduced,
     weighted,
 )
-from .sampling import by_name
 
 BatchReduction = Literal["mean", "sum", "none", "batchmean"]
 

@@ -2,9 +2,8 @@
 
 from ..base import *
 from ..math.norms import norm
-from .loss import Loss, reduced, reduced_type, require_gradient, sample_weight, unreduced
+from .loss import Loss, LossGradient, reduced, reduced_type, require_gradient, sample_weight, unreduced
 from .loss_classes import Labelled, at_label, is_label, require_classes, row_losses, sample_labels
-from .sampling import LayerGradient
 
 _BLOCK = 2**18
 """About how many pairs of a label and a class are held at once."""
@@ -46,16 +45,10 @@ class MultiMarginLoss(MultiMargin, Labelled):
 
 
 @register
-class MultiMarginLossGrad(MultiMargin, LayerGradient):
+class MultiMarginLossGrad(MultiMargin, LossGradient):
     """The gradient of MultiMarginLoss's `x`. A score that just meets the margin has none."""
 
     of = MultiMarginLoss
-
-    def infer(
-        self, dy: MetaTensor, x: MetaTensor, labels: MetaTensor, weight: MetaTensor | None
-    ) -> MetaTensor:
-        require_gradient(dy, row_losses(x, labels, weight).shape, self.reduction)
-        return x
 
     @full_range
     def compute(self, dy: Array, x: Array, labels: Indices, weight: Array | None = None) -> Array:
@@ -90,6 +83,9 @@ class MultilabelMarginLoss(Loss):
 
     reduction: LossReduction = "mean"
 
+    result_names = ("y", "is_target")
+    refused_shapes = {"the shapes differ": [(2, 3)]}
+
     def infer(self, x: MetaTensor, target: MetaTensor) -> tuple[MetaTensor, ...]:
         require_rank((1, 2), x=x)
         require_shape(x.shape, target=target)
@@ -112,13 +108,9 @@ class MultilabelMarginLoss(Loss):
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         return ((draw.rng.random(x.shape).argsort(-1) - draw.flag()).astype(np.int32),)
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the shapes differ", draw((2, 3)), np.zeros((2, 2), np.int32))
-
 
 @register
-class MultilabelMarginLossGrad(LayerGradient):
+class MultilabelMarginLossGrad(Gradient):
     """The gradient of MultilabelMarginLoss's `x`. A score that just meets the margin has none."""
 
     reduction: LossReduction = "mean"
@@ -141,10 +133,6 @@ class MultilabelMarginLossGrad(LayerGradient):
         dy = np.expand_dims(unreduced(dy, x.shape[:-1], self.reduction), -1)
         return slopes.reshape(x.shape) / x.shape[-1] * dy
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, *forward.args, forward.y[1], reduction=forward.op.reduction)
-
 
 @register
 class TripletMarginLoss(Loss):
@@ -161,6 +149,7 @@ class TripletMarginLoss(Loss):
 
     dtypes = REALS
     omits = ("huge", "wide")
+    refused_shapes = {"the shapes do not broadcast": [(2, 4)]}
 
     def infer(self, x: MetaTensor, positive: MetaTensor, negative: MetaTensor, margin: Any) -> MetaTensor:
         require_min_rank(2, x=x, positive=positive, negative=negative)
@@ -187,7 +176,3 @@ class TripletMarginLoss(Loss):
         margin = np.array(draw.choice(0.5, 1, 3), np.float32)
         settings = draw.choice({}, {"p": 1}, {"p": 3, "eps": 0.25})
         return call(x, draw(x.shape), draw(x.shape), margin, swap=draw.flag(), **settings)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw((2, 3))).refused("the shapes do not broadcast", draw((2, 4)))

@@ -4,31 +4,9 @@ from functools import reduce
 
 from ..base import *
 from .bins import Pools, argmaxima, gathered, maxima, scattered
-from .pooling import (
-    Pool,
-    Pooling,
-    Pooling2D,
-    Pooling2DChannelsFirst,
-    PoolPadMode,
-    PoolPads3D,
-    by_mode,
-    pools_of,
-)
-from .sampling import LayerGradient, by_name
-from .windows import (
-    Format3D,
-    Spatial,
-    Steps2D,
-    Steps3D,
-    Unpadded,
-    Windows,
-    counts,
-    geometries,
-    laid_out,
-    remembered,
-    sliding,
-    unfold,
-)
+from .pooling import *
+from .sampling import geometries
+from .windows import *
 
 
 class MaxPooling(Pool):
@@ -38,7 +16,7 @@ class MaxPooling(Pool):
         return self.formatted(maxima(self.channels_first(x), self.pools(x.shape)))
 
 
-class MaxPoolingGradient(Pooling, LayerGradient):
+class MaxPoolingGradient(Pooling, Gradient):
     omits = BRANCHING
 
     def windows_for(self, x_shape: Shape, y_shape: Shape) -> Windows:
@@ -61,7 +39,7 @@ class MaxPoolingGradient(Pooling, LayerGradient):
 
 @register
 class MaxPool(Pooling2D, MaxPooling):
-    """The largest element of each window. NaN wins."""
+    """The largest element of each window. NaN propagates."""
 
 
 @register
@@ -73,7 +51,7 @@ class MaxPoolGrad(Pooling2D, MaxPoolingGradient):
 
 @register
 class MaxPool3D(MaxPooling):
-    """The largest element of each window of a volume. NaN wins."""
+    """The largest element of each window of a volume. NaN propagates."""
 
     kernel_size: Steps3D = (1, 1, 1)
     strides: Steps3D = (1, 1, 1)
@@ -110,7 +88,7 @@ class MaxPool3DGrad(MaxPoolingGradient):
         return windows if fits(counts(windows), y_shape[2:]) else by_mode(*geometry, ceil_mode=False)
 
 
-class MaxPoolingSecondGradient(Pooling, LayerGradient):
+class MaxPoolingSecondGradient(Pooling, Gradient):
     omits = BRANCHING
     wrt = ("dy",)
 
@@ -196,7 +174,6 @@ class Dilation2D(Spatial):
             x = draw(laid_out(data_format, 2, 3, at.sizes))
             filter = draw.plain(laid_out(data_format, 1, 3, at.kernel)[1:])
             yield by_name(cls, call(x, filter, data_format=data_format), **at.named)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

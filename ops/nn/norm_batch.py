@@ -1,19 +1,7 @@
 """Normalisation of each channel, with running statistics."""
 
 from ..base import *
-from .sampling import LayerGradient, by_name
-from .statistics import (
-    OutputMask,
-    Standardised,
-    average,
-    channel_axis,
-    given_or_neutral,
-    inverse_deviation,
-    other_axes,
-    per_channel,
-    require_channels,
-    standardise,
-)
+from .statistics import *
 
 Epsilon = Annotated[float, must("be in (0, 1]", lambda number: 0 < number <= 1)]
 
@@ -104,11 +92,10 @@ class BatchNorm(RunningNorm):
                 yield call(
                     draw(shape), *vectors, is_training=is_training, data_format=data_format, **settings
                 )
-        yield from cls.refusals(draw)
 
 
 @family
-class BatchNormDerivative(LayerGradient):
+class BatchNormDerivative(InferredGradient):
     """Differentiates BatchNorm at the mean and the biased variance that it took."""
 
     is_training: bool = False
@@ -132,13 +119,7 @@ class BatchNormGrad(BatchNormDerivative):
 
     of = BatchNorm
     wrt = ("x", "scale", "bias")
-
-    def infer(
-        self, dy: MetaTensor, x: MetaTensor, scale: MetaTensor, mean: MetaTensor, variance: MetaTensor, _: Any
-    ) -> tuple[MetaTensor, ...]:
-        require_channels(x, channel_axis(self.data_format), scale=scale, mean=mean, variance=variance)
-        require_shape(x.shape, dy=dy)
-        return x, scale, scale
+    result_names = ("dx", "dscale", "dbias")
 
     @full_range
     def compute(
@@ -160,22 +141,6 @@ class BatchNormGradGrad(BatchNormDerivative):
     wrt = (None, "dy", "scale")  # a difference in `x` alone would leave its statistics behind
     through = (0, 1, 2)
 
-    def infer(
-        self,
-        x: MetaTensor,
-        dy: MetaTensor,
-        scale: MetaTensor,
-        mean: MetaTensor,
-        variance: MetaTensor,
-        ddx: MetaTensor,
-        ddscale: MetaTensor,
-        ddbias: MetaTensor,
-    ) -> tuple[MetaTensor, ...]:
-        axis = channel_axis(self.data_format)
-        require_channels(x, axis, scale=scale, mean=mean, variance=variance, ddscale=ddscale, ddbias=ddbias)
-        require_shape(x.shape, dy=dy, ddx=ddx)
-        return x, dy, scale
-
     @full_range
     def compute(
         self,
@@ -191,11 +156,6 @@ class BatchNormGradGrad(BatchNormDerivative):
         scale, ddscale, ddbias = self.aligned(x, scale, ddscale, ddbias)
         return self.standardised(x, mean, variance).second_gradients(dy, scale, ddx, ddscale, ddbias)
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        dy, x, *vectors, _ = forward.args
-        return call(x, dy, *vectors, *forward.dy, **forward.op.attributes)
-
 
 @register
 class BatchNormExt(RunningNorm):
@@ -203,6 +163,7 @@ class BatchNormExt(RunningNorm):
 
     writes = ("running_mean", "running_var")
     omits = ("huge",)
+    result_names = ("y", "saved_mean", "saved_rstd")
 
     def infer(
         self,
@@ -241,11 +202,10 @@ class BatchNormExt(RunningNorm):
                 weight, bias, *running = sample_vectors(draw, shape[1])
                 parameters = draw.choice((weight, bias), (weight, bias), (None, None))
                 yield call(draw(shape), *parameters, *running, training, *draw.choice((), (0.75, 0.1)))
-        yield from cls.refusals(draw)
 
 
 @register
-class BatchNormGradExt(LayerGradient):
+class BatchNormGradExt(Gradient):
     """The gradients of BatchNormExt's `x`, `weight` and `bias`, all three whatever `output_mask` asks for.
 
     It takes the saved statistics in training, and the running ones otherwise.
@@ -287,11 +247,6 @@ class BatchNormGradExt(LayerGradient):
         axes = other_axes(1, x.ndim)
         return Standardised.at(x, mean, rstd, axes if self.training else None, axes).gradients(dy, weight)
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        x, weight, _, mean, variance, training, _, eps = forward.args
-        return call(forward.dy, x, weight, mean, variance, *forward.y[1:], training=training, eps=eps)
-
 
 @register
 class InstanceNorm(RunningNorm):
@@ -306,6 +261,7 @@ class InstanceNorm(RunningNorm):
     momentum: Fraction = 0.1
 
     writes = ("mean", "variance")
+    result_names = ("y", "mean", "rstd")
 
     def infer(
         self, x: MetaTensor, gamma: MetaTensor, beta: MetaTensor, mean: MetaTensor, variance: MetaTensor
@@ -339,7 +295,7 @@ class InstanceNorm(RunningNorm):
 
 
 @register
-class InstanceNormGrad(LayerGradient):
+class InstanceNormGrad(InferredGradient):
     """The gradients of InstanceNorm's `x`, `gamma` and `beta`, from the means and `rstd` that it returned.
 
     `epsilon` is already part of `rstd`, and `momentum` concerns only the running statistics.
@@ -352,21 +308,8 @@ class InstanceNormGrad(LayerGradient):
     wrt = ("x", "gamma", "beta")
     omits = ("special", "huge")
 
-    def infer(
-        self, dy: MetaTensor, x: MetaTensor, gamma: MetaTensor, mean: MetaTensor, rstd: MetaTensor
-    ) -> tuple[MetaTensor, ...]:
-        require_min_rank(3, x=x)
-        require_channels(x, 1, gamma=gamma)
-        require_shape((x.shape[0] * x.shape[1],), mean=mean, rstd=rstd)
-        require_shape(x.shape, dy=dy)
-        return x, gamma, gamma
-
     @full_range
     def compute(self, dy: Array, x: Array, gamma: Floats, mean: Floats, rstd: Floats) -> tuple[Array, ...]:
         axes = tuple(range(2, x.ndim))
         mean, rstd = (each.reshape(x.shape[:2] + (1,) * len(axes)) for each in (mean, rstd))
         return Standardised.at(x, mean, rstd, axes, (0, *axes)).gradients(dy, per_channel(gamma, x.ndim))
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(forward.dy, *forward.args[:2], *forward.y[1:], **forward.op.attributes)

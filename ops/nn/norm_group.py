@@ -2,16 +2,8 @@
 
 from ..base import *
 from ..math.norms import norm
-from .sampling import LayerGradient
-from .softmax import AlongAxis, OneAxis, along
-from .statistics import (
-    Standardised,
-    given_or_neutral,
-    inverse_deviation,
-    per_channel,
-    require_channels,
-    standardise,
-)
+from .softmax import AlongAxis, OneAxis
+from .statistics import *
 
 
 def group_statistic(x: MetaTensor, groups: int, **vectors: MetaTensor | None) -> MetaTensor:
@@ -35,6 +27,7 @@ class GroupNorm(Op):
 
     dtypes = FLOATS
     omits = ("special", "huge")  # a running mean turns an infinity into NaN
+    result_names = ("y", "mean", "rstd")
 
     def infer(
         self, x: MetaTensor, num_groups: int, weight: MetaTensor | None, bias: MetaTensor | None, eps: float
@@ -61,7 +54,6 @@ class GroupNorm(Op):
         for groups, channels, *positions in (2, 8), (1, 3, 5), (3, 6, 2, 3), (4, 4, 2, 1, 3), (2, 4, 67):
             x, eps = draw((draw.integer(1, 3), channels, *positions)), draw.choice((), (0.1,))
             yield call(x, groups, draw.plain((channels,)), draw.plain((channels,)), *eps)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -69,26 +61,12 @@ class GroupNorm(Op):
 
 
 @register
-class GroupNormGrad(LayerGradient):
+class GroupNormGrad(InferredGradient):
     """The gradients of GroupNorm's `x`, `weight` and `bias`, all three whichever are required."""
 
     of = GroupNorm
     wrt = ("x", "weight", "bias")
     omits = ("huge",)
-
-    def infer(
-        self,
-        dy: MetaTensor,
-        x: MetaTensor,
-        mean: MetaTensor,
-        rstd: MetaTensor,
-        gamma: MetaTensor,
-        num_groups: int,
-        *_: Any,
-    ) -> tuple[MetaTensor, ...]:
-        require_shape(group_statistic(x, num_groups, gamma=gamma).shape, mean=mean, rstd=rstd)
-        require_shape(x.shape, dy=dy)
-        return x, gamma, gamma
 
     @full_range
     def compute(
@@ -108,11 +86,6 @@ class GroupNormGrad(LayerGradient):
         dx, dgamma, dbeta = standardised.gradients(grouped(dy, num_groups), grouped(gamma[None], num_groups))
         return dx.reshape(x.shape), dgamma.ravel(), dbeta.ravel()
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        x, groups, weight, *_ = forward.args
-        return call(forward.dy, x, *forward.y[1:], weight, groups)
-
 
 def length(x: Array, axis: int) -> Array:
     """The Euclidean norm along an axis, which is kept."""
@@ -126,29 +99,21 @@ class L2Normalize(AlongAxis):
     axis: OneAxis = (0,)
     epsilon: NonNegativeFloat = 1e-4
 
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return along(self.axis[0], x)
+    sample_options = {"epsilon": (..., 1e-12, 5.0)}
 
     @full_range
     def compute(self, x: Array) -> Array:
         return x / np.maximum(length(x, self.axis[0]), math.sqrt(self.epsilon))
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return draw.choice({}, {"epsilon": 1e-12}, {"epsilon": 5.0})
-
 
 @register
-class L2NormalizeGrad(LayerGradient):
+class L2NormalizeGrad(InferredGradient):
     """`(dy - y * sum(dy * y)) / |x|` along `axis`, or `dy / sqrt(epsilon)` where that was the divisor."""
 
     axis: OneAxis = (0,)
     epsilon: NonNegativeFloat = 1e-4
 
     of = L2Normalize
-
-    def infer(self, x: MetaTensor, y: MetaTensor, dy: MetaTensor) -> MetaTensor:
-        return along(self.axis[0], x, y=y, dy=dy)
 
     @full_range
     def compute(self, x: Array, y: Array, dy: Array) -> Array:
@@ -186,6 +151,8 @@ class LRN(LocalResponse):
 
     norm_region: Literal["ACROSS_CHANNELS"] = "ACROSS_CHANNELS"
 
+    refused_shapes = {"the input is not 4-D": [(2, 3)]}
+
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_rank(4, x=x)
         return x
@@ -200,24 +167,14 @@ class LRN(LocalResponse):
             settings = draw.choice({}, {"bias": 2.0, "alpha": 0.25, "beta": 0.75}, {"beta": 1.5})
             yield call(draw((draw.integer(1, 2), channels, *draw.shape(2))), depth_radius=radius, **settings)
         yield call(draw((1, 13, 1, 2)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the input is not 4-D", draw((2, 3)))
 
 
 @register
-class LRNGrad(LocalResponse, LayerGradient):
+class LRNGrad(LocalResponse, InferredGradient):
     """The gradient of LRN's `x`. The values of `y` are not used."""
 
     error_scale = "unit"
     of = LRN
-
-    def infer(self, dy: MetaTensor, x: MetaTensor, y: MetaTensor) -> MetaTensor:
-        require_rank(4, x=x)
-        require_shape(x.shape, dy=dy, y=y)
-        return x
 
     @full_range
     def compute(self, dy: Array, x: Array, y: Array) -> Array:

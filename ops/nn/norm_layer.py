@@ -1,7 +1,6 @@
 """Normalisation of each sample over its trailing axes."""
 
 from ..base import *
-from .sampling import LayerGradient
 from .statistics import OutputMask, Standardised, affine, average, inverse_deviation, mean_square, standardise
 
 
@@ -42,6 +41,9 @@ class LayerNorm(OverTrailingAxes):
     As on MindSpore's CPU, the last result is the variance itself, and both statistics are float32.
     """
 
+    result_names = ("y", "mean", "variance")
+    refused_shapes = {"gamma does not have the trailing shape": [(2, 4), (3,), (3,)]}
+
     def infer(self, x: MetaTensor, gamma: MetaTensor, beta: MetaTensor) -> tuple[MetaTensor, ...]:
         self.require_parameters(x, gamma=gamma, beta=beta)
         return x, statistic(x, self.begin_norm_axis), statistic(x, self.begin_norm_axis)
@@ -63,21 +65,10 @@ class LayerNorm(OverTrailingAxes):
                     draw(shape), gamma, beta, begin_norm_axis=norm, begin_params_axis=first, **settings
                 )
         yield call(draw((2, 1031)), draw.plain((1031,)), draw.plain((1031,)))
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("gamma does not have the trailing shape", draw((2, 4)), draw((3,)), draw((3,)))
 
 
-class LayerNormDerivative(OverTrailingAxes, LayerGradient):
+class LayerNormDerivative(OverTrailingAxes, InferredGradient):
     """Differentiates LayerNorm at the statistics that it returned."""
-
-    def require_statistics(
-        self, x: MetaTensor, dy: MetaTensor, variance: MetaTensor, mean: MetaTensor
-    ) -> None:
-        require_shape(x.shape, dy=dy)
-        require_shape(statistic(x, self.begin_norm_axis).shape, variance=variance, mean=mean)
 
     def standardised(self, x: Array, mean: Array, variance: Array) -> Standardised:
         axes, shared = axes_from(self.begin_norm_axis, x.ndim), axes_before(self.begin_params_axis, x.ndim)
@@ -94,24 +85,13 @@ class LayerNormGrad(LayerNormDerivative):
 
     of = LayerNorm
     wrt = ("x", "gamma", "beta")
-
-    def infer(
-        self, x: MetaTensor, dy: MetaTensor, variance: MetaTensor, mean: MetaTensor, gamma: MetaTensor
-    ) -> tuple[MetaTensor, ...]:
-        self.require_parameters(x, gamma=gamma)
-        self.require_statistics(x, dy, variance, mean)
-        return x, gamma, gamma
+    result_names = ("dx", "dgamma", "dbeta")
 
     @full_range
     def compute(
         self, x: Array, dy: Array, variance: Floats, mean: Floats, gamma: Floats
     ) -> tuple[Array, ...]:
         return self.standardised(x, mean, variance).gradients(dy, gamma)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case | None:
-        (x, gamma, _), (_, mean, variance) = forward.args, forward.y
-        return call(x, forward.dy, variance, mean, gamma, **forward.op.attributes)
 
 
 @register
@@ -121,22 +101,6 @@ class LayerNormGradGrad(LayerNormDerivative):
     of = LayerNormGrad
     wrt = (None, "dy", "gamma")  # a difference in `x` alone would leave its statistics behind
     through = (0, 1, 2)
-
-    def infer(
-        self,
-        x: MetaTensor,
-        dy: MetaTensor,
-        variance: MetaTensor,
-        mean: MetaTensor,
-        gamma: MetaTensor,
-        ddx: MetaTensor,
-        ddgamma: MetaTensor,
-        ddbeta: MetaTensor,
-    ) -> tuple[MetaTensor, ...]:
-        self.require_parameters(x, gamma=gamma, ddgamma=ddgamma, ddbeta=ddbeta)
-        self.require_statistics(x, dy, variance, mean)
-        require_shape(x.shape, ddx=ddx)
-        return x, dy, gamma
 
     @full_range
     def compute(
@@ -152,10 +116,6 @@ class LayerNormGradGrad(LayerNormDerivative):
     ) -> tuple[Array, ...]:
         return self.standardised(x, mean, variance).second_gradients(dy, gamma, ddx, ddgamma, ddbeta)
 
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(*forward.args, *forward.dy, **forward.op.attributes)
-
 
 def sample_trailing(draw: Draw, x: Array) -> Shape:
     return x.shape[draw.integer(0, x.ndim - 1) :]
@@ -166,7 +126,7 @@ def first_axis(x: MetaTensor, trailing: Shape, **parameters: MetaTensor | None) 
     first = x.ndim - len(trailing)
     require(0 <= first < x.ndim, f"cannot normalise shape {x.shape} over the trailing shape {trailing}")
     require_shape(x.shape[:first] + trailing, x=x)
-    require_shape(trailing, **{name: each for name, each in parameters.items() if each})
+    require_shape(trailing, **parameters)
     return first
 
 
@@ -188,6 +148,8 @@ class OverTrailingShape(Op):
 @register
 class LayerNormExt(OverTrailingShape):
     """LayerNorm over the trailing `normalized_shape`, the mean, and `rstd = 1 / sqrt(variance + eps)`."""
+
+    result_names = ("y", "mean", "rstd")
 
     def infer(
         self, x: MetaTensor, trailing: Shape, weight: MetaTensor | None, bias: MetaTensor | None, eps: float
@@ -215,29 +177,12 @@ class LayerNormExt(OverTrailingShape):
 
 
 @register
-class LayerNormGradExt(LayerGradient):
+class LayerNormGradExt(InferredGradient):
     """The gradients of LayerNormExt's `x`, `weight` and `bias`, all three whatever `output_mask` asks for."""
 
     of = LayerNormExt
     wrt = ("x", "weight", "bias")
     omits = ("huge",)
-
-    def infer(
-        self,
-        dy: MetaTensor,
-        x: MetaTensor,
-        trailing: Shape,
-        mean: MetaTensor,
-        rstd: MetaTensor,
-        gamma: MetaTensor,
-        beta: MetaTensor,
-        _: Any,
-    ) -> tuple[MetaTensor, ...]:
-        require_shape(
-            statistic(x, first_axis(x, trailing, gamma=gamma, beta=beta)).shape, mean=mean, rstd=rstd
-        )
-        require_shape(x.shape, dy=dy)
-        return x, gamma, beta
 
     @full_range
     def compute(
@@ -256,8 +201,7 @@ class LayerNormGradExt(LayerGradient):
 
     @classmethod
     def from_forward(cls, forward: Forward) -> Case | None:
-        x, trailing, weight, bias, _ = forward.args
-        return None if bias is None else call(forward.dy, x, trailing, *forward.y[1:], weight, bias)
+        return None if forward.args[3] is None else super().from_forward(forward)  # it needs a bias
 
 
 @register
@@ -265,6 +209,8 @@ class RmsNorm(OverTrailingShape):
     """`x * rstd * gamma` and `rstd = 1 / sqrt(mean(x**2) + epsilon)`, over the axes that `gamma` has."""
 
     epsilon: NonNegativeFloat = 1e-6
+
+    result_names = ("y", "rstd")
 
     def infer(self, x: MetaTensor, gamma: MetaTensor) -> tuple[MetaTensor, ...]:
         return x, statistic(x, first_axis(x, gamma.shape))
@@ -280,27 +226,19 @@ class RmsNorm(OverTrailingShape):
 
 
 @register
-class RmsNormGrad(LayerGradient):
+class RmsNormGrad(InferredGradient):
     """The gradients of RmsNorm's `x` and `gamma`. The second is float32."""
 
     of = RmsNorm
     wrt = ("x", "gamma")
     omits = ("huge",)
 
-    def infer(
-        self, dy: MetaTensor, x: MetaTensor, rstd: MetaTensor, gamma: MetaTensor
-    ) -> tuple[MetaTensor, ...]:
-        require_shape(statistic(x, first_axis(x, gamma.shape)).shape, rstd=rstd)
-        require_shape(x.shape, dy=dy)
-        return x, gamma.like(dtype=dtypes.float32)
+    def infer(self, *args: Any) -> tuple[MetaTensor, ...]:
+        dx, dgamma = super().infer(*args)
+        return dx, dgamma.like(dtype=dtypes.float32)
 
     @full_range
     def compute(self, dy: Array, x: Array, rstd: Floats, gamma: Floats) -> tuple[Array, ...]:
         normal, dnormal = x * rstd, dy * gamma
         dx = rstd * (dnormal - normal * average(dnormal * normal, axes_from(-gamma.ndim, x.ndim)))
         return dx, total(dy * normal, axes_before(-gamma.ndim, x.ndim))
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        x, gamma = forward.args
-        return call(forward.dy, x, forward.y[1], gamma)

@@ -1,22 +1,8 @@
 """Ops that copy out the sliding windows of an image, or add them back into one."""
 
 from ..base import *
-from .sampling import Windowed, by_name
-from .windows import (
-    Margins2D,
-    Spatial,
-    Steps2D,
-    Steps3D,
-    Unpadded,
-    Windows,
-    both_sides,
-    counts,
-    fold,
-    geometries,
-    repeated,
-    sliding,
-    unfold,
-)
+from .sampling import Windowed, geometries
+from .windows import *
 
 Size2D = Annotated[Ints, POSITIVE, repeated(2)]
 
@@ -101,7 +87,6 @@ class Col2Im(Op):
             attributes = dict(zip(("kernel_size", "dilation", "padding", "stride"), options))
             yield call(x, np.array(shape[2:], np.int32), **attributes)
         yield call(draw((2, 1, 4, 6)), np.array([3, 4], np.int32), kernel_size=2)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -161,7 +146,6 @@ class Col2ImExt(Op):
         for shape, options in _sample_images(draw):
             yield call(draw(_merged_shape(shape, _windows(shape, *options))), shape[2:], *options)
         yield call(draw((8, 6)), (3, 4), 2)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -187,6 +171,7 @@ class ExtractPatches(Spatial):
     """Each window becomes the channels of one pixel. Within it, the input's channels vary fastest."""
 
     widens = False
+    refused_shapes = {"the input has no batch": [(2, 4, 4)]}
 
     def windows(self, sizes: Shape) -> Windows:
         raise NotImplementedError
@@ -208,11 +193,6 @@ class ExtractPatches(Spatial):
         for at in geometries(draw, cls.rank, "valid", "same"):
             steps = {name: (1, 1, *at.named[name]) for name in ("kernel_size", "stride", "dilation")}
             yield by_name(cls, call(draw((*draw.shape(2, 1, 3), *at.sizes)), padding=at.pad_mode), **steps)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield next(cls.samples(draw)).refused("the input has no batch", draw((2, *[4] * cls.rank)))
 
 
 @register

@@ -2,8 +2,13 @@
 
 from ..base import *
 from .bins import Bins, Pools
-from .sampling import Windowed, by_name
+from .sampling import Windowed
 from .windows import Spatial, Steps2D, Unpadded, Windows, both_sides, counts, remembered, repeated, sliding
+
+__all__ = [
+    "CentredPool", "Pool", "PoolPadMode", "PoolPads3D", "Pooling", "Pooling2D", "Pooling2DChannelsFirst",
+    "by_mode", "centred", "pools_of",
+]  # fmt: skip
 
 PoolPads3D = Annotated[Ints, repeated(6, 3), Rule(lambda pads: both_sides(pads) if len(pads) == 3 else pads)]
 """A file has -1 for the padding of an open size, so `by_mode` checks the signs."""
@@ -85,6 +90,4 @@ class Pooling2DChannelsFirst(Pooling):
 class Pooling2D(Pooling2DChannelsFirst):
     data_format: DataFormat = "NCHW"
 
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"data_format": draw.choice("NCHW", "NCHW", "NCHW", "NHWC")}
+    sample_options = {"data_format": ("NCHW", "NCHW", "NCHW", "NHWC")}

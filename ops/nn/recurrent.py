@@ -2,7 +2,6 @@
 
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
-from .sampling import LayerGradient
 
 
 @attrs.frozen(eq=False)
@@ -146,6 +145,8 @@ class LSTM(Recurrent):
     """
 
     unspecified = (3, 4)
+    result_names = ("y", "hy", "cy", "reserve")
+    refused_shapes = {"the input has no time axis": [(2, 1)]}
 
     def infer(self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor) -> tuple[MetaTensor, ...]:
         return self.output_type(x, h, c, w), h, c, x.like((1, 1)), x.like((1, 1))
@@ -173,31 +174,16 @@ class LSTM(Recurrent):
             h, c = draw.plain((cells, batch, op.output_size)), draw.plain((cells, batch, hidden))
             w = draw.between(-0.5, 0.5, (op.weight_size(), 1, 1))
             yield call(draw((steps, batch, features)), h, c, w, **op.attributes)
-        yield from cls.refusals(draw)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        valid = next(cls.samples(draw))
-        yield valid.refused("the input has no time axis", valid.args[0][0])
 
 
 @register
-class LSTMGrad(Recurrent, LayerGradient):
+class LSTMGrad(Recurrent, InferredGradient):
     """The gradients of LSTM's `x`, `h`, `c` and `w`. It runs the LSTM again, and so needs no `reserve`."""
 
     of = LSTM
     wrt = ("x", "h", "c", "w")
     through = (0, 1, 2)
     omits = ("large", "offset", "huge")  # every gate may be so near 1 that the usual `1 - gate` is 0
-
-    def infer(
-        self, x: MetaTensor, h: MetaTensor, c: MetaTensor, w: MetaTensor, *rest: Any
-    ) -> tuple[MetaTensor, ...]:
-        y, hy, cy, dy, dhy, dcy, _ = rest
-        require_shape(self.output_type(x, h, c, w).shape, y=y, dy=dy)
-        require_shape(h.shape, hy=hy, dhy=dhy)
-        require_shape(c.shape, cy=cy, dcy=dcy)
-        return x, h, c, w
 
     @full_range
     def compute(
@@ -224,7 +210,3 @@ class LSTMGrad(Recurrent, LayerGradient):
                 below.append(dx[::step])
             dy = np.sum(below, axis=0)
         return dy, dh, dc, dw
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        return call(*forward.args, *forward.y[:3], *forward.dy, forward.y[3], **forward.op.attributes)

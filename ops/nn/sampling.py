@@ -1,47 +1,42 @@
 """What the samples of layers share. Many layers come in two forms, with attributes and with arguments."""
 
-from itertools import islice
-
-from ...vm.calls.attributes import attribute_types
-from ...vm.calls.signature import signature_of
 from ..base import *
-from ..base.gradient import pairs
-from .windows import Spatial, geometries, laid_out
-
-_USUAL_NAMES = {
-    "dilations": "dilation",
-    "dim": "axis",
-    "ksize": "kernel_size",
-    "ksizes": "kernel_size",
-    "pad_list": "pad",
-    "pads": "padding",
-    "rates": "dilation",
-    "strides": "stride",
-}
+from .windows import Spatial, both_sides, laid_out
 
 
-def by_name(op: type[Op], case: Case, **values: Any) -> Case:
-    """`case` with those of the values that `op` takes, each as its attribute or argument of that name."""
-    values = {name: values[usual] for name, usual in _USUAL_NAMES.items() if usual in values} | values
-    attributes = case.attributes | {name: values[name] for name in attribute_types(op) if name in values}
-    signature = signature_of(op)
-    given = dict(enumerate(case.args)) | {
-        i: values[name] for i, name in enumerate(signature.names) if name in values
-    }
-    args = dict(enumerate(signature.defaults, signature.least)) | given
-    return Case(tuple(args[i] for i in range(max(given) + 1)), attributes, case.why)
+@attrs.frozen
+class Geometry:
+    """The windows of a sample call, and the spatial sizes of an input that they fit."""
+
+    sizes: Shape
+    kernel: Shape
+    stride: Shape
+    dilation: Shape
+    pad_mode: str
+    pads: Shape
+    """Before and after each axis: at most half the kernel, and zero unless `pad_mode` is "pad"."""
+
+    @property
+    def margins(self) -> Shape:
+        return self.pads[::2]
+
+    @property
+    def named(self) -> dict[str, Any]:
+        """Its parts, under the names that most ops have for them."""
+        steps = {"kernel_size": self.kernel, "stride": self.stride, "dilation": self.dilation}
+        return steps | {"pad_mode": self.pad_mode, "pad": self.pads, "padding": self.margins}
 
 
-class LayerGradient(Gradient):
-    """A gradient whose other arguments decide the shape of `dy`."""
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        for forward, backward in islice(pairs(cls, draw), 1):
-            dy = next(iter(leaves(forward.dy)))
-            longer = np.resize(dy, (len(dy) + 1, *dy.shape[1:]) if dy.ndim else 2)
-            args = [longer if arg is dy else arg for arg in backward.args]
-            yield backward.refused("`dy` does not have the shape of the forward result", *args)
+def geometries(draw: Draw, rank: int, *pad_modes: str, dilated: bool = True) -> Iterator[Geometry]:
+    """Six, which take the `pad_modes` in turn. The first has unit steps, and the last has long rows."""
+    for i in range(6):
+        pad_mode = pad_modes[i % len(pad_modes)]
+        kernel, stride = draw.shape(rank, 1 if i else 2, 3), draw.shape(rank, 1, 3 if i else 1)
+        dilation = draw.shape(rank, 1, 2 if i and dilated else 1)
+        slack = (*draw.shape(rank - 1, 0, 7 - 2 * rank), 33 if i == 5 else draw.integer(1, 4))
+        sizes = tuple((k - 1) * d + 1 + extra for k, d, extra in zip(kernel, dilation, slack))
+        pads = tuple(draw.choice(0, k // 2, k // 2) * (pad_mode == "pad") for k in both_sides(kernel))
+        yield Geometry(sizes, kernel, stride, dilation, pad_mode, pads)
 
 
 class Windowed(Spatial):
@@ -70,7 +65,6 @@ class Windowed(Spatial):
         x = draw((2, 2, *draw.shape(cls.rank, 4, 5)))
         yield cls.sample(draw, x)
         yield by_name(cls, call(x), kernel_size=x.shape[2:], stride=2, padding=0)
-        yield from cls.refusals(draw)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:

@@ -1,7 +1,6 @@
 """Softmax and its logarithm, and their gradients."""
 
 from ..base import *
-from .sampling import LayerGradient, by_name
 
 
 def _single(axes: tuple[int, ...]) -> tuple[int, ...]:
@@ -59,6 +58,10 @@ class AlongAxis(Op):
     dtypes = FLOATS
     sample_ranks = (1, 5)
 
+    def infer(self, x: MetaTensor) -> MetaTensor:
+        (axis,) = leaves(self.attributes["axis"])
+        return along(axis, x)
+
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return by_name(cls, super().sample(draw, x), axis=draw.axis(x.ndim))
@@ -71,10 +74,6 @@ class AlongAxis(Op):
             yield call(draw((2, 4099)))
         yield from super().samples(draw)
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield by_name(cls, refused("the axis is out of range", draw((2, 3))), axis=2)
-
 
 @register
 class Softmax(AlongAxis):
@@ -84,15 +83,12 @@ class Softmax(AlongAxis):
 
     error_scale = "element"
 
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return along(self.axis[0], x)
-
     def compute(self, x: Array) -> Array:
         return softmax(x, self.axis[0])
 
 
 @register
-class SoftmaxBackward(LayerGradient):
+class SoftmaxBackward(Gradient):
     """`y * (dy - sum(dy * y))` along `dim`, from Softmax's result."""
 
     of = Softmax
@@ -129,15 +125,12 @@ class LogSoftmax(AlongAxis):
 
     axis: int = -1
 
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return along(self.axis, x)
-
     def compute(self, x: Array) -> Array:
         return log_softmax(x, self.axis)
 
 
 @register
-class LogSoftmaxGrad(LayerGradient):
+class LogSoftmaxGrad(Gradient):
     """`dy - exp(y) * sum(dy)` along `axis`, from LogSoftmax's result."""
 
     axis: int = -1
@@ -155,6 +148,8 @@ class LogSoftmaxGrad(LayerGradient):
 class LogSoftmaxExt(AlongAxis):
     """LogSoftmax of `x` cast to `dtype`. Without `dim`, the axis is 0 for ranks 0, 1 and 3, and else 1."""
 
+    sample_options = {"dtype": (None, None, dtypes.float64)}
+
     def axis(self, dim: int | None, rank: int) -> int:
         return int(rank not in (0, 1, 3)) if dim is None else dim
 
@@ -164,7 +159,3 @@ class LogSoftmaxExt(AlongAxis):
 
     def compute(self, x: Array, dim: int | None = None, dtype: DType | None = None) -> Array:
         return log_softmax(converted(x, dtype), self.axis(dim, x.ndim))
-
-    @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return by_name(cls, super().sample(draw, x), dtype=draw.choice(None, None, dtypes.float64))

@@ -5,6 +5,11 @@ Every statistic keeps its axes, so that it broadcasts against the data.
 
 from ..base import *
 
+__all__ = [
+    "OutputMask", "Standardised", "average", "channel_axis", "given_or_neutral", "inverse_deviation",
+    "other_axes", "per_channel", "require_channels", "standardise",
+]  # fmt: skip
+
 OutputMask = tuple[int | bool, ...]
 """Which of its gradients a caller needs."""
 
@@ -25,7 +30,7 @@ def per_channel(values: Array, rank: int, axis: int = 1) -> Array:
 def require_channels(x: MetaTensor, axis: int, **vectors: MetaTensor | None) -> None:
     """Each of the named tensors that is given has one number for each channel of `x`."""
     require_min_rank(2, x=x)
-    require_shape((x.shape[axis],), **{name: vector for name, vector in vectors.items() if vector})
+    require_shape((x.shape[axis],), **vectors)
 
 
 def given_or_neutral(x: Array, *vectors: tuple[Array | None, float]) -> list[Array]:

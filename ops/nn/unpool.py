@@ -3,21 +3,8 @@
 from ..base import *
 from .bins import flat_positions, gathered
 from .pooling import centred
-from .sampling import LayerGradient, by_name
-from .windows import (
-    EitherFormat3D,
-    Geometry,
-    Margins2D,
-    Margins3D,
-    Spatial,
-    Steps2D,
-    Steps3D,
-    both_sides,
-    counts,
-    covered,
-    geometries,
-    laid_out,
-)
+from .sampling import Geometry, geometries
+from .windows import *
 
 
 def _unpooled(x: Array, positions: Array, sizes: Shape) -> Array:
@@ -119,7 +106,6 @@ class Unpool(Unpooling):
             yield by_name(cls, call(x, argmax, output_shape=shape, data_format=data_format), **at.named)
         x = draw((1, 1, *[2] * cls.rank))
         yield call(x, draw.indices(x.shape, 4**cls.rank, unique=True), ksize=2)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -127,12 +113,8 @@ class Unpool(Unpooling):
         yield refused("a position is out of range", x, np.full(x.shape, 4**cls.rank), ksize=2)
 
 
-class UnpoolGradient(Unpooling, LayerGradient):
+class UnpoolGradient(Unpooling, InferredGradient):
     dtypes = ALL
-
-    def infer(self, x: MetaTensor, dy: MetaTensor, argmax: MetaTensor) -> MetaTensor:
-        require_shape(self.y_type(x, argmax).shape, dy=dy)
-        return x
 
     def compute(self, x: Array, dy: Array, argmax: Indices) -> Array:
         return self.formatted(gathered(self.channels_first(dy), self.channels_first(argmax), self.rank))
@@ -207,7 +189,6 @@ class MaxUnpool2DExt(Op):
         for at, wanted, x, indices in _sample_unpoolings(draw, 2):
             yield call(x, indices, at.kernel, at.stride, at.margins, wanted or None)
         yield call(draw((1, 2, 3)), draw.indices((1, 2, 3), 24, unique=True), 2)
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

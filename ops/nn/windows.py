@@ -5,6 +5,12 @@ from typing import TypeVar
 
 from ..base import *
 
+__all__ = [
+    "EitherFormat3D", "Format3D", "Margins2D", "Margins3D", "Padding", "Pads2D", "Pads3D", "Spatial",
+    "Steps2D", "Steps3D", "Unpadded", "Windows", "both_sides", "counts", "covered", "fold", "laid_out",
+    "remembered", "repeated", "require_unpadded", "sliding", "unfold",
+]  # fmt: skip
+
 Shaped = TypeVar("Shaped", Array, MetaTensor)
 Padding = str | tuple[int, ...]
 """Either "valid", "same", or the amounts before and after each axis in turn."""
@@ -225,41 +231,6 @@ def _moved(x: Shaped, source: int, target: int) -> Shaped:
     sizes = list(x.shape)
     sizes.insert(target % x.ndim, sizes.pop(source))
     return x.like(sizes)
-
-
-@attrs.frozen
-class Geometry:
-    """The windows of a sample call, and the spatial sizes of an input that they fit."""
-
-    sizes: Shape
-    kernel: Shape
-    stride: Shape
-    dilation: Shape
-    pad_mode: str
-    pads: Shape
-    """Before and after each axis: at most half the kernel, and zero unless `pad_mode` is "pad"."""
-
-    @property
-    def margins(self) -> Shape:
-        return self.pads[::2]
-
-    @property
-    def named(self) -> dict[str, Any]:
-        """Its parts, under the names that most ops have for them."""
-        steps = {"kernel_size": self.kernel, "stride": self.stride, "dilation": self.dilation}
-        return steps | {"pad_mode": self.pad_mode, "pad": self.pads, "padding": self.margins}
-
-
-def geometries(draw: Draw, rank: int, *pad_modes: str, dilated: bool = True) -> Iterator[Geometry]:
-    """Six, which take the `pad_modes` in turn. The first has unit steps, and the last has long rows."""
-    for i in range(6):
-        pad_mode = pad_modes[i % len(pad_modes)]
-        kernel, stride = draw.shape(rank, 1 if i else 2, 3), draw.shape(rank, 1, 3 if i else 1)
-        dilation = draw.shape(rank, 1, 2 if i and dilated else 1)
-        slack = (*draw.shape(rank - 1, 0, 7 - 2 * rank), 33 if i == 5 else draw.integer(1, 4))
-        sizes = tuple((k - 1) * d + 1 + extra for k, d, extra in zip(kernel, dilation, slack))
-        pads = tuple(draw.choice(0, k // 2, k // 2) * (pad_mode == "pad") for k in both_sides(kernel))
-        yield Geometry(sizes, kernel, stride, dilation, pad_mode, pads)
 
 
 def laid_out(data_format: str, batch: int, channels: int, sizes: Shape) -> Shape:

@@ -2,7 +2,6 @@
 
 from ...vm.calls.annotations import markers
 from ...vm.calls.attributes import attribute_types
-from ...vm.calls.signature import signature_of
 from ..base import *
 
 __all__ = [

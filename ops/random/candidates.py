@@ -16,6 +16,7 @@ class CandidateSampler(Random):
     seed: Count = 0
 
     dtypes = INDEX_DTYPES
+    refused_shapes = {"a row does not have `num_true` classes": [(2, 4)]}
 
     def below(self, classes: Array) -> Array:
         """The probability of a class below each of these."""
@@ -83,11 +84,6 @@ class CandidateSampler(Random):
     def sample(cls, draw: Draw, x: Array) -> Case:
         sizes = {"num_true": x.shape[1], "num_sampled": x.size + 1, "range_max": 20}
         return call(x, unique=x.size < 10, seed=draw.integer(0, 3), **sizes)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        sample = cls.sample(draw, cls.sample_data(draw, (2, 3)))
-        yield sample.refused("a row does not have `num_true` classes", cls.sample_data(draw, (2, 4)))
 
 
 @register

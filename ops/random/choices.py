@@ -1,6 +1,5 @@
 """Random choices: positions by weight, and permutations."""
 
-from ...vm.calls.signature import signature_of
 from ..base import *
 from .integers import require_holds
 from .laws import Categorical, looks_uniform, wide
@@ -35,16 +34,13 @@ def _sample_count(draw: Draw, weights: Array) -> int:
 class Weighted(Random):
     """Its first argument is a row of weights, or a matrix of such rows."""
 
+    refused_shapes = {"the weights have rank 3": [(2, 3, 5)]}
+
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         """Five uneven weights in each row, one of them 0."""
         rows = shape[:1] if len(shape) > 1 else ()
         return cast(draw.rng.uniform(0.5, 1, (*rows, 5)) * draw.rng.permutation([0, 1, 1, 2, 9]), draw.dtype)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw.between(1, 2, (2, 3, 5))).refused("the weights have rank 3")
-        yield from super().refusals(draw)
 
 
 @register
@@ -150,17 +146,17 @@ def _is_permutation(result: Array, count: int) -> bool:
 class Permutation(Random):
     dtypes = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64)
 
+    def infer(self, n: int, *args: Any) -> MetaTensor:
+        dtype = options_of(self, n, *args)["dtype"]
+        require_holds(dtype, 0, n)
+        return MetaTensor(dtype, (n,))
+
     def admits(self, result: Array, n: int, *_: Any) -> bool:
         return _is_permutation(result, n)
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
         yield from ((1,), (7,), (2000,))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield cls.sample(draw, draw((3,))).refused("`n` is negative", -3)
-        yield from super().refusals(draw)
 
 
 @register
@@ -173,8 +169,7 @@ class Randperm(Permutation):
 
     def infer(self, n: int) -> MetaTensor:
         require(n <= self.max_length, f"`n` must be at most {self.max_length}, but is {n}")
-        require_holds(self.dtype, 0, n)
-        return MetaTensor(self.dtype, (self.max_length,))
+        return super().infer(n).like((self.max_length,))
 
     def compute(self, n: Count) -> Array:
         return np.concatenate([self.generator().permutation(n), np.full(self.max_length - n, self.pad)])
@@ -205,10 +200,6 @@ class RandpermV2(Permutation):
     def seeds(self) -> tuple[int, ...]:
         return () if self.seed == -1 else (self.seed, self.offset)
 
-    def infer(self, n: int) -> MetaTensor:
-        require_holds(self.dtype, 0, n)
-        return MetaTensor(self.dtype, (n,))
-
     def compute(self, n: Count) -> Array:
         return self.generator().permutation(n)
 
@@ -220,10 +211,6 @@ class RandpermV2(Permutation):
 @register
 class RandpermExt(Permutation, SeedArguments):
     """0 to `n - 1` in random order."""
-
-    def infer(self, n: int, seed: Any, offset: Any, dtype: DType) -> MetaTensor:
-        require_holds(dtype, 0, n)
-        return MetaTensor(dtype, (n,))
 
     def compute(self, n: Count, seed: Seed, offset: Seed, dtype: DType = dtypes.int64) -> Array:
         return seeded_generator(seed, offset).permutation(n)
@@ -239,9 +226,6 @@ class RandomShuffle(SeedsFirst):
 
     dtypes = ALL
 
-    def infer(self, x: MetaTensor) -> MetaTensor:
-        return x
-
     def compute(self, x: Array) -> Array:
         return x[self.generator().permutation(len(x))] if x.ndim else x
 
@@ -249,10 +233,6 @@ class RandomShuffle(SeedsFirst):
         before, after = ([row.tobytes() for row in np.atleast_1d(each)] for each in (x, result))
         moved = before != after or len(set(before)) < 20
         return result.shape == x.shape and sorted(before) == sorted(after) and moved
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the seed is negative", draw((3,)), seed=-1)
 
 
 @register
@@ -264,6 +244,7 @@ class RandomChoiceWithMask(TwoSeeds):
     seed2: Count = 0
 
     dtypes = BOOL
+    refused_shapes = {"the mask has rank 0": [()]}
 
     def infer(self, input_x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
         require_min_rank(1, input_x=input_x)
@@ -285,7 +266,3 @@ class RandomChoiceWithMask(TwoSeeds):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(x, count=min(4 * x.shape[-1], 256), **cls.sample_attributes(draw))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the mask has rank 0", draw())

@@ -69,7 +69,6 @@ class Generator(Op):
         yield from (call(cmd, (seed, offset, other)) for cmd in (STEP, MANUAL_SEED))
         yield from (call(cmd, (seed, offset)) for cmd in (GET_STATE, INITIAL_SEED))
         yield call(SET_STATE, (seed, offset, draw.between(0, 255, (16,), dtypes.uint8)))
-        yield from cls.refusals(draw)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

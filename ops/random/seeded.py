@@ -4,7 +4,6 @@ import functools
 
 from numpy.typing import NDArray
 
-from ...vm.calls.signature import signature_of
 from ...vm.values.streams import next_generator
 from ..base import *
 from .laws import Categorical, Law
@@ -50,6 +49,10 @@ class Random(Op):
     omits = ONLY_PLAIN  # parameters have domains
     sample_ranks = (1, 3)
 
+    def infer(self, *args: Any) -> Any:
+        """Unless a subclass says otherwise, the result is like the first argument."""
+        return args[0]
+
     def generator(self, *args: Any) -> "np.random.Generator":
         """The random numbers for a call with these arguments."""
         return next_generator(self.stream, self.seeds)
@@ -81,12 +84,6 @@ class OfShape(Random):
         shape = np.array(x.shape, np.int32) if cls.shape_is_tensor else x.shape
         return call(shape, *cls.sample_arguments(draw, x), **cls.sample_attributes(draw))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        shape = np.array((2, -3), np.int32) if cls.shape_is_tensor else (2, -3)
-        yield cls.sample(draw, draw((2, 1))).refused("a size is negative", shape)
-        yield from super().refusals(draw)
-
 
 class TwoSeeds(Random):
     """An op whose attributes include `seed` and `seed2`."""
@@ -115,7 +112,7 @@ class SeedArguments(Random):
     """For each argument between the first one and `seed`, the values that samples choose from."""
 
     def generator(self, *args: Any) -> "np.random.Generator":
-        named = dict(zip(signature_of(type(self)).names, args))
+        named = options_of(self, *args)
         return seeded_generator(named["seed"], named["offset"])
 
     @classmethod

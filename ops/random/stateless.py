@@ -146,9 +146,6 @@ class Filling(SeedArguments):
 
     typical = ((-2.0, 0.25), (0.5, 3.0))  # the ends of a range, or a mean and a standard deviation
 
-    def infer(self, input: MetaTensor, *_: Any) -> MetaTensor:
-        return input
-
 
 @register
 class UniformExt(Filling):

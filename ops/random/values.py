@@ -154,10 +154,6 @@ class Cauchy(Random):
     def sample(cls, draw: Draw, x: Array) -> Case:
         return call(size=list(x.shape), median=draw.number(), sigma=draw.choice(0.5, 3.0))
 
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a size is negative", size=[2, -3])
-
 
 @register
 class LogNormalReverse(Random):
@@ -166,20 +162,11 @@ class LogNormalReverse(Random):
     mean: float = 1.0
     std: PositiveFloat = 2.0
 
-    def infer(self, input: MetaTensor) -> MetaTensor:
-        return input
+    sample_options = {"mean": (-1.0, 2.0), "std": (0.5,)}
 
     @sampled
     def compute(self, input: Array) -> Law:
         return laws.log_normal(self.mean, self.std)
-
-    @classmethod
-    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
-        return {"mean": draw.choice(-1.0, 2.0), "std": 0.5}
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("`std` is negative", draw((3,)), std=-1.0)
 
 
 @register
@@ -190,6 +177,7 @@ class Bernoulli(Random):
     offset: int = 0
 
     dtypes = BOOL + REALS
+    refused_shapes = {"`p` does not broadcast to `x`": [(3,), (2,)]}
 
     @property
     def seeds(self) -> tuple[int, ...]:
@@ -207,10 +195,6 @@ class Bernoulli(Random):
     def sample(cls, draw: Draw, x: Array) -> Case:
         p = draw.between(0, 0.5, draw.choice(x.shape, (1,)), dtypes.float32)
         return call(x, p, seed=draw.choice(-1, 0, 7), offset=draw.choice(0, 5))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("`p` does not broadcast to `x`", draw((3,)), np.full(2, 0.5, np.float32))
 
 
 @register

@@ -5,8 +5,9 @@ from typing import Annotated, Literal, get_args, get_origin
 
 import attrs
 import numpy as np
+import pytest
 from opvm import vm
-from opvm.ops.base import Gradient, Op, Structural
+from opvm.ops.base import Array, Gradient, Op, Structural, Unary
 from opvm.ops.base.sampling import flavours_of, samples_of
 from opvm.registry import reference
 from opvm.tools.generators.index import builtin_ops
@@ -128,3 +129,28 @@ def test_every_family_has_the_same_hooks():
                     cls,
                     name,
                 )
+
+
+def test_an_option_for_samples_that_the_op_does_not_have_is_refused():
+    with pytest.raises(TypeError, match=r"`sample_options` names 'slop'.*did you mean `slope`"):
+
+        @vm.register
+        class Sloped(Unary):
+            sample_options = {"slop": (0.5, 2.0)}  # noqa: RUF012
+
+            def compute(self, x: Array, slope: float = 1.0) -> Array:
+                return slope * x
+
+
+@pytest.mark.parametrize(
+    ("name", "why"),
+    [
+        ("Softmax", "the axis is out of range"),  # an attribute
+        ("SumExt", "the axis is out of range"),  # an argument that is called `dim`
+        ("Tile", "`dims` is negative"),
+        ("Diag", "a 0-d tensor is not a diagonal"),
+        ("LayerNormGradGrad", "`dy` is not like the forward result"),
+    ],
+)
+def test_an_op_has_the_invalid_samples_that_its_declarations_imply(name, why):
+    assert why in {case.why for case in samples_of(reference.primitive(name), vm.float32)}

@@ -1,5 +1,7 @@
 """The elementwise families serve an op from outside that gives only its formula and its attributes."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from opvm import vm
@@ -139,11 +141,8 @@ def test_each_sample_sets_the_attribute_and_is_answered_or_refused_as_it_says(cl
             assert sum(not sample.why for sample in samples) >= 3
             for sample in samples:
                 assert sample.attributes
-                op = cls(**sample.attributes)
-                if sample.why:
-                    with pytest.raises(Refusal):
-                        op(*sample.tensors(op))
-                else:
+                with pytest.raises(Refusal) if sample.why else nullcontext():
+                    op = cls(**sample.attributes)
                     op(*sample.tensors(op))
 
 
