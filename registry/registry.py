@@ -3,7 +3,7 @@
 import difflib
 import importlib
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from .index import MODULES
@@ -58,12 +58,13 @@ class Reference:
         self._loading = threading.RLock()
         self._loaded = False
 
-    def define(self, op: type, getter: Getter) -> None:
-        """Add a new op. Packs call this through `opvm.vm.register`."""
-        is_ours = op.__module__.startswith("opvm.ops.")  # the index may not know yet that it has moved
-        if op.__name__ in self._ops or (op.__name__ in self._modules and not is_ours):
-            raise ValueError(f"the reference is sealed, and it already has an op called {op.__name__}")
-        self._ops[op.__name__] = op, getter
+    def define(self, ops: Sequence[type], getter: Getter) -> None:
+        """Add new ops, all or none. Packs call this through `opvm.vm.register`."""
+        for op in ops:
+            is_ours = op.__module__.startswith("opvm.ops.")  # the index may not know yet that it has moved
+            if op.__name__ in self._ops or (op.__name__ in self._modules and not is_ours):
+                raise ValueError(f"the reference is sealed, and it already has an op called {op.__name__}")
+        self._ops |= {op.__name__: (op, getter) for op in ops}
 
     def defined(self) -> list[type]:
         """The classes of the ops whose modules have been imported."""

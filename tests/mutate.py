@@ -5,7 +5,6 @@ happens to change nothing counts as missed. It takes some minutes, needs `fork`,
 """
 
 import ast
-import contextlib
 import copy
 import inspect
 import os
@@ -22,6 +21,7 @@ import pytest
 from opvm.tools.generators.index import builtin_ops
 from opvm.vm.calls.attributes import attribute_fields
 
+CAUGHT = 7
 FLIPPED = {ast.Add: ast.Sub, ast.Sub: ast.Add}
 NAIVE = {
     "np.log1p": "np.log(1 + ({0}))",
@@ -143,10 +143,14 @@ class Trial:
         if not (child := os.fork()):
             signal.alarm(120)
             mutant.function.__code__ = mutant.code
-            with contextlib.suppress(BaseException):
-                os._exit(any(map(self.fails, items)))
-            os._exit(1)
-        return os.waitpid(child, 0)[1] != 0
+            try:
+                os._exit(CAUGHT if any(map(self.fails, items)) else 0)
+            finally:
+                os._exit(1)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status not in (0, CAUGHT):
+            print(f"no verdict (status {status}) on {mutant.change}")
+        return status == CAUGHT
 
 
 def main(seed=0, count=100):

@@ -58,7 +58,7 @@ _limits = ContextVar("limits", default=Limits())  # noqa: B039
 allowed = _limits.get
 
 tracers: list["Tracer"] = []
-"""Those at work in any thread."""
+"""Shared by all threads, so that a trace can notice work that its function hands to another one."""
 clock = itertools.count(1)
 """Dates objects, so that a trace can tell those that its function made from those that it found."""
 

@@ -84,7 +84,7 @@ class Primitive:
                 args = signature_of(type(self)).positional(args, keywords)
             except Refusal as error:
                 raise blamed(self.name, error) from None
-        for tracer in tracers:
+        for tracer in tuple(tracers):
             tracer.notice(args)
         with np.errstate(all="ignore"):
             result = dispatch.call(None, self, args, dispatch.implementation(self, vm_impl_registry))
@@ -191,7 +191,7 @@ class Structural(Primitive):
             try:
                 return compute(*args)
             except MISTAKES as error:
-                self.result_type(*args)  # a wrong number of arguments gets the usual words
+                self.result_type(*args)  # a wrong number of arguments gets the usual message
                 raise blamed(self.name, error) from None
 
         return run
@@ -210,11 +210,11 @@ def register(op: Class) -> Class:
     """Add an op to the reference, under the name of its class."""
     op = family(op)
     check_contract(op, Primitive)
-    reference.define(op, _getter)
-    for name in vars(op).get("aliases", ()):
-        body = {"__doc__": f"Another name for `{op.__name__}`.", "__module__": op.__module__}
-        setattr(sys.modules[op.__module__], name, alias := type(name, (op,), body))  # where pickle looks
-        reference.define(alias, _getter)
+    body = {"__doc__": f"Another name for `{op.__name__}`.", "__module__": op.__module__}
+    aliases = [type(name, (op,), body) for name in vars(op).get("aliases", ())]
+    reference.define([op, *aliases], _getter)
+    for alias in aliases:
+        setattr(sys.modules[op.__module__], alias.__name__, alias)  # where pickle looks for it
     return op
 
 

@@ -19,7 +19,7 @@ def picked(x: Array, positions: Array, axis: int, keep: bool) -> tuple[Array, Ar
 class Extreme(Op):
     dtypes = BOOL + REALS
 
-    largest = True
+    largest: ClassVar[bool] = True
 
     def find(self, x: Array, axis: int, keep: bool = False) -> tuple[Array, Array]:
         """The extremes along `axis`, and their positions."""

@@ -33,7 +33,7 @@ class Band(Moving):
 
     align: Alignment = "RIGHT_LEFT"
 
-    takes_matrices = True
+    takes_matrices: ClassVar[bool] = True
     """Whether `x` holds the matrices, and not the packed band."""
 
     def positions(self, shape: Shape, k: Ints) -> tuple[Array, Array, Array]:

@@ -20,7 +20,7 @@ class DepthBlocks(Moving):
 
     block_size: BlockSize
 
-    block_powers = (0, 0, 1, 1)
+    block_powers: ClassVar[tuple[int, ...]] = (0, 0, 1, 1)
     """For each axis of `x`, the power of `block_size` that divides its size."""
 
     refused_shapes = {"the block does not divide the size": [(1, 3, 3, 3)]}
@@ -95,8 +95,8 @@ def _in_blocks(op: type[Op], x: Array, block: Shape, margins: Sequence[Shape]) -
 class BatchBlocks(Moving):
     """Moves between blocks of the last axes and a batch that runs over (position in block, image)."""
 
-    to_batch = False
-    square = False
+    to_batch: ClassVar[bool] = False
+    square: ClassVar[bool] = False
     """Whether the space has two axes, and one block size for both."""
 
     def layout(self, x: Any, block: Shape, margins: Margins) -> tuple[Shape, Shape, Shape]:

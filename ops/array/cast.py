@@ -146,7 +146,7 @@ def _common_type(numbers: tuple[Number, ...]) -> type:
 class TupleToTensor(Moving):
     """The numbers `x` as a vector of `dtype`. Without that, ints give int64 and floats float32."""
 
-    kind = tuple
+    kind: ClassVar[type] = tuple
 
     def infer(self, x: tuple[Number, ...], dtype: DType | None) -> MetaTensor:
         return MetaTensor(dtype or _common_type(x), (len(x),))
@@ -219,7 +219,7 @@ class TensorToScalar(Moving):
 class TensorToTuple(Moving):
     """The elements of the vector `x`, as a tuple of Python numbers."""
 
-    kind = tuple
+    kind: ClassVar[type] = tuple
     refused_shapes = {"a matrix is not a vector": [(2, 2)]}
 
     def infer(self, x: MetaTensor) -> Any:

@@ -53,7 +53,7 @@ class Ones(Zeros):
 class NewZeros(Creation):
     """Zeros of shape `size`, in `dtype` or that of `x`."""
 
-    value = 0
+    value: ClassVar[int] = 0
 
     def infer(self, x: MetaTensor, size: Shape, dtype: DType | None, *_: Any) -> MetaTensor:
         return x.like(size, dtype)
@@ -150,7 +150,7 @@ class FillScalar(Creation):
 class ZerosLike(Moving):
     """Zeros in the shape and dtype of `x`."""
 
-    value = 0
+    value: ClassVar[int] = 0
 
     def infer(self, x: MetaTensor, dtype: DType | None = None, *_: Any) -> MetaTensor:
         return x.like(dtype=dtype)

@@ -139,7 +139,7 @@ class Stacking(Moving):
     """Joins tensors of one shape along a new axis."""
 
     sample_ranks = (0, 4)
-    axis_name = "axis"
+    axis_name: ClassVar[str] = "axis"
     inserts_axis = True
 
     def infer(self, tensors: Tensors) -> MetaTensor:

@@ -32,7 +32,7 @@ class Select(Moving):
 class ByMask(Moving):
     """Takes a tensor, and a mask that broadcasts with it."""
 
-    takes_number = False
+    takes_number: ClassVar[bool] = False
     """Whether `value` is a Python number in the samples, and not a 0-d tensor."""
 
     @classmethod

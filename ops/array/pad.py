@@ -257,8 +257,8 @@ class ConstantPadND(Moving):
 class RepeatingPad(Moving):
     """Repeats elements along the last `rank` axes of an image, with or without a batch axis."""
 
-    rank = 1
-    mode = "reflect"
+    rank: ClassVar[int] = 1
+    mode: ClassVar[str] = "reflect"
 
     def infer(self, x: MetaTensor, padding: Shape) -> MetaTensor:
         require_rank((self.rank + 1, self.rank + 2), input=x)

@@ -15,7 +15,7 @@ class Scattering(Op):
     dtypes = NUMBERS
     widens = False  # `Places` widens only what is touched
 
-    reduction = "none"
+    reduction: ClassVar[str] = "none"
 
     def scatter(self, x: Array, places: Places, updates: Array, reduction: str = "") -> Array | Patch:
         return (places.patch if self.writes else places.updated)(x, updates, reduction or self.reduction)

@@ -15,7 +15,7 @@ class ElementScatter(Scattering):
     axis: int = 0
 
     dtypes = ALL
-    skips_past_the_end = False
+    skips_past_the_end: ClassVar[bool] = False
     """Whether an index past the end is valid."""
 
     def infer(self, data: MetaTensor, indices: MetaTensor, updates: MetaTensor) -> MetaTensor:
@@ -30,7 +30,7 @@ class ElementScatter(Scattering):
     def samples(cls, draw: Draw) -> Samples:
         for shape, axis in shapes_and_axes(draw):
             adding = by_name(cls, call(), reduction="add", reduce="add").attributes
-            attributes = draw.choice({}, adding) | ({"axis": axis} if axis else {})
+            attributes: dict[str, Any] = draw.choice({}, adding) | ({"axis": axis} if axis else {})
             indices = some_elements(draw, shape, axis, unique=cls(**attributes).reduction == "none")
             yield call(draw(shape), indices, draw(indices.shape), **attributes)
         yield call(draw((2, 3)), draw.indices((0, 3), 2), draw((0, 3)))
@@ -96,7 +96,7 @@ class Scatter(Scattering):
 
     dtypes = ALL
 
-    takes_number = False
+    takes_number: ClassVar[bool] = False
     sample_reductions: ClassVar[tuple[tuple[str, ...], ...]] = ((), ("none",), ("add",), ("multiply",))
     """What may follow `src` in a call."""
 

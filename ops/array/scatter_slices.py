@@ -17,7 +17,7 @@ def _updating(op: "type[SliceScatter]", x: Array, axis: int, index: Any, new: Ar
 class SliceScatter(Scattering):
     """Takes a vector of positions along an axis, and updates with a slice for each."""
 
-    leading = False
+    leading: ClassVar[bool] = False
     """Whether the axis is always the first, and the positions are Python ints."""
 
     def checked(self, x: MetaTensor, axis: int, index: MetaTensor, **updates: MetaTensor) -> MetaTensor:
@@ -160,7 +160,7 @@ class IndexFill(Scattering):
 
     dtypes = ALL
 
-    takes_number = False
+    takes_number: ClassVar[bool] = False
 
     def infer(self, x: MetaTensor, dim: int, index: MetaTensor, value: MetaTensor) -> MetaTensor:
         axis_of(dim, x.ndim, "dim")

@@ -76,7 +76,7 @@ class LowerBound(Op):
     out_type: IndexType = dtypes.int32
 
     dtypes = REALS
-    right = False
+    right: ClassVar[bool] = False
     refused_shapes = {"the batches differ": [(2, 3), (3, 3)]}
 
     def infer(self, sorted_x: MetaTensor, values: MetaTensor) -> MetaTensor:

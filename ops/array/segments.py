@@ -9,7 +9,7 @@ class Segmented(Op):
 
     dtypes = NUMBERS
 
-    reduction = "add"
+    reduction: ClassVar[str] = "add"
 
     def empty(self, x: Array) -> float:
         """The result for a segment with no rows."""
@@ -194,7 +194,7 @@ class SparseSegmentSum(Op):
     dtypes = NUMBERS
     widens = False  # it widens only the rows that it reads
 
-    exponent = 0.0
+    exponent: ClassVar[float] = 0.0
     """Each sum is divided by its number of rows to this power."""
 
     def infer(self, x: MetaTensor, indices: MetaTensor, segment_ids: MetaTensor) -> MetaTensor:

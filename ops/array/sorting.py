@@ -145,7 +145,7 @@ class Ranking(Op):
 
     dtypes = BOOL + REALS
 
-    takes_dim = True
+    takes_dim: ClassVar[bool] = True
     """Whether the axis is an argument. Otherwise it is the last one."""
     edge_calls: ClassVar[tuple[tuple[Shape, int], ...]]
     """More samples, each as the shape of the data and the second argument."""

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
+import numpy as np
+
 from ...vm.calls.annotations import Array
 from ...vm.calls.attributes import attribute_types
-from ...vm.calls.contract import unknown_arguments
+from ...vm.calls.contract import near, parameters
 from ...vm.calls.signature import signature_of
 from ...vm.primitive import Primitive
 from ...vm.values.meta import Shape
@@ -26,7 +28,7 @@ class Op(Primitive):
     error_scale: Literal["tensor", "element", "unit", "none"] = "tensor"
     """What a rounding error in an element of a result is measured against: the "element" itself, the largest
     one of the "tensor", or that or 1 ("unit"), if the usual formula subtracts terms of order 1. An op
-    whose very job is the last bit may make "none"."""
+    that must be exact has "none"."""
     signs_zero: bool = False
     """Whether the sign of a zero result is part of the answer."""
 
@@ -44,8 +46,20 @@ class Op(Primitive):
     @classmethod
     def _faults(cls) -> Iterator[str]:
         yield from super()._faults()
-        arguments = [name for name in vars(cls).get("sample_options", ()) if name not in attribute_types(cls)]
-        yield from unknown_arguments("sample_options", arguments, cls.compute)
+        hooks = ["from_forward", *(name for name, x in vars(Op).items() if isinstance(x, classmethod))]
+        for name, member in (pair for base in cls.__mro__ for pair in vars(base).items()):
+            is_hook = isinstance(member, classmethod) or (name.startswith("sample_") and callable(member))
+            if is_hook and name[0] != "_" and name not in hooks:
+                yield f"`{name}` is not a sample hook{near(name, hooks, 0.5)}; start a helper's name with `_`"
+        for method in ("infer", "compute"):
+            if getattr(cls, method) is getattr(Primitive, method):
+                yield f"it needs `{method}`"
+        for name in parameters(cls.compute):
+            if cls.compute.__annotations__.get(name.lstrip("*"), np.ndarray) is np.ndarray:
+                yield f"`{name}` of `compute` needs an annotation, such as Array for a tensor"
+        options = [*attribute_types(cls), *parameters(cls.compute)]
+        for name in vars(cls).get("sample_options", {}).keys() - options:
+            yield f"`sample_options` names {name!r}, which the op does not take{near(name, options)}"
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -33,9 +33,13 @@ def _without_options(op: type[Op], case: Case) -> Case:
 
 
 def _axis_out_of_range(op: type[Op], valid: list[Case]) -> Samples:
-    for case, name, value in _given(op, valid, ["axis", "axes", "dim", "dim0"])[:1]:
-        beyond = max(1, *(x.ndim for x in case.arrays())) + op.inserts_axis
-        yield by_name(op, case, **{name: _ending_in(beyond, value)}).refused("the axis is out of range")
+    def beyond(case: Case) -> int:
+        return max([1, *(x.ndim for x in case.arrays())]) + op.inserts_axis
+
+    given = _given(op, valid, ["axis", "axes", "dim", "dim0"])
+    if given and all(np.max(value) < beyond(case) for case, _, value in given):  # or `dim` may be a size
+        case, name, value = given[0]
+        yield by_name(op, case, **{name: _ending_in(beyond(case), value)}).refused("the axis is out of range")
 
 
 def _negative(op: type[Op], valid: list[Case]) -> Samples:

@@ -78,7 +78,7 @@ class shape_mul(SequenceOp):
 class SequenceMax(SequenceOp):
     """The greatest of the numbers `items`. NaN propagates."""
 
-    extreme = ScalarMax()
+    extreme: ClassVar[Any] = ScalarMax()
 
     def compute(self, items: Any) -> Any:
         require(sequence(items), "`items` is empty")

@@ -31,7 +31,7 @@ class Recoloring(Op):
 
     dtypes = FLOATS
     omits = all_but("plain", "ties")  # colours are defined from 0 to 1
-    least_rank = 1
+    least_rank: ClassVar[int] = 1
     amounts: tuple[float, float] | None = None
     """The range of samples of the second argument, if there is one."""
 

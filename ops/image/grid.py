@@ -79,7 +79,7 @@ class GridSampler(Op):
 
     dtypes = FLOATS
     omits = ("nan", "special")  # kernels differ in whether a neighbour of weight 0 spreads its NaN
-    spatial_rank = 2
+    spatial_rank: ClassVar[int] = 2
 
     def positions(self, coordinate: Array, length: int) -> tuple[Array, Array]:
         """Grid coordinates in pixels, after padding, and the derivative of that."""

@@ -22,7 +22,7 @@ class Resize(Op):
 
     dtypes = FLOATS
     omits = ("nan", "special")  # kernels differ in whether a neighbour of weight 0 spreads its NaN
-    spatial_rank = 2
+    spatial_rank: ClassVar[int] = 2
     refused_shapes = {"the input has too few axes": [(2, 3)]}
 
     def taps(self, source: int, target: int) -> Taps:

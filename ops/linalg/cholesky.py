@@ -64,8 +64,8 @@ class CholeskyGrad(Gradient):
         return (half + transposed(half)) / 2
 
     @classmethod
-    def from_forward(cls, forward: Forward) -> Case | None:
-        return None if forward.op.upper else call(forward.y, forward.dy)
+    def from_forward(cls, forward: Forward) -> Case:
+        return call(*(transposed(each) if forward.op.upper else each for each in (forward.y, forward.dy)))
 
 
 @register

@@ -124,7 +124,7 @@ class MatMulExt(Product):
 class RankedProduct(Product):
     """`@` for operands of fixed ranks."""
 
-    axes = ("mk", "kn")
+    axes: ClassVar[tuple[str, str]] = ("mk", "kn")
     """A letter for each axis of the two operands."""
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:

@@ -112,7 +112,7 @@ def _running_extreme(x: Array, axis: int, extreme: np.ufunc) -> tuple[Array, Arr
 
 
 class RunningExtreme(Running):
-    index_dtype = dtypes.int64
+    index_dtype: ClassVar[DType] = dtypes.int64
     dtypes = BOOL + REALS
 
     def infer(self, x: MetaTensor, *args: Any) -> tuple[MetaTensor, MetaTensor]:
@@ -125,7 +125,7 @@ class Cummax(RunningExtreme):
 
     axis: int
 
-    extreme = np.maximum
+    extreme: ClassVar[Any] = np.maximum
 
     def compute(self, input: Array) -> tuple[Array, Array]:
         return _running_extreme(input, self.axis, self.extreme)

@@ -16,7 +16,7 @@ class Fold(OverAxes):
     """Reduces some axes, or all if none is named. A subclass writes `reduce`."""
 
     error_scale = "element"
-    needs_an_element = False
+    needs_an_element: ClassVar[bool] = False
     axis_forms = ("()", "int", "tuple")
 
     def reduce(self, x: Array, axes: Axes, /) -> Array:

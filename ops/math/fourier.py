@@ -19,10 +19,10 @@ def _tupled(value: Ints | int | None) -> Ints | None:
 class Transform(Op):
     """Transforms some axes, each cut or padded with zeros to the length of the signal."""
 
-    function = ""
-    reads_half = False
+    function: ClassVar[str] = ""
+    reads_half: ClassVar[bool] = False
     """Whether the last axis holds half of a Hermitian sequence, and the result is real."""
-    writes_half = False
+    writes_half: ClassVar[bool] = False
     """Whether the input is real, and the last axis of the result holds only the first half."""
 
     to_float = True

@@ -49,7 +49,7 @@ class Var(Mean):
 
     dtypes = FLOATS
     spread = staticmethod(variance)
-    with_mean = False
+    with_mean: ClassVar[bool] = False
     axis_forms = DimReduction.axis_forms
     sample_options = {"correction": (0, 1, 1, 2)}
 

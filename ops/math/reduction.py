@@ -57,7 +57,7 @@ class Smallest(Largest):
 class Some(Fold):
     """Whether some element is nonzero. As in MindSpore, uint8 gives uint8, and every other dtype bool."""
 
-    background = False
+    background: ClassVar[bool] = False
     """The truth value that does not change the result. Samples hold mostly this, so that results vary."""
 
     def result_dtype(self, dtype: DType) -> DType:

@@ -41,7 +41,7 @@ class FFTShift(OverAxes):
     """Rolls each axis of `dim`, by default all, so that frequency 0 lies in its middle."""
 
     widens = False
-    direction = 1
+    direction: ClassVar[int] = 1
     axis_forms = ("None", "int", "tuple")
 
     def compute(self, input: Array, dim: Ints | None = None) -> Array:

@@ -17,7 +17,7 @@ class Window(Op):
     periodic: bool
     dtype: DType
 
-    length_shape = ()
+    length_shape: ClassVar[Shape] = ()
     """The shape of the tensor that MindSpore takes the length in."""
 
     def curve(self, t: Array) -> Array:

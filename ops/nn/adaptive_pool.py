@@ -159,7 +159,7 @@ class AdaptiveAvgPool3DGradExt(AdaptiveAvgPool2DGradExt):
 
 
 class AdaptiveMax(AdaptivePool):
-    argmax_type = dtypes.int64
+    argmax_type: ClassVar[DType] = dtypes.int64
     dtypes = REALS
     result_names = ("y", "argmax")
 

@@ -34,7 +34,7 @@ class MaxPoolWithArgmax(Pooling2D, Pool):
 
 class ArgmaxGradient(Pooling, InferredGradient):
     dtypes = REALS
-    indexed_axes = 2
+    indexed_axes: ClassVar[int] = 2
     """How many of the last axes a position runs over."""
 
     def compute(self, x: Array, dy: Array, argmax: Indices) -> Array:

@@ -6,7 +6,7 @@ from .windows import Padding, Pads2D, Steps2D
 
 
 class ConvGradient(Convolving, Gradient):
-    pad_list = None
+    pad_list: ClassVar[Any] = None
     dtypes = FLOATS
 
     def validate(self) -> None:

@@ -111,7 +111,7 @@ class Dropout2D(Dropping):
 
     dtypes = REALS
     omits = (*Dropping.omits, "wide")
-    spatial_rank = 2
+    spatial_rank: ClassVar[int] = 2
     refused_shapes = {"the input has no spatial axes": [(2, 3)]}
 
     def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:

@@ -65,7 +65,7 @@ class Pointwise(Op):
     """Has one loss for each element of `x` and `target`. Its `reduction` is an attribute or an argument."""
 
     dtypes = FLOATS
-    broadcasts = False
+    broadcasts: ClassVar[bool] = False
     """Whether `x` and `target` may differ in shape."""
 
     def infer(self, *args: Any) -> MetaTensor:

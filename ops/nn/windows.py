@@ -194,8 +194,8 @@ def require_unpadded(pad_mode: str, pads: Shape) -> None:
 class Spatial(Op):
     """An op on a batch of images with `rank` spatial axes. The channels come before those, or last."""
 
-    rank = 2
-    data_format = "NCHW"
+    rank: ClassVar[int] = 2
+    data_format: ClassVar[str] = "NCHW"
     steps_channels_last: bool = False
     """Whether MindSpore stores a stride as (1, height, width, 1). That seldom follows the data's format."""
 

@@ -92,7 +92,7 @@ class OptionalSeed(Random):
 
 @register
 class MultinomialWithReplacement(Weighted, OptionalSeed):
-    """`MultinomialExt` with attributes. With 0 for `seed` and for `offset`, each call draws anew."""
+    """`MultinomialExt` with attributes. With 0 for `seed` and for `offset`, each call draws again."""
 
     numsamples: Count
     replacement: bool = False

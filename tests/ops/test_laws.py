@@ -17,6 +17,7 @@ from opvm.ops.base.gradient import differentiated, pairs, varied
 from opvm.ops.base.sampling import draw_for, flavours_of, samples_of
 from opvm.registry import reference
 from opvm.tools.backends import Backend
+from opvm.tools.generators.index import builtin_ops
 from opvm.tools.harness.judging.judge import judge
 from opvm.tools.harness.workers.worker import answer
 from opvm.tools.testing import compare
@@ -26,7 +27,7 @@ from opvm.vm.values.trees import leaves, mapped
 from support.values import assert_same, each, flat, plain
 
 SEEDS = int(os.environ.get("OPVM_SEEDS", 0))
-OPS = [reference.primitive(name) for name in reference.names()]
+OPS = builtin_ops()
 GRADIENTS = [op for op in OPS if issubclass(op, Gradient)]
 
 
@@ -48,7 +49,7 @@ def samples(cls):
 
 
 def run(cls, sample, getter=None, change=lambda args: args):
-    """The result and the written arguments of a fresh op on fresh cells, from a fixed random state."""
+    """The result and the written arguments of a new op on new tensors, from a fixed random state."""
     vm.set_seed(0)
     op = cls(**sample.attributes)
     args = change(sample.tensors(op))
@@ -142,7 +143,8 @@ def check_sample(cls, dtype, flavour, sample):
 @each(OPS)
 def test_samples_obey_the_laws(cls):
     """Types, untouched inputs, refusals, layout and precision. Warnings are errors throughout the suite."""
-    assert samples(cls)
+    has_valid = any(dtype is main_dtype(cls) and not sample.why for dtype, _, sample in samples(cls))
+    assert has_valid or cls.__name__ in ("ForiLoop", "Partial", "Raise", "Scan", "WhileLoop")
     for dtype, flavour, sample in samples(cls):
         try:
             check_sample(cls, dtype, flavour, sample)

@@ -50,7 +50,7 @@ def test_every_op_has_an_expected_value_from_outside():
         covered |= {
             name for test in vars(module).values() for name in getattr(test, "__dict__", {}).get("covers", ())
         }
-    assert sorted(set(reference.names()) - covered) == []
+    assert sorted(set(reference.names()) - covered) == [], "give each a worked test with @covers"
 
 
 def test_the_recordings_stay_a_thin_slice():

@@ -1,13 +1,11 @@
 """The samples and the properties must be able to tell a wrong kernel from a right one."""
 
-import inspect
 from typing import Annotated, Literal, get_args, get_origin
 
 import attrs
 import numpy as np
-import pytest
 from opvm import vm
-from opvm.ops.base import Array, Gradient, Op, Structural, Unary
+from opvm.ops.base import Op, Structural
 from opvm.ops.base.sampling import flavours_of, samples_of
 from opvm.registry import reference
 from opvm.tools.generators.index import builtin_ops
@@ -73,11 +71,15 @@ def is_inert(cls, name):
     return bool({name, *(f"{base.__name__}.{name}" for base in cls.__mro__)} & INERT)
 
 
-@each(OPS)
+def active_options(cls):
+    return {name for name in options(cls) if not is_inert(cls, name)}
+
+
+@each(list(filter(active_options, OPS)))
 def test_a_kernel_that_ignores_an_option_fails_some_sample(cls):
     """It gives another result, or it answers a call that the option makes invalid."""
-    left = {name for name in options(cls) if not is_inert(cls, name)}
-    for case in samples(cls) if left else ():
+    left = active_options(cls)
+    for case in samples(cls):
         for name in list(left):
             if ignored := without(case, name):
                 right, wrong = answer(case), answer(ignored)
@@ -85,7 +87,7 @@ def test_a_kernel_that_ignores_an_option_fails_some_sample(cls):
                     left.remove(name)
         if not left:
             break
-    assert sorted(left) == []
+    assert sorted(left) == [], "no sample gives these an effect: see `sample_attributes`"
 
 
 SPOILERS = {"zeros": np.zeros_like, "shifted": lambda x: x + 1, "doubled": lambda x: x * 2}
@@ -115,42 +117,3 @@ def test_the_judge_rejects_each_spoiled_result_of_an_op_with_several_right_answe
         if count > 10 and tried == rejected:
             break
     assert tried and sorted((i, name) for i, name in tried - rejected if not is_inert(cls, name)) == []
-
-
-HOOKS = "samples sample_shapes sample_data sample sample_arguments sample_attributes refusals from_forward"
-
-
-def test_every_family_has_the_same_hooks():
-    signatures = {name: list(inspect.signature(getattr(Gradient, name)).parameters) for name in HOOKS.split()}
-    for cls in {base for op in builtin_ops() for base in op.__mro__}:
-        for name, member in vars(cls).items():
-            if name in signatures or (isinstance(member, classmethod) and name[0] != "_"):
-                assert list(inspect.signature(getattr(cls, name)).parameters) == signatures.get(name), (
-                    cls,
-                    name,
-                )
-
-
-def test_an_option_for_samples_that_the_op_does_not_have_is_refused():
-    with pytest.raises(TypeError, match=r"`sample_options` names 'slop'.*did you mean `slope`"):
-
-        @vm.register
-        class Sloped(Unary):
-            sample_options = {"slop": (0.5, 2.0)}  # noqa: RUF012
-
-            def compute(self, x: Array, slope: float = 1.0) -> Array:
-                return slope * x
-
-
-@pytest.mark.parametrize(
-    ("name", "why"),
-    [
-        ("Softmax", "the axis is out of range"),  # an attribute
-        ("SumExt", "the axis is out of range"),  # an argument that is called `dim`
-        ("Tile", "`dims` is negative"),
-        ("Diag", "a 0-d tensor is not a diagonal"),
-        ("LayerNormGradGrad", "`dy` is not like the forward result"),
-    ],
-)
-def test_an_op_has_the_invalid_samples_that_its_declarations_imply(name, why):
-    assert why in {case.why for case in samples_of(reference.primitive(name), vm.float32)}

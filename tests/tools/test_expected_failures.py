@@ -140,3 +140,8 @@ def test_an_op_is_not_given_up_for_crashes_that_are_expected(reporting, kernel_f
         done.json["ops"]["Abs"]["counts"]["crash"] > 40
         and done.json["ops"]["Abs"]["dtypes"]["uint64"]["checked"]
     )
+
+
+def test_each_entry_of_the_shipped_list_has_bounds():
+    expected = read_expected(Path("mindspore-2.10.0-cpu"))
+    assert expected and Bounds() not in expected.values()

@@ -39,7 +39,17 @@ def made(base=Op, **body):
         ({"infer": lambda self, x: x}, "`infer` takes .x., but `compute` takes .x, step"),
         ({"infer": lambda self, step, x: x}, "`infer` has `step` where `compute` has `x`"),
         ({"infer": lambda self, x, steps: x}, "`infer` has `steps` where `compute` has `step`"),
-        ({"validat": lambda self: None}, "nothing uses `validat` .did you mean `validate`"),
+        ({"validat": lambda self: None}, "`validat` overrides nothing .did you mean `validate`"),
+        ({"sample_args": classmethod(lambda cls, draw, x: ())}, "did you mean `sample_arguments`"),
+        ({"argument": classmethod(lambda cls, draw, shape: ())}, "`argument` is not a sample hook"),
+        ({"__annotations__": {"write": tuple}, "write": ("x",)}, "did you mean `writes`"),
+        ({"limit": 1.0}, "annotate it to make it an attribute"),
+        ({"omits": ("HUGE",)}, "must be .'huge',"),
+        ({"sample_options": {"step": 2.0}}, "must be a tuple"),
+        ({"sample_options": {"stp": (1,)}}, "did you mean `step`"),
+        ({"compute": lambda self, x, step: x}, "`x` of `compute` needs an annotation"),
+        ({"infer": Op.infer}, "it needs `infer`"),
+        ({"base": Gradient, "of": "Tanh"}, "`of` must be a class"),
         ({"sample_atributes": classmethod(lambda cls, draw: {})}, "did you mean `sample_attributes`"),
         (
             {"sample": classmethod(lambda cls, draw: None)},
@@ -60,14 +70,33 @@ def test_a_mistake_is_refused_with_the_nearest_right_name(body, words):
 def test_a_mistake_in_a_base_class_is_found_too():
     with pytest.raises(TypeError, match="did you mean `to_float`"):
         vm.register(made(type("Family", (Op,), {"to_flaot": True})))
+    with pytest.raises(TypeError, match="did you mean `writes`"):
+        vm.register(type("Mine", (type("Mixin", (), {"write": (0,)}), made()), {}))
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (
+            {"compute": lambda self, x, step: x[1:]},
+            r"`infer` gives float32\[2\], but `compute` returns the shape",
+        ),
+        ({"compute": lambda self, x, step: None}, "`compute` returns the shape"),
+        ({"writes": ("x",)}, "`compute` must return 2 values"),
+    ],
+)
+def test_a_result_that_contradicts_the_declarations_is_a_bug_and_writes_nothing(body, words):
+    x = tensor([1, 2])
+    with pytest.raises(vm.ReferenceBug, match=words):
+        made(**body)()(x, x)
+    gives(x, [1, 2])
 
 
 def test_an_op_may_have_constants_helpers_and_traits_of_its_own():
     @family
     class Mine(FloatUnary):
         LIMIT = 3
-        slope = 2
-        for_subclasses: ClassVar[int] = 1
+        slope: ClassVar[int] = 2
 
         def scaled(self, x):
             return self.slope * x

@@ -17,6 +17,7 @@ HEAD = '''"""MindSpore's primitives. docs/generate_ops.py writes this file."""
 from collections.abc import Sequence
 from typing import Any as _Any
 
+import numpy as np
 from typing_extensions import dataclass_transform
 
 from ..vm import DType as _DType
@@ -25,16 +26,22 @@ from ..vm.values.monads import Monad
 from .array.nested import ones_like as ones_like
 from .array.nested import zeros_like as zeros_like
 
-@dataclass_transform(eq_default=False)
+_Int = int | np.integer[_Any]
+_Float = _Int | float | np.floating[_Any]
+_Number = complex | np.number[_Any] | np.bool_
+
+@dataclass_transform(eq_default=False, frozen_default=True)
 class _Op(Primitive): ...
 '''  # two ops are called Any and DType
+
+_NUMBERS = {bool: "bool", int: "_Int", float: "_Float", complex: "_Number"}
 
 
 def _accepted(annotation: Any) -> list[str]:
     """The types that a caller may give for an annotation. A tensor may stand for numbers."""
     origin, parts = get_origin(annotation), get_args(annotation)
     for role in markers(annotation, Role):
-        return ["Tensor", "complex"] if role.numbers else ["Tensor"]
+        return ["Tensor", "_Number"] if role.numbers else ["Tensor"]
     if origin is Annotated:
         single = _accepted(get_args(parts[0])[0]) if OneOrMany in annotation.__metadata__ else []
         return single + _accepted(parts[0])
@@ -45,8 +52,8 @@ def _accepted(annotation: Any) -> list[str]:
         return [f"Sequence[{_union(items)}]", *["Tensor"] * (items != ["Tensor"])]
     if origin is Literal:  # a string may be in either case
         return [type(choice).__name__.replace("NoneType", "None") for choice in parts]
-    if annotation in (bool, int, float, complex):
-        return [annotation.__name__, "Tensor"]
+    if annotation in _NUMBERS:
+        return [_NUMBERS[annotation], "Tensor"]
     return [{str: "str", DType: "_DType", type(None): "None"}.get(annotation, "_Any")]
 
 
@@ -59,7 +66,14 @@ def _returned(op: Any) -> str:
     if isinstance(op.returns, str | int):
         return "Tensor"
     result = get_type_hints(op.compute, include_extras=True).get("return")
-    return "Tensor" if markers(result, Role) and not op.writes else "_Any"
+    parts = [each for each in get_args(result) if each is not ...] if get_origin(result) is tuple else []
+    if op.writes or not all(markers(each, Role) for each in parts or [result]):
+        return "_Any"
+    return (
+        f"tuple[{', '.join('...' if x is ... else 'Tensor' for x in get_args(result))}]"
+        if parts
+        else "Tensor"
+    )
 
 
 def _default(value: Any) -> str:
@@ -83,7 +97,9 @@ def _call(op: Any) -> str:
 
 
 def _attribute(annotation: Any) -> str:
-    return _union(_accepted(annotation)).replace(" | Tensor", "")
+    """It is read as well as given, so it has Python's own types."""
+    spelled = _union(_accepted(annotation)).replace(" | Tensor", "")
+    return spelled.replace("_Int", "int").replace("_Float", "float")
 
 
 def _class(op: Any) -> str:

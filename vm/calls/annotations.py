@@ -130,7 +130,7 @@ def convert(value: Any, annotation: Any, label: str) -> Any:
         return _sequence(value, parts, label)
     if origin is Literal:
         return _choice(value, parts, label)
-    return _scalar(value, annotation, label)
+    return _scalar(value, origin or annotation, label)
 
 
 def _is_tensor(value: Any) -> bool:

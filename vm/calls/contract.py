@@ -5,14 +5,15 @@ import inspect
 from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import chain
-from types import CodeType
-from typing import Any, ClassVar, Literal, get_args, get_origin
+from typing import Any, ClassVar, get_args, get_origin
 
 from ..errors import Refusal
 from ..values.trees import leaves
 from .access import Access
 from .annotations import convert
 from .attributes import attribute_fields
+
+_METHODS = ("validate", "infer", "compute", "admits")
 
 
 def check_contract(op: Any, primitive: type) -> None:
@@ -27,15 +28,19 @@ def near(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 @cache
 def _body_faults(cls: type, primitive: type) -> list[str]:
-    """A name in a class body overrides one of a base, is annotated, or serves the class's own methods."""
-    if cls is primitive or not issubclass(cls, primitive):
+    """Each name in a class body overrides one of a base, or is annotated, or is a method."""
+    if cls in (primitive, object):
         return []
-    own, bases = inspect.get_annotations(cls), cls.__mro__[:0:-1]
+    own, core, faults = inspect.get_annotations(cls), inspect.get_annotations(primitive), []
+    bases = [primitive, *reversed(cls.__mro__[1:])]  # a mixin has none of its own
     traits = {name: kind for base in bases for name, kind in inspect.get_annotations(base).items()}
-    inherited = {name for base in bases for name in vars(base)}
-    attributes, faults = {field.name for field in attribute_fields(cls)}, []
-    for name in attributes & inspect.get_annotations(primitive).keys():
-        faults.append(f"`{name}` is a trait, and its annotation makes it an attribute")
+    inherited = {name: value for base in bases for name, value in vars(base).items()}
+    attributes = {field.name for field in attribute_fields(cls)}
+    for name in own:
+        if name in attributes and name in (*core, "access"):
+            faults.append(f"`{name}` is a trait, and its annotation makes it an attribute")
+        elif name not in (*traits, "dtype") and (hint := near(name, core, 0.85)):
+            faults.append(f"`{name}` is not a trait{hint}")
     for name, value in list(vars(cls).items()):
         if name.startswith("_") or name.isupper() or name in own:
             continue
@@ -43,56 +48,48 @@ def _body_faults(cls: type, primitive: type) -> list[str]:
             faults.append(f"`{name}` is an attribute, so a new default needs the annotation too")
         elif name in traits:
             faults += _value_faults(name, value, traits[name])
-        elif isinstance(hook := inspect.getattr_static(bases[-1], name, None), classmethod):
+        elif isinstance(hook := inherited.get(name), classmethod):
             if not isinstance(value, classmethod) or parameters(value) != parameters(hook):
                 faults.append(f"`{name}` must be a classmethod that takes ({', '.join(parameters(hook))})")
-        elif name not in inherited:
-            faults += _new_name_faults(cls, name, [*traits, *inherited])
+        elif name not in inherited and not hasattr(value, "__get__"):
+            advice = "annotate it to make it an attribute, or with ClassVar to declare a trait"
+            faults.append(f"`{name}` is not a trait{near(name, traits, 0.7)}; {advice}")
+        elif name not in (*inherited, *_METHODS):
+            hint = near(name, _METHODS if callable(value) else traits, 0.85)
+            faults += [f"`{name}` overrides nothing{hint}"] if hint else []
     return faults
-
-
-def _new_name_faults(cls: type, name: str, known: list[str]) -> list[str]:
-    """A method may be there for a subclass to call, so it is suspect only if it is close to a known name."""
-    is_used, is_method = name in _names_used(cls), callable(getattr(cls, name))
-    if hasattr(vars(cls)[name], "__get__"):
-        alike = [each for each in known if callable(getattr(cls, each, None)) == is_method]
-        return [f"nothing uses `{name}`{hint}"] if not is_used and (hint := near(name, alike, 0.85)) else []
-    hint = near(name, known, 0.75)
-    return [f"`{name}` is not a trait{hint}; declare a new one with ClassVar"] if hint or not is_used else []
 
 
 def _value_faults(name: str, value: Any, kind: Any) -> list[str]:
     kind = get_args(kind)[0] if get_origin(kind) is ClassVar else kind
+    origin, parts = get_origin(kind), get_args(kind)
+    if hasattr(value, "__get__") or isinstance(kind, str):
+        return []
+    if origin is type:
+        is_class = isinstance(value, type) and issubclass(value, parts[0])
+        return [] if is_class else [f"the trait `{name}` must be a class, but got {value!r}"]
+    if origin is dict and isinstance(value, dict):
+        return [fault for key, x in value.items() for fault in _value_faults(f"{name}[{key!r}]", x, parts[1])]
     try:
-        if (kind is bool or get_origin(kind) in (Literal, tuple)) and not isinstance(value, property):
-            convert(value, kind, name)
+        normal = convert(value, kind, name)
     except Refusal as error:
         return [f"the trait {error}"]
-    return []
-
-
-@cache
-def _names_used(cls: type) -> set[str]:
-    def names(code: CodeType) -> set[str]:
-        return set(code.co_names).union(*(names(c) for c in code.co_consts if isinstance(c, CodeType)))
-
-    methods = (getattr(each, "fget", None) or inspect.unwrap(each) for each in vars(cls).values())
-    return set().union(*(names(method.__code__) for method in methods if hasattr(method, "__code__")))
+    is_spelled = all(a == b for a, b in zip(leaves(normal), leaves(value)) if isinstance(b, str))
+    return [] if is_spelled else [f"the trait `{name}` must be {normal!r}, but got {value!r}"]
 
 
 def parameters(method: Any) -> list[str]:
     """The names after `self`. A variadic one starts with a star."""
-    method = getattr(method, "__func__", method)
-    _, *found = (p for p in inspect.signature(method).parameters.values() if p.kind != p.VAR_KEYWORD)
-    return ["*" * (p.kind == p.VAR_POSITIONAL) + p.name for p in found]
+    found = inspect.signature(getattr(method, "__func__", method)).parameters.values()
+    return ["*" * (p.kind == p.VAR_POSITIONAL) + p.name for p in found if p.kind != p.VAR_KEYWORD][1:]
 
 
 def unknown_arguments(trait: str, value: Any, compute: Any) -> Iterator[str]:
     given = parameters(compute)
     names = [name.lstrip("*") for name in given]
     for each in leaves(value):
-        known = names if isinstance(each, str) else range(len(names) if names == given else 2**31)
-        if isinstance(each, str | int) and each not in known:
+        is_beyond = isinstance(each, int) and each >= len(names) and names == given
+        if is_beyond or (isinstance(each, str) and each not in names):
             hint = near(str(each), names)
             yield f"`{trait}` names {each!r}, but `compute` takes ({', '.join(given)}){hint}"
 
@@ -110,6 +107,8 @@ def argument_faults(op: Any) -> Iterator[str]:
             inspect.signature(op.infer).bind(op, *given)
     except TypeError:
         yield f"`infer` takes ({', '.join(taken)}), but `compute` takes ({', '.join(given)})"
-    for ours, theirs in zip(taken, given) if {"infer", "compute"} <= vars(op).keys() else ():
-        if ours != theirs and ours[0] not in "_*" and (ours in given or near(ours, [theirs], 0.75)):
+    # A family's `infer` has names of its own, so only an op's own can have a typo.
+    is_own, is_reordered = {"infer", "compute"} <= vars(op).keys(), sorted(taken) == sorted(given)
+    for ours, theirs in zip(taken, given):
+        if ours != theirs and (is_reordered or (is_own and ours[0] != "*" and near(ours, [theirs], 0.75))):
             yield f"`infer` has `{ours}` where `compute` has `{theirs}`"

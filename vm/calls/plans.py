@@ -160,9 +160,12 @@ def _finisher(result_type: Any) -> Run:
     """The function that rounds what `compute` returned to its inferred dtypes, and wraps it."""
     if isinstance(result_type, MetaTensor):
         dtype, native = result_type.dtype, result_type.dtype.numpy
+        shape = result_type.shape if result_type.is_known else None
 
         def finish(new: Any) -> Tensor:
             new = np.asarray(new)  # numpy gives a scalar for a 0-d result
+            if new.shape != shape and shape is not None:
+                raise ValueError(f"`infer` gives {result_type}, but `compute` returns the shape {new.shape}")
             return wrap(new if new.dtype is native else cast(new, dtype))
 
         return finish
@@ -190,11 +193,14 @@ def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any])
     for _, at in given:
         name = signature_of(type(op)).at(at)[1]
         require(isinstance(args[at], Tensor), f"writes `{name}`, so that must be a tensor", TypeError)
+    least = len(writes) + (len(result_type) if isinstance(result_type, tuple) else 1) * (returns is None)
     targets = [(i, at, args[at].dtype) for i, at in given]
 
     def plan(compute: Run, args: Sequence[Any]) -> Any:
         values = call(compute, args)
         values = values if isinstance(values, tuple) else (values,)
+        if len(values) < least:
+            raise ValueError(f"`compute` must return {least} values: see the traits `writes` and `returns`")
         for i, position, dtype in targets:
             new = values[i]
             is_patch = isinstance(new, Patch)
