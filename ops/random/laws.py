@@ -104,11 +104,13 @@ class Discrete:
         law, values, (low, high) = _scipy(self.scipy_name)(*self.parameters), wide(result), _around(result)
         if not (values == np.floor(values)).all():
             return False
+        least, most = law.support()
+        if not ((high >= least) & (low <= most)).all():
+            return False
         if (high - low > 2).any():  # the dtype cannot hold every integer of this size
-            least, most = law.support()
-            inside = (high >= least) & (low <= most)
-            return bool(inside.all()) and ranges_look_uniform(law.cdf(low - 1), law.cdf(high))
-        return bool(law.pmf(values).all()) and steps_look_uniform(law.cdf(values - 1), law.cdf(values))
+            return ranges_look_uniform(law.cdf(low - 1), law.cdf(high))
+        is_possible = self.scipy_name == "randint" or law.pmf(values).all()  # its pmf overflows int64
+        return bool(is_possible) and steps_look_uniform(law.cdf(values - 1), law.cdf(values))
 
 
 Law = Continuous | Discrete

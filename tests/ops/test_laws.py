@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.ops.base import Elementwise, Gradient, Structural
+from opvm.ops.base import Elementwise, Gradient, Op, Structural
 from opvm.ops.base.gradient import differentiated, pairs, varied
 from opvm.ops.base.sampling import draw_for, flavours_of, samples_of
 from opvm.registry import reference
@@ -132,6 +132,8 @@ def check_sample(cls, dtype, flavour, sample):
         return
     op, types, result = check_types_and_inputs(cls, sample)
     if dtype is not main_dtype(cls):
+        if cls.admits is not Op.admits:
+            check_judged(sample, Builtin())
         return
     if flavour == "plain":
         check_open_sizes(op, types, result)
