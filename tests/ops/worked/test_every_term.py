@@ -53,3 +53,22 @@ def test_a_cosine_transform_of_the_first_type(forward, inverse):
     """`y[k] = x[0] + (-1)**k * x[2] + 2 * x[1] * cos(pi * k / 2)`."""
     gives(forward(tensor([1, 2, 4]), 1, norm="backward"), [9, -3, 1])
     gives(inverse(tensor([9, -3, 1]), 1, norm="backward"), [1, 2, 4])
+
+
+def test_a_transposed_triangle_solves_for_a_vector():
+    gives(ops.SolveTriangular()(tensor([[2, 3], [0, 4]]), tensor([2, 11]), 1), [1, 2])
+
+
+def test_an_update_past_the_end_is_left_out_along_any_axis():
+    scatter = ops.TensorScatterElements(axis=1)
+    gives(scatter(tensor([[0, 0, 0]]), tensor([[2, 3]], "int32"), tensor([[7, 8]])), [[0, 0, 7]])
+
+
+def test_dropout_of_channels_keeps_its_share_and_scales_it():
+    y, mask = ops.Dropout2D(0.8)(tensor(np.ones((100, 100, 1, 1))))
+    assert abs(mask.asnumpy().mean() - 0.8) < 0.02
+    gives(y, mask.asnumpy() / 0.8)
+
+
+def test_a_complex_sigmoid_does_not_overflow():
+    gives(ops.Sigmoid()(tensor([1e6 + 1j, -1e6 + 1j], "complex64")), [1, 0], "complex64")
