@@ -1,6 +1,7 @@
 """What an op adds to a Primitive so that it can be tested: sample calls, and how to judge an answer."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import Any, Literal
 
 import numpy as np
@@ -46,11 +47,8 @@ class Op(Primitive):
     @classmethod
     def _faults(cls) -> Iterator[str]:
         yield from super()._faults()
-        hooks = ["from_forward", *(name for name, x in vars(Op).items() if isinstance(x, classmethod))]
-        for name, member in (pair for base in cls.__mro__ for pair in vars(base).items()):
-            is_hook = isinstance(member, classmethod) or (name.startswith("sample_") and callable(member))
-            if is_hook and name[0] != "_" and name not in hooks:
-                yield f"`{name}` is not a sample hook{near(name, hooks, 0.5)}; start a helper's name with `_`"
+        for base in cls.__mro__:
+            yield from _stray_hooks(base)
         for method in ("infer", "compute"):
             if getattr(cls, method) is getattr(Primitive, method):
                 yield f"it needs `{method}`"
@@ -105,3 +103,14 @@ class Op(Primitive):
         It gets numpy arrays for tensors, and the arguments in their normal form, as `compute` does.
         """
         return None
+
+
+@cache
+def _stray_hooks(cls: type) -> list[str]:
+    hooks = ["from_forward", *(name for name, x in vars(Op).items() if isinstance(x, classmethod))]
+    return [
+        f"`{name}` is not a sample hook{near(name, hooks, 0.5)}; start a helper's name with `_`"
+        for name, member in vars(cls).items()
+        if name[0] != "_" and name not in hooks
+        if isinstance(member, classmethod) or (name.startswith("sample_") and callable(member))
+    ]

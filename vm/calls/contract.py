@@ -14,6 +14,7 @@ from .annotations import convert
 from .attributes import attribute_fields
 
 _METHODS = ("validate", "infer", "compute", "admits")
+_annotations = cache(inspect.get_annotations)
 
 
 def check_contract(op: Any, primitive: type) -> None:
@@ -31,9 +32,9 @@ def _body_faults(cls: type, primitive: type) -> list[str]:
     """Each name in a class body overrides one of a base, or is annotated, or is a method."""
     if cls in (primitive, object):
         return []
-    own, core, faults = inspect.get_annotations(cls), inspect.get_annotations(primitive), []
+    own, core, faults = _annotations(cls), _annotations(primitive), []
     bases = [primitive, *reversed(cls.__mro__[1:])]  # a mixin has none of its own
-    traits = {name: kind for base in bases for name, kind in inspect.get_annotations(base).items()}
+    traits = {name: kind for base in bases for name, kind in _annotations(base).items()}
     inherited = {name: value for base in bases for name, value in vars(base).items()}
     attributes = {field.name for field in attribute_fields(cls)}
     for name in own:
@@ -78,10 +79,17 @@ def _value_faults(name: str, value: Any, kind: Any) -> list[str]:
     return [] if is_spelled else [f"the trait `{name}` must be {normal!r}, but got {value!r}"]
 
 
+@cache
 def parameters(method: Any) -> list[str]:
     """The names after `self`. A variadic one starts with a star."""
     found = inspect.signature(getattr(method, "__func__", method)).parameters.values()
     return ["*" * (p.kind == p.VAR_POSITIONAL) + p.name for p in found if p.kind != p.VAR_KEYWORD][1:]
+
+
+def _takes(method: Any, count: int) -> bool:
+    single = [name for name in parameters(method) if name[0] != "*"]
+    is_variadic = single != parameters(method)
+    return len(single) - len(method.__defaults__ or ()) <= count and (is_variadic or count <= len(single))
 
 
 def unknown_arguments(trait: str, value: Any, compute: Any) -> Iterator[str]:
@@ -102,10 +110,7 @@ def argument_faults(op: Any) -> Iterator[str]:
         if not {*leaves(access.returns)} <= {*access.writes}:
             yield f"`returns` names {op.returns!r}, which is not in `writes`"
     given, taken = parameters(op.compute), parameters(op.infer)
-    try:
-        if "*" not in "".join(given):
-            inspect.signature(op.infer).bind(op, *given)
-    except TypeError:
+    if "*" not in "".join(given) and not _takes(op.infer, len(given)):
         yield f"`infer` takes ({', '.join(taken)}), but `compute` takes ({', '.join(given)})"
     # A family's `infer` has names of its own, so only an op's own can have a typo.
     is_own, is_reordered = {"infer", "compute"} <= vars(op).keys(), sorted(taken) == sorted(given)
