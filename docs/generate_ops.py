@@ -25,7 +25,7 @@ from the registry. The dtypes are those of the op's data, and "floats" includes 
 The keywords are MindSpore's. Formulas and error messages may use short names, which are given below the
 call and work as keywords too. Where MindSpore takes arguments only by position, the names are opvm's.
 
-A † marks the {unrecorded} ops that have no recorded call in the tests. They rest on MindSpore's
+A † marks the {unrecorded} ops that have no recorded call of MindSpore. They rest on MindSpore's
 documentation, on worked examples and on finite differences. Where a back end differs on one, doubt both.
 """
 

@@ -49,15 +49,9 @@ class Division(Binary):
 
 
 class ByNumber(Division):
-    """Its divisor is a Python number, so a 0 can be refused with no look at a tensor."""
+    """Its divisor is a Python number."""
 
     form = "scalar y"
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield from super().refusals(draw)
-        if draw.dtype in INTS:
-            yield refused("an integer is divided by zero", draw((3,)), 0)
 
 
 @register

@@ -51,7 +51,6 @@ class Var(Mean):
     spread = staticmethod(variance)
     with_mean: ClassVar[bool] = False
     axis_forms = DimReduction.axis_forms
-    sample_options = {"correction": (0, 1, 1, 2)}
 
     def infer(self, input: MetaTensor, dim: Ints | None, correction: int, keepdim: bool) -> Any:
         result = self.folded_type(input, dim, keepdim)
@@ -62,6 +61,11 @@ class Var(Mean):
     ) -> Any:
         spread = self.fold(input, dim, keepdim, partial(self.spread, correction=correction))
         return (spread, self.fold(input, dim, keepdim)) if self.with_mean else spread
+
+    @classmethod
+    def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
+        """With no degree of freedom left, a sum of squares that underflows decides between NaN and inf."""
+        return {"correction": draw.choice(0, 1, 1, 1 if draw.flavour == "tiny" else 2)}
 
 
 @register

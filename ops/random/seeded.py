@@ -8,7 +8,7 @@ from ...vm.values.streams import next_generator
 from ..base import *
 from .laws import Categorical, Law
 
-Seed = Annotated[NDArray[Any], Role(INTS, numbers=True)]
+Seed = Annotated[NDArray[Any], Role(INTS, numbers=True, single=True)]
 """A seed or an offset: an int, or an integer tensor of one element."""
 
 MANY = (40, 100)

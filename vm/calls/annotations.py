@@ -37,8 +37,10 @@ class Role:
     """Whether `infer` sees its own dtype, and not the promoted one, if both are of one kind."""
     as_index: bool = False
     """Whether `compute` gets it as int64."""
+    single: bool = False
+    """Whether it must have one element."""
     as_number: bool = False
-    """Whether it has one element, which `compute` gets as a Python float."""
+    """Whether `compute` gets that element as a Python float."""
     widens: bool = True
     """Whether its floats are widened with the op's."""
 
@@ -86,7 +88,7 @@ Floats = Annotated[NDArray[Any], Role(dtypes.FLOATS)]
 AnyArray = Annotated[NDArray[Any], Role(dtypes.ALL)]
 Coefficient = Annotated[NDArray[Any], Role(dtypes.ALL, numbers=True)]
 """A tensor or a Python number that has no say in the result's dtype, such as a fill value."""
-Scalar = Annotated[float, Role(dtypes.REALS, numbers=True, as_number=True)]
+Scalar = Annotated[float, Role(dtypes.REALS, numbers=True, single=True, as_number=True)]
 """A number or a tensor of one element, which `infer` gets as a type and `compute` as a Python float."""
 Ints = Annotated[tuple[int, ...], OneOrMany]
 """An int, a sequence of ints or an integer tensor, which arrives as a tuple."""
@@ -168,7 +170,7 @@ def _input(value: Any, role: Role, label: str) -> Input:
         raise _wrong(value, label, "a tensor or a number" if role.numbers else "a tensor")
     if role.dtypes and value.dtype not in role.dtypes:
         raise _wrong(value, label, f"a tensor of {dtypes.names(role.dtypes)}")
-    if role.as_number:
+    if role.single:
         require(value.size == 1, f"`{label}` must have one element, but has shape {value.shape}")
     return Input(value, role, label)
 

@@ -261,3 +261,9 @@ def test_a_generator_that_is_set_back_gives_the_same_numbers():
     assert drawn() == first
     assert generator(1, state)[0].item() == generator(5, state)[0].item() != 5
     assert state[1].item() == 0
+
+
+def test_a_seed_of_two_numbers_is_refused_before_any_kernel_runs():
+    x, seed, offset = vm.MetaTensor(vm.float32, (3,)), *(vm.MetaTensor(vm.int64, n) for n in ((2,), ()))
+    with pytest.raises(ValueError, match="`seed` must have one element"):
+        ops.InplaceUniform().result_type(x, 0.0, 1.0, seed, offset)
