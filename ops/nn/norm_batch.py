@@ -89,9 +89,8 @@ class BatchNorm(RunningNorm):
                 data_format = draw.choice("NCHW", "NCHW", "NHWC")
                 settings = draw.choice({}, {"epsilon": 0.1, "momentum": 0.75}, {"momentum": 1.0})
                 vectors = sample_vectors(draw, shape[channel_axis(data_format)])
-                yield call(
-                    draw(shape), *vectors, is_training=is_training, data_format=data_format, **settings
-                )
+                x = sample_input(draw, shape, math.prod(shape) // len(vectors[0]))
+                yield call(x, *vectors, is_training=is_training, data_format=data_format, **settings)
 
 
 @family
@@ -201,7 +200,8 @@ class BatchNormExt(RunningNorm):
             for training in (False, True):
                 weight, bias, *running = sample_vectors(draw, shape[1])
                 parameters = draw.choice((weight, bias), (weight, bias), (None, None))
-                yield call(draw(shape), *parameters, *running, training, *draw.choice((), (0.75, 0.1)))
+                x = sample_input(draw, shape, math.prod(shape) // shape[1])
+                yield call(x, *parameters, *running, training, *draw.choice((), (0.75, 0.1)))
 
 
 @register
@@ -286,6 +286,10 @@ class InstanceNorm(RunningNorm):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
         return draw.shape(3, 3, 5), draw.shape(4, 2, 4), draw.shape(5, 2, 3), (1, 3, 1, 67)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return sample_input(draw, shape, math.prod(shape[2:]))
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:

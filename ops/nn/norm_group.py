@@ -52,7 +52,8 @@ class GroupNorm(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for groups, channels, *positions in (2, 8), (1, 3, 5), (3, 6, 2, 3), (4, 4, 2, 1, 3), (2, 4, 67):
-            x, eps = draw((draw.integer(1, 3), channels, *positions)), draw.choice((), (0.1,))
+            shape = draw.integer(1, 3), channels, *positions
+            x, eps = sample_input(draw, shape, math.prod(shape[1:]) // groups), draw.choice((), (0.1,))
             yield call(x, groups, draw.plain((channels,)), draw.plain((channels,)), *eps)
 
     @classmethod

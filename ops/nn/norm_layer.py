@@ -1,7 +1,16 @@
 """Normalisation of each sample over its trailing axes."""
 
 from ..base import *
-from .statistics import OutputMask, Standardised, affine, average, inverse_deviation, mean_square, standardise
+from .statistics import (
+    OutputMask,
+    Standardised,
+    affine,
+    average,
+    inverse_deviation,
+    mean_square,
+    sample_input,
+    standardise,
+)
 
 
 def axes_from(first: int, rank: int) -> Axes:
@@ -61,9 +70,8 @@ class LayerNorm(OverTrailingAxes):
                 norm = draw.integer(-1, rank - 1)
                 first = draw.choice(norm, draw.integer(-1, rank - 1))
                 gamma, beta = draw.plain(shape[first:]), draw.plain(shape[first:])
-                yield call(
-                    draw(shape), gamma, beta, begin_norm_axis=norm, begin_params_axis=first, **settings
-                )
+                x = sample_input(draw, shape, math.prod(shape[norm:]))
+                yield call(x, gamma, beta, begin_norm_axis=norm, begin_params_axis=first, **settings)
         yield call(draw((2, 1031)), draw.plain((1031,)), draw.plain((1031,)))
 
 
@@ -139,6 +147,10 @@ class OverTrailingShape(Op):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
         return *((*draw.shape(rank), draw.integer(3, 6)) for rank in range(4)), (2, 1031)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return sample_input(draw, shape, shape[-1])
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

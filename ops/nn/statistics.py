@@ -7,7 +7,7 @@ from ..base import *
 
 __all__ = [
     "OutputMask", "Standardised", "average", "channel_axis", "given_or_neutral", "inverse_deviation",
-    "other_axes", "per_channel", "require_channels", "standardise",
+    "other_axes", "per_channel", "require_channels", "sample_input", "standardise",
 ]  # fmt: skip
 
 OutputMask = tuple[int | bool, ...]
@@ -36,6 +36,15 @@ def require_channels(x: MetaTensor, axis: int, **vectors: MetaTensor | None) -> 
 def given_or_neutral(x: Array, *vectors: tuple[Array | None, float]) -> list[Array]:
     """Each vector, or where it is None, the number beside it for each channel of `x`."""
     return [np.full(x.shape[1], neutral, x.dtype) if given is None else given for given, neutral in vectors]
+
+
+def sample_input(draw: Draw, shape: Shape, group: int) -> Array:
+    """Data whose statistics are over `group` elements each.
+
+    In a small group with a large offset, a correct kernel's error may be all from rounding the mean, which
+    the judge cannot measure by changing the inputs.
+    """
+    return draw.plain(shape) if draw.flavour == "offset" and group < 16 else draw(shape)
 
 
 def average(x: Array, axes: Axes) -> Array:
