@@ -10,6 +10,7 @@ is not in `SIZELESS`, or if it exceeds the bound.
 """
 
 import argparse
+import copy
 import sys
 import tracemalloc
 from collections import defaultdict
@@ -34,6 +35,7 @@ SIZELESS = {
         ScalarSub ScalarSummary ScalarToArray ScalarToTensor ScalarUadd ScalarUsub TensorToScalar bit_and
         bit_or bit_xor bit_left_shift bit_right_shift bool_and bool_eq bool_not bool_or""",
     "it takes a generator's state": "Generator",
+    "it takes only the overflow register": "NPUAllocFloatStatus NPUClearFloatStatus NPUClearFloatStatusV2",
     "it takes a dtype": "DtypeToEnum",
     "it compares two constants": "Guard is_ is_not",
     "it takes one entry for each of four axes": "DataFormatVecPermute",
@@ -67,8 +69,8 @@ EXPECTED = {
     ("time", "the work is a product of sizes"): """Correlate Eig Lstsq SparseSegmentMean
         SparseSegmentMeanGrad SparseSegmentSqrtN SparseSegmentSqrtNGrad SparseSegmentSum""",
     ("time", "a length with a large prime factor takes a longer method"): "FFTWithSize",
-    ("time memory", "the padding is stored, and is the kernel times its dilation"): """Conv3D
-        Conv3DBackpropFilter Conv3DBackpropInput Dilation2D ExtractImagePatches""",
+    ("time memory", "the padding is stored, and is the kernel times its dilation"): """Conv2DPadding Conv3D
+        Conv3DBackpropFilter Conv3DBackpropInput Dilation2D ExtractImagePatches ThorIm2Col""",
     ("time memory", "a value that is broadcast is stored for each place that it is written to"): """IndexPut
         InnerInplaceIndexPut InplaceIndexPut""",
     ("time memory", "a bin has four taps for each sample, which all channels share"): "ROIAlign ROIAlignGrad",
@@ -169,7 +171,7 @@ def check_working_memory(names: list[str]) -> int:
     for name, sample in bounded_calls():
         if name in names:
             op = reference.primitive(name)(**sample.attributes)
-            needed = working_memory(op, sample.tensors(op))
+            needed = working_memory(op, copy.deepcopy(sample).tensors(op))
             verdict = ", which is too much" if needed > WORKING_MEMORY else ""
             print(f"{name} {shown(sample)}: {needed / 1e6:.1f} MB of working memory{verdict}")
             excessive += needed > WORKING_MEMORY

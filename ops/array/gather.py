@@ -219,6 +219,7 @@ class UnravelIndex(Op):
     def infer(self, indices: MetaTensor, dims: MetaTensor) -> MetaTensor:
         require_rank((0, 1), indices=indices)
         require_rank(1, dims=dims)
+        require(dims.size <= 32, f"`dims` may have up to 32 sizes, but has {dims.size}")  # numpy's limit
         return indices.like(dims.shape + indices.shape)
 
     def compute(self, indices: Array, dims: Array) -> Array:

@@ -97,3 +97,8 @@ def test_a_users_infer_may_refuse_with_a_plain_raise():
 def test_a_python_int_beyond_64_bits_is_refused():
     with pytest.raises(ValueError, match="must fit in 64 bits"):
         ops.Add()(tensor([1]), 2**70)
+
+
+def test_a_result_with_more_axes_than_numpy_has_is_refused():
+    with pytest.raises(ValueError, match="Ones: the result would have 70 axes"):
+        ops.Ones()((1,) * 70, vm.int8)

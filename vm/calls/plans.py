@@ -33,6 +33,7 @@ Plan = Callable[[Run, Sequence[Any]], Any]
 _WIDE = {dtypes.float16: dtypes.float32, dtypes.bfloat16: dtypes.float32}
 _PRECISE = dict.fromkeys(dtypes.FLOATS, dtypes.float64) | {dtypes.complex64: dtypes.complex128}
 _MOST_REMEMBERED = 512
+_MOST_AXES = 32 if np.__version__.startswith("1.") else 64
 
 # glibc keeps freed memory only up to twice the largest block that it has taken back. Without one such block,
 # which is never touched, each layer of a network gets new pages from the system.
@@ -122,8 +123,10 @@ def _new_plan(
         plan = _writing(op, _caller(given, defaults, lambda values: values), result_type, args)
     else:
         plan = _caller(given, defaults, _finisher(result_type))
-    sizes = [kind.size for kind in leaves(result_type) if isinstance(kind, MetaTensor) and kind.is_known]
-    planned = plan, max(sizes, default=0)
+    known = [kind for kind in leaves(result_type) if isinstance(kind, MetaTensor) and kind.is_known]
+    rank = max((kind.ndim for kind in known), default=0)
+    require(rank <= _MOST_AXES, f"the result would have {rank} axes, and numpy allows {_MOST_AXES}")
+    planned = plan, max((kind.size for kind in known), default=0)
     # A tensor that was read as a constant, such as an axis, is baked into the plan.
     fed = sum(isinstance(leaf, Input) and isinstance(leaf.value, Tensor) for leaf in leaves(bound.args))
     if fed == sum(isinstance(leaf, Tensor) for leaf in leaves(args)):
