@@ -94,7 +94,7 @@ def link(program: "Program", registry: Registry | Reference, execute: Any) -> Li
     for code in codes.values():
         _FunctionLinker(code, outer).link()
     names = sorted({op.name for op in program.primitives})
-    streams = [op.stream for op in program.primitives if isinstance(op, Primitive) and op.random]
+    streams = [op.stream for op in program.random_ops]
     tensors = [*program.parameters.values(), *streams]
     getters = list(map(registry.registered, names))
     linked = _linked[program] = Linked(codes[program.entry.name], tensors, names, getters)

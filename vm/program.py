@@ -37,6 +37,11 @@ class Program:
         used = (value for site in self.sites() for value in (site.call.callee, *site.call.args))
         return tuple(value for value in used if isinstance(value, Primitive | Deferred))
 
+    @property
+    def random_ops(self) -> list[Primitive]:
+        """Those with a stream, which is state of the program like its parameters."""
+        return [op for op in self.primitives if isinstance(op, Primitive) and op.random]
+
     def run(self, *inputs: Any, registry: Registry | Reference = vm_impl_registry) -> Any:
         """Call the entry, with the implementations in `registry`. A run that fails changes no tensor."""
         return interpreter.run(self, inputs, registry)

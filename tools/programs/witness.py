@@ -45,7 +45,7 @@ class Witness:
         return next((n for n in range(_SEEDS_TRIED) if self._difference(shuffled(self._program, n))), None)
 
     def _observed(self, program: vm.Program) -> dict[str, Any]:
-        streams = [op.stream for op in program.primitives if isinstance(op, vm.Primitive) and op.random]
+        streams = [op.stream for op in program.random_ops]
         inputs = mapped(snapshot, tuple(self._inputs))
         with (
             transaction([*program.parameters.values(), *streams], keep=False),

@@ -8,7 +8,6 @@ from typing import Any
 
 from ...registry import reference
 from ..function import Foreign
-from ..primitive import Primitive
 from ..program import Program, require_program
 from ..values.streams import Stream
 from ..values.tensor import Tensor
@@ -34,14 +33,10 @@ def load(path: AnyPath) -> Program:
         else:
             text = decoded(file.read(), path)
             program = read_text(text, str(path), lambda location: load_checkpoint(beside(path, location)))
-    for site, op in enumerate(_random_ops(program)):
+    for site, op in enumerate(program.random_ops):
         if not any(op.seeds):
             vars(op)["stream"] = Stream(site)
     return program
-
-
-def _random_ops(program: Program) -> list[Primitive]:
-    return [op for op in program.primitives if isinstance(op, Primitive) and op.random]
 
 
 def save(program: Program, path: AnyPath) -> None:
@@ -66,7 +61,7 @@ def _pickled(program: Program) -> tuple[Any, ...]:
         if not isinstance(op, Foreign) and op.name not in reference:
             raise TypeError(f"a program that calls {op.name} can be pickled once that op has vm.register")
     text, stored = write_text(program, "weights")
-    streams = [op.stream for op in _random_ops(program)]
+    streams = [op.stream for op in program.random_ops]
     return unpickled, (text, stored, dict(program.parameters), streams)
 
 
@@ -75,7 +70,7 @@ def unpickled(
 ) -> Program:
     """Stored pickles name this function. The text has the format's version."""
     program = Program(read_text(text, "a pickled program", lambda _: stored).functions, tensors)
-    for op, stream in zip(_random_ops(program), streams, strict=True):
+    for op, stream in zip(program.random_ops, streams, strict=True):
         vars(op)["stream"] = stream
     return program
 

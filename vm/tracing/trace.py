@@ -67,7 +67,7 @@ def _contents(tree: Any) -> list[Any]:
 
 def _left_by(program: Program, inputs: list[Tensor], state: list[Tensor]) -> list[Any] | None:
     """A loop's body is traced once, so only a run can tell whether that stands for all its rounds."""
-    streams = [op.stream for op in program.primitives if isinstance(op, Primitive) and op.random]
+    streams = [op.stream for op in program.random_ops]
     with (
         context.setting(context.hooks, ()),
         context.setting(context.tracing, None),
