@@ -24,7 +24,7 @@ FLAVOURS: dict[Any, str] = {
     "offset": "f",  # a large mean with a small spread
     "huge": "f",  # their squares overflow
     "tiny": "f",  # their squares underflow
-    "wide": "iu",  # near the ends of the dtype, and so beyond 2**53 in 64 bits
+    "wide": "iu",  # the whole range of the dtype, and its two ends
 }
 """The kinds of values that data is drawn in, each with the kinds of dtype that it exists for."""
 
@@ -54,8 +54,9 @@ class Draw:
         return self._data(shape, dtype, self.flavour if dtype.kind in FLAVOURS[self.flavour] else "plain")
 
     def plain(self, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
-        """Ordinary data whatever the flavour, for the weights beside a sharp input."""
-        return self._data(shape, dtype or self.dtype, "plain")
+        """Ordinary data, for the weights beside a sharp input. Quantised weights use all of their 8 bits."""
+        dtype = dtype or self.dtype
+        return self._data(shape, dtype, "wide" if self.flavour == "wide" and dtype.itemsize == 1 else "plain")
 
     def between(self, low: float, high: float, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
         """Uniform data from `low` to `high`, both included, for an input with a domain."""
@@ -133,12 +134,15 @@ class Draw:
     def _integers(self, shape: Shape, dtype: DType, flavour: str) -> NDArray[Any]:
         if flavour != "wide":
             return self.between(*((-9, 9) if flavour == "plain" else (-2, 2)), shape, dtype)
-        top = int(np.iinfo(dtype.numpy).max)
-        base = self.integer(top // 64, top // 4)
-        # Half are neighbours of one number, which float64 cannot tell apart.
-        values = np.where(self.mask(shape), self.rng.integers(0, top // 4, shape), base)
-        signs = np.where(self.mask(shape), -1, 1) if dtype.kind == "i" else 1
-        return cast((values + self.rng.integers(0, 4, shape)) * signs, dtype)
+        limits = np.iinfo(dtype.numpy)
+        anywhere = self.rng.integers(limits.min, limits.max, shape, dtype.numpy, endpoint=True)
+        ends = np.array(
+            [limits.min, limits.min, limits.min + 1, limits.max - 1, limits.max, limits.max], dtype.numpy
+        )
+        # Neighbours of one number, which float64 cannot tell apart.
+        neighbours = anywhere.ravel()[:1] ^ self.rng.integers(0, 4, anywhere.size, dtype.numpy)
+        kinds = anywhere, anywhere, neighbours.reshape(shape), self.rng.choice(ends, shape)
+        return np.asarray(np.choose(self.rng.integers(0, len(kinds), shape), kinds), dtype.numpy)
 
     def _floats(self, count: int, dtype: DType, flavour: str) -> NDArray[Any]:
         values = 1.5 * self.rng.standard_normal(count)
