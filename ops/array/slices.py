@@ -184,8 +184,8 @@ class AsStrided(Moving):
         return y
 
     def compute(self, x: Array, size: Sizes, stride: Sizes, storage_offset: Count = 0) -> Array:
-        offsets = np.ix_(*(np.arange(count) * step for count, step in zip(size, stride)))
-        return x.reshape(-1)[sum(offsets, storage_offset)]
+        steps = [step * x.itemsize for step in stride]
+        return np.lib.stride_tricks.as_strided(x.ravel()[storage_offset:], size, steps, writeable=False)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:

@@ -88,10 +88,6 @@ class Methods:
     def expand_as(self, x: "Tensor") -> "Tensor":
         return configured("BroadcastTo", shape=x.shape)(self)
 
-    def is_contiguous(self: Any) -> bool:
-        """False for a transposed or strided view of another tensor. No result depends on it."""
-        return self._window is None or self._array.flags.c_contiguous
-
     def contiguous(self: Any) -> "Tensor":
         return self if self.is_contiguous() else op("TensorMove")(self)
 

@@ -1,9 +1,10 @@
 """Tensor and Parameter: how they are made, read and stored. Their arithmetic is in the two mixins."""
 
 import math
+import operator
 from copy import deepcopy
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from ..context import clock, tracing
 from . import dtypes
 from .dtypes import DType
 from .indexing import Indexing
+from .layout import Layout
 from .lowering import op
 from .meta import MetaTensor, Shape
 from .methods import Methods
@@ -97,7 +99,29 @@ class Tensor(Methods, Operators, Indexing, Storage):
     @property
     def strides(self) -> tuple[int, ...]:
         """The steps in bytes of the row-major array that `asnumpy` gives."""
-        return tuple(self.itemsize * math.prod(self.shape[axis + 1 :]) for axis in range(self.ndim))
+        return tuple(self.itemsize * step for step in Layout.packed(self.shape).strides)
+
+    def _layout(self) -> Layout:
+        return self._window.storage_layout() if self._window else Layout.packed(self.shape)
+
+    def is_contiguous(self) -> bool:
+        """False for a transposed, broadcast or gapped view. No result depends on it."""
+        return self._window is None or self._layout().is_contiguous
+
+    @overload
+    def stride(self, dim: None = None) -> list[int]: ...
+    @overload
+    def stride(self, dim: int) -> int: ...
+    def stride(self, dim: int | None = None) -> list[int] | int:
+        """The step in the storage, in elements, along each axis or along `dim`."""
+        strides = list(self._layout().strides)
+        if dim is not None and not -self.ndim <= operator.index(dim) < self.ndim:
+            raise IndexError(f"stride: `dim` must be in [{-self.ndim}, {self.ndim}), but got {dim}")
+        return strides if dim is None else strides[dim]
+
+    def storage_offset(self) -> int:
+        """How many elements of the storage come before the first of this tensor."""
+        return self._layout().offset
 
     def is_init(self) -> bool:
         """Whether it has its data, unless `set_init_flag` has said otherwise."""

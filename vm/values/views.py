@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import require
+from .layout import Layout, owner
 from .meta import Shape
 
 _SHORT = 8  # a longer chain of views is not replayed at each read
@@ -49,6 +50,7 @@ class Window:
     retypes: bool
     """Whether it, or a view between it and the root, has another dtype than its base."""
     _places: tuple[Shape, list[NDArray[Any]]] | None = None
+    _stored: tuple[Any, Layout] | None = None
 
     def selected_from(self, whole: NDArray[Any]) -> NDArray[Any]:
         """The view's value if the root had the value `whole`."""
@@ -75,6 +77,26 @@ class Window:
             places = [window.selection.part(axis, window.index) for axis in places]
         self._places = shape, places
         return tuple(places)
+
+    def laid_out(self, whole: NDArray[Any]) -> NDArray[Any]:
+        """As `selected_from`, but laid out as on a device: over a row-major copy of the root's value.
+
+        From a step that strides cannot describe, such as a reshape of a transpose, it is over a copy of that.
+        """
+        return self._replayed(whole.copy())
+
+    def storage_layout(self) -> Layout:
+        """The layout of `laid_out`. It is found without touching any data, unless a step must copy."""
+        kind = self.root.shape, self.root.dtype.numpy
+        if not self._stored or self._stored[0] != kind:
+            self._stored = kind, Layout.of(self._replayed(np.empty(*kind)))
+        return self._stored[1]
+
+    def _replayed(self, array: NDArray[Any]) -> NDArray[Any]:
+        for window in reversed(list(self._chain())):
+            part = window.selection.part(array, window.index)
+            array = part if owner(part) is owner(array) else part.copy()
+        return array
 
     def layout(self) -> tuple[tuple[int, ...], tuple[int, ...], int]:
         """The view's shape, and its strides and offset among the elements of its base in row-major order."""
