@@ -2,6 +2,7 @@
 
 from ...vm.values.streams import next_generator
 from ..base import *
+from ..random.fit import follows
 from ..random.laws import normal, uniform
 from .crop import Size
 
@@ -53,12 +54,12 @@ class ExtractGlimpse(Op):
 
     def compute(self, x: Array, size: Size, offsets: Floats) -> Array:
         windows, inside = self.windows(x, size, offsets)
-        windows[~inside] = self.draw_noise(windows[~inside].shape) if self.random else 0
+        windows[~inside] = self.draw_noise(MetaTensor(x.dtype, windows[~inside].shape)) if self.random else 0
         return windows
 
-    def draw_noise(self, shape: Shape) -> Array:
-        rng = next_generator(self.stream, self.seeds)
-        return rng.uniform(-1, 1, shape) if self.noise == "uniform" else rng.normal(size=shape)
+    def draw_noise(self, noise: MetaTensor) -> Array:
+        law = uniform(-1, 1) if self.noise == "uniform" else normal(0, 1)
+        return law.draw(next_generator(self.stream, self.seeds), noise)
 
     def admits(self, result: Array, x: Array, size: Size, offsets: Array) -> bool | None:
         if not self.random:
@@ -71,11 +72,13 @@ class ExtractGlimpse(Op):
 
     def is_noise(self, values: Array) -> bool:
         if self.noise == "uniform":
-            return uniform(-1, 1).admits(values)
-        values = double(values)
-        if values.size < 8:  # too few to have a spread
-            return bool(np.isfinite(values).all())
-        return normal(0, 1).admits((values - values.mean()) / values.std())
+            return follows(uniform(-1, 1), values)
+        exact = double(values)
+        if exact.size < 16 or not np.isfinite(exact).all():  # too few to have a spread
+            return bool(np.isfinite(exact).all())
+        # Less than once in 1e10 is either estimate further off.
+        law = attrs.evolve(normal(exact.mean(), exact.std()), doubt=8 / math.sqrt(exact.size))
+        return bool(law.scale > 0) and follows(law, values)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -88,5 +91,5 @@ class ExtractGlimpse(Op):
         size, offsets = np.array([5, 2], np.int32), np.full((1, 2), 0.1, np.float32)
         yield call(draw((1, 3, 4, 2)), size, offsets)
         for noise in "uniform", "gaussian":  # enough of it to tell its distribution
-            wide = np.array([16, 16], np.int32)
+            wide = np.array([64, 64], np.int32)
             yield call(draw((1, 3, 4, 2)), wide, offsets, noise=noise, uniform_noise=noise == "uniform")

@@ -1,8 +1,18 @@
 """Dropout: zero elements at random, and scale up the others so that the mean stays."""
 
 from ..base import *
-from ..random.laws import bernoulli
-from ..random.seeded import MANY, OfShape, Random, Seed, SeedArguments, sample_state, seeded_generator
+from ..random.fit import float_range, follows, stored, unit
+from ..random.laws import bernoulli, wide
+from ..random.seeded import (
+    MANY,
+    OfShape,
+    Random,
+    Seed,
+    SeedArguments,
+    sample_probability,
+    sample_state,
+    seeded_generator,
+)
 
 
 def _require_probability(keep_prob: float) -> None:
@@ -18,14 +28,41 @@ def _masked(x: Array, mask: Array, keep_prob: float) -> Array:
     return x * mask * (1 / keep_prob if keep_prob else 0)
 
 
+def _is_mask(mask: Array, keep_prob: float, dtype: DType) -> bool:
+    """Whether a kernel for `dtype` could have drawn it."""
+    return follows(bernoulli(keep_prob, dtype), mask)
+
+
+def _scales(keep_prob: float, dtype: DType) -> Array:
+    """`1 / keep_prob` as kernels have it, which may round it, `keep_prob` or `1 - keep_prob` to the dtype."""
+    kept = np.array([keep_prob, 1 - stored(1 - keep_prob, dtype)])
+    kept = np.append(kept, stored(kept, dtype))
+    scales = 1 / kept[kept > 0] if keep_prob else np.zeros(1)
+    return np.append(scales, stored(scales, dtype))
+
+
 def _is_dropout(y: Array, mask: Array, x: Array, keep_prob: float) -> bool:
     """Whether `y` is `x` under this mask. Where a NaN or an infinity is dropped, both 0 and NaN will do."""
     if not y.shape == mask.shape == x.shape:
         return False
-    exact, got = _masked(x.astype(np.float64), mask, keep_prob), y.astype(np.float64)
-    expected = exact.astype(y.dtype).astype(np.float64)
-    close = np.isclose(got, expected, 2e-2 if y.itemsize == 2 else 1e-5, 1e-7, equal_nan=True)
-    return bool((close | ((got == 0) & (mask == 0))).all())
+    dtype, got = dtypes.dtype(y.dtype), wide(y)
+    with np.errstate(all="ignore"):
+        if dtype not in FLOATS:
+            return bool(np.isclose(got, _masked(wide(x), mask, keep_prob).astype(y.dtype), 1e-5, 0).all())
+        scales, (tiny, largest), kept = _scales(keep_prob, dtype), float_range(dtype), wide(x) * mask
+        least, most = scales.min() * (1 - unit(dtype)), scales.max() * (1 + unit(dtype))
+        size, found = abs(kept), got * np.copysign(1, kept)
+        close = (found >= np.minimum(size * least, largest) - tiny * max(most, 1)) & (
+            np.minimum(found, largest) <= size * most + tiny
+        )
+        rest = ~close  # a NaN is right where `x * mask` has one
+        return bool(
+            (np.isnan(kept[rest] * most) & (np.isnan(got[rest]) | (got[rest] == 0) & (mask[rest] == 0))).all()
+        )
+
+
+def _is_packed_mask(bits: Array, shape: Shape, keep_prob: float, dtype: DType) -> bool:
+    return bits.shape == _bits_type(shape).shape and _is_mask(_unpacked(bits, shape), keep_prob, dtype)
 
 
 def _bits_type(shape: Shape) -> MetaTensor:
@@ -79,11 +116,12 @@ class Dropout(Dropping):
 
     def admits(self, result: tuple[Array, Array], x: Array) -> bool:
         y, mask = result
-        return bernoulli(self.keep_prob).admits(mask) and _is_dropout(y, mask != 0, x, self.keep_prob)
+        likely = _is_mask(mask, self.keep_prob, dtypes.dtype(y.dtype))
+        return likely and _is_dropout(y, mask != 0, x, self.keep_prob)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        keep_prob = 0.8 if x.shape == MANY else draw.choice(0.3, 0.5, 1.0)
+        keep_prob = sample_probability(draw) if x.shape == MANY else draw.choice(0.3, 0.5, 1.0)
         return call(x, keep_prob=keep_prob, Seed0=draw.integer(1, 99), Seed1=draw.integer(0, 99))
 
 
@@ -126,10 +164,8 @@ class Dropout2D(Dropping):
     def admits(self, result: tuple[Array, Array], x: Array) -> bool:
         y, mask = result
         channels = mask[(..., *[slice(1)] * self.spatial_rank)]
-        whole = bool((mask == channels).all())
-        return (
-            whole and bernoulli(self.keep_prob).admits(channels) and _is_dropout(y, mask, x, self.keep_prob)
-        )
+        likely = bool((mask == channels).all()) and _is_mask(channels, self.keep_prob, dtypes.dtype(y.dtype))
+        return likely and _is_dropout(y, mask, x, self.keep_prob)
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
@@ -166,12 +202,16 @@ class DropoutGenMask(OfShape):
         return _packed(_draw_mask(self.generator(), shape, keep_prob))
 
     def admits(self, result: Array, shape: Sizes, keep_prob: Scalar) -> bool:
-        is_packed = result.shape == _bits_type(shape).shape
-        return is_packed and bernoulli(keep_prob).admits(_unpacked(result, shape))
+        return _is_packed_mask(result, shape, keep_prob, dtypes.float32)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x.shape, cast(0.75, draw.dtype), Seed0=draw.integer(0, 3), Seed1=draw.integer(0, 3))
+        return call(
+            x.shape,
+            cast(draw.choice(1, 8, 24, 31) / 32, draw.dtype),
+            Seed0=draw.integer(0, 3),
+            Seed1=draw.integer(0, 3),
+        )
 
 
 @register
@@ -214,12 +254,16 @@ class DropoutExt(Dropping, SeedArguments):
 
     def admits(self, result: tuple[Array, Array], input: Array, p: float, *_: Any) -> bool:
         y, bits = result
-        likely = DropoutGenMask().admits(bits, input.shape, 1 - p)
+        likely = _is_packed_mask(bits, input.shape, 1 - p, dtypes.dtype(y.dtype))
         return likely and _is_dropout(y, _unpacked(bits, input.shape), input, 1 - p)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(x, 0.2 if x.shape == MANY else draw.choice(0.0, 0.7, 1.0), *sample_state(draw))
+        return call(
+            x,
+            sample_probability(draw) if x.shape == MANY else draw.choice(0.0, 0.7, 1.0),
+            *sample_state(draw),
+        )
 
 
 @register
@@ -232,12 +276,12 @@ class DropoutGenMaskExt(OfShape, SeedArguments):
     def compute(self, shape: Sizes, p: Fraction, seed: Seed, offset: Seed, dtype: DType) -> Array:
         return _packed(_draw_mask(seeded_generator(seed, offset), shape, 1 - p))
 
-    def admits(self, result: Array, shape: Sizes, p: float, *_: Any) -> bool:
-        return DropoutGenMask().admits(result, shape, 1 - p)
+    def admits(self, result: Array, shape: Sizes, p: float, seed: Any, offset: Any, dtype: DType) -> bool:
+        return _is_packed_mask(result, shape, 1 - p, dtype)
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return 0.25, *sample_state(draw), draw.dtype
+        return sample_probability(draw), *sample_state(draw), draw.dtype
 
 
 @register

@@ -1,8 +1,10 @@
 """Candidate classes for sampled losses."""
 
 from ..base import *
-from .laws import steps_look_uniform
-from .seeded import MANY, Random
+from .fit import follows, steps_fit
+from .laws import integers
+from .seeded import Random
+from .uniformity import is_subset
 
 
 @family
@@ -64,17 +66,21 @@ class CandidateSampler(Random):
         if ((candidates < 0) | (candidates >= self.range_max) | np.isin(candidates, banned)).any():
             return False
         if self.unique:  # the expected counts depend on the number of tries, which is not a result
-            return len(np.unique(candidates)) == self.num_sampled and all(
-                (count > 0).all() for count in counts
-            )
-        expected = (self.expected(classes, self.num_sampled) for classes in (true_classes, candidates))
-        return all(np.allclose(*pair, rtol=1e-3) for pair in zip(counts, expected)) and (
-            len(banned) > 0 or steps_look_uniform(self.below(candidates + 0.0), self.below(candidates + 1.0))
-        )
+            counts_fit = all((count > 0).all() for count in counts)
+        else:
+            expected = (self.expected(classes, self.num_sampled) for classes in (true_classes, candidates))
+            counts_fit = all(np.allclose(*pair, rtol=1e-3) for pair in zip(counts, expected))
+        return counts_fit and self.is_likely(candidates, banned)
+
+    def is_likely(self, candidates: Array, banned: Array) -> bool:
+        """Whether the candidates follow the distribution. Of unique ones, only that they differ is known."""
+        if self.unique:
+            return bool(np.diff(np.sort(candidates)).all())
+        return steps_fit(candidates, self.below(candidates + 0.0), self.below(candidates + 1.0))
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
-        yield from (draw.shape(2, 1, 3), draw.shape(2, 2, 5), MANY)
+        yield from (draw.shape(2, 1, 3), draw.shape(2, 2, 5), (40, 100))
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
@@ -103,6 +109,10 @@ class UniformCandidateSampler(CandidateSampler):
 
     def banned(self, true_classes: Array) -> Array:
         return np.unique(true_classes) if self.remove_accidental_hits else super().banned(true_classes)
+
+    def is_likely(self, candidates: Array, banned: Array) -> bool:
+        ranks, total = candidates - np.searchsorted(banned, candidates), self.range_max - len(banned)
+        return is_subset(ranks, total) if self.unique else follows(integers(0, total), ranks)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:

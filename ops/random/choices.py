@@ -2,7 +2,7 @@
 
 from ..base import *
 from .integers import require_holds
-from .laws import Categorical, looks_uniform, wide
+from .laws import Categorical, wide
 from .seeded import (
     MANY,
     Random,
@@ -14,6 +14,7 @@ from .seeded import (
     sampled,
     seeded_generator,
 )
+from .uniformity import is_permutation, is_shuffle, is_subset
 
 
 def _picks_type(weights: MetaTensor, count: int, dtype: DType, replacement: bool = True) -> MetaTensor:
@@ -122,8 +123,8 @@ class RandomCategorical(Weighted, OptionalSeed):
 
     @sampled
     def compute(self, logits: Array, num_sample: Count, seed: int = 0) -> Categorical:
-        logits = wide(logits)
-        return Categorical(np.exp(logits - logits.max(1, keepdims=True)))
+        weights = np.exp(wide(logits) - wide(logits).max(1, keepdims=True))
+        return Categorical(weights, dtype=dtypes.dtype(logits.dtype))
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
@@ -135,14 +136,6 @@ class RandomCategorical(Weighted, OptionalSeed):
         return call(x, _sample_count(draw, x), draw.integer(0, 3), dtype=draw.choice(*INDEX_DTYPES))
 
 
-def _is_permutation(result: Array, count: int) -> bool:
-    """Whether `result` holds 0 to `count - 1`, with a first half that could be a random one."""
-    order = result.astype(np.float64)
-    return np.array_equal(np.sort(order), np.arange(count)) and looks_uniform(
-        (order[: count // 2] + 0.5) / count
-    )
-
-
 class Permutation(Random):
     dtypes = (dtypes.int32, dtypes.int64, dtypes.float32, dtypes.float64)
 
@@ -152,7 +145,7 @@ class Permutation(Random):
         return MetaTensor(dtype, (n,))
 
     def admits(self, result: Array, n: int, *_: Any) -> bool:
-        return _is_permutation(result, n)
+        return result.shape == (n,) and is_permutation(wide(result))
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
@@ -176,7 +169,7 @@ class Randperm(Permutation):
 
     def admits(self, result: Array, n: int) -> bool:
         padding = cast(np.full(self.max_length - n, self.pad), self.dtype)
-        return _is_permutation(result[:n], n) and np.array_equal(result[n:], padding)
+        return is_permutation(wide(result[:n])) and np.array_equal(result[n:], padding)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
@@ -230,9 +223,12 @@ class RandomShuffle(SeedsFirst):
         return x[self.generator().permutation(len(x))] if x.ndim else x
 
     def admits(self, result: Array, x: Array) -> bool:
-        before, after = ([row.tobytes() for row in np.atleast_1d(each)] for each in (x, result))
-        moved = before != after or len(set(before)) < 20
-        return result.shape == x.shape and sorted(before) == sorted(after) and moved
+        is_alike = (result.dtype, result.shape) == (x.dtype, x.shape)
+        return is_alike and is_shuffle(np.atleast_1d(result), np.atleast_1d(x))
+
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from (*(draw.shape(rank, 1, 5) for rank in cls.sample_ranks), (2000, 3))
 
 
 @register
@@ -258,10 +254,12 @@ class RandomChoiceWithMask(TwoSeeds):
 
     def admits(self, result: tuple[Array, Array], input_x: Array) -> bool:
         index, valid = result
-        ranks = {tuple(point): rank for rank, point in enumerate(np.argwhere(input_x).tolist())}
-        chosen = [ranks.get(tuple(point), -1) for point in index[valid].tolist()]
-        distinct = len(set(chosen) - {-1}) == len(chosen) == min(len(ranks), self.count)
-        return distinct and looks_uniform((np.array(chosen) + 0.5) / max(len(ranks), 1))
+        points, flat = index[valid], input_x.ravel()
+        total = np.count_nonzero(flat)
+        if len(points) != min(total, self.count) or ((points < 0) | (points >= input_x.shape)).any():
+            return False
+        places = np.ravel_multi_index(tuple(points.T), input_x.shape) if len(points) else np.empty(0, np.intp)
+        return bool(flat[places].all()) and is_subset(flat.cumsum()[places] - 1, int(total))
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:

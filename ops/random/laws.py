@@ -1,119 +1,8 @@
-"""Probability distributions: how to draw from each, and how to tell whether values could have come from it.
-
-numpy draws, and scipy.stats supplies the distribution function that the values are tested against.
-"""
+"""Probability distributions, and how to draw from each. Their parameters broadcast to the result's shape."""
 
 from ..base import *
 
 Parameter = Array | float
-_NEVER = 1e-20
-
-
-def _limit(count: int) -> float:
-    """The error in the distribution function of `count` correct draws that only 1 run in 1e12 exceeds."""
-    return 4 / math.sqrt(count) + 0.01  # the 0.01 is for a parameter that a kernel has rounded
-
-
-def ranges_look_uniform(low: Array, high: Array) -> bool:
-    """`looks_uniform` for draws of which each is only known to lie from `low` to `high`."""
-    if not low.size:
-        return True
-    middles = (np.arange(low.size) + 0.5) / low.size
-    gap = max((np.sort(low, axis=None) - middles).max(), (middles - np.sort(high, axis=None)).max())
-    return bool(gap < _limit(low.size))
-
-
-def looks_uniform(values: Array) -> bool:
-    """Whether these could be independent draws from [0, 1]. Correct draws fail less than once in 1e12."""
-    return ranges_look_uniform(values, values)
-
-
-def steps_look_uniform(below: Array, up_to: Array) -> bool:
-    """`looks_uniform` for discrete draws, given the distribution function just before each and at it."""
-    # The jitter must be independent of the draws, so its seed is one that no kernel is likely to have used.
-    jitter = np.random.default_rng(list(b"jitter")).random(below.shape)
-    return looks_uniform(below + jitter * (up_to - below))
-
-
-def _around(result: Array) -> tuple[Array, Array]:
-    """The ends of the range of numbers that each element may have been rounded from, in either direction."""
-    values = wide(result)
-    if dtypes.dtype(result.dtype).kind != "f":
-        return values, values
-    from ml_dtypes import finfo
-
-    limits = finfo(result.dtype)
-    clipped = np.clip(values, float(limits.min), float(limits.max))
-    rounding = 2 * abs(clipped) * float(limits.eps) + float(limits.tiny)
-    return np.minimum(values, clipped - rounding), np.maximum(values, clipped + rounding)
-
-
-def _scipy(name: str) -> Any:
-    import scipy.stats
-
-    return getattr(scipy.stats, name)
-
-
-Draws = Callable[["np.random.Generator", MetaTensor], Any]
-
-
-@attrs.frozen
-class Continuous:
-    """`location + scale * z`, where `z` has the standard distribution with these further parameters.
-
-    All parameters broadcast to the shape of the result.
-    """
-
-    draw: Draws
-    scipy_name: str
-    location: Parameter = 0.0
-    scale: Parameter = 1.0
-    parameters: tuple[Parameter, ...] = ()
-
-    def admits(self, result: Array) -> bool:
-        family, (low, high) = _scipy(self.scipy_name), _around(result)
-        # Adding the location rounds too, and in a half float so may the location itself.
-        slack = abs(self.location - wide(cast(self.location, dtypes.dtype(result.dtype))))
-        slack = np.nan_to_num(slack, posinf=0) + abs(self.location) * 2.0**-23
-        low, high, scale = np.broadcast_arrays(
-            low - slack - self.location, high + slack - self.location, self.scale
-        )
-        with np.errstate(all="ignore"):
-            low, high = low / scale, high / scale  # a scale of 0 sends them to both ends, or both to one
-        least, most = family.support(*self.parameters)
-        below, up_to = family.cdf(low, *self.parameters), family.cdf(high, *self.parameters)
-        # Where the support has no end, it is taken to end beyond the reach of a correct draw.
-        inside = np.where(np.isfinite(least), high >= least, up_to > _NEVER) & np.where(
-            np.isfinite(most), low <= most, family.sf(low, *self.parameters) > _NEVER
-        )
-        has_law = np.isfinite(
-            self.location + scale
-        )  # with a parameter that is not finite, any result is right
-        return bool(inside[has_law].all()) and ranges_look_uniform(below[has_law], up_to[has_law])
-
-
-@attrs.frozen
-class Discrete:
-    """A distribution of integers, whose parameters broadcast to the shape of the result."""
-
-    draw: Draws
-    scipy_name: str
-    parameters: tuple[Parameter, ...]
-
-    def admits(self, result: Array) -> bool:
-        law, values, (low, high) = _scipy(self.scipy_name)(*self.parameters), wide(result), _around(result)
-        if not (values == np.floor(values)).all():
-            return False
-        least, most = law.support()
-        if not ((high >= least) & (low <= most)).all():
-            return False
-        if (high - low > 2).any():  # the dtype cannot hold every integer of this size
-            return ranges_look_uniform(law.cdf(low - 1), law.cdf(high))
-        is_possible = self.scipy_name == "randint" or law.pmf(values).all()  # its pmf overflows int64
-        return bool(is_possible) and steps_look_uniform(law.cdf(values - 1), law.cdf(values))
-
-
-Law = Continuous | Discrete
 
 
 def wide(parameter: Parameter) -> Array:
@@ -127,81 +16,173 @@ def _checked(parameter: Parameter, holds: Callable[[Array], Array], rule: str) -
     return values
 
 
-def uniform(low: float, high: float) -> Law:
+@attrs.frozen
+class Uniform:
     """From `low` up to, but without, `high`."""
+
+    low: float
+    high: float
+
+    def draw(self, rng: "np.random.Generator", result: MetaTensor) -> Array:
+        values = cast(rng.uniform(self.low, self.high, result.shape), result.dtype)
+        rounded_up = values == cast(self.high, result.dtype)
+        return np.where(rounded_up, cast(self.low, result.dtype), values)
+
+
+def uniform(low: float, high: float) -> Uniform:
     require(math.isfinite(high - low), f"the range from {low} to {high} must be finite")
     require(low <= high, f"the range from {low} to {high} is reversed")
+    return Uniform(float(low), float(high))
+
+
+@attrs.frozen
+class Integers:
+    """From `low` up to, but without, `high`."""
+
+    low: int
+    high: int
+
+    def draw(self, rng: "np.random.Generator", result: MetaTensor) -> Array:
+        return rng.integers(self.low, self.high, result.shape, np.uint64 if self.high > 2**63 else np.int64)
+
+
+def integers(low: int, high: int) -> Integers:
+    require(low < high, f"there is no integer from {low} up to {high}")
+    require(low >= (0 if high > 2**63 else -(2**63)), f"no dtype holds the integers from {low} up to {high}")
+    return Integers(int(low), int(high))
+
+
+@attrs.frozen
+class Continuous:
+    """`location + scale * z`, or if `logarithmic` its exponential, where `z` has the distribution `cdf`."""
+
+    draw: Callable[["np.random.Generator", MetaTensor], Any]
+    cdf: Callable[[Array], Array]
+    reach: tuple[Parameter, Parameter]
+    """The ends of `z`. Where it has none, the point that less than one draw in 1e20 passes."""
+    location: Array = attrs.field(default=wide(0), converter=wide)
+    scale: Array = attrs.field(default=wide(1), converter=wide)
+    logarithmic: bool = False
+    doubt: float = 0.0
+    """If the location and the scale are estimates, their largest error in units of the scale."""
+
+
+_NORMAL_REACH = 9.5
+
+
+def _normal_cdf(z: Array) -> Array:
+    from scipy.special import ndtr
+
+    return ndtr(z)
+
+
+def normal(mean: Parameter, std: Parameter) -> Continuous:
+    mean, std = wide(mean), _checked(std, lambda std: std >= 0, "a standard deviation must not be negative")
 
     def draw(rng: "np.random.Generator", result: MetaTensor) -> Array:
-        values = cast(rng.uniform(low, high, result.shape), result.dtype)
-        return np.where(values == cast(high, result.dtype), cast(low, result.dtype), values)  # rounded up
+        return mean + std * rng.standard_normal(result.shape)
 
-    return Continuous(draw, "uniform", low, high - low)
-
-
-def integers(low: int, high: int) -> Law:
-    """From `low` up to, but without, `high`."""
-    require(low < high, f"there is no integer from {low} up to {high}")
-    dtype = np.uint64 if high > 2**63 else np.int64
-    require(low >= np.iinfo(dtype).min, f"no dtype holds the integers from {low} up to {high}")
-    return Discrete(
-        lambda rng, result: rng.integers(low, high, result.shape, dtype), "randint", (float(low), float(high))
-    )
+    return Continuous(draw, _normal_cdf, (-_NORMAL_REACH, _NORMAL_REACH), mean, std)
 
 
-def normal(mean: Parameter, std: Parameter) -> Law:
-    mean, std = wide(mean), _checked(std, lambda std: std >= 0, "a standard deviation must not be negative")
-    return Continuous(lambda rng, result: mean + std * rng.standard_normal(result.shape), "norm", mean, std)
-
-
-def truncated_normal(mean: Parameter, std: Parameter, low: Parameter, high: Parameter) -> Law:
+def truncated_normal(mean: Parameter, std: Parameter, low: Parameter, high: Parameter) -> Continuous:
     mean, std = wide(mean), _checked(std, lambda std: std > 0, "a standard deviation must be positive")
-    ends = (wide(low) - mean) / std, (wide(high) - mean) / std
-    _checked(ends[1] - ends[0], lambda width: width > 0, "the width of the range must be positive")
+    a, b = (wide(low) - mean) / std, (wide(high) - mean) / std
+    _checked(b - a, lambda width: width > 0, "the width of the range must be positive")
 
     def draw(rng: "np.random.Generator", result: MetaTensor) -> Any:
-        return _scipy("truncnorm").rvs(*ends, mean, std, size=result.shape, random_state=rng)
+        from scipy.stats import truncnorm
 
-    return Continuous(draw, "truncnorm", mean, std, ends)
+        return truncnorm.rvs(a, b, mean, std, size=result.shape, random_state=rng)
+
+    def cdf(z: Array) -> Array:
+        from scipy.special import log_ndtr, ndtr
+
+        if np.all((a < 5) & (b > -5)):
+            return (ndtr(z.clip(a, b)) - ndtr(a)) / (ndtr(b) - ndtr(a))
+        side = np.where(a > 0, -1, 1)  # far out, only the logarithm of the lower tail keeps its digits
+        start, stop, here = (log_ndtr(side * each) for each in (a, b, z.clip(a, b)))
+        top = np.maximum(start, stop)
+        return (np.exp(here - top) - np.exp(start - top)) / (np.exp(stop - top) - np.exp(start - top))
+
+    reach = np.maximum(a, np.minimum(b, 0) - _NORMAL_REACH), np.minimum(b, np.maximum(a, 0) + _NORMAL_REACH)
+    return Continuous(draw, cdf, reach, mean, std)
 
 
-def log_normal(mean: float, std: float) -> Law:
-    return Continuous(
-        lambda rng, result: rng.lognormal(mean, std, result.shape), "lognorm", 0.0, np.exp(mean), (std,)
-    )
+def log_normal(mean: float, std: float) -> Continuous:
+    def draw(rng: "np.random.Generator", result: MetaTensor) -> Array:
+        return rng.lognormal(mean, std, result.shape)
+
+    return attrs.evolve(normal(mean, std), draw=draw, logarithmic=True)
 
 
-def exponential(rate: float) -> Law:
+def exponential(rate: float) -> Continuous:
     require(rate > 0, f"a rate must be positive, but got {rate}")
-    return Continuous(lambda rng, result: rng.exponential(1 / rate, result.shape), "expon", 0.0, 1 / rate)
-
-
-def laplace() -> Law:
-    return Continuous(lambda rng, result: rng.laplace(size=result.shape), "laplace")
-
-
-def cauchy(median: float, sigma: float) -> Law:
     return Continuous(
-        lambda rng, result: median + sigma * rng.standard_cauchy(result.shape), "cauchy", median, sigma
+        lambda rng, result: rng.exponential(1 / rate, result.shape),
+        lambda z: -np.expm1(-z.clip(0)),
+        (0, 47),
+        scale=1 / rate,
     )
 
 
-def gamma(alpha: Parameter, scale: Parameter) -> Law:
+def laplace() -> Continuous:
+    return Continuous(
+        lambda rng, result: rng.laplace(size=result.shape),
+        lambda z: (1 + np.copysign(np.expm1(-abs(z)), z)) / 2,
+        (-47, 47),
+    )
+
+
+def cauchy(median: float, sigma: float) -> Continuous:
+    return Continuous(
+        lambda rng, result: median + sigma * rng.standard_cauchy(result.shape),
+        lambda z: 0.5 + np.arctan(z) / np.pi,
+        (-1e20, 1e20),
+        median,
+        sigma,
+    )
+
+
+@attrs.frozen
+class Gamma:
+    alpha: Array
+    scale: Array
+
+    def draw(self, rng: "np.random.Generator", result: MetaTensor) -> Array:
+        return rng.gamma(self.alpha, self.scale, result.shape)
+
+
+def gamma(alpha: Parameter, scale: Parameter) -> Gamma:
     rule = "the shape and the scale of a gamma distribution must be positive"
-    alpha, scale = (_checked(each, lambda values: values > 0, rule) for each in (alpha, scale))
-    return Continuous(
-        lambda rng, result: rng.gamma(alpha, scale, result.shape), "gamma", 0.0, scale, (alpha,)
-    )
+    return Gamma(*(_checked(each, lambda values: values > 0, rule) for each in (alpha, scale)))
 
 
-def poisson(rate: Parameter) -> Law:
-    rate = _checked(rate, lambda rate: (rate >= 0) & (rate <= 2**62), "a rate must be in [0, 2**62]")
-    return Discrete(lambda rng, result: rng.poisson(rate, result.shape), "poisson", (rate,))
+@attrs.frozen
+class Poisson:
+    rate: Array
+
+    def draw(self, rng: "np.random.Generator", result: MetaTensor) -> Array:
+        return rng.poisson(self.rate, result.shape)
 
 
-def bernoulli(p: Parameter) -> Law:
-    p = _checked(p, lambda p: (p >= 0) & (p <= 1), "a probability must be in [0, 1]")
-    return Discrete(lambda rng, result: rng.random(result.shape) < p, "bernoulli", (p,))
+def poisson(rate: Parameter) -> Poisson:
+    return Poisson(_checked(rate, lambda rate: (rate >= 0) & (rate <= 2**62), "a rate must be in [0, 2**62]"))
+
+
+@attrs.frozen
+class Bernoulli:
+    p: Array
+    dtype: DType
+    """The dtype in which a kernel may compare with `p`."""
+
+    def draw(self, rng: "np.random.Generator", result: MetaTensor) -> Array:
+        return rng.random(result.shape) < self.p
+
+
+def bernoulli(p: Parameter, dtype: DType | None = None) -> Bernoulli:
+    checked = _checked(p, lambda p: (p >= 0) & (p <= 1), "a probability must be in [0, 1]")
+    return Bernoulli(checked, dtype or dtypes.dtype(np.asarray(p).dtype))
 
 
 @attrs.frozen
@@ -210,6 +191,8 @@ class Categorical:
 
     weights: Array
     replacement: bool = True
+    dtype: DType | None = None
+    """The dtype in which a kernel has the weights, if it is not theirs."""
 
     def cumulative(self) -> Array:
         """For each row, 0 and then the probability up to and with each position."""
@@ -232,15 +215,5 @@ class Categorical:
         )
         return (found - rows * sums.shape[1] - 1).reshape(result.shape)
 
-    def admits(self, result: Array) -> bool:
-        sums, picks = self.cumulative(), np.atleast_2d(result).astype(np.int64)
-        if ((picks < 0) | (picks >= self.weights.shape[-1])).any():
-            return False
-        if not self.replacement:
-            if (np.diff(np.sort(picks)) == 0).any():
-                return False
-            picks = picks[:, :1]  # only the first draw follows the weights
-        possible = np.take_along_axis(np.atleast_2d(wide(self.weights)), picks, 1).all()
-        return bool(possible) and steps_look_uniform(
-            *(np.take_along_axis(sums, picks + i, 1) for i in (0, 1))
-        )
+
+Law = Uniform | Integers | Continuous | Gamma | Poisson | Bernoulli | Categorical

@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 
 from ...vm.values.streams import next_generator
 from ..base import *
-from .laws import Categorical, Law
+from .fit import follows
+from .laws import Law
 
 Seed = Annotated[NDArray[Any], Role(INTS, numbers=True, single=True)]
 """A seed or an offset: an int, or an integer tensor of one element."""
 
-MANY = (40, 100)
+MANY = (100, 330)
 """The shape of a sample that is large enough to show a wrong distribution."""
 
 
@@ -30,7 +31,28 @@ def sample_state(draw: Draw) -> tuple[Array, ...]:
     return tuple(draw.between(1, 999, (), dtypes.int64) for _ in range(2))
 
 
-def sampled(law: Callable[..., Law | Categorical]) -> Callable[..., Array]:
+def sample_probability(draw: Draw) -> float:
+    """From either tail or between them. No dtype holds it exactly."""
+    return draw.choice(0.02, 0.2, 0.7, 0.95)
+
+
+def sample_probabilities(draw: Draw, shape: Shape, dtype: DType | None = None) -> Array:
+    """Their mean is never a half, so that a kernel cannot mistake `p` for `1 - p`."""
+    return draw.between(*draw.choice((0, 0.05), (0, 0.5), (0.4, 1), (0.95, 1)), shape, dtype)
+
+
+def sample_rates(draw: Draw, shape: Shape, *thresholds: float) -> Array:
+    """Parameters on both sides of each of these points, at which samplers change their method."""
+    sides = np.outer(thresholds, (0.3, 0.9, 1, 1.1, 3)).ravel()
+    return cast(
+        np.resize(
+            draw.rng.permutation(sides if draw.dtype in FLOATS else np.ceil(sides).clip(0, 127)), shape
+        ),
+        draw.dtype,
+    )
+
+
+def sampled(law: Callable[..., Law]) -> Callable[..., Array]:
     """Turn a method that gives the result's distribution into `compute`. `admits` tests for it."""
 
     @functools.wraps(law)
@@ -66,7 +88,7 @@ class Random(Op):
         expected = self.type_of_result(args)
         if (result.dtype, result.shape) != (expected.dtype.numpy, expected.shape):
             return False
-        return vars(type(self).compute)["__wrapped__"](self, *args).admits(result)
+        return follows(vars(type(self).compute)["__wrapped__"](self, *args), result)
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:

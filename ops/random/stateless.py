@@ -2,9 +2,17 @@
 
 from ..base import *
 from . import laws
-from .integers import require_holds, whole_numbers
+from .integers import InRange, require_holds, whole_numbers
 from .laws import Law
-from .seeded import OfShape, Seed, SeedArguments, sample_state, sampled
+from .seeded import (
+    OfShape,
+    Seed,
+    SeedArguments,
+    sample_probabilities,
+    sample_probability,
+    sample_state,
+    sampled,
+)
 
 ZERO: Any = 0
 """The default of a seed or an offset, which reaches `compute` as an array."""
@@ -51,7 +59,7 @@ class Randn(RandExt):
 
 
 @register
-class RandInt(SeedArguments):
+class RandInt(InRange, SeedArguments):
     """Integers that are uniform from `low` up to, but without, `high`, by default in int64."""
 
     dtypes = REALS
@@ -75,8 +83,8 @@ class RandInt(SeedArguments):
         return _integers(low, high, dtype or dtypes.int64)
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(1, draw.integer(2, 6), x.shape, *sample_state(draw), draw.dtype)
+    def _sample_between(cls, draw: Draw, x: Array, low: int, high: int) -> Case:
+        return call(low, high, x.shape, *sample_state(draw), draw.dtype)
 
 
 @register
@@ -112,11 +120,10 @@ class RandnLike(RandLikeExt):
 
 
 @register
-class RandIntLike(SeedArguments):
+class RandIntLike(InRange, SeedArguments):
     """`RandInt` in the shape of `input`, and by default in its dtype."""
 
     dtypes = REALS
-    typical = ((1,), (2, 3, 4, 5, 6))
 
     def infer(
         self, input: MetaTensor, low: int, high: int, seed: Any, offset: Any, dtype: DType | None, _: Any
@@ -137,8 +144,9 @@ class RandIntLike(SeedArguments):
         return _integers(low, high, dtype or dtypes.dtype(input.dtype))
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return *super().sample_arguments(draw, x), draw.choice(None, dtypes.int32)
+    def _sample_between(cls, draw: Draw, x: Array, low: int, high: int) -> Case:
+        other = dtypes.int32 if max(-low, high) < 2**31 else dtypes.int64
+        return call(x, low, high, *sample_state(draw), draw.choice(None, other))
 
 
 class Filling(SeedArguments):
@@ -191,7 +199,7 @@ class InplaceExponential(FillingInPlace):
 
 
 @register
-class InplaceRandom(FillingInPlace):
+class InplaceRandom(InRange, FillingInPlace):
     """Fills `input` with integers that are uniform from `from_` up to, but without, `to`.
 
     With no `to`, they reach the largest integer up to which the dtype holds every one.
@@ -207,9 +215,9 @@ class InplaceRandom(FillingInPlace):
         return _integers(from_, whole_numbers(dtype)[1] + 1 if to is None else to, dtype)
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        bounds = (0, 2) if draw.dtype in BOOL else (draw.integer(1, 3), draw.choice(None, 5, 9))
-        return *bounds, *sample_state(draw)
+    def _sample_between(cls, draw: Draw, x: Array, low: int, high: int) -> Case:
+        is_open = high == whole_numbers(draw.dtype)[1] and draw.flag()
+        return call(x, low, None if is_open else high, *sample_state(draw))
 
 
 @register
@@ -217,11 +225,14 @@ class InplaceBernoulliScalar(FillingInPlace):
     """Fills `input` with 1 where a draw with probability `p` succeeds, and with 0 elsewhere."""
 
     dtypes = BOOL + REALS
-    typical = ((0.125, 0.75),)
 
     @sampled
     def compute(self, input: Array, p: Fraction, seed: Seed, offset: Seed) -> Law:
         return laws.bernoulli(p)
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return sample_probability(draw), *sample_state(draw)
 
 
 @register
@@ -238,7 +249,7 @@ class InplaceBernoulliTensor(InplaceBernoulliScalar):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.between(0, 0.5, draw.broadcastable(x.shape), dtypes.float32), *sample_state(draw)
+        return sample_probabilities(draw, draw.broadcastable(x.shape), dtypes.float32), *sample_state(draw)
 
 
 @register
@@ -251,7 +262,7 @@ class BernoulliExt(Filling):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(draw.between(0, 0.5, x.shape), *sample_state(draw))
+        return call(sample_probabilities(draw, x.shape), *sample_state(draw))
 
 
 @register
@@ -269,7 +280,7 @@ class NormalFloatFloat(SeedArguments):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        return call(draw.number(), 3.0, x.shape, *sample_state(draw))
+        return call(draw.number(), draw.choice(0.25, 3.0), x.shape, *sample_state(draw))
 
 
 @register
@@ -292,7 +303,7 @@ class NormalTensorTensor(SeedArguments):
 class NormalTensorFloat(Filling):
     """A normal number for each `mean`."""
 
-    typical = ((3.0,),)
+    typical = ((0.25, 3.0),)
 
     @sampled
     def compute(self, mean: Array, std: Scalar, seed: Seed, offset: Seed) -> Law:

@@ -2,8 +2,9 @@
 
 from ..base import *
 from . import laws
+from .integers import InRange
 from .laws import Law
-from .seeded import OfShape, Random, SeedsFirst, TwoSeeds, sampled
+from .seeded import OfShape, Random, SeedsFirst, TwoSeeds, sample_probabilities, sample_rates, sampled
 
 
 class Standard(OfShape, SeedsFirst):
@@ -43,7 +44,7 @@ class UniformReal(Standard):
 
 
 @register
-class UniformInt(OfShape, SeedsFirst):
+class UniformInt(InRange, OfShape, SeedsFirst):
     """Integers that are uniform from `minval` up to, but without, `maxval`."""
 
     dtypes = INTS
@@ -57,8 +58,8 @@ class UniformInt(OfShape, SeedsFirst):
         return laws.integers(minval.item(), maxval.item())
 
     @classmethod
-    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.between(-2, 1), draw.between(2, 5)
+    def _sample_between(cls, draw: Draw, x: Array, low: int, high: int) -> Case:
+        return call(x.shape, cast(low, draw.dtype), cast(high, draw.dtype), **cls.sample_attributes(draw))
 
 
 class OfDType(OfShape):
@@ -88,10 +89,6 @@ class NonDeterministicInts(OfDType):
     def compute(self, shape: Sizes) -> Law:
         limits = np.iinfo(self.dtype.numpy)
         return laws.integers(limits.min, limits.max + 1)
-
-    def admits(self, result: Array, shape: Sizes) -> bool:
-        """The distribution function of so wide a range shows nothing of the lowest bit."""
-        return super().admits(result, shape) and laws.integers(0, 2).admits(result % 2)
 
 
 @register
@@ -130,7 +127,9 @@ class ParameterizedTruncatedNormal(OfShape, SeedsFirst):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         rows = draw.choice((), x.shape[:1])
-        return tuple(draw.between(*limits, rows) for limits in ((-1, 1), (0.5, 2), (-2, 0), (1, 3)))
+        # Samplers have a method each for a range around the mean, a narrow one and one in a tail.
+        ends = draw.choice(((-2, 0), (1, 3)), ((-9, -6), (6, 9)), ((0, 0.25), (0.5, 1)), ((3, 4), (6, 9)))
+        return tuple(draw.between(*limits, rows) for limits in ((-1, 1), (0.5, 2), *ends))
 
 
 @register
@@ -193,7 +192,7 @@ class Bernoulli(Random):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        p = draw.between(0, 0.5, draw.choice(x.shape, (1,)), dtypes.float32)
+        p = sample_probabilities(draw, draw.choice(x.shape, (1,)), dtypes.float32)
         return call(x, p, seed=draw.choice(-1, 0, 7), offset=draw.choice(0, 5))
 
 
@@ -210,7 +209,7 @@ class Gamma(OfShape, SeedsFirst):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return draw.between(0.5, 5, draw.broadcastable(x.shape)), draw.between(2, 4, (1,))
+        return sample_rates(draw, draw.broadcastable(x.shape), 1, 5), draw.between(2, 4, (1,))
 
 
 @register
@@ -228,7 +227,7 @@ class RandomGamma(OfShape, SeedsFirst):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (draw.between(0.5, 5, (2,)),)
+        return (sample_rates(draw, (3,), 1),)
 
 
 @register
@@ -244,7 +243,7 @@ class Poisson(OfShape, SeedsFirst):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (draw.between(0.5, 20, draw.broadcastable(x.shape)),)
+        return (sample_rates(draw, draw.broadcastable(x.shape), 1, 10, 30),)
 
 
 @register
@@ -266,7 +265,7 @@ class RandomPoisson(OfShape, SeedsFirst):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (cast([draw.integer(1, 5), 30], draw.dtype),)  # kernels change their method at about 10
+        return (np.append(sample_rates(draw, (1,), 1, 3), sample_rates(draw, (2,), 10, 40)),)
 
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
