@@ -3,10 +3,13 @@
 import numpy as np
 import pytest
 from opvm import ops
+from opvm.ops.base.sampling import samples_of
 from opvm.ops.random import laws, uniformity
 from opvm.ops.random.fit import follows
+from opvm.tools.harness.judging.oracle import Oracle
 from opvm.vm.values import dtypes
 from opvm.vm.values.meta import MetaTensor
+from support.worked import tensor
 
 N = 300_000
 F = np.float32
@@ -247,3 +250,21 @@ def test_a_dropout_mask_that_is_shared_along_an_axis_is_rejected(axis, rng):
     shared = np.broadcast_to(mask.take([0], axis), x.shape)
     assert ops.Dropout2D().admits((2 * x * mask, mask), x)
     assert not ops.Dropout2D().admits((2 * x * shared, shared), x)
+
+
+def test_the_noise_of_a_glimpse_stays_below_1_in_a_half_float():
+    image, offsets = tensor(np.zeros((1, 1, 1, 1)), "bfloat16"), tensor([[0, 0]])
+    assert ops.ExtractGlimpse()(image, (100, 100), offsets).asnumpy().max() < 1
+
+
+@pytest.mark.parametrize("op", [ops.RandInt, ops.RandIntLike, ops.InplaceRandom, ops.UniformInt])
+def test_some_sample_shows_the_remainder_of_a_32_bit_word(op, rng):
+    def is_rejected(case):
+        low, high = case.args[:2] if op is ops.RandInt else case.args[1:3]
+        if high is None or int(high) - int(low) >= 2**32:
+            return False
+        right = case.primitive()(*case.tensors(case.primitive())).asnumpy()
+        biased = rng.integers(0, 2**32, right.shape) % (int(high) - int(low)) + int(low)
+        return Oracle(case).admits(biased.astype(right.dtype)) is False
+
+    assert any(is_rejected(case) for case in samples_of(op, dtypes.int32) if not case.why)
