@@ -184,7 +184,8 @@ class AsStrided(Moving):
         return y
 
     def compute(self, x: Array, size: Sizes, stride: Sizes, storage_offset: Count = 0) -> Array:
-        steps = [step * x.itemsize for step in stride]
+        # Only a stride that is never taken can be too long to count in bytes.
+        steps = [step * x.itemsize if abs(step) < 2**56 else 0 for step in stride]
         return np.lib.stride_tricks.as_strided(x.ravel()[storage_offset:], size, steps, writeable=False)
 
     @classmethod

@@ -178,6 +178,11 @@ class SplitWithSizeView(SplitWithSize):
     views = True
 
 
+def _slices(x: Array, axis: int) -> Parts:
+    rows = np.moveaxis(x, axis, 0)
+    return tuple(rows[i, ...] for i in range(len(rows)))  # the `...` keeps a 0-d slice a view
+
+
 class Unstacking(Moving):
     """Takes the slices along an axis, without that axis."""
 
@@ -204,7 +209,7 @@ class Unpack(Unstacking):
     views_eagerly = True
 
     def compute(self, x: Array) -> Parts:
-        return tuple(np.moveaxis(x, self.axis, 0))
+        return _slices(x, self.axis)
 
 
 @register
@@ -233,4 +238,4 @@ class UnstackExtView(Unstacking):
     views = True
 
     def compute(self, x: Array, dim: int = 0) -> Parts:
-        return tuple(np.moveaxis(x, dim, 0))
+        return _slices(x, dim)

@@ -6,6 +6,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from opvm import ops, vm
+from opvm.tools.backends.library import Library
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -129,3 +131,11 @@ def test_a_kernel_without_c_linkage_is_named(reporting):
     assert (
         'ReLU, which is never called (declare it extern "C")' in reporting("test", "k.so", "--budget", 1).err
     )
+
+
+def test_a_kernel_gets_packed_data_and_one_buffer_for_one_tensor(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = HEADER + 'KERNEL(Add, "float32", for (i = 0; i < n; i++) y[i] = x[i] + 10 * (x == params[1]))'
+    library, x = Library(tmp_path / compiled(source)), vm.Tensor([[1.0, 2.0], [3.0, 4.0]]).T
+    assert library.run(ops.Add(), (x, vm.Tensor(x))).tolist() == [[1, 3], [2, 4]]
+    assert library.run(ops.Add(), (x, x)).tolist() == [[11, 13], [12, 14]]

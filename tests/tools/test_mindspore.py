@@ -1,5 +1,7 @@
 """The real MindSpore as a back end. It is imported only in the processes that test it."""
 
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import pytest
@@ -62,3 +64,59 @@ def test_a_failed_launch_and_a_refused_size_are_findings(reporting, tmp_path, mo
     assert (
         kinds == {"Abs": ["raises"], "Neg": ["raises"], "Floor": []} and ops["Floor"]["counts"]["unsupported"]
     )
+
+
+SPYING = """
+import numpy as np
+from opvm import ops, vm
+from opvm.tools.backends.mindspore import CLASSES, MindSpore
+
+backend, calls = MindSpore(), []
+for name in "Cast", "Sub":
+    def spy(self, *args, honest=CLASSES[name].__call__):
+        calls.append((self, args, (args[0].stride(), args[0].storage_offset(), args[0].is_contiguous())))
+        return honest(self, *args)
+
+    CLASSES[name].__call__ = spy
+
+def view(shape, strides, offset, dtype=vm.float32):
+    return ops.AsStridedView()(vm.Tensor(np.arange(20), dtype), shape, strides, offset)
+"""
+
+
+def check_with_spy(source):
+    done = subprocess.run(
+        [sys.executable, "-c", SPYING + source], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+
+
+@needs_mindspore
+def test_mindspore_gets_real_views():
+    check_with_spy("""
+for dtype in vm.float32, vm.bfloat16, vm.int8:
+    for strides, offset, seen, values in [
+        ((1, 2), 0, ([1, 2], 0, False), [[0, 2], [1, 3]]),
+        ((6, 2), 1, ([6, 2], 1, False), [[1, 3], [7, 9]]),
+        ((2, 1), 3, ([2, 1], 3, True), [[3, 4], [5, 6]]),
+        ((0, 1), 0, ([0, 1], 0, False), [[0, 1], [0, 1]]),
+        ((2, -1), 1, ([2, 1], 0, True), [[1, 0], [3, 2]]),
+    ]:
+        result = backend.run(ops.Cast(), [view((2, 2), strides, offset, dtype), vm.int32])
+        assert (calls[-1][2], result.tolist()) == (seen, values)
+
+column = view((2,), (3,), 1)
+backend.run(ops.ScatterAdd(), [column, vm.Tensor([1], vm.int32), vm.Tensor([10.0])])
+assert column.tolist() == [1, 14]
+""")
+
+
+@needs_mindspore
+def test_one_object_of_ours_is_one_of_mindspores():
+    check_with_spy("""
+op, x, y = ops.Sub(), view((2,), (3,), 1), view((2,), (3,), 1)
+for each, args in (op, (x, x)), (op, (x, y)), (ops.Sub(), (x, y)):
+    assert backend.run(each, args).tolist() == [0, 0]
+assert [args[0] is args[1] for _, args, _ in calls] == [True, False, False]
+assert calls[0][0] is calls[1][0] is not calls[2][0]
+""")

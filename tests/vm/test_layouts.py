@@ -38,6 +38,8 @@ def test_a_tensor_that_is_no_view_is_packed(shape, strides):
         (lambda x: x.T.reshape(12), ([1], 0, True)),
         (lambda x: x.T.reshape(12)[1::2], ([2], 1, False)),
         (lambda x: ops.Split(0, 2)(x)[1], ([3, 1], 6, True)),
+        (lambda x: ops.Unstack(1)(x)[2], ([3], 2, False)),
+        (lambda x: ops.Unstack()(x[1])[2], ([], 5, True)),
     ],
 )
 def test_a_view_has_its_layout_in_the_base(select, expected, dtype):
@@ -61,6 +63,10 @@ def test_as_strided_has_the_layout_that_it_was_given(shape, strides, offset, con
     assert layout(view) == (strides, offset, contiguous)
     assert view.tolist() == values
     assert view.asnumpy().flags.c_contiguous
+
+
+def test_a_stride_that_is_never_taken_may_be_any_number():
+    assert ops.AsStridedView()(tensor([1, 2]), (1,), (2**62,), 1).tolist() == [2]
 
 
 def test_a_layout_does_not_depend_on_how_numpy_stores_the_base():

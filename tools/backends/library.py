@@ -128,7 +128,7 @@ class Library(Backend):
             np.full(each.size, i not in getattr(op, "unspecified", ())) for i, each in enumerate(types)
         ]
         for poison in POISONS:
-            inputs = [None if array is None else Buffer.holding(array) for array, _ in given]
+            inputs = _input_buffers(given)
             outputs = [Buffer(each.dtype, each.shape, OUTPUT_FENCE) for each in types]
             for output in outputs:
                 output.bytes[:] = poison
@@ -162,6 +162,19 @@ def _parameters(op: Primitive, args: Sequence[Any]) -> Iterator[tuple[NDArray[An
                 yield cast(leaf.value, bound.dtype_of(leaf)), None
         if not tensors:
             yield _constant(arg), None
+
+
+def _input_buffers(given: list[tuple[Any, Any]]) -> list[Buffer | None]:
+    """Packed copies. A tensor that is given twice is one buffer, unless promotion has converted it."""
+    made: dict[Any, Buffer] = {}
+
+    def buffer(array: NDArray[Any], tensor: Tensor | None) -> Buffer:
+        key = id(array if tensor is None else tensor), array.dtype
+        if key not in made:
+            made[key] = Buffer.holding(array)
+        return made[key]
+
+    return [None if array is None else buffer(array, tensor) for array, tensor in given]
 
 
 def _constant(value: Any) -> NDArray[Any] | None:

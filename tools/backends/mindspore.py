@@ -6,6 +6,7 @@ import inspect
 import os
 import re
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -18,7 +19,8 @@ from ...vm.calls.attributes import attribute_fields, attribute_types
 from ...vm.primitive import Primitive, Structural
 from ...vm.values import dtypes
 from ...vm.values.dtypes import DType
-from ...vm.values.tensor import Tensor
+from ...vm.values.layout import Layout, owner
+from ...vm.values.tensor import Tensor, wrap
 from ...vm.values.trees import leaves, mapped
 from .base import Backend, Declined, Offer
 
@@ -70,6 +72,7 @@ class MindSpore(Backend):
     def __init__(self, mode: str = "pynative") -> None:
         super().__init__(mode)
         self._lacking: dict[str, str] = {}
+        self._kept: deque[tuple[Primitive, Any]] = deque(maxlen=4)
         os.environ.setdefault("MS_OM_PATH", tempfile.gettempdir())  # or a refusal leaves rank_0/ behind
         # A crash must happen during its call. Idle threads spin, and make a small call ten times as slow.
         ms.runtime.launch_blocking()
@@ -89,17 +92,13 @@ class MindSpore(Backend):
         if self._on_cpu and op.name == "BatchNorm" and op.attributes["data_format"] == "NHWC":
             raise NotImplementedError("NHWC is documented only for the GPU, though the CPU accepts it")
         args = op.operands(args)
-        kinds = (leaf.dtype if isinstance(leaf, Tensor) else leaf for leaf in leaves((args, op.attributes)))
-        signature = repr([op.name, *(kind if isinstance(kind, DType) else type(kind) for kind in kinds)])
+        signature = repr([op.name, *map(_kind, leaves((args, op.attributes)))])
         if signature in self._lacking:
             raise NotImplementedError(self._lacking[signature])
         primitive = None
         try:
-            theirs = [mapped(_export, arg) for arg in args]
-            for i, arg in enumerate(args):
-                if i in op.access.writes and isinstance(arg, Tensor):
-                    theirs[i] = ms.Parameter(theirs[i], name=f"p{i}")
-            primitive = _primitive(op)
+            primitive = self._primitive_for(op)
+            theirs = _arguments(args, self._parameters(op, args))
             result = (Compiled(primitive) if self.mode in JIT_LEVELS else primitive)(*theirs)
             result, after = mapped(_import, (result, theirs))  # kernels run late, and may fail only here
         except Exception as error:
@@ -113,15 +112,46 @@ class MindSpore(Backend):
                 raise NotImplementedError(reason) from None
             raise Declined(reason) from None
         for arg, value in zip(leaves(args), leaves(after)):
-            if isinstance(arg, Tensor) and (arg.dtype, arg.shape) == (value.dtype, value.shape):
+            if isinstance(arg, Tensor) and _is_new_value(value, arg):
                 arg.assign_value(value)
         return result
+
+    def _primitive_for(self, op: Primitive) -> Any:
+        """The same object for the same `op` object, so that it keeps any state from call to call."""
+        for ours, theirs in self._kept:
+            if ours is op:
+                return theirs
+        self._kept.append((op, _primitive(op)))
+        return self._kept[-1][1]
+
+    def _parameters(self, op: Primitive, args: Sequence[Any]) -> list[Tensor]:
+        """The arguments that are written, but for views where the op is made to write through them."""
+        written = [arg for i, arg in enumerate(args) if i in op.access.writes and isinstance(arg, Tensor)]
+        is_method = op.name.startswith("Inplace") and _is_generated(CLASSES[op.name])  # such as `x.add_(y)`
+        takes_views = is_method and self.mode not in JIT_LEVELS
+        return [arg for arg in written if not (takes_views and _is_strided(arg))]
+
+
+def _kind(value: Any) -> Any:
+    """What decides whether MindSpore has a kernel. A view may need one more, which packs it."""
+    if isinstance(value, Tensor):
+        return value.dtype, _is_strided(value)
+    return value if isinstance(value, DType) else type(value)
+
+
+def _is_new_value(value: Tensor, arg: Tensor) -> bool:
+    is_alike = (arg.dtype, arg.shape) == (value.dtype, value.shape)
+    return is_alike and arg._array.tobytes() != value._array.tobytes()
 
 
 def _reason(error: Exception) -> str:
     """The first line of a message that is not a separator, a heading, or a request to report the error."""
     lines = (line for line in str(error).splitlines() if line[:1] not in "-")
     return next((line for line in lines if "create an issue" not in line), repr(error))
+
+
+def _is_generated(primitive: type) -> bool:
+    return "auto_generate" in primitive.__module__
 
 
 def _classes() -> dict[str, type]:
@@ -133,7 +163,7 @@ def _classes() -> dict[str, type]:
             yield from descendants(each)
 
     def rank(each: type) -> tuple[bool, bool]:
-        return getattr(ms.ops, each.__name__, None) is each, "auto_generate" in each.__module__
+        return getattr(ms.ops, each.__name__, None) is each, _is_generated(each)
 
     return {each.__name__: each for each in sorted(descendants(ms.ops.Primitive), key=rank)}
 
@@ -174,6 +204,33 @@ def _defaults(op: Primitive) -> dict[str, Any]:
         for field in attribute_fields(kind)
         if field.default is not attrs.NOTHING
     }
+
+
+def _arguments(args: Sequence[Any], parameters: Sequence[Tensor]) -> list[Any]:
+    """`args` for MindSpore, with one of its tensors for each of ours. A Parameter is always packed."""
+    made = {id(each): ms.Parameter(_export(each), name=f"p{i}") for i, each in enumerate(parameters)}
+
+    def argument(value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return _export(value)
+        if id(value) not in made:
+            made[id(value)] = _view(value) if _is_strided(value) else _export(value)
+        return made[id(value)]
+
+    return [mapped(argument, arg) for arg in args]
+
+
+def _is_strided(x: Tensor) -> bool:
+    """Whether its layout needs a view that MindSpore has. A slice with a negative step is a copy there."""
+    layout = x._layout()
+    return layout != Layout.packed(x.shape) and x.size > 0 and min(layout.strides, default=0) >= 0
+
+
+def _view(x: Tensor) -> Any:
+    """A view with the strides and the offset of `x`, over a copy of its whole storage."""
+    assert x._window
+    storage = owner(x._window.laid_out(x._window.root._array)).reshape(-1).view(x.dtype.numpy)
+    return CLASSES["AsStrided"]()(_export(wrap(storage)), x.shape, tuple(x.stride()), x.storage_offset())
 
 
 def _export(value: Any) -> Any:
