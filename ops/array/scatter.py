@@ -1,6 +1,7 @@
 """Ops that update the rows of a tensor, or the places at given coordinates."""
 
 from ..base import *
+from ..elementwise.division import draw_safe_divisor
 from .indexing import Places, shape_at_coordinates
 from .moving import Moving
 from .samples import shapes_and_axes, some_coordinates, some_positions
@@ -23,8 +24,10 @@ class Scattering(Op):
 
 def _updates(draw: Draw, shape: Shape, reduction: str) -> Array:
     """A sample of the updates. Divisors are not zero."""
-    updates = draw(shape)
-    return np.where(updates == 0, np.ones_like(updates), updates) if reduction == "divide" else updates
+    if reduction != "divide":
+        return draw(shape)
+    divisors = draw_safe_divisor(draw, shape)
+    return np.where(divisors == 0, np.ones_like(divisors), divisors)
 
 
 @family

@@ -140,6 +140,7 @@ class SeLU(Activation):
     """`1.0507... * Elu(x)` with an `alpha` of 1.6732... Integers are truncated."""
 
     dtypes = (dtypes.int8, dtypes.int16, dtypes.int32, *FLOATS)
+    omits = ("wide",)  # the result need not fit the dtype
     error_scale = "unit"
 
     def compute(self, x: Array) -> Array:

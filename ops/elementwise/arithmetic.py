@@ -61,12 +61,6 @@ class Add(Binary):
     def compute(self, x: Operand, y: Operand) -> Array:
         return x + y
 
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        yield from super().samples(draw)
-        if draw.flavour == "wide" and draw.dtype.kind == "u":  # the sum wraps around
-            yield call(~draw((19,)), draw((19,)))
-
 
 @register
 class AddV2(Add):

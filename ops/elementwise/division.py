@@ -32,9 +32,21 @@ def quotient(x: Array, y: Array) -> Array:
     return _truncated(x, y) if _is_whole(x) else x / y
 
 
+def draw_safe_divisor(draw: Draw, shape: Shape) -> Array:
+    """Divisors with which no quotient overflows. They may be 0.
+
+    C leaves the lowest integer divided by -1 undefined, and its remainder too. "wide" data also meets "plain"
+    divisors of another dtype, so only "ties" have a -1.
+    """
+    y = draw(shape)
+    return (
+        np.where(y == -1, cast(-2, draw.dtype), y) if draw.dtype in SIGNED and draw.flavour != "ties" else y
+    )
+
+
 def _draw_divisor(draw: Draw, shape: Shape) -> Array:
     """Only a real float has a defined quotient by zero."""
-    y = draw(shape)
+    y = draw_safe_divisor(draw, shape)
     return y if draw.dtype in FLOATS else np.where(y, y, np.ones_like(y))
 
 
@@ -89,6 +101,10 @@ class DivNoNan(Binary):
 
     def compute(self, x: Operand, y: Operand) -> Array:
         return np.where(y == 0, np.zeros_like(y), quotient(x, np.where(y == 0, np.ones_like(y), y)))
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw_safe_divisor(draw, x.shape),)
 
 
 @register
@@ -226,6 +242,8 @@ class Addcdiv(Addcmul):
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         a, b, value = super().sample_arguments(draw, x)
+        if draw.flavour == "wide":  # the quotient of a product that overflows differs between kernels
+            value = np.ones_like(value)
         return a, _draw_divisor(draw, b.shape), value
 
 
@@ -292,6 +310,16 @@ class Gcd(Binary):
 
     def compute(self, x: Operand, y: Operand) -> Array:
         return np.gcd(x, y)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        """Never the lowest integer, whose magnitude the dtype cannot hold."""
+        x = draw(shape)
+        return np.maximum(x, cast(-np.iinfo(x.dtype).max, draw.dtype)) if draw.dtype in SIGNED else x
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (cls.sample_data(draw, x.shape),)
 
 
 @register

@@ -173,6 +173,8 @@ class Dilation2D(Spatial):
             data_format = draw.choice("NCHW", "NCHW", "NHWC")
             x = draw(laid_out(data_format, 2, 3, at.sizes))
             filter = draw.plain(laid_out(data_format, 1, 3, at.kernel)[1:])
+            if draw.flavour == "wide":  # which sum is the largest is undefined if one overflows
+                x, filter = x // 2, filter // 2
             yield by_name(cls, call(x, filter, data_format=data_format), **at.named)
 
     @classmethod
