@@ -969,7 +969,7 @@ class DepthToSpace(_Op):
     block_size: int
     def __call__(self, x: Tensor) -> Tensor: ...
 class DepthwiseConv2dNative(_Op):
-    """Each channel convolved with its own filters. `w` is (channel_multiplier, channels, height, width)."""
+    """Each channel convolved with its own filters. `w` is (channel_multiplier, channels, height, width). int8 gives int32."""
     channel_multiplier: int
     kernel_size: int | Sequence[int]
     mode: int = 3

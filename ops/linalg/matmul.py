@@ -47,6 +47,11 @@ class TransposingProduct(Product):
 
     batches: ClassVar[tuple[tuple[Shape, Shape], ...]] = (((), ()),)
     """The leading sizes of the two operands in samples."""
+    device_dtypes: ClassVar[dict[DType, DType]] = {dtypes.int8: dtypes.int32}
+    """For a dtype of the data, another that MindSpore infers for the result on some device (here Ascend).
+
+    A kernel may return that, and is then compared with the same call on data that is converted to it.
+    """
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
         require_min_rank(2, x=x, y=y)

@@ -10,6 +10,11 @@ Stride3D = Annotated[Steps3D, Alias("strides")]
 Dilation3D = Annotated[Steps3D, Alias("dilations")]
 
 
+def _factor(x: Array) -> Array:
+    """Products of int8 are summed in int32."""
+    return x.astype(np.int32) if x.dtype == np.int8 else x
+
+
 class Convolving(Spatial):
     """What these ops share. Each declares the attributes itself, since their order differs."""
 
@@ -36,7 +41,8 @@ class Convolving(Spatial):
         return Filtering.of(x.shape, w.shape, stride, dilation, self.padding, self.group)
 
     def y_type(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
-        return self.formatted(x.like(self.filtering(x.shape, w.shape).y_shape))
+        dtype = dtypes.int32 if x.dtype is dtypes.int8 else x.dtype
+        return self.formatted(x.like(self.filtering(x.shape, w.shape).y_shape, dtype))
 
 
 class Conv(Convolving):
@@ -48,12 +54,10 @@ class Conv(Convolving):
     def infer(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
         y = self.y_type(x, w)
         require_shape(self.resized((self.out_channel, *w.shape[1:]), self.steps(self.kernel_size)), w=w)
-        return y.like(dtype=dtypes.int32) if x.dtype is dtypes.int8 else y
+        return y
 
     def compute(self, x: Array, w: Array) -> Array:
-        if x.dtype == np.int8:
-            x, w = x.astype(np.int32), w.astype(np.int32)
-        filtering = self.filtering(x.shape, w.shape)
+        x, w, filtering = _factor(x), _factor(w), self.filtering(x.shape, w.shape)
         return self.formatted(filtering.forward(self.channels_first(x), self.channels_first(w)))
 
     @classmethod
@@ -137,7 +141,10 @@ class Conv3D(Convolving3D, Conv):
 
 @register
 class DepthwiseConv2dNative(Convolving):
-    """Each channel convolved with its own filters. `w` is (channel_multiplier, channels, height, width)."""
+    """Each channel convolved with its own filters. `w` is (channel_multiplier, channels, height, width).
+
+    int8 gives int32.
+    """
 
     channel_multiplier: PositiveInt
     kernel_size: Steps2D
@@ -147,8 +154,6 @@ class DepthwiseConv2dNative(Convolving):
     stride: Steps2D = (1, 1)
     dilation: Steps2D = (1, 1)
     group: PositiveInt = 1
-
-    dtypes = INEXACT
 
     def validate(self) -> None:
         require_unpadded(self.pad_mode, self.pad)
@@ -169,7 +174,7 @@ class DepthwiseConv2dNative(Convolving):
         return self.y_type(x, w)
 
     def compute(self, x: Array, w: Array) -> Array:
-        filtering = self.filtering(x.shape, w.shape)
+        x, w, filtering = _factor(x), _factor(w), self.filtering(x.shape, w.shape)
         return filtering.forward(x, w.swapaxes(0, 1).reshape(filtering.w_shape))
 
     @classmethod

@@ -71,6 +71,7 @@ def test_channels_last_applies_to_the_weight_too():
 def test_int8_is_convolved_into_int32():
     x = image([100, 100], dtype="int8")
     gives(ops.Conv2D(1, (1, 2))(x, x), lifted([20000], 4), "int32")
+    gives(ops.DepthwiseConv2dNative(1, (1, 2))(x, x), lifted([20000], 4), "int32")
 
 
 @pytest.mark.parametrize("pad_list", [(0, 0, 1, 0), (-1, -1, -1, -1)])
