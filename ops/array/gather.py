@@ -92,7 +92,7 @@ class IndexSelect(Moving):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape, dim in shapes_and_axes(draw):
-            yield call(draw(shape), dim, some_positions(draw, shape[dim]))
+            yield call(draw(shape), dim, some_positions(draw, shape[dim], negative=draw.flag()))
         yield call(draw((3, 2)), 1, draw.indices((0,), 2))
 
     @classmethod

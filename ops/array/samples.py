@@ -1,6 +1,7 @@
 """The parts of sample calls: axes, and indices in each form of `Places`, which repeat unless `unique`."""
 
 from ..base import *
+from ..base.draw import Source
 from .indexing import WHOLE_AXIS
 
 
@@ -26,13 +27,15 @@ def some_elements(draw: Draw, shape: Shape, axis: int, unique: bool = False, neg
     if not unique:
         return draw.indices(replaced(sizes, axis, draw.integer(1, shape[axis] + 3)), shape[axis], negative)
     shuffled = draw.rng.random(replaced(sizes, axis, shape[axis])).argsort(axis)
-    return shuffled.take(range(sizes[axis]), axis)
+    source = Source("indices", (shape[axis],), ("unique",), axis)
+    return draw.noted(shuffled.take(range(sizes[axis]), axis), source)
 
 
 def some_coordinates(draw: Draw, shape: Shape, unique: bool = False) -> Array:
     """One or two axes of coordinates along all of `shape`."""
     flat = some_positions(draw, math.prod(shape), unique)
     coordinates = np.stack(np.unravel_index(flat, shape), -1).astype(flat.dtype)
+    coordinates = draw.noted(coordinates, Source("coordinates", shape, ("unique",) * unique))
     return draw.choice(coordinates, coordinates.reshape(2 - flat.size % 2, -1, len(shape)))
 
 

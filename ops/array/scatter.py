@@ -1,7 +1,6 @@
 """Ops that update the rows of a tensor, or the places at given coordinates."""
 
 from ..base import *
-from ..elementwise.division import draw_safe_divisor
 from .indexing import Places, shape_at_coordinates
 from .moving import Moving
 from .samples import shapes_and_axes, some_coordinates, some_positions
@@ -24,10 +23,7 @@ class Scattering(Op):
 
 def _updates(draw: Draw, shape: Shape, reduction: str) -> Array:
     """A sample of the updates. Divisors are not zero."""
-    if reduction != "divide":
-        return draw(shape)
-    divisors = draw_safe_divisor(draw, shape)
-    return np.where(divisors == 0, np.ones_like(divisors), divisors)
+    return draw.divisors(shape) if reduction == "divide" else draw(shape)
 
 
 @family

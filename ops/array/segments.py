@@ -112,7 +112,7 @@ def _sizes(ids: Array, rank: int) -> Array:
 
 
 def _sorted_ids(draw: Draw, count: int) -> Array:
-    return np.sort(draw.indices((count,), count // 2 + 2))
+    return draw.sorted_indices(count, count // 2 + 2)
 
 
 class SortedSegments(Segmented):
@@ -132,7 +132,7 @@ class SortedSegments(Segmented):
             yield call(draw(shape), _sorted_ids(draw, shape[0]))
         yield call(draw((4, 67)), np.array([1, 1, 1, 3]))
         if cls.reduction != "multiply":
-            yield call(draw((2999,)), np.sort(draw.indices((2999,), 2)))
+            yield call(draw((2999,)), draw.sorted_indices(2999, 2))
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

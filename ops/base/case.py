@@ -10,11 +10,15 @@ from ...registry import reference
 from ...vm.primitive import Primitive
 from ...vm.values.tensor import Parameter, Tensor, wrap
 from ...vm.values.trees import leaves, mapped
+from .draw import Source
 
 
 @attrs.frozen(eq=False)
 class Case:
-    """A call of `op`, with numpy arrays for tensors. An op's samples leave all but the first three unset."""
+    """A call of `op`, with numpy arrays for tensors. An op's samples leave all but the first three unset.
+
+    In a recipe, some tensors are descriptions from which the tester makes their data when it needs that.
+    """
 
     args: tuple[Any, ...]
     attributes: dict[str, Any]
@@ -24,12 +28,32 @@ class Case:
     id: str = ""
     dtype: str = ""
     """The dtype that it is counted under."""
-    origin: int | None = None
-    """Its place among its op's samples. Cases of one origin are alike but for their dtype and values."""
+    flavour: str = ""
+    """That of its data, if it is generated."""
+    origin: int | str | None = None
+    """Its place among its op's samples, or the transform that made it. Cases of one origin are alike."""
+    sources: tuple[Source | None, ...] = ()
+    """For each tensor of a sample, how it was drawn."""
+    layouts: dict[int, str] = attrs.Factory(dict)
+    """How the tensors that are not packed lie in memory, by their number among the tensors."""
+    before: tuple["Case", ...] = ()
+    """The calls that the back end gets first."""
+    dy: tuple[str, int] | None = None
+    """In the recipe of a gradient: the flavour and the seed of `dy`. The call is then the forward op's."""
     place: str | None = None
     """The file and the line that it was read from."""
     recorded: dict[str, Any] = attrs.Factory(dict)
     """The `output` and `after` that stood there, still in JSON."""
+
+    @property
+    def is_tentative(self) -> bool:
+        """Whether a transform made it, so that only the reference can tell whether its data is valid."""
+        return isinstance(self.origin, str)
+
+    @property
+    def calls(self) -> tuple["Case", ...]:
+        """Each call of its sequence, alone."""
+        return (*self.before, attrs.evolve(self, before=())) if self.before else (self,)
 
     def refused(self, why: str, *leading: Any) -> "Case":
         """This call as an invalid one, with `leading` in place of its first arguments."""

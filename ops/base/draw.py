@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, Literal, TypeVar
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +36,32 @@ def all_but(*flavours: Flavour) -> tuple[Flavour, ...]:
 
 
 ONLY_PLAIN = all_but("plain")
+_QUANTISED = (dtypes.int8, dtypes.uint8)
+
+
+@attrs.frozen
+class Source:
+    """How an array was drawn. With this, the tester can draw more of its kind, in any shape."""
+
+    kind: str
+    """A flavour, "between", "indices" or "coordinates"."""
+    bounds: tuple[Any, ...] = ()
+    """The two ends for "between", and else the sizes that are indexed."""
+    rules: tuple[str, ...] = ()
+    """Which of `RULES` its values follow."""
+    axis: int | None = None
+    """If indices are unique only along one axis, that axis."""
+    is_flavoured: bool = attrs.field(default=False, eq=False)
+    """Whether the op takes any flavour in its place."""
+
+
+RULES = ("nonzero", "not -1", "negative", "unique", "sorted")
+
+
+def obeying(x: NDArray[Any], rules: tuple[str, ...]) -> NDArray[Any]:
+    """`x` without the values that the rules forbid."""
+    x = np.where(x == -1, x + x, x) if "not -1" in rules else x
+    return np.where(x == 0, np.ones_like(x), x) if "nonzero" in rules else x
 
 
 class Draw:
@@ -42,6 +69,24 @@ class Draw:
 
     def __init__(self, dtype: DType, flavour: str, rng: "np.random.Generator") -> None:
         self.dtype, self.flavour, self.rng = dtype, flavour, rng
+        self._noted: dict[int, tuple[NDArray[Any], bytes, Source]] = {}
+
+    def in_dtype(self, dtype: DType) -> "Draw":
+        """A source of plain data in another dtype, which shares this one's numbers."""
+        other = Draw(dtype, "plain", self.rng)
+        other._noted = self._noted
+        return other
+
+    def noted(self, array: Any, source: Source) -> NDArray[Any]:
+        """`array`, of which `source_of` now knows how it was drawn."""
+        array = np.array(array, order="C")
+        self._noted[id(array)] = array, array.tobytes(), source
+        return array
+
+    def source_of(self, array: Any) -> Source | None:
+        """How `array` was drawn. None if a sample has computed or changed it, other than by a reshape."""
+        _, data, source = self._noted.get(id(array if array.base is None else array.base), (None, None, None))
+        return source if array.tobytes() == data else None
 
     @property
     def is_main(self) -> bool:
@@ -51,16 +96,30 @@ class Draw:
     def __call__(self, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
         """Data in the current flavour."""
         dtype = dtype or self.dtype
-        return self._data(shape, dtype, self.flavour if dtype.kind in FLAVOURS[self.flavour] else "plain")
+        flavour = self.flavour if dtype.kind in FLAVOURS[self.flavour] else "plain"
+        return self.noted(self.data(shape, dtype, flavour), Source(flavour, is_flavoured=True))
+
+    def divisors(self, shape: Shape, may_be_zero: bool = False) -> NDArray[Any]:
+        """Data in the current flavour with which no quotient of integers overflows.
+
+        C leaves the lowest integer divided by -1 undefined, and its remainder too. "wide" data also meets
+        "plain" divisors of another dtype, so only "ties" have a -1.
+        """
+        x, is_signed = self(shape), self.dtype.kind == "i" and self.flavour != "ties"
+        rules = ("nonzero",) * (not may_be_zero) + ("not -1",) * is_signed
+        return self.noted(obeying(x, rules), attrs.evolve(self._noted[id(x)][2], rules=rules))
 
     def plain(self, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
         """Ordinary data, for the weights beside a sharp input. Quantised weights use all of their 8 bits."""
         dtype = dtype or self.dtype
-        return self._data(shape, dtype, "wide" if self.flavour == "wide" and dtype.itemsize == 1 else "plain")
+        flavour = "wide" if self.flavour == "wide" and dtype in _QUANTISED else "plain"
+        return self.noted(self.data(shape, dtype, flavour), Source(flavour))
 
     def between(self, low: float, high: float, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
         """Uniform data from `low` to `high`, both included, for an input with a domain."""
-        dtype = dtype or self.dtype
+        return self.noted(self.uniform(low, high, shape, dtype or self.dtype), Source("between", (low, high)))
+
+    def uniform(self, low: float, high: float, shape: Shape, dtype: DType) -> NDArray[Any]:
         if dtype.kind in "fc":
             return cast(self.rng.uniform(low, high, shape), dtype)
         low = math.ceil(low if dtype.kind == "i" else max(low, 0))
@@ -76,10 +135,14 @@ class Draw:
         """int32 or int64 positions below `bound`. They repeat unless `unique`."""
         positions = self.rng.choice(bound, shape, replace=not unique)
         positions = positions - bound * self.mask(shape) if negative else positions
-        return cast(positions, self.choice(dtypes.int32, dtypes.int64))
+        source = Source("indices", (bound,), ("negative",) * negative + ("unique",) * unique)
+        return self.noted(cast(positions, self.choice(dtypes.int32, dtypes.int64)), source)
+
+    def sorted_indices(self, count: int, bound: int) -> NDArray[Any]:
+        return self.noted(np.sort(self.indices((count,), bound)), Source("indices", (bound,), ("sorted",)))
 
     def mask(self, shape: Shape) -> NDArray[Any]:
-        return np.asarray(self.rng.random(shape) < 0.5)
+        return self.plain(shape, dtypes.bool_)
 
     def integer(self, low: int, high: int) -> int:
         """From `low` to `high`, both included."""
@@ -122,9 +185,9 @@ class Draw:
         chosen = self.rng.permutation(rank)[: self.integer(1, max(rank, 1))].tolist()
         return tuple(axis - rank * self.flag() for axis in chosen)
 
-    def _data(self, shape: Shape, dtype: DType, flavour: str) -> NDArray[Any]:
+    def data(self, shape: Shape, dtype: DType, flavour: str) -> NDArray[Any]:
         if dtype.kind == "b":
-            return self.mask(shape)
+            return np.asarray(self.rng.random(shape) < 0.5)
         if dtype.kind in "iu":
             return self._integers(shape, dtype, flavour)
         values = self._floats(math.prod(shape), dtype, flavour)
@@ -133,7 +196,7 @@ class Draw:
 
     def _integers(self, shape: Shape, dtype: DType, flavour: str) -> NDArray[Any]:
         if flavour != "wide":
-            return self.between(*((-9, 9) if flavour == "plain" else (-2, 2)), shape, dtype)
+            return self.uniform(*((-9, 9) if flavour == "plain" else (-2, 2)), shape, dtype)
         limits = np.iinfo(dtype.numpy)
         anywhere = self.rng.integers(limits.min, limits.max, shape, dtype.numpy, endpoint=True)
         ends = np.array(

@@ -170,7 +170,7 @@ def _other_kind(draw: Draw, among: DTypes) -> Draw | None:
     unpromoted = (dtypes.uint16, dtypes.uint32, dtypes.uint64)
     excluded = (draw.dtype, dtypes.bfloat16, *unpromoted, *dtypes.COMPLEX)
     others = [each for each in among if each not in excluded]
-    return Draw(draw.choice(*others), "plain", draw.rng) if others and draw.dtype not in unpromoted else None
+    return draw.in_dtype(draw.choice(*others)) if others and draw.dtype not in unpromoted else None
 
 
 class WritesFirst(Op):
@@ -206,7 +206,7 @@ class WritesFirst(Op):
             x, kinds = sample.args[0], map(_dtype_of, _promoted(cls, sample.args))
             if _is_tensor(x) and all(_holds(_dtype_of(x), kind) for kind in kinds):
                 shape = broadcast(*(arg.shape for arg in sample.args if _is_tensor(arg)))
-                yield _with_operands(sample, np.broadcast_to(x, shape).copy())
+                yield sample if x.shape == shape else _with_operands(sample, cls.sample_data(draw, shape))
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -11,6 +11,7 @@ from ...vm.calls.attributes import attribute_types
 from ...vm.calls.contract import near, parameters
 from ...vm.calls.signature import signature_of
 from ...vm.primitive import Primitive
+from ...vm.values.dtypes import DType
 from ...vm.values.meta import Shape
 from .case import Case, Samples, call
 from .draw import Draw, Flavour
@@ -30,11 +31,17 @@ class Op(Primitive):
     """What a rounding error in an element of a result is measured against: the "element" itself, the largest
     one of the "tensor", or that or 1 ("unit"), if the usual formula subtracts terms of order 1. An op
     that must be exact has "none"."""
+    device_dtypes: dict[DType, DType] = {}
+    """For a dtype of the result, a wider one that MindSpore infers on some device, and that is right too."""
     signs_zero: bool = False
     """Whether the sign of a zero result is part of the answer."""
 
     sample_ranks: tuple[int, int] = (0, 5)
     """The lowest and the highest rank of the samples."""
+    longest_axis: int = 2**18
+    """How far the tester may stretch an axis. Lower it if the cost grows faster than the tensors."""
+    filters: tuple[str, ...] = ()
+    """The arguments that are the filters of a convolution. The tester does not stretch their windows."""
     sample_options: dict[str, tuple[Any, ...]] = {}
     """For an attribute or an argument, the values that samples choose from. `...` leaves it out."""
     refused_shapes: dict[str, list[Shape]] = {}

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from ...vm.values.dtypes import DType
-from ...vm.values.trees import mapped
+from ...vm.values.trees import leaves, mapped
 from .case import Case
 from .draw import FLAVOURS, Draw
 from .op import Op
@@ -29,7 +29,20 @@ def samples_of(op: type[Op], dtype: DType, flavour: str = "plain", seed: int = 0
     with np.errstate(all="ignore"):
         cases = [*op.samples(draw), *op.refusals(draw)]
         cases += implied_refusals(op, draw, [case for case in cases if not case.why])
-    return [attrs.evolve(c, args=mapped(_packed, c.args), op=op.__name__, dtype=dtype.name) for c in cases]
+    return [finished(op, draw, case) for case in cases]
+
+
+def finished(op: type[Op], draw: Draw, sample: Case) -> Case:
+    """A sample with packed arrays, and with what its hook left unset."""
+    tensors = (leaf for leaf in leaves(sample.args) if isinstance(leaf, np.ndarray | np.generic))
+    return attrs.evolve(
+        sample,
+        args=mapped(_packed, sample.args),
+        op=op.__name__,
+        dtype=draw.dtype.name,
+        flavour=draw.flavour,
+        sources=tuple(map(draw.source_of, tensors)),
+    )
 
 
 def _packed(value: Any) -> Any:

@@ -32,22 +32,9 @@ def quotient(x: Array, y: Array) -> Array:
     return _truncated(x, y) if _is_whole(x) else x / y
 
 
-def draw_safe_divisor(draw: Draw, shape: Shape) -> Array:
-    """Divisors with which no quotient overflows. They may be 0.
-
-    C leaves the lowest integer divided by -1 undefined, and its remainder too. "wide" data also meets "plain"
-    divisors of another dtype, so only "ties" have a -1.
-    """
-    y = draw(shape)
-    return (
-        np.where(y == -1, cast(-2, draw.dtype), y) if draw.dtype in SIGNED and draw.flavour != "ties" else y
-    )
-
-
 def _draw_divisor(draw: Draw, shape: Shape) -> Array:
     """Only a real float has a defined quotient by zero."""
-    y = draw_safe_divisor(draw, shape)
-    return y if draw.dtype in FLOATS else np.where(y, y, np.ones_like(y))
+    return draw.divisors(shape, may_be_zero=draw.dtype in FLOATS)
 
 
 class Division(Binary):
@@ -104,7 +91,7 @@ class DivNoNan(Binary):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        return (draw_safe_divisor(draw, x.shape),)
+        return (draw.divisors(x.shape, may_be_zero=True),)
 
 
 @register

@@ -8,7 +8,14 @@ def matmul(x: Array, y: Array) -> Array:
     if x.ndim > 2 and y.ndim == 2:
         stacked = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
         return matmul(stacked, y).reshape(*x.shape[:-1], y.shape[-1])
+    if x.dtype.kind in "iu" and min(x.size, y.size) > 1000 and _reach(x) * _reach(y) * x.shape[-1] < 2**53:
+        # BLAS has no integers, and float64 holds each of these sums exactly.
+        return matmul(double(x), double(y)).astype(np.int64).astype(np.result_type(x, y))
     return _for_blas(x) @ _for_blas(y)
+
+
+def _reach(x: Array) -> int:
+    return max(int(x.max()), -int(x.min()))
 
 
 def _for_blas(x: Array) -> Array:
@@ -47,11 +54,7 @@ class TransposingProduct(Product):
 
     batches: ClassVar[tuple[tuple[Shape, Shape], ...]] = (((), ()),)
     """The leading sizes of the two operands in samples."""
-    device_dtypes: ClassVar[dict[DType, DType]] = {dtypes.int8: dtypes.int32}
-    """For a dtype of the data, another that MindSpore infers for the result on some device (here Ascend).
-
-    A kernel may return that, and is then compared with the same call on data that is converted to it.
-    """
+    device_dtypes = {dtypes.int8: dtypes.int32}  # on Ascend
 
     def infer(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
         require_min_rank(2, x=x, y=y)

@@ -26,6 +26,7 @@ class Convolving(Spatial):
     group: int
 
     dtypes = NUMBERS
+    filters = ("w",)
 
     @property
     def padding(self) -> Padding:

@@ -38,6 +38,7 @@ def _batched(x: Array, w: Array) -> Array:
 class FunctionalConv(Op):
     """A subclass says in `general` how its arguments after the bias become those of `Convolution`."""
 
+    filters = ("weight",)
     dtypes = NUMBERS
     ranks: tuple[int, ...] = (1, 2, 3)
 

@@ -161,6 +161,7 @@ class OverTrailingShape(Op):
 class LayerNormExt(OverTrailingShape):
     """LayerNorm over the trailing `normalized_shape`, the mean, and `rstd = 1 / sqrt(variance + eps)`."""
 
+    omits = LayerNorm.omits
     result_names = ("y", "mean", "rstd")
 
     def infer(

@@ -41,6 +41,8 @@ class Backend:
     """The modes that it can run in."""
     native: bool = False
     """Whether a call can silently corrupt its process. If so, each op is tested in a new process."""
+    jobs: int = 1
+    """How many ops are tested at a time, each in its own process, unless `-j` says so."""
     stride: int = 1
     """For slow back ends: a run with no budget uses only one sample in `stride`."""
 

@@ -10,15 +10,21 @@ from typing import Any
 
 from ...registry import vm_impl_registry
 from ...vm.calls import dispatch
+from ...vm.context import Run
 from ...vm.primitive import Primitive
 from .base import Backend, BackendError, Offer
+
+_MOST_KEPT = 32
 
 
 class Kernels(Backend):
     """Imports its source as `python FILE` or `python -m MODULE` would find it, but not as `__main__`."""
 
+    jobs = 2
+
     def __init__(self, source: Path | str, mode: str = "pynative") -> None:
         super().__init__(mode)
+        self._functions: dict[int, tuple[Primitive, Run]] = {}
         if isinstance(source, Path):
             _import_file(source)
         else:
@@ -31,7 +37,12 @@ class Kernels(Backend):
         return dict.fromkeys(vm_impl_registry.names())
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
-        return dispatch.implementation(op, vm_impl_registry)(*args)
+        """A getter is called once for each primitive, as in a program."""
+        if id(op) not in self._functions:
+            self._functions[id(op)] = op, dispatch.implementation(op, vm_impl_registry)
+            if len(self._functions) > _MOST_KEPT:
+                del self._functions[next(iter(self._functions))]
+        return self._functions[id(op)][1](*args)
 
 
 def _import_file(path: Path) -> None:

@@ -71,6 +71,7 @@ class Library(Backend):
     """Does what the framework does around a kernel: checks the call, promotes, and allocates the results."""
 
     native = True
+    jobs = 2
 
     def __init__(self, path: Path, mode: str = "pynative") -> None:
         super().__init__(mode)

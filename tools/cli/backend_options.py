@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from ..destinations import output_file
+from ..harness.judging.rules import STANDARDS, Rule
 from ..harness.workers.remote import DEFAULT_TIMEOUT, Target
 from ..terminal import printable
 from ..testing.modes import MODES
@@ -33,12 +34,17 @@ def add_running(parser: argparse.ArgumentParser, timeout: float = DEFAULT_TIMEOU
         metavar="SECONDS",
         help="when a call counts as a hang (default: %(default)g)",
     )
+    parser.add_argument("--standard", choices=STANDARDS, help="also apply a published rule of accuracy")
+    for name in ("rtol", "atol"):
+        words = "your own rule for floats: |got - want| <= atol + rtol * |want|"
+        parser.add_argument(f"--{name}", type=float, metavar="X", help=words)
     parser.add_argument("--verbose", action="store_true", help="show what the back end prints")
     parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
 
 
 def target_of(options: argparse.Namespace) -> Target:
-    return Target(options.backend, options.mode, options.timeout, options.verbose)
+    rule = Rule(options.standard, options.rtol, options.atol)
+    return Target(options.backend, options.mode, options.timeout, options.verbose, rule)
 
 
 def exit_status(has_findings: bool, problems: Sequence[str]) -> int:

@@ -29,10 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     several("--ops", metavar="NAME", help="only these ops")
     several("--dtypes", choices=[each.name for each in dtypes.ALL], metavar="NAME", help="only these dtypes")
     add("--seed", type=seed, default=0, metavar="N", help="generate other cases (default: 0)")
-    add("--budget", type=count, metavar="N", help="N calls for each op, instead of several hundred")
+    add("--budget", type=count, metavar="N", help="N calls for each op, instead of a few thousand")
     several("--cases", type=Path, metavar="PATH", help="replay these case files or folders instead")
     add("--strict", action="store_true", help="also fail a kernel that accepts wrong types or shapes")
-    add("-j", "--jobs", type=count, default=1, metavar="N", help="test N ops at a time")
+    add("-j", "--jobs", type=count, metavar="N", help="test N ops at a time (default: 2, or 1 for a plugin)")
     add(
         "--save-dir",
         type=output_folder,

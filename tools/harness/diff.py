@@ -152,9 +152,7 @@ class Diff:
             known.calls += 1
             known.outcome = max(known.outcome, brief, key=_size)
         else:
-            finding = (
-                self.remote.ask("minimal", case, outcome, outcome.kind, Expected()) if self.shrinks else None
-            )
+            finding = self.remote.ask("minimal", case, outcome, Expected()) if self.shrinks else None
             inputs = [f"{array.dtype.name}{list(array.shape)}" for array in case.arrays()]
             self.faults[site] = Fault(op, site, inputs, brief, finding)
 
@@ -204,5 +202,5 @@ def _described(fault: Fault) -> Iterator[str]:
     if fault.error is not None:
         lines.append(f"relative error: {fault.error:.2g}")
     if fault.finding:
-        lines += ["shrunk to " + shown(fault.finding.case, fault.finding.outcome)]
+        lines += ["shrunk to " + shown(fault.finding.case, fault.finding.outcome), *fault.finding.notes]
     yield textwrap.indent("\n".join(lines), "    ") + "\n"

@@ -1,6 +1,7 @@
 """A whole run of `opvm test`: which cases, on how many cores."""
 
 import contextlib
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -100,17 +101,19 @@ class Run:
 
 
 def run_tests(
-    target: Target, plan: Plan, expected: Expected, accepts_all: bool, jobs: int, progress: Progress
+    target: Target, plan: Plan, expected: Expected, accepts_all: bool, jobs: int | None, progress: Progress
 ) -> Run:
-    with ThreadPoolExecutor(jobs) as threads, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as outer, contextlib.ExitStack() as stack:
         first = stack.enter_context(Remote(target))
+        workers: int = jobs or min(first.ask("jobs"), os.cpu_count() or 1)
+        threads = outer.enter_context(ThreadPoolExecutor(workers))
         recorded = plan.recorded
         names, offer = first.ask("select", plan.ops), first.ask("offer")
         misnamed = plan.among(first.ask("misnamed"))
         ops, draw = sorted(recorded or names), (plan.dtypes, plan.seed, plan.budget)
         idle: SimpleQueue[Remote] = SimpleQueue()
         idle.put(first)
-        for _ in range(min(jobs, len(ops)) - 1):
+        for _ in range(min(workers, len(ops)) - 1):
             idle.put(stack.enter_context(Remote(target)))
 
         def test(op: str) -> OpResult:

@@ -12,6 +12,7 @@ from ...vm.errors import require
 from ...vm.values.dtypes import dtype
 from ..terminal import printable
 from ..testing.modes import MODES
+from .judging.rules import Rule
 from .judging.verdicts import Miss, Outcome, fails
 from .reporting.display import heading, shown
 from .reporting.expected import Expected, Failure, read_expected, worse_than_expected
@@ -86,15 +87,15 @@ class Check:
         if mode in MODES and mode not in marker.remotes[marker.target].ask("modes"):
             pytest.skip(f"unsupported: the mode {mode}")
         outcome = marker.remote(mode).ask("check", case)
+        if outcome.kind == "dropped":
+            pytest.skip("not a valid call at this size")
         faults = [fault for kind, fault in outcome.by_kind().items() if fails(kind, marker.strict)]
         is_supported = marker.supports(case, outcome, mode)
         self._note(case, outcome, mode, faults, is_supported)
         errors = [each.message for each in outcome.by_kind().values() if each.kind == "error"]
-        new = [
-            each for each in faults if not marker.expected.excuses(self.op, self.dtype, Miss.of(case, each))
-        ]
+        new = [each for each in faults if not marker.expected.excuses(self.op, self.dtype, Miss.of(each))]
         if errors or new:
-            words = [*errors, *(self._described(case, outcome, fault, mode) for fault in new[:1])]
+            words = [*errors, *(self._described(case, fault, mode) for fault in new[:1])]
             pytest.fail(printable("\n".join(words)), pytrace=False)
         if faults:
             pytest.xfail(printable(outcome.message))
@@ -103,12 +104,12 @@ class Check:
         if not is_supported:
             pytest.skip(f"untested: no valid call with elements is answered in {self.dtype}")
 
-    def _described(self, case: Case, outcome: Outcome, fault: Outcome, mode: str) -> str:
+    def _described(self, case: Case, fault: Outcome, mode: str) -> str:
         expected = self._marker.expected
-        small = self._marker.remote(mode).ask("minimal", case, outcome, fault.kind, expected.of(self.op))
-        words = f"{self.op}: {heading(fault)}\n{shown(small.case, small.outcome)}"
+        small = self._marker.remote(mode).ask("minimal", case, fault, expected.of(self.op))
+        words = "\n".join([f"{self.op}: {heading(fault)}", shown(small.case, small.outcome), *small.notes])
         entry = expected.entry_for(Failure(self.op, fault.kind, self.dtype))
-        if entry and (cause := expected[entry].excess(Miss.of(case, fault))):
+        if entry and (cause := expected[entry].excess(Miss.of(fault))):
             words += f"\nIt is {worse_than_expected(entry, expected[entry], cause)}."
         return words
 
@@ -166,6 +167,9 @@ def checks(
     expected: Any = None,
     strict: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
+    standard: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
 ) -> list[Check]:
     """The cases that a marker asks for. Paths are relative to `folder`, or else the working directory."""
 
@@ -173,7 +177,11 @@ def checks(
         return folder / name if (folder / name).exists() else Path(name)
 
     is_file = found(backend).is_file()
-    target = Target(str(found(backend).absolute() if is_file else backend), timeout=timeout)
+    target = Target(
+        str(found(backend).absolute() if is_file else backend),
+        timeout=timeout,
+        rule=Rule(standard, rtol, atol),
+    )
     names = [dtype(each).name for each in _several(dtypes)]
     chosen = [getattr(op, "__name__", op) for op in _several(ops)]
     plan = Plan(chosen or None, names or None, seed, budget, list(map(found, _several(cases))))

@@ -1,6 +1,7 @@
 """What an op does with the tensors that it is given. Its traits say so by name, and this by position."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import attrs
@@ -24,6 +25,7 @@ class Access:
     """The position of a variadic parameter, which stands for all later ones too."""
 
     @classmethod
+    @cache
     def of(cls, op: Any, writes: tuple[Argument, ...]) -> "Access":
         signature = signature_of(op)
 

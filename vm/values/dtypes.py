@@ -141,5 +141,5 @@ def _rounded_to_odd(array: NDArray[Any]) -> NDArray[Any]:
     """The way to bfloat16 leads through float32. Setting its last bit if any was lost avoids false ties."""
     single = array.astype(np.float32)
     is_rounded_up = abs(single) > abs(array.astype(np.float64))
-    towards_zero = np.where(is_rounded_up, np.nextafter(single, np.float32(0)), single)
-    return np.asarray(towards_zero.view(np.uint32) | (single != array)).view(np.float32)
+    towards_zero = single.view(np.uint32) - is_rounded_up
+    return np.asarray(towards_zero | (single != array), np.uint32).view(np.float32)

@@ -1,6 +1,6 @@
-"""An op's cases, from its own samples."""
+"""An op's cases: its own samples, and what the transforms make of them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
 
@@ -11,6 +11,9 @@ from ....ops.base.sampling import flavours_of, samples_of
 from ....registry import reference
 from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
+from ..transforms import sequencing, striding, widening
+from ..transforms.bases import Bases
+from ..transforms.stretching import Stretcher
 from .values import can_be_made
 
 DRAWS_OF_FIRST = 3
@@ -19,22 +22,22 @@ DRAWS_OF_FIRST = 3
 _PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes.float16)
 
 
+def dtypes_of(name: str, among: Sequence[str] | None) -> list[DType]:
+    op: Any = reference.primitive(name)
+    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.ALL)) if each in op.dtypes]
+    return [each for each in order if among is None or each.name in among] if hasattr(op, "samples") else []
+
+
 def cases_of(
     name: str, among: Sequence[str] | None, seed: int = 0, budget: int | None = None, stride: int = 1
 ) -> list[Case]:
     """The cases of an op in the dtypes `among`, the valid ones first. A case depends on its id alone.
 
-    It takes one sample in `stride` from each draw, at another offset each time.
+    It takes one case in `stride` from each draw and each transform, at another offset each time.
     """
-    op: Any = reference.primitive(name)
-    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.ALL)) if each in op.dtypes]
-    chosen = [each for each in order if among is None or each.name in among] if hasattr(op, "samples") else []
-    cases = [
-        case
-        for dtype in chosen
-        for draw in range(DRAWS_OF_FIRST if dtype is order[0] else 1)
-        for case in _drawn(op, dtype, seed, draw, stride)
-    ]
+    op, chosen = reference.primitive(name), dtypes_of(name, among)
+    cases = sampled(name, among, seed, stride)
+    cases += [case for dtype in chosen for case in transformed(name, dtype, chosen, seed, stride)]
     if budget is not None and len(cases) > budget:
         cases = _selection(cases, budget)
     elif budget is not None and cases:
@@ -43,13 +46,63 @@ def cases_of(
     return sorted(cases, key=lambda case: case.why is not None)
 
 
+def sampled(name: str, among: Sequence[str] | None, seed: int = 0, stride: int = 1) -> list[Case]:
+    """The op's own samples."""
+    op, first = reference.primitive(name), dtypes_of(name, None)[:1]
+    return [
+        case
+        for dtype in dtypes_of(name, among)
+        for draw in range(DRAWS_OF_FIRST if dtype in first else 1)
+        for case in _drawn(op, dtype, seed, draw, stride)
+    ]
+
+
+def transformed(
+    name: str, dtype: DType, among: Sequence[DType], seed: int = 0, stride: int = 1, tile: int = 1
+) -> Iterator[Case]:
+    """The cases that the transforms make, the tiled ones first. With a `tile`, sizes are multiples of it."""
+    bases = Bases(reference.primitive(name), dtype, seed << 20, tile)
+    so_far: dict[str, list[Case]] = {}
+    for first, (transform, cases) in enumerate(_transforms(bases, among, so_far), dtypes.ALL.index(dtype)):
+        bases.begin(transform)
+        numbered = list(enumerate(so_far.setdefault(transform, list(cases))))
+        for i, case in numbered[first % min(stride, len(numbered) or 1) :: stride]:
+            origin = case.origin if isinstance(case.origin, str) else transform
+            label = transform + f"{tile}" * (tile > 1)
+            marks = {"id": f"{name}-{dtype.name}-{label}-{seed}.0.{i}", "origin": origin, "sources": ()}
+            yield attrs.evolve(
+                case, before=tuple(attrs.evolve(each, **marks) for each in case.before), **marks
+            )
+
+
+def _transforms(
+    bases: Bases, among: Sequence[DType], so_far: dict[str, list[Case]]
+) -> Iterator[tuple[str, Iterable[Case]]]:
+    stretcher = Stretcher(bases)
+    yield "tiled", stretcher.tiled() if bases.tile == 1 else ()
+    yield "long", stretcher.long()
+    yield "broad", stretcher.broad()
+    yield "bulk", stretcher.bulk()
+    yield "flavoured", stretcher.flavoured()
+    yield "counts", stretcher.counting()
+    yield "totals", stretcher.totals()
+    yield "ranks", widening.deep(bases) if bases.tile == 1 else ()
+    yield "operands", widening.many_operands(bases)
+    yield "strided", striding.strided(bases, so_far["broad"])
+    yield "options", (options := sequencing.Options(bases)).crossed()
+    yield "again", sequencing.repeated(bases)
+    yield "near", options.near()
+    yield "pooled", sequencing.pooled(bases, so_far["bulk"] + so_far["broad"])
+    yield "retyped", sequencing.retyped(bases, among)
+
+
 def _selection(cases: list[Case], count: int) -> list[Case]:
     """An even selection. Each dtype begins with a valid call, so a kernel that refuses all cannot pass."""
     first_valid = {case.dtype: case for case in reversed(cases) if not case.why}
     selected = []
     for case in (cases[i * len(cases) // count] for i in range(count)):
         instead = first_valid.pop(case.dtype, case)
-        selected.append(instead if case.why else case)
+        selected.append(instead if case.why and instead not in selected else case)
     return selected
 
 

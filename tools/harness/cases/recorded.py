@@ -1,20 +1,44 @@
-"""Checks what a case file says about a call. A mistake there would otherwise test nothing, or mislead."""
+"""The answers in a case file: writes and checks them, since a mistake would test nothing, or mislead."""
 
 from typing import Any
 
 from ....ops.base.case import Case
-from ....vm.errors import Refusal
+from ....vm.errors import ReferenceBug, Refusal
 from ..judging.judge import judge
 from ..judging.oracle import Oracle
 from ..workers.worker import Answer
-from .casefile import UNSPECIFIED, decoded
-from .values import identical
+from .casefile import UNSPECIFIED, decoded, encoded, record_of
+from .recipes import is_recipe, made
+from .values import arrays_in, identical
+
+MOST_WRITTEN = 4096
+"""A result with more elements than this and than the inputs is left out of a file."""
+
+
+def record(case: Case) -> dict[str, Any]:
+    """The line of a case file, with the reference's answer unless it is a recipe."""
+    oracle = Oracle(case)
+    try:
+        want = None if is_recipe(case) else oracle.precise
+    except Refusal as error:
+        return record_of(case, {"raises": error.kind.__name__, "why": case.why or str(error)})
+    except ReferenceBug:
+        want = None
+    if want is None or sum(x.size for x in arrays_in(want.result)) > max(MOST_WRITTEN, case.size):
+        return record_of(case, {})
+    output = encoded(want.result)
+    if scratch := getattr(oracle.op, "unspecified", ()):
+        several, blank = isinstance(output, list), UNSPECIFIED
+        output = [blank if i in scratch else each for i, each in enumerate(output)] if several else blank
+    written = {"after": {str(i): encoded(value) for i, value in want.after.items()}} if want.after else {}
+    return record_of(case, {"output": output} | written)
 
 
 def false_mark(case: Case) -> str | None:
     """What is wrong if the call is invalid and has no `raises`, or the reverse."""
     try:
-        _ = Oracle(case).precise
+        for call in made(case).calls:
+            _ = Oracle(call).precise
     except Refusal as refusal:
         return None if case.why else f"is invalid, and has no `raises`: {refusal}"
     return "has `raises`, but is a valid call" if case.why else None
@@ -24,6 +48,7 @@ def false_answer(case: Case) -> str | None:
     """How the `output` or `after` of a valid call contradicts the reference. People round what they type."""
     if not case.recorded:
         return None
+    case = made(case).calls[-1]
     want = Oracle(case).precise
     try:
         output = _filled(case.recorded.get("output", UNSPECIFIED), want.result)

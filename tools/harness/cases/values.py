@@ -13,24 +13,43 @@ from ....vm.values.dtypes import DType
 from ....vm.values.monads import Monad
 from ....vm.values.tensor import Tensor
 from ....vm.values.trees import leaves
+from .recipes import stated
 
 CONSTANTS = bool | int | float | complex | str | slice | DType | Monad | type(None) | type(...)
+
+
+def _is_extreme(array: Any) -> bool:
+    """Whether it is not finite, a square overflows, all squares underflow, or an integer is near an end."""
+    if not array.size or array.dtype.kind == "b":
+        return False
+    if array.dtype.kind in "iu":
+        return array.itemsize > 1 and max(int(array.max()), -int(array.min())) > min(
+            np.iinfo(array.dtype).max // 4, 2**53
+        )
+    largest, reach = float(abs(array).max()), _ROOTS.get(array.dtype.name, 2.0**63)
+    return not (largest == 0 or 2 / reach < largest <= reach)
+
+
+_ROOTS = {"float16": 2.0**8, "float64": 2.0**511, "complex128": 2.0**511}
+"""About the square root of the largest float, where it is not float32's."""
 ODDITIES = {
     "empty": lambda array: not array.size,
     "nonfinite": lambda array: not np.isfinite(array).all(),
+    "extreme": _is_extreme,
 }
-"""What may be unusual about an input."""
+"""What may be unusual about an input. What is not finite is also extreme."""
 
 
 def oddities(case: Case) -> frozenset[str]:
     numbers = [np.array(leaf) for leaf in leaves(case.args) if type(leaf) is float]
-    return frozenset(name for name, has in ODDITIES.items() if any(map(has, case.arrays() + numbers)))
+    with np.errstate(all="ignore"):
+        return frozenset(name for name, has in ODDITIES.items() if any(map(has, case.arrays() + numbers)))
 
 
 def can_be_made(case: Case) -> bool:
     """An op whose attributes are refused never exists, so such a case cannot reach a back end."""
     try:
-        case.primitive()
+        stated(case).primitive()
     except Refusal:
         return False
     except ReferenceBug:
@@ -77,10 +96,10 @@ def identical(a: Any, b: Any) -> bool:
 
 
 def _bits(array: Any) -> Any:
-    return array.reshape(-1)[:, None].view(f"u{min(array.itemsize, 8)}")
+    return array[..., None].view(f"u{min(array.itemsize, 8)}")
 
 
 def main_dtype(args: Any) -> str:
     """The dtype that a call is counted under: that of its first float tensor, or else of its first tensor."""
-    found = [dtypes.dtype(array.dtype) for array in arrays_in(args)]
+    found = [dtypes.dtype(leaf.dtype) for leaf in leaves(args) if hasattr(leaf, "shape")]
     return next((each for each in found if each.kind in "fc"), found[0] if found else dtypes.float32).name

@@ -8,41 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....ops.base import Elementwise
-from ....ops.base.case import Case
 from ....vm.values import dtypes
+from ..cases.recipes import WHOLE_BITS
 from ..cases.values import identical
-from ..workers.worker import Answer
-from .oracle import Oracle
+from .oracle import LARGE, Oracle
+from .parts import Part, whereabouts
+from .rules import Rule
+from .standards import cann
+from .statistics import has_exact_terms, inexact_totals, typical_faults
 from .tolerance import PRECISIONS, allowance, distance, inexact, is_near, magnitudes, shared_size
 from .verdicts import Deviation, Outcome
 
-SHIFTS = 12
-"""How many times the inputs are perturbed before an error counts as more than rounding."""
-LARGE = 100_000
-"""From this many input elements on, time and memory matter, and the reference is run less often."""
+MOST_SHIFTS = 48
+"""How often the inputs may be perturbed, as long as that explains more of the errors."""
 
 
-@attrs.frozen(eq=False)
-class Part:
-    """One tensor or constant of an answer, with the way to find it in another answer."""
-
-    label: str
-    path: tuple[int, ...]
-    """The position of a written argument or -1 for the result, and then the indices into sequences."""
-    got: Any
-    want: Any
-
-    def within(self, answer: Answer) -> Any:
-        value = answer.result if self.path[0] < 0 else answer.after[self.path[0]]
-        for index in self.path[1:]:
-            value = value[index]
-        return np.asarray(value)
-
-    def failure(self, kind: str, message: str, deviation: Deviation | None = None) -> Outcome:
-        return Outcome(kind, f"{self.label}{message}", self.got, self.want, deviation)
-
-
-def value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
+def value_faults(oracle: Oracle, part: Part, rule: Rule) -> Iterator[Outcome]:
     if not isinstance(part.want, np.ndarray | float):
         if part.got != part.want:
             yield part.failure("value", f" is {part.got!r}, want {part.want!r}")
@@ -58,29 +39,55 @@ def value_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
     if getattr(oracle.op, "error_scale", None) == "none":
         yield from _described(part, got, distance(got, first), inexact(got, first), "element")
         return
-    shared = shared_size(first, _scale(oracle.op))
-    terms = 1 if isinstance(oracle.op, Elementwise) else _terms(oracle.case, got.size)
-    if is_near(got, first, terms, shared):
+    part = attrs.evolve(part, got=got, want=first)
+    precision = PRECISIONS.get(dtypes.dtype(got.dtype))
+    # The usual rules are made for ordinary data, and no kernel meets them where a call is ill conditioned.
+    is_ordinary = oracle.case.flavour in ("", "plain")
+    if precision and rule.standard and is_ordinary:
+        exact, ours = (part.within(x).astype(got.dtype) for x in (oracle.precise, oracle.working))
+        if ours.shape == got.shape and (words := cann(got, exact, ours)):
+            yield part.failure("standard", words)
+    if not (precision and rule.has_tolerance):
+        yield from _rounding_faults(oracle, part)
         return
-    want = part.within(oracle.precise).astype(got.dtype, copy=False)
-    error = distance(got, want)
-    beyond = _beyond_rounding(oracle, part, got, want, error, allowance(want, terms, shared), terms)
-    yield from _described(attrs.evolve(part, want=want), got, error, beyond, _scale(oracle.op))
+    part = attrs.evolve(part, want=part.within(oracle.precise).astype(got.dtype))
+    error = distance(got, part.want)
+    beyond = np.flatnonzero(error > (rule.atol or 0) + (rule.rtol or 0) * magnitudes(part.want))
+    if beyond.size and not is_ordinary:
+        beyond = np.intersect1d(beyond, _beyond_rounding(oracle, part, error))
+    yield from _described(part, got, error, beyond, _scale(oracle.op))
+
+
+def _rounding_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
+    got, scale = part.got, _scale(oracle.op)
+    if not is_near(got, part.want, _terms(oracle, got.size), shared_size(part.want, scale)):
+        part = attrs.evolve(part, want=part.within(oracle.precise).astype(got.dtype, copy=False))
+        error = distance(got, part.want)
+        if (beyond := _beyond_rounding(oracle, part, error)).size:
+            yield from _described(part, got, error, beyond, scale)
+            return
+    if dtypes.dtype(got.dtype) in WHOLE_BITS:
+        yield from typical_faults([(oracle, part)])
+        if has_exact_terms(oracle) and (beyond := inexact_totals(oracle, part)).size:
+            for fault in _described(part, got, distance(got, part.want), beyond, "tensor"):
+                cause = "float32 holds each partial sum exactly, so a total is kept in half precision"
+                yield attrs.evolve(fault, message=f"{fault.message}; {cause}")
 
 
 def _scale(op: Any) -> str:
     return getattr(op, "error_scale", "tensor") if op.widens else "element"
 
 
-def _terms(case: Case, results: int) -> int:
+def _terms(oracle: Oracle, results: int) -> int:
     """About how many terms a sum of this call has: its longest axis, or its inputs per output element."""
-    return max([1, *(max(*array.shape, array.size // max(results, 1), 1) for array in case.arrays())])
+    arrays = () if isinstance(oracle.op, Elementwise) else oracle.case.arrays()
+    return max([1, *(max(*array.shape, array.size // max(results, 1), 1) for array in arrays)])
 
 
-def _beyond_rounding(
-    oracle: Oracle, part: Part, got: Any, want: Any, error: Any, allowed: NDArray[Any], terms: int
-) -> NDArray[Any]:
+def _beyond_rounding(oracle: Oracle, part: Part, error: Any) -> NDArray[Any]:
     """The flat positions whose error no rounding explains."""
+    got, want, terms = part.got, part.want, _terms(oracle, part.got.size)
+    allowed = allowance(want, terms, shared_size(want, _scale(oracle.op)))
     at = np.flatnonzero(error > allowed)
     got, exact, error, allowed = got.ravel()[at], want.ravel()[at], error[at], allowed[at].astype(np.float64)
     precision = PRECISIONS.get(dtypes.dtype(want.dtype))
@@ -95,15 +102,38 @@ def _beyond_rounding(
         # If the reference overflows or gives another integer, a kernel may only do the same.
         is_same = (distance(got, ours) <= allowed) | ~(np.isfinite(got) | np.isfinite(ours))
         allowed += np.where(is_same | (np.isfinite(noise) & bool(precision)), 4 * noise, 0)
-    spread = np.zeros(at.size)
     is_exact = not precision and not oracle.op.widens  # it compares its inputs, and computes nothing
-    shifts = oracle.shifts(terms, 0 if is_exact else SHIFTS if oracle.case.size < LARGE else 3)
-    while (beyond := error > allowed + spread).any() and (pair := next(shifts, None)):
-        moved, nudged = map(part.within, pair)
-        if moved.shape == nudged.shape == want.shape:
-            shift = distance(moved.ravel()[at], nudged.ravel()[at])
-            spread = np.maximum(spread, np.where(np.isfinite(shift), shift, 0))
-    return at[beyond]
+    left = error > allowed
+    return _unexplained(oracle, part, terms, at[left], (error - allowed)[left]) if not is_exact else at[left]
+
+
+def _unexplained(
+    oracle: Oracle, part: Part, terms: int, at: NDArray[Any], excess: NDArray[Any]
+) -> NDArray[Any]:
+    """Those of the positions `at` that no perturbation of the inputs moves by their `excess`.
+
+    Each perturbation explains only some of an honest kernel's errors, so it goes on while that is so. Many
+    errors that all stay are a fault sooner than a few are.
+    """
+    fruitless, is_large, first_count = 0, oracle.case.size >= LARGE // 10, at.size
+    shifts = oracle.shifts(terms, MOST_SHIFTS if np.isfinite(excess).any() else 0)
+    while at.size:
+        patience = 2 if at.size > 32 else 6 if is_large and at.size == first_count else 16
+        if fruitless >= patience or not (pair := next(shifts, None)):
+            break
+        fruitless, (moved, nudged) = fruitless + 1, pair
+        if (moved := part.within(moved)).shape != part.want.shape:
+            continue
+        moved = moved.ravel()[at]
+        # Rounding `want` to its dtype accounts for less than the 2, so this only saves a run.
+        if not (2 * distance(moved, part.want.ravel()[at].astype(moved.dtype)) >= excess).any():
+            continue
+        if (nudged := part.within(nudged())).shape == part.want.shape:
+            shift = distance(moved, nudged.ravel()[at])
+            left = ~(np.isfinite(shift) & (shift >= excess))
+            fruitless *= bool(left.mean() > 0.95)
+            at, excess = at[left], excess[left]
+    return at
 
 
 def _described(part: Part, got: Any, error: Any, beyond: Any, scale: str) -> Iterator[Outcome]:
@@ -124,6 +154,10 @@ def _described(part: Part, got: Any, error: Any, beyond: Any, scale: str) -> Ite
         else:
             kind = "value"
         index = [int(i) for i in np.unravel_index(worst, got.shape)]
-        count = f" ({wrong.size} of {got.size} elements differ)" if got.size > 1 else ""
+        region = whereabouts(wrong, got.shape) if got.size > 1 else ""
+        count = f" ({wrong.size:,} of {got.size:,} elements differ{f', in {region}' * bool(region)})" * (
+            got.size > 1
+        )
         values = f" is {got.ravel()[worst]!s}, want {np.ravel(part.want)[worst]!s}"
-        yield part.failure(kind, f" at {index}" * (got.size > 1) + values + count, deviation)
+        fault = part.failure(kind, f" at {index}" * (got.size > 1) + values + count, deviation)
+        yield attrs.evolve(fault, region=region)

@@ -1,21 +1,26 @@
 """Whether a back end's answer to one call is right. docs/judge.md describes the method."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....vm.calls.signature import signature_of
 from ....vm.errors import ReferenceBug, Refusal
 from ....vm.values import dtypes
 from ....vm.values.dtypes import Number
 from ....vm.values.tensor import meta_of, wrap
 from ....vm.values.trees import leaves
-from ..cases.values import arrays_in, identical
-from ..workers.worker import Answer, NoAnswer
-from .elements import LARGE, Part, value_faults
+from ..cases.recipes import with_tensors
+from ..cases.values import arrays_in, identical, oddities
+from ..workers.worker import Answer, NoAnswer, Reply
+from .elements import value_faults
+from .figures import Figures
 from .oracle import Oracle
+from .parts import Part, compared
+from .rules import Rule
 from .verdicts import Outcome, our_bug
 
 COPIES = ("Load", "TensorMove")
@@ -23,27 +28,33 @@ COPIES = ("Load", "TensorMove")
 ONLY_NAN = "only NaN"
 
 
-def judge(case: Case, reply: Answer | NoAnswer, is_strict: bool = False) -> Outcome:
+def judge(case: Case, reply: Reply, is_strict: bool = False, rule: Rule = Rule()) -> Outcome:  # noqa: B008
     """`case.why` must say whether the call is valid. If the reference disagrees, that is a bug in opvm."""
+    return judged_by(Oracle(case, is_strict), reply, rule)
+
+
+def judged_by(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:
+    case = oracle.case
     if isinstance(reply, NoAnswer) and reply.kind in ("unsupported", "error"):
         is_refusal = case.why and reply.kind == "unsupported"
         return Outcome("pass", vacuous="invalid") if is_refusal else Outcome(reply.kind, reply.message)
     try:
         with np.errstate(all="ignore"):
-            return _judged(Oracle(case, is_strict), reply)
+            outcome = _judged(oracle, reply, rule)
     except Exception as error:
-        bug = our_bug(case.op, error)
+        outcome = our_bug(case.op, error)
         if isinstance(reply, NoAnswer) and reply.kind != "raises":  # no call may crash, valid or not
-            return Outcome(reply.kind, reply.message, others=(bug,), vacuous="not judged")
-        return bug
+            outcome = Outcome(reply.kind, reply.message, others=(outcome,), vacuous="not judged")
+    return outcome if outcome.kind == "pass" else outcome.on(oddities(case))
 
 
-def _judged(oracle: Oracle, reply: Answer | NoAnswer) -> Outcome:
+def _judged(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:
     case = oracle.case
     try:
-        # An answer that is near the reference's needs no run in float64, which takes twice the memory.
-        want = oracle.working if case.size >= LARGE else oracle.precise
+        want = oracle.first
     except Refusal as refusal:
+        if case.is_tentative:
+            return Outcome("dropped", str(refusal))
         if not case.why:
             raise _bad_sample(case, f"is declared valid, but is refused ({refusal})") from None
         return attrs.evolve(_of_invalid(oracle, reply), vacuous="invalid")
@@ -55,20 +66,42 @@ def _judged(oracle: Oracle, reply: Answer | NoAnswer) -> Outcome:
             return Outcome(reply.kind, reply.message, vacuous=vacuous)
         message = f"it refuses a valid call with {reply.message}"
         return Outcome("raises", message, None, want.result, vacuous=vacuous)
+    if wider := _as_on_a_device(oracle, reply, want):
+        oracle, want = wider, wider.precise
     worst: dict[str, Outcome] = {}
-    for fault in _faults(oracle, reply, want):
+    for fault in _faults(oracle, reply, want, rule):
         worst[fault.kind] = max(worst.get(fault.kind, fault), fault, key=_severity)
     if "value" in worst:
         worst.pop("imprecise", None)
     first, *others = worst.values() or [Outcome("pass")]
-    return attrs.evolve(first, others=tuple(others), vacuous=vacuous)
+    figures = Figures() if vacuous else _figures(oracle, reply, want)
+    return attrs.evolve(first, others=tuple(others), vacuous=vacuous, figures=figures)
+
+
+def _as_on_a_device(oracle: Oracle, got: Answer, want: Answer) -> Oracle | None:
+    """The oracle for the call on wider data, if the back end gave the wider result that a device may give."""
+    if not (isinstance(got.result, np.ndarray) and isinstance(want.result, np.ndarray)):
+        return None
+    narrow, wide = (dtypes.dtype(each.result.dtype) for each in (want, got))
+    if getattr(oracle.op, "device_dtypes", {}).get(narrow) is not wide:
+        return None
+    arrays = (x.astype(wide.numpy) if x.dtype == narrow.numpy else x for x in oracle.case.arrays())
+    return Oracle(with_tensors(oracle.case, arrays), oracle.is_strict)
+
+
+def _figures(oracle: Oracle, got: Answer, want: Answer) -> Figures:
+    parts = [part for parts in compared(oracle.op, got, want) for part in parts if part.is_comparable]
+    figures = Figures.of_call(oracle.case, [part.want for part in parts])
+    if oracle.has_one_answer and oracle.case.flavour in ("", "plain"):
+        return sum((Figures.of_errors(part.got, part.want) for part in parts), figures)
+    return figures
 
 
 def _bad_sample(case: Case, words: str) -> ReferenceBug:
     return ReferenceBug(f"{case.op}: the reference has a bug: the call {case.id} {words}")
 
 
-def _of_invalid(oracle: Oracle, reply: Answer | NoAnswer) -> Outcome:
+def _of_invalid(oracle: Oracle, reply: Reply) -> Outcome:
     if isinstance(reply, NoAnswer):
         return Outcome("pass") if reply.kind == "raises" else Outcome(reply.kind, reply.message)
     kind = "accepts-invalid" if oracle.passes_infer() else "unchecked"
@@ -82,51 +115,50 @@ def _severity(fault: Outcome) -> float:
 def _vacuous(oracle: Oracle, want: Answer) -> str | None:
     """Why a kernel that computes nothing might get this valid call right."""
     op = oracle.op
-    compared = [part.want for parts in _compared(op, want, want) for part in parts]
-    if not compared or (op.random and oracle.admits(want.result) is None):
+    wanted = [part.want for parts in compared(op, want, want) for part in parts]
+    if not wanted or (op.random and oracle.has_no_property):
         return "no result that can be compared"
-    results = [np.asarray(x) if isinstance(x, np.ndarray | float) else np.ones(1) for x in leaves(compared)]
+    results = [np.asarray(x) if isinstance(x, np.ndarray | float) else np.ones(1) for x in leaves(wanted)]
     groups = [results, *filter(None, map(arrays_in, oracle.case.args))]
     if not all(any(array.size for array in arrays) for arrays in groups):
         return "no elements"
-    if any(all(np.isnan(array).all() for array in arrays) for arrays in groups):
+    if any(all(_is_all(np.isnan, array) for array in arrays) for arrays in groups):
         return ONLY_NAN
-    return None if any(np.isfinite(array).any() for array in results) else "only infinities"
+    return "only infinities" if all(_is_all(lambda x: ~np.isfinite(x), array) for array in results) else None
 
 
-def _faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outcome]:
+def _is_all(holds: Callable[[Any], Any], array: Any) -> bool:
+    """The first element usually settles it."""
+    return bool(holds(array.flat[:1]).all() and holds(array).all())
+
+
+def _faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> Iterator[Outcome]:
     op, case = oracle.op, oracle.case
     any_size = op.random and _has_open_size(oracle)
-    results, written = _compared(op, got, want)
+    results, written = compared(op, got, want)
     mistyped = [fault for part in results + written for fault in _type_faults(part, any_size)]
     yield from mistyped
     if mistyped:  # which must not hide wrong values
         after = {i: _retyped(got.after[i], want.after[i]) for i in want.after}
-        yield from _content_faults(oracle, Answer(_retyped(got.result, want.result), after), want)
+        yield from _content_faults(oracle, Answer(_retyped(got.result, want.result), after), want, rule)
     else:
-        yield from _content_faults(oracle, got, want)
+        yield from _content_faults(oracle, got, want, rule)
     for i in got.after.keys() - op.access.writes:
         yield Outcome("input-changed", f"input {i} must be left unchanged", got.after[i], case.args[i])
     if got.aliases and case.op in COPIES:
         yield Outcome("value", "the output is the input tensor itself, so a later write would change it")
 
 
-def _compared(op: Any, got: Answer, want: Answer) -> tuple[list[Part], list[Part]]:
-    """The parts of the result, and the written arguments."""
-    results = _parts("output", (-1,), got.result, want.result, getattr(op, "unspecified", ()))
-    written = (_parts(f"written input {i}", (i,), got.after[i], want.after[i]) for i in want.after)
-    return list(results), [part for parts in written for part in parts]
-
-
-def _content_faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outcome]:
-    results, written = _compared(oracle.op, got, want)
+def _content_faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> Iterator[Outcome]:
+    results, written = compared(oracle.op, got, want)
     admitted, is_random = oracle.admits(got.result), oracle.op.random
     if admitted is None and not is_random:
         for part in written + results:
-            yield from value_faults(oracle, part)
+            yield from value_faults(oracle, part, rule)
         return
     # A property may ask for the very values of the input, but a rounding of the reference's answer is right.
-    if admitted is False and (is_random or any(any(value_faults(oracle, part)) for part in results)):
+    is_drawn = is_random or "seed" in signature_of(type(oracle.op)).names
+    if admitted is False and (is_drawn or any(any(value_faults(oracle, part, rule)) for part in results)):
         yield Outcome("value", "the output is none of the right answers", got.result, want.result)
     for part in written:
         # What is both written and returned, such as a random fill, has been judged as the result.
@@ -136,7 +168,7 @@ def _content_faults(oracle: Oracle, got: Answer, want: Answer) -> Iterator[Outco
         if twins and not any(identical(each.got, part.got) for each in twins):
             yield Outcome("value", f"{part.label} must be the same as the output", part.got, twins[0].got)
         elif not twins and not is_random:
-            yield from value_faults(oracle, part)
+            yield from value_faults(oracle, part, rule)
 
 
 def _retyped(got: Any, want: Any) -> Any:
@@ -149,15 +181,6 @@ def _retyped(got: Any, want: Any) -> Any:
     if isinstance(want, np.ndarray) and isinstance(got, np.ndarray | Number) and np.size(got) == want.size:
         return dtypes.cast(got, dtypes.dtype(want.dtype)).reshape(want.shape)
     return got if type(got) is type(want) and not isinstance(want, np.ndarray) else want
-
-
-def _parts(label: str, path: tuple[int, ...], got: Any, want: Any, skip: Any = ()) -> Iterator[Part]:
-    if isinstance(want, tuple | list) and isinstance(got, tuple | list) and len(got) == len(want):
-        for i, pair in enumerate(zip(got, want)):
-            if i not in skip:
-                yield from _parts(f"{label} {i}", (*path, i), *pair)
-    elif isinstance(want, tuple | list) or 0 not in skip:
-        yield Part(label, path, got, want)
 
 
 def _has_open_size(oracle: Oracle) -> bool:

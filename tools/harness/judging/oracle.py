@@ -1,12 +1,14 @@
 """What the reference says about one call: its answer, and how far rounding may move that."""
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any
 
 import attrs
 import numpy as np
 
+from ....ops.base import Op
 from ....ops.base.case import Case
 from ....registry import reference
 from ....vm import context
@@ -17,11 +19,12 @@ from ....vm.primitive import Structural, precise
 from ....vm.values import dtypes, streams
 from ....vm.values.storage import transaction
 from ....vm.values.trees import leaves, mapped
-from ..cases.casefile import UNSPECIFIED, encoded, record_of
 from ..cases.values import plain
 from ..workers.worker import Answer
 from .tolerance import PRECISIONS, widened
 
+LARGE = 100_000
+"""From this many input elements on, time and memory matter, and the reference is run less often."""
 NUDGE = 2.0**-46
 """A relative change that float64 can hold, and that moves a smooth result by almost nothing."""
 
@@ -47,27 +50,23 @@ class Oracle:
         """The answer in the precision that a kernel works in."""
         return self.precise if self.is_strict else _evaluate(self.case, reference.get(self.case.op))
 
-    def is_valid(self) -> bool:
-        """Whether the reference answers the call. A call that the tester derives is useless otherwise."""
-        try:
-            return bool(self.working)
-        except Exception:
-            return False
+    @property
+    def first(self) -> Answer:
+        """The answer that a result is compared with first.
 
-    def record(self) -> dict[str, Any]:
-        """The call and its answer, as a line of a case file."""
-        try:
-            output, after = encoded(self.precise.result), self.precise.after
-        except Refusal as error:
-            answer = {"raises": error.kind.__name__, "why": self.case.why or str(error)}
-            return record_of(self.case, self.op.access.writes, answer)
-        except ReferenceBug:
-            return record_of(self.case, self.op.access.writes, {})
-        if scratch := getattr(self.op, "unspecified", ()):
-            several, blank = isinstance(output, list), UNSPECIFIED
-            output = [blank if i in scratch else each for i, each in enumerate(output)] if several else blank
-        written = {"after": {str(i): encoded(value) for i, value in after.items()}} if after else {}
-        return record_of(self.case, self.op.access.writes, {"output": output} | written)
+        A large result of a model that is near the working one needs no run in float64, with twice the memory.
+        """
+        return self.working if self.case.size >= LARGE and not self.case.flavour else self.precise
+
+    def prepare(self) -> None:
+        """Compute `first` now. Whatever goes wrong happens again when it is used."""
+        with suppress(Exception):
+            _ = self.first
+
+    @cached_property
+    def unrounded(self) -> Answer:
+        """The answer in float64."""
+        return _evaluate(_moved(self._explicit, 0, 0), precise)
 
     def passes_infer(self) -> bool:
         """Whether the types, shapes and constants are valid, so that a framework would call its kernel."""
@@ -77,9 +76,18 @@ class Oracle:
             return False
         return True
 
+    @property
+    def has_no_property(self) -> bool:
+        """Whether the op lacks an `admits`."""
+        return isinstance(self.op, Structural) or getattr(type(self.op), "admits", Op.admits) is Op.admits
+
+    @cached_property
+    def has_one_answer(self) -> bool:
+        return not self.op.random and (self.has_no_property or self.admits(self.precise.result) is None)
+
     def admits(self, result: Any) -> bool | None:
         """Whether `result` has the op's defining property, or None if only one answer is right."""
-        if isinstance(self.op, Structural) or not hasattr(self.op, "admits"):
+        if self.has_no_property:
             return None
         try:
             if (admitted := self._admits(result)) is not False:
@@ -103,18 +111,32 @@ class Oracle:
         args = signature_of(type(self.op)).filled(self.op.operands(self.case.args))
         return attrs.evolve(self.case, args=args, attributes=plain(self.op.attributes))
 
-    def shifts(self, terms: int, count: int) -> Iterator[tuple[Answer, Answer]]:
-        """Pairs of answers in float64: for inputs perturbed as by rounding, and by `NUDGE` the same way.
+    def shifts(self, terms: int, count: int) -> Iterator[tuple[Answer, Callable[[], Answer]]]:
+        """Answers in float64 for inputs perturbed as by rounding, each with a way to get that for `NUDGE`.
 
         Their difference is what rounding can do. A jump exactly at the inputs, as at a tie, is in both
         answers and cancels, so it adds no tolerance.
         """
         for seed in range(count):
             try:
-                moved, nudged = (_evaluate(_moved(self._explicit, seed, n), precise) for n in (terms, None))
+                moved = _evaluate(_moved(self._explicit, seed, terms), precise)
             except Refusal:
                 continue
-            yield moved, nudged
+            yield moved, partial(self._nudged, seed, moved)
+
+    def _nudged(self, seed: int, instead: Answer) -> Answer:
+        try:
+            return _evaluate(_moved(self._explicit, seed, None), precise)
+        except Refusal:
+            return instead
+
+
+def in_a_row(calls: Sequence[Case]) -> list[Any]:
+    """The results of calls that share their primitives, and so the state of a random op."""
+    primitives: dict[Any, Any] = {}
+    ops = [primitives.setdefault(op, op) for op in map(Case.primitive, calls)]
+    with transaction([streams.SHARED], keep=False):
+        return [plain(precise(op)(*call.tensors(op))) for op, call in zip(ops, calls)]
 
 
 def _evaluate(case: Case, getter: Any) -> Answer:
@@ -127,18 +149,19 @@ def _evaluate(case: Case, getter: Any) -> Answer:
 
 
 def _moved(case: Case, seed: int, terms: int | None) -> Case:
-    """The call in float64, each float changed at random: as by rounding, or by a nudge if not `terms`."""
-    rng = np.random.default_rng(seed)
+    """The call in float64, each float changed at random: as by rounding, by a nudge if `terms` is None, and
+    not at all if it is 0. Each odd seed moves the other way than the one before."""
+    rng, side = np.random.default_rng(seed // 2), (-1) ** seed * (terms != 0)
 
     def move(value: Any) -> Any:
         if isinstance(value, np.ndarray) and (dtype := dtypes.dtype(value.dtype)) in PRECISIONS:
-            step = PRECISIONS[dtype].step(terms) if terms else NUDGE
+            step = side * (PRECISIONS[dtype].step(terms) if terms else NUDGE)
             parts = np.ascontiguousarray(wide := widened(value)).view(np.float64)
             return (
                 (parts * (1 + step * rng.uniform(-1, 1, parts.shape))).view(wide.dtype).reshape(value.shape)
             )
         if type(value) is float and float(np.float32(value)) != value:  # MindSpore keeps these in float32
-            return value * (1 + (2.0**-23 if terms else NUDGE) * rng.uniform(-1, 1))
+            return value * (1 + side * (2.0**-23 if terms else NUDGE) * rng.uniform(-1, 1))
         return value
 
     return attrs.evolve(case, args=mapped(move, case.args), attributes=mapped(move, case.attributes))

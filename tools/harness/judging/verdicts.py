@@ -9,11 +9,12 @@ import attrs
 
 from ....ops.base.case import Case
 from ....vm.errors import ReferenceBug
-from ..cases.values import oddities
+from .figures import Figures
 
 VERDICTS = {
     "pass": "pass",
     "unsupported": "unsupported",
+    "dropped": "unsupported",
     "error": "error",
     "crash": "crash",
     "hang": "hang",
@@ -26,15 +27,17 @@ VERDICTS = {
     "value": "wrong",
     "input-changed": "wrong",
     "imprecise": "imprecise",
+    "standard": "imprecise",
     "accepts-invalid": "accepts-invalid",
     "unchecked": "accepts-invalid",
 }
 """The verdict for each kind of outcome. The kinds of finding are in the order of a report.
 
 An error is a bug in the reference or a case file. It says nothing about the back end, so it is not a finding.
+A call is dropped, and not counted, if a transform made it and the reference refuses its data.
 """
 
-FINDINGS = tuple(kind for kind in VERDICTS if kind not in ("pass", "unsupported", "error"))
+FINDINGS = tuple(kind for kind in VERDICTS if kind not in ("pass", "unsupported", "dropped", "error"))
 
 
 def fails(kind: str, strict: bool) -> bool:
@@ -70,6 +73,11 @@ class Outcome:
     """The call's faults of other kinds, so that one which is expected cannot hide them."""
     vacuous: str | None = None
     """Why a right answer to this call would say nothing about a kernel, as when it has no elements."""
+    inputs: frozenset[str] = frozenset()
+    """For a fault, the call's `oddities`."""
+    figures: Figures = attrs.Factory(Figures)
+    region: str = ""
+    """Where the wrong elements lie, if they are not all over."""
 
     @property
     def verdict(self) -> str:
@@ -78,7 +86,15 @@ class Outcome:
     @property
     def is_check(self) -> bool:
         """Whether a valid call with elements was judged."""
-        return self.kind not in ("unsupported", "error") and not self.vacuous
+        return self.kind not in ("unsupported", "dropped", "error") and not self.vacuous
+
+    def on(self, inputs: frozenset[str]) -> "Outcome":
+        """With these oddities in each of its faults."""
+        return attrs.evolve(self, inputs=inputs, others=tuple(each.on(inputs) for each in self.others))
+
+    def without_tensors(self) -> "Outcome":
+        others = tuple(each.without_tensors() for each in self.others)
+        return attrs.evolve(self, got=None, want=None, others=others)
 
     def by_kind(self) -> dict[str, "Outcome"]:
         return {each.kind: each for each in (self, *self.others)}
@@ -100,8 +116,8 @@ class Miss:
     deviation: Deviation | None = None
 
     @classmethod
-    def of(cls, case: Case, fault: Outcome) -> "Miss":
-        return cls(fault.kind, oddities(case), fault.deviation)
+    def of(cls, fault: Outcome) -> "Miss":
+        return cls(fault.kind, fault.inputs, fault.deviation)
 
 
 @attrs.define
@@ -115,6 +131,7 @@ class Tally:
     misses: list[Miss] = attrs.Factory(list)
     errors: Counter[str] = attrs.Factory(Counter)
     """By their messages."""
+    figures: Figures = attrs.Factory(Figures)
 
     @classmethod
     def sum(cls, tallies: Iterable["Tally"]) -> "Tally":
@@ -124,18 +141,24 @@ class Tally:
             total.checked += each.checked
             total.misses += each.misses
             total.errors += each.errors
+            total.figures += each.figures
         return total
 
-    def add(self, case: Case, outcome: Outcome) -> None:
+    def add(self, outcome: Outcome) -> None:
         faults = outcome.by_kind().values()
         self.kinds[outcome.kind] += 1
         self.checked += outcome.is_check
-        self.misses += [Miss.of(case, fault) for fault in faults if fault.kind in FINDINGS]
+        self.figures += outcome.figures
+        self.misses += [Miss.of(fault) for fault in faults if fault.kind in FINDINGS]
         self.errors.update(fault.message for fault in faults if fault.kind == "error")
 
     @property
     def answered(self) -> int:
         return self.kinds.total() - self.kinds["unsupported"] - self.kinds["error"]
+
+    @property
+    def unsupported_share(self) -> float:
+        return self.kinds["unsupported"] / (self.kinds.total() or 1)
 
     def count(self, kind: str) -> int:
         return sum(miss.kind == kind for miss in self.misses)
@@ -161,7 +184,11 @@ class Finding:
     records: list[dict[str, Any]]
     """Lines of a case file: the case with the reference's answer, and then what else a replay needs."""
     repeats: bool = True
-    """Whether the case also fails as the first call of a process."""
+    """Whether the case also fails as the first of a process."""
+    notes: tuple[str, ...] = ()
+    """What shrinking has shown, such as the size from which it fails."""
+    only_on: str | None = None
+    """The oddity that each of the failing calls has, if there is one."""
 
 
 @attrs.frozen(eq=False)
@@ -175,7 +202,7 @@ class OpResult:
     unsupported: Counter[str] = attrs.Factory(Counter)
     """The reasons that the back end gave."""
     skipped: int = 0
-    """How many calls were not made, since similar calls had crashed or hung."""
+    """How many calls were not made, since similar calls had crashed, hung or failed."""
     error: str | None = None
     """Why its cases could not be generated."""
 

@@ -26,6 +26,7 @@ FOLDER = Path("opvm-failures")
 def replay_command(target: Target, path: Path, strict: bool = False) -> str:
     words = ["opvm", "test", target.backend, "--cases", str(path)]
     words += ["--mode", target.mode] * (target.mode != "pynative") + ["--strict"] * strict
+    words += shlex.split(str(target.rule))
     return shlex.join(words + ["--timeout", f"{target.timeout:g}"] * (target.timeout != DEFAULT_TIMEOUT))
 
 
@@ -93,6 +94,7 @@ class Report:
             "mode": target.mode,
             "seed": plan.seed,
             "strict": self.strict,
+            "rule": target.rule.given(),
             "has": self.run.offer,
             "ops": {result.op: self._op(result) for result in self.run.results},
             "fixed": [failure._asdict() for failure in sorted(self.excuses.fixed(self.expected))],
@@ -102,7 +104,13 @@ class Report:
 
     def _tally(self, tally: Tally) -> dict[str, Any]:
         counts = Counter(VERDICTS[kind] for kind in tally.kinds.elements())
-        return {"status": tally.status(self.strict), "counts": dict(counts), "checked": tally.checked}
+        return {
+            "status": tally.status(self.strict),
+            "counts": dict(counts),
+            "checked": tally.checked,
+            "errors": tally.figures.errors(),
+            "covers": tally.figures.covered() | {"unsupported_share": tally.unsupported_share},
+        }
 
     def _op(self, result: OpResult) -> dict[str, Any]:
         return self._tally(result.total()) | {
@@ -123,7 +131,9 @@ class Report:
             "worse": self.excuses.excesses(finding),
             "dtypes": {dtype: finding.counts[dtype] for dtype in in_order(finding.counts)},
             "message": outcome.message,
-            "shown": shown(finding.case, outcome),
+            "shown": "\n".join([shown(finding.case, outcome), *finding.notes]),
+            "notes": list(finding.notes),
+            "only_on": finding.only_on,
             "case": finding.records[0],
             "got": encoded(outcome.got),
             "want": encoded(outcome.want),

@@ -4,25 +4,32 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 
+import attrs
+
 from ....vm.errors import counted
 from ..judging.verdicts import Finding, OpResult, Tally
 from .bounds import Bounds
-from .display import heading, listed, shown
+from .display import ONLY_ON, heading, listed, shown
 from .expected import as_lines, in_order
 from .report import Report
+from .table import figures
 
 
 def summary(report: Report, is_updated: bool) -> Iterator[str]:
     """The new findings in full, then notes, then one line of totals."""
     results = report.run.results
-    for result in filter(report.new, results):
+    # An op that fails only on unusual data comes after those that fail on plain data.
+    for result in sorted(
+        filter(report.new, results), key=lambda each: all(x.only_on for x in report.new(each))
+    ):
         for finding in report.new(result):
             yield from _finding(result, finding)
             yield from (f"    It is {words}." for words in report.excuses.excesses(finding)[:3])
         if result.skipped:
-            yield f"  {counted(result.skipped, 'call')} skipped after a crash or a hang"
+            yield f"  {counted(result.skipped, 'call')} skipped, since similar ones had failed"
         yield f"  replay: {report.replay(result)}\n"
     yield from (f"{need.complaint(report.run.target.backend)}." for need in report.vanished)
+    yield from figures(report)
     yield from _notes(report, is_updated)
     states = Counter(map(report.status, results))
     known = sum(report.status(result) == "fail" and not report.new(result) for result in results)
@@ -37,14 +44,17 @@ def summary(report: Report, is_updated: bool) -> Iterator[str]:
 
 def _finding(result: OpResult, finding: Finding) -> Iterator[str]:
     share = f"{sum(finding.counts.values())} of {counted(result.total().answered, 'call')}"
-    yield f"{result.op}: {heading(finding.outcome)} in {share}, in {', '.join(in_order(finding.counts))}"
-    yield textwrap.indent(shown(finding.case, finding.outcome), "    ")
+    mark = f", {ONLY_ON[finding.only_on]}" if finding.only_on else ""
+    yield f"{result.op}: {heading(finding.outcome)} in {share}, in {', '.join(in_order(finding.counts))}{mark}"
+    yield textwrap.indent("\n".join([shown(finding.case, finding.outcome), *finding.notes]), "    ")
     if not finding.repeats:
-        yield "    It does not fail this way in a new process: it depends on earlier calls, or on chance."
+        yield "    It does not fail so in a new process: it depends on earlier calls, or on chance."
 
 
 def _notes(report: Report, is_updated: bool) -> Iterator[str]:
     results = report.run.results
+    if (rule := report.run.target.rule).has_tolerance:
+        yield f"Floats were judged by {attrs.evolve(rule, standard=None)}, in place of the default tolerance."
     lax = [result.op for result in results if result.total().count("unchecked") and not report.strict]
     yield from listed("Accept wrong types or shapes, which fails only with --strict", lax)
     lacking = [result for result in results if report.status(result) == "unsupported"]

@@ -18,6 +18,7 @@ import attrs
 
 from ....registry.registry import PackError, UnknownOpError
 from ...backends.base import BackendError
+from ..judging.rules import Rule
 from .keeper import kept
 
 DEFAULT_TIMEOUT = 10.0
@@ -31,6 +32,7 @@ class Target:
     mode: str = "pynative"
     timeout: float = DEFAULT_TIMEOUT
     verbose: bool = False
+    rule: Rule = attrs.Factory(Rule)
 
 
 class Remote:
@@ -46,6 +48,8 @@ class Remote:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
+            # An idle thread of BLAS spins, and would take the core that the other process needs.
+            env={"OPENBLAS_THREAD_TIMEOUT": "4"} | dict(os.environ),
         )
         self._send(target)
 
@@ -97,7 +101,7 @@ def _answer_requests() -> NoReturn:
     def reply(method: str, args: tuple[Any, ...]) -> tuple[Exception | None, Any]:
         nonlocal tester
         try:
-            tester = tester or Tester(**attrs.asdict(target))
+            tester = tester or Tester(**attrs.asdict(target, recurse=False))
             return None, getattr(tester, method)(*args)
         except (BackendError, PackError, UnknownOpError) as error:
             return error, None

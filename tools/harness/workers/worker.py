@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import tempfile
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -23,11 +24,16 @@ from ....vm.values.tensor import Tensor
 from ....vm.values.trees import leaves
 from ...backends.base import Backend, BackendError, Declined, MemoryFault, Misnamed
 from ...backends.locate import Recipe
+from ..cases.layouts import laid_out
 from ..cases.values import identical, plain
 from ..judging.verdicts import our_bug
 from .channel import receive, send
 
 LOAD_TIMEOUT = 300.0
+_AT_ONCE = 0.0005
+"""The seconds in which an unsupported call is usually answered."""
+_ELEMENTS_IN_TIME = 4_000_000
+"""A larger call gets more time, in proportion."""
 # A fork already has numpy, opvm and a plugin's imports, so a worker starts in milliseconds.
 _PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
@@ -48,6 +54,9 @@ class NoAnswer:
     kind: str
     """unsupported, declined, raises, memory, crash, hang, or error for a bug in the reference."""
     message: str
+
+
+Reply = Answer | NoAnswer
 
 
 class Worker:
@@ -72,14 +81,22 @@ class Worker:
         self.offer()
         return self._misnamed
 
-    def run(self, case: Case) -> Answer | NoAnswer:
+    def run(self, case: Case, meanwhile: Callable[[], object] = lambda: None) -> list[Reply]:
+        """The reply to each call of a case that has its data. A crash or a hang is the reply to all.
+
+        `meanwhile` is work to do while the back end does its own.
+        """
         if self._process is None:
             self._start()
+        allowed = self.timeout * max(1, len(case.before) / 10, case.size / _ELEMENTS_IN_TIME)
         try:
             send(self._channel, case)
+            if not self._channel.poll(_AT_ONCE):
+                meanwhile()
+            replies = self._receive(allowed)
         except OSError:
-            return self._death()
-        return self._receive(self.timeout)
+            replies = self._death()
+        return [replies] * len(case.calls) if isinstance(replies, NoAnswer) else replies
 
     def stop(self) -> None:
         """End the process, and with it whatever earlier calls left behind or started."""
@@ -119,7 +136,7 @@ class Worker:
         except (EOFError, OSError):
             return self._death()
         self.stop()
-        return NoAnswer("hang", f"no answer after {timeout:g} s")
+        return NoAnswer("hang", f"no answer after {timeout:.3g} s")
 
     def _death(self) -> NoAnswer:
         self._process.join(self.timeout)
@@ -153,7 +170,7 @@ def _serve(recipe: Recipe, channel: Any, other_end: Any, log: Path | None) -> No
         while True:
             if log:
                 os.ftruncate(2, 0)  # only the last call's output says why it crashed
-            send(channel, answer(backend, receive(channel)))
+            send(channel, answers(backend, receive(channel)))
 
 
 def _prepare(log: Path | None) -> None:
@@ -172,15 +189,29 @@ def _prepare(log: Path | None) -> None:
     faulthandler.enable()
 
 
-def answer(backend: Backend, case: Case) -> Answer | NoAnswer:
-    try:
-        op = case.primitive()
-    except Exception as error:
-        return NoAnswer("error", our_bug(case.op, error).message)
-    args = case.tensors(op)
+def answers(backend: Backend, case: Case) -> list[Reply]:
+    """Calls with equal attributes get one primitive, as a call in a loop of a program does."""
+    primitives: dict[Any, Any] = {}
+    replies, results = [], []
+    for call in case.calls:
+        try:
+            op = call.primitive()
+        except Exception as error:
+            return [NoAnswer("error", our_bug(case.op, error).message)] * len(case.calls)
+        replies.append(_reply(backend, primitives.setdefault(op, op), call, results))
+    for i, (reply, result) in enumerate(zip(replies[:-1], results)):
+        if isinstance(reply, Answer) and not identical(plain(result), reply.result):
+            replies[i] = NoAnswer("memory", "a later call changed its result")
+    return replies
+
+
+def _reply(backend: Backend, op: Any, case: Case, results: list[Any]) -> Reply:
+    """It also adds what the back end returned to `results`."""
+    args = laid_out(case, op)
+    results.append(None)
     try:
         with np.errstate(all="ignore"):
-            result = backend.run(op, args)
+            result = results[-1] = backend.run(op, args)
         got, after = plain(result), plain(args)
     except ReferenceBug as error:  # kernels call `result_type`, and other ops
         return NoAnswer("error", str(error))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ops.base.case import Case
 from ...vm.values.trees import leaves, mapped
-from .judging.oracle import Oracle
+from .cases.sizes import is_valid
 
 TILE = 16
 """Kernels that want aligned sizes take multiples of this."""
@@ -28,12 +28,12 @@ def form_of(case: Case) -> str:
 def accepted_resized(case: Case, accepts: Callable[[Case], bool]) -> Case | None:
     """A valid call that `accepts` takes, and that differs from the refused `case` in its sizes alone."""
     for sizes in _other_sizes(case):
-        variant = next(filter(_is_valid, _resized(case, sizes)), None)
+        variant = next(filter(is_valid, _resized(case, sizes)), None)
         if variant and accepts(variant):
             # A cut may have dropped the value that was refused, so the rest is repeated to the old sizes.
             shapes = (array.shape for array in case.arrays())
             again = _with_arrays(case, (_tiled(array, next(shapes)) for array in variant.arrays()))
-            if _is_valid(again) and not accepts(again):
+            if is_valid(again) and not accepts(again):
                 return variant
     return None
 
@@ -74,14 +74,10 @@ def _tiled(array: Any, shape: tuple[int, ...]) -> Any:
     if not array.size:  # 0 is an index into anything, and 1 is in the domain of most functions
         return np.full(shape, array.dtype.kind not in "iu", array.dtype)
     for axis, size in enumerate(shape):
-        array = array.take(np.arange(size), axis, mode="wrap")
+        array = array.take(np.arange(size) % array.shape[axis], axis)
     return array
 
 
 def _with_arrays(case: Case, arrays: Iterator[Any]) -> Case:
     args = mapped(lambda leaf: next(arrays) if isinstance(leaf, np.ndarray) else leaf, case.args)
     return attrs.evolve(case, args=args)
-
-
-def _is_valid(case: Case) -> bool:
-    return Oracle(case).is_valid()

@@ -1,51 +1,39 @@
-"""From a failing call to a small one that fails in the same way."""
+"""Shrinks a case that holds its data. Values are only cut away or rounded, so they stay in the domain."""
 
 from collections.abc import Callable, Iterator
-from itertools import combinations
-from typing import Any
+from functools import partial
+from itertools import combinations, islice
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
-from ...ops.base import Elementwise, Gradient
-from ...ops.base.case import Case
-from ...registry import reference
-from ...vm.values import dtypes
-from ...vm.values.trees import leaves, mapped
-from .judging.oracle import Oracle
+from ....ops.base import Elementwise, Gradient
+from ....ops.base.case import Case
+from ....registry import reference
+from ....vm.values import dtypes
+from ....vm.values.trees import leaves, mapped
+from ..cases.recipes import with_tensors
+
+if TYPE_CHECKING:
+    from .search import Search
 
 Axes = frozenset[tuple[int, int]]
 """Axes that change together, each as the number of a tensor and an axis of it."""
 Step = Callable[[Case], Iterator[Case]]
 
-MOST_CANDIDATES = 3000
 
-
-def shrink(case: Case, still_fails: Callable[[Case], bool], tries: int) -> Case:
-    """The smallest valid variant that `still_fails`, which is asked at most `tries` times.
-
-    Values are only cut away or rounded, never invented, so that the call stays inside the op's domain.
-    """
-    steps, candidates, progress = _steps(case), MOST_CANDIDATES, True
-    while progress:
-        progress = False
-        for step in steps:
-            variants = step(case)
-            while tries and candidates and (variant := next(variants, None)):
-                candidates -= 1
-                if Oracle(variant).is_valid():
-                    tries -= 1
-                    if still_fails(variant):
-                        case, variants, progress = variant, step(variant), True
-    return case
-
-
-def _steps(case: Case) -> list[Step]:
-    op = reference.primitive(case.op)
-    if issubclass(op, Gradient) and not issubclass(op, Elementwise) and len(case.arrays()) > 2:
-        # Its inputs were computed from each other, and only whole items of the batch keep that true.
-        return [_fewer_items]
-    return [_default_attributes, _shorter, _fewer_axes, _rounder]
+def smaller_data(search: "Search", is_thorough: bool) -> None:
+    """A large case is only halved, until it is small."""
+    op = reference.primitive(search.case.op)
+    # The inputs of a gradient were computed from each other, and only whole batch items keep that true.
+    is_tied = issubclass(op, Gradient) and not issubclass(op, Elementwise) and len(search.case.arrays()) > 2
+    cut = _fewer_items if is_tied else _shorter
+    if not is_thorough and (not search.repeat(partial(cut, windows=2)) or search.case.size > 4096):
+        return
+    steps: list[Step] = [cut] if is_tied else [_default_attributes, cut, _fewer_axes, _rounder]
+    while any([search.repeat(step) for step in steps]):  # noqa: C419  (each step gets its turn)
+        pass
 
 
 def _default_attributes(case: Case) -> Iterator[Case]:
@@ -54,12 +42,15 @@ def _default_attributes(case: Case) -> Iterator[Case]:
 
 
 def _with_arrays(case: Case, change: Callable[[int, Any], Any]) -> Case:
-    numbers = iter(range(len(case.arrays())))
+    """The earlier calls that have the same shapes change too."""
+    shapes = [x.shape for x in case.arrays()]
 
-    def changed(leaf: Any) -> Any:
-        return np.array(change(next(numbers), leaf), order="C") if isinstance(leaf, np.ndarray) else leaf
+    def changed(call: Case) -> Case:
+        is_alike = [x.shape for x in call.arrays()] == shapes
+        arrays = (np.array(change(i, x), order="C") for i, x in enumerate(call.arrays()))
+        return with_tensors(call, arrays) if is_alike else call
 
-    return attrs.evolve(case, args=mapped(changed, case.args))
+    return attrs.evolve(changed(case), before=tuple(map(changed, case.before)))
 
 
 def _with_ints(case: Case, change: Callable[[int], int]) -> Iterator[Case]:
@@ -75,11 +66,12 @@ def _groups(case: Case, size: int) -> list[Axes]:
     """The sets of axes of this size that may be tied to each other, the likeliest first."""
     arrays = case.arrays()
     axes = [(i, axis) for i, array in enumerate(arrays) for axis, n in enumerate(array.shape) if n == size]
-    from_end = [[(j, b) for j, b in axes if b - arrays[j].ndim == a - arrays[i].ndim] for i, a in axes]
-    from_start = [[(j, b) for j, b in axes if b == a] for _, a in axes]
+    few = axes[:16]
+    from_end = [[(j, b) for j, b in axes if b - arrays[j].ndim == a - arrays[i].ndim] for i, a in few]
+    from_start = [[(j, b) for j, b in axes if b == a] for _, a in few]
     pairs = combinations(axes, 2) if len(axes) <= 6 else []
     return list(
-        dict.fromkeys(map(frozenset, [*from_end, *from_start, axes, *([one] for one in axes), *pairs]))
+        dict.fromkeys(map(frozenset, [*from_end, *from_start, axes, *([one] for one in few), *pairs]))
     )
 
 
@@ -98,23 +90,23 @@ def _indexed(case: Case, axes: Axes, index: slice | int) -> Case:
     )
 
 
-def _cuts(case: Case, size: int, groups: list[Axes]) -> Iterator[Case]:
-    for window in _windows(size):
+def _cuts(case: Case, size: int, groups: list[Axes], windows: int | None) -> Iterator[Case]:
+    for window in islice(_windows(size), windows):
         length = window.stop - window.start
         for axes in groups:
             yield from _with_ints(_indexed(case, axes, window), lambda n, new=length: new if n == size else n)
 
 
-def _shorter(case: Case) -> Iterator[Case]:
+def _shorter(case: Case, windows: int | None = None) -> Iterator[Case]:
     for size in sorted({n for array in case.arrays() for n in array.shape if n > 1}):
-        yield from _cuts(case, size, _groups(case, size))
+        yield from _cuts(case, size, _groups(case, size), windows)
 
 
-def _fewer_items(case: Case) -> Iterator[Case]:
+def _fewer_items(case: Case, windows: int | None = None) -> Iterator[Case]:
     arrays = case.arrays()
     if arrays[0].ndim > 1 and (size := len(arrays[0])) > 1:
         batched = frozenset((i, 0) for i, x in enumerate(arrays) if x.ndim > 1 and len(x) == size)
-        yield from _cuts(case, size, [batched])
+        yield from _cuts(case, size, [batched], windows)
 
 
 def _fewer_axes(case: Case) -> Iterator[Case]:

@@ -1,0 +1,113 @@
+"""From the failing cases of an op to its findings: the plainest case of each kind, made small."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import attrs
+
+from ...ops.base.case import Case
+from .cases.recipes import elements, made
+from .cases.recorded import record
+from .cases.values import ODDITIES
+from .judging.verdicts import FINDINGS, Finding, Miss, Outcome
+from .reporting.display import abridged, call_types
+from .reporting.expected import Expected
+from .shrinking.search import shrink
+
+TRIES = {"crash": 60, "hang": 0, "accepts-invalid": 0, "unchecked": 0}
+"""The number of calls allowed for shrinking, where it differs from `USUAL_TRIES`."""
+USUAL_TRIES = 400
+FRESH_TRIES = 50
+"""For a fault that depends on earlier calls, where each try needs a new process."""
+
+Judged = Sequence[tuple[Case, Outcome]]
+
+
+@attrs.frozen
+class Investigation:
+    check: Callable[[Case], Outcome]
+    restart: Callable[[], None]
+    control: Callable[[Case], list[Case]]
+    """An ordinary call to save beside one that would check nothing after the fix."""
+    expected: Expected
+
+    def findings(self, judged: Judged) -> Iterator[Finding]:
+        """One for each kind. It shows a call that is not expected, if there is one."""
+        for kind in FINDINGS:
+            if not (
+                failed := [(case, each.by_kind()[kind]) for case, each in judged if kind in each.by_kind()]
+            ):
+                continue
+            new = [pair for pair in failed if not self._is_excused(*pair)] or failed
+            case, fault = min(new, key=lambda pair: _awkwardness(*pair, new[0][0]))
+            earlier = judged[: next(i for i, pair in enumerate(judged) if pair[0] is case)]
+            history = [
+                each
+                for each, outcome in earlier
+                if outcome.is_check and outcome.kind not in ("crash", "hang")
+            ]
+            counts = dict(Counter(each.dtype for each, _ in failed))
+            only_on = next(
+                (name for name in ODDITIES if all(name in each.inputs for _, each in failed)), None
+            )
+            yield attrs.evolve(self.minimal(case, fault, history), counts=counts, only_on=only_on)
+
+    def _is_excused(self, case: Case, fault: Outcome) -> bool:
+        return bool(self.expected) and self.expected.excuses(case.op, case.dtype, Miss.of(fault))
+
+    def minimal(self, case: Case, fault: Outcome, history: Sequence[Case] = ()) -> Finding:
+        """The finding for one fault of a case. Its small case is tried in a fresh process, as a replay is."""
+        kind, is_new = fault.kind, not self._is_excused(case, fault)
+        last: list[Outcome] = []
+
+        def fails(variant: Case) -> bool | None:
+            again = self.check(attrs.evolve(variant, place=None))
+            found = again.by_kind().get(kind)
+            if (
+                found
+                and not (is_new and self._is_excused(variant, found))
+                and found.inputs <= fault.inputs | {"extreme"}
+            ):
+                last[:] = again, found
+                return True
+            return False if again.kind == "pass" else None
+
+        def fails_anew(variant: Case) -> bool | None:
+            self.restart()
+            return fails(variant)
+
+        tries = 0 if case.why else TRIES.get(kind, USUAL_TRIES)
+        small, thresholds = shrink(case, fails, tries)
+        repeats = kind == "hang" or (fails_anew(small) if tries else fails(small))
+        if not repeats and tries:
+            found = next(filter(fails_anew, _with_history(case, history)), None)
+            small, thresholds = shrink(found, fails_anew, FRESH_TRIES) if found else (case, [])
+            repeats = found is not None
+            if not (repeats or fails(case)):
+                last.clear()
+        whole, shown = last or (fault, fault)
+        notes = list(map(str, thresholds))
+        if thresholds and fault.region and elements(case) > elements(small):
+            notes.append(f"with {call_types(made(case))}, the wrong elements are in {fault.region}")
+        records = [record(each) for each in (small, *([] if whole.is_check else self.control(small)))]
+        return Finding(small, abridged(shown), {case.dtype: 1}, records, bool(repeats), tuple(notes))
+
+
+def _with_history(case: Case, history: Sequence[Case]) -> Iterator[Case]:
+    """The case alone, twice, and after the small calls that came before it."""
+    yield case
+    yield attrs.evolve(case, before=(*case.calls, *case.before))
+    calls = [call for each in history[-1000:] if elements(each) < 20_000 for call in each.calls]
+    if calls:
+        yield attrs.evolve(case, before=(*calls, *case.before))
+
+
+def _awkwardness(case: Case, fault: Outcome, first: Case) -> tuple[int, bool, bool, int, int]:
+    """Orders failures by how well they show a fault: on plain data, in the usual dtype, alone, small."""
+    return (
+        len(fault.inputs),
+        case.dtype != first.dtype,
+        case.flavour not in ("plain", "tail"),
+        len(case.before),
+        elements(case),
+    )

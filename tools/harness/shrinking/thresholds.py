@@ -1,0 +1,74 @@
+"""The sizes from which a case fails."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import attrs
+
+from ....ops.base import Elementwise, Gradient
+from ....registry import reference
+from ..cases.recipes import as_recipe, elements, is_recipe
+from ..cases.sizes import Group, Resizable, operand_count, with_operands
+
+if TYPE_CHECKING:
+    from .search import Search
+
+_NOTABLE = 8
+"""Below this, the small call says all."""
+
+
+class Threshold(NamedTuple):
+    what: str
+    passes: int
+    fails: int
+
+    def __str__(self) -> str:
+        return f"{self.what}: passes at {self.passes:,}, fails at {self.fails:,}"
+
+
+def fewer_operands(search: "Search") -> Iterator[Threshold]:
+    case = search.case
+    if (count := operand_count(case)) > _NOTABLE:
+        yield from _lowest("operands", count, lambda n: search.takes(with_operands(case, n)))
+
+
+def smaller_sizes(search: "Search") -> Iterator[Threshold]:
+    """Sizes that do not matter go to 1 first, so that the search for the others is cheap."""
+    case, op = search.case, reference.primitive(search.case.op)
+    if not is_recipe(case):
+        if elements(case) < 1000 or (issubclass(op, Gradient) and not issubclass(op, Elementwise)):
+            return  # the inputs of a gradient were computed from each other
+        case = as_recipe(attrs.evolve(case, sources=()), 0)
+    base = Resizable(case, grows=False)
+    sizes = base.sizes
+
+    def fails(group: Group, size: int) -> bool | None:
+        nonlocal sizes
+        new = attrs.evolve(group, room=None).moved(sizes, size)
+        verdict = search.takes(base.at(new)) if new and base.results(new) is not None else None
+        sizes = new if new and verdict else sizes
+        return verdict
+
+    groups = sorted(base.groups[:24], key=lambda group: -sizes[group.anchor])
+    stubborn = [group for group in groups if sizes[group.anchor] > 1 and not fails(group, 1)]
+    for group in stubborn[::-1]:
+        yield from _lowest("size", sizes[group.anchor], lambda n, group=group: fails(group, n))
+
+
+def _lowest(what: str, high: int, fails: Callable[[int], bool | None]) -> Iterator[Threshold]:
+    """Goes up by powers of two, where limits usually lie, and then narrows down on round numbers first."""
+    low, passes = 0, 0
+
+    def visit(n: int) -> None:
+        nonlocal low, high, passes
+        verdict = fails(n)
+        low, high, passes = (low, n, passes) if verdict else (n, high, passes if verdict is None else n)
+
+    for n in sorted({2**power + more for power in range(high.bit_length()) for more in (0, 1)}):
+        if n < high:
+            visit(n)
+    while high - low > 1:
+        shift = (low ^ (high - 1)).bit_length() - 1
+        visit((high - 1) >> shift << shift)
+    if passes and high > _NOTABLE:
+        yield Threshold(what, passes, high)

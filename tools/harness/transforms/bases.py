@@ -1,0 +1,164 @@
+"""The samples of an op in one dtype, as the recipes that the transforms start from."""
+
+import math
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+
+from ....ops.base import Gradient
+from ....ops.base.case import Case
+from ....ops.base.draw import Draw, Source
+from ....ops.base.sampling import draw_for, finished, flavours_of
+from ....vm.errors import Refusal
+from ....vm.values import dtypes
+from ....vm.values.dtypes import DType
+from ....vm.values.meta import Shape
+from ..cases.recipes import (
+    LONG_FLAVOURS,
+    WHOLE_BITS,
+    Drawn,
+    as_recipe,
+    forward_op,
+    reseeded,
+    tensors_of,
+    with_tensors,
+)
+from ..cases.sizes import Resizable, Sizes, is_valid
+
+Item = TypeVar("Item")
+
+MAIN_DTYPES = (*dtypes.FLOATS, dtypes.int8, dtypes.uint8, dtypes.int32, dtypes.int64)
+"""These get every size. The other dtypes get a few."""
+_NEEDS = {"tail": ("spread",), "same": ("ties", "offset"), "whole": ("ties",)}
+"""An op gets a long flavour only if it is defined on these too."""
+_LIGHT = 20_000
+
+
+class _Steady(Draw):
+    """Its choices do not depend on how much data it has drawn, so that dtypes can share what is found out."""
+
+    def __init__(self, op: Any, dtype: DType, flavour: str, seed: int) -> None:
+        leader = (
+            dtypes.float16 if dtype in WHOLE_BITS else dtypes.float32 if dtype.kind in "fc" else dtypes.int32
+        )
+        super().__init__(dtype, flavour, draw_for(op, leader, flavour, seed).rng)
+        self._data = draw_for(op, dtype, flavour, seed)
+
+    @property
+    def is_main(self) -> bool:
+        return self.flavour == "plain"
+
+    def data(self, shape: Shape, dtype: DType, flavour: str) -> Any:
+        return self._data.data(shape, dtype, flavour)
+
+    def uniform(self, low: float, high: float, shape: Shape, dtype: DType) -> Any:
+        return self._data.uniform(low, high, shape, dtype)
+
+
+class Bases:
+    def __init__(self, op: Any, dtype: DType, seed: int, tile: int = 1) -> None:
+        """With a `tile`, every size that can change is a multiple of it."""
+        self.op, self.dtype, self.seed, self.tile = op, dtype, seed, tile
+        self.draw = _Steady(op, dtype, "plain", seed + 1)
+        self.is_main = dtype in MAIN_DTYPES or not set(op.dtypes) & set(MAIN_DTYPES)
+        self.flavours = flavours_of(op, dtype)
+        self._samples: dict[tuple[Any, str], list[Case]] = {}
+        self.plain = list(filter(None, map(self.recipe, self.samples("plain", self.stated_op))))
+
+    def samples(self, flavour: str = "plain", op: Any = None) -> list[Case]:
+        """The valid samples that have elements, with their data."""
+        if (key := (op or self.op, flavour)) not in self._samples:
+            draw = _Steady(key[0], self.dtype, flavour, self.seed)
+            with np.errstate(all="ignore"):
+                drawn = [finished(key[0], draw, sample) for sample in key[0].samples(draw)]
+            self._samples[key] = [x for x in drawn if not x.why and all(a.size for a in x.arrays())]
+        return self._samples[key]
+
+    def recipe(self, sample: Case) -> Resizable | None:
+        """The recipe for a sample of `stated_op`. None if that is a forward call with no such gradient."""
+        try:
+            case = attrs.evolve(as_recipe(sample, self.next_seed()), op=self.op.__name__)
+        except Refusal:  # a sample that is meant only for the main dtype
+            return None
+        if self.stated_op is not self.op and not is_valid(
+            case := attrs.evolve(case, dy=("plain", self.next_seed()))
+        ):
+            return None
+        base = Resizable(case)
+        return base if self.tile == 1 else self._tiled(base)
+
+    @cached_property
+    def stated_op(self) -> Any:
+        """The op whose samples are used: for a gradient, whose inputs must fit each other, the forward op."""
+        is_derived = issubclass(self.op, Gradient) and self.dtype in forward_op(self.op).dtypes
+        return forward_op(self.op) if is_derived else self.op
+
+    def _tiled(self, base: Resizable) -> Resizable | None:
+        sizes = base.sizes
+        for group in base.groups:
+            sizes = (base.near(sizes, group, self.tile, self.tile) or (sizes,))[0]
+        return Resizable(base.at(sizes)) if base.weight(sizes) < 8 * _LIGHT else None
+
+    def aligned(self, size: int) -> int:
+        return math.ceil(size / self.tile) * self.tile
+
+    def fresh(self, base: Resizable, sizes: Sizes | None = None, flavour: str | None = None) -> Case:
+        """The call at these sizes, with new data, and in a long flavour where the op takes that."""
+        case = reseeded(base.at(sizes or base.sizes), self.next_seed())
+        if flavour is None or not self.takes(flavour):
+            return case
+        if flavour == "whole":
+            return _whole(case)
+
+        def flavoured(x: Any) -> Any:
+            fits = (
+                isinstance(x, Drawn)
+                and x.source.is_flavoured
+                and dtypes.dtype(x.dtype).kind in LONG_FLAVOURS[flavour]
+            )
+            return attrs.evolve(x, source=attrs.evolve(x.source, kind=flavour)) if fits else x
+
+        changed = attrs.evolve(with_tensors(case, map(flavoured, tensors_of(case))), flavour=flavour)
+        return attrs.evolve(changed, dy=(flavour, case.dy[1])) if case.dy and flavour == "tail" else changed
+
+    def takes(self, flavour: str) -> bool:
+        return self.dtype.kind in LONG_FLAVOURS[flavour] and not set(_NEEDS[flavour]) & set(self.op.omits)
+
+    def begin(self, transform: str) -> None:
+        """Restart the choices, so that those of one transform do not depend on what another made."""
+        self.draw = _Steady(self.op, self.dtype, "plain", zlib.crc32(transform.encode()) + self.seed)
+
+    def next_seed(self) -> int:
+        return self.draw.integer(0, 999_999)
+
+    def choice(self, options: Sequence[Item]) -> Item:
+        return options[self.draw.integer(0, len(options) - 1)]
+
+    def shuffled(self, items: Sequence[Item]) -> list[Item]:
+        return [items[i] for i in self.draw.rng.permutation(len(items))]
+
+
+def _whole(case: Case) -> Case:
+    """Whole numbers in the largest tensor or in `dy`, and signs in the others: each product is exact."""
+    tensors = tensors_of(case)
+    free = [
+        x for x in tensors if isinstance(x, Drawn) and x.source.kind == "plain" and x.dtype.name == case.dtype
+    ]
+    largest = None if case.dy else max(free, key=lambda x: x.size, default=None)
+
+    def changed(x: Any) -> Any:
+        is_free = any(x is each for each in free)
+        return attrs.evolve(x, source=Source("whole" if x is largest else "signs")) if is_free else x
+
+    dy = case.dy and ("whole", case.dy[1])
+    return attrs.evolve(with_tensors(case, map(changed, tensors)), flavour="whole", dy=dy)
+
+
+def is_free(case: Case) -> bool:
+    """Whether a recipe's data has no constraints that other options or shapes could break."""
+    described = [x for x in tensors_of(case) if x.shape and not isinstance(x, np.ndarray)]
+    return all(isinstance(x, Drawn) and "unique" not in x.source.rules for x in described)

@@ -1,0 +1,87 @@
+"""Which of an op's cases are run. That depends on what the back end has answered so far."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import groupby
+
+from ...ops.base.case import Case
+from ...vm.values.dtypes import DType
+from .cases.generate import dtypes_of, sampled, transformed
+from .cases.recipes import elements
+from .judging.verdicts import Outcome, fails
+from .transforms.stretching import TILES
+
+MOST = {"crash": 40, "hang": 3}
+"""After so many, the rest of an op's cases are skipped: each costs a new process, or the whole timeout.
+
+That is only for an op that fails the run. Where such a failure is expected, the rest could hide a new one.
+"""
+_LARGE = 20_000
+_MOST_LARGE_FAILURES = 4
+"""In one dtype. To be sure of a failure costs several times as much as to be sure of a pass."""
+
+
+class Trial:
+    def __init__(self, check: Callable[[Case], Outcome], tolerated: Collection[str]) -> None:
+        """`tolerated` has the kinds of finding that do not fail the run."""
+        self._check, self._tolerated = check, tolerated
+        self.judged: list[tuple[Case, Outcome]] = []
+        self.skipped = 0
+        self._avoided: set[object] = set()
+        self._fatal, self._large_failures = Counter[str](), Counter[str]()
+
+    def run(self, cases: Iterable[Case]) -> list[tuple[Case, Outcome]]:
+        """The cases that were judged, with their outcomes."""
+        start = len(self.judged)
+        for case in cases:
+            if case.origin is not None and self._is_avoided(case):
+                self.skipped += 1
+            elif (outcome := self._check(case)).kind != "dropped":
+                self.judged.append((case, outcome.without_tensors()))
+                self._learn(case, outcome)
+        return self.judged[start:]
+
+    def _is_avoided(self, case: Case) -> bool:
+        is_costly = self._large_failures[case.dtype] >= _MOST_LARGE_FAILURES and elements(case) > _LARGE
+        return is_costly or not self._avoided.isdisjoint([(case.origin, case.dtype), case.origin, "all"])
+
+    def _learn(self, case: Case, outcome: Outcome) -> None:
+        is_new = fails(outcome.kind, strict=False) and outcome.kind not in self._tolerated
+        # A fault on unusual data must not keep a plain one from being found.
+        self._large_failures[case.dtype] += is_new and not outcome.inputs and elements(case) > _LARGE
+        if outcome.kind in MOST:
+            self._avoided.add(case.origin if outcome.kind == "hang" else (case.origin, case.dtype))
+            self._fatal[outcome.kind] += 1
+            self._avoided.update(["all"] * (is_new and self._fatal[outcome.kind] >= MOST[outcome.kind]))
+
+    def run_all(self, op: str, among: Sequence[str] | None, seed: int, stride: int) -> None:
+        """The samples, then the transforms in each dtype that is supported, and last the invalid calls."""
+        samples, chosen = sampled(op, among, seed, stride), dtypes_of(op, among)
+        answered = {case.dtype for case in _supported(self.run(x for x in samples if not x.why))}
+        for dtype in chosen:
+            self._run_transformed(op, dtype, chosen, seed, stride, dtype.name in answered)
+        self.run(x for x in samples if x.why)
+
+    def _run_transformed(
+        self, op: str, dtype: DType, among: Sequence[DType], seed: int, stride: int, has_samples: bool
+    ) -> None:
+        tiled: list[tuple[Case, Outcome]] = []
+        others: list[tuple[Case, Outcome]] = []
+        runs = groupby(
+            transformed(op, dtype, among, seed, stride), lambda case: str(case.origin).startswith("tiled")
+        )
+        for is_tiled, cases in runs:
+            if is_tiled or has_samples or _supported(tiled):
+                (tiled if is_tiled else others).extend(self.run(cases))
+            else:
+                return
+        long = [pair for pair in others if str(pair[0].origin).startswith("long")]
+        if _supported(tiled) and len(_supported(long)) < len(long) / 2:
+            # It takes only aligned sizes, so it gets every transform again in multiples of its tile.
+            counts = Counter(case.origin for case in _supported(tiled))
+            tile = min(TILES, key=lambda tile: -counts[f"tiled {tile}"])
+            self.run(transformed(op, dtype, among, seed, stride, tile))
+
+
+def _supported(judged: Iterable[tuple[Case, Outcome]]) -> list[Case]:
+    return [case for case, outcome in judged if outcome.kind != "unsupported" and not outcome.vacuous]
