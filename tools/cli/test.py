@@ -4,6 +4,7 @@ import argparse
 from functools import partial
 from pathlib import Path
 
+from ...vm.errors import require
 from ...vm.values import dtypes
 from ..destinations import output_file, output_folder, spare
 from ..harness.cases.casefile import files_in
@@ -13,7 +14,7 @@ from ..harness.reporting.summary import summary
 from ..harness.run import Plan, run_tests
 from ..terminal import say, with_progress
 from .backend_options import BACKEND, add_running, exit_status, target_of
-from .options import count
+from .options import add_inputs, count, prepared, sources
 
 
 def seed(text: str) -> int:
@@ -31,6 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=seed, default=0, metavar="N", help="generate other cases (default: 0)")
     add("--budget", type=count, metavar="N", help="N calls for each op, instead of a few thousand")
     several("--cases", type=Path, metavar="PATH", help="replay these case files or folders instead")
+    several("--call", metavar="CALL", help="test these calls instead, such as 'Exp(float16[8, 4096])'")
+    several(
+        "--like", metavar="PROGRAM", help="test the calls of these .mindir files or text programs instead"
+    )
+    add_inputs(parser)
     add("--strict", action="store_true", help="also fail a kernel that accepts wrong types or shapes")
     add("-j", "--jobs", type=count, metavar="N", help="test N ops at a time (default: 2, or 1 for a plugin)")
     add(
@@ -52,8 +58,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     cases, updated = options.cases or (), options.write_expected
-    plan = Plan(options.ops, options.dtypes, options.seed, options.budget, cases)
-    spare([options.backend, *files_in(cases)], options.json, updated)
+    models = [argparse.Namespace(**vars(options), program=path) for path in options.like or ()]
+    has_inputs = options.input or options.checkpoint
+    require(len(models) == 1 or not has_inputs, "--input and --checkpoint need exactly one --like")
+    loaders = [partial(prepared, model) for model in models]
+    plan = Plan(options.ops, options.dtypes, options.seed, options.budget, cases, options.call or (), loaders)
+    read = [options.backend, *files_in(cases), *(path for model in models for path in sources(model))]
+    spare(read, options.json, updated)
     spare([options.expected], options.json)
     given = Listing.read(options.expected) if options.expected else Listing()
     listing = (updated and Listing.to_update(updated)) or given
@@ -67,6 +78,6 @@ def run(options: argparse.Namespace) -> int:
             listing.write(updated, report.excuses.known(Expected(expected | listing.expected())))
         report.save_cases()
     finally:
-        say(*summary(report, is_updated=bool(updated)))
+        say(*done.plan.notes, *summary(report, is_updated=bool(updated)))
     is_new = not updated and any(map(report.new, done.results))
     return exit_status(is_new or bool(report.vanished), report.problems)

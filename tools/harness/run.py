@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,9 @@ from ...ops.base.case import Case
 from ...vm.errors import FormatError, require
 from ..backends.base import Misnamed
 from .cases.casefile import METHOD, files_in, read_cases
+from .cases.like import Model, ModelCalls
+from .cases.spelled import spelled
+from .cases.typed import cases_for
 from .cases.values import can_be_made
 from .judging.verdicts import OpResult, Tally
 from .reporting.expected import Expected
@@ -35,21 +38,34 @@ class Plan:
     budget: int | None = None
     files: Sequence[Path] = ()
     """Case files or folders, to replay in place of the generated cases."""
+    calls: Sequence[str] = ()
+    """Calls with types for tensors, to run in place of the generated cases."""
+    models: Sequence[Model] = ()
+    """Their calls are run in the same way."""
+    own: Sequence[Sequence[Case]] = ()
+    """The cases of each of those calls, which `prepared` makes."""
+    notes: Sequence[str] = ()
+    """What `prepared` had to leave out."""
 
     def __attrs_post_init__(self) -> None:
         require(self.budget is None or self.budget > 0, f"the budget must be positive, but is {self.budget}")
-        is_drawn = self.seed or self.budget
+        is_drawn = (self.seed or self.budget) and not (self.calls or self.models)
         require(
             not (self.files and is_drawn), "a seed and a budget are for generated cases, not for a replay"
         )
 
     @property
+    def is_given(self) -> bool:
+        """Whether the user has chosen the calls."""
+        return bool(self.files or self.calls or self.models)
+
+    @property
     def is_whole(self) -> bool:
         """Whether each op that it selects gets all its usual cases."""
-        return not (self.files or self.budget)
+        return not (self.is_given or self.budget)
 
     def selects(self, op: str, dtype: str | None = None) -> bool:
-        if self.files:
+        if self.is_given:
             return any(dtype in (None, case.dtype) for case in self.recorded.get(op, ()))
         return self._allows(op, dtype)
 
@@ -67,18 +83,43 @@ class Plan:
         }
 
     @cached_property
+    def typed(self) -> list[Case]:
+        """Those of `calls` that it selects, each with the end of its ids as its origin."""
+        counts, typed = Counter[str](), []
+        for call in map(spelled, self.calls):
+            typed.append(attrs.evolve(call, origin=f"call.{counts[call.op]}"))
+            counts[call.op] += 1
+        return [call for call in typed if self._allows(call.op, call.dtype)]
+
+    def prepared(self, offered: Collection[str]) -> "Plan":
+        """The plan with the cases of its calls and models. It runs each model."""
+        own = [cases_for(call, str(call.origin), self.seed) for call in self.typed]
+        found = ModelCalls(self._allows, offered, self.seed)
+        for model in self.models:
+            found.add(model)
+        return attrs.evolve(self, own=_thinned(own + found.cases, self.budget), notes=found.notes)
+
+    @cached_property
     def recorded(self) -> dict[str, list[Case]]:
-        """The cases in `files` that can reach a back end, by op."""
+        """The cases that the user has chosen and that can reach a back end, by op."""
         found = defaultdict(list)
-        for case in (case for cases in self._read.values() for case in cases):
+        for case in (case for cases in (*self._read.values(), *self.own) for case in cases):
             found[case.op].append(case)
         if self.files and not found:
             raise FormatError(f"{', '.join(map(str, self.files))}: there is no case of an op to replay")
+        among = " among the chosen ops and dtypes" * bool(self.ops or self.dtypes)
+        require(found or not self.is_given, "\n".join([f"there is no call to test{among}", *self.notes]))
         return dict(found)
 
     def named_in_files(self) -> list[str]:
         """The ops of the files that were given one by one. The ops in a folder are all optional."""
         return sorted({case.op for path in self.files for case in self._read.get(path, ())})
+
+
+def _thinned(calls: list[list[Case]], budget: int | None) -> list[list[Case]]:
+    """The calls of an op share its budget, and each keeps at least one case."""
+    counts = Counter(cases[0].op for cases in calls)
+    return [cases[: budget and max(1, budget // counts[cases[0].op])] for cases in calls]
 
 
 def _is_call(case: Case) -> bool:
@@ -107,8 +148,9 @@ def run_tests(
         first = stack.enter_context(Remote(target))
         workers: int = jobs or min(first.ask("jobs"), os.cpu_count() or 1)
         threads = outer.enter_context(ThreadPoolExecutor(workers))
-        recorded = plan.recorded
         names, offer = first.ask("select", plan.ops), first.ask("offer")
+        plan = plan.prepared(offer)
+        recorded = plan.recorded
         misnamed = plan.among(first.ask("misnamed"))
         ops, draw = sorted(recorded or names), (plan.dtypes, plan.seed, plan.budget)
         idle: SimpleQueue[Remote] = SimpleQueue()

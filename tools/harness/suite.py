@@ -1,5 +1,7 @@
 """What the pytest plugin does once a test asks for cases."""
 
+import warnings
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -7,9 +9,11 @@ from typing import Any
 import attrs
 import pytest
 
+from ... import vm
 from ...ops.base.case import Case
 from ...vm.errors import require
 from ...vm.values.dtypes import dtype
+from ..programs.inputs import random_inputs
 from ..terminal import printable
 from ..testing.modes import MODES
 from .judging.rules import Rule
@@ -127,7 +131,9 @@ class Check:
         }
         entries = (marker.expected.entry_for(Failure(self.op, each.kind, self.dtype)) for each in faults)
         shares = {
-            entry.kind: marker.expected[entry].calls for entry in entries if entry and not marker.plan.files
+            entry.kind: marker.expected[entry].calls
+            for entry in entries
+            if entry and not marker.plan.is_given
         }
         self._notes.append(
             {
@@ -164,6 +170,8 @@ def checks(
     seed: int = 0,
     budget: int | None = None,
     cases: Any = (),
+    call: Any = (),
+    like: Any = (),
     expected: Any = None,
     strict: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
@@ -184,9 +192,13 @@ def checks(
     )
     names = [dtype(each).name for each in _several(dtypes)]
     chosen = [getattr(op, "__name__", op) for op in _several(ops)]
-    plan = Plan(chosen or None, names or None, seed, budget, list(map(found, _several(cases))))
+    files, models = list(map(found, _several(cases))), [partial(_model, found(x)) for x in _several(like)]
+    plan = Plan(chosen or None, names or None, seed, budget, files, _several(call), models)
     remote, known = remotes[target], read_expected(found(expected)) if expected else Expected()
     selected = remote.ask("select", plan.ops)
+    plan = plan.prepared(remote.ask("offer"))
+    for note in plan.notes:
+        warnings.warn(note, stacklevel=1)
     drawn = plan.recorded or {op: remote.ask("cases", op, plan.dtypes, seed, budget) for op in selected}
     listed = [case for group in drawn.values() if not isinstance(group, str) for case in group]
     marker = Marker(remotes, target, plan, known, strict, needs_of(plan, known, set(remote.ask("offer"))), {})
@@ -208,6 +220,11 @@ def checks(
             for op, t, words in problems
         ),
     ]
+
+
+def _model(path: Path) -> tuple[vm.Program, tuple[Any, ...]]:
+    program = vm.load(path)
+    return program, random_inputs(program)
 
 
 def _several(value: Any) -> list[Any]:

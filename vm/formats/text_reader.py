@@ -36,11 +36,33 @@ Weights = Callable[[str], Mapping[str, Tensor]]
 
 def read_text(text: str, source: str, open_weights: Weights) -> Program:
     """The program in `text`. Messages call it `source`."""
+    with _parsed(text, source) as module:
+        return _Reader(source, open_weights).program(module)
+
+
+def read_call(text: str) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
+    """The op's name, the arguments and the keywords of one call, in which a type may stand for a tensor."""
+    source = repr(text if len(text) <= 80 else f"{text[:77]}...")
+    reader = _CallReader(source, lambda _: {})
+    with _parsed(text.strip(), source) as module:
+        match module.body:
+            case [ast.Expr(ast.Call(ast.Name(name)) as node) as statement]:
+                nodes = [node]
+            case [ast.Expr(ast.Call(ast.Call(ast.Name(name), []) as made) as node) as statement]:
+                nodes = [made, node]
+            case _:
+                raise FormatError(f"{source} is not one call, such as Add(float32[2, 3], float32[3])")
+        with reader.at(statement):
+            return name, tuple(map(reader.value, node.args)), reader.keywords(*nodes)
+
+
+@contextmanager
+def _parsed(text: str, source: str) -> Iterator[ast.Module]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Python's advice on escapes and the like is not about this form
             module = ast.parse(text)
-        return _Reader(source, open_weights).program(module)
+        yield module
     except SyntaxError as error:
         raise FormatError(f"{source}, line {error.lineno or 1}: {error.msg}") from None
     except (RecursionError, MemoryError):
@@ -276,6 +298,14 @@ class _Reader:
                 shape = map(self.value, sizes.elts if isinstance(sizes, ast.Tuple) else [sizes])
                 return MetaTensor(dtype, [None if type(n) is int and n == -1 else n for n in shape])
         raise ValueError(f"`{_shown(node)}` is not a type; write float32[2, 3], or float32[()] for 0-d")
+
+
+class _CallReader(_Reader):
+    def _value(self, node: ast.expr) -> Any:
+        return self.type(node) if isinstance(node, ast.Subscript) else super()._value(node)
+
+    def call(self, node: ast.Call, name: str | None = None, kind: Any = None, scope: str = "") -> Local:
+        raise ValueError(f"`{_shown(node)}` is not allowed here; write a type, a constant or a Tensor")
 
 
 def _tensor(values: Any, dtype: dtypes.DType | None = None) -> Tensor:

@@ -32,13 +32,13 @@ class Excuses:
         ]
 
     def _calls(self, failure: Failure) -> int | None:
-        """The denominator of a failure's share. None in a replay, whose cases were chosen to fail."""
+        """The denominator of a failure's share. None for cases that the user chose: they may all fail."""
         tally = self.run.tallies[failure.op, failure.dtype]
         wrong = sum(miss.kind in SIZED for miss in tally.misses)
         # A call with no numbers to compare cannot have a wrong value, and would only dilute the share.
         return (
             None
-            if self.run.plan.files
+            if self.run.plan.is_given
             else max(tally.checked, wrong)
             if failure.kind in SIZED
             else tally.answered

@@ -36,6 +36,7 @@ class Need:
 
 def needs_of(plan: Plan, expected: Expected, offered: set[str]) -> list[Need]:
     asked = [*(Need(op) for op in plan.ops or ()), *(Need(dtype=dtype) for dtype in plan.dtypes or ())]
+    asked += [Need(call.op, call.dtype) for call in plan.typed]
     replayed = [Need(op, is_replayed=True) for op in plan.named_in_files() if not plan.ops]
     return list(dict.fromkeys([*_expected(plan, expected, offered), Need(), *asked, *replayed]))
 

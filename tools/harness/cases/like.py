@@ -1,0 +1,82 @@
+"""The distinct calls of a model, as cases."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .... import vm
+from ....ops.base import Gradient
+from ....ops.base.case import Case
+from ....ops.base.draw import Source
+from ....vm.context import holding_prints
+from ....vm.errors import Refusal, counted
+from ....vm.function import Site
+from ....vm.primitive import Structural
+from ....vm.values.trees import leaves, mapped
+from ..partial import PartialRun
+from .recipes import Drawn, as_recipe, tensors_of, with_tensors
+from .typed import blank, cases_for, counted_dtype, labelled
+from .values import Foreign, plain
+
+Model = Callable[[], tuple[vm.Program, Sequence[Any]]]
+"""Loads a program and its inputs."""
+
+
+class ModelCalls:
+    """Each call becomes recipes when it is met, so that few activations are held."""
+
+    def __init__(self, selects: Callable[[str, str], bool], offered: Collection[str], seed: int) -> None:
+        self._selects, self._offered, self._seed = selects, offered, seed
+        self.cases: list[list[Case]] = []
+        """Those of each distinct call."""
+        self.notes: list[str] = []
+        self._seen: set[str] = set()
+        self._counts = Counter[str]()
+
+    def add(self, model: Model) -> None:
+        program, inputs = model()
+        partial = PartialRun(program, self._visit)
+        with holding_prints():
+            partial.run(inputs)
+        self.notes += partial.bugs.values()
+        if partial.unknown:
+            self.notes.append(f"Not tested, since opvm does not know them: {', '.join(partial.unknown)}")
+        if partial.skipped:
+            self.notes.append(
+                f"Not tested, since an earlier result is missing: {counted(partial.skipped, 'call')}"
+            )
+
+    def _visit(self, _: Site, op: vm.Primitive, args: Sequence[Any], run: Callable[[], Any]) -> Any:
+        values = plain(tuple(op.operands(args)))
+        is_kernel = hasattr(op, "samples") and not isinstance(op, Structural)
+        if is_kernel and not any(isinstance(leaf, Foreign) for leaf in leaves(values)):
+            self._enter(Case(values, plain(op.attributes), op=op.name), isinstance(op, Gradient))
+        return run()
+
+    def _enter(self, own: Case, is_gradient: bool) -> None:
+        recipe = as_recipe(attrs.evolve(own, sources=(Source("plain"),) * len(own.arrays())), 0)
+        blanks = [blank(x.dtype, x.shape) if isinstance(x, Drawn) else x for x in tensors_of(recipe)]
+        typed = counted_dtype(with_tensors(own, blanks))
+        if (key := repr((own.op, mapped(_key, (typed.args, typed.attributes))))) in self._seen:
+            return
+        self._seen.add(key)
+        label = f"like.{self._counts[own.op]}"
+        self._counts[own.op] += 1
+        if not self._selects(typed.op, typed.dtype):
+            return
+        if own.op not in self._offered:
+            self.cases.append([labelled(typed, label)])
+            return
+        if not is_gradient and any(x.shape for x in blanks):  # a factor or an exponent may choose a fast path
+            typed = with_tensors(typed, (x if x.shape else np.array(y) for x, y in zip(blanks, own.arrays())))
+        try:
+            self.cases.append(cases_for(typed, label, self._seed))
+        except Refusal:
+            self.cases.append([labelled(with_tensors(typed, map(np.array, own.arrays())), label)])
+
+
+def _key(leaf: Any) -> Any:
+    return (leaf.dtype.name, leaf.tolist()) if isinstance(leaf, np.ndarray) else leaf
