@@ -19,7 +19,7 @@ from opvm.registry import reference
 from opvm.tools.backends import Backend
 from opvm.tools.generators.index import builtin_ops
 from opvm.tools.harness.judging.judge import judge
-from opvm.tools.harness.workers.worker import answer
+from opvm.tools.harness.workers.worker import answers
 from opvm.tools.testing import compare
 from opvm.vm.values.meta import UNKNOWN
 from opvm.vm.values.tensor import meta_of, wrap
@@ -119,7 +119,7 @@ class Builtin(Backend):
 def check_judged(sample, backend):
     """The built-in passes as a kernel would, with nothing excused but what float64 and rounding explain."""
     vm.set_seed(0)
-    outcome = judge(sample, answer(backend, sample), is_strict=True)
+    outcome = judge(sample, answers(backend, sample)[0], is_strict=True)
     assert outcome.kind == "pass", outcome.message
 
 

@@ -27,6 +27,14 @@ def loop_sum(x, axes):
     return np.cumsum(rows[::-1], 0, x.dtype)[-1].reshape(shape)
 
 
+def blocked_sum(x, axes):
+    """`loop_sum` in blocks of 4,096, since one running total of 75,000 equal terms is off by 0.1%."""
+    longest = max(axes, key=lambda axis: x.shape[axis], default=None) if x.ndim else None
+    if longest is None or x.shape[longest] <= 4096:
+        return loop_sum(x, axes)
+    return sum(loop_sum(block, axes) for block in np.split(x, range(4096, x.shape[longest], 4096), longest))
+
+
 def axes_of(axis, x):
     axes = [] if axis is None else np.ravel(axis).astype(int).tolist()
     return axes or range(x.ndim)
@@ -85,7 +93,7 @@ def duplicates_are_added_one_by_one(op, x, indices, updates):
 @honest("Softmax", FLOATS)
 def softmax_by_a_reciprocal(op, x):
     powers = np.exp(shifted(x, op.axis))
-    return (powers * np.reciprocal(loop_sum(powers, op.axis))).astype(x.dtype)
+    return (powers * np.reciprocal(blocked_sum(powers, op.axis))).astype(x.dtype)
 
 
 @honest("LogSoftmax", FLOATS)
@@ -98,8 +106,8 @@ def log_softmax_in_a_loop(op, x):
 def layer_norm_in_two_passes(op, x, gamma, beta):
     axes, z = range(op.begin_norm_axis % x.ndim, x.ndim), wide(x)
     count = z.dtype.type(np.prod([x.shape[i] for i in axes]))
-    mean = loop_sum(z, axes) / count
-    variance = loop_sum((z - mean) ** 2, axes) / count
+    mean = blocked_sum(z, axes) / count
+    variance = blocked_sum((z - mean) ** 2, axes) / count
     y = (z - mean) / np.sqrt(variance + z.dtype.type(op.epsilon)) * gamma + beta
     return tuple(got.astype(want.dtype) for got, want in zip((y, mean, variance), right(op, x, gamma, beta)))
 
@@ -158,7 +166,7 @@ def singular_vectors_of_the_other_sign(op, x):
     return (s, -u, -v) if op.compute_uv else (s, u, v)
 
 
-def off_by_ulps(name, count):
+def off_by_ulps(name, count, dtypes):
     def function(op, *args):
         y = right(op, *args)
         moved = y
@@ -166,13 +174,14 @@ def off_by_ulps(name, count):
             moved = np.nextafter(moved, y.dtype.type(count * np.inf)) if y.dtype.kind == "f" else y
         return np.where(np.isfinite(y) & np.isfinite(moved), moved, y)
 
-    function.__name__ = f"{name.lower()}_off_by_{count}_ulps"
-    honest(name, FLOATS)(function)
+    function.__name__ = f"{name.lower()}_off_by_{count}_ulps_in_{dtypes.replace(' ', '_')}"
+    honest(name, dtypes)(function)
 
 
 for name in ("Add", "Exp", "Floor", "ReLU", "ReduceMax", "Transpose", "AvgPool", "Neg"):
-    off_by_ulps(name, 2)
-    off_by_ulps(name, -4)
+    off_by_ulps(name, 2, FLOATS)
+    off_by_ulps(name, -4, "float32 float64")
+    off_by_ulps(name, -4, "float16")
 
 
 @honest("Cast", "float64 int32")

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from opvm import ops, vm
 from opvm.tools.backends.library import Library
+from support.runs import case_file, drawn
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
@@ -67,7 +68,7 @@ def test_faults_of_memory_are_distinguished(reporting):
     assert "past the end of output 0" in said["Identity"]
     assert "input 0 must be left unchanged" in said["Neg"]
     assert "before the start of output 0" in said["Floor"]
-    assert "SIGSEGV" in said["Ceil"]
+    assert "SIGSEGV" in reporting("test", library, "--ops", "Ceil").out
     # Invert's right answers include the poison, 0xFF.
     assert [done.json["ops"][name]["status"] for name in ("Invert", "AssignAdd", "LeakyReLUExt")] == [
         "pass"
@@ -139,3 +140,19 @@ def test_a_kernel_gets_packed_data_and_one_buffer_for_one_tensor(tmp_path, monke
     library, x = Library(tmp_path / compiled(source)), vm.Tensor([[1.0, 2.0], [3.0, 4.0]]).T
     assert library.run(ops.Add(), (x, vm.Tensor(x))).tolist() == [[1, 3], [2, 4]]
     assert library.run(ops.Add(), (x, x)).tolist() == [[11, 13], [12, 14]]
+
+
+def test_a_kernel_that_reads_packed_data_passes_in_each_layout(reporting):
+    library = compiled(HEADER + 'KERNEL(Neg, "float32", for (i = 0; i < n; i++) y[i] = -x[i])')
+    layouts = (
+        "transposed",
+        "reversed axes",
+        "channels last",
+        "every other",
+        "narrowed",
+        "offset",
+        "broadcast 1",
+    )
+    lines = ({"op": "Neg", "inputs": [drawn("float32", 2, 3, 4)], "layouts": {"0": each}} for each in layouts)
+    done = reporting("test", library, "--cases", case_file(*lines))
+    assert (done.status, done.json["ops"]["Neg"]["counts"]) == (0, {"pass": 7})

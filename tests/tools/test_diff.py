@@ -70,6 +70,7 @@ def test_a_report_has_all_that_version_1_had(reporting, kernel_file):
     kernels = kernel_file("kernel('Abs')(lambda op, x: x)")
     done = reporting("diff", program(text), "--backend", kernels, "--save", "faults.jsonl")
     sample = json.loads((DATA / "formats/diff_v1.json").read_text())
+    sample["faults"][0]["case"]["version"] = 2  # a case has the version of the case file
     assert (sample | {"opvm": done.json["opvm"]}).items() <= done.json.items()
 
 
@@ -124,7 +125,7 @@ def test_one_wrong_element_of_a_large_tensor_is_found(reporting, kernel_file):
     """)
     text = "version = 1\ndef main(x: float32[700001]):\n    a = Abs(x)\n    b = Neg(a)\n    return b\n"
     [fault] = reporting("diff", program(text), "--backend", name).json["faults"]
-    assert fault["op"] == "Neg" and "[700000]" in fault["message"] and "1 of 700001" in fault["message"]
+    assert fault["op"] == "Neg" and "[700000]" in fault["message"] and "1 of 700,001" in fault["message"]
 
 
 def main(body, inputs="x: float32[8]", before=""):

@@ -4,29 +4,16 @@ import numpy as np
 import pytest
 from opvm import vm
 from opvm.ops.base.case import Case
-from opvm.tools.backends import Backend
-from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.cases.generate import sampled
 from opvm.tools.harness.judging.judge import judge
 from opvm.tools.harness.judging.verdicts import fails
 from opvm.tools.harness.reporting.display import shown
-from opvm.tools.harness.workers.worker import Answer, answer
+from opvm.tools.harness.workers.worker import Answer
 from support.faulty import FAULTY
 from support.honest import HONEST
+from support.pipeline import outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-class InProcess(Backend):
-    def __init__(self, getter):
-        self.getter = getter
-
-    def run(self, op, args):
-        return self.getter(op)(*args)
-
-
-def outcomes(name, dtypes, getter):
-    for case in cases_of(name, dtypes):
-        yield case, judge(case, answer(InProcess(getter), case))
 
 
 @pytest.mark.parametrize("name", FAULTY)
@@ -57,7 +44,7 @@ def test_a_random_fill_is_judged_by_its_law_in_the_argument_too(scale, writes, k
         x.assign_value(drawn if writes == "it" else drawn * 0)
         return drawn
 
-    found = outcomes("InplaceUniform", ["float32"], lambda op: uniform)
+    found = outcomes("InplaceUniform", ["float32"], lambda op: uniform, sampled)
     assert {outcome.kind for case, outcome in found if case.size > 100 and not case.why} == kinds
 
 

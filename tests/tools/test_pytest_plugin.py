@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.cases.generate import sampled
 from support import packs
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels.py"
@@ -136,6 +136,16 @@ def test_what_is_absent_or_worse_or_our_bug_is_a_failed_test(tmp_path, kernel_fi
 
 def test_one_case_without_elements_can_be_run_alone(tmp_path, kernel_file):
     kernel_file("kernel('Abs')(right)")
-    case = next(case for case in cases_of("Abs", ["int8"]) if not case.size and not case.why)
+    case = next(case for case in sampled("Abs", ["int8"]) if not case.size and not case.why)
     _, outcomes = run_pytest(tmp_path, marked("dtypes='int8'"), f"test_user.py::test_0[{case.id}]", status=0)
     assert list(outcomes.values()) == ["pass"]
+
+
+def test_a_marker_takes_a_standard_and_tolerances(tmp_path, kernel_file):
+    kernel_file("kernel('Neg')(lambda op, x: vm.Tensor([1 + 2**-9], vm.float16))")  # two ulps too large
+    line = '{"op": "Neg", "inputs": [{"dtype": "float16", "shape": [1], "data": [-1]}]}'
+    (tmp_path / "one.jsonl").write_text(line)
+    rules = ["", "standard='cann'", "rtol=0.001", "atol=0.001", "rtol=0.001, atol=0.001"]
+    out, outcomes = run_pytest(tmp_path, marked(*(f"cases='one.jsonl', {rule}" for rule in rules)), status=1)
+    assert list(outcomes.values()) == ["pass", "failure", "failure", "failure", "pass"]
+    assert "breaks CANN's rule" in out

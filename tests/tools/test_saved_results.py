@@ -4,7 +4,7 @@ import attrs
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.cases.generate import sampled
 from opvm.tools.harness.judging.judge import judge
 from opvm.tools.harness.judging.oracle import Oracle
 
@@ -29,7 +29,7 @@ SAVED = {
 
 def verdicts(name, position, change, **attributes):
     """What the judge says of the reference's answers with one result changed."""
-    for case in cases_of(name, ["float32"]):
+    for case in sampled(name, ["float32"]):
         if not case.why and attributes.items() <= case.primitive().attributes.items():
             answer = Oracle(case).working
             result = tuple(change(part) if i == position else part for i, part in enumerate(answer.result))

@@ -9,8 +9,9 @@ import pytest
 from opvm import vm
 from opvm.tools.harness.cases.casefile import add_cases, decoded, encoded, read_cases
 from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.cases.recipes import made
+from opvm.tools.harness.cases.recorded import record
 from opvm.tools.harness.cases.values import identical
-from opvm.tools.harness.judging.oracle import Oracle
 from opvm.tools.harness.reporting.bounds import Bounds
 from opvm.tools.harness.reporting.expected import SHIPPED, Failure, Listing, read_expected
 from opvm.tools.harness.reporting.report import FORMAT
@@ -49,17 +50,18 @@ def test_the_stored_case_file_is_read(tmp_path, change):
 def test_a_case_is_written_as_the_stored_one_was():
     lines = (SAMPLES / "cases-1.jsonl").read_text(encoding="utf-8").splitlines()
     for line, case in zip(lines, read_cases(SAMPLES / "cases-1.jsonl")):
-        assert json.loads(line).items() <= Oracle(case).record().items()
+        assert (json.loads(line) | {"version": 2}).items() <= record(case).items()
 
 
 @pytest.mark.parametrize("op", ["Add", "Cast", "Concat", "Load"])
 def test_a_saved_case_keeps_each_bit(tmp_path, op):
     cases = cases_of(op, None, budget=150)
-    add_cases(tmp_path / "file", [Oracle(case).record() for case in cases])
+    add_cases(tmp_path / "file", [record(case) for case in cases])
     for case, again in zip(cases, read_cases(tmp_path / "file"), strict=True):
-        assert identical(case.args, again.args) and repr(case) == repr(
-            attrs.evolve(again, origin=case.origin, place=None, recorded={})
-        )
+        for call, read in zip(made(case).calls, made(again).calls, strict=True):
+            unsaved = {"origin": call.origin, "flavour": call.flavour, "sources": call.sources}
+            assert identical(call.args, read.args)
+            assert repr(call) == repr(attrs.evolve(read, place=None, recorded={}, **unsaved))
 
 
 def test_each_kind_of_constant_survives():
@@ -105,7 +107,7 @@ def tensor_case(dtype, shape, data):
     [
         ('{"op": "Abs", "inputs": [', "not one JSON object"),
         ("[1]", "must be a JSON object"),
-        ('{"version": 2, "op": "Abs", "inputs": []}', "version 2"),
+        ('{"version": 3, "op": "Abs", "inputs": []}', "version 3"),
         ('{"op": "Abs"}', "needs `inputs`"),
         ('{"op": "Abs", "inputs": [], "atrs": {}}', "unknown key 'atrs'"),
         ('{"op": "abs", "inputs": []}', "did you mean Abs"),

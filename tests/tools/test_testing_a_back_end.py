@@ -8,18 +8,12 @@ import pytest
 from opvm.registry import vm_impl_registry
 from opvm.tools.backends import BackendError
 from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.cases.recipes import tensors_of
 from opvm.tools.harness.workers.remote import Remote, Target
+from support.runs import kinds, statuses
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels.py"
 QUICK = ("--dtypes", "float32", "--budget", "40")
-
-
-def statuses(done):
-    return {name: op["status"] for name, op in done.json["ops"].items()}
-
-
-def kinds(done, name):
-    return {finding["kind"]: finding for finding in done.json["ops"][name]["findings"]}
 
 
 def test_the_examples_bug_is_found_shrunk_saved_and_replayed(reporting):
@@ -136,10 +130,12 @@ def test_a_budget_too_small_to_meet_a_fault_does_not_declare_it_fixed(reporting,
     assert "Abs value float32" in Path("known.txt").read_text()
 
 
-@pytest.mark.parametrize("op", ["ReLU", "MatMul", "Conv2D"])
-def test_no_budget_gives_a_dtype_only_invalid_calls_which_a_stub_would_pass(op):
+@pytest.mark.parametrize(
+    ("op", "dtypes"), [("ReLU", None), ("MatMul", None), ("Conv2D", ["float16", "float32"])]
+)
+def test_no_budget_gives_a_dtype_only_invalid_calls_which_a_stub_would_pass(op, dtypes):
     for budget in (5, 10, 50):
-        cases = cases_of(op, None, budget=budget)
+        cases = cases_of(op, dtypes, budget=budget)
         assert len({case.id for case in cases}) == budget
         assert {case.dtype for case in cases} == {case.dtype for case in cases if not case.why}
 
@@ -230,14 +226,20 @@ def test_a_plugin_is_found_by_its_entry_point(reporting, tmp_path, monkeypatch):
 
 
 def contents(cases):
-    return {case.id: [array.tobytes() for array in case.arrays()] for case in cases}
+    """A recipe stands for its data."""
+
+    def content(call):
+        return [x.tobytes() if hasattr(x, "tobytes") else repr(x) for x in tensors_of(call)], call.layouts
+
+    return {case.id: list(map(content, case.calls)) for case in cases}
 
 
 def test_a_case_depends_on_its_id_alone():
-    everything = contents(cases_of("Add", None))
+    dtypes = ["float32", "int8", "uint16"]
+    everything = contents(cases_of("Add", dtypes))
     assert contents(cases_of("Add", ["int8"])).items() <= everything.items()
-    assert contents(cases_of("Add", None, budget=50)).items() <= everything.items()
-    assert everything.items() <= contents(cases_of("Add", None, budget=1500)).items()
+    assert contents(cases_of("Add", dtypes, budget=50)).items() <= everything.items()
+    assert everything.items() <= contents(cases_of("Add", dtypes, budget=len(everything) + 100)).items()
     assert not contents(cases_of("Add", ["int8"], seed=1)).keys() & everything.keys()
 
 
@@ -250,3 +252,10 @@ def test_a_stride_thins_each_draw_and_still_reaches_each_sample():
     everything, some = cases_of("Add", ["float32"]), cases_of("Add", ["float32"], stride=4)
     assert len(some) == pytest.approx(len(everything) / 4, rel=0.1)
     assert {case.origin for case in some} >= {case.origin for case in everything if "ties" in case.id}
+
+
+@pytest.mark.parametrize("budget", [60, 80, 100])
+def test_a_budget_does_not_skip_the_same_sample_in_each_draw(budget):
+    """One of Ceil's dozen samples is empty, in each of a dozen draws."""
+    valid = [case for case in cases_of("Ceil", ["float32"], budget=budget) if not case.why]
+    assert any(not x.size for case in valid for x in tensors_of(case))

@@ -4,12 +4,10 @@ from functools import partial
 
 import numpy as np
 import pytest
-from opvm.tools.backends import Backend
-from opvm.tools.harness.cases.generate import cases_of
-from opvm.tools.harness.judging.judge import judge
-from opvm.tools.harness.workers.worker import answer
+from opvm.tools.harness.cases.generate import sampled
 from scipy import special
 from support.kernels import kernel, right
+from support.pipeline import outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -128,25 +126,16 @@ def the_exponentials_are_float16(op, x, dim, keepdim=False):
     return log_sum_exp(x, dim, lambda x: np.exp(x).astype(np.float16).astype(x.dtype)).reshape(want.shape)
 
 
-class InProcess(Backend):
-    def __init__(self, getter):
-        self.getter = getter
-
-    def run(self, op, args):
-        return self.getter(op)(*args)
-
-
 def verdicts(name, dtypes, getter):
-    return {judge(case, answer(InProcess(getter), case)).kind for case in cases_of(name, dtypes)} - {
-        "unsupported"
-    }
+    found = outcomes(name, dtypes, getter, sampled)
+    return (outcome.kind for _, outcome in found if outcome.kind != "unsupported")
 
 
 @pytest.mark.parametrize("name", USUAL)
 def test_a_usual_formula_passes(name):
-    assert verdicts(*USUAL[name]) == {"pass"}
+    assert set(verdicts(*USUAL[name])) == {"pass"}
 
 
 @pytest.mark.parametrize("name", WRONG)
 def test_a_larger_error_in_such_an_op_is_caught(name):
-    assert verdicts(*WRONG[name]) & {"value", "imprecise", "nonfinite"}
+    assert any(kind in ("value", "imprecise", "nonfinite") for kind in verdicts(*WRONG[name]))
