@@ -44,7 +44,7 @@ class Source:
     """How an array was drawn. With this, the tester can draw more of its kind, in any shape."""
 
     kind: str
-    """A flavour, "between", "indices" or "coordinates"."""
+    """A flavour, "between", "indices", "coordinates", or a kind of matrix."""
     bounds: tuple[Any, ...] = ()
     """The two ends for "between", and else the sizes that are indexed."""
     rules: tuple[str, ...] = ()

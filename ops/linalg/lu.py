@@ -123,7 +123,7 @@ class LuSolve(Solver):
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
-        return cast(well_conditioned(draw, shape), draw.dtype)
+        return dominant(draw, shape)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:

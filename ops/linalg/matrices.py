@@ -3,10 +3,11 @@
 from contextlib import contextmanager
 
 from ..base import *
+from ..base.draw import Source
 from .matmul import matmul
 
 __all__ = [
-    "MatrixOp", "Solver", "SquareOp", "adjoint", "maybe_unbatched", "near", "positive_definite",
+    "MatrixOp", "Solver", "SquareOp", "adjoint", "dominant", "maybe_unbatched", "near", "positive_definite",
     "require_square", "required_of_matrix", "right_side", "solution_type", "solve_triangular", "transposed",
     "well_conditioned", "where_finite",
 ]  # fmt: skip
@@ -101,7 +102,21 @@ def well_conditioned(draw: Draw, shape: Shape) -> Array:
 
 def positive_definite(draw: Draw, shape: Shape) -> Array:
     a = well_conditioned(draw, shape)
-    return cast(a + adjoint(a), draw.dtype)
+    return draw.noted(cast(a + adjoint(a), draw.dtype), Source("positive definite"))
+
+
+def dominant(draw: Draw, shape: Shape) -> Array:
+    return draw.noted(cast(well_conditioned(draw, shape), draw.dtype), Source("dominant"))
+
+
+def pivoting(draw: Draw, shape: Shape) -> Array:
+    """Well-conditioned matrices, for which elimination must exchange rows to be accurate."""
+    a = draw.rng.permutation(well_conditioned(draw, shape), axis=-2)
+    return draw.noted(cast(a, draw.dtype), Source("pivoting"))
+
+
+MATRICES = {"dominant": dominant, "pivoting": pivoting, "positive definite": positive_definite}
+"""The kinds of matrix that can be drawn in any size."""
 
 
 def right_side(draw: Draw, a: Array) -> Array:
@@ -145,8 +160,7 @@ class SquareOp(MatrixOp):
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
-        """Well-conditioned matrices, for which elimination must exchange rows to be accurate."""
-        return cast(draw.rng.permutation(well_conditioned(draw, shape), axis=-2), draw.dtype)
+        return pivoting(draw, shape)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -175,4 +189,5 @@ class Factorization(MatrixOp):
     """Splits a matrix of any shape into factors. They are not unique, so a subclass writes `admits`."""
 
     omits = ("nan", "special")
+    longest_axis = 1100  # `admits` multiplies square factors
     refused_shapes = {"the input is not a matrix": [(3,)]}

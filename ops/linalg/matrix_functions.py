@@ -1,7 +1,7 @@
 """Determinants, inverses, powers, exponentials, logarithms and traces of matrices."""
 
 from ..base import *
-from .matrices import SquareOp, adjoint, inverse, well_conditioned, where_finite
+from .matrices import SquareOp, adjoint, dominant, inverse, where_finite
 
 
 @register
@@ -101,7 +101,7 @@ class MatrixLogarithm(SquareOp):
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
-        return cast(well_conditioned(draw, shape), draw.dtype)  # no eigenvalue near the branch cut
+        return dominant(draw, shape)  # no eigenvalue near the branch cut
 
 
 @register

@@ -24,8 +24,9 @@ class TriangleSolver(Solver):
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
-        a = well_conditioned(draw, shape)
-        return cast(np.ceil(abs(a)) if draw.dtype in INTS else a, draw.dtype)
+        if draw.dtype in INTS:
+            return cast(np.ceil(abs(well_conditioned(draw, shape))), draw.dtype)
+        return dominant(draw, shape)
 
 
 @register

@@ -111,6 +111,7 @@ class Temporal(Op):
 
     dtypes = FLOATS
     omits = ("special", "huge")
+    longest_axis = 1100  # it takes one step at a time
 
 
 @register

@@ -139,6 +139,7 @@ class Dilation2D(Spatial):
     data_format: DataFormat = "NCHW"
 
     dtypes = REALS
+    filters = ("filter",)
 
     def windows(self, x_shape: Shape, kernel: Shape) -> Windows:
         return sliding(

@@ -78,6 +78,8 @@ class Recurrent(Op):
     has_bias: bool
     bidirectional: bool
     dropout: Fraction
+
+    longest_axis = 300  # it takes one step at a time
     proj_size: Count = 0
 
     dtypes = FLOATS

@@ -11,6 +11,7 @@ from ....ops.base import Gradient
 from ....ops.base.case import Case
 from ....ops.base.draw import FLAVOURS, RULES, Draw, Source, obeying
 from ....ops.base.gradient import pair
+from ....ops.linalg.matrices import MATRICES
 from ....registry import reference
 from ....vm.calls.annotations import Input
 from ....vm.calls.signature import bind
@@ -47,8 +48,11 @@ class Drawn:
         """Refuse a description that no data fits."""
         kind, bounds, dtype = self.source.kind, self.source.bounds, dtypes.dtype(self.dtype)
         kinds = FLAVOURS | LONG_FLAVOURS | {"between": "biufc", "indices": "iu", "coordinates": "iu"}
+        kinds |= dict.fromkeys(MATRICES, "fc" * (len(self.shape) > 1))
+        is_square = len(set(self.shape[-2:])) < 2
+        require(kind != "positive definite" or is_square, f"a {kind} matrix must be square")
         require(kind in kinds, f"{kind!r} is not a kind of data; the kinds are {', '.join(kinds)}")
-        require(dtype.kind in kinds[kind], f"there is no {kind} data in {dtype.name}")
+        require(dtype.kind in kinds[kind], f"there is no {kind} data of type {dtype.name}{list(self.shape)}")
         require(set(self.source.rules) <= set(RULES), f"the rules are {', '.join(RULES)}")
         count = {"between": 2, "indices": 1, "coordinates": (self.shape or (1,))[-1]}.get(kind, 0)
         require(len(bounds) == count, f"{kind} data of shape {self.shape} needs {count} bounds")
@@ -67,6 +71,8 @@ class Drawn:
         draw = Draw(dtype, "plain", np.random.default_rng(self.seed))
         if kind in ("indices", "coordinates"):
             x = _indices(draw.rng, self.shape, self.source) if self.size else np.zeros(self.shape)
+        elif kind in MATRICES:
+            x = MATRICES[kind](draw, self.shape)
         elif kind == "between":
             x = draw.uniform(bounds[0], bounds[1], self.shape, dtype)
         elif kind == "plain" and dtype in dtypes.FLOATS and dtype.itemsize < 8:
@@ -132,10 +138,11 @@ class Picked:
         return math.prod(self.shape)
 
     def made(self) -> NDArray[Any]:
-        x = self.values
+        x = self.values[(*map(slice, self.shape), ...)]
         for axis, (old, new) in enumerate(zip(x.shape, self.shape)):
-            picks = np.random.default_rng(self.seed).integers(0, old, new) if new > old else np.arange(new)
-            x = x if new == old else x.take(np.sort(picks) if old in self.ordered else picks, axis)
+            if new > old:
+                picks = np.random.default_rng(self.seed).integers(0, old, new)
+                x = x.take(np.sort(picks) if old in self.ordered else picks, axis)
         return np.asarray(x, order="C")
 
 

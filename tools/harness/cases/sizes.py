@@ -29,6 +29,8 @@ _NEARBY = 12
 _TENSOR_WEIGHT = 500
 """A tensor costs about as much time as this many elements."""
 _STEPS_PER_ELEMENT = 100
+_MOST_INTS = 6
+"""So many ints in one call are strides, pads and the like, and none of them leads a group."""
 
 
 class Slot(NamedTuple):
@@ -115,15 +117,24 @@ class Resizable:
         inputs = self.elements(sizes)
         known = (x.size if x.is_known else inputs for x in results if isinstance(x, MetaTensor))
         steps = math.prod(sizes[group.anchor] for group in self.groups)  # as M * N * K for a matrix product
-        steps *= math.prod(n for slot, n in sizes.items() if slot.kind == "axis" and slot in self._windows)
+        steps *= math.prod(sizes[slot] for slot in self._windows)
+        steps *= math.prod(sizes[group.anchor] ** 2 for group in self.groups if _is_square(group))
         return inputs + sum(known) + _TENSOR_WEIGHT * len(results) + steps / _STEPS_PER_ELEMENT
 
     @cached_property
     def _windows(self) -> set[Slot]:
+        """The spatial axes of filters. No real one is long, and a long one would be very slow."""
+        given = named(self._class, self.case)
+        filters = [given.get(name) for name in getattr(self._class, "filters", ())]
+        rank, is_last = (
+            max((slot.at - 1 for slot in self.anchors if slot.kind == "axis"), default=0),
+            given.get("data_format") == "NHWC",
+        )
         return {
-            slot
-            for slot in self.anchors
-            if self._is_window(Group(slot, frozenset([slot]))) and not self.group(slot)
+            Slot(i, "axis", axis)
+            for i, leaf in enumerate(self.leaves)
+            if isinstance(leaf, Described) and any(leaf is each for each in filters)
+            for axis in range(len(leaf.shape) - rank - is_last, len(leaf.shape) - is_last)
         }
 
     def elements(self, sizes: Sizes) -> int:
@@ -159,7 +170,11 @@ class Resizable:
         """The smallest group that lets `anchor` grow. An int is a size only if the result grows with it."""
         if anchor not in self._groups:
             self._groups[anchor] = None
-            guesses = self._guesses(anchor) if self.sizes[anchor] else ()
+            is_setting = (
+                anchor.kind != "axis" and sum(slot.kind != "axis" for slot in self.anchors) > _MOST_INTS
+            )
+            is_idle = is_setting or not self.sizes[anchor] or self._must_stay(anchor)
+            guesses = () if is_idle else self._guesses(anchor)
             self._groups[anchor] = next(filter(self._holds, guesses), None)
         return self._groups[anchor]
 
@@ -253,7 +268,9 @@ class Resizable:
         return slot.at - len(self.leaves[slot.leaf].shape)
 
     def _must_stay(self, slot: Slot) -> bool:
-        """Whether it is an axis of computed integers that differ, as indices may have to."""
+        """Whether it is a window, or an axis of computed integers that differ, as indices may have to."""
+        if slot in self._windows:
+            return True
         leaf = self.leaves[slot.leaf]
         if not (
             self._grows
@@ -269,15 +286,15 @@ class Resizable:
 
     def _is_one_axis_each(self, group: Group) -> bool:
         """Picks along both axes would make a matrix singular."""
-        picked = [slot.leaf for slot in group.slots if isinstance(self.leaves[slot.leaf], Picked)]
-        return not self._grows or len(picked) == len(set(picked))
+        picked = frozenset(slot for slot in group.slots if isinstance(self.leaves[slot.leaf], Picked))
+        return not (self._grows and _is_square(attrs.evolve(group, slots=picked)))
 
     def _holds(self, group: Group) -> bool:
         old = self.sizes[group.anchor]
         sizes = group.moved(self.sizes, old * (_PROBE if old < 100 else 2))
         if not sizes or self.results(sizes) is None:
             return False
-        if self._is_window(group) or (group.anchor.kind != "axis" and not self.changes_result(group)):
+        if group.anchor.kind != "axis" and not self.changes_result(group):
             return False
         has_indices = any(
             isinstance(x, Described) and x.dtype.kind in "iu" and x.dtype.name != self.case.dtype
@@ -285,17 +302,6 @@ class Resizable:
         )
         has_bounds = any(slot.kind == "bound" for slot in self.sizes)
         return not (self._grows and (has_indices or has_bounds)) or is_valid(stated(self.at(sizes)))
-
-    def _is_window(self, group: Group) -> bool:
-        """Whether it is a spatial size of a filter. No real one is long, and that would be very slow."""
-        anchor, filters = group.anchor, named(self._class, self.case)
-        is_filter = any(
-            filters.get(name) is self.leaves[anchor.leaf] for name in getattr(self._class, "filters", ())
-        )
-        is_alone = not any(slot.kind == "axis" and slot.leaf != anchor.leaf for slot in group.slots)
-        return (
-            is_filter and is_alone and (anchor.at > 1 or (anchor.at == 1 and not self.changes_result(group)))
-        )
 
     def changes_result(self, group: Group) -> bool:
         """Whether the result grows with the group."""
@@ -320,6 +326,12 @@ class Resizable:
         given = with_synonyms(named(self._class, self.case)).get("axis")
         axes = given.ravel().tolist() if isinstance(given, np.ndarray) else leaves(given)
         return slot.kind == "axis" and (slot.at in axes or self._from_end(slot) in axes)
+
+
+def _is_square(group: Group) -> bool:
+    """Whether it has two axes of one tensor."""
+    tensors = [slot.leaf for slot in group.slots if slot.kind == "axis"]
+    return len(tensors) > len(set(tensors))
 
 
 @lru_cache(maxsize=512)

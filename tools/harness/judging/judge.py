@@ -42,6 +42,8 @@ def judged_by(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:
         with np.errstate(all="ignore"):
             outcome = _judged(oracle, reply, rule)
     except Exception as error:
+        if case.is_tentative and isinstance(error, Refusal):
+            return Outcome("dropped", str(error))
         outcome = our_bug(case.op, error)
         if isinstance(reply, NoAnswer) and reply.kind != "raises":  # no call may crash, valid or not
             outcome = Outcome(reply.kind, reply.message, others=(outcome,), vacuous="not judged")
@@ -54,7 +56,7 @@ def _judged(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:
         want = oracle.first
     except Refusal as refusal:
         if case.is_tentative:
-            return Outcome("dropped", str(refusal))
+            raise
         if not case.why:
             raise _bad_sample(case, f"is declared valid, but is refused ({refusal})") from None
         return attrs.evolve(_of_invalid(oracle, reply), vacuous="invalid")

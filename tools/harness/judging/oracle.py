@@ -14,7 +14,7 @@ from ....registry import reference
 from ....vm import context
 from ....vm.calls.annotations import Input
 from ....vm.calls.signature import bind, signature_of
-from ....vm.errors import ReferenceBug, Refusal
+from ....vm.errors import ReferenceBug, Refusal, refusal
 from ....vm.primitive import Structural, precise
 from ....vm.values import dtypes, streams
 from ....vm.values.storage import transaction
@@ -96,6 +96,8 @@ class Oracle:
             pass
         # If the reference's own answer lacks the property, then `admits` has a bug.
         if self._admits(self.working.result) is False and self._admits(self.precise.result) is False:
+            if self.case.is_tentative:  # the dtype is too coarse for the property at this size
+                raise refusal(f"{self.case.op}: no answer in {self.case.dtype} has its property")
             raise ReferenceBug(f"{self.case.op}: the reference has a bug: `admits` rejects its own answer")
         return False
 

@@ -45,7 +45,8 @@ def summary(report: Report, is_updated: bool) -> Iterator[str]:
 def _finding(result: OpResult, finding: Finding) -> Iterator[str]:
     share = f"{sum(finding.counts.values())} of {counted(result.total().answered, 'call')}"
     mark = f", {ONLY_ON[finding.only_on]}" if finding.only_on else ""
-    yield f"{result.op}: {heading(finding.outcome)} in {share}, in {', '.join(in_order(finding.counts))}{mark}"
+    names = ", ".join(in_order(finding.counts))
+    yield f"{result.op}: {heading(finding.outcome)} in {share}, in {names}{mark}"
     yield textwrap.indent("\n".join([shown(finding.case, finding.outcome), *finding.notes]), "    ")
     if not finding.repeats:
         yield "    It does not fail so in a new process: it depends on earlier calls, or on chance."

@@ -9,10 +9,11 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
-from ....ops.base import Gradient
 from ....ops.base.case import Case
 from ....ops.base.draw import Draw, Source
 from ....ops.base.sampling import draw_for, finished, flavours_of
+from ....ops.linalg.matrices import MATRICES
+from ....registry import reference
 from ....vm.errors import Refusal
 from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
@@ -94,8 +95,8 @@ class Bases:
     @cached_property
     def stated_op(self) -> Any:
         """The op whose samples are used: for a gradient, whose inputs must fit each other, the forward op."""
-        is_derived = issubclass(self.op, Gradient) and self.dtype in forward_op(self.op).dtypes
-        return forward_op(self.op) if is_derived else self.op
+        forward = forward_op(self.op)
+        return forward if forward.__name__ in reference and self.dtype in forward.dtypes else self.op
 
     def _tiled(self, base: Resizable) -> Resizable | None:
         sizes = base.sizes
@@ -161,4 +162,7 @@ def _whole(case: Case) -> Case:
 def is_free(case: Case) -> bool:
     """Whether a recipe's data has no constraints that other options or shapes could break."""
     described = [x for x in tensors_of(case) if x.shape and not isinstance(x, np.ndarray)]
-    return all(isinstance(x, Drawn) and "unique" not in x.source.rules for x in described)
+    return all(
+        isinstance(x, Drawn) and "unique" not in x.source.rules and x.source.kind not in MATRICES
+        for x in described
+    )

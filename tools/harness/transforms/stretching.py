@@ -31,7 +31,7 @@ Member = tuple[Resizable, Group]
 
 class Stretcher:
     def __init__(self, bases: Bases) -> None:
-        self._bases, self._longest = bases, bases.op.longest_axis
+        self._bases, self._longest = bases, min(bases.op.longest_axis, bases.stated_op.longest_axis)
         self._spent = 0.0
         self._smallest: dict[tuple[Resizable, int], Sizes] = {}
 
