@@ -300,7 +300,8 @@ class OneHot(Moving):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         depth, axis = draw.integer(1, 5), draw.integer(-1, x.ndim)
-        return call(draw.indices(x.shape, depth + 1) - draw.flag(), depth, draw(), draw(), axis=axis)
+        inside, beyond = draw.indices(x.shape, depth), draw.indices(x.shape, depth + 2) - 1
+        return call(draw.choice(inside, beyond), depth, draw(), draw(), axis=axis)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -33,7 +33,7 @@ class SliceScatter(Scattering):
     def samples(cls, draw: Draw) -> Samples:
         for shape, axis in shapes_and_axes(draw):
             axis, alpha = 0 if cls.leading else axis, draw.choice({}, {"alpha": draw.number()})
-            index = some_positions(draw, shape[axis], unique=cls.reduction == "none").astype(np.int32)
+            index = draw.as_int32(some_positions(draw, shape[axis], unique=cls.reduction == "none"))
             yield _updating(cls, draw(shape), axis, index, draw(replaced(shape, axis, index.size)), **alpha)
 
     @classmethod
@@ -176,7 +176,7 @@ class IndexFill(Scattering):
         value = draw.number if cls.takes_number else draw
         for shape, dim in shapes_and_axes(draw):
             index = draw.indices((draw.integer(1, shape[dim]),), shape[dim], negative=draw.flag())
-            yield call(draw(shape), dim, index.astype(np.int32), value())
+            yield call(draw(shape), dim, draw.as_int32(index), value())
         yield call(draw((2, 3)), 1, np.array([], np.int32), value())
 
     @classmethod

@@ -138,6 +138,10 @@ class Draw:
         source = Source("indices", (bound,), ("negative",) * negative + ("unique",) * unique)
         return self.noted(cast(positions, self.choice(dtypes.int32, dtypes.int64)), source)
 
+    def as_int32(self, indices: NDArray[Any]) -> NDArray[Any]:
+        """Indices that were drawn, for an op that takes no int64."""
+        return self.noted(indices.astype(np.int32), self._noted[id(indices)][2])
+
     def sorted_indices(self, count: int, bound: int) -> NDArray[Any]:
         return self.noted(np.sort(self.indices((count,), bound)), Source("indices", (bound,), ("sorted",)))
 

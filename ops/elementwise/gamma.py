@@ -134,6 +134,7 @@ class IgammaGradA(ElementwiseGradient):
     """The derivative of `Igamma(a, x)` by `a`, to about ten digits. It takes no `dy`."""
 
     of = Igamma
+    longest_axis = 4200  # each element takes microseconds
 
     def compute(self, a: Array, x: Array) -> Array:
         return incomplete_gamma_slope(a, x)

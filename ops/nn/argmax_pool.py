@@ -1,7 +1,7 @@
 """Max pooling that also tells where each maximum was, and the ops that use those positions."""
 
 from ..base import *
-from .bins import argmaxima, gathered, scattered
+from .bins import argmaxima, gathered, names_last_nan, scattered
 from .pooling import CentredPool, Pool, Pooling, Pooling2D, Pooling2DChannelsFirst, centred
 from .windows import Format3D, Margins2D, Margins3D, Steps2D, Steps3D, Windows
 
@@ -115,6 +115,9 @@ class ArgmaxPool(Pool, CentredPool):
 
     def compute(self, x: Array) -> tuple[Array, Array]:
         return argmaxima(x, self.pools(x.shape))
+
+    def admits(self, result: Any, x: Array) -> bool | None:
+        return names_last_nan(self.compute, result, x)
 
 
 @register

@@ -178,3 +178,12 @@ def scattered(dy: Array, positions: Array, shape: Shape, rank: int) -> Array:
     dx = np.zeros(math.prod(shape), dy.dtype)
     np.add.at(dx, flat_positions(positions, shape, rank).ravel(), dy.ravel())
     return dx.reshape(shape)
+
+
+def names_last_nan(pool: Callable[[Array], tuple[Array, Array]], result: Any, x: Array) -> bool | None:
+    """For `admits`: of several NaN in a bin, the last may be named, as MindSpore and PyTorch do."""
+    if not (is_nan := np.isnan(widened(x))).any():
+        return None
+    y, first = pool(widened(x))
+    last = np.where(np.isnan(y), pool(np.where(is_nan, np.arange(x.size).reshape(x.shape), -1))[1], first)
+    return (np.array_equal(widened(result[0]), y, equal_nan=True) and np.array_equal(result[1], last)) or None

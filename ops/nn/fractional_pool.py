@@ -1,7 +1,7 @@
 """Pooling whose step is a fraction, so that the bins lie at uneven distances."""
 
 from ..base import *
-from .bins import Bins, Pools, argmaxima, means, scattered, spread, volumes
+from .bins import Bins, Pools, argmaxima, means, names_last_nan, scattered, spread, volumes
 from .windows import EitherFormat3D, Spatial, laid_out, repeated
 
 Phases = Annotated[np.ndarray, Role(FLOATS, widens=False)]
@@ -48,14 +48,7 @@ class FractionalMax(Spatial):
         return self.formatted(y), self.formatted(positions)
 
     def admits(self, result: Any, x: Array, random_samples: Array) -> bool | None:
-        """Of several NaN in a bin, the last may be named in place of the first, as MindSpore does."""
-        y, first = self.compute(widened(x), random_samples)
-        if not np.isnan(y).any():
-            return None
-        rising = np.where(np.isnan(widened(x)), np.arange(x.size).reshape(x.shape), -1)
-        last = np.where(np.isnan(y), self.compute(rising, random_samples)[1], first)
-        is_last = np.array_equal(widened(result[0]), y, equal_nan=True) and np.array_equal(result[1], last)
-        return is_last or None
+        return names_last_nan(lambda values: self.compute(values, random_samples), result, x)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

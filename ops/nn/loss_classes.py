@@ -176,10 +176,10 @@ class LikelihoodLoss(Labelled):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        """Some labels are to be ignored, but never the first."""
+        """Mostly, some labels are to be ignored, but never the first."""
         labels = sample_labels(draw, x)
         ignore_index = draw.choice(-100, -1, int(labels.flat[0]) + 1)
-        ignored = draw.mask(labels.shape)
+        ignored = draw.mask(labels.shape) & draw.choice(True, True, False)
         ignored.flat[0] = False
         labels[ignored] = ignore_index
         return by_name(cls, call(x, labels, draw.between(0.1, 2, x.shape[1:2])), ignore_index=ignore_index)

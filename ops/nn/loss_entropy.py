@@ -16,9 +16,10 @@ BatchReduction = Literal["mean", "sum", "none", "batchmean"]
 
 
 def sample_probabilities(draw: Draw, shape: Shape) -> Array:
-    """Targets from 0 to 1, of which half are exactly one or the other."""
+    """Targets from 0 to 1, of which mostly half are exactly one or the other."""
     soft = draw.between(0, 1, shape)
-    return np.where(draw.mask(shape), soft, draw.mask(shape).astype(soft.dtype))
+    mixed = np.where(draw.mask(shape), soft, draw.mask(shape).astype(soft.dtype))
+    return draw.choice(mixed, mixed, soft)
 
 
 class ProbabilityLoss(PointwiseLoss):
