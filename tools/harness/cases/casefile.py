@@ -23,7 +23,7 @@ from ....vm.values.monads import IO, Monad, U
 from ...reports import check_version
 from .layouts import check_layouts
 from .lines import records
-from .recipes import MOST_ELEMENTS, Drawn, Picked, stated, tensors_of
+from .recipes import MOST_ELEMENTS, Drawn, Picked, made, stated, tensors_of
 from .values import main_dtype
 
 VERSION = 2
@@ -146,6 +146,11 @@ def _described(value: dict[str, Any]) -> Drawn | Picked:
         )
         tensor = Picked(values, shape, seed, _sizes(value.get("ordered", []), "ordered"))
     else:
+        for key, kind in (("draw", str), ("bounds", list), ("rules", list)):
+            require(
+                isinstance(value.get(key, kind()), kind),
+                f"`{key}` must be a {'name' if kind is str else 'list'}",
+            )
         bounds, axis = tuple(value.get("bounds", ())), value.get("axis")
         require(all(type(each) in (int, float) for each in bounds), "`bounds` must be a list of numbers")
         require(axis in (None, *range(-len(shape), len(shape))), f"shape {list(shape)} has no axis {axis!r}")
@@ -264,7 +269,10 @@ def _call(blank: Case, record: dict[str, Any]) -> Case:
         require(hasattr(reference.primitive(case.op), "of"), f"`dy` is for a gradient, and {case.op} is none")
         dy = _described({"dtype": dtype, "shape": [], "draw": "plain"} | record["dy"])
         case = attrs.evolve(case, dy=(record["dy"].get("draw", "plain"), dy.seed))
-    check_layouts(layouts, None if case.dy else tensors_of(case))
+    if layouts:
+        check_layouts(
+            layouts, tensors_of(made(attrs.evolve(case, layouts={}, before=())) if case.dy else case)
+        )
     if not case.op.startswith(METHOD):
         reference.primitive(case.op)
         if not case.why:

@@ -5,6 +5,7 @@ from itertools import count, islice
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ....ops.base.case import Case
 from ....ops.base.sampling import flavours_of, samples_of
@@ -81,6 +82,7 @@ def _transforms(
     stretcher = Stretcher(bases)
     yield "tiled", stretcher.tiled() if bases.tile == 1 else ()
     yield "long", stretcher.long()
+    yield "aligned", stretcher.aligned()
     yield "broad", stretcher.broad()
     yield "bulk", stretcher.bulk()
     yield "flavoured", stretcher.flavoured()
@@ -89,18 +91,19 @@ def _transforms(
     yield "ranks", widening.deep(bases) if bases.tile == 1 else ()
     yield "operands", widening.many_operands(bases)
     yield "strided", striding.strided(bases, so_far["broad"])
+    yield "repeating", striding.repeating(bases)
     yield "options", (options := sequencing.Options(bases)).crossed()
     yield "again", sequencing.repeated(bases)
     yield "near", options.near()
-    yield "pooled", sequencing.pooled(bases, so_far["bulk"] + so_far["broad"])
+    yield "pooled", sequencing.pooled(bases)
     yield "retyped", sequencing.retyped(bases, among)
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:
-    """An even selection. Each dtype begins with a valid call, so a kernel that refuses all cannot pass."""
+    """One from each stretch of the list. A dtype begins with a valid call, which no stub passes."""
     first_valid = {case.dtype: case for case in reversed(cases) if not case.why}
-    selected = []
-    for case in (cases[i * len(cases) // count] for i in range(count)):
+    selected, edges = [], np.arange(count + 1) * len(cases) // count
+    for case in (cases[int(i)] for i in np.random.default_rng(0).integers(edges[:-1], edges[1:])):
         instead = first_valid.pop(case.dtype, case)
         selected.append(instead if case.why and instead not in selected else case)
     return selected

@@ -31,12 +31,10 @@ def parsed(layout: Any) -> tuple[str, int]:
     return layout, 0
 
 
-def check_layouts(layouts: Mapping[int, Any], tensors: Sequence[Any] | None) -> None:
-    """Refuse what a user wrote and cannot apply. `tensors` is None if they are not known yet."""
+def check_layouts(layouts: Mapping[int, Any], tensors: Sequence[Any]) -> None:
+    """Refuse what a user wrote and cannot apply."""
     for i, layout in layouts.items():
         name, number = parsed(layout)
-        if tensors is None:
-            continue
         require(i < len(tensors), f"there is a layout for tensor {i}, but the call has {len(tensors)}")
         x = tensors[i]
         require(name != "broadcast" or number < len(x.shape), f"tensor {i} has no axis {number}")

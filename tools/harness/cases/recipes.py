@@ -26,7 +26,7 @@ LONG_FLAVOURS = {
     "tail": "iuf",  # small, but for the two ends of each long line, so that a lost remainder shows
     "same": "biuf",  # nearly all alike, so that a count grows past 255 and 65,535
     "whole": "f",  # integers whose totals are exact in float32, and not in a half
-    "signs": "f",  # 1 and -1, to multiply those by
+    "signs": "f",  # mostly 1, and else -1, to multiply those by
 }
 """The flavours that need a long axis, each with the kinds of dtype that it exists for."""
 MOST_ELEMENTS = 2**31
@@ -56,9 +56,22 @@ class Drawn:
         require(set(self.source.rules) <= set(RULES), f"the rules are {', '.join(RULES)}")
         count = {"between": 2, "indices": 1, "coordinates": (self.shape or (1,))[-1]}.get(kind, 0)
         require(len(bounds) == count, f"{kind} data of shape {self.shape} needs {count} bounds")
+        if kind == "between":
+            require(bounds[0] <= bounds[1], f"the range from {bounds[0]} to {bounds[1]} is reversed")
+            is_held = dtype.kind not in "iu" or (
+                bounds[1] <= np.iinfo(self.dtype).max and min(np.iinfo(self.dtype).min, -128) <= bounds[0]
+            )
+            require(is_held, f"{dtype.name} does not hold the range from {bounds[0]} to {bounds[1]}")
         if kind in ("indices", "coordinates") and self.size:
+            require(
+                self.source.axis is None or "unique" in self.source.rules,
+                "`axis` goes with the rule `unique`",
+            )
             top, axis = np.iinfo(self.dtype).max, self.source.axis
-            require(all(0 < each <= top for each in bounds), f"a bound must be from 1 to {top}")
+            require(
+                all(type(n) is int and 0 < n <= top for n in bounds),
+                f"a bound must be an integer from 1 to {top}",
+            )
             drawn = self.size // count if axis is None else self.shape[axis]
             require("unique" not in self.source.rules or drawn <= math.prod(bounds), "too many to be unique")
 
@@ -101,9 +114,13 @@ def _indices(rng: "np.random.Generator", shape: Shape, source: Source) -> NDArra
 def _long(draw: Draw, shape: Shape, flavour: str) -> NDArray[Any]:
     dtype, rng = draw.dtype, draw.rng
     if flavour == "signs":
-        return rng.integers(0, 2, shape) * 2 - 1
+        return np.where(rng.random(shape) < 0.75, 1, -1)
     if flavour == "whole":
-        return rng.integers(1 - 2 ** (bits := WHOLE_BITS.get(dtype, 8)), 2**bits, shape)
+        # A total climbs along the longest axis, to just below the end of float16, and then falls back.
+        x = rng.integers(0, min(2 ** WHOLE_BITS.get(dtype, 8), max(2, 200_000 // max((1, *shape)))), shape)
+        if shape:
+            np.moveaxis(x, np.argmax(shape), 0)[max(shape) // 2 :] *= -1
+        return x
     if flavour == "same":
         return np.where(rng.random(shape) < 0.9, np.ones((), dtype.numpy), draw.data(shape, dtype, "plain"))
     x = rng.standard_normal(shape, np.float32) / 4 if dtype.kind == "f" else rng.integers(1, 4, shape)
@@ -263,5 +280,5 @@ def _inputs(case: Case) -> list[bool]:
 
 
 def _is_ordered(x: NDArray[Any], axis: int) -> bool:
-    lines = np.moveaxis(x, axis, 0)
+    lines = np.moveaxis(x.astype(np.float32) if x.dtype.kind == "V" else x, axis, 0)
     return x.dtype.kind != "c" and bool((lines[:-1] <= lines[1:]).all() or (lines[:-1] >= lines[1:]).all())

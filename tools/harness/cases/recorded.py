@@ -8,6 +8,7 @@ from ..judging.judge import judge
 from ..judging.oracle import Oracle
 from ..workers.worker import Answer
 from .casefile import UNSPECIFIED, decoded, encoded, record_of
+from .layouts import applicable
 from .recipes import is_recipe, made
 from .values import arrays_in, identical
 
@@ -17,6 +18,7 @@ MOST_WRITTEN = 4096
 
 def record(case: Case) -> dict[str, Any]:
     """The line of a case file, with the reference's answer unless it is a recipe."""
+    case = case if is_recipe(case) else applicable(made(case))
     oracle = Oracle(case)
     try:
         want = None if is_recipe(case) else oracle.precise

@@ -17,10 +17,10 @@ from ....ops.base.case import Case
 from ....ops.base.naming import named, with_synonyms
 from ....registry import reference
 from ....vm.values.dtypes import DType
-from ....vm.values.meta import MetaTensor
+from ....vm.values.meta import MetaTensor, is_known
 from ....vm.values.trees import leaves, mapped
 from ..judging.oracle import Oracle
-from .recipes import AnyTensor, Described, Drawn, Picked, made, stated
+from .recipes import AnyTensor, Described, Drawn, Picked, made, stated, tensors_of
 
 _PROBE = 11
 """The factor by which a size is tried out."""
@@ -28,7 +28,8 @@ _NEARBY = 12
 """How many neighbouring sizes are tried, for an op that wants a multiple of something."""
 _TENSOR_WEIGHT = 500
 """A tensor costs about as much time as this many elements."""
-_STEPS_PER_ELEMENT = 100
+_STEPS_PER_ELEMENT = 30
+_MOST_RESULTS = 300
 _MOST_INTS = 6
 """So many ints in one call are strides, pads and the like, and none of them leads a group."""
 
@@ -56,6 +57,12 @@ class Group:
     room: "Group | None" = None
     """Another group that must be at least as large, as an axis must be for the `k` of a TopK."""
 
+    @property
+    def is_square(self) -> bool:
+        """Whether it has two axes of one tensor."""
+        tensors = [slot.leaf for slot in self.slots if slot.kind == "axis"]
+        return len(tensors) > len(set(tensors))
+
     def moved(self, sizes: Sizes, size: int) -> Sizes | None:
         if self.room and sizes[self.room.anchor] < size + 3:
             sizes = self.room.moved(sizes, size + 3) or sizes
@@ -76,6 +83,7 @@ class Resizable:
         """If it `grows`, each guess about indices is also run, since only data tells if it holds."""
         self.case, self._grows = case, grows
         self.leaves = leaves((case.args, case.attributes))
+        self.tensor_leaves = [i for i, leaf in enumerate(self.leaves) if isinstance(leaf, AnyTensor)]
         self.sizes: Sizes = dict(self._slots())
         self._class: Any = reference.primitive(stated(case).op)
         self._groups, self._results = _known(
@@ -114,11 +122,13 @@ class Resizable:
         """About how many elements the call reads and writes. It is infinite for a call that is refused."""
         if (results := self.results(sizes)) is None:
             return math.inf
+        if len(results) > _MOST_RESULTS:
+            return 1e15
         inputs = self.elements(sizes)
         known = (x.size if x.is_known else inputs for x in results if isinstance(x, MetaTensor))
         steps = math.prod(sizes[group.anchor] for group in self.groups)  # as M * N * K for a matrix product
         steps *= math.prod(sizes[slot] for slot in self._windows)
-        steps *= math.prod(sizes[group.anchor] ** 2 for group in self.groups if _is_square(group))
+        steps *= math.prod(sizes[group.anchor] ** 2 for group in self.groups if group.is_square)
         return inputs + sum(known) + _TENSOR_WEIGHT * len(results) + steps / _STEPS_PER_ELEMENT
 
     @cached_property
@@ -142,6 +152,13 @@ class Resizable:
         for slot, n in sizes.items():
             counts[slot.leaf] = counts.get(slot.leaf, 1) * (n if slot.kind == "axis" else 1)
         return sum(counts.values())
+
+    def largest(self, sizes: Sizes) -> int:
+        """The elements of the largest input or result."""
+        found = (
+            getattr(x, "size", None) for x in [*tensors_of(self.at(sizes)), *(self.results(sizes) or ())]
+        )
+        return max((size for size in found if type(size) is int), default=0)
 
     def near(self, sizes: Sizes, group: Group, size: int, step: int = 1) -> tuple[Sizes, float] | None:
         """The valid sizes that have `group` at `size`, or at a few steps from there, and their weight."""
@@ -179,46 +196,44 @@ class Resizable:
         return self._groups[anchor]
 
     def _guesses(self, anchor: Slot) -> Iterator[Group]:
-        size, seen = self.sizes[anchor], set()
-        bounds = [slot for slot in self.sizes if slot.kind == "bound"]
-        equal = {slot for slot in bounds if self.sizes[slot] == size}
-        plain: list[Group] = []
+        """Indices should span their range, so their bounds are tried as members first."""
+        tried: dict[Group, None] = {}
         for slots, scales in self._companions(anchor):
-            flat = {
-                each for each in bounds if self.sizes[each] == getattr(self.leaves[anchor.leaf], "size", 0)
-            }
-            spanning = [
-                (equal, scales),
-                *(({each}, scales) for each in sorted(equal)),
-                *[(flat - equal, True)] * bool(flat - equal),
-            ]
-            for more, by_factor in [*(each for each in spanning if each[0]), (set(), scales)]:
-                group = Group(anchor, frozenset({anchor, *slots, *more}), by_factor)
+            alone = Group(anchor, frozenset({anchor, *slots}), scales)
+            for group in (*self._with_bounds(alone), alone):
                 if (
-                    group not in seen
+                    group not in tried
                     and not any(map(self._must_stay, group.slots))
                     and self._is_one_axis_each(group)
                 ):
-                    seen.add(group)
-                    plain += [group] * (not more and not scales)
+                    tried[group] = None
                     yield group
-        leaf = self.leaves[anchor.leaf]
-        if (
-            anchor.kind != "axis"
-            or (isinstance(leaf, Drawn) and "unique" in leaf.source.rules)
-            or self._has_unique
-        ):
-            others = (
-                self.group(slot) for slot in self.anchors if slot.kind == "axis" and slot.leaf != anchor.leaf
-            )
-            for room in filter(None, others):
-                if not room.room and self.sizes[room.anchor] >= size:
-                    few = plain[: 4 if anchor.kind == "axis" else 1]
-                    yield from (attrs.evolve(each, room=room) for each in few if not each.slots & room.slots)
+        if anchor.kind != "axis" or any(map(_is_unique, self.leaves)):
+            few = [each for each in tried if not each.scales and all(x.kind != "bound" for x in each.slots)]
+            others = (slot for slot in self.anchors if slot.kind == "axis" and slot.leaf != anchor.leaf)
+            for room in filter(None, map(self.group, others)):
+                if not room.room and self.sizes[room.anchor] >= self.sizes[anchor]:
+                    apart = [
+                        each
+                        for each in few[: 4 if anchor.kind == "axis" else 1]
+                        if not each.slots & room.slots
+                    ]
+                    yield from (attrs.evolve(each, room=room) for each in apart)
 
-    @cached_property
-    def _has_unique(self) -> bool:
-        return any(isinstance(leaf, Drawn) and "unique" in leaf.source.rules for leaf in self.leaves)
+    def _with_bounds(self, group: Group) -> Iterator[Group]:
+        """A bound may follow an axis, or the size of a whole tensor. If the indices may be counts, it stays."""
+        if not is_known(self.results(self.sizes)):
+            return
+        own = {slot.leaf for slot in group.slots if not _is_unique(self.leaves[slot.leaf])}
+        bounds = [slot for slot in self.sizes if slot.kind == "bound" and slot.leaf not in own]
+        equal = [slot for slot in bounds if self.sizes[slot] == self.sizes[group.anchor]]
+        flat = [
+            slot for slot in bounds if self.sizes[slot] == getattr(self.leaves[group.anchor.leaf], "size", 0)
+        ]
+        for more in filter(None, [equal, *([slot] for slot in equal)]):
+            yield attrs.evolve(group, slots=group.slots.union(more))
+        if flat and not equal:
+            yield attrs.evolve(group, slots=group.slots.union(flat), scales=True)
 
     def _companions(self, anchor: Slot) -> Iterator[tuple[list[Slot], bool]]:
         """Guesses at the other slots of a group, and whether they scale. Few and likely ones come first."""
@@ -287,7 +302,7 @@ class Resizable:
     def _is_one_axis_each(self, group: Group) -> bool:
         """Picks along both axes would make a matrix singular."""
         picked = frozenset(slot for slot in group.slots if isinstance(self.leaves[slot.leaf], Picked))
-        return not (self._grows and _is_square(attrs.evolve(group, slots=picked)))
+        return not (self._grows and attrs.evolve(group, slots=picked).is_square)
 
     def _holds(self, group: Group) -> bool:
         old = self.sizes[group.anchor]
@@ -297,11 +312,15 @@ class Resizable:
         if group.anchor.kind != "axis" and not self.changes_result(group):
             return False
         has_indices = any(
-            isinstance(x, Described) and x.dtype.kind in "iu" and x.dtype.name != self.case.dtype
+            isinstance(x, Described) and x.dtype.kind in "biu" and x.dtype.name != self.case.dtype
             for x in self.leaves
         )
-        has_bounds = any(slot.kind == "bound" for slot in self.sizes)
-        return not (self._grows and (has_indices or has_bounds)) or is_valid(stated(self.at(sizes)))
+        is_doubtful = (
+            has_indices
+            or any(slot.kind in ("bound", "item") for slot in self.sizes)
+            or not is_known(self.results(sizes))
+        )
+        return not (self._grows and is_doubtful) or is_valid(stated(self.at(sizes)))
 
     def changes_result(self, group: Group) -> bool:
         """Whether the result grows with the group."""
@@ -328,12 +347,6 @@ class Resizable:
         return slot.kind == "axis" and (slot.at in axes or self._from_end(slot) in axes)
 
 
-def _is_square(group: Group) -> bool:
-    """Whether it has two axes of one tensor."""
-    tensors = [slot.leaf for slot in group.slots if slot.kind == "axis"]
-    return len(tensors) > len(set(tensors))
-
-
 @lru_cache(maxsize=512)
 def _known(*form: Any) -> tuple[dict[Slot, Group | None], dict[tuple[int, ...], list[Any] | None]]:
     """The groups and result types found so far. Calls that differ only in dtype and data share them."""
@@ -346,6 +359,10 @@ def _form(leaf: Any) -> Any:
     if isinstance(leaf, Picked):
         return leaf.shape, leaf.values.tobytes() if _may_index(leaf) else None
     return DType if isinstance(leaf, DType) else leaf.tolist() if isinstance(leaf, np.ndarray) else leaf
+
+
+def _is_unique(leaf: Any) -> bool:
+    return isinstance(leaf, Drawn) and "unique" in leaf.source.rules
 
 
 def _may_index(leaf: Any) -> bool:

@@ -81,7 +81,17 @@ def _scale(op: Any) -> str:
 def _terms(oracle: Oracle, results: int) -> int:
     """About how many terms a sum of this call has: its longest axis, or its inputs per output element."""
     arrays = () if isinstance(oracle.op, Elementwise) else oracle.case.arrays()
-    return max([1, *(max(*array.shape, array.size // max(results, 1), 1) for array in arrays)])
+    count = max([1, *(max(*array.shape, array.size // max(results, 1), 1) for array in arrays)])
+    # Equal terms round the same way each time. Their errors add up as those of this many others would.
+    return (count // 8) ** 2 if count > 1000 and any(map(_has_repeats, arrays)) else count
+
+
+def _has_repeats(x: Any) -> bool:
+    """Whether many floats equal their neighbours along some axis."""
+    if x.size <= 1000 or dtypes.dtype(x.dtype) not in PRECISIONS:
+        return False
+    lines = (x[(0,) * axis + (slice(64),) + (0,) * (x.ndim - axis - 1)] for axis in range(x.ndim))
+    return any(line.size > 16 and (line[1:] == line[:-1]).mean() > 0.6 for line in lines)
 
 
 def _beyond_rounding(oracle: Oracle, part: Part, error: Any) -> NDArray[Any]:

@@ -7,7 +7,6 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
-from ....vm.calls.signature import signature_of
 from ....vm.errors import ReferenceBug, Refusal
 from ....vm.values import dtypes
 from ....vm.values.dtypes import Number
@@ -18,7 +17,7 @@ from ..cases.values import arrays_in, identical, oddities
 from ..workers.worker import Answer, NoAnswer, Reply
 from .elements import value_faults
 from .figures import Figures
-from .oracle import Oracle
+from .oracle import Oracle, is_drawn
 from .parts import Part, compared
 from .rules import Rule
 from .verdicts import Outcome, our_bug
@@ -159,8 +158,9 @@ def _content_faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> It
             yield from value_faults(oracle, part, rule)
         return
     # A property may ask for the very values of the input, but a rounding of the reference's answer is right.
-    is_drawn = is_random or "seed" in signature_of(type(oracle.op)).names
-    if admitted is False and (is_drawn or any(any(value_faults(oracle, part, rule)) for part in results)):
+    if admitted is False and (
+        is_drawn(type(oracle.op)) or any(any(value_faults(oracle, part, rule)) for part in results)
+    ):
         yield Outcome("value", "the output is none of the right answers", got.result, want.result)
     for part in written:
         # What is both written and returned, such as a random fill, has been judged as the result.

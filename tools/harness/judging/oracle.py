@@ -133,6 +133,11 @@ class Oracle:
             return instead
 
 
+def is_drawn(op: Any) -> bool:
+    """Whether this class of op draws random numbers, from its own stream or from a seed that it is given."""
+    return op.random is not False or "seed" in signature_of(op).names
+
+
 def in_a_row(calls: Sequence[Case]) -> list[Any]:
     """The results of calls that share their primitives, and so the state of a random op."""
     primitives: dict[Any, Any] = {}

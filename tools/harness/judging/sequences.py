@@ -14,14 +14,14 @@ from ..cases.values import arrays_in, identical, oddities
 from ..workers.worker import Answer, Reply
 from .figures import Figures
 from .judge import judged_by
-from .oracle import Oracle, in_a_row
+from .oracle import Oracle, in_a_row, is_drawn
 from .parts import compared
 from .rules import Rule
 from .statistics import ENOUGH, typical_faults
 from .tolerance import widened
 from .verdicts import Outcome
 
-_DIFFERENT = 256
+DIFFERENT = 256
 """If two right draws differ in this many elements, no chance makes two others equal."""
 
 
@@ -44,7 +44,11 @@ def judge_calls(oracles: Sequence[Oracle], replies: Sequence[Reply], rule: Rule)
     ]
     if not faults and answered:
         with np.errstate(all="ignore"):
-            joint = _pooled_faults(answered, rule) if answered[0][0].has_one_answer else _repeats(answered)
+            joint = (
+                _pooled_faults(answered, rule)
+                if not is_drawn(type(answered[0][0].op))
+                else _repeats(answered)
+            )
             faults = {fault.kind: fault.on(oddities(case)) for fault in joint}
     if not faults:
         best = max(outcomes.values(), key=lambda each: (each.is_check, each.kind == "pass"))
@@ -54,8 +58,10 @@ def judge_calls(oracles: Sequence[Oracle], replies: Sequence[Reply], rule: Rule)
 
 
 def _pooled_faults(answered: list[tuple[Oracle, Answer]], rule: Rule) -> Iterator[Outcome]:
+    if len(answered) < ENOUGH // 4 or rule.has_tolerance or not answered[0][0].has_one_answer:
+        return
     pools = defaultdict(list)
-    for oracle, answer in answered if len(answered) >= ENOUGH // 4 and not rule.has_tolerance else ():
+    for oracle, answer in answered:
         for part in (part for parts in compared(oracle.op, answer, oracle.precise) for part in parts):
             if part.is_comparable and dtypes.dtype(part.want.dtype) in WHOLE_BITS:
                 pools[part.path].append((oracle, part))
@@ -73,7 +79,7 @@ def _repeats(answered: list[tuple[Oracle, Answer]]) -> Iterator[Outcome]:
     ]
     right = in_a_row([oracle.case for oracle, _ in answered]) if same else []
     for i, j in same:
-        if _differences(right[i], right[j]) >= _DIFFERENT:
+        if _differences(right[i], right[j]) >= DIFFERENT:
             message = "two calls gave the same random numbers, and must draw others"
             yield Outcome("value", message, answered[j][1].result)
             return

@@ -20,8 +20,8 @@ FALSE_ALARM = 1e-9
 """The chance that one test of a bias fails an honest kernel."""
 ENOUGH = math.ceil(-math.log2(FALSE_ALARM / 4))
 """Fewer errors than this show no bias, even if all lie on one side."""
-UNITS = 2.5
-"""The typical error that is allowed, in units of a half float. Truncation stays below 1."""
+LIMITS = {dtypes.float16: 0.005, dtypes.bfloat16: 0.02}
+"""The typical relative error that is allowed. Truncation stays below 0.1% and 0.8%."""
 _SAMPLE = 4096
 _SHIFTS = 4
 
@@ -58,17 +58,22 @@ class _Errors:
 
 def typical_faults(results: Sequence[tuple[Oracle, Part]]) -> Iterator[Outcome]:
     """A bias or too much noise in one half-float result, over one call or several."""
-    limit = UNITS * PRECISIONS[dtypes.dtype(results[0][1].want.dtype)].unit
+    limit = LIMITS[dtypes.dtype(results[0][1].want.dtype)]
     errors = [_Errors.of(*each) for each in results]
     relative = np.concatenate([each.relative for each in errors])
-    if relative.size < ENOUGH or (typical := np.median(abs(relative))) <= limit:
+    if not relative.size or (typical := np.median(abs(relative))) <= limit:
+        return
+    part, deviation = results[-1][1], Deviation(float(typical), 1)
+    if relative.size < ENOUGH:
+        # A result that no data moves, such as a fill value, is not computed: one error is evidence enough.
+        if part.want.size >= ENOUGH and all((each.spread() < 1e-5).all() for each in errors):
+            yield part.failure("imprecise", f" is off by {typical:.2%}, and depends on no data", deviation)
         return
     # Only results that are well conditioned count.
     is_stable = np.concatenate([each.spread() for each in errors]) < typical
     relative, signs = relative[is_stable], np.sign(np.concatenate([each.want for each in errors]))[is_stable]
     over = f"over {relative.size:,} results" + f" of {len(results)} calls" * (len(results) > 1)
     sides = {"large": relative, "small": -relative, "high": relative * signs, "low": -relative * signs}
-    part, deviation = results[-1][1], Deviation(float(typical), 1)
     for word, error in sides.items():
         if _is_mostly(error > limit):
             yield part.failure(

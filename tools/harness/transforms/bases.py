@@ -21,6 +21,7 @@ from ....vm.values.meta import Shape
 from ..cases.recipes import (
     LONG_FLAVOURS,
     WHOLE_BITS,
+    Described,
     Drawn,
     as_recipe,
     forward_op,
@@ -68,6 +69,7 @@ class Bases:
         self.is_main = dtype in MAIN_DTYPES or not set(op.dtypes) & set(MAIN_DTYPES)
         self.flavours = flavours_of(op, dtype)
         self._samples: dict[tuple[Any, str], list[Case]] = {}
+        self.longest: int = min(op.longest_axis, self.stated_op.longest_axis)
         self.plain = list(filter(None, map(self.recipe, self.samples("plain", self.stated_op))))
 
     def samples(self, flavour: str = "plain", op: Any = None) -> list[Case]:
@@ -103,6 +105,22 @@ class Bases:
         for group in base.groups:
             sizes = (base.near(sizes, group, self.tile, self.tile) or (sizes,))[0]
         return Resizable(base.at(sizes)) if base.weight(sizes) < 8 * _LIGHT else None
+
+    def squared(self, base: Resizable) -> Sizes:
+        """Sizes that are all equal, so that tensors can trade places or be transposed."""
+        sizes = base.sizes
+        for group in base.groups:
+            sizes = group.moved(sizes, self.aligned(4 if len(base.groups) < 5 else 2)) or sizes
+        return sizes if base.weight(sizes) < _LIGHT * self.tile else base.sizes
+
+    def grown(self, base: Resizable, elements: int) -> Resizable:
+        """The call with at least this many elements in a result or an input, if its sizes allow that."""
+        sizes = base.sizes
+        for group in self.shuffled([each for each in base.groups if not each.room]) * 4:
+            if base.largest(sizes) < elements:
+                size = self.aligned(min(3 * sizes[group.anchor], self.longest))
+                sizes = (base.near(sizes, group, size, self.tile) or (sizes,))[0]
+        return base if sizes is base.sizes else Resizable(base.at(sizes))
 
     def aligned(self, size: int) -> int:
         return math.ceil(size / self.tile) * self.tile
@@ -165,4 +183,15 @@ def is_free(case: Case) -> bool:
     return all(
         isinstance(x, Drawn) and "unique" not in x.source.rules and x.source.kind not in MATRICES
         for x in described
+    )
+
+
+def has_tied_indices(case: Case) -> bool:
+    """Whether a recipe has indices that were computed or are unique, and so fit only its present options."""
+    return any(
+        "unique" in x.source.rules
+        if isinstance(x, Drawn)
+        else x.dtype.kind in "iu" and x.dtype.name != case.dtype
+        for x in tensors_of(case)
+        if isinstance(x, Described)
     )

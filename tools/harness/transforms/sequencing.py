@@ -1,7 +1,7 @@
 """Calls in a row, for what a kernel remembers: a cache with a poor key, a buffer or a generator."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any
@@ -9,30 +9,32 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ....ops.base import Op
 from ....ops.base.case import Case
 from ....ops.base.naming import named
 from ....vm.calls.signature import signature_of
+from ....vm.errors import Refusal
 from ....vm.values import dtypes
-from ....vm.values.dtypes import DType
+from ....vm.values.dtypes import DType, cast
 from ....vm.values.meta import MetaTensor
 from ....vm.values.trees import leaves, mapped
-from ..cases.recipes import WHOLE_BITS, AnyTensor, Described, Drawn, reseeded, tensors_of
+from ..cases.recipes import (
+    WHOLE_BITS,
+    AnyTensor,
+    Described,
+    Drawn,
+    Picked,
+    made,
+    reseeded,
+    tensors_of,
+    with_tensors,
+)
 from ..cases.sizes import Resizable, is_valid, result_types
+from ..cases.values import arrays_in
+from ..judging.oracle import Oracle, is_drawn
+from ..judging.sequences import DIFFERENT
 from ..judging.statistics import ENOUGH
-from .bases import Bases, is_free
+from .bases import Bases, has_tied_indices, is_free
 
-_ALIKE = {
-    dtypes.float16: (dtypes.bfloat16, dtypes.float32),
-    dtypes.bfloat16: (dtypes.float16, dtypes.float32),
-    dtypes.float32: (dtypes.int32, dtypes.float16, dtypes.float64),
-    dtypes.float64: (dtypes.int64, dtypes.float32),
-    dtypes.int8: (dtypes.uint8,),
-    dtypes.uint8: (dtypes.int8,),
-    dtypes.int32: (dtypes.float32, dtypes.uint32, dtypes.int64),
-    dtypes.int64: (dtypes.float64, dtypes.int32),
-}
-"""The dtypes that a key made of a size or a kind would take for each dtype."""
 _MOST_NEAR = 24
 
 
@@ -40,11 +42,29 @@ def _sequence(*calls: Case) -> Case:
     return attrs.evolve(calls[-1], before=calls[:-1])
 
 
+def _least(bases: Bases) -> int:
+    """The elements that a call needs. Equal draws are evidence only if they are many."""
+    return 8 * DIFFERENT if is_drawn(bases.op) else 24
+
+
+def _redrawn(bases: Bases, case: Case) -> Iterator[Case]:
+    """With new data in one tensor at a time, as with other weights or another seed."""
+    tensors = tensors_of(case)
+    for x in tensors[:6] if len(tensors) > 1 and not case.dy else ():
+        if isinstance(x, Drawn):
+            new = attrs.evolve(x, seed=bases.next_seed())
+            yield with_tensors(case, (new if each is x else each for each in tensors))
+
+
 def _typical(bases: Bases, count: int) -> list[Resizable]:
-    """Small samples, but not so small that a wrong result could be right by chance."""
-    weights = {base: base.weight(base.sizes) for base in bases.shuffled(bases.plain)}
-    least, most = (1000, 30_000) if bases.op.admits is not Op.admits else (520, 1500)
-    return sorted(weights, key=lambda base: not least <= weights[base] <= most)[:count]
+    """Small calls, but not so small that a wrong result could be right by chance."""
+    least = _least(bases)
+    light = sorted(bases.shuffled(bases.plain), key=lambda base: base.weight(base.sizes) > 2000)
+    # Picked data changes with its seed only along an axis that has grown.
+    return [
+        bases.grown(base, least if is_free(base.case) else max(least, 2 * base.largest(base.sizes)))
+        for base in light[:count]
+    ]
 
 
 def repeated(bases: Bases) -> Iterator[Case]:
@@ -73,21 +93,33 @@ def _other_sizes(bases: Bases, base: Resizable) -> Iterator[Any]:
 
 
 def retyped(bases: Bases, among: Sequence[DType]) -> Iterator[Case]:
-    """The same call, first in another dtype."""
-    free = [base for base in _typical(bases, 6) if is_free(base.case)]
-    for i, other in enumerate(_ALIKE.get(bases.dtype, ()) if free else ()):
-        case = bases.fresh(free[i % len(free)])
-        if other in among and is_valid(first := _in_dtype(case, bases.dtype, other)):
-            yield _sequence(first, case)
+    """The same call, first in a dtype of the same size, or of the same kind."""
+    own, others = bases.dtype, [each for each in bases.op.dtypes if each is not bases.dtype]
+    same_size = [each for each in others if each.itemsize == own.itemsize]
+    same_kind = [each for each in others if each.kind == own.kind and each not in same_size]
+    typical = _typical(bases, 3) if bases.is_main else []
+    for other in [*same_size[:3], *same_kind[:3]] if typical else ():
+        pairs = ((_in_dtype(case, own, other), case) for case in map(bases.fresh, typical))
+        if pair := next((pair for pair in pairs if other in among and is_valid(pair[0])), None):
+            yield _sequence(*pair)
 
 
 def _in_dtype(case: Case, old: DType, new: DType) -> Case:
     def changed(leaf: Any) -> Any:
-        if isinstance(leaf, Drawn) and leaf.dtype == old.numpy and leaf.source.kind in ("plain", "between"):
-            return attrs.evolve(leaf, dtype=new.numpy)
-        return new if leaf is old else leaf
+        if not isinstance(leaf, AnyTensor) or leaf.dtype != old.numpy:
+            return new if leaf is old else leaf
+        if isinstance(leaf, Drawn):
+            return (
+                leaf
+                if leaf.source.kind in ("indices", "coordinates")
+                else attrs.evolve(leaf, dtype=new.numpy)
+            )
+        return (
+            attrs.evolve(leaf, values=cast(leaf.values, new)) if isinstance(leaf, Picked) else cast(leaf, new)
+        )
 
-    args, attributes = mapped(changed, (case.args, case.attributes))
+    with np.errstate(all="ignore"):
+        args, attributes = mapped(changed, (case.args, case.attributes))
     return attrs.evolve(case, args=args, attributes=attributes, dtype=new.name)
 
 
@@ -136,47 +168,72 @@ class Options:
                 yield case
 
     def near(self) -> Iterator[Case]:
-        """One call, and then the same with each option in turn a little different."""
-        bases = self._bases
-        free = [base for base in _typical(bases, 99) if is_free(base.case)]
-        seen: list[str] = []
-        for base in sorted(free, key=lambda base: -len(self._of(base.case))):
+        """One call, and then the same with each option, and each tensor, in turn a little different."""
+        bases, seen = self._bases, Counter[str]()
+        for i, base in enumerate(
+            sorted(bases.shuffled(bases.plain), key=lambda base: -len(self._of(base.case)))
+        ):
+            options = self._of(base.case)
+            names = [name for name in options if seen[name] < 1 + bases.is_main]
+            if (i and not names) or i > 8:
+                continue
+            base = bases.grown(
+                Resizable(base.at(bases.squared(base) if i % 2 else base.sizes)), _least(bases)
+            )
             case = bases.fresh(base)
-            names = [name for name in self._of(case) if seen.count(name) < (2 if bases.is_main else 1)]
+            options, is_tied = self._of(case), has_tied_indices(case)
             variants = [
-                (name, self._with(case, name, x))
+                (name, self._with(case, name, value))
                 for name in names
-                for x in self._neighbours(name, self._of(case)[name])
+                if not is_tied or type(options[name]) in (float, bool, str)
+                for value in self._neighbours(name, options[name])
             ]
             usable = [(name, variant) for name, variant in variants if self._is_usable(variant)][:_MOST_NEAR]
-            seen += names
-            if usable:
-                yield _sequence(case, *(variant for _, variant in usable))
+            seen.update({name for name, _ in usable})
+            calls = [*(variant for _, variant in usable), *([] if i else _redrawn(bases, case))]
+            if calls:
+                yield _sequence(case, *calls)
 
     def _neighbours(self, name: str, value: Any) -> list[Any]:
         if isinstance(value, tuple | list) and value and type(value[-1]) is int:
             return [value[::-1], type(value)([*value[:-1], value[-1] + 1])][value[::-1] == value :]
         if type(value) is int:
-            return [value + 1, value - 1]
+            is_seed = is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset"))
+            return [value + 16] if is_seed else [value + 1, value - 1]  # a generator may count in blocks
         if type(value) is float and math.isfinite(value) and value:
-            # A key with six decimals takes the last two for one number. In a half they would be 0.
+            # A key with six decimals takes the last two for one number. In float16 they would be 0.
             tiny = [math.copysign(2.0**-power, value) for power in (22, 23)] * (
-                self._bases.dtype in (dtypes.float32, dtypes.float64)
+                self._bases.dtype is not dtypes.float16 and self._bases.dtype.kind == "f"
             )
             return [float(np.float32(value * (1 - 2.0**-12))), *tiny]
         return [each for each in self._bases.shuffled(self._seen[name]) if repr(each) != repr(value)][:2]
 
 
-def pooled(bases: Bases, larger: list[Case]) -> Iterator[Case]:
+def pooled(bases: Bases) -> Iterator[Case]:
     """One call many times with new data, if even a large call has too few results to show a bias."""
-    if bases.dtype not in WHOLE_BITS or bases.op.random:
+    if bases.dtype not in WHOLE_BITS or is_drawn(bases.op):
         return
-    most: dict[int, int] = defaultdict(int)
-    for case in larger[:2] if bases.stated_op is bases.op else ():
-        for i, x in enumerate(result_types(case) or ()):
-            if isinstance(x, MetaTensor) and x.is_known and x.dtype.kind == "f":
-                most[i] = max(most[i], x.size)
-    if most and min(most.values()) < 8 * ENOUGH:
-        for base in _typical(bases, 2):
-            if any(isinstance(x, Described) for x in tensors_of(base.case)):
-                yield _sequence(*(reseeded(base.case, bases.next_seed()) for _ in range(2 * ENOUGH)))
+    for base in _typical(bases, 2):
+        if any(isinstance(x, Described) for x in tensors_of(base.case)) and _has_few_values(bases, base):
+            yield _sequence(*(reseeded(base.case, bases.next_seed()) for _ in range(2 * ENOUGH)))
+
+
+def _has_few_values(bases: Bases, base: Resizable) -> bool:
+    """Whether a float result has few distinct elements, even if the call is large along all its axes."""
+    sizes = base.sizes
+    for group in base.groups:
+        sizes = (
+            base.near(
+                sizes,
+                group,
+                bases.aligned(min(round(4000 ** (1 / len(base.groups))) + 8, 64, bases.longest)),
+                bases.tile,
+            )
+            or (sizes,)
+        )[0]
+    try:
+        want = Oracle(made(base.at(sizes if base.weight(sizes) < 200_000 else base.sizes))).working
+    except Refusal:
+        return False
+    results = [x for x in arrays_in((want.result, want.after)) if x.dtype.name == bases.dtype.name]
+    return any(np.unique(x.view(np.uint16)).size < 2 * ENOUGH for x in results)

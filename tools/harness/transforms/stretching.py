@@ -1,6 +1,5 @@
 """Real sizes: each axis in turn past the limits of real kernels, whole tiles, and ragged remainders."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -9,42 +8,51 @@ import attrs
 
 from ....ops.base import Elementwise
 from ....ops.base.case import Case
-from ..cases.recipes import WHOLE_BITS, tensors_of
+from ..cases.recipes import WHOLE_BITS
 from ..cases.sizes import Group, Resizable, Sizes
 from .bases import Bases
 
 THRESHOLDS = (256, 1024, 4096, 65_536)
 LONGEST = 131_072 + 3
 TILES = (16, 64, 128)
-TILED_CALLS = 12
+TILED_CALLS = 9
 
 # These are weights, as `Resizable.weight` gives them.
 _CHEAP, _USUAL, _HEAVY, _MOST = 40_000, 150_000, 450_000, 2_300_000
 _BULK = 110_000
 """The elements of the largest tensor in a call that is large along all its axes."""
-_MOST_ROLES = 8
-_BUDGET = (3_000_000, 6_000_000)
-"""For the long calls in one dtype: of integers, and of floats."""
+_MOST_ROLES = 10
+_BUDGET = 6_000_000
+"""For the long calls in one dtype."""
 
 Member = tuple[Resizable, Group]
 
 
 class Stretcher:
     def __init__(self, bases: Bases) -> None:
-        self._bases, self._longest = bases, min(bases.op.longest_axis, bases.stated_op.longest_axis)
+        self._bases, self._longest = bases, bases.longest
         self._spent = 0.0
         self._smallest: dict[tuple[Resizable, int], Sizes] = {}
 
     @cached_property
     def roles(self) -> list[list[Member]]:
-        """The groups of all samples, by the part that they play, such as the reduced axis that comes last."""
-        found: dict[Any, list[Member]] = defaultdict(list)
-        is_fixed_rank = len({_rank(base) for base in self._bases.plain}) <= 2
-        for base in self._bases.plain:
-            for group in base.groups:
-                found[_role(base, group, is_fixed_rank)].append((base, group))
-        ordered = sorted(self._bases.shuffled(list(found)), key=lambda role: (role[0] != "axis", role[1]))
-        return [found[role] for role in ordered[:_MOST_ROLES]]
+        """Sets of groups that play one part, such as the reduced axis that comes last.
+
+        Between them, they stretch each kind of axis of each tensor.
+        """
+        bases = self._bases
+        is_fixed_rank = len({_rank(base) for base in bases.plain}) <= 2
+        members = bases.shuffled([(base, group) for base in bases.plain for group in base.groups])
+        parts = [_parts(*member, is_fixed_rank) for member in members]
+        left, roles = set().union(*parts), []
+        while left and len(roles) < _MOST_ROLES:
+            best = max(
+                (each & left for each in parts),
+                key=lambda new: (sum(part[0] == "axis" for part in new), len(new)),
+            )
+            roles.append([member for member, each in zip(members, parts) if best <= each])
+            left -= best
+        return roles
 
     def long(self) -> Iterator[Case]:
         """Each role just below and just above each threshold, and once past them all.
@@ -65,9 +73,7 @@ class Stretcher:
         start, limits = self._spent, {}
         for (number, members), size, flavour in wanted:
             is_paid_for = not last - 2 < size < last + 2
-            if size < limits.get(number, LONGEST + 1) and (
-                is_paid_for or self._spent - start < _BUDGET[bases.dtype.kind == "f"]
-            ):
+            if size < limits.get(number, LONGEST + 1) and (is_paid_for or self._spent - start < _BUDGET):
                 if case := self._call(members, size, flavour):
                     yield attrs.evolve(case, origin=f"long {number}")
                 else:
@@ -112,7 +118,7 @@ class Stretcher:
         candidates.sort(key=lambda base: _rank(base) < 2)
         for base in candidates[: bases.is_main * (1 + (bases.dtype.kind == "f"))]:
             sizes, groups = self._small(base, 2), [group for group in base.groups if not group.room]
-            while groups and _largest(base, sizes) < _BULK:
+            while groups and base.largest(sizes) < _BULK:
                 group = min(groups, key=lambda each: sizes[each.anchor])
                 size = bases.aligned(
                     min(sizes[group.anchor] * bases.draw.integer(15, 30) // 10, self._longest) | 1
@@ -131,8 +137,8 @@ class Stretcher:
         whole = [base for base in candidates if _is_all_resizable(base)] or candidates
         for i in range((TILED_CALLS if bases.is_main else len(TILES)) if candidates else 0):
             tile = TILES[i % len(TILES)]
-            # Two of three fit in the budget with every axis aligned.
-            fitting = [base for base in whole if tile ** _rank(base) <= _USUAL / 2 and i % 4 < 3]
+            # In two of three, every axis can be aligned.
+            fitting = [base for base in whole if tile ** _rank(base) <= _USUAL / 2 and i < 6]
             base = bases.choice(fitting or whole)
             sizes = self._small(base, 2)
             for count in (1, bases.draw.integer(2, 3), bases.draw.integer(1, 5)):
@@ -144,7 +150,36 @@ class Stretcher:
                         sizes = new[0]
             yield attrs.evolve(bases.fresh(base, sizes), origin=f"tiled {tile}")
 
-    def _call(self, members: list[Member], size: int, flavour: str | None, beside: int = 0) -> Case | None:
+    def aligned(self) -> Iterator[Case]:
+        """Whole tiles along each role, and along the last two axes of each input."""
+        bases, tile = self._bases, TILES[-1]
+        for members in self.roles if bases.is_main else ():
+            if case := self._call(members, tile * bases.draw.integer(1, 3), None, beside=TILES[0], step=tile):
+                yield case
+        done = set()
+        for base in bases.shuffled(bases.plain) if bases.is_main and tile <= self._longest else ():
+            matrices = {
+                base.place_of(slot)[0]: slot for slot in base.anchors if slot.kind == "axis" and slot.at
+            }
+            for argument, last in matrices.items():
+                pair = {last, last._replace(at=last.at - 1)}
+                groups = [group for group in base.groups if pair & group.slots]
+                if argument in done or not pair <= {slot for group in groups for slot in group.slots}:
+                    continue
+                sizes = self._small(base, 1)
+                for group in groups:
+                    sizes = (base.near(sizes, group, tile, tile) or (sizes,))[0]
+                if base.weight(sizes) <= _HEAVY and not any(sizes[slot] % tile for slot in pair):
+                    done |= {
+                        i
+                        for i, x in matrices.items()
+                        if not (sizes[x] % tile or sizes[x._replace(at=x.at - 1)] % tile)
+                    }
+                    yield bases.fresh(base, sizes)
+
+    def _call(
+        self, members: list[Member], size: int, flavour: str | None, beside: int = 0, step: int = 1
+    ) -> Case | None:
         """A call with one of these groups at `size`, or as near as its op allows.
 
         The other groups are small, or at least `beside` where that fits.
@@ -152,7 +187,7 @@ class Stretcher:
         bases = self._bases
         if size > self._longest:
             return None
-        step = bases.tile * (-1 if size + 1 in THRESHOLDS else 1)
+        step = max(step, bases.tile) * (-1 if size + 1 in THRESHOLDS else 1)
         size = size - size % bases.tile if step < 0 else bases.aligned(size)
         # A sample that is long already may have data that is chosen for that, as for a product.
         candidates = sorted(
@@ -192,11 +227,6 @@ class Stretcher:
         return self._smallest[base, least]
 
 
-def _largest(base: Resizable, sizes: Sizes) -> int:
-    found = (getattr(x, "size", None) for x in [*tensors_of(base.at(sizes)), *(base.results(sizes) or ())])
-    return max((size for size in found if type(size) is int), default=0)
-
-
 def _rank(base: Resizable) -> int:
     return max((slot.at + 1 for slot in base.sizes if slot.kind == "axis"), default=len(base.groups))
 
@@ -207,12 +237,20 @@ def _is_all_resizable(base: Resizable) -> bool:
     )
 
 
-def _role(base: Resizable, group: Group, is_fixed_rank: bool) -> tuple[Any, ...]:
-    """Equal for the groups that a kernel is likely to treat alike, whatever the rank and the options."""
-    anchor = group.anchor
-    argument, item = base.place_of(anchor)
-    if anchor.kind != "axis":
-        return "int", argument, min(item, 2)
-    back = len(base.leaves[anchor.leaf].shape) - anchor.at
-    place = back if back == 1 or is_fixed_rank else "inner" if anchor.at else "first"
-    return "axis", argument, place, base.is_named_axis(anchor), base.changes_result(group)
+def _parts(base: Resizable, group: Group, is_fixed_rank: bool) -> set[tuple[Any, ...]]:
+    """What a kernel may treat apart about the axes of a group, whatever the rank and the options."""
+    axes = [slot for slot in group.slots if slot.kind == "axis"]
+    if not axes:
+        argument, item = base.place_of(group.anchor)
+        return {("int", argument, min(item, 2))}
+    use = base.is_named_axis(group.anchor), base.changes_result(group)
+    parts: set[tuple[Any, ...]] = set()
+    for slot in axes:
+        argument, later = base.place_of(slot)
+        back, tensor = len(base.leaves[slot.leaf].shape) - slot.at, (argument, min(later, 2) * (argument < 3))
+        inner = back if back < 3 or is_fixed_rank else "inner"
+        places = ["first"] * (slot.at == 0) + [inner] * (slot.at > 0 or back < 3)
+        # The first axis is a case of its own only where others follow it.
+        parts |= {("axis", tensor, place, *use) for place in places if place != "first" or back > 1}
+        parts |= {("any", tensor, place) for place in places}
+    return parts | ({("alone", base.place_of(group.anchor)[0])} if len(axes) == 1 else set())

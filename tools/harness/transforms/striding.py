@@ -1,109 +1,168 @@
 """Inputs that are views, and one tensor given twice."""
 
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
 import attrs
+import numpy as np
 
 from ....ops.base import Gradient
 from ....ops.base.case import Case
+from ....ops.base.draw import FLAVOURS
 from ....ops.base.naming import named, with_synonyms
-from ....vm.primitive import Structural
+from ....vm.errors import Refusal
+from ....vm.values.meta import Shape
 from ....vm.values.trees import leaves
 from ..cases.layouts import STRIDED, steps_of
-from ..cases.recipes import Drawn, as_recipe, is_recipe, made, tensors_of
+from ..cases.recipes import Drawn, made, stated, tensors_of, with_tensors
+from ..cases.sizes import Resizable
 from .bases import Bases, is_free
 
-_EACH = 2
-"""How many samples get each layout."""
+_MOST_PAIRS = 24
 
 
 def strided(bases: Bases, larger: list[Case]) -> Iterator[Case]:
-    """Each layout on all inputs of a call, and on each input alone. `larger` has some long recipes."""
-    if issubclass(bases.op, Structural):
-        return
-    small = bases.samples() if bases.tile == 1 else [base.case for base in bases.plain]
-    for layout in STRIDED if bases.is_main else bases.shuffled(STRIDED)[:2]:
-        showing = [(x, at) for x in bases.shuffled(small) if (at := _showing(x, layout))]
-        # The most tensors first, so that each optional one is reached.
-        chosen = sorted(showing, key=lambda pair: -len(pair[1]))[:1] + showing[: _EACH - 1]
-        chosen += [
-            (x, at) for x in bases.shuffled(larger)[: bases.draw.flag()] if (at := _showing(x, layout))
-        ]
-        for case, at in chosen:
-            yield attrs.evolve(case, layouts=dict.fromkeys(at, layout))
-        for case, at in showing[-1:]:
-            if len(at) > 1:
-                yield attrs.evolve(case, layouts={bases.choice(at): layout})
-    if "ties" not in bases.op.omits or bases.op.random:
-        yield from _broadcast(bases, small)
-        yield from _twice(bases, small)
-
-
-def _inputs(case: Case) -> dict[int, Any]:
-    """The tensors that the op does not write, by their numbers."""
-    case = made(case) if case.dy else case
-    written = case.primitive().access.written(case.args)
-    return {i: x for i, x in enumerate(tensors_of(case)) if not any(x is each for each in leaves(written))}
-
-
-def _showing(case: Case, layout: str) -> list[int]:
-    """The tensors that this layout would not leave packed."""
-
-    def shows(shape: Any) -> bool:
-        (strides, _), (packed, _) = steps_of(shape, layout), steps_of(shape, "packed")
-        return layout == "offset" or any(n > 1 and a != b for n, a, b in zip(shape, strides, packed))
-
-    return [i for i, x in _inputs(case).items() if x.shape and shows(x.shape)]
-
-
-def _repeatable(bases: Bases, case: Case) -> dict[int, Any]:
-    """The inputs whose data may repeat, since no other data depends on it."""
-    inputs = _inputs(case)
-    if issubclass(bases.op, Gradient):
-        call = made(case)
-        dy = with_synonyms(named(bases.op, call)).get("dy")
-        return {i: inputs[i] for i, x in enumerate(call.arrays()) if x is dy and i in inputs}
-    recipe = case if is_recipe(case) else as_recipe(case, 0)
-    drawn = tensors_of(recipe) if is_free(recipe) else ()
-    return {
-        i: x
-        for i, x in enumerate(drawn)
-        if i in inputs and isinstance(x, Drawn) and "sorted" not in x.source.rules
-    }
-
-
-def _broadcast(bases: Bases, small: list[Case]) -> Iterator[Case]:
-    """Each input along its first and its last axis, at the highest rank and at another."""
-    seen = set()
-    for case in bases.shuffled(small):
-        for i, x in _repeatable(bases, case).items():
-            long = [axis for axis, n in enumerate(x.shape) if n > 1]
-            for end, axis in enumerate(long[:1] + long[1:][-1:]):
-                if (key := (min(i, 4), end, len(long) > 1)) not in seen:
-                    seen.add(key)
-                    yield attrs.evolve(case, layouts={i: f"broadcast {axis}"})
-
-
-def _twice(bases: Bases, small: list[Case]) -> Iterator[Case]:
-    """Each pair of inputs that are drawn alike and can have one shape."""
-    seen = []
-    squares = (
-        []
-        if bases.stated_op is not bases.op
-        else [bases.fresh(base, _square(bases, base)) for base in bases.plain]
+    """Each layout on all inputs of a call at once, and on one alone. `larger` has some long recipes."""
+    samples = bases.samples() if bases.tile == 1 else [base.case for base in bases.plain]
+    small, large = (
+        [(x, shapes) for x in cases if (shapes := _input_shapes(x))] for cases in (samples, larger)
     )
-    for case in bases.shuffled(small) + squares:
-        for (i, x), (j, y) in combinations(list(_repeatable(bases, case).items())[:5], 2):
-            is_alike = (x.dtype, x.shape, x.source) == (y.dtype, y.shape, y.source)
-            if is_alike and x.size > 1 and seen.count((i, j)) < _EACH:
-                seen.append((i, j))
-                yield attrs.evolve(case, layouts={j: f"same as {i}"})
+    for layout in STRIDED if bases.is_main else bases.shuffled(STRIDED)[:2]:
+        seen: set[tuple[int, int]] = set()
+        for case, shapes in [*bases.shuffled(large)[: bases.draw.flag()], *bases.shuffled(small)]:
+            showing = [i for i, shape in shapes.items() if _shows(layout, shape)]
+            # A kernel has its own path for a vector or a matrix.
+            if new := {(min(i, 8), min(len(shapes[i]), 3 if bases.is_main else 1)) for i in showing} - seen:
+                if len(showing) > 1 and not seen:
+                    yield attrs.evolve(case, layouts={bases.choice(showing): layout})
+                seen |= new
+                yield attrs.evolve(case, layouts=dict.fromkeys(showing, layout))
 
 
-def _square(bases: Bases, base: Any) -> Any:
-    sizes = base.sizes
-    for group in base.groups if len(tensors_of(base.case)) > 1 else ():
-        sizes = group.moved(sizes, bases.aligned(4)) or sizes
-    return sizes if base.elements(sizes) < 50_000 and base.results(sizes) is not None else base.sizes
+def _input_shapes(case: Case) -> dict[int, Shape]:
+    """The shapes of the tensors that the op does not write, by their numbers."""
+    try:
+        case = made(case) if case.dy else case
+    except Refusal:
+        return {}
+    written = leaves(case.primitive().access.written(case.args))
+    return {i: x.shape for i, x in enumerate(tensors_of(case)) if not any(x is each for each in written)}
+
+
+def _shows(layout: str, shape: Shape) -> bool:
+    """Whether a tensor in this layout differs from a packed one."""
+    (strides, _), (packed, _) = steps_of(shape, layout), steps_of(shape, "packed")
+    return bool(shape) and (
+        layout == "offset" or any(n > 1 and a != b for n, a, b in zip(shape, strides, packed))
+    )
+
+
+def repeating(bases: Bases) -> Iterator[Case]:
+    """Each input broadcast along its first and its last axis, and each pair of inputs as one Tensor."""
+    seen: Counter[Any] = Counter()
+    for case in _with_repeats(bases):
+        inputs, arrays = _input_shapes(case), case.arrays()
+        long = {i: [axis for axis, n in enumerate(shape) if n > 1] for i, shape in inputs.items()}
+        found = {
+            (i, axis == long[i][0], len(long[i]) > 1): {i: f"broadcast {axis}"}
+            for i in list(inputs)[:8]
+            for axis in long[i][:1] + long[i][-1:]
+            if (arrays[i] == arrays[i].take([0], axis)).all()
+        }
+        for i, j in combinations(list(inputs)[:10], 2):
+            if _is_alike(arrays[i], arrays[j]) and (arrays[i] == arrays[j]).all():
+                found[i, j, arrays[i].size > 1, "twice"] = {j: f"same as {i}"}
+        for key, layouts in found.items():
+            if not seen[key] and sum(each[-1] == "twice" for each in seen) < _MOST_PAIRS:
+                seen[key] += 1
+                yield attrs.evolve(case, layouts=layouts)
+
+
+def _with_repeats(bases: Bases) -> Iterator[Case]:
+    """Small calls in which a tensor is constant along an axis, or two tensors are equal."""
+    tried: Counter[Any] = Counter()
+    for base in bases.shuffled(bases.plain):
+        if base.elements(base.sizes) > 3000 * bases.tile:
+            continue
+        squared = bases.fresh(base, bases.squared(base))
+        changes = [(base.case, key, layouts) for key, layouts in _constant_axes(bases, base)]
+        changes += [(squared, key, layouts) for key, layouts in _equal_pairs(squared)]
+        for case, key, layouts in changes:
+            if tried[key] < 1 + bases.is_main and (bases.is_main or len(tried) < 3):
+                tried[key] += 1
+                with suppress(Refusal):
+                    data = made(attrs.evolve(stated(case), layouts=layouts[0]))
+                    data = with_tensors(
+                        data, (data.arrays()[layouts[1].get(i, i)] for i in range(len(data.arrays())))
+                    )
+                    yield made(attrs.evolve(data, op=case.op, dy=case.dy, layouts={}))
+        if issubclass(bases.op, Gradient) and tried["dy"] < 3:
+            tried["dy"] += 1
+            with suppress(Refusal):
+                yield from _other_dy(bases, made(squared))
+
+
+Change = tuple[Any, tuple[dict[int, str], dict[int, int]]]
+"""A key that is equal for like changes; the tensors to broadcast; and those to replace with another."""
+
+
+def _constant_axes(bases: Bases, base: Resizable) -> Iterator[Change]:
+    """An axis of one tensor. If the tensors were computed, all that share the axis change together."""
+    numbers = {leaf: i for i, leaf in enumerate(sorted(base.tensor_leaves))}
+    tensors = tensors_of(base.case)
+    if is_free(base.case) and ("ties" not in bases.op.omits or bases.op.random):
+        together = [[slot] for slot in base.anchors if slot.kind == "axis"]
+    else:
+        together = [
+            [slot for slot in group.slots if slot.kind == "axis"]
+            for group in base.groups
+            if not group.is_square
+        ]
+    for slots in filter(None, together):
+        places = sorted((numbers[slot.leaf], slot.at) for slot in slots)
+        rules = [rule for i, _ in places if isinstance(tensors[i], Drawn) for rule in tensors[i].source.rules]
+        is_matrix = (
+            "ties" in bases.op.omits
+            and not bases.op.random
+            and any(at >= len(tensors[i].shape) - 2 for i, at in places)
+        )
+        if base.sizes[slots[0]] > 1 and "unique" not in rules and not is_matrix and places[0][0] < 8:
+            key = tuple((i, at == 0, at == len(tensors[i].shape) - 1) for i, at in places[:8])
+            yield key, ({i: f"broadcast {at}" for i, at in places}, {})
+
+
+def _equal_pairs(case: Case) -> Iterator[Change]:
+    """Of two tensors of one type, one takes the data of the other, if that is in its domain."""
+    tensors, arrays = tensors_of(case), made(stated(case)).arrays()
+
+    def takes(i: int, j: int) -> bool:
+        source, other = (getattr(tensors[k], "source", None) for k in (i, j))
+        if source and (source == other or (source.kind in FLAVOURS and not source.rules)):
+            return True
+        # Whether it may be negative, or above 1, is all that is known of its domain.
+        own, new = arrays[i], arrays[j]
+        return (
+            own.dtype.kind not in "biuc"
+            and (new.min() >= 0 or own.min() < 0)
+            and (new.max() <= 1 or own.max() > 1)
+        )
+
+    for i, j in combinations(range(min(len(arrays), 10)), 2):
+        if _is_alike(arrays[i], arrays[j]) and (takes(j, i) or takes(i, j)):
+            yield (i, j, arrays[i].size > 1), ({}, {j: i} if takes(j, i) else {i: j})
+
+
+def _other_dy(bases: Bases, case: Case) -> Iterator[Case]:
+    """Nothing depends on `dy`, so it may be constant along an axis, or equal to another input."""
+    arrays, dy = case.arrays(), with_synonyms(named(bases.op, case)).get("dy")
+    if isinstance(dy, np.ndarray):
+        constant = (np.broadcast_to(dy.take([0], axis), dy.shape).copy() for axis in range(dy.ndim))
+        for new in [*constant, *(x for x in arrays if x is not dy and _is_alike(x, dy))]:
+            yield with_tensors(case, (new if x is dy else x for x in arrays))
+
+
+def _is_alike(x: Any, y: Any) -> bool:
+    return (x.dtype, x.shape) == (y.dtype, y.shape)

@@ -2,18 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import cycle
 from typing import Any
 
 import attrs
 import numpy as np
 
+from ....ops.base import Op
 from ....ops.base.case import Case
 from ....ops.base.draw import Draw
 from ....ops.base.sampling import finished
 from ....vm.values.meta import Shape
-from ..cases.recipes import Drawn, tensors_of, with_tensors
+from ..cases.recipes import Described, Picked, tensors_of, with_tensors
 from ..cases.sizes import operand_count, result_types, with_operands
-from .bases import Bases, is_free
+from .bases import Bases, has_tied_indices, is_free
 
 RANKS = (6, 7, 8)
 OPERANDS = (17, 33, 65, 129, 260)
@@ -32,20 +34,37 @@ def deep(bases: Bases) -> Iterator[Case]:
     """Ranks up to 8: from the op's own hooks, which choose among all axes, and with axes put in front."""
     if not bases.is_main:
         return
-    draw, samples = _Deep(bases.dtype, "plain", bases.draw.rng), []
-    with np.errstate(all="ignore"), suppress(Exception):  # a hook need not expect such shapes
-        for sample in bases.op.samples(draw):
-            samples.append(finished(bases.op, draw, sample))
-    is_deep = [x for x in samples if not x.why and max((a.ndim for a in x.arrays()), default=0) >= RANKS[0]]
-    yield from (x for x in is_deep if x.size < _MOST_ELEMENTS and result_types(x) is not None)
-    free = [
-        base for base in bases.shuffled(bases.plain) if is_free(base.case) and base.elements(base.sizes) < 200
-    ]
-    for i, base in enumerate(
-        free[:12] * 2 if len(tensors_of(free[0].case if free else Case((), {}))) > 1 else free[:3]
-    ):
-        if i < 12 and (case := _with_batch(bases, bases.fresh(base), RANKS[i % len(RANKS)])):
+    yield from (x for x in _deep_samples(bases) if x.size < _MOST_ELEMENTS and _rank(x) >= RANKS[0])
+    small = [base for base in bases.shuffled(bases.plain) if base.elements(base.sizes) < 200]
+    # A computed integer may be tied to the number of an axis.
+    movable = [base for base in small if is_free(base.case) or not has_tied_indices(base.case)]
+    several = any(len(base.tensor_leaves) > 1 for base in movable)
+    for rank, base in zip(RANKS * (4 if several else 1), cycle(movable)):
+        if case := _with_batch(bases, bases.fresh(base), rank):
             yield case
+
+
+def _deep_samples(bases: Bases) -> list[Case]:
+    op, draw, samples = bases.op, _Deep(bases.dtype, "plain", bases.draw.rng), []
+    is_by_shape = op.samples.__func__ is Op.samples.__func__
+    with np.errstate(all="ignore"), suppress(Exception):  # a hook need not expect such shapes
+        for x in (
+            (op.sample(draw, op.sample_data(draw, shape)) for shape in draw.shapes())
+            if is_by_shape
+            else op.samples(draw)
+        ):
+            samples += [finished(op, draw, x)] * (not x.why)
+    return samples
+
+
+def _rank(case: Case) -> int:
+    """The highest of its inputs and results, or 0 if the op refuses the call."""
+    if (results := result_types(case)) is None:
+        return 0
+    return max(
+        (len(x.shape) for x in [*case.arrays(), *results] if isinstance(getattr(x, "shape", None), tuple)),
+        default=0,
+    )
 
 
 def _with_batch(bases: Bases, case: Case, rank: int) -> Case | None:
@@ -55,10 +74,13 @@ def _with_batch(bases: Bases, case: Case, rank: int) -> Case | None:
     batch = tuple(bases.choice((2, 2, 2, 3)) for _ in range(rank - most))
 
     def longer(x: Any, ones: bool) -> Any:
-        if not (isinstance(x, Drawn) and x.shape):
+        if not (isinstance(x, Described) and x.shape):
             return x
         front = tuple(1 if ones and bases.draw.integer(0, 2) == 0 else n for n in batch)
-        return attrs.evolve(x, shape=front + (1,) * (most - len(x.shape)) + x.shape)
+        shape = front + (1,) * (most - len(x.shape)) + x.shape
+        if isinstance(x, Picked):
+            x = attrs.evolve(x, values=x.values.reshape((1,) * (rank - x.values.ndim) + x.values.shape))
+        return attrs.evolve(x, shape=shape)
 
     guesses = [[longer(x, ones) for x in tensors] for ones in (True, False)] + [
         [longer(x, False) for x in tensors[:1]] + tensors[1:]
