@@ -50,7 +50,7 @@ class Impossible(Enum):
     DTYPE = "the op has no dtype, or no second dtype, that the fault is about"
     RESULT = "no sample has a tensor result with specified values, of the type that the fault is about"
     INPUT = "no sample has an input tensor of the rank that the fault needs"
-    SIZE = "the axes have one size in all samples, and `infer` refuses a larger one"
+    SIZE = "the axes have one size or at most 5 in all samples, and `infer` refuses a larger one"
     RANK = "`infer` refuses that rank, and takes a lower one or has samples of at most three ranks"
     SEQUENCE = "no sample has a sequence of tensors that `infer` lets grow that long"
     PAIR = "the reference never takes one tensor for two inputs of a sample"
@@ -248,7 +248,9 @@ class Subject:
         return self._growth[axis]
 
     def is_free(self, axis: Axis) -> bool:
-        return len({length(call.case, axis) for call in self.samples} - {0}) > 1 or bool(self.grown(axis))
+        lengths = {length(call.case, axis) for call in self.samples} - {0}
+        # A few short lengths may be all that there are, as for the coordinates of a point.
+        return (len(lengths) > 1 and max(lengths) > 5) or bool(self.grown(axis))
 
     def reach(self, axis: Axis) -> float:
         """How long it can be within `MOST_ELEMENTS`, as in a square matrix."""
@@ -666,7 +668,11 @@ def _values(subject: Subject) -> dict[str, list[Any]]:
 
 @variant("state", dtypes.FLOATS)
 def key_is_rounded(plan: Plan) -> Fault:
-    subject, digits = plan.subject, plan.pick("decimals", (2, 4, 6))
+    # With more decimals, the numbers that float16 would confuse may be flushed to zero.
+    subject, digits = (
+        plan.subject,
+        plan.pick("decimals", (2,) if plan.subject.dtype is dtypes.float16 else (2, 4, 6)),
+    )
     names = [name for name, values in _values(subject).items() if float in map(type, values)]
     need(names, Impossible.OPTION)
 
@@ -844,7 +850,20 @@ def partial_sums_are_halves(plan: Plan) -> Fault:
         found = (parts_of(Call(x), axis, (0, 2, 24, 46, 48)) for x in cases)
         return any(parts and np.all([x != 0 for x in parts], 0).any() for parts in found)
 
-    axis = plan.pick("input, axis", subject.axes, Impossible.SUM, is_summed)
+    def cancels(case: Case, axis: Axis) -> bool:
+        """Whether large terms that cancel make it more than rounding, as they cannot in a sum of squares."""
+        steps = np.repeat([100, -100], 24).reshape(-1, *[1] * (~axis[1] % tensor_at(case, axis[0]).ndim))
+        call = Call(reading(case, axis[0], lambda x: _wide(x) + steps))
+        if not (parts := parts_of(call, axis, range(0, 49, 8))):
+            return False
+        whole, unit = _wide(call.outputs[0]), 2.0**-10 if own == np.float16 else 2.0**-7
+        return abs(_wide(sum(parts[1:], parts[0])) - whole).max() > 5 * unit * abs(whole).max()
+
+    def matters(axis: Axis) -> bool:
+        return any(cancels(x, axis) for x in subject.grown(axis) if tensor_at(x, axis[0]).dtype == own)
+
+    need(summed := list(filter(is_summed, subject.axes)), Impossible.SUM)
+    axis = plan.pick("input, axis", summed, Impossible.EFFECT, matters)
     chunks = plan.pick("chunks", (6, 16))
 
     def fault(call: Call) -> Reply | None:

@@ -36,7 +36,6 @@ def all_but(*flavours: Flavour) -> tuple[Flavour, ...]:
 
 
 ONLY_PLAIN = all_but("plain")
-_QUANTISED = (dtypes.int8, dtypes.uint8)
 
 
 @attrs.frozen
@@ -110,9 +109,9 @@ class Draw:
         return self.noted(obeying(x, rules), attrs.evolve(self._noted[id(x)][2], rules=rules))
 
     def plain(self, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:
-        """Ordinary data, for the weights beside a sharp input. Quantised weights use all of their 8 bits."""
+        """Ordinary data, for the weights beside a sharp input. Beside "wide" integers, they are wide too."""
         dtype = dtype or self.dtype
-        flavour = "wide" if self.flavour == "wide" and dtype in _QUANTISED else "plain"
+        flavour = "wide" if self.flavour == "wide" and dtype is self.dtype else "plain"
         return self.noted(self.data(shape, dtype, flavour), Source(flavour))
 
     def between(self, low: float, high: float, shape: Shape = (), dtype: DType | None = None) -> NDArray[Any]:

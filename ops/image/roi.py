@@ -14,6 +14,7 @@ class RegionPooling(Op):
 
     dtypes = FLOATS
     omits = ("nan", "special")
+    longest_axis = 1100  # a region takes as many samples as it has pixels
 
     def pooled_shape(self, shape: Shape, rois: MetaTensor) -> Shape:
         require(len(shape) == 4, f"the features must have rank 4, but have shape {shape}")

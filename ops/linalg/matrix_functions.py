@@ -77,6 +77,8 @@ class MatrixPower(SquareOp):
 class MatrixExp(SquareOp):
     """`sum(input**k / k!)`, with matrix powers."""
 
+    longest_axis = 1100  # scipy takes one matrix at a time
+
     def compute(self, input: Array) -> Array:
         from scipy.linalg import expm
 
@@ -88,6 +90,7 @@ class MatrixExp(SquareOp):
 class MatrixLogarithm(SquareOp):
     """The principal logarithm of each complex matrix: the inverse of MatrixExp."""
 
+    longest_axis = 130  # scipy takes one matrix at a time
     dtypes = COMPLEX
 
     def compute(self, x: Array) -> Array:

@@ -89,6 +89,7 @@ def _transforms(
     yield "counts", stretcher.counting()
     yield "totals", stretcher.totals()
     yield "ranks", widening.deep(bases) if bases.tile == 1 else ()
+    yield "rebuilt", widening.rebuilt(bases) if bases.tile == 1 else ()
     yield "operands", widening.many_operands(bases)
     yield "strided", striding.strided(bases, so_far["broad"])
     yield "repeating", striding.repeating(bases)

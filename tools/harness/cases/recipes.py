@@ -275,7 +275,9 @@ def _inputs(case: Case) -> list[bool]:
     args = case.tensors(op)
     taken = {id(leaf.value) for leaf in leaves(bind(op, op.operands(args)).args) if isinstance(leaf, Input)}
     return [
-        id(new) in taken for old, new in zip(leaves(case.args), leaves(args)) if isinstance(old, np.ndarray)
+        id(new) in taken or old.dtype.kind not in "iu"
+        for old, new in zip(leaves(case.args), leaves(args))
+        if isinstance(old, np.ndarray)
     ]
 
 

@@ -153,10 +153,11 @@ class Resizable:
             counts[slot.leaf] = counts.get(slot.leaf, 1) * (n if slot.kind == "axis" else 1)
         return sum(counts.values())
 
-    def largest(self, sizes: Sizes) -> int:
-        """The elements of the largest input or result."""
+    def largest(self, sizes: Sizes, inputs: bool = True) -> int:
+        """The elements of the largest result, or input."""
         found = (
-            getattr(x, "size", None) for x in [*tensors_of(self.at(sizes)), *(self.results(sizes) or ())]
+            getattr(x, "size", None)
+            for x in [*tensors_of(self.at(sizes)) * inputs, *(self.results(sizes) or ())]
         )
         return max((size for size in found if type(size) is int), default=0)
 
@@ -221,7 +222,7 @@ class Resizable:
                     yield from (attrs.evolve(each, room=room) for each in apart)
 
     def _with_bounds(self, group: Group) -> Iterator[Group]:
-        """A bound may follow an axis, or the size of a whole tensor. If the indices may be counts, it stays."""
+        """A bound may follow an axis, or the size of a whole tensor. That of counts must stay."""
         if not is_known(self.results(self.sizes)):
             return
         own = {slot.leaf for slot in group.slots if not _is_unique(self.leaves[slot.leaf])}

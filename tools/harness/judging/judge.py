@@ -41,7 +41,7 @@ def judged_by(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:
         with np.errstate(all="ignore"):
             outcome = _judged(oracle, reply, rule)
     except Exception as error:
-        if case.is_tentative and isinstance(error, Refusal):
+        if case.is_tentative and isinstance(error, Refusal | MemoryError):
             return Outcome("dropped", str(error))
         outcome = our_bug(case.op, error)
         if isinstance(reply, NoAnswer) and reply.kind != "raises":  # no call may crash, valid or not

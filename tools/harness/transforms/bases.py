@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from ....ops.base import Elementwise
 from ....ops.base.case import Case
 from ....ops.base.draw import Draw, Source
 from ....ops.base.sampling import draw_for, finished, flavours_of
@@ -30,6 +31,7 @@ from ..cases.recipes import (
     with_tensors,
 )
 from ..cases.sizes import Resizable, Sizes, is_valid
+from ..judging.oracle import is_drawn
 
 Item = TypeVar("Item")
 
@@ -71,6 +73,7 @@ class Bases:
         self._samples: dict[tuple[Any, str], list[Case]] = {}
         self.longest: int = min(op.longest_axis, self.stated_op.longest_axis)
         self.plain = list(filter(None, map(self.recipe, self.samples("plain", self.stated_op))))
+        self.plain += filter(None, map(self._unbroadcast, (2, 3))) if tile == 1 else ()
 
     def samples(self, flavour: str = "plain", op: Any = None) -> list[Case]:
         """The valid samples that have elements, with their data."""
@@ -100,6 +103,19 @@ class Bases:
         forward = forward_op(self.op)
         return forward if forward.__name__ in reference and self.dtype in forward.dtypes else self.op
 
+    def _unbroadcast(self, rank: int) -> Resizable | None:
+        """A call whose operands all have one shape, if they broadcast in the samples."""
+        for base in self.plain if issubclass(self.stated_op, Elementwise) else ():
+            tensors = tensors_of(base.case)
+            if len({x.shape for x in tensors}) > 1 and is_free(base.case) and all(x.shape for x in tensors):
+                shape = self.draw.shape(rank, 2, 5)
+                case = with_tensors(
+                    base.case, (attrs.evolve(x, shape=shape) if isinstance(x, Drawn) else x for x in tensors)
+                )
+                if is_valid(case):
+                    return Resizable(case)
+        return None
+
     def _tiled(self, base: Resizable) -> Resizable | None:
         sizes = base.sizes
         for group in base.groups:
@@ -117,9 +133,11 @@ class Bases:
         """The call with at least this many elements in a result or an input, if its sizes allow that."""
         sizes = base.sizes
         for group in self.shuffled([each for each in base.groups if not each.room]) * 4:
-            if base.largest(sizes) < elements:
-                size = self.aligned(min(3 * sizes[group.anchor], self.longest))
-                sizes = (base.near(sizes, group, size, self.tile) or (sizes,))[0]
+            if base.largest(sizes, inputs=not is_drawn(self.op)) < elements:
+                found = base.near(
+                    sizes, group, self.aligned(min(3 * sizes[group.anchor], self.longest)), self.tile
+                )
+                sizes = found[0] if found and found[1] < 5 * _LIGHT * self.tile else sizes
         return base if sizes is base.sizes else Resizable(base.at(sizes))
 
     def aligned(self, size: int) -> int:
@@ -136,7 +154,7 @@ class Bases:
         def flavoured(x: Any) -> Any:
             fits = (
                 isinstance(x, Drawn)
-                and x.source.is_flavoured
+                and (x.source.is_flavoured or (x.source.kind, flavour) == ("plain", "tail"))
                 and dtypes.dtype(x.dtype).kind in LONG_FLAVOURS[flavour]
             )
             return attrs.evolve(x, source=attrs.evolve(x.source, kind=flavour)) if fits else x

@@ -35,7 +35,7 @@ from ..judging.sequences import DIFFERENT
 from ..judging.statistics import ENOUGH
 from .bases import Bases, has_tied_indices, is_free
 
-_MOST_NEAR = 24
+_MOST_NEAR = 32
 
 
 def _sequence(*calls: Case) -> Case:
@@ -169,13 +169,13 @@ class Options:
 
     def near(self) -> Iterator[Case]:
         """One call, and then the same with each option, and each tensor, in turn a little different."""
-        bases, seen = self._bases, Counter[str]()
+        bases, seen = self._bases, Counter[Any]()
         for i, base in enumerate(
             sorted(bases.shuffled(bases.plain), key=lambda base: -len(self._of(base.case)))
         ):
             options = self._of(base.case)
-            names = [name for name in options if seen[name] < 1 + bases.is_main]
-            if (i and not names) or i > 8:
+            names = [name for name in options if seen[name, type(options[name])] < 1 + bases.is_main]
+            if (i and not names) or i > 16:
                 continue
             base = bases.grown(
                 Resizable(base.at(bases.squared(base) if i % 2 else base.sizes)), _least(bases)
@@ -189,23 +189,26 @@ class Options:
                 for value in self._neighbours(name, options[name])
             ]
             usable = [(name, variant) for name, variant in variants if self._is_usable(variant)][:_MOST_NEAR]
-            seen.update({name for name, _ in usable})
+            seen.update({(name, type(options[name])) for name, _ in usable})
             calls = [*(variant for _, variant in usable), *([] if i else _redrawn(bases, case))]
             if calls:
                 yield _sequence(case, *calls)
 
     def _neighbours(self, name: str, value: Any) -> list[Any]:
-        if isinstance(value, tuple | list) and value and type(value[-1]) is int:
-            return [value[::-1], type(value)([*value[:-1], value[-1] + 1])][value[::-1] == value :]
+        if isinstance(value, tuple | list) and value and all(type(item) is int for item in value):
+            ends = [[*value[:-1], value[-1] + step] for step in (1, -1)] + [
+                [value[0] + 1, *value[1:]],
+                value[::-1],
+            ]
+            return list(map(type(value), {tuple(each): None for each in ends if tuple(each) != tuple(value)}))
         if type(value) is int:
             is_seed = is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset"))
             return [value + 16] if is_seed else [value + 1, value - 1]  # a generator may count in blocks
         if type(value) is float and math.isfinite(value) and value:
-            # A key with six decimals takes the last two for one number. In float16 they would be 0.
-            tiny = [math.copysign(2.0**-power, value) for power in (22, 23)] * (
-                self._bases.dtype is not dtypes.float16 and self._bases.dtype.kind == "f"
-            )
-            return [float(np.float32(value * (1 - 2.0**-12))), *tiny]
+            # A key with a few decimals takes two small numbers for one. The smallest are 0 in float16.
+            powers = (9, 10) if self._bases.dtype is dtypes.float16 else (9, 10, 22, 23)
+            small = [math.copysign(2.0**-power, value) for power in powers if self._bases.dtype.kind == "f"]
+            return [float(np.float32(value * (1 - 2.0**-12))), *small]
         return [each for each in self._bases.shuffled(self._seen[name]) if repr(each) != repr(value)][:2]
 
 

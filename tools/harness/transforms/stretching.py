@@ -1,5 +1,7 @@
 """Real sizes: each axis in turn past the limits of real kernels, whole tiles, and ragged remainders."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -70,14 +72,16 @@ class Stretcher:
                 wanted += [(role, bases.choice(sizes) + bases.draw.integer(2, 31), "tail") for role in roles]
             wanted += [(role, LONGEST, "tail") for role in roles]
             wanted += [(role, size, None) for size in (last + 1, last - 1) for role in bases.shuffled(roles)]
-        start, limits = self._spent, {}
+        start, longest, limits = self._spent, Counter[int](), {}
         for (number, members), size, flavour in wanted:
-            is_paid_for = not last - 2 < size < last + 2
-            if size < limits.get(number, LONGEST + 1) and (is_paid_for or self._spent - start < _BUDGET):
-                if case := self._call(members, size, flavour):
-                    yield attrs.evolve(case, origin=f"long {number}")
-                else:
-                    limits[number] = size
+            is_spare = abs(size - last) == 1 and longest[number] > last
+            if size >= limits.get(number, math.inf) or (is_spare and self._spent - start > _BUDGET):
+                continue
+            if case := self._call(members, size, flavour):
+                longest[number] = max(longest[number], size)
+                yield attrs.evolve(case, origin=f"long {number}")
+            else:
+                limits[number] = size
 
     def counting(self) -> Iterator[Case]:
         """Values that repeat more often than 8 and 16 bits can count."""
@@ -90,9 +94,10 @@ class Stretcher:
         """Long sums that float32 gets exactly right, and a half does not."""
         bases = self._bases
         if bases.dtype in WHOLE_BITS and bases.takes("whole") and not issubclass(bases.op, Elementwise):
-            yield from filter(
-                None, (self._call(members, 4096 + 37, "whole", beside=12) for members in self.roles)
-            )
+            for members in self.roles:
+                wide = self._call(members, 4096 + 37, "whole", beside=12)
+                narrow = self._call(members, 10_240 + 37, "whole")
+                yield from filter(None, (wide, narrow))
 
     def flavoured(self) -> Iterator[Case]:
         """Each flavour of the samples, on an axis that is long enough for a kernel's main loop."""
@@ -169,7 +174,7 @@ class Stretcher:
                 sizes = self._small(base, 1)
                 for group in groups:
                     sizes = (base.near(sizes, group, tile, tile) or (sizes,))[0]
-                if base.weight(sizes) <= _HEAVY and not any(sizes[slot] % tile for slot in pair):
+                if base.weight(sizes) <= _MOST / 2 and not any(sizes[slot] % tile for slot in pair):
                     done |= {
                         i
                         for i, x in matrices.items()
@@ -192,11 +197,13 @@ class Stretcher:
         # A sample that is long already may have data that is chosen for that, as for a product.
         candidates = sorted(
             bases.shuffled(members), key=lambda m: size < 5000 or m[0].sizes[m[1].anchor] < 17
-        )[:4]
-        is_last = size > 10_000 and size != bases.aligned(THRESHOLDS[-1] + 1)
-        attempts = [(0, _CHEAP)] * (size < 2000) + [(2, _HEAVY)] * (not is_last) + [(1, _HEAVY), (1, _MOST)]
+        )
+        is_last = size > 10_000 and flavour != "tail"
+        attempts = (
+            [(0, _CHEAP)] * (size < 2000) + [(2, _HEAVY * 1.5)] * (not is_last) + [(1, _HEAVY), (1, _MOST)]
+        )
         for least, most in attempts:
-            for base, group in candidates:
+            for base, group in candidates if most == _MOST else candidates[:4]:
                 start = self._small(base, least)
                 if base.elements(group.moved(start, size) or start) > most:
                     continue
@@ -252,5 +259,5 @@ def _parts(base: Resizable, group: Group, is_fixed_rank: bool) -> set[tuple[Any,
         places = ["first"] * (slot.at == 0) + [inner] * (slot.at > 0 or back < 3)
         # The first axis is a case of its own only where others follow it.
         parts |= {("axis", tensor, place, *use) for place in places if place != "first" or back > 1}
-        parts |= {("any", tensor, place) for place in places}
+        parts |= {("any", tensor, place) for place in places + ["second"] * (slot.at == 1)}
     return parts | ({("alone", base.place_of(group.anchor)[0])} if len(axes) == 1 else set())

@@ -18,7 +18,7 @@ from ....vm.values.meta import Shape
 from ....vm.values.trees import leaves
 from ..cases.layouts import STRIDED, steps_of
 from ..cases.recipes import Drawn, made, stated, tensors_of, with_tensors
-from ..cases.sizes import Resizable
+from ..cases.sizes import Resizable, Sizes
 from .bases import Bases, is_free
 
 _MOST_PAIRS = 24
@@ -26,7 +26,7 @@ _MOST_PAIRS = 24
 
 def strided(bases: Bases, larger: list[Case]) -> Iterator[Case]:
     """Each layout on all inputs of a call at once, and on one alone. `larger` has some long recipes."""
-    samples = bases.samples() if bases.tile == 1 else [base.case for base in bases.plain]
+    samples = [*(bases.samples() if bases.tile == 1 else ()), *(base.case for base in bases.plain[-4:])]
     small, large = (
         [(x, shapes) for x in cases if (shapes := _input_shapes(x))] for cases in (samples, larger)
     )
@@ -68,7 +68,7 @@ def repeating(bases: Bases) -> Iterator[Case]:
         long = {i: [axis for axis, n in enumerate(shape) if n > 1] for i, shape in inputs.items()}
         found = {
             (i, axis == long[i][0], len(long[i]) > 1): {i: f"broadcast {axis}"}
-            for i in list(inputs)[:8]
+            for i in list(inputs)[:12]
             for axis in long[i][:1] + long[i][-1:]
             if (arrays[i] == arrays[i].take([0], axis)).all()
         }
@@ -87,8 +87,9 @@ def _with_repeats(bases: Bases) -> Iterator[Case]:
     for base in bases.shuffled(bases.plain):
         if base.elements(base.sizes) > 3000 * bases.tile:
             continue
-        squared = bases.fresh(base, bases.squared(base))
-        changes = [(base.case, key, layouts) for key, layouts in _constant_axes(bases, base)]
+        sizes = bases.squared(base)
+        squared = bases.fresh(base, sizes)
+        changes = [(squared, key, layouts) for key, layouts in _constant_axes(bases, base, sizes)]
         changes += [(squared, key, layouts) for key, layouts in _equal_pairs(squared)]
         for case, key, layouts in changes:
             if tried[key] < 1 + bases.is_main and (bases.is_main or len(tried) < 3):
@@ -99,17 +100,18 @@ def _with_repeats(bases: Bases) -> Iterator[Case]:
                         data, (data.arrays()[layouts[1].get(i, i)] for i in range(len(data.arrays())))
                     )
                     yield made(attrs.evolve(data, op=case.op, dy=case.dy, layouts={}))
-        if issubclass(bases.op, Gradient) and tried["dy"] < 3:
-            tried["dy"] += 1
+        if issubclass(bases.op, Gradient) and tried["dy"] < 12:
             with suppress(Refusal):
-                yield from _other_dy(bases, made(squared))
+                others = list(_other_dy(bases, made(squared)))
+                tried["dy"] += len(others)
+                yield from others
 
 
 Change = tuple[Any, tuple[dict[int, str], dict[int, int]]]
 """A key that is equal for like changes; the tensors to broadcast; and those to replace with another."""
 
 
-def _constant_axes(bases: Bases, base: Resizable) -> Iterator[Change]:
+def _constant_axes(bases: Bases, base: Resizable, sizes: Sizes) -> Iterator[Change]:
     """An axis of one tensor. If the tensors were computed, all that share the axis change together."""
     numbers = {leaf: i for i, leaf in enumerate(sorted(base.tensor_leaves))}
     tensors = tensors_of(base.case)
@@ -129,7 +131,7 @@ def _constant_axes(bases: Bases, base: Resizable) -> Iterator[Change]:
             and not bases.op.random
             and any(at >= len(tensors[i].shape) - 2 for i, at in places)
         )
-        if base.sizes[slots[0]] > 1 and "unique" not in rules and not is_matrix and places[0][0] < 8:
+        if sizes[slots[0]] > 1 and "unique" not in rules and not is_matrix and places[0][0] < 12:
             key = tuple((i, at == 0, at == len(tensors[i].shape) - 1) for i, at in places[:8])
             yield key, ({i: f"broadcast {at}" for i, at in places}, {})
 

@@ -1,4 +1,4 @@
-"""More axes, and more operands."""
+"""Calls in shapes that resizing cannot reach: with more axes, more operands, or data that is computed anew."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +20,8 @@ from .bases import Bases, has_tied_indices, is_free
 RANKS = (6, 7, 8)
 OPERANDS = (17, 33, 65, 129, 260)
 _MOST_ELEMENTS = 20_000
+_REBUILT = ((128, 128), (261, 261), (1027,), (1027, 3))
+"""The last sizes of the samples that are computed anew."""
 
 
 class _Deep(Draw):
@@ -44,9 +46,28 @@ def deep(bases: Bases) -> Iterator[Case]:
             yield case
 
 
+def rebuilt(bases: Bases) -> Iterator[Case]:
+    """Larger samples from the op's own hooks, if they compute their tensors, as a triangular factor must be."""
+    op, draw = bases.stated_op, Draw(bases.dtype, "plain", bases.draw.rng)
+    if not (bases.is_main and _is_by_shape(op)) or all(is_free(base.case) for base in bases.plain):
+        return
+    shapes = {len(shape): shape for shape in op.sample_shapes(draw) if shape and all(shape)}
+    for shape in [shapes[rank] for rank in sorted(shapes, key=lambda rank: abs(rank - 2.4))[:2]]:
+        for ends in _REBUILT:
+            if max(ends) <= bases.longest and len(ends) <= len(shape):
+                with np.errstate(all="ignore"), suppress(Exception):  # a hook need not expect such a shape
+                    sample = op.sample(draw, op.sample_data(draw, (*shape[: -len(ends)], *ends)))
+                    base = bases.recipe(finished(op, draw, sample))
+                    yield from [base.case] if base and base.largest(base.sizes) < 20 * _MOST_ELEMENTS else ()
+
+
+def _is_by_shape(op: Any) -> bool:
+    return op.samples.__func__ is Op.samples.__func__
+
+
 def _deep_samples(bases: Bases) -> list[Case]:
     op, draw, samples = bases.op, _Deep(bases.dtype, "plain", bases.draw.rng), []
-    is_by_shape = op.samples.__func__ is Op.samples.__func__
+    is_by_shape = _is_by_shape(op)
     with np.errstate(all="ignore"), suppress(Exception):  # a hook need not expect such shapes
         for x in (
             (op.sample(draw, op.sample_data(draw, shape)) for shape in draw.shapes())
