@@ -40,6 +40,9 @@ class Op(Primitive):
     """The lowest and the highest rank of the samples."""
     longest_axis: int = 2**18
     """How far the tester may stretch an axis. Lower it if the cost grows faster than the tensors."""
+    least_group: int = 1
+    """For a norm: the fewest elements for each statistic in a resized call. With fewer, the usual formula is
+    off by more than a perturbation of the inputs shows."""
     filters: tuple[str, ...] = ()
     """The arguments that are the filters of a convolution. The tester does not stretch their windows."""
     sample_options: dict[str, tuple[Any, ...]] = {}

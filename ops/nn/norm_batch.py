@@ -24,6 +24,7 @@ class RunningNorm(Op):
     """Takes `x`, and for each channel a scale, a bias, and a running mean and variance."""
 
     dtypes = FLOATS
+    least_group = 3
     omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     @classmethod

@@ -26,6 +26,7 @@ class GroupNorm(Op):
     """
 
     dtypes = FLOATS
+    least_group = 3
     omits = ("special", "huge")  # a running mean turns an infinity into NaN
     result_names = ("y", "mean", "rstd")
 

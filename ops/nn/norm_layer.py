@@ -35,6 +35,7 @@ class OverTrailingAxes(Op):
     epsilon: NonNegativeFloat = 1e-7
 
     dtypes = FLOATS
+    least_group = 3
     omits = ("special", "huge")  # a running mean turns an infinity into NaN
 
     def require_parameters(self, x: MetaTensor, **parameters: MetaTensor) -> None:
@@ -142,6 +143,7 @@ class OverTrailingShape(Op):
     """Takes statistics over as many trailing axes as its parameters have."""
 
     dtypes = FLOATS
+    least_group = 3
     omits = ("huge",)
 
     @classmethod

@@ -56,6 +56,7 @@ DTypes = tuple[DType, ...]
 BOOL: DTypes = (bool_,)
 SIGNED: DTypes = (int8, int16, int32, int64)
 UNSIGNED: DTypes = (uint8, uint16, uint32, uint64)
+HALVES: DTypes = (float16, bfloat16)
 FLOATS: DTypes = (float16, bfloat16, float32, float64)
 COMPLEX: DTypes = (complex64, complex128)
 INTS: DTypes = SIGNED + UNSIGNED

@@ -122,6 +122,9 @@ class Resizable:
         """About how many elements the call reads and writes. It is infinite for a call that is refused."""
         if (results := self.results(sizes)) is None:
             return math.inf
+        first = math.prod(n for slot, n in sizes.items() if (slot.leaf, slot.kind) == (0, "axis"))
+        if (least := self._class.least_group) > 1 and first < least * min(map(_known_size, results)):
+            return math.inf
         if len(results) > _MOST_RESULTS:
             return 1e15
         inputs = self.elements(sizes)
@@ -325,13 +328,10 @@ class Resizable:
 
     def changes_result(self, group: Group) -> bool:
         """Whether the result grows with the group."""
-        size = self.sizes[group.anchor] * _PROBE
-        before = (group.room and group.room.moved(self.sizes, size + 3)) or self.sizes
-        counts = [
-            sum(x.size if isinstance(x, MetaTensor) and x.is_known else 1 for x in self.results(sizes) or ())
-            for sizes in (before, group.moved(self.sizes, size) or before)
-        ]
-        return counts[1] > counts[0]
+        after = group.moved(self.sizes, self.sizes[group.anchor] * _PROBE) or self.sizes
+        before = {**after, **{slot: self.sizes[slot] for slot in group.slots}}
+        old, new = (sum(map(_known_size, self.results(sizes) or ())) for sizes in (before, after))
+        return new > old
 
     def place_of(self, slot: Slot) -> tuple[int, int]:
         """The argument or attribute that it belongs to, and how many leaves of that come after it."""
@@ -360,6 +360,10 @@ def _form(leaf: Any) -> Any:
     if isinstance(leaf, Picked):
         return leaf.shape, leaf.values.tobytes() if _may_index(leaf) else None
     return DType if isinstance(leaf, DType) else leaf.tolist() if isinstance(leaf, np.ndarray) else leaf
+
+
+def _known_size(result: Any) -> int:
+    return result.size if isinstance(result, MetaTensor) and result.is_known else 1
 
 
 def _is_unique(leaf: Any) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ....ops.base import Elementwise
 from ....vm.values import dtypes
-from ..cases.recipes import WHOLE_BITS
+from ....vm.values.dtypes import HALVES
 from ..cases.values import identical
 from .oracle import LARGE, Oracle
 from .parts import Part, whereabouts
@@ -66,7 +66,7 @@ def _rounding_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
         if (beyond := _beyond_rounding(oracle, part, error)).size:
             yield from _described(part, got, error, beyond, scale)
             return
-    if dtypes.dtype(got.dtype) in WHOLE_BITS:
+    if dtypes.dtype(got.dtype) in HALVES:
         yield from typical_faults([(oracle, part)])
         if has_exact_terms(oracle) and (beyond := inexact_totals(oracle, part)).size:
             for fault in _described(part, got, distance(got, part.want), beyond, "tensor"):

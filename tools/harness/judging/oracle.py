@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ....ops.base import Op
+from ....ops.base import Elementwise, Op
 from ....ops.base.case import Case
 from ....registry import reference
 from ....vm import context
@@ -17,6 +17,7 @@ from ....vm.calls.signature import bind, signature_of
 from ....vm.errors import ReferenceBug, Refusal, refusal
 from ....vm.primitive import Structural, precise
 from ....vm.values import dtypes, streams
+from ....vm.values.dtypes import HALVES
 from ....vm.values.storage import transaction
 from ....vm.values.trees import leaves, mapped
 from ..cases.values import plain
@@ -171,4 +172,12 @@ def _moved(case: Case, seed: int, terms: int | None) -> Case:
             return value * (1 + side * (2.0**-23 if terms else NUDGE) * rng.uniform(-1, 1))
         return value
 
-    return attrs.evolve(case, args=mapped(move, case.args), attributes=mapped(move, case.attributes))
+    def move_operand(value: Any) -> Any:
+        """A kernel may get a number that stands for a tensor in the dtype of the data."""
+        if type(value) is float and is_half and float(dtypes.cast(value, own)) != value:
+            return value * (1 + side * (PRECISIONS[own].unit if terms else NUDGE) * rng.uniform(-1, 1))
+        return move(value)
+
+    own = dtypes.dtype(case.dtype or "float32")
+    is_half = own in HALVES and issubclass(reference.primitive(case.op), Elementwise)
+    return attrs.evolve(case, args=mapped(move_operand, case.args), attributes=mapped(move, case.attributes))

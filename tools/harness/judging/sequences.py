@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from ....vm.values import dtypes
-from ..cases.recipes import WHOLE_BITS
+from ....vm.values.dtypes import HALVES
 from ..cases.values import arrays_in, identical, oddities
 from ..workers.worker import Answer, Reply
 from .figures import Figures
@@ -63,7 +63,7 @@ def _pooled_faults(answered: list[tuple[Oracle, Answer]], rule: Rule) -> Iterato
     pools = defaultdict(list)
     for oracle, answer in answered:
         for part in (part for parts in compared(oracle.op, answer, oracle.precise) for part in parts):
-            if part.is_comparable and dtypes.dtype(part.want.dtype) in WHOLE_BITS:
+            if part.is_comparable and dtypes.dtype(part.want.dtype) in HALVES:
                 pools[part.path].append((oracle, part))
     for pool in pools.values():
         if not all(identical(part.got, part.want) for _, part in pool):

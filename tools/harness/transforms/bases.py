@@ -17,11 +17,10 @@ from ....ops.linalg.matrices import MATRICES
 from ....registry import reference
 from ....vm.errors import Refusal
 from ....vm.values import dtypes
-from ....vm.values.dtypes import DType
+from ....vm.values.dtypes import HALVES, DType
 from ....vm.values.meta import Shape
 from ..cases.recipes import (
     LONG_FLAVOURS,
-    WHOLE_BITS,
     Described,
     Drawn,
     as_recipe,
@@ -46,9 +45,7 @@ class _Steady(Draw):
     """Its choices do not depend on how much data it has drawn, so that dtypes can share what is found out."""
 
     def __init__(self, op: Any, dtype: DType, flavour: str, seed: int) -> None:
-        leader = (
-            dtypes.float16 if dtype in WHOLE_BITS else dtypes.float32 if dtype.kind in "fc" else dtypes.int32
-        )
+        leader = dtypes.float16 if dtype in HALVES else dtypes.float32 if dtype.kind in "fc" else dtypes.int32
         super().__init__(dtype, flavour, draw_for(op, leader, flavour, seed).rng)
         self._data = draw_for(op, dtype, flavour, seed)
 

@@ -14,11 +14,10 @@ from ....ops.base.naming import named
 from ....vm.calls.signature import signature_of
 from ....vm.errors import Refusal
 from ....vm.values import dtypes
-from ....vm.values.dtypes import DType, cast
+from ....vm.values.dtypes import HALVES, DType, cast
 from ....vm.values.meta import MetaTensor
 from ....vm.values.trees import leaves, mapped
 from ..cases.recipes import (
-    WHOLE_BITS,
     AnyTensor,
     Described,
     Drawn,
@@ -203,7 +202,11 @@ class Options:
             return list(map(type(value), {tuple(each): None for each in ends if tuple(each) != tuple(value)}))
         if type(value) is int:
             is_seed = is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset"))
-            return [value + 16] if is_seed else [value + 1, value - 1]  # a generator may count in blocks
+            if is_seed:
+                return [value + 16]  # a generator may count in blocks
+            return [
+                n for n in (value + 1, value - 1) if n >= 0 or self._bases.dtype.kind not in "ub" or value < 0
+            ]
         if type(value) is float and math.isfinite(value) and value:
             # A key with a few decimals takes two small numbers for one. The smallest are 0 in float16.
             powers = (9, 10) if self._bases.dtype is dtypes.float16 else (9, 10, 22, 23)
@@ -214,7 +217,7 @@ class Options:
 
 def pooled(bases: Bases) -> Iterator[Case]:
     """One call many times with new data, if even a large call has too few results to show a bias."""
-    if bases.dtype not in WHOLE_BITS or is_drawn(bases.op):
+    if bases.dtype not in HALVES or is_drawn(bases.op):
         return
     for base in _typical(bases, 2):
         if any(isinstance(x, Described) for x in tensors_of(base.case)) and _has_few_values(bases, base):

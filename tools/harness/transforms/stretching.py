@@ -10,7 +10,7 @@ import attrs
 
 from ....ops.base import Elementwise
 from ....ops.base.case import Case
-from ..cases.recipes import WHOLE_BITS
+from ....vm.values.dtypes import HALVES
 from ..cases.sizes import Group, Resizable, Sizes
 from .bases import Bases
 
@@ -93,7 +93,7 @@ class Stretcher:
     def totals(self) -> Iterator[Case]:
         """Long sums that float32 gets exactly right, and a half does not."""
         bases = self._bases
-        if bases.dtype in WHOLE_BITS and bases.takes("whole") and not issubclass(bases.op, Elementwise):
+        if bases.dtype in HALVES and bases.takes("whole") and not issubclass(bases.op, Elementwise):
             for members in self.roles:
                 wide = self._call(members, 4096 + 37, "whole", beside=12)
                 narrow = self._call(members, 10_240 + 37, "whole")

@@ -1,4 +1,4 @@
-"""Calls in shapes that resizing cannot reach: with more axes, more operands, or data that is computed anew."""
+"""Calls in shapes that resizing cannot reach: with more axes, more operands, or newly computed data."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -47,7 +47,7 @@ def deep(bases: Bases) -> Iterator[Case]:
 
 
 def rebuilt(bases: Bases) -> Iterator[Case]:
-    """Larger samples from the op's own hooks, if they compute their tensors, as a triangular factor must be."""
+    """Larger samples from the op's own hooks, if they compute a tensor, such as a triangular factor."""
     op, draw = bases.stated_op, Draw(bases.dtype, "plain", bases.draw.rng)
     if not (bases.is_main and _is_by_shape(op)) or all(is_free(base.case) for base in bases.plain):
         return
