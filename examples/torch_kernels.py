@@ -155,7 +155,8 @@ def layer_norm(x: torch.Tensor, shape: Any, weight: Any = None, bias: Any = None
 
 
 def group_norm(x: torch.Tensor, groups: int, weight: Any = None, bias: Any = None, eps: float = 1e-5) -> Any:
-    x = x.contiguous()  # as F.group_norm does, which does not return the statistics
+    # F.group_norm packs its tensors too, but does not return the statistics.
+    x, weight, bias = (each if each is None else each.contiguous() for each in (x, weight, bias))
     return torch.native_group_norm(x, weight, bias, len(x), x.size(1), x.shape[2:].numel(), groups, eps)
 
 

@@ -1,5 +1,6 @@
 """Runs cases on a back end, judges them, and shrinks what fails."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
@@ -113,11 +114,11 @@ class Tester:
         """An unexplained refusal is a fault if the same call is accepted at another size."""
         if not (isinstance(refusal, NoAnswer) and refusal.kind == "declined"):
             return refusal
-        if (
-            is_alone
-            and not case.why
-            and (form := form_of(case) + refusal.message) not in self._refused_at_any_size
-        ):
+        # The cases of a transform differ in little but their sizes, and a message may quote those.
+        form = (f"{case.op} {case.dtype} {case.origin}" if case.is_tentative else form_of(case)) + re.sub(
+            r"\d", "", refusal.message
+        )
+        if is_alone and not case.why and form not in self._refused_at_any_size:
             if other := accepted_resized(case, lambda each: isinstance(self._worker.run(each)[0], Answer)):
                 shapes = ", ".join(str(array.shape) for array in other.arrays())
                 return NoAnswer("raises", f'"{refusal.message}", though it accepts the shapes {shapes}')

@@ -17,7 +17,6 @@ from ....vm.calls.signature import bind, signature_of
 from ....vm.errors import ReferenceBug, Refusal, refusal
 from ....vm.primitive import Structural, precise
 from ....vm.values import dtypes, streams
-from ....vm.values.dtypes import HALVES
 from ....vm.values.storage import transaction
 from ....vm.values.trees import leaves, mapped
 from ..cases.values import plain
@@ -120,12 +119,27 @@ class Oracle:
         Their difference is what rounding can do. A jump exactly at the inputs, as at a tie, is in both
         answers and cancels, so it adds no tolerance.
         """
+        if count and (rounded := self._with_rounded_numbers()):
+            with suppress(Refusal):
+                yield _evaluate(_moved(rounded, 0, 0), precise), lambda: self.unrounded
         for seed in range(count):
             try:
                 moved = _evaluate(_moved(self._explicit, seed, terms), precise)
             except Refusal:
                 continue
             yield moved, partial(self._nudged, seed, moved)
+
+    def _with_rounded_numbers(self) -> Case | None:
+        """A kernel may get a Python float that stands for a tensor in the half float of the data."""
+        case, dtype = self._explicit, dtypes.dtype(self.case.dtype or "float32")
+        if dtype not in dtypes.HALVES or not isinstance(self.op, Elementwise):
+            return None
+        args = tuple(float(dtypes.cast(x, dtype)) if type(x) is float else x for x in case.args)
+        return (
+            attrs.evolve(case, args=args)
+            if any(type(x) is float and x != y for x, y in zip(args, case.args))
+            else None
+        )
 
     def _nudged(self, seed: int, instead: Answer) -> Answer:
         try:
@@ -172,12 +186,4 @@ def _moved(case: Case, seed: int, terms: int | None) -> Case:
             return value * (1 + side * (2.0**-23 if terms else NUDGE) * rng.uniform(-1, 1))
         return value
 
-    def move_operand(value: Any) -> Any:
-        """A kernel may get a number that stands for a tensor in the dtype of the data."""
-        if type(value) is float and is_half and float(dtypes.cast(value, own)) != value:
-            return value * (1 + side * (PRECISIONS[own].unit if terms else NUDGE) * rng.uniform(-1, 1))
-        return move(value)
-
-    own = dtypes.dtype(case.dtype or "float32")
-    is_half = own in HALVES and issubclass(reference.primitive(case.op), Elementwise)
-    return attrs.evolve(case, args=mapped(move_operand, case.args), attributes=mapped(move, case.attributes))
+    return attrs.evolve(case, args=mapped(move, case.args), attributes=mapped(move, case.attributes))
