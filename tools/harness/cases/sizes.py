@@ -315,16 +315,15 @@ class Resizable:
             return False
         if group.anchor.kind != "axis" and not self.changes_result(group):
             return False
-        has_indices = any(
-            isinstance(x, Described) and x.dtype.kind in "biu" and x.dtype.name != self.case.dtype
-            for x in self.leaves
+        return not self._grows or self.runs(sizes)
+
+    def runs(self, sizes: Sizes) -> bool:
+        """Whether the reference answers the call. It is asked only where the types may not settle that."""
+        others = (x for x in self.leaves if isinstance(x, AnyTensor) and x.dtype.name != self.case.dtype)
+        has_indices = any(x.dtype.kind in "biu" for x in others) or any(
+            slot.kind == "bound" for slot in sizes
         )
-        is_doubtful = (
-            has_indices
-            or any(slot.kind in ("bound", "item") for slot in self.sizes)
-            or not is_known(self.results(sizes))
-        )
-        return not (self._grows and is_doubtful) or is_valid(stated(self.at(sizes)))
+        return (not has_indices and is_known(self.results(sizes))) or is_valid(stated(self.at(sizes)))
 
     def changes_result(self, group: Group) -> bool:
         """Whether the result grows with the group."""

@@ -200,18 +200,17 @@ class Options:
                 value[::-1],
             ]
             return list(map(type(value), {tuple(each): None for each in ends if tuple(each) != tuple(value)}))
-        if type(value) is int:
-            is_seed = is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset"))
-            if is_seed:
-                return [value + 16]  # a generator may count in blocks
-            return [
-                n for n in (value + 1, value - 1) if n >= 0 or self._bases.dtype.kind not in "ub" or value < 0
-            ]
-        if type(value) is float and math.isfinite(value) and value:
+        dtype = self._bases.dtype
+        if type(value) is int and is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset")):
+            return [value + 16]  # a generator may count in blocks
+        if type(value) in (int, float) and math.isfinite(value):
             # A key with a few decimals takes two small numbers for one. The smallest are 0 in float16.
-            powers = (9, 10) if self._bases.dtype is dtypes.float16 else (9, 10, 22, 23)
-            small = [math.copysign(2.0**-power, value) for power in powers if self._bases.dtype.kind == "f"]
-            return [float(np.float32(value * (1 - 2.0**-12))), *small]
+            powers = (9, 10) if dtype is dtypes.float16 else (9, 10, 22, 23) if dtype.kind == "f" else ()
+            small = [math.copysign(2.0**-power, value) for power in powers]
+            if type(value) is float:
+                return [float(np.float32(value * (1 - 2.0**-12))), *small] if value else []
+            is_unsigned = dtype.kind in "ub" and value >= 0
+            return [value + 1, *[value - 1] * (value > 0 or not is_unsigned), *small]
         return [each for each in self._bases.shuffled(self._seen[name]) if repr(each) != repr(value)][:2]
 
 

@@ -229,7 +229,9 @@ class Stretcher:
                 if sizes[group.anchor] > size and (
                     new := base.near(sizes, attrs.evolve(group, room=None), size, self._bases.tile)
                 ):
-                    sizes = new[0] if new[0][group.anchor] < sizes[group.anchor] else sizes
+                    sizes = (
+                        new[0] if new[0][group.anchor] < sizes[group.anchor] and base.runs(new[0]) else sizes
+                    )
             self._smallest[base, least] = sizes
         return self._smallest[base, least]
 

@@ -17,9 +17,9 @@ from ....vm.errors import Refusal
 from ....vm.values.meta import Shape
 from ....vm.values.trees import leaves
 from ..cases.layouts import STRIDED, steps_of
-from ..cases.recipes import Drawn, made, stated, tensors_of, with_tensors
+from ..cases.recipes import Drawn, Picked, made, stated, tensors_of, with_tensors
 from ..cases.sizes import Resizable, Sizes
-from .bases import Bases, is_free
+from .bases import Bases
 
 _MOST_PAIRS = 24
 
@@ -65,10 +65,12 @@ def repeating(bases: Bases) -> Iterator[Case]:
     seen: Counter[Any] = Counter()
     for case in _with_repeats(bases):
         inputs, arrays = _input_shapes(case), case.arrays()
-        long = {i: [axis for axis, n in enumerate(shape) if n > 1] for i, shape in inputs.items()}
+        long = {
+            i: [axis for axis, n in enumerate(shape) if n > 1] for i, shape in inputs.items() if all(shape)
+        }
         found = {
             (i, axis == long[i][0], len(long[i]) > 1): {i: f"broadcast {axis}"}
-            for i in list(inputs)[:12]
+            for i in list(long)[:12]
             for axis in long[i][:1] + long[i][-1:]
             if (arrays[i] == arrays[i].take([0], axis)).all()
         }
@@ -90,7 +92,7 @@ def _with_repeats(bases: Bases) -> Iterator[Case]:
         sizes = bases.squared(base)
         squared = bases.fresh(base, sizes)
         changes = [(squared, key, layouts) for key, layouts in _constant_axes(bases, base, sizes)]
-        changes += [(squared, key, layouts) for key, layouts in _equal_pairs(squared)]
+        changes += [(case, *change) for case in (squared, base.case) for change in _equal_pairs(case)]
         for case, key, layouts in changes:
             if tried[key] < 1 + bases.is_main and (bases.is_main or len(tried) < 3):
                 tried[key] += 1
@@ -115,7 +117,7 @@ def _constant_axes(bases: Bases, base: Resizable, sizes: Sizes) -> Iterator[Chan
     """An axis of one tensor. If the tensors were computed, all that share the axis change together."""
     numbers = {leaf: i for i, leaf in enumerate(sorted(base.tensor_leaves))}
     tensors = tensors_of(base.case)
-    if is_free(base.case) and ("ties" not in bases.op.omits or bases.op.random):
+    if not any(isinstance(x, Picked) for x in tensors):
         together = [[slot] for slot in base.anchors if slot.kind == "axis"]
     else:
         together = [
@@ -144,13 +146,13 @@ def _equal_pairs(case: Case) -> Iterator[Change]:
         source, other = (getattr(tensors[k], "source", None) for k in (i, j))
         if source and (source == other or (source.kind in FLAVOURS and not source.rules)):
             return True
-        # Whether it may be negative, or above 1, is all that is known of its domain.
         own, new = arrays[i], arrays[j]
-        return (
-            own.dtype.kind not in "biuc"
-            and (new.min() >= 0 or own.min() < 0)
-            and (new.max() <= 1 or own.max() > 1)
-        )
+        if own.dtype.kind in "iu":  # indices may have to differ
+            is_single = own.size == 1 or (source and source.kind == "between")
+            return bool(is_single and min(own.min(), 0) <= new.min() and new.max() <= own.max())
+        # Whether it may be negative, or above 1, is all that is known of its domain.
+        is_real = own.dtype.kind != "c"
+        return is_real and (new.min() >= 0 or own.min() < 0) and (new.max() <= 1 or own.max() > 1)
 
     for i, j in combinations(range(min(len(arrays), 10)), 2):
         if _is_alike(arrays[i], arrays[j]) and (takes(j, i) or takes(i, j)):
@@ -160,7 +162,7 @@ def _equal_pairs(case: Case) -> Iterator[Change]:
 def _other_dy(bases: Bases, case: Case) -> Iterator[Case]:
     """Nothing depends on `dy`, so it may be constant along an axis, or equal to another input."""
     arrays, dy = case.arrays(), with_synonyms(named(bases.op, case)).get("dy")
-    if isinstance(dy, np.ndarray):
+    if isinstance(dy, np.ndarray) and dy.size:
         constant = (np.broadcast_to(dy.take([0], axis), dy.shape).copy() for axis in range(dy.ndim))
         for new in [*constant, *(x for x in arrays if x is not dy and _is_alike(x, dy))]:
             yield with_tensors(case, (new if x is dy else x for x in arrays))
