@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from opvm.tools.harness.reporting.display import ONLY_ON
 from opvm.tools.harness.reporting.report import FORMAT
 
 HEAD = """# MindSpore's deviations
@@ -21,7 +22,9 @@ Of the {ops:,} primitives that both MindSpore and the reference have:
 
 The run made {calls:,} calls. Each finding has its [kind](judge.md#verdicts), its dtypes and one shrunk call,
 in which `got` is MindSpore's answer and `want` the reference's. A finding is marked as erratic if it did not
-happen again in a new process, as when a kernel reads uninitialised memory.
+happen again in a new process, as when a kernel reads uninitialised memory. The ops that fail on plain data
+come first. The others fail only on [empty, non-finite or extreme inputs](testing-a-back-end.md#opvm-test), on
+which MindSpore's documentation is often silent.
 
 A finding is a difference from the reference, and does not always contradict MindSpore's documentation:
 
@@ -45,7 +48,8 @@ STATUSES = {
 
 
 def label(finding: dict[str, Any]) -> str:
-    return finding["kind"] + " (erratic)" * (not finding["repeats"])
+    marks = [*filter(None, [ONLY_ON.get(finding["only_on"])]), *["erratic"] * (not finding["repeats"])]
+    return finding["kind"] + f" ({', '.join(marks)})" * bool(marks)
 
 
 def shown(finding: dict[str, Any]) -> str:
@@ -75,8 +79,16 @@ def page(report: dict[str, Any], version: str) -> str:
         "|---|---|",
         *(f"| `{kind}` | {count} |" for kind, count in kinds.most_common()),
     ]
-    sections = [line for name, findings in failing.items() if findings for line in section(name, findings)]
-    return "\n".join([head, *table, "", *sections, ""])
+    sections = []
+    for title, is_unusual in (("On plain data", False), ("Only on unusual data", True)):
+        chosen = {
+            name: found
+            for name, found in failing.items()
+            if found and all(x["only_on"] for x in found) == is_unusual
+        }
+        sections += ["", f"## {title}: {len(chosen)} ops", ""]
+        sections += [line for name, findings in chosen.items() for line in section(name, findings)]
+    return "\n".join([head, *table, *sections, ""])
 
 
 if __name__ == "__main__":

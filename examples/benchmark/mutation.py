@@ -60,11 +60,9 @@ class Hunt(Trial):
         super().__init__(self._try_mutants, ())
         self._alive = mutants
 
-    def _run_transformed(
-        self, op: str, dtype: DType, among: Sequence[DType], *rest: Any, **named: Any
-    ) -> None:
+    def run_transformed(self, bases: Any, among: Sequence[DType], *rest: Any) -> None:
         # A sequence may begin in any other dtype of the op.
-        super()._run_transformed(op, dtype, dtypes_of(op, None), *rest, **named)
+        super().run_transformed(bases, dtypes_of(bases.args[0].__name__, None), *rest)
 
     def _try_mutants(self, case: Case) -> Outcome:
         if not self._alive:

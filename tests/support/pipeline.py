@@ -1,11 +1,13 @@
 """The tester's way from a case to its outcome, without a worker process and without shrinking."""
 
+from opvm.registry import reference
 from opvm.tools.backends import Backend
 from opvm.tools.harness.cases.generate import dtypes_of, sampled, transformed
 from opvm.tools.harness.cases.recipes import made
 from opvm.tools.harness.judging.oracle import Oracle
 from opvm.tools.harness.judging.rules import Rule
 from opvm.tools.harness.judging.sequences import judge_calls
+from opvm.tools.harness.transforms.bases import Bases
 from opvm.tools.harness.workers.worker import answers
 from opvm.vm.errors import Refusal
 
@@ -23,7 +25,7 @@ def default_cases(name, dtypes):
     yield from sampled(name, dtypes)
     chosen = dtypes_of(name, dtypes)
     for dtype in chosen:
-        yield from transformed(name, dtype, chosen)
+        yield from transformed(Bases(reference.primitive(name), dtype, 0), chosen)
 
 
 def outcomes(name, dtypes, getter, cases=default_cases):

@@ -50,7 +50,9 @@ class Investigation:
             only_on = next(
                 (name for name in ODDITIES if all(name in each.inputs for _, each in failed)), None
             )
-            yield attrs.evolve(self.minimal(case, fault, history), counts=counts, only_on=only_on)
+            found = self.minimal(case, fault, history)
+            notes = (*found.notes, *_widest([pair for pair in new if pair[0].dtype == case.dtype], found))
+            yield attrs.evolve(found, counts=counts, only_on=only_on, notes=notes)
 
     def _is_excused(self, case: Case, fault: Outcome) -> bool:
         return bool(self.expected) and self.expected.excuses(case.op, case.dtype, Miss.of(fault))
@@ -86,11 +88,17 @@ class Investigation:
             if not (repeats or fails(case)):
                 last.clear()
         whole, shown = last or (fault, fault)
-        notes = list(map(str, thresholds))
-        if thresholds and fault.region and elements(case) > elements(small):
-            notes.append(f"with {call_types(made(case))}, the wrong elements are in {fault.region}")
         records = [record(each) for each in (small, *([] if whole.is_check else self.control(small)))]
-        return Finding(small, abridged(shown), {case.dtype: 1}, records, bool(repeats), tuple(notes))
+        return Finding(
+            small, abridged(shown), {case.dtype: 1}, records, bool(repeats), tuple(map(str, thresholds))
+        )
+
+
+def _widest(failed: Judged, found: Finding) -> Iterator[str]:
+    """At its threshold a fault has one wrong element, so a larger call shows its extent."""
+    case, fault = max(failed, key=lambda pair: pair[1].wrong * bool(pair[1].region and not pair[0].before))
+    if found.notes and fault.region and fault.wrong > found.outcome.wrong:
+        yield f"with {call_types(made(case))} it is wrong in {fault.region}"
 
 
 def _with_history(case: Case, history: Sequence[Case]) -> Iterator[Case]:

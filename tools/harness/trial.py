@@ -2,13 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from itertools import groupby
 
+import attrs
+
 from ...ops.base.case import Case
+from ...registry import reference
 from ...vm.values.dtypes import DType
 from .cases.generate import dtypes_of, sampled, transformed
 from .cases.recipes import elements
 from .judging.verdicts import Outcome, fails
+from .transforms.bases import Bases
 from .transforms.stretching import TILES
 
 MOST = {"crash": 40, "hang": 3}
@@ -59,28 +64,41 @@ class Trial:
         samples, chosen = sampled(op, among, seed, stride), dtypes_of(op, among)
         answered = {case.dtype for case in _supported(self.run(x for x in samples if not x.why))}
         for dtype in chosen:
-            self._run_transformed(op, dtype, chosen, seed, stride, dtype.name in answered)
+            bases = partial(Bases, reference.primitive(op), dtype, seed)
+            self.run_transformed(bases, chosen, stride, dtype.name in answered)
         self.run(x for x in samples if x.why)
 
-    def _run_transformed(
-        self, op: str, dtype: DType, among: Sequence[DType], seed: int, stride: int, has_samples: bool
+    def run_transformed(
+        self, bases: Callable[..., Bases], among: Sequence[DType], stride: int, has_samples: bool
     ) -> None:
-        tiled: list[tuple[Case, Outcome]] = []
-        others: list[tuple[Case, Outcome]] = []
-        runs = groupby(
-            transformed(op, dtype, among, seed, stride), lambda case: str(case.origin).startswith("tiled")
-        )
-        for is_tiled, cases in runs:
-            if is_tiled or has_samples or _supported(tiled):
-                (tiled if is_tiled else others).extend(self.run(cases))
+        """If many long calls are unsupported, the transforms run again on what the back end does support."""
+        start = len(self.judged)
+        for is_tiled, cases in groupby(transformed(bases(), among, stride), _is_tiled):
+            if is_tiled or has_samples or _supported(self.judged[start:]):
+                self.run(cases)
             else:
                 return
-        long = [pair for pair in others if str(pair[0].origin).startswith("long")]
-        if _supported(tiled) and len(_supported(long)) < len(long) / 2:
-            # It takes only aligned sizes, so it gets every transform again in multiples of its tile.
-            counts = Counter(case.origin for case in _supported(tiled))
-            tile = min(TILES, key=lambda tile: -counts[f"tiled {tile}"])
-            self.run(transformed(op, dtype, among, seed, stride, tile))
+        judged = self.judged[start:]
+        tiles = Counter(case.origin for case in _supported(judged) if _is_tiled(case))
+        if _lacks_long(judged, 1 / 5) and stride == 1 and (chosen := bases(1, self._supports)).left_out:
+            judged = self.run(transformed(chosen, among)) or judged
+        if _lacks_long(judged, 1 / 2) and tiles:
+            tile = min(TILES, key=lambda tile: -tiles[f"tiled {tile}"])
+            self.run(transformed(bases(tile, self._supports), among, stride))
+
+    def _supports(self, case: Case) -> bool:
+        return bool(
+            _supported(self.run([attrs.evolve(case, id=f"{case.op}-{case.dtype}-probe", origin="probe")]))
+        )
+
+
+def _is_tiled(case: Case) -> bool:
+    return str(case.origin).startswith("tiled")
+
+
+def _lacks_long(judged: Sequence[tuple[Case, Outcome]], share: float) -> bool:
+    kinds = [outcome.kind for case, outcome in judged if str(case.origin).startswith("long")]
+    return kinds.count("unsupported") > share * len(kinds)
 
 
 def _supported(judged: Iterable[tuple[Case, Outcome]]) -> list[Case]:

@@ -38,7 +38,7 @@ def cases_of(
     """
     op, chosen = reference.primitive(name), dtypes_of(name, among)
     cases = sampled(name, among, seed, stride)
-    cases += [case for dtype in chosen for case in transformed(name, dtype, chosen, seed, stride)]
+    cases += [case for dtype in chosen for case in transformed(Bases(op, dtype, seed), chosen, stride)]
     if budget is not None and len(cases) > budget:
         cases = _selection(cases, budget)
     elif budget is not None and cases:
@@ -58,19 +58,22 @@ def sampled(name: str, among: Sequence[str] | None, seed: int = 0, stride: int =
     ]
 
 
-def transformed(
-    name: str, dtype: DType, among: Sequence[DType], seed: int = 0, stride: int = 1, tile: int = 1
-) -> Iterator[Case]:
-    """The cases that the transforms make, the tiled ones first. With a `tile`, sizes are multiples of it."""
-    bases = Bases(reference.primitive(name), dtype, seed << 20, tile)
+def transformed(bases: Bases, among: Sequence[DType], stride: int = 1) -> Iterator[Case]:
+    """The cases that the transforms make, the tiled ones first."""
+    name, dtype = bases.op.__name__, bases.dtype
+    # Cases that are fitted to a back end have ids of their own.
+    fitted = f"_{bases.tile}" * bool(bases.supports)
     so_far: dict[str, list[Case]] = {}
     for first, (transform, cases) in enumerate(_transforms(bases, among, so_far), dtypes.ALL.index(dtype)):
         bases.begin(transform)
         numbered = list(enumerate(so_far.setdefault(transform, list(cases))))
         for i, case in numbered[first % min(stride, len(numbered) or 1) :: stride]:
             origin = case.origin if isinstance(case.origin, str) else transform
-            label = transform + f"{tile}" * (tile > 1)
-            marks = {"id": f"{name}-{dtype.name}-{label}-{seed}.0.{i}", "origin": origin, "sources": ()}
+            marks = {
+                "id": f"{name}-{dtype.name}-{transform}{fitted}-{bases.seed}.0.{i}",
+                "origin": origin,
+                "sources": (),
+            }
             yield attrs.evolve(
                 case, before=tuple(attrs.evolve(each, **marks) for each in case.before), **marks
             )

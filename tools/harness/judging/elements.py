@@ -170,4 +170,4 @@ def _described(part: Part, got: Any, error: Any, beyond: Any, scale: str) -> Ite
         )
         values = f" is {got.ravel()[worst]!s}, want {np.ravel(part.want)[worst]!s}"
         fault = part.failure(kind, f" at {index}" * (got.size > 1) + values + count, deviation)
-        yield attrs.evolve(fault, region=region)
+        yield attrs.evolve(fault, region=region, wrong=wrong.size)

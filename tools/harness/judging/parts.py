@@ -1,5 +1,6 @@
 """The tensors and constants of an answer, each beside the reference's."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,25 +57,22 @@ def _parts(label: str, path: tuple[int, ...], got: Any, want: Any, skip: Any = (
 
 def whereabouts(wrong: NDArray[Any], shape: tuple[int, ...]) -> str:
     """Where these flat positions lie, such as "the last 96 columns". It is empty if they are all over."""
-    names = {len(shape) - 1: "column", len(shape) - 2: "row"} if len(shape) > 1 else {0: "element"}
+    spans = [(int(at.min()), int(at.max()) + 1) for at in np.unravel_index(wrong, shape)]
+    # Some elements are right by chance, or only a few are wrong. That leaves a margin, which tells nothing.
+    is_solid = wrong.size == math.prod(end - start for start, end in spans)
     found = []
-    for axis, (indices, size) in enumerate(zip(np.unravel_index(wrong, shape), shape)):
-        first, last = int(indices.min()), int(indices.max())
-        count, name = last - first + 1, names.get(axis, "slice")
-        of_axis, several = (
-            f" of axis {axis}" * (axis not in names),
-            f"{count:,} {name}s" if count > 1 else name,
-        )
-        # A few elements that are right by chance leave a narrow margin.
-        if (
-            size < 8
-            or size - count < 1 + 5 * size * (wrong.size < np.prod(shape) * count / size) / wrong.size
-        ):
-            continue
-        if last == size - 1 or not first:
-            found.append(f"the {'last' if first else 'first'} {several}{of_axis}")
-        else:
-            found.append(
-                f"{name}s {first:,} to {last:,}{of_axis}" if count > 1 else f"{name} {first:,}{of_axis}"
-            )
+    for axis, ((start, end), size) in enumerate(zip(spans, shape)):
+        margin = 0 if is_solid else math.ceil(5 * (end - start) / wrong.size)
+        start, end = start * (start > margin), size if size - end <= margin else end
+        if size >= 8 and end - start < size:
+            found.append(_span(start, end, axis, shape))
     return " and ".join(found)
+
+
+def _span(start: int, end: int, axis: int, shape: tuple[int, ...]) -> str:
+    names = {len(shape) - 1: "column", len(shape) - 2: "row"} if len(shape) > 1 else {0: "element"}
+    name, of_axis = names.get(axis, "slice"), f" of axis {axis}" * (axis not in names)
+    if start == 0 or end == shape[axis]:
+        count = f"{end - start:,} {name}s" if end - start > 1 else name
+        return f"the {'last' if start else 'first'} {count}{of_axis}"
+    return f"{name}s {start:,} to {end - 1:,}{of_axis}" if end - start > 1 else f"{name} {start:,}{of_axis}"

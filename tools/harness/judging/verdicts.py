@@ -78,6 +78,8 @@ class Outcome:
     figures: Figures = attrs.Factory(Figures)
     region: str = ""
     """Where the wrong elements lie, if they are not all over."""
+    wrong: int = 0
+    """How many they are."""
 
     @property
     def verdict(self) -> str:

@@ -59,7 +59,7 @@ def abridged(outcome: Outcome) -> Outcome:
 
 
 def call_types(case: Case) -> str:
-    return ", ".join(str(meta_of(wrap(x))) for x in case.arrays()[:4]) or _call(case)[0]
+    return " and ".join(str(meta_of(wrap(x))) for x in case.arrays()[:3]) or _call(case)[0]
 
 
 def _call(case: Case) -> tuple[str, list[tuple[str, Any]]]:

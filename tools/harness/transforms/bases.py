@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -61,10 +61,15 @@ class _Steady(Draw):
 
 
 class Bases:
-    def __init__(self, op: Any, dtype: DType, seed: int, tile: int = 1) -> None:
-        """With a `tile`, every size that can change is a multiple of it."""
-        self.op, self.dtype, self.seed, self.tile = op, dtype, seed, tile
-        self.draw = _Steady(op, dtype, "plain", seed + 1)
+    def __init__(
+        self, op: Any, dtype: DType, seed: int, tile: int = 1, supports: Callable[[Case], bool] | None = None
+    ) -> None:
+        """Every size that can change is a multiple of `tile`. `supports` chooses among the samples."""
+        self.op, self.dtype, self.seed, self.tile, self.supports = op, dtype, seed, tile, supports
+        self.left_out = 0
+        """How many samples `supports` has turned down."""
+        self._stream = seed << 20
+        self.draw = _Steady(op, dtype, "plain", self._stream + 1)
         self.is_main = dtype in MAIN_DTYPES or not set(op.dtypes) & set(MAIN_DTYPES)
         self.flavours = flavours_of(op, dtype)
         self._samples: dict[tuple[Any, str], list[Case]] = {}
@@ -75,7 +80,7 @@ class Bases:
     def samples(self, flavour: str = "plain", op: Any = None) -> list[Case]:
         """The valid samples that have elements, with their data."""
         if (key := (op or self.op, flavour)) not in self._samples:
-            draw = _Steady(key[0], self.dtype, flavour, self.seed)
+            draw = _Steady(key[0], self.dtype, flavour, self._stream)
             with np.errstate(all="ignore"):
                 drawn = [finished(key[0], draw, sample) for sample in key[0].samples(draw)]
             self._samples[key] = [x for x in drawn if not x.why and all(a.size for a in x.arrays())]
@@ -91,8 +96,11 @@ class Bases:
             case := attrs.evolve(case, dy=("plain", self.next_seed()))
         ):
             return None
-        base = Resizable(case)
-        return base if self.tile == 1 else self._tiled(base)
+        base = Resizable(case) if self.tile == 1 else self._tiled(Resizable(case))
+        if base and self.supports and not self.supports(base.case):
+            self.left_out += 1
+            return None
+        return base
 
     @cached_property
     def stated_op(self) -> Any:
@@ -164,7 +172,7 @@ class Bases:
 
     def begin(self, transform: str) -> None:
         """Restart the choices, so that those of one transform do not depend on what another made."""
-        self.draw = _Steady(self.op, self.dtype, "plain", zlib.crc32(transform.encode()) + self.seed)
+        self.draw = _Steady(self.op, self.dtype, "plain", zlib.crc32(transform.encode()) + self._stream)
 
     def next_seed(self) -> int:
         return self.draw.integer(0, 999_999)
