@@ -13,7 +13,8 @@ _REMOTES = pytest.StashKey[Any]()
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "opvm(backend, *, ops, dtypes, seed, budget, cases, call, like, expected, strict, timeout): "
+        "opvm(backend, *, ops, dtypes, seed, budget, cases, call, like, expected, strict, "
+        "standard, rtol, atol, timeout): "
         "run the test once for each case of a back end, given as the fixture opvm_case",
     )
     config.pluginmanager.register(_Markers(), "opvm-markers")

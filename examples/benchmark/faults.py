@@ -21,9 +21,9 @@ from opvm.ops.base.case import Case
 from opvm.ops.base.naming import by_name, named
 from opvm.ops.base.sampling import samples_of
 from opvm.tools.harness.cases.layouts import laid_out
+from opvm.tools.harness.cases.replies import Answer, NoAnswer, Reply
 from opvm.tools.harness.cases.values import arrays_in, identical
 from opvm.tools.harness.judging.oracle import Oracle
-from opvm.tools.harness.workers.worker import Answer, NoAnswer, Reply
 from opvm.vm.calls.annotations import Input
 from opvm.vm.calls.attributes import attribute_fields, attribute_types
 from opvm.vm.calls.signature import bind, signature_of

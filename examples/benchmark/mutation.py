@@ -18,15 +18,16 @@ import numpy as np
 from faults import HALVES, INTEGERS, VARIANTS, Call, Excluded, Fault, Impossible, Plan, Subject, Variant
 from opvm.ops.base.case import Case
 from opvm.registry import reference
-from opvm.tools.harness.cases.generate import dtypes_of
 from opvm.tools.harness.cases.recipes import made
+from opvm.tools.harness.cases.replies import Answer, Reply
 from opvm.tools.harness.cases.values import identical
 from opvm.tools.harness.judging.oracle import Oracle
 from opvm.tools.harness.judging.rules import Rule
 from opvm.tools.harness.judging.sequences import judge_calls
 from opvm.tools.harness.judging.verdicts import Outcome, fails
-from opvm.tools.harness.trial import Trial
-from opvm.tools.harness.workers.worker import Answer, Reply, answers
+from opvm.tools.harness.planning.generate import dtypes_of
+from opvm.tools.harness.planning.trial import Trial
+from opvm.tools.harness.workers.worker import answers
 from opvm.vm import context
 from opvm.vm.errors import Refusal
 from opvm.vm.values import dtypes

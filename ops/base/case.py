@@ -1,7 +1,7 @@
 """One call as plain data: a sample of an op, a line of a case file, or a call that a model made."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -11,6 +11,13 @@ from ...vm.primitive import Primitive
 from ...vm.values.tensor import Parameter, Tensor, wrap
 from ...vm.values.trees import leaves, mapped
 from .draw import Source
+
+
+class Incoming(NamedTuple):
+    """How to draw the gradient that flows back into an op's result."""
+
+    flavour: str
+    seed: int
 
 
 @attrs.frozen(eq=False)
@@ -30,16 +37,18 @@ class Case:
     """The dtype that it is counted under."""
     flavour: str = ""
     """That of its data, if it is generated."""
-    origin: int | str | None = None
-    """Its place among its op's samples, or the transform that made it. Cases of one origin are alike."""
+    transform: str = ""
+    """The transform that made it from a sample, or the user's call that it was made for."""
+    origin: Hashable = None
+    """Equal for cases that are alike but for their dtype and values, as those of one sample are."""
     sources: tuple[Source | None, ...] = ()
     """For each tensor of a sample, how it was drawn."""
     layouts: dict[int, str] = attrs.Factory(dict)
     """How the tensors that are not packed lie in memory, by their number among the tensors."""
     before: tuple["Case", ...] = ()
     """The calls that the back end gets first."""
-    dy: tuple[str, int] | None = None
-    """In the recipe of a gradient: the flavour and the seed of `dy`. The call is then the forward op's."""
+    dy: Incoming | None = None
+    """In the recipe of a gradient: its `dy`. The arguments and attributes are then the forward op's."""
     place: str | None = None
     """The file and the line that it was read from."""
     recorded: dict[str, Any] = attrs.Factory(dict)
@@ -48,7 +57,7 @@ class Case:
     @property
     def is_tentative(self) -> bool:
         """Whether a transform made it, so that only the reference can tell whether its data is valid."""
-        return isinstance(self.origin, str)
+        return bool(self.transform)
 
     @property
     def calls(self) -> tuple["Case", ...]:

@@ -2,11 +2,11 @@
 
 from opvm.registry import reference
 from opvm.tools.backends import Backend
-from opvm.tools.harness.cases.generate import dtypes_of, sampled, transformed
 from opvm.tools.harness.cases.recipes import made
 from opvm.tools.harness.judging.oracle import Oracle
 from opvm.tools.harness.judging.rules import Rule
 from opvm.tools.harness.judging.sequences import judge_calls
+from opvm.tools.harness.planning.generate import dtypes_of, sampled, transformed
 from opvm.tools.harness.transforms.bases import Bases
 from opvm.tools.harness.workers.worker import answers
 from opvm.vm.errors import Refusal

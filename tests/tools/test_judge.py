@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from opvm import vm
 from opvm.ops.base.case import Case
-from opvm.tools.harness.cases.generate import sampled
+from opvm.tools.harness.cases.replies import Answer
 from opvm.tools.harness.judging.judge import judge
 from opvm.tools.harness.judging.verdicts import fails
+from opvm.tools.harness.planning.generate import sampled
 from opvm.tools.harness.reporting.display import shown
-from opvm.tools.harness.workers.worker import Answer
 from support.faulty import FAULTY
 from support.honest import HONEST
 from support.pipeline import outcomes

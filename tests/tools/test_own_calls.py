@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from opvm.tools.harness.cases.recipes import Drawn, made, tensors_of
-from opvm.tools.harness.cases.sizes import is_valid
-from opvm.tools.harness.cases.spelled import spelled
-from opvm.tools.harness.cases.typed import cases_for
+from opvm.tools.harness.cases.described import Drawn
+from opvm.tools.harness.cases.recipes import made, tensors_of
+from opvm.tools.harness.planning.spelled import spelled
+from opvm.tools.harness.planning.typed import cases_for
+from opvm.tools.harness.resizing.validity import is_valid
 from opvm.tools.harness.run import Plan
 
 KERNELS = """

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from opvm.tools.harness.cases.generate import sampled
+from opvm.tools.harness.planning.generate import sampled
 from support import packs
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels.py"

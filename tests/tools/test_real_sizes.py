@@ -4,8 +4,8 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from opvm.tools.harness.cases.generate import cases_of
 from opvm.tools.harness.cases.recipes import tensors_of
+from opvm.tools.harness.planning.generate import cases_of
 from support.runs import case_file, drawn, kinds, replayed, statuses
 
 

@@ -8,9 +8,10 @@ import pytest
 from opvm import vm
 from opvm.ops.base.draw import FLAVOURS, RULES
 from opvm.tools.harness.cases.casefile import read_cases
+from opvm.tools.harness.cases.described import LONG_FLAVOURS
 from opvm.tools.harness.cases.layouts import STRIDED
-from opvm.tools.harness.cases.recipes import LONG_FLAVOURS, made
-from opvm.tools.harness.cases.recorded import record
+from opvm.tools.harness.cases.recipes import made
+from opvm.tools.harness.judging.recorded import record
 from support.runs import drawn, statuses
 from support.values import DATA
 

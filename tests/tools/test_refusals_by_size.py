@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from opvm.ops.base.case import Case
-from opvm.tools.harness.refusals import accepted_resized
+from opvm.tools.harness.resizing.refusals import accepted_resized
 
 
 def ones(*shape):

@@ -4,9 +4,9 @@ import attrs
 import numpy as np
 import pytest
 from opvm import ops, vm
-from opvm.tools.harness.cases.generate import sampled
 from opvm.tools.harness.judging.judge import judge
 from opvm.tools.harness.judging.oracle import Oracle
+from opvm.tools.harness.planning.generate import sampled
 
 SAVED = {
     "BatchNorm": (3, 4),

@@ -7,11 +7,12 @@ import attrs
 import numpy as np
 import pytest
 from opvm import vm
-from opvm.tools.harness.cases.casefile import add_cases, decoded, encoded, read_cases
-from opvm.tools.harness.cases.generate import cases_of
+from opvm.tools.harness.cases.casefile import add_cases, read_cases
+from opvm.tools.harness.cases.codec import decoded, encoded
 from opvm.tools.harness.cases.recipes import made
-from opvm.tools.harness.cases.recorded import record
 from opvm.tools.harness.cases.values import identical
+from opvm.tools.harness.judging.recorded import record
+from opvm.tools.harness.planning.generate import cases_of
 from opvm.tools.harness.reporting.bounds import Bounds
 from opvm.tools.harness.reporting.expected import SHIPPED, Failure, Listing, read_expected
 from opvm.tools.harness.reporting.report import FORMAT
@@ -59,7 +60,12 @@ def test_a_saved_case_keeps_each_bit(tmp_path, op):
     add_cases(tmp_path / "file", [record(case) for case in cases])
     for case, again in zip(cases, read_cases(tmp_path / "file"), strict=True):
         for call, read in zip(made(case).calls, made(again).calls, strict=True):
-            unsaved = {"origin": call.origin, "flavour": call.flavour, "sources": call.sources}
+            unsaved = {
+                "origin": call.origin,
+                "transform": call.transform,
+                "flavour": call.flavour,
+                "sources": call.sources,
+            }
             assert identical(call.args, read.args)
             assert repr(call) == repr(attrs.evolve(read, place=None, recorded={}, **unsaved))
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from opvm.registry import vm_impl_registry
 from opvm.tools.backends import BackendError
-from opvm.tools.harness.cases.generate import cases_of
 from opvm.tools.harness.cases.recipes import tensors_of
+from opvm.tools.harness.planning.generate import cases_of
 from opvm.tools.harness.workers.remote import Remote, Target
 from support.runs import kinds, statuses
 

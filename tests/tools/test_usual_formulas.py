@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from opvm.tools.harness.cases.generate import sampled
+from opvm.tools.harness.planning.generate import sampled
 from scipy import special
 from support.kernels import kernel, right
 from support.pipeline import outcomes

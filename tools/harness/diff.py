@@ -18,7 +18,8 @@ from ...vm.function import Site
 from ...vm.primitive import Structural
 from ...vm.values.trees import leaves
 from ..reports import ReportFormat
-from .cases.casefile import add_cases, encoded
+from .cases.casefile import add_cases
+from .cases.codec import encoded
 from .cases.values import Foreign, main_dtype, plain
 from .judging.judge import ONLY_NAN
 from .judging.verdicts import FINDINGS, Finding, Outcome

@@ -14,13 +14,13 @@ import attrs
 
 from ...ops.base.case import Case
 from ...vm.errors import FormatError, require
-from ..backends.base import Misnamed
+from ..backends.base import BackendError, Misnamed
 from .cases.casefile import METHOD, files_in, read_cases
-from .cases.like import Model, ModelCalls
-from .cases.spelled import spelled
-from .cases.typed import cases_for
 from .cases.values import can_be_made
 from .judging.verdicts import OpResult, Tally
+from .planning.like import Model, ModelCalls
+from .planning.spelled import spelled
+from .planning.typed import cases_for
 from .reporting.expected import Expected
 from .workers.remote import Remote, Target
 
@@ -46,6 +46,8 @@ class Plan:
     """The cases of each of those calls, which `prepared` makes."""
     notes: Sequence[str] = ()
     """What `prepared` had to leave out."""
+    problems: Sequence[str] = ()
+    """Why it did, where that leaves the check incomplete."""
 
     def __attrs_post_init__(self) -> None:
         require(self.budget is None or self.budget > 0, f"the budget must be positive, but is {self.budget}")
@@ -84,20 +86,22 @@ class Plan:
 
     @cached_property
     def typed(self) -> list[Case]:
-        """Those of `calls` that it selects, each with the end of its ids as its origin."""
+        """Those of `calls` that it selects, each with the end of its ids as its transform."""
         counts, typed = Counter[str](), []
         for call in map(spelled, self.calls):
-            typed.append(attrs.evolve(call, origin=f"call.{counts[call.op]}"))
+            typed.append(attrs.evolve(call, transform=f"call.{counts[call.op]}"))
             counts[call.op] += 1
         return [call for call in typed if self._allows(call.op, call.dtype)]
 
     def prepared(self, offered: Collection[str]) -> "Plan":
         """The plan with the cases of its calls and models. It runs each model."""
-        own = [cases_for(call, str(call.origin), self.seed) for call in self.typed]
+        own = [cases_for(call, call.transform, self.seed) for call in self.typed]
         found = ModelCalls(self._allows, offered, self.seed)
         for model in self.models:
             found.add(model)
-        return attrs.evolve(self, own=_thinned(own + found.cases, self.budget), notes=found.notes)
+        return attrs.evolve(
+            self, own=_thinned(own + found.cases, self.budget), notes=found.notes, problems=found.problems
+        )
 
     @cached_property
     def recorded(self) -> dict[str, list[Case]]:
@@ -108,7 +112,10 @@ class Plan:
         if self.files and not found:
             raise FormatError(f"{', '.join(map(str, self.files))}: there is no case of an op to replay")
         among = " among the chosen ops and dtypes" * bool(self.ops or self.dtypes)
-        require(found or not self.is_given, "\n".join([f"there is no call to test{among}", *self.notes]))
+        require(
+            found or not self.is_given,
+            "\n".join([f"there is no call to test{among}", *self.problems, *self.notes]),
+        )
         return dict(found)
 
     def named_in_files(self) -> list[str]:
@@ -156,7 +163,9 @@ def run_tests(
         idle: SimpleQueue[Remote] = SimpleQueue()
         idle.put(first)
         for _ in range(min(workers, len(ops)) - 1):
-            idle.put(stack.enter_context(Remote(target)))
+            remote = stack.enter_context(Remote(target))
+            if jobs or _loads(remote):
+                idle.put(remote)
 
         def test(op: str) -> OpResult:
             remote = idle.get()
@@ -169,3 +178,11 @@ def run_tests(
         futures = [threads.submit(test, op) for op in ops]
         results = [future.result() for future in progress(as_completed(futures), len(futures))]
     return Run(target, plan, offer, misnamed, sorted(results, key=lambda result: result.op))
+
+
+def _loads(remote: Remote) -> bool:
+    """Kernels may open a device that takes only one process."""
+    try:
+        return remote.ask("offer") is not None
+    except BackendError:
+        return False

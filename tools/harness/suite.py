@@ -127,7 +127,7 @@ class Check:
                 is_supported and (is_answered or need != Need()), len(faults), is_answered
             )
             for need in marker.needs
-            if need.covers(self.op, self.dtype)
+            if need.covers(self.op, self.dtype) and need.call in (None, case.transform)
         }
         entries = (marker.expected.entry_for(Failure(self.op, each.kind, self.dtype)) for each in faults)
         shares = {
@@ -208,6 +208,7 @@ def checks(
     absent = unmet(marker.needs, lambda need: need.op in bugs or any(starmap(need.covers, marker.cases)))
     problems = [
         *((op, "", bug) for op, bug in bugs.items()),
+        *(("", "", words) for words in plan.problems),
         *((each.op or "", "", each.message) for each in plan.among(remote.ask("misnamed")) if each.is_sure),
         *((need.op or "", need.dtype or "", need.complaint(target.backend)) for need in absent),
     ]

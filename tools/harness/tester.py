@@ -1,8 +1,8 @@
 """Runs cases on a back end, judges them, and shrinks what fails."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 import attrs
 
@@ -11,23 +11,24 @@ from ...registry import UnknownOpError, reference
 from ...vm.errors import Refusal
 from ..backends.base import BackendError, Misnamed
 from ..backends.locate import locate
-from .cases.generate import cases_of, sampled
 from .cases.recipes import made
-from .cases.recorded import false_answer, false_mark
+from .cases.replies import NoAnswer, Reply
 from .cases.values import oddities
-from .findings import Investigation, Judged
 from .judging.oracle import Oracle
+from .judging.recorded import false_answer, false_mark
 from .judging.rules import Rule
 from .judging.sequences import judge_calls
 from .judging.verdicts import FINDINGS, Finding, OpResult, Outcome, Tally, our_bug
-from .refusals import accepted_resized, form_of
+from .planning.generate import cases_of, sampled
+from .planning.trial import MOST, Trial
 from .reporting.expected import Expected
-from .trial import MOST, Trial
-from .workers.worker import Answer, NoAnswer, Reply, Worker
+from .resizing.refusals import Refusals
+from .shrinking.findings import Investigation, Judged
+from .workers.worker import Worker
 
 CONTROL_TRIES = 20
 
-Draw = tuple[Sequence[str] | None, int, int | None]
+Selection = tuple[Sequence[str] | None, int, int | None]
 """The dtypes, the seed and the budget."""
 
 
@@ -37,7 +38,7 @@ class Tester:
     def __init__(self, backend: str, mode: str, timeout: float, verbose: bool, rule: Rule) -> None:
         self._worker = Worker(locate(backend, mode), timeout, verbose)
         self._rule = rule
-        self._refused_at_any_size: set[str] = set()
+        self._refusals = Refusals(self._worker.run)
 
     def close(self) -> None:
         self._worker.close()
@@ -94,7 +95,7 @@ class Tester:
         outcome = self._check(case)
         return attrs.evolve(outcome, others=(*outcome.others, error))
 
-    def _check(self, case: Case) -> Outcome:
+    def _check(self, case: Case, remembers: bool = True) -> Outcome:
         declared = self.offer().get(case.op, [])
         if declared is not None and case.dtype not in declared:
             return Outcome("unsupported", f"it has no {case.op} for {case.dtype}")
@@ -105,34 +106,30 @@ class Tester:
             return Outcome("dropped") if is_dropped else our_bug(case.op, error)
         oracles = list(map(Oracle, data.calls))
         replies = self._worker.run(data, meanwhile=oracles[-1].prepare)
-        explained = [
-            self._explained(call, reply, not data.before) for call, reply in zip(data.calls, replies)
-        ]
-        return judge_calls(oracles, explained, self._rule)
-
-    def _explained(self, case: Case, refusal: Reply, is_alone: bool) -> Reply:
-        """An unexplained refusal is a fault if the same call is accepted at another size."""
-        if not (isinstance(refusal, NoAnswer) and refusal.kind == "declined"):
-            return refusal
-        # The cases of a transform differ in little but their sizes, and a message may quote those.
-        form = (f"{case.op} {case.dtype} {case.origin}" if case.is_tentative else form_of(case)) + re.sub(
-            r"\d", "", refusal.message
-        )
-        if is_alone and not case.why and form not in self._refused_at_any_size:
-            if other := accepted_resized(case, lambda each: isinstance(self._worker.run(each)[0], Answer)):
-                shapes = ", ".join(str(array.shape) for array in other.arrays())
-                return NoAnswer("raises", f'"{refusal.message}", though it accepts the shapes {shapes}')
-            self._refused_at_any_size.add(form)
-        return NoAnswer("unsupported", refusal.message)
+        # A crash in another dtype belongs to the cases of that dtype.
+        others = (call for call in data.before if call.dtype != case.dtype)
+        if (
+            case.is_tentative
+            and _is_fatal(replies[0])
+            and any(_is_fatal(self._worker.run(x)[0]) for x in others)
+        ):
+            return Outcome("dropped")
+        return judge_calls(oracles, self._refusals.explained(data, replies, remembers), self._rule)
 
     def test(
-        self, op: str, cases: Sequence[Case] | None, draw: Draw, expected: Expected, accepts_all: bool
+        self,
+        op: str,
+        cases: Sequence[Case] | None,
+        selection: Selection,
+        expected: Expected,
+        accepts_all: bool,
     ) -> OpResult:
-        """Run `cases`, or else those that `draw` describes. A finding shows a call that is not expected."""
+        """Run `cases`, or else those that `selection` describes. A finding shows an unexpected call."""
         if self._worker.recipe.kind.native:
             self._worker.stop()
         trial = Trial(self.check, FINDINGS if accepts_all else {failure.kind for failure in expected})
-        dtypes, seed, budget = draw
+        dtypes, seed, budget = selection
+        bug = None
         try:
             if cases is None and not budget:
                 trial.run_all(op, self._among(op, dtypes), seed, self._worker.recipe.kind.stride)
@@ -141,21 +138,23 @@ class Tester:
         except BackendError:
             raise
         except Exception as error:
-            return OpResult(op, error=_bad_samples(op, error))
+            bug = _bad_samples(op, error)
         judged = _without_idle_refusals(trial.judged)
         tallies: dict[str, Tally] = defaultdict(Tally)
         for case, outcome in judged:
-            tallies[case.dtype].add(outcome)
+            tallies[case.dtype].add(case, outcome)
         findings = sorted(self._investigation(expected).findings(judged), key=lambda each: bool(each.only_on))
         reasons = Counter(outcome.message for _, outcome in judged if outcome.kind == "unsupported")
         del reasons[""]
-        return OpResult(op, dict(tallies), findings, reasons, trial.skipped)
+        return OpResult(op, dict(tallies), findings, reasons, trial.skipped, trial.dropped, bug)
 
     def minimal(self, case: Case, fault: Outcome, expected: Expected) -> Finding:
         return self._investigation(expected).minimal(case, fault)
 
     def _investigation(self, expected: Expected) -> Investigation:
-        return Investigation(self._check, self._worker.stop, self._control, expected)
+        return Investigation(
+            partial(self._check, remembers=False), self._worker.stop, self._control, expected
+        )
 
     def _control(self, case: Case) -> list[Case]:
         """An ordinary call to save beside a vacuous one, so that a replay after the fix checks something."""
@@ -177,6 +176,10 @@ def _without_idle_refusals(judged: Judged) -> Judged:
     lacking -= {case.dtype for case, outcome in judged if not case.why and outcome.kind != "unsupported"}
     idle = {case for case, each in judged if case.dtype in lacking and each.kind in ("pass", "unchecked")}
     return [(case, Outcome("unsupported") if case in idle else each) for case, each in judged]
+
+
+def _is_fatal(reply: Reply) -> bool:
+    return isinstance(reply, NoAnswer) and reply.kind in MOST
 
 
 def _bad_samples(op: str, error: Exception) -> str:

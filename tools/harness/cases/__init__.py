@@ -1,1 +1,1 @@
-"""Where cases come from: an op's samples, and case files."""
+"""A case as data: recipes, layouts, replies and case files."""

@@ -27,7 +27,8 @@ def _is_extreme(array: Any) -> bool:
             np.iinfo(array.dtype).max // 4, 2**53
         )
     largest, reach = float(abs(array).max()), _ROOTS.get(array.dtype.name, 2.0**63)
-    return not (largest == 0 or 2 / reach < largest <= reach)
+    is_factor = array.size == 1 and array.dtype == np.float16  # such as a learning rate of 0.001
+    return not (largest == 0 or 2 / reach < largest <= reach or (is_factor and largest <= reach))
 
 
 _ROOTS = {"float16": 2.0**8, "float64": 2.0**511, "complex128": 2.0**511}
@@ -43,7 +44,8 @@ ODDITIES = {
 def oddities(case: Case) -> frozenset[str]:
     numbers = [np.array(leaf) for leaf in leaves(case.args) if type(leaf) is float]
     with np.errstate(all="ignore"):
-        return frozenset(name for name, has in ODDITIES.items() if any(map(has, case.arrays() + numbers)))
+        found = {name for name, has in ODDITIES.items() if any(map(has, case.arrays() + numbers))}
+    return frozenset(found | {"extreme"} if case.flavour == "tiny" else found)
 
 
 def can_be_made(case: Case) -> bool:

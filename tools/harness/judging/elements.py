@@ -42,7 +42,7 @@ def value_faults(oracle: Oracle, part: Part, rule: Rule) -> Iterator[Outcome]:
     part = attrs.evolve(part, got=got, want=first)
     precision = PRECISIONS.get(dtypes.dtype(got.dtype))
     # The usual rules are made for ordinary data, and no kernel meets them where a call is ill conditioned.
-    is_ordinary = oracle.case.flavour in ("", "plain")
+    is_ordinary = oracle.case.flavour in ("", "plain", "tail")
     if precision and rule.standard and is_ordinary:
         exact, ours = (part.within(x).astype(got.dtype) for x in (oracle.precise, oracle.working))
         if ours.shape == got.shape and (words := cann(got, exact, ours)):

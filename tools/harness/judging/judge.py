@@ -13,8 +13,8 @@ from ....vm.values.dtypes import Number
 from ....vm.values.tensor import meta_of, wrap
 from ....vm.values.trees import leaves
 from ..cases.recipes import with_tensors
+from ..cases.replies import Answer, NoAnswer, Reply
 from ..cases.values import arrays_in, identical, oddities
-from ..workers.worker import Answer, NoAnswer, Reply
 from .elements import value_faults
 from .figures import Figures
 from .oracle import Oracle, is_drawn
@@ -27,9 +27,9 @@ COPIES = ("Load", "TensorMove")
 ONLY_NAN = "only NaN"
 
 
-def judge(case: Case, reply: Reply, is_strict: bool = False, rule: Rule = Rule()) -> Outcome:  # noqa: B008
+def judge(case: Case, reply: Reply, is_strict: bool = False) -> Outcome:
     """`case.why` must say whether the call is valid. If the reference disagrees, that is a bug in opvm."""
-    return judged_by(Oracle(case, is_strict), reply, rule)
+    return judged_by(Oracle(case, is_strict), reply, Rule())
 
 
 def judged_by(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:

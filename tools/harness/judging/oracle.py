@@ -19,8 +19,8 @@ from ....vm.primitive import Structural, precise
 from ....vm.values import dtypes, streams
 from ....vm.values.storage import transaction
 from ....vm.values.trees import leaves, mapped
+from ..cases.replies import Answer
 from ..cases.values import plain
-from ..workers.worker import Answer
 from .tolerance import PRECISIONS, widened
 
 LARGE = 100_000

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ..workers.worker import Answer
+from ..cases.replies import Answer
 from .verdicts import Deviation, Outcome
 
 

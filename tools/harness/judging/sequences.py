@@ -10,8 +10,8 @@ import numpy as np
 
 from ....vm.values import dtypes
 from ....vm.values.dtypes import HALVES
+from ..cases.replies import Answer, Reply
 from ..cases.values import arrays_in, identical, oddities
-from ..workers.worker import Answer, Reply
 from .figures import Figures
 from .judge import judged_by
 from .oracle import Oracle, in_a_row, is_drawn

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ....ops.base import Elementwise
 from ....vm.values import dtypes
-from ..cases.recipes import WHOLE_BITS
+from ..cases.described import WHOLE_BITS
 from .oracle import Oracle
 from .parts import Part
 from .tolerance import PRECISIONS, widened
@@ -60,7 +60,9 @@ def typical_faults(results: Sequence[tuple[Oracle, Part]]) -> Iterator[Outcome]:
     """A bias or too much noise in one half-float result, over one call or several."""
     limit = LIMITS[dtypes.dtype(results[0][1].want.dtype)]
     errors = [_Errors.of(*each) for each in results]
-    relative = np.concatenate([each.relative for each in errors])
+    # The calls may share their data, and so their errors.
+    want, distinct = np.unique(np.concatenate([each.want for each in errors]), return_index=True)
+    relative = np.concatenate([each.relative for each in errors])[distinct]
     if not relative.size or (typical := np.median(abs(relative))) <= limit:
         return
     part, deviation = results[-1][1], Deviation(float(typical), 1)
@@ -70,8 +72,8 @@ def typical_faults(results: Sequence[tuple[Oracle, Part]]) -> Iterator[Outcome]:
             yield part.failure("imprecise", f" is off by {typical:.2%}, and depends on no data", deviation)
         return
     # Only results that are well conditioned count.
-    is_stable = np.concatenate([each.spread() for each in errors]) < typical
-    relative, signs = relative[is_stable], np.sign(np.concatenate([each.want for each in errors]))[is_stable]
+    is_stable = np.concatenate([each.spread() for each in errors])[distinct] < typical
+    relative, signs = relative[is_stable], np.sign(want[is_stable])
     over = f"over {relative.size:,} results" + f" of {len(results)} calls" * (len(results) > 1)
     sides = {"large": relative, "small": -relative, "high": relative * signs, "low": -relative * signs}
     for word, error in sides.items():

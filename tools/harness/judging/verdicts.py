@@ -38,6 +38,15 @@ A call is dropped, and not counted, if a transform made it and the reference ref
 """
 
 FINDINGS = tuple(kind for kind in VERDICTS if kind not in ("pass", "unsupported", "dropped", "error"))
+_KINDS_OF_CALL = {
+    "long": "long axes",
+    "bulk": "large tensors",
+    "ranks": "ranks above 5",
+    "operands": "many operands",
+    "strided": "strided inputs",
+    "repeating": "broadcast or repeated inputs",
+}
+"""By their transforms."""
 
 
 def fails(kind: str, strict: bool) -> bool:
@@ -134,6 +143,8 @@ class Tally:
     errors: Counter[str] = attrs.Factory(Counter)
     """By their messages."""
     figures: Figures = attrs.Factory(Figures)
+    valid: Counter[tuple[str, str]] = attrs.Factory(Counter)
+    """The valid calls, by their transform and by "checked" or else their kind of outcome."""
 
     @classmethod
     def sum(cls, tallies: Iterable["Tally"]) -> "Tally":
@@ -144,13 +155,16 @@ class Tally:
             total.misses += each.misses
             total.errors += each.errors
             total.figures += each.figures
+            total.valid += each.valid
         return total
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, case: Case, outcome: Outcome) -> None:
         faults = outcome.by_kind().values()
         self.kinds[outcome.kind] += 1
         self.checked += outcome.is_check
         self.figures += outcome.figures
+        if not case.why:
+            self.valid[case.transform, "checked" if outcome.is_check else outcome.kind] += 1
         self.misses += [Miss.of(fault) for fault in faults if fault.kind in FINDINGS]
         self.errors.update(fault.message for fault in faults if fault.kind == "error")
 
@@ -160,7 +174,14 @@ class Tally:
 
     @property
     def unsupported_share(self) -> float:
-        return self.kinds["unsupported"] / (self.kinds.total() or 1)
+        """Of the valid calls."""
+        return sum(n for (_, kind), n in self.valid.items() if kind == "unsupported") / (
+            self.valid.total() or 1
+        )
+
+    def lacks(self, transform: str) -> bool:
+        """Whether calls of this transform were unsupported, and none was checked."""
+        return bool(self.valid[transform, "unsupported"]) and not self.valid[transform, "checked"]
 
     def count(self, kind: str) -> int:
         return sum(miss.kind == kind for miss in self.misses)
@@ -205,8 +226,18 @@ class OpResult:
     """The reasons that the back end gave."""
     skipped: int = 0
     """How many calls were not made, since similar calls had crashed, hung or failed."""
+    dropped: int = 0
+    """How many calls of the transforms were not judged, since the reference does not answer them."""
     error: str | None = None
-    """Why its cases could not be generated."""
+    """Why some of its cases could not be generated."""
+
+    def not_covered(self) -> list[str]:
+        """The dtypes and the kinds of call that the back end does not support at all."""
+        total = self.total()
+        dtypes = [
+            name for name, tally in self.tallies.items() if tally.unsupported_share and not tally.checked
+        ]
+        return [*sorted(dtypes), *(words for name, words in _KINDS_OF_CALL.items() if total.lacks(name))]
 
     def total(self) -> Tally:
         return Tally.sum([*self.tallies.values(), Tally(errors=Counter(filter(None, [self.error])))])

@@ -18,6 +18,8 @@ class Need:
     """Whether it comes from the expected failures. Those are met by the failure itself, on any call."""
     is_replayed: bool = False
     """Whether it comes from a case file. Those are met by an answer to any call."""
+    call: str | None = None
+    """The one of the user's calls that it is about, such as "call.0" for the first of its op."""
 
     def covers(self, op: str, dtype: str) -> bool:
         return self.op in (None, op) and self.dtype in (None, dtype)
@@ -29,6 +31,8 @@ class Need:
         what = " ".join(filter(None, [self.op, self.dtype and f"in {self.dtype}"]))
         if self.is_expected:
             return f"{what} has an expected failure, but {backend} no longer answers it"
+        if self.call:
+            return f"{backend} answered no valid call with elements of {what}, for its {self.call}"
         if not what:
             return f"nothing was tested: {backend} answered no valid call with elements"
         return f"{backend} answered no valid call with elements {'of ' * bool(self.op)}{what}"
@@ -36,7 +40,7 @@ class Need:
 
 def needs_of(plan: Plan, expected: Expected, offered: set[str]) -> list[Need]:
     asked = [*(Need(op) for op in plan.ops or ()), *(Need(dtype=dtype) for dtype in plan.dtypes or ())]
-    asked += [Need(call.op, call.dtype) for call in plan.typed]
+    asked += [Need(call.op, call.dtype, call=call.transform) for call in plan.typed]
     replayed = [Need(op, is_replayed=True) for op in plan.named_in_files() if not plan.ops]
     return list(dict.fromkeys([*_expected(plan, expected, offered), Need(), *asked, *replayed]))
 

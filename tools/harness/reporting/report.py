@@ -10,7 +10,8 @@ import attrs
 
 from ....vm.errors import counted
 from ...reports import ReportFormat
-from ..cases.casefile import add_cases, encoded, files_in
+from ..cases.casefile import add_cases, files_in
+from ..cases.codec import encoded
 from ..judging.verdicts import VERDICTS, Finding, OpResult, Tally, fails
 from ..run import Run
 from ..workers.remote import DEFAULT_TIMEOUT, Target
@@ -56,6 +57,8 @@ class Report:
 
         def is_met(need: Need) -> bool:
             total = Tally.sum(tally for key, tally in self.run.tallies.items() if need.covers(*key))
+            if need.call and need.op not in told:
+                return bool(total.valid[need.call, "checked"])
             return need.op in told or need.is_met_by(total.checked, len(total.misses), total.answered)
 
         return unmet(needs_of(self.run.plan, self.expected, set(self.run.offer)), is_met)
@@ -70,7 +73,7 @@ class Report:
         errors = [each for result in self.run.results for each in _first_few(result.total().errors)]
         misnamed = [each.message for each in self.run.misnamed if each.is_sure]
         lacking = [need.complaint(self.run.target.backend) for need in self.unmet if not need.is_expected]
-        return [*errors, *misnamed, *lacking]
+        return [*self.run.plan.problems, *errors, *misnamed, *lacking]
 
     def case_file(self, result: OpResult) -> Path:
         return self.folder / f"{result.op}.jsonl"
@@ -117,7 +120,9 @@ class Report:
             "dtypes": {dtype: self._tally(result.tallies[dtype]) for dtype in in_order(result.tallies)},
             "findings": [self._finding(finding) for finding in result.findings],
             "unsupported": dict(result.unsupported.most_common(5)),
+            "not_covered": result.not_covered(),
             "skipped": result.skipped,
+            "dropped": result.dropped,
             "replay": self.replay(result) if self.new(result) else None,
         }
 

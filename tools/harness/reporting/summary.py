@@ -56,6 +56,8 @@ def _notes(report: Report, is_updated: bool) -> Iterator[str]:
     results = report.run.results
     if (rule := report.run.target.rule).has_tolerance:
         yield f"Floats were judged by {attrs.evolve(rule, standard=None)}, in place of the default tolerance."
+    thinned = [result.op for result in results if result.skipped and not report.new(result)]
+    yield from listed("Some calls were skipped after a crash or a hang", thinned)
     lax = [result.op for result in results if result.total().count("unchecked") and not report.strict]
     yield from listed("Accept wrong types or shapes, which fails only with --strict", lax)
     lacking = [result for result in results if report.status(result) == "unsupported"]

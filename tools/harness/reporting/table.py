@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ..judging.verdicts import OpResult, Tally
+from .display import listed
 from .expected import in_order
 from .report import Report
 
@@ -35,6 +36,8 @@ def figures(report: Report) -> Iterator[str]:
                 cell.ljust(n) if i < _TEXTS else cell.rjust(n) for i, (cell, n) in enumerate(zip(row, widths))
             )
             yield "  ".join(cells)
+        for result in tested:
+            yield from listed(f"{result.op} is not covered for", result.not_covered())
         yield ""
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import combinations, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import numpy as np
@@ -14,16 +14,14 @@ from ....registry import reference
 from ....vm.values import dtypes
 from ....vm.values.trees import leaves, mapped
 from ..cases.recipes import with_tensors
-
-if TYPE_CHECKING:
-    from .search import Search
+from .search import Search
 
 Axes = frozenset[tuple[int, int]]
 """Axes that change together, each as the number of a tensor and an axis of it."""
 Step = Callable[[Case], Iterator[Case]]
 
 
-def smaller_data(search: "Search", is_thorough: bool) -> None:
+def smaller_data(search: Search, is_thorough: bool) -> None:
     """A large case is only halved, until it is small."""
     op = reference.primitive(search.case.op)
     # The inputs of a gradient were computed from each other, and only whole batch items keep that true.

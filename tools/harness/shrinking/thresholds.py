@@ -1,17 +1,17 @@
 """The sizes from which a case fails."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import attrs
 
 from ....ops.base import Elementwise, Gradient
 from ....registry import reference
 from ..cases.recipes import as_recipe, elements, is_recipe
-from ..cases.sizes import Group, Resizable, operand_count, with_operands
-
-if TYPE_CHECKING:
-    from .search import Search
+from ..resizing.operands import operand_count, with_operands
+from ..resizing.resizable import Resizable
+from ..resizing.slots import Group
+from .search import Search
 
 _NOTABLE = 8
 """Below this, the small call says all."""
@@ -26,13 +26,13 @@ class Threshold(NamedTuple):
         return f"{self.what}: passes at {self.passes:,}, fails at {self.fails:,}"
 
 
-def fewer_operands(search: "Search") -> Iterator[Threshold]:
+def fewer_operands(search: Search) -> Iterator[Threshold]:
     case = search.case
     if (count := operand_count(case)) > _NOTABLE:
         yield from _lowest("operands", count, lambda n: search.takes(with_operands(case, n)))
 
 
-def smaller_sizes(search: "Search") -> Iterator[Threshold]:
+def smaller_sizes(search: Search) -> Iterator[Threshold]:
     """Sizes that do not matter go to 1 first, so that the search for the others is cheap."""
     case, op = search.case, reference.primitive(search.case.op)
     if not is_recipe(case):

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from ....ops.base import Elementwise
-from ....ops.base.case import Case
+from ....ops.base.case import Case, Incoming
 from ....ops.base.draw import Draw, Source
 from ....ops.base.sampling import draw_for, finished, flavours_of
 from ....ops.linalg.matrices import MATRICES
@@ -19,18 +19,12 @@ from ....vm.errors import Refusal
 from ....vm.values import dtypes
 from ....vm.values.dtypes import HALVES, DType
 from ....vm.values.meta import Shape
-from ..cases.recipes import (
-    LONG_FLAVOURS,
-    Described,
-    Drawn,
-    as_recipe,
-    forward_op,
-    reseeded,
-    tensors_of,
-    with_tensors,
-)
-from ..cases.sizes import Resizable, Sizes, is_valid
+from ..cases.described import LONG_FLAVOURS, Described, Drawn
+from ..cases.recipes import as_recipe, forward_op, reseeded, tensors_of, with_tensors
 from ..judging.oracle import is_drawn
+from ..resizing.resizable import Resizable
+from ..resizing.slots import Sizes
+from ..resizing.validity import is_valid
 
 Item = TypeVar("Item")
 
@@ -93,7 +87,7 @@ class Bases:
         except Refusal:  # a sample that is meant only for the main dtype
             return None
         if self.stated_op is not self.op and not is_valid(
-            case := attrs.evolve(case, dy=("plain", self.next_seed()))
+            case := attrs.evolve(case, dy=Incoming("plain", self.next_seed()))
         ):
             return None
         base = Resizable(case) if self.tile == 1 else self._tiled(Resizable(case))
@@ -165,7 +159,11 @@ class Bases:
             return attrs.evolve(x, source=attrs.evolve(x.source, kind=flavour)) if fits else x
 
         changed = attrs.evolve(with_tensors(case, map(flavoured, tensors_of(case))), flavour=flavour)
-        return attrs.evolve(changed, dy=(flavour, case.dy[1])) if case.dy and flavour == "tail" else changed
+        return (
+            attrs.evolve(changed, dy=case.dy._replace(flavour=flavour))
+            if case.dy and flavour == "tail"
+            else changed
+        )
 
     def takes(self, flavour: str) -> bool:
         return self.dtype.kind in LONG_FLAVOURS[flavour] and not set(_NEEDS[flavour]) & set(self.op.omits)
@@ -193,10 +191,10 @@ def _whole(case: Case) -> Case:
     largest = None if case.dy else max(free, key=lambda x: x.size, default=None)
 
     def changed(x: Any) -> Any:
-        is_free = any(x is each for each in free)
-        return attrs.evolve(x, source=Source("whole" if x is largest else "signs")) if is_free else x
+        is_chosen = any(x is each for each in free)
+        return attrs.evolve(x, source=Source("whole" if x is largest else "signs")) if is_chosen else x
 
-    dy = case.dy and ("whole", case.dy[1])
+    dy = case.dy and case.dy._replace(flavour="whole")
     return attrs.evolve(with_tensors(case, map(changed, tensors)), flavour="whole", dy=dy)
 
 

@@ -1,8 +1,7 @@
 """Calls in a row, for what a kernel remembers: a cache with a poor key, a buffer or a generator."""
 
-import math
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
@@ -10,29 +9,19 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
-from ....ops.base.naming import named
-from ....vm.calls.signature import signature_of
 from ....vm.errors import Refusal
-from ....vm.values import dtypes
 from ....vm.values.dtypes import HALVES, DType, cast
-from ....vm.values.meta import MetaTensor
-from ....vm.values.trees import leaves, mapped
-from ..cases.recipes import (
-    AnyTensor,
-    Described,
-    Drawn,
-    Picked,
-    made,
-    reseeded,
-    tensors_of,
-    with_tensors,
-)
-from ..cases.sizes import Resizable, is_valid, result_types
+from ....vm.values.trees import mapped
+from ..cases.described import AnyTensor, Described, Drawn, Picked
+from ..cases.recipes import made, reseeded, tensors_of, with_tensors
 from ..cases.values import arrays_in
 from ..judging.oracle import Oracle, is_drawn
 from ..judging.sequences import DIFFERENT
 from ..judging.statistics import ENOUGH
+from ..resizing.resizable import Resizable
+from ..resizing.validity import is_valid
 from .bases import Bases, has_tied_indices, is_free
+from .options import Options
 
 _MOST_NEAR = 32
 
@@ -91,7 +80,7 @@ def _other_sizes(bases: Bases, base: Resizable) -> Iterator[Any]:
             yield traded
 
 
-def retyped(bases: Bases, among: Sequence[DType]) -> Iterator[Case]:
+def retyped(bases: Bases) -> Iterator[Case]:
     """The same call, first in a dtype of the same size, or of the same kind."""
     own, others = bases.dtype, [each for each in bases.op.dtypes if each is not bases.dtype]
     same_size = [each for each in others if each.itemsize == own.itemsize]
@@ -99,7 +88,7 @@ def retyped(bases: Bases, among: Sequence[DType]) -> Iterator[Case]:
     typical = _typical(bases, 3) if bases.is_main else []
     for other in [*same_size[:3], *same_kind[:3]] if typical else ():
         pairs = ((_in_dtype(case, own, other), case) for case in map(bases.fresh, typical))
-        if pair := next((pair for pair in pairs if other in among and is_valid(pair[0])), None):
+        if pair := next((pair for pair in pairs if is_valid(pair[0])), None):
             yield _sequence(*pair)
 
 
@@ -122,96 +111,30 @@ def _in_dtype(case: Case, old: DType, new: DType) -> Case:
     return attrs.evolve(case, args=args, attributes=attributes, dtype=new.name)
 
 
-class Options:
-    """The values that an op's samples give its attributes, and the arguments that are no tensors."""
-
-    def __init__(self, bases: Bases) -> None:
-        self._bases, self._names = bases, signature_of(bases.stated_op).names
-        self._seen: dict[str, list[Any]] = defaultdict(list)
-        for base in bases.plain:
-            for name, value in self._of(base.case).items():
-                values = [value, not value] if isinstance(value, bool) else [value]
-                self._seen[name] += [each for each in values if repr(each) not in map(repr, self._seen[name])]
-
-    def _of(self, case: Case) -> dict[str, Any]:
-        given = named(self._bases.stated_op, case).items()
-        return {name: x for name, x in given if not any(isinstance(leaf, AnyTensor) for leaf in leaves(x))}
-
-    def _with(self, case: Case, name: str, value: Any) -> Case:
-        if name in case.attributes:
-            return attrs.evolve(case, attributes=case.attributes | {name: value})
-        return attrs.evolve(
-            case,
-            args=tuple(value if key == name else x for key, x in zip(self._names, case.args))
-            + case.args[len(self._names) :],
-        )
-
-    def _is_usable(self, case: Case) -> bool:
-        results = result_types(case)
-        is_small = (
-            results is not None
-            and sum(x.size for x in results if isinstance(x, MetaTensor) and x.is_known) < 2**20
-        )
-        return is_small and is_valid(case)
-
-    def crossed(self) -> Iterator[Case]:
-        """Combinations of options that no sample has."""
-        bases = self._bases
-        free = [base for base in bases.plain if is_free(base.case) and len(self._of(base.case)) > 1]
-        for _ in range(4 * min(len(self._seen), 4) if free and bases.is_main else 0):
-            case = bases.fresh(bases.choice(free))
-            for name in self._of(case):
-                variant = self._with(case, name, bases.choice(self._seen[name]))
-                case = variant if result_types(variant) is not None else case
-            if self._is_usable(case):
-                yield case
-
-    def near(self) -> Iterator[Case]:
-        """One call, and then the same with each option, and each tensor, in turn a little different."""
-        bases, seen = self._bases, Counter[Any]()
-        for i, base in enumerate(
-            sorted(bases.shuffled(bases.plain), key=lambda base: -len(self._of(base.case)))
-        ):
-            options = self._of(base.case)
-            names = [name for name in options if seen[name, type(options[name])] < 1 + bases.is_main]
-            if (i and not names) or i > 16:
-                continue
-            base = bases.grown(
-                Resizable(base.at(bases.squared(base) if i % 2 else base.sizes)), _least(bases)
-            )
-            case = bases.fresh(base)
-            options, is_tied = self._of(case), has_tied_indices(case)
-            variants = [
-                (name, self._with(case, name, value))
-                for name in names
-                if not is_tied or type(options[name]) in (float, bool, str)
-                for value in self._neighbours(name, options[name])
-            ]
-            usable = [(name, variant) for name, variant in variants if self._is_usable(variant)][:_MOST_NEAR]
-            seen.update({(name, type(options[name])) for name, _ in usable})
-            calls = [*(variant for _, variant in usable), *([] if i else _redrawn(bases, case))]
-            if calls:
-                yield _sequence(case, *calls)
-
-    def _neighbours(self, name: str, value: Any) -> list[Any]:
-        if isinstance(value, tuple | list) and value and all(type(item) is int for item in value):
-            ends = [[*value[:-1], value[-1] + step] for step in (1, -1)] + [
-                [value[0] + 1, *value[1:]],
-                value[::-1],
-            ]
-            return list(map(type(value), {tuple(each): None for each in ends if tuple(each) != tuple(value)}))
-        dtype = self._bases.dtype
-        if type(value) is int and is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset")):
-            return [value + 16]  # a generator may count in blocks
-        if type(value) in (int, float) and math.isfinite(value):
-            # A key with a few decimals takes two small numbers for one. The smallest are 0 in float16.
-            powers = (9, 10) if dtype is dtypes.float16 else (9, 10, 22, 23) if dtype.kind == "f" else ()
-            small = [math.copysign(2.0**-power, value) for power in powers]
-            if type(value) is float:
-                return [float(np.float32(value * (1 - 2.0**-12))), *small] if value else []
-            is_unsigned = dtype.kind in "ub" and value >= 0
-            return [value + 1, *[value - 1] * (value > 0 or not is_unsigned), *small]
-        return [each for each in self._bases.shuffled(self._seen[name]) if repr(each) != repr(value)][:2]
+def near(bases: Bases, choices: Options) -> Iterator[Case]:
+    """One call, and then the same with each option, and each tensor, in turn a little different."""
+    seen = Counter[Any]()
+    for i, base in enumerate(
+        sorted(bases.shuffled(bases.plain), key=lambda base: -len(choices.of(base.case)))
+    ):
+        options = choices.of(base.case)
+        names = [name for name in options if seen[name, type(options[name])] < 1 + bases.is_main]
+        if (i and not names) or i > 16:
+            continue
+        base = bases.grown(Resizable(base.at(bases.squared(base) if i % 2 else base.sizes)), _least(bases))
+        case = bases.fresh(base)
+        options, is_tied = choices.of(case), has_tied_indices(case)
+        variants = [
+            (name, choices.with_value(case, name, value))
+            for name in names
+            if not is_tied or type(options[name]) in (float, bool, str)
+            for value in choices.neighbours(name, options[name])
+        ]
+        usable = [(name, variant) for name, variant in variants if choices.is_usable(variant)][:_MOST_NEAR]
+        seen.update({(name, type(options[name])) for name, _ in usable})
+        calls = [*(variant for _, variant in usable), *([] if i else _redrawn(bases, case))]
+        if calls:
+            yield _sequence(case, *calls)
 
 
 def pooled(bases: Bases) -> Iterator[Case]:

@@ -11,7 +11,9 @@ import attrs
 from ....ops.base import Elementwise
 from ....ops.base.case import Case
 from ....vm.values.dtypes import HALVES
-from ..cases.sizes import Group, Resizable, Sizes
+from ....vm.values.trees import leaves
+from ..resizing.resizable import Resizable
+from ..resizing.slots import Group, Sizes
 from .bases import Bases
 
 THRESHOLDS = (256, 1024, 4096, 65_536)
@@ -61,27 +63,29 @@ class Stretcher:
 
         If an op has many roles or tensors, the budget ends before the last calls that are near 65,536.
         """
-        bases, (*lower, last) = self._bases, THRESHOLDS
-        roles = list(enumerate(self.roles))
-        wanted = [(role, lower[-1] + 1, None) for role in roles] + [
-            (role, last + 3, "tail") for role in roles[:1]
-        ]
-        if bases.is_main:
-            wanted = [(role, size + side, None) for role in roles for size in lower for side in (-1, 1)]
-            for sizes in (lower[:2], lower[2:]):
-                wanted += [(role, bases.choice(sizes) + bases.draw.integer(2, 31), "tail") for role in roles]
-            wanted += [(role, LONGEST, "tail") for role in roles]
-            wanted += [(role, size, None) for size in (last + 1, last - 1) for role in bases.shuffled(roles)]
         start, longest, limits = self._spent, Counter[int](), {}
-        for (number, members), size, flavour in wanted:
-            is_spare = abs(size - last) == 1 and longest[number] > last
-            if size >= limits.get(number, math.inf) or (is_spare and self._spent - start > _BUDGET):
+        for role, size, flavour in self._long_sizes():
+            is_spare = abs(size - THRESHOLDS[-1]) == 1 and longest[role] > THRESHOLDS[-1]
+            if size >= limits.get(role, math.inf) or (is_spare and self._spent - start > _BUDGET):
                 continue
-            if case := self._call(members, size, flavour):
-                longest[number] = max(longest[number], size)
-                yield attrs.evolve(case, origin=f"long {number}")
+            if case := self._call(self.roles[role], size, flavour):
+                longest[role] = max(longest[role], size)
+                yield attrs.evolve(case, origin=f"role {role}")
             else:
-                limits[number] = size
+                limits[role] = size
+
+    def _long_sizes(self) -> Iterator[tuple[int, int, str | None]]:
+        """The number of a role, a size and a flavour. The calls that the budget may cut come last."""
+        bases, roles, (*lower, last) = self._bases, range(len(self.roles)), THRESHOLDS
+        if not bases.is_main:
+            yield from ((role, lower[-1] + 1, None) for role in roles)
+            yield from ((role, last + 3, "tail") for role in roles[:1])
+            return
+        yield from ((role, size + side, None) for role in roles for size in lower for side in (-1, 1))
+        for sizes in (lower[:2], lower[2:]):
+            yield from ((role, bases.choice(sizes) + bases.draw.integer(2, 31), "tail") for role in roles)
+        yield from ((role, LONGEST, "tail") for role in roles)
+        yield from ((role, size, None) for size in (last + 1, last - 1) for role in bases.shuffled(roles))
 
     def counting(self) -> Iterator[Case]:
         """Values that repeat more often than 8 and 16 bits can count."""
@@ -153,7 +157,7 @@ class Stretcher:
                     )
                     if new and new[1] <= (_HEAVY if count == 1 else _USUAL):
                         sizes = new[0]
-            yield attrs.evolve(bases.fresh(base, sizes), origin=f"tiled {tile}")
+            yield bases.fresh(base, sizes)
 
     def aligned(self) -> Iterator[Case]:
         """Whole tiles along each role, and along the last two axes of each input."""
@@ -234,6 +238,13 @@ class Stretcher:
                     )
             self._smallest[base, least] = sizes
         return self._smallest[base, least]
+
+
+def tile_of(case: Case) -> int:
+    """The largest tile that divides all the sizes of a call that any tile divides."""
+    numbers = (n for leaf in leaves((case.args, case.attributes)) for n in getattr(leaf, "shape", [leaf]))
+    common = math.gcd(*(n for n in numbers if type(n) is int and n % TILES[0] == 0))
+    return max(tile for tile in TILES if common % tile == 0)
 
 
 def _rank(base: Resizable) -> int:

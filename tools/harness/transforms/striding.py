@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import combinations
+from itertools import combinations, islice
 from typing import Any
 
 import attrs
@@ -16,30 +16,42 @@ from ....ops.base.naming import named, with_synonyms
 from ....vm.errors import Refusal
 from ....vm.values.meta import Shape
 from ....vm.values.trees import leaves
+from ..cases.described import Drawn, Picked
 from ..cases.layouts import STRIDED, steps_of
-from ..cases.recipes import Drawn, Picked, made, stated, tensors_of, with_tensors
-from ..cases.sizes import Resizable, Sizes
+from ..cases.recipes import elements, made, stated, tensors_of, with_tensors
+from ..resizing.resizable import Resizable
+from ..resizing.slots import Sizes
 from .bases import Bases
 
 _MOST_PAIRS = 24
 
 
-def strided(bases: Bases, larger: list[Case]) -> Iterator[Case]:
-    """Each layout on all inputs of a call at once, and on one alone. `larger` has some long recipes."""
+def strided(bases: Bases, broad: list[Case], long: list[Case]) -> Iterator[Case]:
+    """Each layout on all inputs of a call at once, and on one alone, also in some larger calls."""
     samples = [*(bases.samples() if bases.tile == 1 else ()), *(base.case for base in bases.plain[-4:])]
     small, large = (
-        [(x, shapes) for x in cases if (shapes := _input_shapes(x))] for cases in (samples, larger)
+        [(x, shapes) for x in cases if (shapes := _input_shapes(x))] for cases in (samples, broad)
     )
     for layout in STRIDED if bases.is_main else bases.shuffled(STRIDED)[:2]:
         seen: set[tuple[int, int]] = set()
-        for case, shapes in [*bases.shuffled(large)[: bases.draw.flag()], *bases.shuffled(small)]:
-            showing = [i for i, shape in shapes.items() if _shows(layout, shape)]
+        for case, shapes in bases.shuffled(small):
+            showing = _showing(layout, shapes)
             # A kernel has its own path for a vector or a matrix.
             if new := {(min(i, 8), min(len(shapes[i]), 3 if bases.is_main else 1)) for i in showing} - seen:
                 if len(showing) > 1 and not seen:
                     yield attrs.evolve(case, layouts={bases.choice(showing): layout})
                 seen |= new
                 yield attrs.evolve(case, layouts=dict.fromkeys(showing, layout))
+        views = (
+            attrs.evolve(x, layouts=dict.fromkeys(at, layout))
+            for x, shapes in bases.shuffled(large)
+            if (at := _showing(layout, shapes))
+        )
+        yield from islice(views, 1)
+    for case in bases.shuffled([x for x in long if 65_536 < elements(x) < 300_000])[: bases.is_main]:
+        shapes = _input_shapes(case)
+        layout = next((each for each in bases.shuffled(STRIDED[:-1]) if _showing(each, shapes)), "offset")
+        yield attrs.evolve(case, layouts=dict.fromkeys(_showing(layout, shapes), layout))
 
 
 def _input_shapes(case: Case) -> dict[int, Shape]:
@@ -52,12 +64,14 @@ def _input_shapes(case: Case) -> dict[int, Shape]:
     return {i: x.shape for i, x in enumerate(tensors_of(case)) if not any(x is each for each in written)}
 
 
-def _shows(layout: str, shape: Shape) -> bool:
-    """Whether a tensor in this layout differs from a packed one."""
-    (strides, _), (packed, _) = steps_of(shape, layout), steps_of(shape, "packed")
-    return bool(shape) and (
-        layout == "offset" or any(n > 1 and a != b for n, a, b in zip(shape, strides, packed))
-    )
+def _showing(layout: str, shapes: dict[int, Shape]) -> list[int]:
+    """The tensors that would differ from packed ones in this layout."""
+
+    def shows(shape: Shape) -> bool:
+        (strides, _), (packed, _) = steps_of(shape, layout), steps_of(shape, "packed")
+        return layout == "offset" or any(n > 1 and a != b for n, a, b in zip(shape, strides, packed))
+
+    return [i for i, shape in shapes.items() if shape and shows(shape)]
 
 
 def repeating(bases: Bases) -> Iterator[Case]:
@@ -68,7 +82,7 @@ def repeating(bases: Bases) -> Iterator[Case]:
         long = {
             i: [axis for axis, n in enumerate(shape) if n > 1] for i, shape in inputs.items() if all(shape)
         }
-        found = {
+        found: dict[tuple[Any, ...], dict[int, str]] = {
             (i, axis == long[i][0], len(long[i]) > 1): {i: f"broadcast {axis}"}
             for i in list(long)[:12]
             for axis in long[i][:1] + long[i][-1:]
@@ -91,17 +105,13 @@ def _with_repeats(bases: Bases) -> Iterator[Case]:
             continue
         sizes = bases.squared(base)
         squared = bases.fresh(base, sizes)
-        changes = [(squared, key, layouts) for key, layouts in _constant_axes(bases, base, sizes)]
-        changes += [(case, *change) for case in (squared, base.case) for change in _equal_pairs(case)]
-        for case, key, layouts in changes:
-            if tried[key] < 1 + bases.is_main and (bases.is_main or len(tried) < 3):
-                tried[key] += 1
+        changes = [(squared, change) for change in _constant_axes(bases, base, sizes)]
+        changes += [(case, change) for case in (squared, base.case) for change in _equal_pairs(case)]
+        for case, change in changes:
+            if tried[change.key] < 1 + bases.is_main and (bases.is_main or len(tried) < 3):
+                tried[change.key] += 1
                 with suppress(Refusal):
-                    data = made(attrs.evolve(stated(case), layouts=layouts[0]))
-                    data = with_tensors(
-                        data, (data.arrays()[layouts[1].get(i, i)] for i in range(len(data.arrays())))
-                    )
-                    yield made(attrs.evolve(data, op=case.op, dy=case.dy, layouts={}))
+                    yield change.made(case)
         if issubclass(bases.op, Gradient) and tried["dy"] < 12:
             with suppress(Refusal):
                 others = list(_other_dy(bases, made(squared)))
@@ -109,8 +119,20 @@ def _with_repeats(bases: Bases) -> Iterator[Case]:
                 yield from others
 
 
-Change = tuple[Any, tuple[dict[int, str], dict[int, int]]]
-"""A key that is equal for like changes; the tensors to broadcast; and those to replace with another."""
+@attrs.frozen
+class Change:
+    key: Any
+    """Equal for changes that are alike."""
+    constant: dict[int, int] = attrs.Factory(dict)
+    """For a tensor, the axis along which it becomes constant."""
+    copied: dict[int, int] = attrs.Factory(dict)
+    """For a tensor, the one whose data it takes."""
+
+    def made(self, case: Case) -> Case:
+        """A gradient's call follows from the changed forward call."""
+        layouts = {i: f"broadcast {axis}" for i, axis in self.constant.items()}
+        arrays = made(attrs.evolve(stated(case), layouts=layouts)).arrays()
+        return made(with_tensors(case, (arrays[self.copied.get(i, i)] for i in range(len(arrays)))))
 
 
 def _constant_axes(bases: Bases, base: Resizable, sizes: Sizes) -> Iterator[Change]:
@@ -135,7 +157,7 @@ def _constant_axes(bases: Bases, base: Resizable, sizes: Sizes) -> Iterator[Chan
         )
         if sizes[slots[0]] > 1 and "unique" not in rules and not is_matrix and places[0][0] < 12:
             key = tuple((i, at == 0, at == len(tensors[i].shape) - 1) for i, at in places[:8])
-            yield key, ({i: f"broadcast {at}" for i, at in places}, {})
+            yield Change(key, constant=dict(places))
 
 
 def _equal_pairs(case: Case) -> Iterator[Change]:
@@ -156,7 +178,7 @@ def _equal_pairs(case: Case) -> Iterator[Change]:
 
     for i, j in combinations(range(min(len(arrays), 10)), 2):
         if _is_alike(arrays[i], arrays[j]) and (takes(j, i) or takes(i, j)):
-            yield (i, j, arrays[i].size > 1), ({}, {j: i} if takes(j, i) else {i: j})
+            yield Change((i, j, arrays[i].size > 1), copied={j: i} if takes(j, i) else {i: j})
 
 
 def _other_dy(bases: Bases, case: Case) -> Iterator[Case]:

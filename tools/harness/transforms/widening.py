@@ -13,8 +13,10 @@ from ....ops.base.case import Case
 from ....ops.base.draw import Draw
 from ....ops.base.sampling import finished
 from ....vm.values.meta import Shape
-from ..cases.recipes import Described, Picked, tensors_of, with_tensors
-from ..cases.sizes import operand_count, result_types, with_operands
+from ..cases.described import Described, Picked
+from ..cases.recipes import tensors_of, with_tensors
+from ..resizing.operands import operand_count, with_operands
+from ..resizing.validity import result_types
 from .bases import Bases, has_tied_indices, is_free
 
 RANKS = (6, 7, 8)

@@ -14,7 +14,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import attrs
 import numpy as np
 
 from ....ops.base.case import Case
@@ -25,6 +24,7 @@ from ....vm.values.trees import leaves
 from ...backends.base import Backend, BackendError, Declined, MemoryFault, Misnamed
 from ...backends.locate import Recipe
 from ..cases.layouts import laid_out
+from ..cases.replies import Answer, NoAnswer, Reply
 from ..cases.values import identical, plain
 from ..judging.verdicts import our_bug
 from .channel import receive, send
@@ -32,31 +32,10 @@ from .channel import receive, send
 LOAD_TIMEOUT = 300.0
 _AT_ONCE = 0.0005
 """The seconds in which an unsupported call is usually answered."""
-_ELEMENTS_IN_TIME = 4_000_000
+_ELEMENTS_IN_TIME = 250_000
 """A larger call gets more time, in proportion."""
 # A fork already has numpy, opvm and a plugin's imports, so a worker starts in milliseconds.
 _PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-
-
-@attrs.frozen
-class Answer:
-    """What a call gave, in plain values."""
-
-    result: Any
-    after: dict[int, Any]
-    """The arguments that the op writes, and any other that changed."""
-    aliases: bool = False
-    """Whether the result is the same tensor object as an argument."""
-
-
-@attrs.frozen
-class NoAnswer:
-    kind: str
-    """unsupported, declined, raises, memory, crash, hang, or error for a bug in the reference."""
-    message: str
-
-
-Reply = Answer | NoAnswer
 
 
 class Worker:
@@ -88,7 +67,9 @@ class Worker:
         """
         if self._process is None:
             self._start()
-        allowed = self.timeout * max(1, len(case.before) / 10, case.size / _ELEMENTS_IN_TIME)
+        allowed = self.timeout * max(
+            1, len(case.before) / 10, sum(call.size for call in case.calls) / _ELEMENTS_IN_TIME
+        )
         try:
             send(self._channel, case)
             if not self._channel.poll(_AT_ONCE):

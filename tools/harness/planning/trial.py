@@ -7,21 +7,20 @@ from itertools import groupby
 
 import attrs
 
-from ...ops.base.case import Case
-from ...registry import reference
-from ...vm.values.dtypes import DType
-from .cases.generate import dtypes_of, sampled, transformed
-from .cases.recipes import elements
-from .judging.verdicts import Outcome, fails
-from .transforms.bases import Bases
-from .transforms.stretching import TILES
+from ....ops.base.case import Case
+from ....registry import reference
+from ....vm.values.dtypes import DType
+from ..cases.recipes import elements
+from ..judging.verdicts import Outcome, fails
+from ..transforms.bases import Bases
+from ..transforms.stretching import TILES, tile_of
+from .generate import COSTLY, dtypes_of, sampled, transformed
 
 MOST = {"crash": 40, "hang": 3}
 """After so many, the rest of an op's cases are skipped: each costs a new process, or the whole timeout.
 
 That is only for an op that fails the run. Where such a failure is expected, the rest could hide a new one.
 """
-_LARGE = 20_000
 _MOST_LARGE_FAILURES = 4
 """In one dtype. To be sure of a failure costs several times as much as to be sure of a pass."""
 
@@ -31,7 +30,8 @@ class Trial:
         """`tolerated` has the kinds of finding that do not fail the run."""
         self._check, self._tolerated = check, tolerated
         self.judged: list[tuple[Case, Outcome]] = []
-        self.skipped = 0
+        self.skipped = self.dropped = 0
+        self._is_stopped = False
         self._avoided: set[object] = set()
         self._fatal, self._large_failures = Counter[str](), Counter[str]()
 
@@ -41,23 +41,27 @@ class Trial:
         for case in cases:
             if case.origin is not None and self._is_avoided(case):
                 self.skipped += 1
-            elif (outcome := self._check(case)).kind != "dropped":
+            elif (outcome := self._check(case)).kind == "dropped":
+                self.dropped += 1
+            else:
                 self.judged.append((case, outcome.without_tensors()))
                 self._learn(case, outcome)
         return self.judged[start:]
 
     def _is_avoided(self, case: Case) -> bool:
-        is_costly = self._large_failures[case.dtype] >= _MOST_LARGE_FAILURES and elements(case) > _LARGE
-        return is_costly or not self._avoided.isdisjoint([(case.origin, case.dtype), case.origin, "all"])
+        if self._large_failures[case.dtype] >= _MOST_LARGE_FAILURES and elements(case) > COSTLY:
+            return True
+        return self._is_stopped or not self._avoided.isdisjoint([case.origin, (case.origin, case.dtype)])
 
     def _learn(self, case: Case, outcome: Outcome) -> None:
         is_new = fails(outcome.kind, strict=False) and outcome.kind not in self._tolerated
         # A fault on unusual data must not keep a plain one from being found.
-        self._large_failures[case.dtype] += is_new and not outcome.inputs and elements(case) > _LARGE
+        if is_new and not outcome.inputs and elements(case) > COSTLY:
+            self._large_failures[case.dtype] += 1
         if outcome.kind in MOST:
             self._avoided.add(case.origin if outcome.kind == "hang" else (case.origin, case.dtype))
             self._fatal[outcome.kind] += 1
-            self._avoided.update(["all"] * (is_new and self._fatal[outcome.kind] >= MOST[outcome.kind]))
+            self._is_stopped |= is_new and self._fatal[outcome.kind] >= MOST[outcome.kind]
 
     def run_all(self, op: str, among: Sequence[str] | None, seed: int, stride: int) -> None:
         """The samples, then the transforms in each dtype that is supported, and last the invalid calls."""
@@ -79,25 +83,25 @@ class Trial:
             else:
                 return
         judged = self.judged[start:]
-        tiles = Counter(case.origin for case in _supported(judged) if _is_tiled(case))
+        tiles = Counter(tile_of(case) for case in _supported(judged) if _is_tiled(case))
         if _lacks_long(judged, 1 / 5) and stride == 1 and (chosen := bases(1, self._supports)).left_out:
             judged = self.run(transformed(chosen, among)) or judged
         if _lacks_long(judged, 1 / 2) and tiles:
-            tile = min(TILES, key=lambda tile: -tiles[f"tiled {tile}"])
+            # A call with a smaller tile may be taken by chance.
+            tile = next((tile for tile in TILES if tiles[tile] > 1), max(tiles))
             self.run(transformed(bases(tile, self._supports), among, stride))
 
     def _supports(self, case: Case) -> bool:
-        return bool(
-            _supported(self.run([attrs.evolve(case, id=f"{case.op}-{case.dtype}-probe", origin="probe")]))
-        )
+        probe = attrs.evolve(case, id=f"{case.op}-{case.dtype}-probe", transform="probe", origin="probe")
+        return bool(_supported(self.run([probe])))
 
 
 def _is_tiled(case: Case) -> bool:
-    return str(case.origin).startswith("tiled")
+    return case.transform == "tiled"
 
 
 def _lacks_long(judged: Sequence[tuple[Case, Outcome]], share: float) -> bool:
-    kinds = [outcome.kind for case, outcome in judged if str(case.origin).startswith("long")]
+    kinds = [outcome.kind for case, outcome in judged if case.transform == "long"]
     return kinds.count("unsupported") > share * len(kinds)
 
 

@@ -1,6 +1,6 @@
 """The distinct calls of a model, as cases."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -11,15 +11,19 @@ from .... import vm
 from ....ops.base import Gradient
 from ....ops.base.case import Case
 from ....ops.base.draw import Source
+from ....registry import UnknownOpError, reference
 from ....vm.context import holding_prints
 from ....vm.errors import Refusal, counted
 from ....vm.function import Site
 from ....vm.primitive import Structural
 from ....vm.values.trees import leaves, mapped
+from ..cases.described import Drawn
+from ..cases.recipes import as_recipe, tensors_of, with_tensors
+from ..cases.values import Foreign, plain
 from ..partial import PartialRun
-from .recipes import Drawn, as_recipe, tensors_of, with_tensors
 from .typed import blank, cases_for, counted_dtype, labelled
-from .values import Foreign, plain
+
+_MOST_SCALARS = 8
 
 Model = Callable[[], tuple[vm.Program, Sequence[Any]]]
 """Loads a program and its inputs."""
@@ -33,7 +37,9 @@ class ModelCalls:
         self.cases: list[list[Case]] = []
         """Those of each distinct call."""
         self.notes: list[str] = []
-        self._seen: set[str] = set()
+        self.problems: list[str] = []
+        self._seen: dict[str, set[str]] = defaultdict(set)
+        """For each call, the values that its 0-d tensors had."""
         self._counts = Counter[str]()
 
     def add(self, model: Model) -> None:
@@ -41,9 +47,11 @@ class ModelCalls:
         partial = PartialRun(program, self._visit)
         with holding_prints():
             partial.run(inputs)
-        self.notes += partial.bugs.values()
+        self.problems += partial.bugs.values()
         if partial.unknown:
-            self.notes.append(f"Not tested, since opvm does not know them: {', '.join(partial.unknown)}")
+            self.problems.append(
+                f"the program has an {UnknownOpError.of(partial.unknown, reference.names())}"
+            )
         if partial.skipped:
             self.notes.append(
                 f"Not tested, since an earlier result is missing: {counted(partial.skipped, 'call')}"
@@ -60,9 +68,12 @@ class ModelCalls:
         recipe = as_recipe(attrs.evolve(own, sources=(Source("plain"),) * len(own.arrays())), 0)
         blanks = [blank(x.dtype, x.shape) if isinstance(x, Drawn) else x for x in tensors_of(recipe)]
         typed = counted_dtype(with_tensors(own, blanks))
-        if (key := repr((own.op, mapped(_key, (typed.args, typed.attributes))))) in self._seen:
+        seen = self._seen[repr((own.op, mapped(_key, (typed.args, typed.attributes))))]
+        if not is_gradient and any(x.shape for x in blanks):  # a factor or an exponent may choose a fast path
+            typed = with_tensors(typed, (x if x.shape else np.array(y) for x, y in zip(blanks, own.arrays())))
+        if (scalars := repr(mapped(_key, typed.args))) in seen or len(seen) == _MOST_SCALARS:
             return
-        self._seen.add(key)
+        seen.add(scalars)
         label = f"like.{self._counts[own.op]}"
         self._counts[own.op] += 1
         if not self._selects(typed.op, typed.dtype):
@@ -70,8 +81,6 @@ class ModelCalls:
         if own.op not in self._offered:
             self.cases.append([labelled(typed, label)])
             return
-        if not is_gradient and any(x.shape for x in blanks):  # a factor or an exponent may choose a fast path
-            typed = with_tensors(typed, (x if x.shape else np.array(y) for x, y in zip(blanks, own.arrays())))
         try:
             self.cases.append(cases_for(typed, label, self._seed))
         except Refusal:

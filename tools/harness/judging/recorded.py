@@ -4,13 +4,14 @@ from typing import Any
 
 from ....ops.base.case import Case
 from ....vm.errors import ReferenceBug, Refusal
-from ..judging.judge import judge
-from ..judging.oracle import Oracle
-from ..workers.worker import Answer
-from .casefile import UNSPECIFIED, decoded, encoded, record_of
-from .layouts import applicable
-from .recipes import is_recipe, made
-from .values import arrays_in, identical
+from ..cases.casefile import UNSPECIFIED, record_of
+from ..cases.codec import decoded, encoded
+from ..cases.layouts import applicable
+from ..cases.recipes import is_recipe, made
+from ..cases.replies import Answer
+from ..cases.values import arrays_in, identical
+from .judge import judge
+from .oracle import Oracle
 
 MOST_WRITTEN = 4096
 """A result with more elements than this and than the inputs is left out of a file."""

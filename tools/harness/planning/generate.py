@@ -12,13 +12,17 @@ from ....ops.base.sampling import flavours_of, samples_of
 from ....registry import reference
 from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
+from ..cases.recipes import elements
+from ..cases.values import can_be_made
 from ..transforms import sequencing, striding, widening
 from ..transforms.bases import Bases
+from ..transforms.options import Options
 from ..transforms.stretching import Stretcher
-from .values import can_be_made
 
 DRAWS_OF_FIRST = 3
 """Many kernels have only float32, so it is drawn often enough to cover combinations of attributes."""
+COSTLY = 20_000
+"""The elements from which a case takes milliseconds."""
 
 _PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes.float16)
 
@@ -64,24 +68,23 @@ def transformed(bases: Bases, among: Sequence[DType], stride: int = 1) -> Iterat
     # Cases that are fitted to a back end have ids of their own.
     fitted = f"_{bases.tile}" * bool(bases.supports)
     so_far: dict[str, list[Case]] = {}
-    for first, (transform, cases) in enumerate(_transforms(bases, among, so_far), dtypes.ALL.index(dtype)):
+    for first, (transform, cases) in enumerate(_transforms(bases, so_far), dtypes.ALL.index(dtype)):
         bases.begin(transform)
         numbered = list(enumerate(so_far.setdefault(transform, list(cases))))
         for i, case in numbered[first % min(stride, len(numbered) or 1) :: stride]:
-            origin = case.origin if isinstance(case.origin, str) else transform
-            marks = {
-                "id": f"{name}-{dtype.name}-{transform}{fitted}-{bases.seed}.0.{i}",
-                "origin": origin,
-                "sources": (),
-            }
-            yield attrs.evolve(
-                case, before=tuple(attrs.evolve(each, **marks) for each in case.before), **marks
-            )
+            if all(dtypes.dtype(call.dtype) in among for call in case.before):
+                yield _marked(case, f"{name}-{dtype.name}-{transform}{fitted}-{bases.seed}.0.{i}", transform)
 
 
-def _transforms(
-    bases: Bases, among: Sequence[DType], so_far: dict[str, list[Case]]
-) -> Iterator[tuple[str, Iterable[Case]]]:
+def _marked(case: Case, name: str, transform: str) -> Case:
+    """Cases have one origin if a crash on one is likely to recur on the others."""
+    role = case.origin if isinstance(case.origin, str) else None
+    origin = transform, role, *sorted(set(case.layouts.values())), elements(case) > COSTLY
+    marks = {"id": name, "transform": transform, "origin": origin, "sources": ()}
+    return attrs.evolve(case, before=tuple(attrs.evolve(each, **marks) for each in case.before), **marks)
+
+
+def _transforms(bases: Bases, so_far: dict[str, list[Case]]) -> Iterator[tuple[str, Iterable[Case]]]:
     stretcher = Stretcher(bases)
     yield "tiled", stretcher.tiled() if bases.tile == 1 else ()
     yield "long", stretcher.long()
@@ -94,13 +97,13 @@ def _transforms(
     yield "ranks", widening.deep(bases) if bases.tile == 1 else ()
     yield "rebuilt", widening.rebuilt(bases) if bases.tile == 1 else ()
     yield "operands", widening.many_operands(bases)
-    yield "strided", striding.strided(bases, so_far["broad"])
+    yield "strided", striding.strided(bases, so_far["broad"], so_far["long"])
     yield "repeating", striding.repeating(bases)
-    yield "options", (options := sequencing.Options(bases)).crossed()
+    yield "options", (options := Options(bases)).crossed()
     yield "again", sequencing.repeated(bases)
-    yield "near", options.near()
+    yield "near", sequencing.near(bases, options)
     yield "pooled", sequencing.pooled(bases)
-    yield "retyped", sequencing.retyped(bases, among)
+    yield "retyped", sequencing.retyped(bases)
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

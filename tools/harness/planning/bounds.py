@@ -11,7 +11,7 @@ from ....ops.base.draw import Source
 from ....ops.base.naming import named
 from ....registry import reference
 from ....vm.values.trees import leaves
-from .recipes import AnyTensor, Drawn
+from ..cases.described import AnyTensor, Drawn
 
 Bounds = tuple[int, ...]
 _LONGEST_SHAPE = 16

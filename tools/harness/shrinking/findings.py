@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import attrs
 
-from ...ops.base.case import Case
-from .cases.recipes import elements, made
-from .cases.recorded import record
-from .cases.values import ODDITIES
-from .judging.verdicts import FINDINGS, Finding, Miss, Outcome
-from .reporting.display import abridged, call_types
-from .reporting.expected import Expected
-from .shrinking.search import shrink
+from ....ops.base.case import Case
+from ..cases.recipes import elements, made
+from ..cases.values import ODDITIES
+from ..judging.recorded import record
+from ..judging.verdicts import FINDINGS, Finding, Miss, Outcome
+from ..reporting.display import abridged, call_types
+from ..reporting.expected import Expected
+from .order import shrink
 
 TRIES = {"crash": 60, "hang": 0, "accepts-invalid": 0, "unchecked": 0}
 """The number of calls allowed for shrinking, where it differs from `USUAL_TRIES`."""
@@ -38,7 +38,7 @@ class Investigation:
                 failed := [(case, each.by_kind()[kind]) for case, each in judged if kind in each.by_kind()]
             ):
                 continue
-            new = [pair for pair in failed if not self._is_excused(*pair)] or failed
+            new = [pair for pair in failed if not self.is_excused(*pair)] or failed
             case, fault = min(new, key=lambda pair: _awkwardness(*pair, new[0][0]))
             earlier = judged[: next(i for i, pair in enumerate(judged) if pair[0] is case)]
             history = [
@@ -54,44 +54,50 @@ class Investigation:
             notes = (*found.notes, *_widest([pair for pair in new if pair[0].dtype == case.dtype], found))
             yield attrs.evolve(found, counts=counts, only_on=only_on, notes=notes)
 
-    def _is_excused(self, case: Case, fault: Outcome) -> bool:
+    def is_excused(self, case: Case, fault: Outcome) -> bool:
         return bool(self.expected) and self.expected.excuses(case.op, case.dtype, Miss.of(fault))
 
     def minimal(self, case: Case, fault: Outcome, history: Sequence[Case] = ()) -> Finding:
         """The finding for one fault of a case. Its small case is tried in a fresh process, as a replay is."""
-        kind, is_new = fault.kind, not self._is_excused(case, fault)
-        last: list[Outcome] = []
-
-        def fails(variant: Case) -> bool | None:
-            again = self.check(attrs.evolve(variant, place=None))
-            found = again.by_kind().get(kind)
-            if (
-                found
-                and not (is_new and self._is_excused(variant, found))
-                and found.inputs <= fault.inputs | {"extreme"}
-            ):
-                last[:] = again, found
-                return True
-            return False if again.kind == "pass" else None
-
-        def fails_anew(variant: Case) -> bool | None:
-            self.restart()
-            return fails(variant)
-
-        tries = 0 if case.why else TRIES.get(kind, USUAL_TRIES)
-        small, thresholds = shrink(case, fails, tries)
-        repeats = kind == "hang" or (fails_anew(small) if tries else fails(small))
-        if not repeats and tries:
-            found = next(filter(fails_anew, _with_history(case, history)), None)
-            small, thresholds = shrink(found, fails_anew, FRESH_TRIES) if found else (case, [])
+        attempt = _Attempts(self, fault, is_new=not self.is_excused(case, fault))
+        tries = 0 if case.why else TRIES.get(fault.kind, USUAL_TRIES)
+        small, thresholds = shrink(case, attempt.fails, tries)
+        repeats = fault.kind == "hang" or bool((attempt.fails_anew if tries else attempt.fails)(small))
+        if tries and not repeats:
+            found = next(filter(attempt.fails_anew, _with_history(case, history)), None)
+            small, thresholds = shrink(found, attempt.fails_anew, FRESH_TRIES) if found else (case, [])
             repeats = found is not None
-            if not (repeats or fails(case)):
-                last.clear()
-        whole, shown = last or (fault, fault)
-        records = [record(each) for each in (small, *([] if whole.is_check else self.control(small)))]
-        return Finding(
-            small, abridged(shown), {case.dtype: 1}, records, bool(repeats), tuple(map(str, thresholds))
-        )
+            if not repeats:
+                attempt.latest = fault
+                attempt.fails(case)
+        shown = attempt.latest.by_kind()[fault.kind]
+        saved = small, *([] if attempt.latest.is_check else self.control(small))
+        notes = tuple(map(str, thresholds))
+        return Finding(small, abridged(shown), {case.dtype: 1}, list(map(record, saved)), repeats, notes)
+
+
+class _Attempts:
+    """Tries whether variants of a case show its fault."""
+
+    def __init__(self, investigation: Investigation, fault: Outcome, is_new: bool) -> None:
+        self._investigation, self._fault, self._is_new = investigation, fault, is_new
+        self.latest = fault
+        """The outcome of the last variant that did."""
+
+    def fails(self, variant: Case) -> bool | None:
+        """None if it neither passes nor fails in the same way. Its inputs must not become unusual."""
+        outcome = self._investigation.check(attrs.evolve(variant, place=None))
+        found = outcome.by_kind().get(self._fault.kind)
+        if not found or found.inputs - self._fault.inputs - {"extreme"}:
+            return False if outcome.kind == "pass" else None
+        if self._is_new and self._investigation.is_excused(variant, found):
+            return None
+        self.latest = outcome
+        return True
+
+    def fails_anew(self, variant: Case) -> bool | None:
+        self._investigation.restart()
+        return self.fails(variant)
 
 
 def _widest(failed: Judged, found: Finding) -> Iterator[str]:

@@ -14,7 +14,7 @@ import attrs
 import numpy as np
 
 from ....ops.base import Elementwise, Gradient
-from ....ops.base.case import Case, call
+from ....ops.base.case import Case, Incoming, call
 from ....ops.base.draw import Source
 from ....ops.base.naming import attributes_among, options_of
 from ....registry import reference
@@ -24,22 +24,14 @@ from ....vm.errors import Refusal, Undecided, refusal, require
 from ....vm.values import dtypes
 from ....vm.values.meta import MetaTensor, Shape
 from ....vm.values.trees import leaves, mapped
+from ..cases.described import MOST_ELEMENTS, Described, Drawn
+from ..cases.recipes import forward_op, made, reseeded, stated, tensors_of, with_tensors
+from ..cases.values import main_dtype, plain
 from ..judging.oracle import LARGE, Oracle
+from ..resizing.resizable import Resizable
+from ..resizing.validity import result_types, type_of
 from .bounds import are_indices
 from .filling import bases_of, fillings, undrawn, with_bounds
-from .recipes import (
-    MOST_ELEMENTS,
-    Described,
-    Drawn,
-    forward_op,
-    made,
-    reseeded,
-    stated,
-    tensors_of,
-    with_tensors,
-)
-from .sizes import Resizable, result_types
-from .values import main_dtype, plain
 
 WORK = 20_000_000
 """The elements that the cases of one call may read and write together."""
@@ -76,13 +68,12 @@ def cases_for(typed: Case, label: str, seed: int = 0) -> list[Case]:
 
 
 def labelled(case: Case, label: str) -> Case:
-    return attrs.evolve(case, id=f"{case.op}-{case.dtype}-{case.flavour or 'given'}-{label}", origin=label)
+    return attrs.evolve(
+        case, id=f"{case.op}-{case.dtype}-{case.flavour or 'given'}-{label}", transform=label, origin=label
+    )
 
 
 def _types(case: Case) -> tuple[Any, ...]:
-    def type_of(x: Any) -> Any:
-        return MetaTensor(x.dtype, x.shape) if isinstance(x, Described) else x
-
     return mapped(type_of, case.tensors(case.primitive()))
 
 
@@ -125,7 +116,7 @@ def _flavoured(typed: Case) -> Iterator[Case]:
 def _data_of(case: Case) -> tuple[Any, ...]:
     """Equal for recipes that differ only in their seeds."""
     described = (x for x in tensors_of(case) if isinstance(x, Described))
-    return case.dy and case.dy[0], *(
+    return case.dy and case.dy.flavour, *(
         x.source if isinstance(x, Drawn) else x.values.tobytes() for x in described
     )
 
@@ -148,7 +139,7 @@ def _plain(typed: Case) -> tuple[Case, Case]:
         unique = {_data_of(each): each for each in islice(fillings(source, "plain"), _TRIES)}
         for recipe in islice((x for each in unique.values() for x in with_bounds(each)), _TRIES):
             if source is not typed:
-                recipe = attrs.evolve(recipe, op=typed.op, dy=("plain", 0))
+                recipe = attrs.evolve(recipe, op=typed.op, dy=Incoming("plain", 0))
             try:
                 if _is_accepted(recipe, typed):
                     return source, recipe
@@ -166,8 +157,8 @@ def _plain(typed: Case) -> tuple[Case, Case]:
 def _is_accepted(recipe: Case, typed: Case) -> bool:
     """Whether `recipe` makes the call that was asked for. It raises the reference's refusal."""
     tensors = tensors_of(recipe)
-    is_free = all(isinstance(x, Drawn) and dtypes.dtype(x.dtype).kind in "fc" for x in tensors)
-    if is_free and not recipe.dy and sum(x.size for x in tensors) > LARGE:
+    is_any_data = all(isinstance(x, Drawn) and dtypes.dtype(x.dtype).kind in "fc" for x in tensors)
+    if is_any_data and not recipe.dy and sum(x.size for x in tensors) > LARGE:
         return True
     data = made(with_tensors(recipe, map(_probe, tensors_of(reseeded(recipe, 0)))))
     if recipe.dy and not _is_same_call(data, typed):

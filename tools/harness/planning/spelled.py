@@ -11,8 +11,8 @@ from ....vm.formats.binder import construct
 from ....vm.formats.text_reader import read_call
 from ....vm.values.meta import MetaTensor
 from ....vm.values.trees import mapped
+from ..cases.values import plain
 from .typed import blank, counted_dtype
-from .values import plain
 
 
 def spelled(text: str) -> Case:

@@ -17,10 +17,12 @@ from ....vm.calls.signature import signature_of
 from ....vm.errors import Refusal
 from ....vm.values import dtypes
 from ....vm.values.trees import leaves
+from ..cases.described import AnyTensor, Drawn, Picked
+from ..cases.recipes import as_recipe, tensors_of, with_tensors
+from ..resizing.resizable import Resizable
+from ..resizing.slots import Slot
 from ..transforms.bases import Bases
 from .bounds import are_indices, guesses
-from .recipes import AnyTensor, Drawn, Picked, as_recipe, tensors_of, with_tensors
-from .sizes import Resizable, Slot
 
 Place = tuple[int, int]
 """The position of an argument, and the number of a tensor within it."""

@@ -1,0 +1,35 @@
+"""Whether the reference takes a call that the tester has derived."""
+
+from typing import Any
+
+from ....ops.base.case import Case
+from ....vm.values.meta import MetaTensor
+from ....vm.values.trees import leaves, mapped
+from ..cases.described import Described
+from ..cases.recipes import made, stated
+from ..judging.oracle import Oracle
+
+
+def result_types(case: Case) -> list[Any] | None:
+    """The leaves of the type of a recipe's result, with no data made. None if its op refuses it."""
+    try:
+        case = stated(case)
+        primitive = case.primitive()
+        return leaves(primitive.result_type(*mapped(type_of, case.tensors(primitive))))
+    except Exception:  # also a slip in `infer` on a call that nobody would make
+        return None
+
+
+def type_of(leaf: Any) -> Any:
+    if not isinstance(leaf, Described):
+        return leaf
+    leaf.check()
+    return MetaTensor(leaf.dtype, leaf.shape)
+
+
+def is_valid(case: Case) -> bool:
+    """Whether the reference answers each call. A call that the tester derives is useless otherwise."""
+    try:
+        return all(Oracle(call).working for call in made(case).calls)
+    except Exception:
+        return False
