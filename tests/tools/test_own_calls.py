@@ -140,7 +140,7 @@ def test_a_passing_call_does_not_fix_an_expected_failure(kernel_file, reporting)
     assert (run.status, run.json["fixed"]) == (0, [])
 
 
-@pytest.mark.parametrize(("width", "status", "neg"), [(700, 0, "pass"), (701, 1, "fail")])
+@pytest.mark.parametrize(("width", "status", "neg"), [(700, 2, "pass"), (701, 1, "fail")])
 def test_a_model_gives_its_distinct_calls(kernel_file, reporting, tmp_path, width, status, neg):
     (tmp_path / "model.txt").write_text(MODEL.format(width=width))
     run = reporting("test", kernel_file(KERNELS), "--like", "model.txt", "--budget", "1")
@@ -148,7 +148,19 @@ def test_a_model_gives_its_distinct_calls(kernel_file, reporting, tmp_path, widt
     statuses = {name: op["status"] for name, op in run.json["ops"].items()}
     assert statuses == {"Abs": "pass", "Neg": neg, "Exp": "unsupported"}
     assert run.json["ops"]["Abs"]["checked"] == 1
-    assert "NoSuchOp" in run.out
+    assert "NoSuchOp" in run.err
+
+
+def test_each_call_must_be_checked(kernel_file, reporting):
+    name = kernel_file("""
+        @kernel("Abs")
+        def _(op, x):
+            if x.size > 100:
+                raise NotImplementedError
+            return right(op, x)
+    """)
+    run = reporting("test", name, "--call", "Abs(float32[8])", "--call", "Abs(float32[700])")
+    assert run.status == 2 and "call.1" in run.err
 
 
 def test_a_model_with_none_of_the_back_ends_ops_checks_nothing(kernel_file, reporting, tmp_path):
@@ -165,6 +177,6 @@ def test_kernels(opvm_case):
 """)
     command = [sys.executable, "-m", "pytest"]
     out = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
-    assert "1 failed, 2 passed, 1 skipped" in out
+    assert "2 failed, 2 passed, 1 skipped" in out
     assert "FAILED test_user.py::test_kernels[Neg-float32-plain-call.0]" in out
     assert "NoSuchOp" in out

@@ -108,7 +108,7 @@ def test_the_report_says_where_the_wrong_elements_of_the_large_call_lie(reportin
     )
     assert kinds(done, "Cosh")["value"]["notes"] == [
         "size: passes at 1,024, fails at 1,025",
-        "with float32[9, 1120], the wrong elements are in the last 96 columns",
+        "with float32[9, 1120] it is wrong in the last 96 columns",
     ]
 
 

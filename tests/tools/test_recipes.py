@@ -17,8 +17,8 @@ from support.values import DATA
 
 SAMPLE = DATA / "formats/cases-2.jsonl"
 CHECKSUMS = {
-    "floats": 1440602304,
-    "halves": 4201707019,
+    "floats": 712905341,
+    "halves": 2281259082,
     "doubles": 173554006,
     "complex": 1086487865,
     "integers": 4047842785,
@@ -95,8 +95,8 @@ def of(*inputs, op="Neg", **more):
 
 MISTAKES = [
     (of(X | {"draw": "plian"}), "'plian' is not a kind of data; the kinds are plain"),
-    (of(X | {"draw": ["plain"]}), "is not a kind of data"),
-    (of(X | {"draw": "wide"}), "there is no wide data in float32"),
+    (of(X | {"draw": ["plain"]}), "`draw` must be a name"),
+    (of(X | {"draw": "wide"}), "there is no wide data of type float32"),
     (of(X | {"shape": [-1]}), "`shape` must be a list of sizes"),
     (of(X | {"shape": [2**20, 2**20]}), "has over 2,147,483,648 elements"),
     (of(X | {"seed": -1}), "`seed` must be 0 or a positive integer"),
@@ -106,13 +106,13 @@ MISTAKES = [
     (of({"shape": [2], "draw": "plain"}), "dtype"),
     (of(X | {"draw": "between"}), "needs 2 bounds"),
     (of(X | {"draw": "between", "bounds": ["a", 1]}), "`bounds` must be a list of numbers"),
-    (of(X | {"draw": "between", "bounds": 3}), "`bounds` must be a list of numbers"),
-    (of(X | {"draw": "between", "bounds": [2, 1]}), "bound"),
-    (of(drawn("int8", 4, draw="between", bounds=[0, 300])), "bound"),
-    (of(drawn("int8", 4, draw="indices", bounds=[300])), "a bound must be from 1 to 127"),
+    (of(X | {"draw": "between", "bounds": 3}), "`bounds` must be a list"),
+    (of(X | {"draw": "between", "bounds": [2, 1]}), "the range from 2 to 1 is reversed"),
+    (of(drawn("int8", 4, draw="between", bounds=[0, 300])), "int8 does not hold the range"),
+    (of(drawn("int8", 4, draw="indices", bounds=[300])), "a bound must be an integer from 1 to 127"),
     (of(drawn("int8", 4, draw="indices", bounds=[2.5])), "bound"),
     (of(drawn("int32", 4, draw="indices", bounds=[3], rules=["unique"])), "too many to be unique"),
-    (of(drawn("int32", 4, draw="indices", bounds=[3], axis=0)), "too many to be unique"),
+    (of(drawn("int32", 4, draw="indices", bounds=[3], axis=0)), "`axis` goes with the rule `unique`"),
     (of({"from": 3, "shape": [4]}), "`from` must be a tensor with `data`"),
     (of({"from": PAIR, "shape": [4, 4]}), r"shape \(4, 4\) cannot be picked from shape \(2,\)"),
     (of(X, layouts=["offset"]), "`layouts`, an object"),

@@ -148,7 +148,7 @@ def test_saved_cases_are_added_to_those_of_earlier_runs(reporting, kernel_file):
     assert [json.loads(line)["dtype"] for line in lines] == ["int8", "int16"]
 
 
-def test_a_fault_that_needs_earlier_calls_is_said_to(reporting, kernel_file):
+def test_a_fault_that_needs_earlier_calls_is_saved_with_them(reporting, kernel_file):
     name = kernel_file("""
         seen = {}
 
@@ -157,7 +157,51 @@ def test_a_fault_that_needs_earlier_calls_is_said_to(reporting, kernel_file):
             return seen.setdefault(x.shape, right(op, x))
     """)
     done = reporting("test", name, *QUICK)
+    found = kinds(done, "Abs")["value"]
+    assert found["repeats"] and len(found["case"]["before"]) == 1
+
+
+def test_a_fault_that_no_case_can_repeat_is_said_to(reporting, kernel_file):
+    name = kernel_file("""
+        from pathlib import Path
+
+        @kernel("Abs")
+        def _(op, x):
+            is_first = not Path("called").exists()
+            Path("called").touch()
+            return right(op, x + 1 if is_first else x)
+    """)
+    done = reporting("test", name, *QUICK)
     assert not kinds(done, "Abs")["value"]["repeats"] and "earlier calls" in done.out
+
+
+@pytest.mark.parametrize("key", ["id(op)", "None"])
+def test_a_call_that_is_unsupported_only_after_another_fails(reporting, kernel_file, key):
+    name = kernel_file(f"""
+        previous = [None]
+
+        @kernel("Abs")
+        def _(op, x):
+            now = {key}, x.shape, x.tolist()
+            is_again, previous[0] = previous[0] == now, now
+            if is_again and x.size > 20:
+                raise NotImplementedError("busy")
+            return right(op, x)
+    """)
+    assert "busy" in kinds(reporting("test", name, "--dtypes", "int8"), "Abs")["raises"]["message"]
+
+
+def test_a_kernel_that_takes_few_forms_still_gets_long_calls_and_its_gaps_are_named(reporting, kernel_file):
+    name = kernel_file("""
+        @kernel("Softmax")
+        def _(op, x):
+            if x.ndim != 2 or not x.is_contiguous() or x.dtype is not vm.float32:
+                raise NotImplementedError
+            return right(op, x)
+    """)
+    found = reporting("test", name, "--dtypes", "float32", "float16").json["ops"]["Softmax"]
+    assert found["covers"]["longest_axis"] > 131_072
+    assert {"float16", "ranks above 5"} <= set(found["not_covered"])
 
 
 def test_a_module_is_found_from_the_working_directory_and_an_op_that_it_lacks_is_unsupported(

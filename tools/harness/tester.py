@@ -143,7 +143,7 @@ class Tester:
         tallies: dict[str, Tally] = defaultdict(Tally)
         for case, outcome in judged:
             tallies[case.dtype].add(case, outcome)
-        findings = sorted(self._investigation(expected).findings(judged), key=lambda each: bool(each.only_on))
+        findings = sorted(self._investigation(expected).findings(judged), key=_weight)
         reasons = Counter(outcome.message for _, outcome in judged if outcome.kind == "unsupported")
         del reasons[""]
         return OpResult(op, dict(tallies), findings, reasons, trial.skipped, trial.dropped, bug)
@@ -176,6 +176,11 @@ def _without_idle_refusals(judged: Judged) -> Judged:
     lacking -= {case.dtype for case, outcome in judged if not case.why and outcome.kind != "unsupported"}
     idle = {case for case, each in judged if case.dtype in lacking and each.kind in ("pass", "unchecked")}
     return [(case, Outcome("unsupported") if case in idle else each) for case, each in judged]
+
+
+def _weight(finding: Finding) -> tuple[bool, bool]:
+    """A finding on plain data comes first."""
+    return bool(finding.only_on), finding.case.flavour not in ("", "plain", "tail")
 
 
 def _is_fatal(reply: Reply) -> bool:

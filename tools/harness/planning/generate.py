@@ -110,7 +110,7 @@ def _selection(cases: list[Case], count: int) -> list[Case]:
     """One from each stretch of the list. A dtype begins with a valid call, which no stub passes."""
     first_valid = {case.dtype: case for case in reversed(cases) if not case.why}
     selected, edges = [], np.arange(count + 1) * len(cases) // count
-    for case in (cases[int(i)] for i in np.random.default_rng(0).integers(edges[:-1], edges[1:])):
+    for case in (cases[int(i)] for i in [0, *np.random.default_rng(0).integers(edges[:-1], edges[1:])[1:]]):
         instead = first_valid.pop(case.dtype, case)
         selected.append(instead if case.why and instead not in selected else case)
     return selected

@@ -84,9 +84,10 @@ class Trial:
                 return
         judged = self.judged[start:]
         tiles = Counter(tile_of(case) for case in _supported(judged) if _is_tiled(case))
-        if _lacks_long(judged, 1 / 5) and stride == 1 and (chosen := bases(1, self._supports)).left_out:
-            judged = self.run(transformed(chosen, among)) or judged
-        if _lacks_long(judged, 1 / 2) and tiles:
+        share = _unsupported_long(judged)
+        if share > 1 / 5 and stride == 1 and (chosen := bases(1, self._supports)).left_out and chosen.plain:
+            share = _unsupported_long(self.run(transformed(chosen, among)))
+        if share > 1 / 2 and tiles:
             # A call with a smaller tile may be taken by chance.
             tile = next((tile for tile in TILES if tiles[tile] > 1), max(tiles))
             self.run(transformed(bases(tile, self._supports), among, stride))
@@ -100,9 +101,9 @@ def _is_tiled(case: Case) -> bool:
     return case.transform == "tiled"
 
 
-def _lacks_long(judged: Sequence[tuple[Case, Outcome]], share: float) -> bool:
+def _unsupported_long(judged: Sequence[tuple[Case, Outcome]]) -> float:
     kinds = [outcome.kind for case, outcome in judged if case.transform == "long"]
-    return kinds.count("unsupported") > share * len(kinds)
+    return kinds.count("unsupported") / (len(kinds) or 1)
 
 
 def _supported(judged: Iterable[tuple[Case, Outcome]]) -> list[Case]:

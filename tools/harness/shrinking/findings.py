@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from ....ops.base.case import Case
-from ..cases.recipes import elements, made
+from ..cases.recipes import elements, made, tensors_of
 from ..cases.values import ODDITIES
 from ..judging.recorded import record
 from ..judging.verdicts import FINDINGS, Finding, Miss, Outcome
 from ..reporting.display import abridged, call_types
 from ..reporting.expected import Expected
-from .order import shrink
+from .order import SMALL, shrink
 
 TRIES = {"crash": 60, "hang": 0, "accepts-invalid": 0, "unchecked": 0}
 """The number of calls allowed for shrinking, where it differs from `USUAL_TRIES`."""
@@ -116,12 +116,16 @@ def _with_history(case: Case, history: Sequence[Case]) -> Iterator[Case]:
         yield attrs.evolve(case, before=(*calls, *case.before))
 
 
-def _awkwardness(case: Case, fault: Outcome, first: Case) -> tuple[int, bool, bool, int, int]:
+def _awkwardness(case: Case, fault: Outcome, first: Case) -> tuple[int, ...]:
     """Orders failures by how well they show a fault: on plain data, in the usual dtype, alone, small."""
+    is_plain, size = case.flavour in ("plain", "tail"), elements(case)
+    rank = max((len(x.shape) for x in tensors_of(case)), default=0)
+    # A case that stays large keeps its axes, even those of size 1.
     return (
         len(fault.inputs),
         case.dtype != first.dtype,
-        case.flavour not in ("plain", "tail"),
+        not is_plain,
         len(case.before),
-        elements(case),
+        rank * (size > SMALL),
+        size,
     )

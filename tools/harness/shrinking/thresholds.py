@@ -1,5 +1,6 @@
 """The sizes from which a case fails."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from ....registry import reference
 from ..cases.recipes import as_recipe, elements, is_recipe
 from ..resizing.operands import operand_count, with_operands
 from ..resizing.resizable import Resizable
-from ..resizing.slots import Group
+from ..resizing.slots import Group, Sizes
 from .search import Search
 
 _NOTABLE = 8
@@ -51,6 +52,18 @@ def smaller_sizes(search: Search) -> Iterator[Threshold]:
 
     groups = sorted(base.groups[:24], key=lambda group: -sizes[group.anchor])
     stubborn = [group for group in groups if sizes[group.anchor] > 1 and not fails(group, 1)]
+    # If only the total matters, one axis can hold it all.
+    single: Sizes | None = sizes
+    for group in stubborn if len(stubborn) > 1 else ():
+        total = math.prod(sizes[each.anchor] for each in stubborn)
+        single = single and attrs.evolve(group, room=None).moved(single, total if group is stubborn[0] else 1)
+    if (
+        single
+        and single is not sizes
+        and base.weight(single) < 4 * base.weight(sizes)
+        and search.takes(base.at(single))
+    ):
+        sizes, stubborn = single, stubborn[:1]
     for group in stubborn[::-1]:
         yield from _lowest("size", sizes[group.anchor], lambda n, group=group: fails(group, n))
 

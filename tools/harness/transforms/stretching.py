@@ -133,7 +133,7 @@ class Stretcher:
                     min(sizes[group.anchor] * bases.draw.integer(15, 30) // 10, self._longest) | 1
                 )
                 new = base.near(sizes, group, size, bases.tile) if size > sizes[group.anchor] else None
-                if new and new[1] <= _MOST / 2:
+                if new and new[1] <= _MOST * 0.8:
                     sizes = new[0]
                 else:
                     groups.remove(group)
