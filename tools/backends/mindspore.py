@@ -85,8 +85,7 @@ class MindSpore(Backend):
             ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": JIT_LEVELS[mode]})
 
     def ops(self) -> Offer:
-        shared = (name for name in reference.names() if name in CLASSES and name not in LEFT_OUT)
-        return {name: None for name in shared if not issubclass(reference.primitive(name), Structural)}
+        return dict.fromkeys(SHARED)
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
         if self._on_cpu and op.name == "BatchNorm" and op.attributes["data_format"] == "NHWC":
@@ -169,6 +168,12 @@ def _classes() -> dict[str, type]:
 
 
 CLASSES = _classes()
+SHARED = [
+    name
+    for name in reference.names()
+    if name in CLASSES and name not in LEFT_OUT and not issubclass(reference.primitive(name), Structural)
+]
+"""Found once, since it imports every op, and a worker is forked for each op and after each crash."""
 
 
 def _primitive(op: Primitive) -> Any:
