@@ -31,6 +31,8 @@ class Op(Primitive):
     """What a rounding error in an element of a result is measured against: the "element" itself, the largest
     one of the "tensor", or that or 1 ("unit"), if the usual formula subtracts terms of order 1. An op
     that must be exact has "none"."""
+    error_axes: int = 0
+    """Along how many of the last axes a rounding error grows with the size, as that of a coordinate does."""
     device_dtypes: dict[DType, DType] = {}
     """For a dtype of the result, a wider one that MindSpore infers on some device, and that is right too."""
     signs_zero: bool = False
@@ -43,6 +45,8 @@ class Op(Primitive):
     least_group: int = 1
     """For a norm: the fewest elements for each statistic in a resized call. With fewer, the usual formula is
     off by more than a perturbation of the inputs shows."""
+    fixed_options: tuple[str, ...] = ()
+    """The options whose values the tester must take from the samples, since others have no one answer."""
     filters: tuple[str, ...] = ()
     """The arguments that are the filters of a convolution. The tester does not stretch their windows."""
     sample_options: dict[str, tuple[Any, ...]] = {}

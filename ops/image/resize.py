@@ -22,6 +22,7 @@ class Resize(Op):
 
     dtypes = FLOATS
     omits = ("nan", "special")  # kernels differ in whether a neighbour of weight 0 spreads its NaN
+    error_axes = 3  # kernels work out a position in float32
     spatial_rank: ClassVar[int] = 2
     refused_shapes = {"the input has too few axes": [(2, 3)]}
 

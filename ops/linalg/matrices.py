@@ -134,6 +134,7 @@ class MatrixOp(Op):
 
     dtypes = INEXACT
     omits = ONLY_PLAIN
+    error_axes = 2
 
     sample_square: ClassVar[bool] = False
     """Whether all of those matrices are square."""

@@ -24,6 +24,7 @@ class Generator(Op):
 
     dtypes = (dtypes.int64,)
     writes = ("inputs",)
+    fixed_options = ("cmd",)  # a device may pick any seed
 
     def infer(self, cmd: int, inputs: tuple[MetaTensor, ...]) -> tuple[MetaTensor, ...]:
         kinds = [_NUMBER, _NUMBER, *_OPERANDS.get(int(cmd), [])]

@@ -60,7 +60,7 @@ def value_faults(oracle: Oracle, part: Part, rule: Rule) -> Iterator[Outcome]:
 
 def _rounding_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
     got, scale = part.got, _scale(oracle.op)
-    if not is_near(got, part.want, _terms(oracle, got.size), shared_size(part.want, scale)):
+    if not is_near(got, part.want, _terms(oracle, got), shared_size(part.want, scale)):
         part = attrs.evolve(part, want=part.within(oracle.precise).astype(got.dtype, copy=False))
         error = distance(got, part.want)
         if (beyond := _beyond_rounding(oracle, part, error)).size:
@@ -78,25 +78,31 @@ def _scale(op: Any) -> str:
     return getattr(op, "error_scale", "tensor") if op.widens else "element"
 
 
-def _terms(oracle: Oracle, results: int) -> int:
-    """About how many terms a sum of this call has: its longest axis, or its inputs per output element."""
-    arrays = () if isinstance(oracle.op, Elementwise) else oracle.case.arrays()
-    count = max([1, *(max(*array.shape, array.size // max(results, 1), 1) for array in arrays)])
-    # Equal terms round the same way each time. Their errors add up as those of this many others would.
-    return (count // 8) ** 2 if count > 1000 and any(map(_has_repeats, arrays)) else count
+def _terms(oracle: Oracle, result: Any) -> int:
+    """About how many terms a sum of this call has: its longest axis, or its inputs per output element.
+
+    Errors that add up in proportion to a size count as those of that size squared would.
+    """
+    arrays = [] if isinstance(oracle.op, Elementwise) else oracle.case.arrays()
+    count = max([1, *(max(*array.shape, array.size // max(result.size, 1), 1) for array in arrays)])
+    axes = getattr(getattr(oracle.op, "of", oracle.op), "error_axes", 0)
+    longest = max((n for x in [*arrays, result] for n in x.shape[::-1][:axes]), default=0)
+    is_repeated = count > 1000 and _has_repeats([x for x in arrays if dtypes.dtype(x.dtype) in PRECISIONS])
+    return max(count, longest**2, (count // 8) ** 2 * is_repeated)
 
 
-def _has_repeats(x: Any) -> bool:
-    """Whether many floats equal their neighbours along some axis."""
-    if x.size <= 1000 or dtypes.dtype(x.dtype) not in PRECISIONS:
-        return False
-    lines = (x[(0,) * axis + (slice(64),) + (0,) * (x.ndim - axis - 1)] for axis in range(x.ndim))
-    return any(line.size > 16 and (line[1:] == line[:-1]).mean() > 0.6 for line in lines)
+def _has_repeats(arrays: list[Any]) -> bool:
+    """Whether terms are often equal, and so round the same way each time."""
+    lines = (
+        x[(0,) * i + (slice(256),) + (0,) * (x.ndim - i - 1)] for x in arrays if x.size for i in range(x.ndim)
+    )
+    shares = [np.unique(line.astype(np.complex128)).size / line.size for line in lines if line.size > 16]
+    return min(shares, default=0) < 0.5
 
 
 def _beyond_rounding(oracle: Oracle, part: Part, error: Any) -> NDArray[Any]:
     """The flat positions whose error no rounding explains."""
-    got, want, terms = part.got, part.want, _terms(oracle, part.got.size)
+    got, want, terms = part.got, part.want, _terms(oracle, part.got)
     allowed = allowance(want, terms, shared_size(want, _scale(oracle.op)))
     at = np.flatnonzero(error > allowed)
     got, exact, error, allowed = got.ravel()[at], want.ravel()[at], error[at], allowed[at].astype(np.float64)

@@ -51,7 +51,7 @@ class Refusals:
         if not (isinstance(reply, NoAnswer) and reply.kind == "declined"):
             return reply
         key = _form(case, exact=False) + re.sub(r"\d", "", reply.message)  # which may quote the sizes
-        if not (case.why or (remembers and key in self._at_any_size)):
+        if not (case.why or case.layouts or (remembers and key in self._at_any_size)):
             if other := accepted_resized(case, self._accepts):
                 shapes = ", ".join(str(array.shape) for array in other.arrays())
                 return NoAnswer("raises", f'"{reply.message}", though it accepts the shapes {shapes}')

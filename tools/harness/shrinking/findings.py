@@ -51,6 +51,7 @@ class Investigation:
                 (name for name in ODDITIES if all(name in each.inputs for _, each in failed)), None
             )
             found = self.minimal(case, fault, history)
+            only_on = only_on if only_on in found.outcome.inputs else None  # the small case may do without
             notes = (*found.notes, *_widest([pair for pair in new if pair[0].dtype == case.dtype], found))
             yield attrs.evolve(found, counts=counts, only_on=only_on, notes=notes)
 

@@ -22,6 +22,7 @@ from ....vm.values.meta import Shape
 from ..cases.described import LONG_FLAVOURS, Described, Drawn
 from ..cases.recipes import as_recipe, forward_op, reseeded, tensors_of, with_tensors
 from ..judging.oracle import is_drawn
+from ..resizing.operands import operand_count
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Sizes
 from ..resizing.validity import is_valid
@@ -30,7 +31,7 @@ Item = TypeVar("Item")
 
 MAIN_DTYPES = (*dtypes.FLOATS, dtypes.int8, dtypes.uint8, dtypes.int32, dtypes.int64)
 """These get every size. The other dtypes get a few."""
-_NEEDS = {"tail": ("spread",), "same": ("ties", "offset"), "whole": ("ties",)}
+_NEEDS = {"tail": ("spread",), "same": ("ties", "offset"), "whole": ("ties", "large")}
 """An op gets a long flavour only if it is defined on these too."""
 _LIGHT = 20_000
 
@@ -68,6 +69,12 @@ class Bases:
         self.flavours = flavours_of(op, dtype)
         self._samples: dict[tuple[Any, str], list[Case]] = {}
         self.longest: int = min(op.longest_axis, self.stated_op.longest_axis)
+        # The reference may broadcast where MindSpore does not, and the samples tell that.
+        shapes = [
+            {x.shape for x in each.arrays() if x.ndim} for each in self.samples("plain", self.stated_op)
+        ]
+        self.broadcasts = any(len(each) > 1 for each in shapes)
+        self.ranks = {len(shape) for each in shapes for shape in each}
         self.plain = list(filter(None, map(self.recipe, self.samples("plain", self.stated_op))))
         self.plain += filter(None, map(self._unbroadcast, (2, 3))) if tile == 1 else ()
 
@@ -90,6 +97,9 @@ class Bases:
             case := attrs.evolve(case, dy=Incoming("plain", self.next_seed()))
         ):
             return None
+        shapes = [x.shape for x in tensors_of(case) if x.shape]
+        if len(shapes) > 1 and 1 in shapes[0] and not self.broadcasts and not operand_count(case):
+            return None  # an axis of size 1 could grow in one tensor alone
         base = Resizable(case) if self.tile == 1 else self._tiled(Resizable(case))
         if base and self.supports and not self.supports(base.case):
             self.left_out += 1

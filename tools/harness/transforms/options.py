@@ -72,6 +72,8 @@ class Options:
             ]
             return list(map(type(value), {tuple(each): None for each in ends if tuple(each) != tuple(value)}))
         dtype = self._bases.dtype
+        if name in self._bases.op.fixed_options:
+            return []
         if type(value) is int and is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset")):
             return [value + 16]  # a generator may count in blocks
         if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):

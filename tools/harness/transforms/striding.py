@@ -170,7 +170,7 @@ def _equal_pairs(case: Case) -> Iterator[Change]:
             return True
         own, new = arrays[i], arrays[j]
         if own.dtype.kind in "iu":  # indices may have to differ
-            is_single = own.size == 1 or (source and source.kind == "between")
+            is_single = not own.ndim or (source and source.kind == "between")
             return bool(is_single and min(own.min(), 0) <= new.min() and new.max() <= own.max())
         # Whether it may be negative, or above 1, is all that is known of its domain.
         is_real = own.dtype.kind != "c"

@@ -36,8 +36,8 @@ class _Deep(Draw):
 
 def deep(bases: Bases) -> Iterator[Case]:
     """Ranks up to 8: from the op's own hooks, which choose among all axes, and with axes put in front."""
-    if not bases.is_main:
-        return
+    if not bases.is_main or bases.ranks == {2}:
+        return  # the reference may take a batch where MindSpore does not
     yield from (x for x in _deep_samples(bases) if x.size < _MOST_ELEMENTS and _rank(x) >= RANKS[0])
     small = [base for base in bases.shuffled(bases.plain) if base.elements(base.sizes) < 200]
     # A computed integer may be tied to the number of an axis.
@@ -105,7 +105,7 @@ def _with_batch(bases: Bases, case: Case, rank: int) -> Case | None:
             x = attrs.evolve(x, values=x.values.reshape((1,) * (rank - x.values.ndim) + x.values.shape))
         return attrs.evolve(x, shape=shape)
 
-    guesses = [[longer(x, ones) for x in tensors] for ones in (True, False)] + [
+    guesses = [[longer(x, ones) for x in tensors] for ones in (bases.broadcasts, False)] + [
         [longer(x, False) for x in tensors[:1]] + tensors[1:]
     ]
     variants = (with_tensors(case, guess) for guess in guesses if any(len(x.shape) == rank for x in guess))
