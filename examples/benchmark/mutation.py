@@ -15,7 +15,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from faults import HALVES, INTEGERS, VARIANTS, Call, Excluded, Fault, Impossible, Plan, Subject, Variant
+from faults import VARIANTS, Variant
 from opvm.ops.base.case import Case
 from opvm.registry import reference
 from opvm.tools.harness.cases.recipes import made
@@ -32,6 +32,7 @@ from opvm.vm import context
 from opvm.vm.errors import Refusal
 from opvm.vm.values import dtypes
 from opvm.vm.values.dtypes import DType
+from subjects import HALVES, INTEGERS, Call, Excluded, Fault, Impossible, Plan, Subject
 
 
 @attrs.define

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ...vm.calls.annotations import Array
+from ...vm.context import jitter
 from ...vm.values import dtypes
 from ...vm.values.dtypes import INEXACT, DType, cast
 from .shapes import Axes
@@ -72,6 +73,14 @@ def patched(y: Array, where: Array, formula: Callable[..., Array], *args: Array)
     at = np.flatnonzero(chosen)  # several times as fast as indexing each array by the mask
     result[at] = formula(*(wider(arg[at]) for arg in flat))
     return result.reshape(np.shape(y))
+
+
+def rounding_error(x: Array) -> Array | float:
+    """0, except while the judge measures what rounding can do.
+
+    Add it to an intermediate value that a kernel must round, if no change of the inputs has the same effect.
+    """
+    return error(x) if (error := jitter.get()) else 0.0
 
 
 def widened(x: Array) -> Array:

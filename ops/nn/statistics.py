@@ -4,6 +4,7 @@ Every statistic keeps its axes, so that it broadcasts against the data.
 """
 
 from ..base import *
+from ..base.precision import rounding_error
 
 __all__ = [
     "OutputMask", "Standardised", "average", "channel_axis", "given_or_neutral", "inverse_deviation",
@@ -41,8 +42,7 @@ def given_or_neutral(x: Array, *vectors: tuple[Array | None, float]) -> list[Arr
 def sample_input(draw: Draw, shape: Shape, group: int) -> Array:
     """Data whose statistics are over `group` elements each.
 
-    In a small group with a large offset, a correct kernel's error may be all from rounding the mean, which
-    the judge cannot measure by changing the inputs.
+    A small group with a large offset would test little: rounding its mean alone can change the result.
     """
     return draw.plain(shape) if draw.flavour == "offset" and group < 16 else draw(shape)
 
@@ -65,6 +65,8 @@ def standardise(x: Array, axes: Axes, epsilon: float) -> tuple[Array, Array, Arr
     mean = average(x, axes)
     centred = x - mean
     centred -= average(centred, axes)  # the mean's rounding error, which may exceed a small spread
+    if np.any(error := rounding_error(mean)):
+        centred = centred + error
     variance = mean_square(centred, axes)
     return centred * inverse_deviation(variance, epsilon).astype(x.dtype), mean, variance
 

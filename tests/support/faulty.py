@@ -364,3 +364,31 @@ def the_way_to_float16_truncates(op, x, dtype):
 @fault("NextAfter")
 def the_step_is_not_taken(op, x, y):
     return np.where(np.isfinite(x) & np.isfinite(y) & (x != 0), x, np.nextafter(x, y))
+
+
+@fault("Softmax")
+def a_first_tile_that_is_all_masked_gives_nan(op, x):
+    lines = np.moveaxis(x, op.axis, -1)
+    is_blind = (lines[..., :1024] == -np.inf).all(-1, keepdims=True) & (lines.shape[-1] > 1024)
+    return np.where(np.moveaxis(is_blind, -1, op.axis), f32("nan"), right(op, x))
+
+
+@fault("LogSoftmax")
+def the_maximum_comes_from_the_first_tile(op, x):
+    if not x.size or x.shape[op.axis] <= 4300:
+        return right(op, x)
+    shifted = x - x.take(range(4096), op.axis).max(op.axis, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(op.axis, np.float64, keepdims=True)).astype(f32)
+
+
+@fault("Sinh")
+def the_grid_ends_at_a_million_elements(op, x):
+    y = right(op, x)
+    y.reshape(-1)[2**20 :] = 0
+    return y
+
+
+@fault("AvgPool")
+def the_size_of_a_window_is_a_byte(op, x):
+    count = int(np.prod(op.kernel_size))
+    return right(op, x) * f32(count / (count % 256))

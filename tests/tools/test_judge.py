@@ -52,3 +52,19 @@ def test_a_random_fill_is_judged_by_its_law_in_the_argument_too(scale, writes, k
 def test_an_overflow_on_the_way_excuses_only_an_overflow(total, kind):
     case = Case((tuple(np.float32([[3e38], [3e38], [-3e38]])),), {}, op="AddN", dtype="float32")
     assert judge(case, Answer(np.float32([total]), {})).kind == kind
+
+
+@pytest.mark.parametrize(("indices", "kind"), [([0, 5], "pass"), ([3, 3], "value"), ([0, 9], "value")])
+def test_a_near_tie_excuses_no_third_index(indices, kind):
+    case = Case((np.float16([1.001, -5, -6, -7, -8, 1]), 2), {}, op="TopK", dtype="float16")
+    assert judge(case, Answer((np.float16([1.001, 1]), np.int32(indices)), {})).kind == kind
+
+
+def test_a_norm_may_round_the_mean_of_two_large_numbers():
+    x, ones = 3000 + np.random.default_rng(0).standard_normal((64, 2), np.float32), np.ones(2, np.float32)
+    mean = x.mean(1, keepdims=True)
+    variance = np.square(x - mean).mean(1, keepdims=True)
+    case = Case((x, ones, ones * 0), {"epsilon": 1e-7}, op="LayerNorm", dtype="float32")
+    y = (x - mean) / np.sqrt(variance + np.float32(1e-7))
+    assert judge(case, Answer((y, mean, variance), {})).kind == "pass"
+    assert judge(case, Answer((y * np.float32(1.1), mean, variance), {})).kind != "pass"

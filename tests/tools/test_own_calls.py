@@ -160,7 +160,7 @@ def test_each_call_must_be_checked(kernel_file, reporting):
             return right(op, x)
     """)
     run = reporting("test", name, "--call", "Abs(float32[8])", "--call", "Abs(float32[700])")
-    assert run.status == 2 and "call.1" in run.err
+    assert run.status == 2 and "--call 2" in run.err
 
 
 def test_a_model_with_none_of_the_back_ends_ops_checks_nothing(kernel_file, reporting, tmp_path):

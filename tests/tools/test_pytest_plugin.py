@@ -149,3 +149,15 @@ def test_a_marker_takes_a_standard_and_tolerances(tmp_path, kernel_file):
     out, outcomes = run_pytest(tmp_path, marked(*(f"cases='one.jsonl', {rule}" for rule in rules)), status=1)
     assert list(outcomes.values()) == ["pass", "failure", "failure", "failure", "pass"]
     assert "breaks CANN's rule" in out
+
+
+def test_a_kernel_that_takes_only_whole_tiles_gets_its_long_calls_in_one_test(tmp_path, kernel_file):
+    kernel_file("""
+        @kernel("Mv")
+        def _(op, a, v):
+            if any(n % 64 for n in a.shape):
+                raise NotImplementedError
+            return right(op, a, v * (v.size < 4000))
+    """)
+    _, outcomes = run_pytest(tmp_path, marked("dtypes='float16'"), status=1)
+    assert [name for name, each in outcomes.items() if each == "failure"] == ["test_0[Mv-float16-fitted]"]

@@ -24,6 +24,9 @@ from .reporting.needs import Need, needs_of, unmet
 from .run import Plan
 from .workers.remote import DEFAULT_TIMEOUT, Remote, Target
 
+FITTED = "fitted"
+"""Stands for all the cases that depend on what a back end supports, which collection cannot know."""
+
 
 class Remotes:
     """One process for each back end and mode, kept for the whole session."""
@@ -90,6 +93,12 @@ class Check:
             pytest.fail(printable(self._problem), pytrace=False)
         if mode in MODES and mode not in marker.remotes[marker.target].ask("modes"):
             pytest.skip(f"unsupported: the mode {mode}")
+        if case.transform == FITTED:
+            case = marker.remote(mode).ask(
+                "fitted", self.op, self.dtype, marker.plan.seed, marker.expected.of(self.op)
+            )
+            if case is None:
+                pytest.skip("no case needs to be fitted to this back end")
         outcome = marker.remote(mode).ask("check", case)
         if outcome.kind == "dropped":
             pytest.skip("not a valid call at this size")
@@ -212,10 +221,15 @@ def checks(
         *((each.op or "", "", each.message) for each in plan.among(remote.ask("misnamed")) if each.is_sure),
         *((need.op or "", need.dtype or "", need.complaint(target.backend)) for need in absent),
     ]
+    fitted = [
+        Case((), {}, None, op, f"{op}-{name}-{FITTED}", name, transform=FITTED)
+        for op, name in (marker.cases if plan.is_whole else ())
+    ]
     is_mistake = not (listed or bugs or any(need.is_expected for need in absent))
     require(not is_mistake, "; ".join(words for *_, words in problems))
     return [
         *(Check(case.id, case.op, case.dtype, marker, case) for case in listed),
+        *(Check(case.id, case.op, case.dtype, marker, case) for case in fitted),
         *(
             Check("-".join(filter(None, [op, t, "untested"])), op, t, marker, None, words)
             for op, t, words in problems

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import chain
 
 import attrs
 
 from ...ops.base.case import Case
 from ...registry import UnknownOpError, reference
 from ...vm.errors import Refusal
+from ...vm.values import dtypes
 from ..backends.base import BackendError, Misnamed
 from ..backends.locate import locate
 from .cases.recipes import made
@@ -18,7 +20,7 @@ from .judging.oracle import Oracle
 from .judging.recorded import false_answer, false_mark
 from .judging.rules import Rule
 from .judging.sequences import judge_calls
-from .judging.verdicts import FINDINGS, Finding, OpResult, Outcome, Tally, our_bug
+from .judging.verdicts import FINDINGS, Finding, OpResult, Outcome, Tally, fails, our_bug
 from .planning.generate import cases_of, sampled
 from .planning.trial import MOST, Trial
 from .reporting.expected import Expected
@@ -147,6 +149,19 @@ class Tester:
         reasons = Counter(outcome.message for _, outcome in judged if outcome.kind == "unsupported")
         del reasons[""]
         return OpResult(op, dict(tallies), findings, reasons, trial.skipped, trial.dropped, bug)
+
+    def fitted(self, op: str, dtype: str, seed: int, expected: Expected) -> Case | None:
+        """Of the cases that are fitted to what the back end supports: one that fails anew, or else any."""
+        trial = Trial(self.check, {failure.kind for failure in expected})
+        judged = trial.run_only_fitted(op, dtypes.dtype(dtype), seed, self._worker.recipe.kind.stride)
+        is_excused = self._investigation(expected).is_excused
+        failing = (
+            case
+            for case, outcome in judged
+            for kind, fault in outcome.by_kind().items()
+            if fails(kind, strict=False) and not is_excused(case, fault)
+        )
+        return next(chain(failing, (case for case, outcome in judged if outcome.is_check)), None)
 
     def minimal(self, case: Case, fault: Outcome, expected: Expected) -> Finding:
         return self._investigation(expected).minimal(case, fault)

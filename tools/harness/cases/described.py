@@ -18,6 +18,8 @@ LONG_FLAVOURS = {
     "tail": "iuf",  # small, but for the two ends of each long line, so that a lost remainder shows
     "same": "biuf",  # nearly all alike, so that a count grows past 255 and 65,535
     "whole": "f",  # integers whose totals are exact in float32, and not in a half
+    "masked": "f",  # most of a line is minus infinity, as under an attention mask
+    "step": "f",  # most of a line is 200 below the rest, so that a maximum must come from all of it
     "signs": "f",  # mostly 1, and else -1, to multiply those by
 }
 """The flavours that need a long axis, each with the kinds of dtype that it exists for."""
@@ -53,6 +55,7 @@ class Drawn:
             is_held = dtype.kind not in "iu" or (
                 bounds[1] <= np.iinfo(self.dtype).max and min(np.iinfo(self.dtype).min, -128) <= bounds[0]
             )
+            is_held &= dtype.kind != "f" or not dtypes.misfits(np.array([*bounds, 1.0]), dtype).size
             require(is_held, f"{dtype.name} does not hold the range from {bounds[0]} to {bounds[1]}")
         if kind in ("indices", "coordinates") and self.size:
             require(
@@ -65,7 +68,8 @@ class Drawn:
                 f"a bound must be an integer from 1 to {top}",
             )
             drawn = self.size // count if axis is None else self.shape[axis]
-            require("unique" not in self.source.rules or drawn <= math.prod(bounds), "too many to be unique")
+            words = f"{drawn} indices below {math.prod(bounds)} are too many to be unique"
+            require("unique" not in self.source.rules or drawn <= math.prod(bounds), words)
 
     @property
     def size(self) -> int:
@@ -110,6 +114,15 @@ def _long(draw: Draw, shape: Shape, flavour: str) -> NDArray[Any]:
         x = rng.integers(0, min(2 ** WHOLE_BITS.get(dtype, 8), max(2, 200_000 // max((1, *shape)))), shape)
         if shape:
             np.moveaxis(x, np.argmax(shape), 0)[max(shape) // 2 :] *= -1
+        return x
+    if flavour in ("masked", "step"):
+        x = 1.5 * rng.standard_normal(shape)
+        lines = np.moveaxis(np.atleast_1d(x), np.argmax(shape or [0]), -1)
+        count = lines.shape[-1]
+        # The start of most lines, and the end of the others.
+        is_start = (rng.random((*lines.shape[:-1], 1)) < 0.7) | (lines.size <= 2 * count)
+        is_low = np.where(is_start, np.arange(count) < count * 0.7, np.arange(count) > count * 0.3)
+        lines[is_low] -= np.inf if flavour == "masked" else 200
         return x
     if flavour == "same":
         return np.where(rng.random(shape) < 0.9, np.ones((), dtype.numpy), draw.data(shape, dtype, "plain"))

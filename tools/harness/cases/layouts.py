@@ -35,7 +35,10 @@ def check_layouts(layouts: Mapping[int, Any], tensors: Sequence[Any]) -> None:
     """Refuse what a user wrote and cannot apply."""
     for i, layout in layouts.items():
         name, number = parsed(layout)
-        require(i < len(tensors), f"there is a layout for tensor {i}, but the call has {len(tensors)}")
+        require(
+            i < len(tensors),
+            f"there is a layout for tensor {i}, but the call has {len(tensors)}, counted from 0",
+        )
         x = tensors[i]
         require(name != "broadcast" or number < len(x.shape), f"tensor {i} has no axis {number}")
         is_alike = number < i and (tensors[number].dtype, tensors[number].shape) == (x.dtype, x.shape)

@@ -26,13 +26,15 @@ def _is_extreme(array: Any) -> bool:
         return array.itemsize > 1 and max(int(array.max()), -int(array.min())) > min(
             np.iinfo(array.dtype).max // 4, 2**53
         )
-    largest, reach = float(abs(array).max()), _ROOTS.get(array.dtype.name, 2.0**63)
-    is_factor = array.size == 1 and array.dtype == np.float16  # such as a learning rate of 0.001
-    return not (largest == 0 or 2 / reach < largest <= reach or (is_factor and largest <= reach))
+    largest, (low, high) = float(abs(array).max()), _ORDINARY.get(array.dtype.name, (2.0**-62, 2.0**63))
+    return not (largest == 0 or low < largest <= high)
 
 
-_ROOTS = {"float16": 2.0**8, "float64": 2.0**511, "complex128": 2.0**511}
-"""About the square root of the largest float, where it is not float32's."""
+_ORDINARY = {
+    "float16": (2.0**-14, 2.0**15),
+    **dict.fromkeys(("float64", "complex128"), (2.0**-510, 2.0**511)),
+}
+"""The range in which squares are normal floats, where it is not float32's. That of float16 is too narrow."""
 ODDITIES = {
     "empty": lambda array: not array.size,
     "nonfinite": lambda array: not np.isfinite(array).all(),
@@ -45,7 +47,7 @@ def oddities(case: Case) -> frozenset[str]:
     numbers = [np.array(leaf) for leaf in leaves(case.args) if type(leaf) is float]
     with np.errstate(all="ignore"):
         found = {name for name, has in ODDITIES.items() if any(map(has, case.arrays() + numbers))}
-    return frozenset(found | {"extreme"} if case.flavour == "tiny" else found)
+    return frozenset(found | {"extreme"} if case.flavour in ("huge", "tiny") else found)
 
 
 def can_be_made(case: Case) -> bool:

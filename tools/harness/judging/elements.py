@@ -147,6 +147,9 @@ def _unexplained(
         if (nudged := part.within(nudged())).shape == part.want.shape:
             shift = distance(moved, nudged.ravel()[at])
             left = ~(np.isfinite(shift) & (shift >= excess))
+            if part.got.dtype.kind in "iu":  # a number between two right indices is wrong, unlike a count
+                is_small = shift <= 0.05 * magnitudes(moved)
+                left |= ~((part.got.ravel()[at] == moved) | is_small)
             fruitless *= bool(left.mean() > 0.95)
             at, excess = at[left], excess[left]
     return at

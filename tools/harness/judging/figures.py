@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from ....ops.base import Elementwise
 from ....ops.base.case import Case
 from ....vm.values import dtypes
 from .tolerance import PRECISIONS, widened
@@ -49,7 +50,7 @@ class Figures:
         )
 
     @classmethod
-    def of_errors(cls, got: Any, want: Any) -> "Figures":
+    def of_errors(cls, got: Any, want: Any, op: Any) -> "Figures":
         """An error of no more than the floor, as from flushing to zero, counts as none."""
         if not (precision := PRECISIONS.get(dtypes.dtype(want.dtype))):
             return cls()
@@ -60,10 +61,13 @@ class Figures:
             abs(widened(got.ravel()[at]) - widened(want.ravel()[at])),
         )
         counts = np.isfinite(error) & ((error > precision.floor) | (right > precision.floor))
-        right, error = np.maximum(right[counts], precision.floor), error[counts]
+        some = widened(want.ravel()[:: 1 + want.size // 4096])
+        scale = math.hypot(*abs(some[np.isfinite(some)])) / math.sqrt(some.size)
+        # Where terms mix or cancel, an element near zero has the error of a typical one.
+        cancels = not isinstance(op, Elementwise) and some.real.min() < 0 < some.real.max()
+        least = scale if cancels or getattr(op, "error_scale", "element") in ("tensor", "unit") else 0
+        right, error = np.maximum(right[counts], max(least, precision.floor)), error[counts]
         ulps = np.ldexp(error, _DIGITS.get(want.dtype.name, 53) - np.frexp(right)[1])
-        sizes = abs(widened(want.ravel()[:: 1 + want.size // 4096]))
-        scale = math.hypot(*sizes[np.isfinite(sizes)]) / math.sqrt(sizes.size)
         squares = np.square(error / scale).sum() if scale else 0
         most, total, squares = (min(float(x), 1e100) for x in (ulps.max(initial=0), ulps.sum(), squares))
         return cls(want.size, most, total, squares)

@@ -20,6 +20,7 @@ from .figures import Figures
 from .oracle import Oracle, is_drawn
 from .parts import Part, compared
 from .rules import Rule
+from .tolerance import widened
 from .verdicts import Outcome, our_bug
 
 COPIES = ("Load", "TensorMove")
@@ -63,10 +64,11 @@ def _judged(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:
         raise _bad_sample(case, f"is declared invalid ({case.why}), but is answered")
     vacuous = _vacuous(oracle, want)
     if isinstance(reply, NoAnswer):
+        sizes = Figures.of_call(case, arrays_in(want.result))
         if reply.kind != "raises":
-            return Outcome(reply.kind, reply.message, vacuous=vacuous)
+            return Outcome(reply.kind, reply.message, vacuous=vacuous, figures=sizes)
         message = f"it refuses a valid call with {reply.message}"
-        return Outcome("raises", message, None, want.result, vacuous=vacuous)
+        return Outcome("raises", message, None, want.result, vacuous=vacuous, figures=sizes)
     if wider := _as_on_a_device(oracle, reply, want):
         oracle, want = wider, wider.precise
     worst: dict[str, Outcome] = {}
@@ -94,7 +96,7 @@ def _figures(oracle: Oracle, got: Answer, want: Answer) -> Figures:
     parts = [part for parts in compared(oracle.op, got, want) for part in parts if part.is_comparable]
     figures = Figures.of_call(oracle.case, [part.want for part in parts])
     if oracle.has_one_answer and oracle.case.flavour in ("", "plain"):
-        return sum((Figures.of_errors(part.got, part.want) for part in parts), figures)
+        return sum((Figures.of_errors(part.got, part.want, oracle.op) for part in parts), figures)
     return figures
 
 
@@ -161,7 +163,13 @@ def _content_faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> It
     if admitted is False and (
         is_drawn(type(oracle.op)) or any(any(value_faults(oracle, part, rule)) for part in results)
     ):
-        yield Outcome("value", "the output is none of the right answers", got.result, want.result)
+        if is_drawn(type(oracle.op)):
+            message = "the output cannot be independent draws from the op's distribution"
+            yield Outcome(
+                "value", f"{message}: it has {_moments(got)}, and right ones {_moments(want)}", got.result
+            )
+        else:
+            yield Outcome("value", "the output is none of the right answers", got.result, want.result)
     for part in written:
         # What is both written and returned, such as a random fill, has been judged as the result.
         twins = [
@@ -171,6 +179,11 @@ def _content_faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> It
             yield Outcome("value", f"{part.label} must be the same as the output", part.got, twins[0].got)
         elif not twins and not is_random:
             yield from value_faults(oracle, part, rule)
+
+
+def _moments(answer: Answer) -> str:
+    x = widened(next((each for each in arrays_in(answer.result) if each.size), np.zeros(1))).real
+    return f"mean {x.mean():.3g}, deviation {x.std():.3g} and range [{x.min():.4g}, {x.max():.4g}]"
 
 
 def _retyped(got: Any, want: Any) -> Any:

@@ -124,10 +124,16 @@ class Oracle:
                 yield _evaluate(_moved(rounded, 0, 0), precise), lambda: self.unrounded
         for seed in range(count):
             try:
-                moved = _evaluate(_moved(self._explicit, seed, terms), precise)
+                with context.setting(context.jitter, partial(self._rounding_error, seed, terms)):
+                    moved = _evaluate(_moved(self._explicit, seed, terms), precise)
             except Refusal:
                 continue
             yield moved, partial(self._nudged, seed, moved)
+
+    def _rounding_error(self, seed: int, terms: int, x: Any) -> Any:
+        """Of a value that a kernel keeps in float32, or in float64 if its data is."""
+        precision = PRECISIONS[dtypes.float64 if self.case.dtype == "float64" else dtypes.float32]
+        return x * precision.step(terms) * np.random.default_rng(seed).choice((-1, 1), np.shape(x))
 
     def _with_rounded_numbers(self) -> Case | None:
         """A kernel may get a Python float that stands for a tensor in the half float of the data."""

@@ -63,12 +63,14 @@ def sampled(name: str, among: Sequence[str] | None, seed: int = 0, stride: int =
 
 
 def transformed(bases: Bases, among: Sequence[DType], stride: int = 1) -> Iterator[Case]:
-    """The cases that the transforms make, the tiled ones first."""
+    """The cases that the transforms make, the tiled ones first. A slow back end gets none of the last few."""
     name, dtype = bases.op.__name__, bases.dtype
     # Cases that are fitted to a back end have ids of their own.
     fitted = f"_{bases.tile}" * bool(bases.supports)
     so_far: dict[str, list[Case]] = {}
-    for first, (transform, cases) in enumerate(_transforms(bases, so_far), dtypes.ALL.index(dtype)):
+    for first, (transform, cases) in enumerate(
+        _transforms(bases, so_far, stride == 1), dtypes.ALL.index(dtype)
+    ):
         bases.begin(transform)
         numbered = list(enumerate(so_far.setdefault(transform, list(cases))))
         for i, case in numbered[first % min(stride, len(numbered) or 1) :: stride]:
@@ -84,7 +86,9 @@ def _marked(case: Case, name: str, transform: str) -> Case:
     return attrs.evolve(case, before=tuple(attrs.evolve(each, **marks) for each in case.before), **marks)
 
 
-def _transforms(bases: Bases, so_far: dict[str, list[Case]]) -> Iterator[tuple[str, Iterable[Case]]]:
+def _transforms(
+    bases: Bases, so_far: dict[str, list[Case]], is_thorough: bool
+) -> Iterator[tuple[str, Iterable[Case]]]:
     stretcher = Stretcher(bases)
     yield "tiled", stretcher.tiled() if bases.tile == 1 else ()
     yield "long", stretcher.long()
@@ -104,6 +108,11 @@ def _transforms(bases: Bases, so_far: dict[str, list[Case]]) -> Iterator[tuple[s
     yield "near", sequencing.near(bases, options)
     yield "pooled", sequencing.pooled(bases)
     yield "retyped", sequencing.retyped(bases)
+    if is_thorough:
+        yield "masks", stretcher.masks()
+        yield "million", stretcher.million()
+        yield "windows", options.wide_windows()
+        yield "mixed", striding.mixed(bases)
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

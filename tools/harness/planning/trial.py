@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import attrs
 
@@ -82,7 +82,25 @@ class Trial:
                 self.run(cases)
             else:
                 return
-        judged = self.judged[start:]
+        self._run_fitted(bases, among, stride, self.judged[start:])
+
+    def run_only_fitted(self, op: str, dtype: DType, seed: int, stride: int) -> list[tuple[Case, Outcome]]:
+        """For a caller that has the other cases already. Only their tiled and long calls run again."""
+        bases = partial(Bases, reference.primitive(op), dtype, seed)
+        probes = self.run(
+            takewhile(lambda x: x.transform in ("tiled", "long"), transformed(bases(), [dtype], stride))
+        )
+        if _supported(probes):
+            self._run_fitted(bases, [dtype], stride, probes)
+        return self.judged[len(probes) :]
+
+    def _run_fitted(
+        self,
+        bases: Callable[..., Bases],
+        among: Sequence[DType],
+        stride: int,
+        judged: list[tuple[Case, Outcome]],
+    ) -> None:
         tiles = Counter(tile_of(case) for case in _supported(judged) if _is_tiled(case))
         share = _unsupported_long(judged)
         if share > 1 / 5 and stride == 1 and (chosen := bases(1, self._supports)).left_out and chosen.plain:

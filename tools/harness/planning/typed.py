@@ -102,6 +102,7 @@ def _flavoured(typed: Case) -> Iterator[Case]:
     bases, seen = bases_of(typed.op, typed.dtype), set()
     longest = max((n for x in tensors_of(first) for n in x.shape), default=0)
     long = ["tail"] * (longest > 2)
+    long += ["step", "masked"] * (longest > 256 and not issubclass(bases.op, Elementwise))
     long += ["whole"] * (bases.dtype in dtypes.HALVES and not issubclass(bases.op, Elementwise))
     for flavour in ("plain", *filter(bases.takes, long), *bases.flavours[1:]):
         if flavour == "plain" or flavour in long:

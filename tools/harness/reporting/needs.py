@@ -32,7 +32,8 @@ class Need:
         if self.is_expected:
             return f"{what} has an expected failure, but {backend} no longer answers it"
         if self.call:
-            return f"{backend} answered no valid call with elements of {what}, for its {self.call}"
+            number = int(self.call.removeprefix("call.")) + 1
+            return f"{backend} answered no valid call with elements of {what}, for --call {number} of that op"
         if not what:
             return f"nothing was tested: {backend} answered no valid call with elements"
         return f"{backend} answered no valid call with elements {'of ' * bool(self.op)}{what}"

@@ -56,6 +56,8 @@ def _notes(report: Report, is_updated: bool) -> Iterator[str]:
     results = report.run.results
     if (rule := report.run.target.rule).has_tolerance:
         yield f"Floats were judged by {attrs.evolve(rule, standard=None)}, in place of the default tolerance."
+    if rule.standard:
+        yield f"Floats on plain data were also judged by --standard {rule.standard}."
     thinned = [result.op for result in results if result.skipped and not report.new(result)]
     yield from listed("Some calls were skipped after a crash or a hang", thinned)
     lax = [result.op for result in results if result.total().count("unchecked") and not report.strict]

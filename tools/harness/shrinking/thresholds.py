@@ -22,9 +22,10 @@ class Threshold(NamedTuple):
     what: str
     passes: int
     fails: int
+    where: str = ""
 
     def __str__(self) -> str:
-        return f"{self.what}: passes at {self.passes:,}, fails at {self.fails:,}"
+        return f"{self.what}: passes at {self.passes:,}, fails at {self.fails:,}{self.where}"
 
 
 def fewer_operands(search: Search) -> Iterator[Threshold]:
@@ -65,7 +66,11 @@ def smaller_sizes(search: Search) -> Iterator[Threshold]:
     ):
         sizes, stubborn = single, stubborn[:1]
     for group in stubborn[::-1]:
-        yield from _lowest("size", sizes[group.anchor], lambda n, group=group: fails(group, n))
+        # Of several, each names its place. A gradient's sizes are those of its forward call.
+        is_named = len(stubborn) > 1 and group.anchor.kind == "axis" and not case.dy
+        where = f" (axis {group.anchor.at} of x{base.place_of(group.anchor)[0]})" if is_named else ""
+        found = _lowest("size", sizes[group.anchor], lambda n, group=group: fails(group, n))
+        yield from (each._replace(where=where) for each in found)
 
 
 def _lowest(what: str, high: int, fails: Callable[[int], bool | None]) -> Iterator[Threshold]:
@@ -83,5 +88,5 @@ def _lowest(what: str, high: int, fails: Callable[[int], bool | None]) -> Iterat
     while high - low > 1:
         shift = (low ^ (high - 1)).bit_length() - 1
         visit((high - 1) >> shift << shift)
-    if passes and high > _NOTABLE:
+    if passes and _NOTABLE < high <= passes + 128:  # a wider gap says that the data matters, not the size
         yield Threshold(what, passes, high)

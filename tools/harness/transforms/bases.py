@@ -31,7 +31,13 @@ Item = TypeVar("Item")
 
 MAIN_DTYPES = (*dtypes.FLOATS, dtypes.int8, dtypes.uint8, dtypes.int32, dtypes.int64)
 """These get every size. The other dtypes get a few."""
-_NEEDS = {"tail": ("spread",), "same": ("ties", "offset"), "whole": ("ties", "large")}
+_NEEDS = {
+    "masked": ("special",),
+    "step": ("large", "offset"),
+    "tail": ("spread",),
+    "same": ("ties", "offset"),
+    "whole": ("ties", "large"),
+}
 """An op gets a long flavour only if it is defined on these too."""
 _LIGHT = 20_000
 

@@ -64,6 +64,26 @@ class Options:
             if self.is_usable(case):
                 yield case
 
+    def wide_windows(self) -> Iterator[Case]:
+        """A pool over more elements than a byte can count, and than a half float can add up."""
+        bases = self._bases
+        pools = [
+            base for base in bases.shuffled(bases.plain) if is_free(base.case) and not bases.stated_op.filters
+        ]
+        for base in pools[:2] if bases.is_main else ():
+            for name in self.of(base.case).keys() & {"kernel_size", "ksize"}:
+                window = {1: 263, 2: 17}.get(getattr(bases.stated_op, "rank", 2), 7)
+                sizes = base.sizes
+                for group in (
+                    group for group in base.groups if group.anchor.kind == "axis" and group.anchor.at
+                ):
+                    sizes = group.moved(sizes, window + 3) or sizes
+                variants = (
+                    self.with_value(bases.fresh(base, sizes, flavour), name, window)
+                    for flavour in (None, "whole")
+                )
+                yield from filter(self.is_usable, variants) if base.weight(sizes) < 500_000 else ()
+
     def neighbours(self, name: str, value: Any) -> list[Any]:
         if isinstance(value, tuple | list) and value and all(type(item) is int for item in value):
             ends = [[*value[:-1], value[-1] + step] for step in (1, -1)] + [

@@ -23,6 +23,7 @@ TILED_CALLS = 9
 
 # These are weights, as `Resizable.weight` gives them.
 _CHEAP, _USUAL, _HEAVY, _MOST = 40_000, 150_000, 450_000, 2_300_000
+_HUGE = 3_500_000
 _BULK = 110_000
 """The elements of the largest tensor in a call that is large along all its axes."""
 _MOST_ROLES = 10
@@ -102,6 +103,39 @@ class Stretcher:
                 wide = self._call(members, 4096 + 37, "whole", beside=12)
                 narrow = self._call(members, 10_240 + 37, "whole")
                 yield from filter(None, (wide, narrow))
+
+    def masks(self) -> Iterator[Case]:
+        """Lines whose first tiles are all masked, or all far below the last ones."""
+        bases = self._bases
+        for flavour, size in (("masked", 2048 + 37), ("step", 8192 + 37)):
+            if bases.takes(flavour) and not issubclass(bases.op, Elementwise):
+                yield from filter(None, (self._call(members, size, flavour) for members in self.roles))
+
+    def million(self) -> Iterator[Case]:
+        """Over a million elements, in the shape of a transformer's activations if the op has two sizes."""
+        bases = self._bases
+        candidates = [base for base in bases.shuffled(bases.plain) if base.groups]
+        if bases.dtype.kind != "f" or bases.dtype.itemsize == 8 or bases.op.filters or not candidates:
+            return
+        base = min(candidates, key=lambda base: abs(_rank(base) - 2.4))
+        groups = [group for group in base.groups if not group.room]
+        first = [group for group in groups if group.anchor.leaf == groups[0].anchor.leaf] or groups
+        for rows in (261, 133, 69):
+            wanted = (
+                [(first[-1], 4096 + 37), (first[0], rows)]
+                if len(first) > 1
+                else [(x, 4133 * rows) for x in groups[:1]]
+            )
+            sizes = self._small(base, 1)
+            for group, size in wanted:
+                sizes = (base.near(sizes, group, bases.aligned(size), bases.tile) or (sizes,))[0]
+            if (
+                wanted
+                and max(size for _, size in wanted) <= max(self._longest, 2**21 * (self._longest > LONGEST))
+                and base.weight(sizes) < _HUGE
+            ):
+                yield bases.fresh(base, sizes)
+                return
 
     def flavoured(self) -> Iterator[Case]:
         """Each flavour of the samples, on an axis that is long enough for a kernel's main loop."""

@@ -54,6 +54,17 @@ def strided(bases: Bases, broad: list[Case], long: list[Case]) -> Iterator[Case]
         yield attrs.evolve(case, layouts=dict.fromkeys(_showing(layout, shapes), layout))
 
 
+def mixed(bases: Bases) -> Iterator[Case]:
+    """Inputs that are all views, each with other strides."""
+    cases = (bases.fresh(base, bases.squared(base)) for base in bases.shuffled(bases.plain) if bases.is_main)
+    several = (
+        (case, shapes) for case in cases if len(_showing("transposed", shapes := _input_shapes(case))) > 1
+    )
+    for turn, (case, shapes) in enumerate(islice(several, 2)):
+        kinds = ("transposed", "narrowed", "every other")
+        yield attrs.evolve(case, layouts={i: kinds[(i + turn) % 3] for i in _showing("offset", shapes)})
+
+
 def _input_shapes(case: Case) -> dict[int, Shape]:
     """The shapes of the tensors that the op does not write, by their numbers."""
     try:
