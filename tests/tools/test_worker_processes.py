@@ -59,3 +59,15 @@ def test_no_process_and_no_temporary_folder_is_left(tmp_path, kernel_file, send,
             send(command.pid, getattr(signal, sent))
     started = (tmp_path / "ids").read_text().split()
     assert soon(lambda: not any(map(is_alive, started)) and not any(scratch.iterdir()))
+
+
+def test_a_tester_that_dies_costs_only_its_op(reporting, kernel_file):
+    name = kernel_file("""
+        import os, signal
+
+        kernel("Abs")(lambda op, x: os.kill(os.getppid(), signal.SIGKILL))
+        kernel("Neg")(right)
+    """)
+    done = reporting("test", name, "--dtypes", "int8", "--budget", 5, "-j", 1)
+    assert {op: each["status"] for op, each in done.json["ops"].items()} == {"Abs": "error", "Neg": "pass"}
+    assert done.status == 2 and "Abs: the process that tests" in done.err

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
+from threading import Event
 from typing import Any
 
 import attrs
@@ -22,7 +23,7 @@ from .planning.like import Model, ModelCalls
 from .planning.spelled import spelled
 from .planning.typed import cases_for
 from .reporting.expected import Expected
-from .workers.remote import Remote, Target
+from .workers.remote import Ended, Remote, Target
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 """Takes items and their number, yields the items, and may show progress."""
@@ -162,6 +163,7 @@ def run_tests(
         ops, draw = sorted(recorded or names), (plan.dtypes, plan.seed, plan.budget)
         idle: SimpleQueue[Remote] = SimpleQueue()
         idle.put(first)
+        is_over = Event()
         for _ in range(min(workers, len(ops)) - 1):
             remote = stack.enter_context(Remote(target))
             if jobs or _loads(remote):
@@ -171,12 +173,20 @@ def run_tests(
             remote = idle.get()
             try:
                 return remote.ask("test", op, recorded.get(op), draw, expected.of(op), accepts_all)
+            except Ended as error:  # which must not cost the results of the other ops
+                if is_over.is_set():
+                    raise
+                remote = stack.enter_context(Remote(target))
+                return OpResult(op, error=f"{op}: {error}, perhaps for lack of memory")
             finally:
                 idle.put(remote)
 
-        stack.callback(threads.shutdown, wait=False, cancel_futures=True)
-        futures = [threads.submit(test, op) for op in ops]
-        results = [future.result() for future in progress(as_completed(futures), len(futures))]
+        try:
+            futures = [threads.submit(test, op) for op in ops]
+            results = [future.result() for future in progress(as_completed(futures), len(futures))]
+        finally:
+            is_over.set()
+            threads.shutdown(wait=False, cancel_futures=True)
     return Run(target, plan, offer, misnamed, sorted(results, key=lambda result: result.op))
 
 

@@ -24,6 +24,10 @@ from .keeper import kept
 DEFAULT_TIMEOUT = 10.0
 
 
+class Ended(BackendError):
+    """The tester itself has died, as when the system ran out of memory."""
+
+
 @attrs.frozen
 class Target:
     """A back end, and how it is run."""
@@ -58,7 +62,7 @@ class Remote:
             self._send((method, args))
             error, value = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise BackendError(f"the process that tests {self.target.backend} has ended") from None
+            raise Ended(f"the process that tests {self.target.backend} has ended") from None
         if error:
             raise error
         return value
