@@ -1,0 +1,1 @@
+"""Ops that exchange data between ranks."""

@@ -1,0 +1,1 @@
+"""The ops of language models: attention, rotary embeddings, caches, experts and grouped products."""

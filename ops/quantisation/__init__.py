@@ -1,0 +1,1 @@
+"""Quantised data and products, and the ops of quantisation-aware training."""

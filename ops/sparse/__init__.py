@@ -1,0 +1,1 @@
+"""Sparse tensors, as coordinates or as compressed rows."""
