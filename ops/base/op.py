@@ -1,18 +1,20 @@
 """What an op adds to a Primitive so that it can be tested: sample calls, and how to judge an answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 
-from ...vm.calls.annotations import Array
+from ...vm.calls.annotations import Array, Input
 from ...vm.calls.attributes import attribute_types
 from ...vm.calls.contract import near, parameters
-from ...vm.calls.signature import signature_of
+from ...vm.calls.signature import bind, signature_of
 from ...vm.primitive import Primitive
 from ...vm.values.dtypes import DType
 from ...vm.values.meta import Shape
+from ...vm.values.tensor import Tensor
+from ...vm.values.trees import mapped
 from .case import Case, Samples, call
 from .draw import Draw, Flavour
 from .naming import by_name
@@ -117,6 +119,33 @@ class Op(Primitive):
         It gets numpy arrays for tensors, and the arguments in their normal form, as `compute` does.
         """
         return None
+
+    def unspecified_in(self, *args: Any, **_: Any) -> dict[int, Any]:
+        """What is unspecified in this call alone, such as a result that an argument does not ask for.
+
+        It maps the position of a result to True, to False or to a mask of its elements. It gets the arguments
+        as `admits` does.
+        """
+        return {}
+
+
+def normal_arguments(op: Primitive, args: Sequence[Any]) -> tuple[Any, ...]:
+    """The arguments of a call in their normal form, with arrays for tensors."""
+
+    def plain(arg: Any) -> Any:
+        value = arg.value if isinstance(arg, Input) else arg
+        return value.asnumpy() if isinstance(value, Tensor) else value
+
+    return mapped(plain, bind(op, op.operands(args)).args)
+
+
+def unspecified_parts(op: Primitive, args: Sequence[Any]) -> dict[int, Any]:
+    """The results of a valid call that an implementation may choose: True for all of one, or else a mask."""
+    found = {}
+    if isinstance(op, Op) and type(op).unspecified_in is not Op.unspecified_in:
+        found = op.unspecified_in(*normal_arguments(op, args))
+    found = {i: where for i, where in found.items() if np.any(where)}
+    return found | dict.fromkeys(getattr(op, "unspecified", ()), True)
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...ops.base.op import unspecified_parts
 from ...registry import reference
 from ...vm.calls.annotations import Input
 from ...vm.calls.signature import bind
@@ -107,7 +108,7 @@ class Library(Backend):
         if isinstance(op, Structural) or not all(isinstance(t, MetaTensor) and t.is_known for t in types):
             raise NotImplementedError("its results cannot be allocated before the call")
         given = list(_parameters(op, args))
-        inputs, outputs = self._call(op, given, types)
+        inputs, outputs = self._call(op, given, types, unspecified_parts(op, args))
         for (array, tensor), buffer in zip(given, inputs):
             if (
                 buffer
@@ -122,12 +123,10 @@ class Library(Backend):
         return mapped(lambda _: Tensor(next(results).array), result_type)
 
     def _call(
-        self, op: Primitive, given: list[tuple[Any, Any]], types: list[MetaTensor]
+        self, op: Primitive, given: list[tuple[Any, Any]], types: list[MetaTensor], skip: dict[int, Any]
     ) -> tuple[list[Buffer | None], list[Buffer]]:
         """The buffers after the call. If any poison is left, the call is repeated with the other value."""
-        suspects = [
-            np.full(each.size, i not in getattr(op, "unspecified", ())) for i, each in enumerate(types)
-        ]
+        suspects = [~np.broadcast_to(skip.get(i, False), each.shape).ravel() for i, each in enumerate(types)]
         for poison in POISONS:
             inputs = _input_buffers(given)
             outputs = [Buffer(each.dtype, each.shape, OUTPUT_FENCE) for each in types]

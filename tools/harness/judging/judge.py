@@ -93,7 +93,7 @@ def _as_on_a_device(oracle: Oracle, got: Answer, want: Answer) -> Oracle | None:
 
 
 def _figures(oracle: Oracle, got: Answer, want: Answer) -> Figures:
-    parts = [part for parts in compared(oracle.op, got, want) for part in parts if part.is_comparable]
+    parts = [part for parts in compared(oracle, got, want) for part in parts if part.is_comparable]
     figures = Figures.of_call(oracle.case, [part.want for part in parts])
     if oracle.has_one_answer and oracle.case.flavour in ("", "plain"):
         return sum((Figures.of_errors(part.got, part.want, oracle.op) for part in parts), figures)
@@ -118,7 +118,7 @@ def _severity(fault: Outcome) -> float:
 def _vacuous(oracle: Oracle, want: Answer) -> str | None:
     """Why a kernel that computes nothing might get this valid call right."""
     op = oracle.op
-    wanted = [part.want for parts in compared(op, want, want) for part in parts]
+    wanted = [part.want for parts in compared(oracle, want, want) for part in parts]
     if not wanted or (op.random and oracle.has_no_property):
         return "no result that can be compared"
     results = [np.asarray(x) if isinstance(x, np.ndarray | float) else np.ones(1) for x in leaves(wanted)]
@@ -138,7 +138,7 @@ def _is_all(holds: Callable[[Any], Any], array: Any) -> bool:
 def _faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> Iterator[Outcome]:
     op, case = oracle.op, oracle.case
     any_size = op.random and _has_open_size(oracle)
-    results, written = compared(op, got, want)
+    results, written = compared(oracle, got, want)
     mistyped = [fault for part in results + written for fault in _type_faults(part, any_size)]
     yield from mistyped
     if mistyped:  # which must not hide wrong values
@@ -153,7 +153,7 @@ def _faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> Iterator[O
 
 
 def _content_faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> Iterator[Outcome]:
-    results, written = compared(oracle.op, got, want)
+    results, written = compared(oracle, got, want)
     admitted, is_random = oracle.admits(got.result), oracle.op.random
     if admitted is None and not is_random:
         for part in written + results:

@@ -10,10 +10,10 @@ import numpy as np
 
 from ....ops.base import Elementwise, Op
 from ....ops.base.case import Case
+from ....ops.base.op import normal_arguments, unspecified_parts
 from ....registry import reference
 from ....vm import context
-from ....vm.calls.annotations import Input
-from ....vm.calls.signature import bind, signature_of
+from ....vm.calls.signature import signature_of
 from ....vm.errors import ReferenceBug, Refusal, refusal
 from ....vm.primitive import Structural, precise
 from ....vm.values import dtypes, streams
@@ -102,10 +102,12 @@ class Oracle:
         return False
 
     def _admits(self, result: Any) -> bool | None:
-        bound = bind(self.op, self.op.operands(self.case.tensors(self.op)))
-        args = mapped(lambda arg: plain(arg.value) if isinstance(arg, Input) else arg, bound.args)
-        admitted = self.op.admits(result, *args)
+        admitted = self.op.admits(result, *normal_arguments(self.op, self.case.tensors(self.op)))
         return None if admitted is None else bool(admitted)
+
+    @cached_property
+    def unspecified(self) -> dict[int, Any]:
+        return unspecified_parts(self.op, self.case.tensors(self.op))
 
     @cached_property
     def _explicit(self) -> Case:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..cases.replies import Answer
+from .oracle import Oracle
 from .verdicts import Deviation, Outcome
 
 
@@ -39,20 +40,23 @@ class Part:
         return are_arrays and (got.dtype, got.shape) == (want.dtype, want.shape)
 
 
-def compared(op: Any, got: Answer, want: Answer) -> tuple[list[Part], list[Part]]:
+def compared(oracle: Oracle, got: Answer, want: Answer) -> tuple[list[Part], list[Part]]:
     """The parts of the result, and the written arguments."""
-    results = _parts("output", (-1,), got.result, want.result, getattr(op, "unspecified", ()))
-    written = (_parts(f"written input {i}", (i,), got.after[i], want.after[i]) for i in want.after)
+    results = _parts("output", (-1,), got.result, want.result, oracle.unspecified)
+    written = (_parts(f"written input {i}", (i,), got.after[i], want.after[i], {}) for i in want.after)
     return list(results), [part for parts in written for part in parts]
 
 
-def _parts(label: str, path: tuple[int, ...], got: Any, want: Any, skip: Any = ()) -> Iterator[Part]:
+def _parts(label: str, path: tuple[int, ...], got: Any, want: Any, skip: dict[int, Any]) -> Iterator[Part]:
+    """An element that `skip` leaves unspecified gets the reference's value."""
     if isinstance(want, tuple | list) and isinstance(got, tuple | list) and len(got) == len(want):
         for i, pair in enumerate(zip(got, want)):
-            if i not in skip:
-                yield from _parts(f"{label} {i}", (*path, i), *pair)
-    elif isinstance(want, tuple | list) or 0 not in skip:
-        yield Part(label, path, got, want)
+            if skip.get(i) is not True:
+                yield from _parts(f"{label} {i}", (*path, i), *pair, {0: skip[i]} if i in skip else {})
+    elif isinstance(want, tuple | list) or skip.get(0) is not True:
+        part = Part(label, path, got, want)
+        is_masked = 0 in skip and part.is_comparable
+        yield attrs.evolve(part, got=np.where(skip[0], want, got)) if is_masked else part
 
 
 def whereabouts(wrong: NDArray[Any], shape: tuple[int, ...]) -> str:

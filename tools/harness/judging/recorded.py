@@ -30,7 +30,7 @@ def record(case: Case) -> dict[str, Any]:
     if want is None or sum(x.size for x in arrays_in(want.result)) > max(MOST_WRITTEN, case.size):
         return record_of(case, {})
     output = encoded(want.result)
-    if scratch := getattr(oracle.op, "unspecified", ()):
+    if scratch := [i for i, where in oracle.unspecified.items() if where is True]:
         several, blank = isinstance(output, list), UNSPECIFIED
         output = [blank if i in scratch else each for i, each in enumerate(output)] if several else blank
     written = {"after": {str(i): encoded(value) for i, value in want.after.items()}} if want.after else {}

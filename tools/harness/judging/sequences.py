@@ -62,7 +62,7 @@ def _pooled_faults(answered: list[tuple[Oracle, Answer]], rule: Rule) -> Iterato
         return
     pools = defaultdict(list)
     for oracle, answer in answered:
-        for part in (part for parts in compared(oracle.op, answer, oracle.precise) for part in parts):
+        for part in (part for parts in compared(oracle, answer, oracle.precise) for part in parts):
             if part.is_comparable and dtypes.dtype(part.want.dtype) in HALVES:
                 pools[part.path].append((oracle, part))
     for pool in pools.values():
