@@ -54,7 +54,7 @@ hooks: ContextVar[tuple[Hook, ...]] = ContextVar("hooks", default=())
 tracing: "ContextVar[Tracer | None]" = ContextVar("tracing", default=None)
 """The hook that records a trace. It must also see what a tensor does without an op, such as a copy."""
 _printed: ContextVar[list[str] | None] = ContextVar("printed", default=None)
-jitter: ContextVar[Callable[[Any], Any] | None] = ContextVar("jitter", default=None)
+jitter: ContextVar[Callable[..., Any] | None] = ContextVar("jitter", default=None)
 """While the judge measures what rounding can do: it gives an error such as rounding an array would make."""
 _limits = ContextVar("limits", default=Limits())  # noqa: B039
 allowed = _limits.get

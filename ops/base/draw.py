@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, Literal, TypeVar
 
 import attrs
@@ -63,6 +64,14 @@ def obeying(x: NDArray[Any], rules: tuple[str, ...]) -> NDArray[Any]:
     return np.where(x == 0, np.ones_like(x), x) if "nonzero" in rules else x
 
 
+@lru_cache(maxsize=4)
+def triangle(shape: Shape, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The causal mask: 1 above the diagonal. It may be large, so it is read-only, and samples share it."""
+    mask = np.triu(np.ones(shape, dtype), 1)
+    mask.flags.writeable = False
+    return mask
+
+
 class Draw:
     """A source of inputs. The caller picks the dtype and the flavour, so an op's samples need not."""
 
@@ -85,7 +94,7 @@ class Draw:
     def source_of(self, array: Any) -> Source | None:
         """How `array` was drawn. None if a sample has computed or changed it, other than by a reshape."""
         _, data, source = self._noted.get(id(array if array.base is None else array.base), (None, None, None))
-        return source if array.tobytes() == data else None
+        return source if source and array.tobytes() == data else None
 
     @property
     def is_main(self) -> bool:

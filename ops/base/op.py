@@ -51,6 +51,8 @@ class Op(Primitive):
     """The options whose values the tester must take from the samples, since others have no one answer."""
     filters: tuple[str, ...] = ()
     """The arguments that are the filters of a convolution. The tester does not stretch their windows."""
+    masks: tuple[str, ...] = ()
+    """The arguments that only hide elements. However large they are, they make no sum longer."""
     sample_options: dict[str, tuple[Any, ...]] = {}
     """For an attribute or an argument, the values that samples choose from. `...` leaves it out."""
     refused_shapes: dict[str, list[Shape]] = {}
@@ -109,6 +111,22 @@ class Op(Primitive):
         return {name: value for name, value in chosen.items() if value is not ...}
 
     @classmethod
+    def sample_resized(cls, draw: Draw, sample: Case, length: int, tile: int) -> Case | None:
+        """A call with the options of `sample`, sequences of up to `length`, and whole tiles of this size.
+
+        Write it if the tensors are tied to each other in too many ways for the tester to stretch them.
+        """
+        return None
+
+    @classmethod
+    def sample_ties(cls, draw: Draw, given: dict[str, Any]) -> dict[str, Array]:
+        """For a call that a user gives by its types: the data of the tensors that must fit the rest of it.
+
+        `given` has the attributes and the arguments, with a MetaTensor for each tensor that has no data yet.
+        """
+        return {}
+
+    @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         """Invalid calls, one for each rule that `implied_refusals` does not cover."""
         yield from ()
@@ -120,6 +138,13 @@ class Op(Primitive):
         """
         return None
 
+    def reconciled(self, result: Any, answer: Any, *args: Any, **_: Any) -> Any:
+        """Where several answers are right for some elements: `result`, with those of `answer` for right ones.
+
+        The judge then compares all of it with `answer`, the reference's result, which has the same types.
+        """
+        return result
+
     def unspecified_in(self, *args: Any, **_: Any) -> dict[int, Any]:
         """What is unspecified in this call alone, such as a result that an argument does not ask for.
 
@@ -127,6 +152,13 @@ class Op(Primitive):
         as `admits` does.
         """
         return {}
+
+
+def resizes_itself(op: Any) -> bool:
+    """Whether this class of op, or the forward op of this gradient, has `sample_resized`."""
+    if hasattr(op, "of"):
+        return resizes_itself(op.of)
+    return issubclass(op, Op) and op.sample_resized.__func__ is not Op.sample_resized.__func__
 
 
 def normal_arguments(op: Primitive, args: Sequence[Any]) -> tuple[Any, ...]:

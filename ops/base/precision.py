@@ -75,12 +75,13 @@ def patched(y: Array, where: Array, formula: Callable[..., Array], *args: Array)
     return result.reshape(np.shape(y))
 
 
-def rounding_error(x: Array) -> Array | float:
+def rounding_error(x: Array, like_data: bool = False) -> Array | float:
     """0, except while the judge measures what rounding can do.
 
     Add it to an intermediate value that a kernel must round, if no change of the inputs has the same effect.
+    The value is kept in float32 at least, unless it is rounded `like_data`.
     """
-    return error(x) if (error := jitter.get()) else 0.0
+    return error(x, like_data) if (error := jitter.get()) else 0.0
 
 
 def widened(x: Array) -> Array:

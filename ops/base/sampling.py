@@ -46,4 +46,6 @@ def finished(op: type[Op], draw: Draw, sample: Case) -> Case:
 
 
 def _packed(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.flags.c_contiguous and not value.flags.writeable:
+        return value  # a constant that samples share
     return np.array(value, order="C") if isinstance(value, np.ndarray | np.generic) else value

@@ -190,7 +190,7 @@ def projected(cls, forward, position, x, change):
     args = mapped(lambda leaf: vm.Tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf, args)
     op = type(forward.op)(**forward.op.attributes)  # only a new op draws the same random mask again
     y = plain(op(*args))
-    if flat(y)[0].dtype == np.float32:  # an op that always rounds to float32
+    if flat(differentiated(cls, y))[0].dtype == np.float32:  # an op that always rounds to float32
         y = op.compute(*(np.asarray(arg) for arg in args))
     y = differentiated(cls, y)
     return sum((part * dy).sum() for part, dy in zip(flat(y), flat(forward.dy), strict=True))

@@ -13,7 +13,7 @@ from .access import Access
 from .annotations import convert
 from .attributes import attribute_fields
 
-_METHODS = ("validate", "infer", "compute", "admits")
+_METHODS = ("validate", "infer", "compute", "admits", "reconciled")
 _annotations = cache(inspect.get_annotations)
 
 

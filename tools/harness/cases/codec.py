@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ops.base.draw import Source
+from ....ops.base.draw import Source, triangle
 from ....vm.errors import require
 from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
@@ -17,6 +17,8 @@ from .described import MOST_ELEMENTS, Drawn, Picked
 
 def encoded(value: Any) -> Any:
     """A plain value in the JSON of a case file."""
+    if isinstance(value, np.ndarray) and _is_large_triangle(value):
+        value = Drawn(value.dtype, value.shape, Source("triangle"), 0)
     if isinstance(value, np.ndarray):
         return {"dtype": value.dtype.name, "shape": list(value.shape), "data": _data(value)}
     if isinstance(value, Drawn):
@@ -55,6 +57,11 @@ def encoded(value: Any) -> Any:
     if value is ...:
         return {"ellipsis": True}
     return value if isinstance(value, bool | int | float | str | None) else {"other": repr(value)}
+
+
+def _is_large_triangle(x: Any) -> bool:
+    is_large_mask = x.ndim > 1 and x.size >= 2**20 and x.dtype.kind in "biu"
+    return is_large_mask and np.array_equal(x, triangle(x.shape, x.dtype))
 
 
 def _data(array: Any) -> list[Any]:

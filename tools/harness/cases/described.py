@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ....ops.base.draw import FLAVOURS, RULES, Draw, Source, obeying
+from ....ops.base.draw import FLAVOURS, RULES, Draw, Source, obeying, triangle
 from ....ops.linalg.matrices import MATRICES
 from ....vm.errors import require
 from ....vm.values import dtypes
@@ -43,6 +43,7 @@ class Drawn:
         kind, bounds, dtype = self.source.kind, self.source.bounds, dtypes.dtype(self.dtype)
         kinds = FLAVOURS | LONG_FLAVOURS | {"between": "biufc", "indices": "iu", "coordinates": "iu"}
         kinds |= dict.fromkeys(MATRICES, "fc" * (len(self.shape) > 1))
+        kinds |= {"triangle": "biuf" * (len(self.shape) > 1)}
         is_square = len(set(self.shape[-2:])) < 2
         require(kind != "positive definite" or is_square, f"a {kind} matrix must be square")
         require(kind in kinds, f"{kind!r} is not a kind of data; the kinds are {', '.join(kinds)}")
@@ -77,6 +78,8 @@ class Drawn:
 
     def made(self) -> NDArray[Any]:
         dtype, (kind, bounds, rules) = dtypes.dtype(self.dtype), attrs.astuple(self.source)[:3]
+        if kind == "triangle":
+            return triangle(self.shape, self.dtype)
         draw = Draw(dtype, "plain", np.random.default_rng(self.seed))
         if kind in ("indices", "coordinates"):
             x = _indices(draw.rng, self.shape, self.source) if self.size else np.zeros(self.shape)

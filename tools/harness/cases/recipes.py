@@ -10,6 +10,7 @@ from ....ops.base import Gradient
 from ....ops.base.case import Case
 from ....ops.base.draw import Draw, Source
 from ....ops.base.gradient import pair
+from ....ops.base.op import resizes_itself
 from ....registry import reference
 from ....vm.calls.annotations import Input
 from ....vm.calls.signature import bind
@@ -93,10 +94,13 @@ def _differentiated(op: Any, forward: Case, draw: Draw) -> Case:
 def as_recipe(case: Case, seed: int) -> Case:
     """A call with descriptions in place of its data. Tensors that the op reads as constants stay.
 
-    If a sample computed one tensor, the others may have to fit it, so none of them is drawn anew.
+    If a sample computed one tensor, the others may have to fit it, so none of them is drawn anew. An op that
+    resizes itself computes only what fits any data, such as a mask, and that stays as it is.
     """
     tensors, inputs = tensors_of(case), _inputs(stated(case))
     sources = case.sources or (None,) * len(tensors)
+    if resizes_itself(reference.primitive(case.op)):
+        inputs = [is_input and bool(source) for is_input, source in zip(inputs, sources)]
     computed = [
         x for x, source, is_input in zip(tensors, sources, inputs) if is_input and x.ndim and not source
     ]

@@ -71,6 +71,8 @@ def _judged(oracle: Oracle, reply: Reply, rule: Rule) -> Outcome:
         return Outcome("raises", message, None, want.result, vacuous=vacuous, figures=sizes)
     if wider := _as_on_a_device(oracle, reply, want):
         oracle, want = wider, wider.precise
+    if all(part.is_comparable for part in compared(oracle, reply, want)[0]):
+        reply = oracle.reconciled(reply, want)
     worst: dict[str, Outcome] = {}
     for fault in _faults(oracle, reply, want, rule):
         worst[fault.kind] = max(worst.get(fault.kind, fault), fault, key=_severity)

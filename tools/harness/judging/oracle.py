@@ -105,6 +105,13 @@ class Oracle:
         admitted = self.op.admits(result, *normal_arguments(self.op, self.case.tensors(self.op)))
         return None if admitted is None else bool(admitted)
 
+    def reconciled(self, got: Answer, want: Answer) -> Answer:
+        """`got`, with the choices of `want` where it has made other right ones. Both have the same types."""
+        if getattr(type(self.op), "reconciled", Op.reconciled) is Op.reconciled:
+            return got
+        args = normal_arguments(self.op, self.case.tensors(self.op))
+        return attrs.evolve(got, result=self.op.reconciled(got.result, want.result, *args))
+
     @cached_property
     def unspecified(self) -> dict[int, Any]:
         return unspecified_parts(self.op, self.case.tensors(self.op))
@@ -132,9 +139,10 @@ class Oracle:
                 continue
             yield moved, partial(self._nudged, seed, moved)
 
-    def _rounding_error(self, seed: int, terms: int, x: Any) -> Any:
-        """Of a value that a kernel keeps in float32, or in float64 if its data is."""
-        precision = PRECISIONS[dtypes.float64 if self.case.dtype == "float64" else dtypes.float32]
+    def _rounding_error(self, seed: int, terms: int, x: Any, like_data: bool) -> Any:
+        """Of a value that a kernel keeps in the dtype of its data, or else in float32 at least."""
+        is_own = like_data or self.case.dtype == "float64"
+        precision = PRECISIONS[dtypes.dtype(self.case.dtype) if is_own else dtypes.float32]
         return x * precision.step(terms) * np.random.default_rng(seed).choice((-1, 1), np.shape(x))
 
     def _with_rounded_numbers(self) -> Case | None:

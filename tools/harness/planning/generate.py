@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....ops.base.op import resizes_itself
 from ....ops.base.sampling import flavours_of, samples_of
 from ....registry import reference
 from ....vm.values import dtypes
@@ -17,6 +18,7 @@ from ..cases.values import can_be_made
 from ..transforms import sequencing, striding, widening
 from ..transforms.bases import Bases
 from ..transforms.options import Options
+from ..transforms.rebuilding import Rebuilder
 from ..transforms.stretching import Stretcher
 
 DRAWS_OF_FIRST = 3
@@ -89,6 +91,9 @@ def _marked(case: Case, name: str, transform: str) -> Case:
 def _transforms(
     bases: Bases, so_far: dict[str, list[Case]], is_thorough: bool
 ) -> Iterator[tuple[str, Iterable[Case]]]:
+    if resizes_itself(bases.op):
+        yield from _rebuilding(bases, so_far, is_thorough)
+        return
     stretcher = Stretcher(bases)
     yield "tiled", stretcher.tiled() if bases.tile == 1 else ()
     yield "long", stretcher.long()
@@ -113,6 +118,23 @@ def _transforms(
         yield "million", stretcher.million()
         yield "windows", options.wide_windows()
         yield "mixed", striding.mixed(bases)
+
+
+def _rebuilding(
+    bases: Bases, so_far: dict[str, list[Case]], is_thorough: bool
+) -> Iterator[tuple[str, Iterable[Case]]]:
+    """The transforms for an op that resizes itself."""
+    rebuilder = Rebuilder(bases)
+    yield "tiled", rebuilder.tiled() if bases.tile == 1 else ()
+    yield "long", rebuilder.long()
+    yield "rebuilt", rebuilder.ragged()
+    yield "flavoured", rebuilder.flavoured()
+    yield "strided", striding.strided(bases, so_far["rebuilt"][:1], [])
+    yield "repeating", striding.repeating(bases)
+    yield "again", sequencing.repeated(bases)
+    yield "near", sequencing.near(bases, Options(bases))
+    yield "retyped", sequencing.retyped(bases)
+    yield "mixed", striding.mixed(bases) if is_thorough else ()
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

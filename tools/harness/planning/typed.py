@@ -15,8 +15,8 @@ import numpy as np
 
 from ....ops.base import Elementwise, Gradient
 from ....ops.base.case import Case, Incoming, call
-from ....ops.base.draw import Source
-from ....ops.base.naming import attributes_among, options_of
+from ....ops.base.draw import Draw, Source
+from ....ops.base.naming import attributes_among, by_name, options_of
 from ....registry import reference
 from ....vm.calls.annotations import Input
 from ....vm.calls.signature import bind, signature_of
@@ -136,10 +136,11 @@ def _in_flavour(source: Case, first: Case, flavour: str) -> Case | None:
 def _plain(typed: Case) -> tuple[Case, Case]:
     """The typed call whose op's samples give the data, and a plain recipe that the reference accepts."""
     errors: list[Refusal] = []
-    for source in (typed, *_forward_calls(typed)):
+    for untied in (typed, *_forward_calls(typed)):
+        source = _tied(untied)
         unique = {_data_of(each): each for each in islice(fillings(source, "plain"), _TRIES)}
         for recipe in islice((x for each in unique.values() for x in with_bounds(each)), _TRIES):
-            if source is not typed:
+            if untied is not typed:
                 recipe = attrs.evolve(recipe, op=typed.op, dy=Incoming("plain", 0))
             try:
                 if _is_accepted(recipe, typed):
@@ -153,6 +154,15 @@ def _plain(typed: Case) -> tuple[Case, Case]:
     advice = f"give {wanted} as in Tensor([1, 2], int32), or write a case file"
     cause = f"{errors[0]}\n" if errors else ""
     raise refusal(f"{cause}{typed.op}: no valid data can be drawn for these types; {advice}")
+
+
+def _tied(typed: Case) -> Case:
+    """`typed` with the op's own data for the tensors that must fit the rest of the call."""
+    op = typed.primitive()
+    types = mapped(lambda x: type_of(x) if isinstance(x, Drawn) else x, typed.args)
+    draw = Draw(dtypes.dtype(typed.dtype), "plain", np.random.default_rng(0))
+    ties = op.sample_ties(draw, options_of(op, *signature_of(type(op)).filled(types)))
+    return attrs.evolve(typed, args=by_name(type(op), typed, **ties).args)
 
 
 def _is_accepted(recipe: Case, typed: Case) -> bool:

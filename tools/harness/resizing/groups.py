@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....ops.base.op import resizes_itself
 from ....vm.values.dtypes import DType
 from ....vm.values.meta import MetaTensor, is_known
 from ....vm.values.trees import mapped
@@ -41,7 +42,7 @@ class Grouped(Slotted):
     def groups(self) -> list[Group]:
         """Groups that between them hold each size that can change."""
         found: list[Group] = []
-        for anchor in self.anchors:
+        for anchor in () if resizes_itself(self.op) else self.anchors:
             if not any(anchor in each.slots for each in found) and (group := self.group(anchor)):
                 found.append(group)
         return found

@@ -5,10 +5,16 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import attrs
+import numpy as np
 
 from ....ops.base import Elementwise, Gradient
+from ....ops.base.draw import Draw
+from ....ops.base.op import resizes_itself
+from ....ops.base.sampling import finished
 from ....registry import reference
-from ..cases.recipes import as_recipe, elements, is_recipe
+from ....vm.values import dtypes
+from ..cases.described import Drawn
+from ..cases.recipes import as_recipe, elements, forward_op, is_recipe, tensors_of
 from ..resizing.operands import operand_count, with_operands
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Group, Sizes
@@ -37,6 +43,9 @@ def fewer_operands(search: Search) -> Iterator[Threshold]:
 def smaller_sizes(search: Search) -> Iterator[Threshold]:
     """Sizes that do not matter go to 1 first, so that the search for the others is cheap."""
     case, op = search.case, reference.primitive(search.case.op)
+    if resizes_itself(op):
+        _shorter_sequences(search)
+        return
     if not is_recipe(case):
         if elements(case) < 1000 or (issubclass(op, Gradient) and not issubclass(op, Elementwise)):
             return  # the inputs of a gradient were computed from each other
@@ -71,6 +80,18 @@ def smaller_sizes(search: Search) -> Iterator[Threshold]:
         where = f" (axis {group.anchor.at} of x{base.place_of(group.anchor)[0]})" if is_named else ""
         found = _lowest("size", sizes[group.anchor], lambda n, group=group: fails(group, n))
         yield from (each._replace(where=where) for each in found)
+
+
+def _shorter_sequences(search: Search) -> None:
+    """Of the calls that the op builds with the same options, the first that fails."""
+    case, op = search.case, forward_op(reference.primitive(search.case.op))
+    longest = max((n for x in tensors_of(case) if isinstance(x, Drawn) for n in x.shape), default=0)
+    for length in (2**power + 1 for power in range(1, (longest - 2).bit_length() - 1)):
+        draw = Draw(dtypes.dtype(case.dtype), "plain", np.random.default_rng(length))
+        short = as_recipe(finished(op, draw, op.sample_resized(draw, case, length, 1)), 0)
+        variant = attrs.evolve(case, args=short.args, attributes=short.attributes, layouts={})
+        if elements(variant) < elements(case) and search.takes(variant):
+            return
 
 
 def _lowest(what: str, high: int, fails: Callable[[int], bool | None]) -> Iterator[Threshold]:

@@ -12,6 +12,7 @@ import numpy as np
 from ....ops.base import Elementwise
 from ....ops.base.case import Case, Incoming
 from ....ops.base.draw import Draw, Source
+from ....ops.base.op import resizes_itself
 from ....ops.base.sampling import draw_for, finished, flavours_of
 from ....ops.linalg.matrices import MATRICES
 from ....registry import reference
@@ -40,6 +41,7 @@ _NEEDS = {
 }
 """An op gets a long flavour only if it is defined on these too."""
 _LIGHT = 20_000
+_COMMON_TILE = 128
 
 
 class _Steady(Draw):
@@ -81,7 +83,10 @@ class Bases:
         ]
         self.broadcasts = any(len(each) > 1 for each in shapes)
         self.ranks = {len(shape) for each in shapes for shape in each}
-        self.plain = list(filter(None, map(self.recipe, self.samples("plain", self.stated_op))))
+        found = [(each, self.recipe(each)) for each in self.samples("plain", self.stated_op)]
+        self.forms = [sample for sample, base in found if base]
+        """The samples that the recipes in `plain` come from."""
+        self.plain = [base for _, base in found if base]
         self.plain += filter(None, map(self._unbroadcast, (2, 3))) if tile == 1 else ()
 
     def samples(self, flavour: str = "plain", op: Any = None) -> list[Case]:
@@ -95,13 +100,9 @@ class Bases:
 
     def recipe(self, sample: Case) -> Resizable | None:
         """The recipe for a sample of `stated_op`. None if that is a forward call with no such gradient."""
-        try:
-            case = attrs.evolve(as_recipe(sample, self.next_seed()), op=self.op.__name__)
-        except Refusal:  # a sample that is meant only for the main dtype
-            return None
-        if self.stated_op is not self.op and not is_valid(
-            case := attrs.evolve(case, dy=Incoming("plain", self.next_seed()))
-        ):
+        if self.supports and resizes_itself(self.op):
+            return self._supported(sample, self.supports)
+        if not (case := self._described(sample)) or (case.dy and not is_valid(case)):
             return None
         shapes = [x.shape for x in tensors_of(case) if x.shape]
         if len(shapes) > 1 and 1 in shapes[0] and not self.broadcasts and not operand_count(case):
@@ -111,6 +112,29 @@ class Bases:
             self.left_out += 1
             return None
         return base
+
+    def _described(self, sample: Case) -> Case | None:
+        try:
+            case = attrs.evolve(as_recipe(sample, self.next_seed()), op=self.op.__name__)
+        except Refusal:  # a sample that is meant only for the main dtype
+            return None
+        is_gradient = self.stated_op is not self.op
+        return attrs.evolve(case, dy=Incoming("plain", self.next_seed())) if is_gradient else case
+
+    def rebuilt(self, sample: Case, length: int, tile: int, flavour: str = "plain") -> Case | None:
+        """The recipe that an op which resizes itself makes of a sample."""
+        draw = Draw(self.dtype, flavour, np.random.default_rng(self.next_seed()))
+        with np.errstate(all="ignore"):
+            larger = self.stated_op.sample_resized(draw, sample, length, tile)
+        return larger and self._described(finished(self.stated_op, draw, larger))
+
+    def _supported(self, sample: Case, supports: Callable[[Case], bool]) -> Resizable | None:
+        """The sample in tiles that nearly all kernels take, if the back end has its options."""
+        for case in filter(None, (self.rebuilt(sample, _COMMON_TILE, _COMMON_TILE) for _ in range(2))):
+            if supports(case):
+                return Resizable(case)
+        self.left_out += 1
+        return None
 
     @cached_property
     def stated_op(self) -> Any:

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....ops.base.op import resizes_itself
 from ....vm.errors import Refusal
 from ....vm.values.dtypes import HALVES, DType, cast
 from ....vm.values.trees import mapped
@@ -123,7 +124,7 @@ def near(bases: Bases, choices: Options) -> Iterator[Case]:
             continue
         base = bases.grown(Resizable(base.at(bases.squared(base) if i % 2 else base.sizes)), _least(bases))
         case = bases.fresh(base)
-        options, is_tied = choices.of(case), has_tied_indices(case)
+        options, is_tied = choices.of(case), has_tied_indices(case) or resizes_itself(bases.op)
         variants = [
             (name, choices.with_value(case, name, value))
             for name in names

@@ -1,0 +1,49 @@
+"""Real sizes for an op whose tensors are so tied to each other that it builds each larger call itself."""
+
+from collections.abc import Iterator
+from itertools import cycle
+
+from ....ops.base.case import Case
+from ....vm.values import dtypes
+from .bases import Bases
+from .stretching import THRESHOLDS, TILES
+
+LENGTHS = (*(size + side for size in THRESHOLDS[:3] for side in (-1, 1)), 2048 + 37, 8192 + 37)
+_RAGGED_CALLS = 12
+
+
+class Rebuilder:
+    """Each call has the options of a sample. float64, which no accelerator has for such ops, gets a few."""
+
+    def __init__(self, bases: Bases) -> None:
+        self._bases, self._is_brief = bases, bases.dtype is dtypes.float64 or not bases.is_main
+
+    def tiled(self) -> Iterator[Case]:
+        """Every sample in whole tiles, so that a kernel for one layout and one mode gets a call."""
+        count = len(TILES) if self._is_brief else max(len(self._bases.forms), 2 * len(TILES))
+        for i, form in zip(range(count), self._forms()):
+            tile = TILES[i] if i < len(TILES) - 1 else TILES[-1]
+            yield from self._call(form, tile * (1 + (i % 4 == 0)), tile)
+
+    def long(self) -> Iterator[Case]:
+        """Just below and just above each threshold."""
+        lengths = [size for size in LENGTHS if size <= self._bases.longest]
+        for size, form in zip(lengths[1:2] if self._is_brief else lengths, self._forms()):
+            yield from self._call(form, size)
+
+    def ragged(self) -> Iterator[Case]:
+        """Lengths of a few tiles and a remainder."""
+        for _, form in zip(range(2 if self._is_brief else _RAGGED_CALLS), self._forms()):
+            yield from self._call(form, self._bases.draw.integer(65, min(400, self._bases.longest)))
+
+    def flavoured(self) -> Iterator[Case]:
+        for flavour, form in zip(() if self._is_brief else self._bases.flavours[1:] * 2, self._forms()):
+            yield from self._call(form, min(300, self._bases.longest), flavour=flavour)
+
+    def _forms(self) -> Iterator[Case]:
+        return cycle(self._bases.shuffled(self._bases.forms))
+
+    def _call(self, form: Case, size: int, tile: int = 1, flavour: str = "plain") -> Iterator[Case]:
+        bases = self._bases
+        if case := bases.rebuilt(form, bases.aligned(size), max(tile, bases.tile), flavour):
+            yield case
