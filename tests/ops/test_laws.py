@@ -98,7 +98,7 @@ def check_open_sizes(op, types, result):
 
 def strided(leaf):
     """The same tensor, held in a read-only array with gaps and reversed axes."""
-    if not isinstance(leaf, vm.Tensor) or not leaf.shape:
+    if not isinstance(leaf, vm.Tensor) or not leaf.shape or leaf.size >= 2**22:
         return leaf
     array = np.repeat(leaf.asnumpy().T, 2, axis=-1)[..., ::2].T
     array.flags.writeable = False

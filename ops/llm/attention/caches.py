@@ -67,12 +67,9 @@ def require_factors(k: Dims, batch: int, per_token: bool, lead: Shape, **factors
     for name, x in factors.items():
         if x is None:
             continue
-        kinds = (
-            f"{batch} rows with one number for each token"
-            if per_token
-            else f"1 or {k.heads * k.width} numbers"
-        )
-        words = f"`{name}` must have {kinds}{f' after the axes {lead}' * bool(lead)}, but has shape {x.shape}"
+        kinds = f"{batch} rows of numbers for tokens" if per_token else f"1 or {k.heads * k.width} numbers"
+        after = f" after the axes {lead}" if lead else ""
+        words = f"`{name}` must have {kinds}{after}, but has shape {x.shape}"
         rest = x.shape[len(lead) :]
         require(fits(x.shape[: len(lead)], lead) and len(rest) >= 2 * per_token, words)
         if per_token:
@@ -84,19 +81,4 @@ def require_factors(k: Dims, batch: int, per_token: bool, lead: Shape, **factors
 def require_table(batch: int, **named: MetaTensor) -> None:
     [(name, table)] = named.items()
     require_rank(2, **named)
-    require(
-        table.shape[0] >= batch, f"`{name}` must have a row for each of {batch} sequences, but is {table}"
-    )
-
-
-def sample_table(draw: Draw, shape: Shape, blocks: int, size: int, lengths: Sequence[int]) -> Array:
-    """Blocks in any order, which differ as far as there are enough. Unused entries are -1, or else 0."""
-    table = np.resize(draw.rng.permutation(blocks), shape)
-    is_unused = np.arange(shape[1]) * size >= np.resize(lengths, (shape[0], 1))
-    return np.where(is_unused, draw.choice(-1, -1, 0), table)
-
-
-def sample_factors(draw: Draw, name: str, kind: MetaTensor) -> Array:
-    """Scales and offsets that bring int8 data to the order of 1."""
-    low, high = (0.05, 0.4) if name.endswith("scale") else (-3, 3)
-    return draw.between(low, high, kind.shape, kind.dtype)
+    require(table.shape[0] >= batch, f"`{name}` must have a row for {batch} sequences, but is {table}")

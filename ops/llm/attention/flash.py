@@ -1,33 +1,23 @@
 """Attention for training, with a dropout mask that the caller draws."""
 
 from ...base import *
-from .family import Extent, Form, Given, has
+from .drawing import Extent, rounded_up
+from .family import Form, Given, Ties, has, is_blank
 from .layouts import dims_of
-from .masks import UNLIMITED, Hiding
-from .training import (
-    FORMS,
-    Layout,
-    SparseMode,
-    Training,
-    TrainingGradient,
-    checked_dims,
-    forward,
-    forward_types,
-    reconcile,
-    weight_count,
-)
+from .masks import BANDED, UNLIMITED, Hiding, require_token
+from .training import Batch, Layout, SparseMode, TrainingGradient
+from .training_samples import Training
 
 Bits = Annotated[np.ndarray, Role((dtypes.uint8,))]
 
 
-def _require_drop_mask(given: Given) -> None:
-    require(
-        (given.keep_prob == 1) == (given.drop_mask is None), "`drop_mask` goes with a `keep_prob` below 1"
-    )
+def _check_masks(given: Given) -> None:
+    if given.sparse_mode in BANDED:
+        require_token(given.sparse_mode, given.attn_mask)
+    require((given.keep_prob == 1) == (given.drop_mask is None), "`drop_mask` goes with `keep_prob` below 1")
     if given.drop_mask is not None:
-        q, k, _ = checked_dims(given)
-        is_packed = given.input_layout == "TND"
-        *rows, bits = (weight_count(given, q, k),) if is_packed else (*q[:3], k.length)
+        batch = Batch.of(given)
+        *rows, bits = (batch.weight_count(),) if batch.layout == "TND" else (*batch.q[:3], batch.k.length)
         require(bits % 8 == 0, f"`drop_mask` has 8 weights in a byte, which does not divide {bits}")
         require_shape((*rows, bits // 8), drop_mask=given.drop_mask)
 
@@ -54,14 +44,14 @@ class FlashAttentionScore(Training):
 
     ABSENT = {"pse_type": 1}
     FORMS = (
-        *FORMS,
+        *Training.FORMS,
         {"input_layout": "BNSD", "drop_mask": True},
         {"input_layout": "BSH", "drop_mask": True, "attn_mask": True},
     )
 
     def infer(self, *args: Any) -> tuple[MetaTensor, ...]:
-        output, peak, mass = forward_types(given := self.given(*args))
-        _require_drop_mask(given)
+        output, peak, mass = Batch.of(given := self.given(*args)).types()
+        _check_masks(given)
         return peak, mass, output.like((1,)), output
 
     def compute(
@@ -77,35 +67,41 @@ class FlashAttentionScore(Training):
         actual_seq_qlen: Ints | None = None,
         actual_seq_kvlen: Ints | None = None,
     ) -> tuple[Array, ...]:
-        output, peak, mass = forward(
-            self.gathered(locals()), None if drop_mask is None else drop_mask.ravel()
-        )
+        batch = Batch.of(self.gathered(locals()))
+        output, peak, mass = batch.forward(None if drop_mask is None else drop_mask.ravel())
         return peak, mass, np.zeros(1), output
 
     def reconciled(self, result: Any, answer: Any, *args: Any) -> tuple[Any, ...]:
-        output, peak, mass = reconcile(self.given(*args), *([x[3], x[0], x[1]] for x in (result, answer)))
+        theirs, ours = ((x[3], x[0], x[1]) for x in (result, answer))
+        output, peak, mass = Batch.of(self.given(*args)).reconciled(theirs, ours)
         return peak, mass, result[2], output
 
     @classmethod
     def _types(cls, draw: Draw, form: Form, extent: Extent) -> dict[str, Any]:
         if has(form, "drop_mask"):
-            extent = attrs.evolve(extent, keys=-(-extent.keys // 8) * 8)
-        types = super()._types(draw, form, extent)
-        if has(form, "drop_mask"):
-            types |= {
+            extent = attrs.evolve(extent, keys=rounded_up(extent.keys, 8))
+            bits = MetaTensor(dtypes.uint8, (*extent.q[:3], extent.keys // 8))
+            return super()._types(draw, form, extent) | {
                 "keep_prob": draw.choice(0.5, 0.9),
-                "drop_mask": MetaTensor(dtypes.uint8, (*extent.q[:3], extent.keys // 8)),
+                "drop_mask": bits,
             }
+        types = super()._types(draw, form, extent)
         if extent.tile == 1 and draw.integer(0, 7) == 0:
-            k = dims_of(types["input_layout"], extent.kv_heads, key=types["key"])
-            types["value"] = types["key"].like(k._replace(width=k.width // 2).shape(types["input_layout"]))
+            k = dims_of(layout := types["input_layout"], extent.kv_heads, key=types["key"])
+            types["value"] = types["key"].like(k._replace(width=k.width // 2).shape(layout))
         return types
 
     @classmethod
-    def _ties(cls, draw: Draw, given: Given) -> Iterator[tuple[str, Any]]:
+    def _ties(cls, draw: Draw, given: Given) -> Ties:
         yield from super()._ties(draw, given)
-        if isinstance(given.drop_mask, MetaTensor):
+        if is_blank(given.drop_mask):
             yield "drop_mask", draw.between(0, 255, given.drop_mask.shape, dtypes.uint8)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield cls._spoiled(cls._valid(draw), "a causal mode needs its mask", sparse_mode=3)
+        yield cls._spoiled(cls._valid(draw), "dropout needs its mask", keep_prob=0.5)
 
 
 @register
@@ -125,9 +121,11 @@ class FlashAttentionScoreGrad(TrainingGradient):
     through = 3
     masks = FlashAttentionScore.masks
 
+    ABSENT = FlashAttentionScore.ABSENT
+
     def infer(self, *args: Any) -> tuple[MetaTensor, ...]:
-        _require_drop_mask(given := self.given(*args))
-        return self.types(given)
+        _check_masks(self.given(*args))
+        return super().infer(*args)
 
     def compute(
         self,
@@ -147,4 +145,5 @@ class FlashAttentionScoreGrad(TrainingGradient):
         actual_seq_qlen: Ints | None = None,
         actual_seq_kvlen: Ints | None = None,
     ) -> tuple[Array, ...]:
-        return self.gradients(self.gathered(locals()), None if drop_mask is None else drop_mask.ravel())
+        batch = Batch.of(self.gathered(locals()))
+        return self.gradients(batch, None if drop_mask is None else drop_mask.ravel())

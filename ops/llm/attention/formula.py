@@ -131,13 +131,12 @@ class Attention:
         return slice(block.heads.start // self.group, block.heads.stop // self.group), block.keys
 
     def blocks(self) -> Iterator[Block]:
-        """Each has whole groups of heads, some rows, and all keys from the first to the last that they see."""
+        """Each has whole groups of heads, some rows, and the keys from the first to the last they see."""
         (heads, queries, _), keys = self.q.shape, self.k.shape[1]
         per_row = self.group * max(keys, 1)
         rows = max(min(max(_MOST_SCORES // per_row, _FEWEST_ROWS), _MOST_ROWS, queries), 1)
-        for at in product(
-            pieces(heads, self.group * max(_CACHED_SCORES // (rows * per_row), 1)), pieces(queries, rows)
-        ):
+        together = self.group * max(_CACHED_SCORES // (rows * per_row), 1)
+        for at in product(pieces(heads, together), pieces(queries, rows)):
             block = Block(*at, self.band.keys(at[1], keys))
             if block.keys.start >= block.keys.stop:
                 continue
@@ -185,10 +184,9 @@ def attend(parts: Iterable[Placed], y: Array) -> tuple[Array, Array]:
 
 
 def differentiate(parts: Iterable[Placed], saved: Sequence[Array], dq: Array, dk: Array, dv: Array) -> None:
-    """Add the gradients of each part to the last three. `saved` has `dy`, the output, the peak and the mass."""
+    """Add up the gradients of the parts. `saved` has `dy`, the output, the peak and the mass."""
     for attention, queries, keys, on_scores in parts:
         dy, y, peak, mass = (x[queries] for x in saved)
-        for whole, at, part in zip(
-            (dq, dk, dv), (queries, keys, keys), attention.backward(dy, y, peak, mass, on_scores)
-        ):
+        gradients = attention.backward(dy, y, peak, mass, on_scores)
+        for whole, at, part in zip((dq, dk, dv), (queries, keys, keys), gradients):
             whole[at] += part

@@ -5,7 +5,8 @@ from .caches import Cached
 from .family import Form
 from .layouts import LAYOUT_CODES
 from .masks import UNLIMITED, Hiding
-from .serving import SEPARATE, Request, Serving
+from .serving import FACTORS, SEPARATE, Request
+from .serving_samples import Served
 
 Layout = Annotated[Literal["BSH", "BNSD", "BSND"], LAYOUT_CODES]
 FusedLayout = Annotated[Literal["BSH", "BNSD", "BSND", "BNSD_BSND"], LAYOUT_CODES]
@@ -16,7 +17,7 @@ _LENGTHS: Form = {"q_lengths": True, "kv_lengths": True}
 _PROMPTS: tuple[Form, ...] = (
     {},
     {"attn_mask": True},
-    {"attn_mask": True, "next_tokens": 0},
+    {"attn_mask": True, "pre_tokens": True},
     {"sparse_mode": 2},
     {"sparse_mode": 3},
     {"sparse_mode": 4},
@@ -44,6 +45,23 @@ _RARE_STEPS: tuple[Form, ...] = (
 
 def _in_layouts(forms: Sequence[Form], *layouts: str) -> list[Form]:
     return [{"input_layout": layout, **form} for layout in layouts for form in forms]
+
+
+class Serving(Served):
+    """`pse` is added after scaling. `quant_scale2` makes the output `round(y * scale + offset)` in int8."""
+
+    ABSENT = {
+        **dict.fromkeys(("q_lengths", "block_table", "query_padding_size", "kv_padding_size", *FACTORS)),
+        **dict.fromkeys(("sparse_mode", "antiquant_mode", "key_antiquant_mode", "value_antiquant_mode"), 0),
+        **dict.fromkeys(("pre_tokens", "next_tokens"), UNLIMITED),
+        "decodes": None,
+    }
+
+    def infer(self, *args: Any) -> Any:
+        return Request.of(self.given(*args)).output_type()
+
+    def reconciled(self, result: Any, answer: Any, *args: Any) -> Any:
+        return Request.of(self.given(*args)).reconciled(result, answer)
 
 
 @register
@@ -77,7 +95,7 @@ class PromptFlashAttention(Serving):
         quant_scale2: Floats | None = None,
         quant_offset2: Floats | None = None,
     ) -> Array:
-        return self.outputs(self.gathered(locals()))[0]
+        return Request.of(self.gathered(locals())).outputs()[0]
 
 
 @register
@@ -112,7 +130,7 @@ class IncreFlashAttention(Serving):
         block_table: Indices | None = None,
         kv_padding_size: Indices | None = None,
     ) -> Array:
-        return self.outputs(self.gathered(locals()))[0]
+        return Request.of(self.gathered(locals())).outputs()[0]
 
 
 @register
@@ -186,11 +204,10 @@ class FusedInferAttentionScore(Serving):
         value_shared_prefix: None = None,
         actual_shared_prefix_len: None = None,
     ) -> tuple[Array, Array]:
-        output, lse = self.outputs(self.gathered(locals()))
+        output, lse = Request.of(self.gathered(locals())).outputs()
         return output, lse if self.softmax_lse_flag else np.zeros(1)
 
     def reconciled(self, result: Any, answer: Any, *args: Any) -> tuple[Array, Array]:
         """The logarithm for a row that sees no key is minus infinity, and plus infinity on a device."""
-        return super().reconciled(result[0], answer[0], *args), np.where(
-            answer[1] == -np.inf, answer[1], result[1]
-        )
+        lse = np.where(answer[1] == -np.inf, answer[1], result[1])
+        return super().reconciled(result[0], answer[0], *args), lse

@@ -4,7 +4,8 @@ A layout names the axes: B is the batch, N the heads, S the positions and D the 
 D in one, and T has the positions of all sequences, one after the other.
 """
 
-from itertools import pairwise
+from collections.abc import Iterable
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ...base import *
@@ -77,7 +78,7 @@ def dims_of(layout: str, heads: int | None, **tensor: Any) -> Dims:
 
 
 def key_dims(layout: str, q: Dims, key: Any, heads: int | None = None) -> Dims:
-    """The sizes of keys, or of a cache of them, that fit the queries. By default their shape tells `heads`."""
+    """The sizes of keys, or of a cache, that fit the queries. By default their shape tells `heads`."""
     if heads is None and "H" in layout:
         require_rank(len(layout), key=key)
         heads = key.shape[-1] // q.width
@@ -109,13 +110,17 @@ def by_heads(x: Array, layout: str, heads: int) -> Array:
     return x.transpose([layout.index(axis) for axis in "BNSD"])
 
 
+def totals(lengths: Iterable[int]) -> tuple[int, ...]:
+    return tuple(accumulate(lengths))
+
+
 def packed(tokens: int, **named: Any) -> list[Span]:
     """The sequences along T, from the running totals of their lengths."""
-    [(name, totals)] = named.items()
-    require(totals is not None, f"the layout TND needs `{name}`")
-    spans = [Span(0, *ends) for ends in pairwise((0, *totals))]
-    words = f"`{name}` must be running totals that end at {tokens}, but is {_abridged(totals)}"
-    for holds in (*(span.size >= 0 for span in spans), (0, *totals)[-1] == tokens):
+    [(name, ends)] = named.items()
+    require(ends is not None, f"the layout TND needs `{name}`")
+    spans = [Span(0, *pair) for pair in pairwise((0, *ends))]
+    words = f"`{name}` must be running totals that end at {tokens}, but is {_abridged(ends)}"
+    for holds in (*(span.size >= 0 for span in spans), (0, *ends)[-1] == tokens):
         require(holds, words)
     return spans
 
@@ -150,24 +155,25 @@ def statistic_type(layout: str, q: Dims) -> MetaTensor:
 
 
 def stored(statistic: Array, spans: list[Span] | None) -> Array:
-    """A number for each row, (B, N, S, 1), as a device stores it.
+    """A statistic, (B, N, S, 8), as a device stores it.
 
     With the `spans` of TND its shape is (T, N, 8), yet each sequence lies in memory as (N, S, 8).
     """
-    if spans is not None:
-        numbers = np.concatenate(
-            [np.zeros(0, statistic.dtype), *(statistic[each.at].ravel() for each in spans)]
-        )
-        statistic = numbers.reshape(-1, statistic.shape[1], 1)
-    return statistic.repeat(LANES, -1)
-
-
-def loaded(statistic: Array, spans: list[Span] | None) -> Array:
-    """The inverse of `stored`."""
     if spans is None:
-        return statistic[..., :1]
-    tokens, heads, _ = statistic.shape
-    rows = np.empty((1, heads, tokens, 1), statistic.dtype)
+        return statistic
+    _, heads, tokens, lanes = statistic.shape
+    memory = np.empty((tokens, heads, lanes), statistic.dtype)
     for span in spans:
-        rows[span.at] = statistic[span.start : span.stop, :, 0].reshape(heads, span.size, 1)
-    return rows
+        memory[span.start : span.stop] = statistic[span.at].reshape(span.size, heads, lanes)
+    return memory
+
+
+def loaded(memory: Array, spans: list[Span] | None) -> Array:
+    """The first of the 8 numbers that are `stored` for each row, as (B, N, S, 1)."""
+    if spans is None:
+        return memory[..., :1]
+    tokens, heads, _ = memory.shape
+    statistic = np.empty((1, heads, tokens, 1), memory.dtype)
+    for span in spans:
+        statistic[span.at] = memory[span.start : span.stop, :, 0].reshape(heads, span.size, 1)
+    return statistic

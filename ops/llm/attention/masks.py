@@ -1,7 +1,6 @@
 """Sparse modes, and the masks that go with them."""
 
 from ...base import *
-from ...base.draw import triangle
 from .formula import Band
 
 UNLIMITED = 2**31 - 1
@@ -37,39 +36,10 @@ def require_covers(shape: Shape, leading: Shape, queries: int, keys: int, name: 
 
 
 def as_scores(shape: Shape) -> Shape:
-    """The shape of a mask as (B, N, S1, S2): one of rank 3 has no heads, and one of rank 2 no batch either."""
+    """The shape of a mask as (B, N, S1, S2). One of rank 3 has no heads, and one of rank 2 no batch."""
     return {2: (1, 1, *shape), 3: (*shape[:1], 1, *shape[1:])}.get(len(shape), shape)
 
 
 def entry(x: Array, batch: int) -> Array:
     """What one sequence gets of a tensor that may be shared by the batch."""
     return x[batch % len(x)]
-
-
-def sample_mask(draw: Draw, kind: MetaTensor, window: Band, may_blind: bool = True) -> Array:
-    """It hides all that is outside `window`, which a kernel may skip, and has the holes of real masks."""
-    *_, queries, keys = kind.shape
-    i, j = np.arange(queries)[:, None], np.arange(keys)
-    hidden = np.broadcast_to((j < i + window.low) | (j > i + window.high), kind.shape).copy()
-    if not hidden.size:
-        return hidden.astype(kind.dtype.numpy)
-    is_whole_window = not hidden.any()
-    if is_whole_window or draw.flag():
-        hidden |= draw.rng.integers(0, 3, kind.shape, np.uint8) == 0
-    if is_whole_window and draw.flag():  # padding on the left, so that the first tiles of a row are empty
-        hidden |= j < draw.rng.integers(0, keys, (*kind.shape[:-1], 1)) * 0.8
-    if not may_blind:
-        hidden[..., 0] &= ~hidden.all(-1)
-    elif queries > 2 and draw.flag():
-        hidden[..., draw.rng.integers(0, queries, 1 + queries // 50), :] = True
-    return hidden.astype(kind.dtype.numpy)
-
-
-def sample_mode_mask(
-    draw: Draw, kind: MetaTensor, mode: int, before: int, after: int, may_blind: bool = True
-) -> Array:
-    if mode in BANDED:
-        return triangle(kind.shape, kind.dtype.numpy)
-    return sample_mask(
-        draw, kind, Band(-min(before, UNLIMITED), min(after, UNLIMITED)) if mode == 0 else Band(), may_blind
-    )

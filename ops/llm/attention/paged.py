@@ -1,34 +1,10 @@
-"""Attention over a cache in pages: position `p` of sequence `b` is `cache[table[b, p // size], p % size]`."""
-
-from functools import partial
+"""Attention over a cache in pages."""
 
 from ...base import *
-from .caches import (
-    Cache,
-    Cached,
-    pair_of,
-    require_cache_dtypes,
-    require_factors,
-    require_table,
-    sample_factors,
-    sample_table,
-)
-from .family import (
-    Attending,
-    Extent,
-    Form,
-    Given,
-    any_finite,
-    has,
-    is_blank,
-    listed,
-    sample_lengths,
-    sample_totals,
-    totals,
-)
-from .formula import Attention, Block, Placed, attend
-from .layouts import Dims, Span, by_heads, dims_of, key_dims, packed, padded, paired
-from .masks import band_of
+from .caches import Cached
+from .drawing import Extent, sample_factors, sample_lengths, sample_table, sample_totals
+from .family import Attending, Form, Given, Ties, any_finite, has, is_blank
+from .pages import ADDED, paged_output, paged_type, query_layout, query_spans
 
 QuantMode = Annotated[Literal["DEFAULT", "PERTOKEN"], Codes({0: "DEFAULT", 1: "PERTOKEN"})]
 MaskMode = Annotated[Literal["MASK_DEFAULT", "TRAPEZOIDAL"], Codes({0: "MASK_DEFAULT", 1: "TRAPEZOIDAL"})]
@@ -37,121 +13,25 @@ HIDING = -10000
 """What an added mask holds where it hides."""
 
 
-def _query_layout(query: Any, heads: int, width: int) -> str:
-    """It has no attribute, so the shape must tell."""
-    require_rank((2, 3, 4), query=query)
-    return {2: "TH", 4: "BNSD"}.get(query.ndim) or ("BSH" if query.shape[2] == heads * width else "TND")
-
-
-def _checked_dims(given: Given) -> tuple[str, Dims, Dims]:
-    """The layout of the query, its sizes, and those of the output."""
-    cache, scale, offset = given.key_cache, given.antiquant_scale, given.antiquant_offset
-    require_rank(4, key_cache=cache)
-    layout = _query_layout(given.query, given.head_num, cache.shape[3])
-    q = dims_of(layout, given.head_num, query=given.query)
-    k = key_dims("BSND", q, cache, given.kv_head_num)
-    require(given.mla_v_dim <= k.width, f"`mla_v_dim` is {given.mla_v_dim}, but a key has {k.width} features")
-    needed = {"block_tables": given.block_tables, "context_lens": given.context_lens}
-    caches = {"key_cache": cache} | ({} if given.mla_v_dim else {"value_cache": given.value_cache})
-    for name, x in (needed | caches).items():
-        require(x is not None, f"needs `{name}`", TypeError)
-    require_shape(cache.shape, **caches)
-    require_cache_dtypes(given.query, scale, offset, **caches)
-    require_rank(1, context_lens=given.context_lens)
-    [batch], tokens = given.context_lens.shape, q.batch * q.length
-    require_table(batch, block_tables=given.block_tables)
-    require_shape((batch,), q_seq_lens=given.q_seq_lens)
-    is_per_token = given.kv_cache_quant_mode == "PERTOKEN"
-    require_factors(k, batch, is_per_token, (2,), antiquant_scale=scale, antiquant_offset=offset)
-    for name, ranks in (("attn_mask", (2, 3)), ("alibi_mask", (2, 4))):
-        if (mask := getattr(given, name)) is not None:
-            require_rank(ranks, **{name: mask})
-            heads = mask.shape[1] if mask.ndim == 4 else 1
-            words = f"`{name}` must have a row for each of {tokens} tokens, but has shape {mask.shape}"
-            require(
-                (math.prod(mask.shape[:-1]) == tokens * heads) & (mask.ndim < 4 or heads == q.heads), words
-            )
-    return layout, q, q._replace(width=given.mla_v_dim or q.width)
-
-
-def query_spans(tokens: int, batch: int, q_seq_lens: Array | None) -> list[Span]:
-    """The queries of each sequence. Without their numbers, all have equally many."""
-    if q_seq_lens is None:
-        require(
-            tokens == batch * (tokens // max(batch, 1)),
-            f"{batch} sequences cannot share {tokens} queries evenly",
-        )
-        q_seq_lens = np.full(batch, tokens // max(batch, 1))
-    words = f"`q_seq_lens` must be counts that add up to {tokens}, but is {q_seq_lens}"
-    require(q_seq_lens.sum() == tokens and (q_seq_lens >= 0).all(), words)
-    return packed(tokens, q_seq_lens=totals(q_seq_lens.tolist()))
-
-
-def _in_a_row(x: Array) -> Array:
-    """(B, N, S, D) as (1, N, T, D)."""
-    return x.swapaxes(0, 1).reshape(1, x.shape[1], len(x) * x.shape[2], x.shape[3])
-
-
-def rows_of(mask: Array, own: Span, other: Span, name: str) -> Array:
-    """The part of a mask with a row for each token that one sequence gets."""
-    require(
-        mask.shape[-1] >= other.size,
-        f"`{name}` has {mask.shape[-1]} columns, but a sequence {other.size} keys",
-    )
-    rows = (
-        _in_a_row(mask) if mask.ndim == 4 else mask.reshape(1, 1, math.prod(mask.shape[:-1]), mask.shape[-1])
-    )
-    return rows[own.at][..., : other.size]
-
-
-def _added(masks: list[Array], block: Block) -> Any:
-    return sum(block.of(mask) for mask in masks)
-
-
-def _placed(given: Given, query: Array) -> Iterator[Placed]:
-    data = given.key_cache, given.key_cache if given.mla_v_dim else given.value_cache
-    keys, values = (
-        Cache(
-            x.swapaxes(1, 2), given.block_tables, *factors, per_token=given.kv_cache_quant_mode == "PERTOKEN"
-        )
-        for x, *factors in zip(data, pair_of(given.antiquant_scale), pair_of(given.antiquant_offset))
-    )
-    masks = {name: x for name in ("attn_mask", "alibi_mask") if (x := getattr(given, name)) is not None}
-    masks = {name: _in_a_row(x) if x.ndim == 4 else x for name, x in masks.items()}
-    batch = len(given.context_lens)
-    contexts = padded(batch, keys.room, context_lens=given.context_lens.tolist())
-    for own, other in paired(query_spans(query.shape[2], batch, given.q_seq_lens), contexts):
-        k, v = keys.read(other, query), values.read(other, query)[..., : given.mla_v_dim or None]
-        band = band_of(3 if given.mask_mode == "TRAPEZOIDAL" else 0, own.size, other.size)
-        shift = (
-            partial(_added, [rows_of(x, own, other, name) for name, x in masks.items()]) if masks else None
-        )
-        yield Placed(Attention(query[own.at], k, v, given.scale_value, band, shift=shift), own.at)
-
-
-def sample_pages(draw: Draw, given: Given, cache: Any, tokens: int) -> Iterator[tuple[str, Any]]:
+def sample_pages(draw: Draw, given: Given, tokens: int) -> Ties:
     """Data for `q_seq_lens`, `context_lens` and `block_tables`. No sequence has more queries than keys."""
-    [batch], (blocks, size) = given.context_lens.shape, cache.shape[:2]
+    [batch], (blocks, size, *_) = given.context_lens.shape, given.key_cache.shape
     if is_blank(given.q_seq_lens):
-        is_even = given.query.ndim == 4 or (given.query.shape[0] == batch and tokens % batch == 0)
-        yield (
-            "q_seq_lens",
-            [tokens // batch] * batch if is_even else np.diff([0, *sample_totals(draw, batch, tokens)]),
+        is_even = given.query.shape[0] == batch
+        counts = (
+            np.full(batch, tokens // batch) if is_even else np.diff([0, *sample_totals(draw, batch, tokens)])
         )
+        yield "q_seq_lens", counts
     if is_blank(given.context_lens):
-        masks = (getattr(given, name, None) for name in ("attn_mask", "alibi_mask"))
-        limits = [x.shape[-1] for x in masks if x is not None]
-        if getattr(given, "kv_cache_quant_mode", None) == "PERTOKEN" and given.antiquant_scale is not None:
+        limits = [x.shape[-1] for name in ADDED if (x := getattr(given, name)) is not None]
+        if given.kv_cache_quant_mode == "PERTOKEN" and given.antiquant_scale is not None:
             limits.append(given.antiquant_scale.shape[2])
         room = min([given.block_tables.shape[1] * size, *limits])
         least = tokens // max(batch, 1) if given.q_seq_lens is None else given.q_seq_lens
-        most = max(room - draw.integer(0, size - 1), min(np.max(least, initial=1), room))
-        yield "context_lens", sample_lengths(draw, batch, least, int(most))
+        most = max(room - draw.integer(0, max(size - 1, 0)), min(int(np.max(least, initial=1)), room))
+        yield "context_lens", sample_lengths(draw, batch, least, most)
     if is_blank(given.block_tables):
-        yield (
-            "block_tables",
-            sample_table(draw, given.block_tables.shape, blocks, size, listed(given.context_lens)),
-        )
+        yield "block_tables", sample_table(draw, given.block_tables.shape, blocks, size, given.context_lens)
 
 
 def sample_causal(given: Given, tokens: int) -> Array:
@@ -164,77 +44,69 @@ def sample_causal(given: Given, tokens: int) -> Array:
 class Paged(Attending):
     """The masks are floats, which are added after scaling."""
 
-    masks = ("attn_mask", "alibi_mask")
+    masks = tuple(ADDED)
 
-    def infer(self, *args: Any) -> MetaTensor:
-        layout, _, y = _checked_dims(given := self.given(*args))
-        return given.query.like(y.shape(layout))
+    def infer(self, *args: Any) -> Any:
+        return paged_type(self.given(*args))
 
-    def output(self, given: Given) -> Array:
-        layout = _query_layout(given.query, given.head_num, given.key_cache.shape[3])
-        query = by_heads(given.query, layout, given.head_num)
-        y = Dims(*query.shape[:3], given.mla_v_dim or query.shape[3])
-        rows = np.zeros((1, y.heads, y.batch * y.length, y.width), query.dtype)
-        attend(_placed(given, _in_a_row(query)), rows)
-        output, view = y.zeros(layout, query)
-        view[...] = rows.reshape(y.heads, y.batch, y.length, y.width).swapaxes(0, 1)
-        return output
+    def reconciled(self, result: Any, answer: Any, *_: Any) -> Any:
+        """A sequence without keys is all zeros in the answer."""
+        return any_finite(result, answer, (answer == 0).all(-1, keepdims=True))
 
     @classmethod
     def _most_queries(cls, form: Form) -> int:
-        return 4 if has(form, "q_seq_lens") else 1
+        return 40 if has(form, "q_seq_lens") else 1
 
     @classmethod
     def _form(cls, sample: Case) -> Form:
         form = super()._form(sample)
-        return form | {"layout": _query_layout(form["query"], form["head_num"], form["key_cache"].shape[3])}
+        return form | {
+            "layout": query_layout(form["query"].shape, form["head_num"], form["key_cache"].shape[3])
+        }
 
     @classmethod
     def _types(cls, draw: Draw, form: Form, extent: Extent) -> dict[str, Any]:
         extent = attrs.evolve(extent, queries=min(extent.queries, extent.keys))
         (size, pages, blocks), layout, q = extent.page(draw), form.get("layout", "BSH"), extent.q
         if "T" in layout:
-            q = q._replace(batch=1, length=draw.integer(q.batch, q.batch + q.length - 1))
-        cache = MetaTensor(draw.dtype, (blocks, size, extent.kv_heads, q.width))
-        counts = MetaTensor(dtypes.int32, (extent.batch,))
+            q = q._replace(batch=1, length=q.batch + draw.integer(q.length // 2, q.length - 1))
+        data, counts = MetaTensor(draw.dtype, q.shape(layout)), MetaTensor(dtypes.int32, (extent.batch,))
         types = {name: form[name] for name in ("mask_mode", "kv_cache_quant_mode") if name in form}
         types |= {"head_num": q.heads, "kv_head_num": extent.kv_heads, "scale_value": extent.scale(draw)}
-        types |= {"query": cache.like(q.shape(layout)), "block_tables": counts.like((extent.batch, pages))}
+        types |= {"query": data, "block_tables": counts.like((extent.batch, pages)), "context_lens": counts}
+        types |= {"mla_v_dim": q.width * 3 // 4} if form.get("mla_v_dim") else {}
         is_per_token = form.get("kv_cache_quant_mode") == "PERTOKEN"
-        factors = cache.like(
-            (2, extent.batch, pages * size) if is_per_token else (2, extent.kv_heads * q.width)
-        )
+        factors = (2, extent.batch, pages * size) if is_per_token else (2, extent.kv_heads * q.width)
         optional = {
             "q_seq_lens": counts,
-            "attn_mask": cache.like((*((q.length,) if "T" in layout else (q.batch, q.length)), pages * size)),
-            "alibi_mask": cache.like((*q[:3], pages * size)),
-            "antiquant_scale": factors,
-            "antiquant_offset": factors,
+            "attn_mask": data.like((*q.shape("T" if "T" in layout else "BS"), pages * size)),
+            "alibi_mask": data.like((*q[:3], pages * size)),
+            **dict.fromkeys(("antiquant_scale", "antiquant_offset"), data.like(factors)),
         }
+        dtype = dtypes.int8 if has(form, "antiquant_scale") else draw.dtype
+        cache = MetaTensor(dtype, (blocks, size, extent.kv_heads, q.width))
         types |= {name: kind for name, kind in optional.items() if has(form, name)}
-        types |= {"mla_v_dim": q.width * 3 // 4} if form.get("mla_v_dim") else {}
-        cache = cache.like(dtype=dtypes.int8) if has(form, "antiquant_scale") else cache
-        return types | {"key_cache": cache, "value_cache": cache, "context_lens": counts}
+        return types | {"key_cache": cache, "value_cache": cache}
 
     @classmethod
-    def _ties(cls, draw: Draw, given: Given) -> Iterator[tuple[str, Any]]:
+    def _ties(cls, draw: Draw, given: Given) -> Ties:
         tokens = given.query.size // (given.head_num * given.key_cache.shape[3])
-        yield from sample_pages(draw, given, given.key_cache, tokens)
+        yield from sample_pages(draw, given, tokens)
         if is_blank(given.attn_mask):
             yield "attn_mask", HIDING * sample_causal(given, tokens)
         for name in ("antiquant_scale", "antiquant_offset"):
             if is_blank(kind := getattr(given, name)):
                 yield name, sample_factors(draw, name, kind)
 
-    def reconciled(self, result: Array, answer: Array, *_: Any) -> Array:
-        return any_finite(result, answer, (answer == 0).all(-1, keepdims=True))
-
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         case = cls._valid(draw)
+        given = super()._form(case)
         yield cls._spoiled(case, "the caches have other heads", kv_head_num=4)
-        yield cls._spoiled(case, "a sequence has no blocks", block_tables=case.args[3][:1])
-        yield cls._spoiled(case, "an int8 cache needs a scale", key_cache=cast(case.args[1], dtypes.int8))
+        yield cls._spoiled(case, "a sequence has no blocks", block_tables=given["block_tables"][:1])
+        yield cls._spoiled(
+            case, "an int8 cache needs a scale", key_cache=cast(given["key_cache"], dtypes.int8)
+        )
 
 
 _INT8: Form = {"antiquant_scale": True, "antiquant_offset": True}
@@ -287,7 +159,7 @@ class PagedAttention(Paged):
         q_seq_lens: Indices | None = None,
         alibi_mask: Floats | None = None,
     ) -> Array:
-        return self.output(self.gathered(locals()))
+        return paged_output(self.gathered(locals()))
 
 
 @register
@@ -313,4 +185,4 @@ class PagedAttentionMask(Paged):
         antiquant_offset: Floats | None = None,
         alibi_mask: Floats | None = None,
     ) -> Array:
-        return self.output(self.gathered(locals()))
+        return paged_output(self.gathered(locals()))

@@ -28,9 +28,10 @@ class Grouped(Slotted):
         """If it `grows`, each guess about indices is also run, since only data tells if it holds."""
         super().__init__(case)
         self._grows = grows
-        self._groups, self._results = _known(
-            self.op, grows, repr(mapped(partial(_form, case.dtype), (case.args, case.attributes)))
-        )
+        self._groups, self._results = {}, {}
+        if not resizes_itself(self.op):
+            form = repr(mapped(partial(_form, case.dtype), (case.args, case.attributes)))
+            self._groups, self._results = _known(self.op, grows, form)
 
     def results(self, sizes: Sizes) -> list[Any] | None:
         """The leaves of the result's type, or None if the op refuses these sizes."""

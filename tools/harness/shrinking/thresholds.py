@@ -14,7 +14,7 @@ from ....ops.base.sampling import finished
 from ....registry import reference
 from ....vm.values import dtypes
 from ..cases.described import Drawn
-from ..cases.recipes import as_recipe, elements, forward_op, is_recipe, tensors_of
+from ..cases.recipes import as_recipe, elements, forward_op, is_recipe, stated, tensors_of
 from ..resizing.operands import operand_count, with_operands
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Group, Sizes
@@ -85,7 +85,8 @@ def smaller_sizes(search: Search) -> Iterator[Threshold]:
 def _shorter_sequences(search: Search) -> None:
     """Of the calls that the op builds with the same options, the first that fails."""
     case, op = search.case, forward_op(reference.primitive(search.case.op))
-    longest = max((n for x in tensors_of(case) if isinstance(x, Drawn) for n in x.shape), default=0)
+    drawn = [x for x in tensors_of(case) if isinstance(x, Drawn) and stated(case).op == op.__name__]
+    longest = max((n for x in drawn for n in x.shape), default=0)
     for length in (2**power + 1 for power in range(1, (longest - 2).bit_length() - 1)):
         draw = Draw(dtypes.dtype(case.dtype), "plain", np.random.default_rng(length))
         short = as_recipe(finished(op, draw, op.sample_resized(draw, case, length, 1)), 0)

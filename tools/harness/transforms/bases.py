@@ -129,10 +129,11 @@ class Bases:
         return larger and self._described(finished(self.stated_op, draw, larger))
 
     def _supported(self, sample: Case, supports: Callable[[Case], bool]) -> Resizable | None:
-        """The sample in tiles that nearly all kernels take, if the back end has its options."""
-        for case in filter(None, (self.rebuilt(sample, _COMMON_TILE, _COMMON_TILE) for _ in range(2))):
-            if supports(case):
-                return Resizable(case)
+        """The sample, or else its options in tiles that nearly all kernels take, if the back end has them."""
+        if self.tile == 1 and (case := self._described(sample)) and supports(case):
+            return Resizable(case)
+        if (case := self.rebuilt(sample, _COMMON_TILE, _COMMON_TILE)) and supports(case):
+            return Resizable(case)
         self.left_out += 1
         return None
 

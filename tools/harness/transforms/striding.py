@@ -24,6 +24,8 @@ from ..resizing.slots import Sizes
 from .bases import Bases
 
 _MOST_PAIRS = 24
+_TOO_LARGE = 2**22
+"""A tensor with so many elements, such as a fixed causal mask, takes too long to lay out."""
 
 
 def strided(bases: Bases, broad: list[Case], long: list[Case]) -> Iterator[Case]:
@@ -72,7 +74,8 @@ def _input_shapes(case: Case) -> dict[int, Shape]:
     except Refusal:
         return {}
     written = leaves(case.primitive().access.written(case.args))
-    return {i: x.shape for i, x in enumerate(tensors_of(case)) if not any(x is each for each in written)}
+    inputs = {i: x for i, x in enumerate(tensors_of(case)) if not any(x is each for each in written)}
+    return {i: x.shape for i, x in inputs.items() if x.size < _TOO_LARGE}
 
 
 def _showing(layout: str, shapes: dict[int, Shape]) -> list[int]:
