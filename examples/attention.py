@@ -4,7 +4,7 @@ The softmax is online: each tile of keys updates a running maximum and a running
 are rounded to the half float of the data before the second product.
 """
 
-# ruff: noqa: ANN  (written as users write their getters)
+# ruff: noqa: ANN001, ANN002, ANN201, ANN202
 
 import numpy as np
 from opvm import ops, vm

@@ -62,9 +62,7 @@ def main() -> None:
             found.append(process.submit(measure, prepare, *vars(options).values()).result())
         print(f"{name:8} {found[-1][0]:6.2f} s {found[-1][1]:6.2f} GB")
     (ours, _, y), (theirs, _, right) = found
-    print(
-        f"opvm takes {ours / theirs:.2f} times as long; the results differ by at most {abs(y - right).max():.1e}"
-    )
+    print(f"opvm takes {ours / theirs:.2f} times as long; the results differ by {abs(y - right).max():.1e}")
 
 
 if __name__ == "__main__":

@@ -148,9 +148,9 @@ def test_with_tnd_the_statistics_may_also_lie_token_by_token():
 
 
 @pytest.mark.parametrize(("picks", "verdict"), [([2, 0], "pass"), ([0, 0], "wrong"), ([0, 1], "wrong")])
-def test_keys_with_equal_scores_may_come_in_either_order(picks, verdict):
+def test_keys_with_nearly_equal_scores_may_come_in_either_order(picks, verdict):
     case = sampled("LightningIndexer", ["float32"])[0]
     given = named(reference.primitive(case.op), case) | {"sparse_count": 2}
-    ones, keys = np.ones((1, 1, 1, 1), np.float32), np.float32([5, 1, 5]).reshape(1, 3, 1, 1)
+    ones, keys = np.ones((1, 1, 1, 1), np.float32), np.float32([5, 1, 4.9999]).reshape(1, 3, 1, 1)
     case = attrs.evolve(case, args=tuple((given | {"query": ones, "key": keys, "weights": ones[0]}).values()))
     assert outcome_with(case, lambda _, values: (np.int32([[[picks]]]), values)) == verdict

@@ -71,9 +71,11 @@ class Attention:
     repeats: Array | None = None
     """How many times each key counts."""
 
-    def forward(self) -> tuple[Array, Array, Array]:
-        """The output, each row's largest score (its peak), and its sum of `exp(score - peak)` (its mass)."""
-        y = np.zeros((*self.q.shape[:2], self.v.shape[2]), self.q.dtype)
+    def forward(self, y: Array) -> tuple[Array, Array]:
+        """Write the output over the zeros `y`.
+
+        It gives each row's largest score, its peak, and its sum of `exp(score - peak)`, its mass.
+        """
         peak, mass = np.full_like(y[..., :1], -np.inf), np.zeros_like(y[..., :1])
         for block in self.blocks():
             rows, scores = block[:2], self.scores(block)
@@ -84,7 +86,7 @@ class Attention:
                 weights *= self.dropout(block)
             y[rows] = share(_grouped(weights, self.v[self.shared(block)]), mass[rows])
         # A kernel may add up the weights after it has rounded them for the second product.
-        return y, peak, mass + rounding_error(mass, like_data=True)
+        return peak, mass + rounding_error(mass, like_data=True)
 
     def backward(
         self, dy: Array, y: Array, peak: Array, mass: Array, on_scores: Callable[[Block, Array], None] | None
@@ -176,10 +178,10 @@ class Placed(NamedTuple):
 
 
 def attend(parts: Iterable[Placed], y: Array) -> tuple[Array, Array]:
-    """Write the output of each part into `y`, and give the peak and the mass of each row."""
+    """Write the output of each part over the zeros `y`, and give the peak and the mass of each row."""
     peak, mass = np.full((*y.shape[:3], 1), -np.inf, y.dtype), np.zeros((*y.shape[:3], 1), y.dtype)
     for attention, at, *_ in parts:
-        y[at], peak[at], mass[at] = attention.forward()
+        peak[at], mass[at] = attention.forward(y[at])
     return peak, mass
 
 

@@ -251,7 +251,7 @@ def test_windows_stay_inside_their_sequence():
 
 @covers("NsaCompressAttention")
 def test_a_block_gets_the_weights_of_the_windows_that_overlap_it():
-    """With windows of 2 and blocks of 2, the blocks get 0.05 + 2 * 0.1 + 0.4, 0.4 + 2 * 0.3 + 0.15 and 0.15."""
+    """With windows and blocks of 2, the blocks get 0.05 + 2 * 0.1 + 0.4, 0.4 + 2 * 0.3 + 0.15 and 0.15."""
     k, v = tensor(np.log([0.05, 0.1, 0.4, 0.3, 0.15]).reshape(5, 1, 1)), tensor(np.eye(5)[2].reshape(5, 1, 1))
     inputs, lengths = (zeros(1, 1, 1) + 1, k, v, 1.0, 1, 2, 1, 2, 2), ((1,), (5,), (3,))
     y, blocks, *_ = ops.NsaCompressAttention()(*inputs, NO, NO, *lengths)
