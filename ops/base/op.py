@@ -52,7 +52,7 @@ class Op(Primitive):
     filters: tuple[str, ...] = ()
     """The arguments that are the filters of a convolution. The tester does not stretch their windows."""
     masks: tuple[str, ...] = ()
-    """The arguments that only hide elements. However large they are, they make no sum longer."""
+    """The arguments that only hide elements. However large, they make no sum longer and no call larger."""
     sample_options: dict[str, tuple[Any, ...]] = {}
     """For an attribute or an argument, the values that samples choose from. `...` leaves it out."""
     refused_shapes: dict[str, list[Shape]] = {}

@@ -280,7 +280,8 @@ class SparseFlashAttentionGrad(AttendingGradient):
         context = Context.of(self.gathered(locals()))
         rows = [*map(context.like_queries, (dy, attention_in))]
         rows += [_loaded(context, x) for x in (softmax_max, softmax_sum)]
-        dq, dk, dv = context.gradients(*_with_ropes(context.given), rows)
+        query, key = _with_ropes(context.given)
+        dq, dk, dv = context.gradients(query, key, rows)
         (dq, dq_rope), (dk, dk_rope) = (np.split(x, [context.q.width], -1) for x in (dq, dk))
         return dq, dk, dv, *(np.zeros(0) if query_rope is None else x for x in (dq_rope, dk_rope))
 

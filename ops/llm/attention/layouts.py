@@ -71,18 +71,18 @@ def dims_of(layout: str, heads: int | None, **tensor: Any) -> Dims:
     if heads is not None:
         holds = sizes["H"] % heads == 0 if "H" in sizes else sizes["N"] == heads
         require(holds, f"`{name}` must have {heads} heads in the layout {layout}, but has shape {x.shape}")
-    heads = sizes["N"] if heads is None else heads
-    width = sizes["H"] // heads if "H" in sizes else sizes["D"]
-    require((heads > 0) & (width > 0), f"`{name}` needs heads and features, but has shape {x.shape}")
-    return Dims(sizes.get("B", 1), heads, sizes["S"], width)
+    count: Any = sizes["N"] if heads is None else heads
+    width = sizes["H"] // count if "H" in sizes else sizes["D"]
+    require((count > 0) & (width > 0), f"`{name}` needs heads and features, but has shape {x.shape}")
+    return Dims(sizes.get("B", 1), count, sizes["S"], width)
 
 
 def key_dims(layout: str, q: Dims, key: Any, heads: int | None = None) -> Dims:
     """The sizes of keys, or of a cache, that fit the queries. By default their shape tells `heads`."""
     if heads is None and "H" in layout:
         require_rank(len(layout), key=key)
+        require(key.shape[-1] >= q.width, f"`key` must have heads of {q.width} features, but is {key}")
         heads = key.shape[-1] // q.width
-        require(heads > 0, f"`key` must have heads of {q.width} features, but has shape {key.shape}")
     k = dims_of(layout, heads, key=key)
     require(k.width == q.width, f"a head has {q.width} features in `query`, but {k.width} in `key`")
     require(q.heads % k.heads == 0, f"{q.heads} query heads cannot share {k.heads} key heads")

@@ -65,7 +65,7 @@ def paged_type(given: Given) -> MetaTensor:
 def paged_output(given: Given) -> Array:
     layout = query_layout(given.query.shape, given.head_num, given.key_cache.shape[3])
     query = by_heads(given.query, layout, given.head_num)
-    y = Dims(*query.shape[:3], given.mla_v_dim or query.shape[3])
+    y = Dims._make((*query.shape[:3], given.mla_v_dim or query.shape[3]))
     rows = np.zeros((1, y.heads, y.batch * y.length, y.width), query.dtype)
     attend(_placed(given, _in_a_row(query)), rows)
     output, view = y.zeros(layout, query)

@@ -131,7 +131,7 @@ def sample_context(draw: Draw, given: Given) -> Ties:
             if is_packed
             else sample_lengths(draw, kind.size, least, room),
         )
-    if is_blank(table):
+    if table is not None and is_blank(table):
         yield "block_table", sample_table(draw, table.shape, k.batch, k.length, given.kv_lengths)
 
 

@@ -109,7 +109,7 @@ def _factor_types(draw: Draw, form: Form, extent: Extent, keys: int) -> dict[str
     features = {"BSH": "H", "BSND": "ND"}.get(form.get("input_layout", "BSH"), "NSD")
     per_feature = MetaTensor(draw.dtype, extent.k._replace(length=1).shape(features))
     per_token = MetaTensor(dtypes.float32, (extent.batch, keys))
-    types = dict.fromkeys(("quant_scale2", "quant_offset2"), per_token.like((1,)))
+    types: dict[str, Any] = dict.fromkeys(("quant_scale2", "quant_offset2"), per_token.like((1,)))
     for name in FACTORS:
         kind = per_token if form.get(f"{name.rpartition('_')[0]}_mode") == 1 else per_feature
         types[name] = kind.like((1 if name in SEPARATE else 2, *kind.shape))

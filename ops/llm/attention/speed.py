@@ -18,8 +18,9 @@ def _drawn_bits(batch: Batch) -> Array | None:
     given = batch.given
     if given.keep_prob == 1:
         return None
-    require(given.seed is not None and given.offset is not None, "dropout needs `seed` and `offset`")
-    rng, chance = seeded_generator(given.seed, given.offset), np.float32(given.keep_prob)
+    state = given.seed, given.offset
+    require(all(x is not None for x in state), "dropout needs `seed` and `offset`")
+    rng, chance = seeded_generator(*state), np.float32(given.keep_prob)
     kept = (
         rng.random(part.stop - part.start, np.float32) < chance
         for part in pieces(batch.weight_count(), 2**20)
@@ -160,3 +161,8 @@ class SpeedFusionAttentionGrad(TrainingGradient):
 
     def unspecified_in(self, *args: Any) -> dict[int, Any]:
         return dict.fromkeys(range(3), self.given(*args).keep_prob < 1)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Case | None:
+        """Without the empty tensor, since a call with one does not count as checked."""
+        return super().from_forward(attrs.evolve(forward, y=(*forward.y[:3], None, *forward.y[4:])))

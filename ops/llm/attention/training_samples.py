@@ -48,6 +48,7 @@ class Training(Attending):
     @classmethod
     def _types(cls, draw: Draw, form: Form, extent: Extent) -> dict[str, Any]:
         layout, mode, q, k = form.get("input_layout", "BSH"), form.get("sparse_mode", 0), extent.q, extent.k
+        types: dict[str, Any]
         if layout == "TND":
             types = packed_types(draw, extent)
         else:

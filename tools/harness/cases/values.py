@@ -7,6 +7,8 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....ops.base.naming import named
+from ....registry import reference
 from ....vm.errors import ReferenceBug, Refusal
 from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
@@ -73,6 +75,13 @@ class Foreign:
 
 def arrays_in(tree: Any) -> list[Any]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, np.ndarray)]
+
+
+def without_masks(case: Case) -> list[Any]:
+    """The arrays of a call, but for those that only hide elements, whose size says nothing about it."""
+    op = reference.primitive(case.op)
+    masks = [named(op, case).get(name) for name in getattr(op, "masks", ())]
+    return [x for x in case.arrays() if not any(x is mask for mask in masks)]
 
 
 def plain(tree: Any) -> Any:

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....ops.base import Elementwise
-from ....ops.base.naming import named
 from ....vm.values import dtypes
 from ....vm.values.dtypes import HALVES
-from ..cases.values import identical
+from ..cases.values import identical, without_masks
 from .oracle import LARGE, Oracle
 from .parts import Part, whereabouts
 from .rules import Rule
@@ -84,9 +83,7 @@ def _terms(oracle: Oracle, result: Any) -> int:
 
     Errors that add up in proportion to a size count as those of that size squared would.
     """
-    masks = [named(type(oracle.op), oracle.case).get(name) for name in getattr(oracle.op, "masks", ())]
-    arrays = [] if isinstance(oracle.op, Elementwise) else oracle.case.arrays()
-    arrays = [x for x in arrays if not any(x is mask for mask in masks)]
+    arrays = [] if isinstance(oracle.op, Elementwise) else without_masks(oracle.case)
     count = max([1, *(max(*array.shape, array.size // max(result.size, 1), 1) for array in arrays)])
     axes = getattr(getattr(oracle.op, "of", oracle.op), "error_axes", 0)
     longest = max((n for x in [*arrays, result] for n in x.shape[::-1][:axes]), default=0)

@@ -9,6 +9,7 @@ import numpy as np
 from ....ops.base import Elementwise
 from ....ops.base.case import Case
 from ....vm.values import dtypes
+from ..cases.values import without_masks
 from .tolerance import PRECISIONS, widened
 
 _DIGITS = {"float16": 11, "bfloat16": 8, "float32": 24, "complex64": 24}
@@ -39,7 +40,7 @@ class Figures:
 
     @classmethod
     def of_call(cls, case: Case, results: list[Any]) -> "Figures":
-        inputs = case.arrays()
+        inputs = without_masks(case)
         shapes = [x.shape for x in inputs + results] or [()]
         return cls(
             longest_axis=max(max(shape, default=1) for shape in shapes),

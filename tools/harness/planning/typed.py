@@ -16,7 +16,7 @@ import numpy as np
 from ....ops.base import Elementwise, Gradient
 from ....ops.base.case import Case, Incoming, call
 from ....ops.base.draw import Draw, Source
-from ....ops.base.naming import attributes_among, by_name, options_of
+from ....ops.base.naming import attributes_among, by_name, named, options_of
 from ....registry import reference
 from ....vm.calls.annotations import Input
 from ....vm.calls.signature import bind, signature_of
@@ -191,10 +191,19 @@ def _probe(x: Any) -> Any:
 
 def _is_same_call(data: Case, typed: Case) -> bool:
     ours, theirs = data.primitive(), typed.primitive()
+    data = attrs.evolve(data, args=by_name(type(ours), data, **_unwanted_scratch(typed)).args)
     if ours != theirs or repr(bind(ours, _types(data)).types()) != repr(bind(theirs, _types(typed)).types()):
         return False
     given = [x for x in tensors_of(typed) if isinstance(x, np.ndarray) and x.dtype.kind not in "iu"]
     return all(any(np.array_equal(x, y) for y in data.arrays()) for x in given)
+
+
+def _unwanted_scratch(typed: Case) -> dict[str, None]:
+    """The arguments of a gradient that are scratch space of its forward op, and that `typed` leaves out."""
+    op = reference.primitive(typed.op)
+    of, given = forward_op(op), named(op, typed)
+    scratch = of.unspecified if isinstance(of.unspecified, tuple) else ()
+    return {name: None for i, name in enumerate(of.result_names) if i in scratch and given.get(name) is None}
 
 
 def _forward_calls(typed: Case) -> Iterator[Case]:
