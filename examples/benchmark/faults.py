@@ -560,7 +560,7 @@ def partial_sums_are_halves(plan: Plan) -> Fault:
         if not (parts := parts_of(call, axis, range(0, 49, 8))):
             return False
         whole, unit = wide(call.outputs[0]), 2.0**-10 if own == np.float16 else 2.0**-7
-        return abs(wide(sum(parts[1:], parts[0])) - whole).max() > 5 * unit * abs(whole).max()
+        return (abs(wide(sum(parts[1:], parts[0])) - whole) > 5 * unit * abs(whole).max(initial=0)).any()
 
     def matters(axis: Axis) -> bool:
         return any(cancels(x, axis) for x in subject.grown(axis) if tensor_at(x, axis[0]).dtype == own)

@@ -36,6 +36,8 @@ class Detach(Identity):
 class StopGradient(Op):
     """The value of `x`, through which no gradient flows. It may also be a number or a tuple."""
 
+    error_scale = "none"
+
     def infer(self, x: Any) -> Any:
         return x
 

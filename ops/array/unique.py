@@ -69,14 +69,20 @@ def _with_repeats(draw: Draw, shape: Shape, axis: int | None = None) -> Array:
     return x.take(picks, axis).reshape(shape)
 
 
-class OfVector(Op):
+class Selecting(Op):
+    """Its results are elements of its input, and positions."""
+
+    error_scale = "none"
+
+
+class OfVector(Selecting):
     """Its data is a vector, whose elements repeat in most samples."""
 
     refused_shapes = {"the data is a matrix": [(2, 3)]}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        for x in *(_with_repeats(draw, (size,)) for size in (0, 1, 7, 131)), draw((9,)):
+        for x in *(_with_repeats(draw, (size,)) for size in (0, 1, 7, 131)), draw((18,)):
             yield cls.sample(draw, x)
 
 
@@ -113,7 +119,7 @@ class UniqueWithPad(Unique):
 
 
 @register
-class UniqueConsecutive(Op):
+class UniqueConsecutive(Selecting):
     """One from each run of equal elements, or slices along `dim`; the run of each; the runs' lengths.
 
     A result that is not asked for is a 0-d placeholder.
@@ -149,7 +155,7 @@ class UniqueConsecutive(Op):
 
 
 @register
-class Unique2(Op):
+class Unique2(Selecting):
     """The distinct elements, sorted; the position of each element among them; and how often each occurs.
 
     No NaN equals another. A kernel need not sort unless `sorted`, nor fill in what is not asked for.
@@ -171,6 +177,7 @@ class Unique2(Op):
         for shape in draw.shapes(max_rank=3):
             yield by_name(cls, call(_with_repeats(draw, shape), draw.flag(), True), return_counts=True)
         yield call(_with_repeats(draw, (9,)))
+        yield by_name(cls, call(draw((18,)), True, True), return_counts=True)
 
 
 @register
@@ -185,7 +192,7 @@ class InnerUnique(Unique2):
 
 
 @register
-class UniqueDim(Op):
+class UniqueDim(Selecting):
     """`Unique2` for the slices along `dim`, which are sorted by their elements in row-major order."""
 
     def infer(self, x: MetaTensor, in_order: bool, inverse: bool, dim: int) -> tuple[MetaTensor, ...]:
@@ -202,6 +209,7 @@ class UniqueDim(Op):
         for shape, dim in shapes_and_axes(draw):
             yield call(_with_repeats(draw, shape, dim), draw.flag(), draw.flag(), dim)
         yield call(_with_repeats(draw, (2, 19, 2), 1), True, True, 1)
+        yield call(draw((18, 3)), True, True, 0)
 
 
 @register

@@ -105,6 +105,12 @@ class Pow(Binary):
             return (draw.between(0, 3, x.shape),)
         return (draw(x.shape) if draw.flavour in ("ties", "nan", "special") else draw.plain(x.shape),)
 
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        if draw.flavour == "wide" and cls.form != "scalar x":  # the only power that keeps the whole range
+            yield call(draw((24,)), 1 if cls.form == "scalar y" else draw.between(1, 1, (24,)))
+
 
 def _integer_power(x: Array, exponent: Array) -> Array:
     negative = exponent < 0

@@ -114,7 +114,8 @@ class TupleGetItem(Structural, Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield call((draw((2,)), draw((3,)), 1.5), draw.integer(-3, 2))
+        for index in (0, -2, draw.integer(-3, 2)):
+            yield call((draw((2,)), draw((3,)), 1.5), index)
         yield refused("the index is out of range", (draw((2,)),), 1)
 
 

@@ -21,6 +21,7 @@ class Svd(Factorization):
     compute_uv: bool = True
 
     sample_options = {"full_matrices": (False, True), "compute_uv": (True, True, False)}
+    sample_large = 389
 
     @property
     def unspecified(self) -> tuple[int, ...]:
@@ -109,6 +110,8 @@ class Eig(Factorization):
     omits = ONLY_PLAIN  # other data makes it ill-conditioned
     sample_square = True
     sample_options = {"compute_v": (False, True)}
+    sample_large = 261
+    longest_axis = 4200  # `admits` takes one matrix at a time
 
     @property
     def unspecified(self) -> tuple[int, ...]:

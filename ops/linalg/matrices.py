@@ -140,6 +140,8 @@ class MatrixOp(Op):
     """Whether all of those matrices are square."""
     sample_batches: ClassVar[bool] = True
     """Whether a sample may have more than one."""
+    sample_large: ClassVar[int] = 1027
+    """The size of the largest square matrix that the tester gives it."""
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
@@ -190,5 +192,4 @@ class Factorization(MatrixOp):
     """Splits a matrix of any shape into factors. They are not unique, so a subclass writes `admits`."""
 
     omits = ("nan", "special")
-    longest_axis = 1100  # `admits` multiplies square factors
     refused_shapes = {"the input is not a matrix": [(3,)]}

@@ -77,7 +77,7 @@ class MatrixPower(SquareOp):
 class MatrixExp(SquareOp):
     """`sum(input**k / k!)`, with matrix powers."""
 
-    longest_axis = 1100  # scipy takes one matrix at a time
+    longest_axis = 4200  # scipy takes one matrix at a time
 
     def compute(self, input: Array) -> Array:
         from scipy.linalg import expm

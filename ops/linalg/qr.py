@@ -40,6 +40,7 @@ class LinalgQr(Factorization):
     """An orthonormal `Q` and an upper triangular `R` with `Q @ R = A`. In mode "r", `Q` is empty."""
 
     sample_options = {"mode": ("reduced", "complete", "r")}
+    longest_axis = 1100  # in mode "r", `admits` multiplies each column with each other one
 
     def infer(self, a: MetaTensor, mode: str) -> tuple[MetaTensor, MetaTensor]:
         require_min_rank(2, A=a)

@@ -103,7 +103,7 @@ class Pdist(Distance):
     """The `p`-norm of the difference between rows `i` and `j` of `x`, for each `i < j` in row-major order."""
 
     refused_shapes = {"`x` is not a matrix": [(3,)]}
-    longest_axis = 300  # it compares each row with each other one
+    longest_axis = 1100  # it compares each row with each other one
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         require_min_rank(2, x=x)

@@ -79,7 +79,7 @@ class Recurrent(Op):
     bidirectional: bool
     dropout: Fraction
 
-    longest_axis = 300  # it takes one step at a time
+    longest_axis = 1100  # it takes one step at a time
     proj_size: Count = 0
 
     dtypes = FLOATS

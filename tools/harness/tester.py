@@ -26,6 +26,7 @@ from .planning.trial import MOST, Trial
 from .reporting.expected import Expected
 from .resizing.refusals import Refusals
 from .shrinking.findings import Investigation, Judged
+from .transforms.forcing import FORCED, packed
 from .workers.worker import Worker
 
 CONTROL_TRIES = 20
@@ -116,7 +117,11 @@ class Tester:
             and any(_is_fatal(self._worker.run(x)[0]) for x in others)
         ):
             return Outcome("dropped")
-        return judge_calls(oracles, self._refusals.explained(data, replies, remembers), self._rule)
+        outcome = judge_calls(oracles, self._refusals.explained(data, replies, remembers), self._rule)
+        is_doubtful = case.transform == FORCED and outcome.kind not in ("pass", "unsupported")
+        if is_doubtful and self._check(packed(data), remembers=False).kind != "pass":
+            return Outcome("dropped")
+        return outcome
 
     def test(
         self,

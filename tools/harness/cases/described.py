@@ -15,11 +15,13 @@ from ....vm.values.dtypes import cast
 from ....vm.values.meta import Shape
 
 LONG_FLAVOURS = {
-    "tail": "iuf",  # small, but for the two ends of each long line, so that a lost remainder shows
+    "tail": "biuf",  # small, but for the two ends of each long line, so that a lost remainder shows
     "same": "biuf",  # nearly all alike, so that a count grows past 255 and 65,535
     "whole": "f",  # integers whose totals are exact in float32, and not in a half
     "masked": "f",  # most of a line is minus infinity, as under an attention mask
     "step": "f",  # most of a line is 200 below the rest, so that a maximum must come from all of it
+    "peak": "f",  # 0, but 1 in the middle of each line, so that many windows share their maximum
+    "lone": "biuf",  # 0, but 1 at the end of every other line, which alone decides a logical result
     "signs": "f",  # mostly 1, and else -1, to multiply those by
 }
 """The flavours that need a long axis, each with the kinds of dtype that it exists for."""
@@ -109,6 +111,14 @@ def _long(draw: Draw, shape: Shape, flavour: str) -> NDArray[Any]:
     dtype, rng = draw.dtype, draw.rng
     if flavour == "signs":
         return np.where(rng.random(shape) < 0.75, 1, -1)
+    if flavour == "peak":
+        x = np.zeros(shape or 1)
+        np.moveaxis(x, np.argmax(x.shape), 0)[max(x.shape) // 2 :][:1] = 1
+        return x.reshape(shape)
+    if flavour == "lone":
+        x = np.zeros(shape or 1, np.int8)
+        np.moveaxis(x, np.argmax(x.shape), -1)[..., -1:].flat[::2] = 1
+        return x.reshape(shape)
     if flavour == "whole":
         # A total climbs along the longest axis, to just below the end of float16, and then falls back.
         x = rng.integers(0, min(2 ** WHOLE_BITS.get(dtype, 8), max(2, 200_000 // max((1, *shape)))), shape)
@@ -126,11 +136,16 @@ def _long(draw: Draw, shape: Shape, flavour: str) -> NDArray[Any]:
         return x
     if flavour == "same":
         return np.where(rng.random(shape) < 0.9, np.ones((), dtype.numpy), draw.data(shape, dtype, "plain"))
-    x = rng.standard_normal(shape, np.float32) / 4 if dtype.kind == "f" else rng.integers(1, 4, shape)
+    first = rng.integers(2)  # before the rest, so that the ends do not depend on the length
+    if dtype.kind == "f":
+        x = rng.standard_normal(shape, np.float32) / 4
+    else:
+        x = rng.integers(*((0, 2) if dtype.kind == "b" else (1, 4)), shape)
     if max(shape, default=0) > 2:
         ends = np.moveaxis(x, np.argmax(shape), -1)[..., -2:]
-        low = 0 if dtype.kind == "u" else -5
-        ends[...] = rng.permuted(np.broadcast_to([low, 8], ends.shape), axis=-1)
+        # The lines take turns in which of the two comes last.
+        turns = np.arange(ends.size // 2).reshape(*ends.shape[:-1], 1) + first + np.arange(2)
+        ends[...] = np.where(turns % 2, 8, 0 if dtype.kind in "bu" else -5)
     return x
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import attrs
@@ -20,7 +20,7 @@ from ....vm.values import dtypes, streams
 from ....vm.values.storage import transaction
 from ....vm.values.trees import leaves, mapped
 from ..cases.replies import Answer
-from ..cases.values import plain
+from ..cases.values import arrays_in, plain
 from .tolerance import PRECISIONS, widened
 
 LARGE = 100_000
@@ -38,7 +38,7 @@ class Oracle:
 
     @cached_property
     def op(self) -> Any:
-        return self.case.primitive()
+        return primitive_of(self.case)
 
     @cached_property
     def precise(self) -> Answer:
@@ -154,6 +154,21 @@ class Oracle:
             return instead
 
 
+def primitive_of(case: Case) -> Any:
+    """The primitive of a call, for the reference. Calls share one if it has no state, which saves time."""
+    op = reference.primitive(case.op)
+    if op.random or arrays_in(case.attributes):
+        return case.primitive()
+    shared = _shared(op, repr(case.attributes))
+    shared += [] if shared else [case.primitive()]
+    return shared[0]
+
+
+@lru_cache(maxsize=64)
+def _shared(op: Any, attributes: str) -> list[Any]:
+    return []
+
+
 def is_drawn(op: Any) -> bool:
     """Whether this class of op draws random numbers, from its own stream or from a seed that it is given."""
     return op.random is not False or "seed" in signature_of(op).names
@@ -168,7 +183,7 @@ def in_a_row(calls: Sequence[Case]) -> list[Any]:
 
 
 def _evaluate(case: Case, getter: Any) -> Answer:
-    op = case.primitive()
+    op = primitive_of(case)
     args = case.tensors(op)
     with context.holding_prints(), transaction([streams.SHARED], keep=False):
         result = getter(op)(*args)

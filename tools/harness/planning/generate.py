@@ -14,7 +14,7 @@ from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
 from ..cases.recipes import elements
 from ..cases.values import can_be_made
-from ..transforms import sequencing, striding, widening
+from ..transforms import ends, forcing, sequencing, striding, widening
 from ..transforms.bases import Bases
 from ..transforms.options import Options
 from ..transforms.stretching import Stretcher
@@ -110,9 +110,19 @@ def _transforms(
     yield "retyped", sequencing.retyped(bases)
     if is_thorough:
         yield "masks", stretcher.masks()
+        yield "results", stretcher.aligned_results() if bases.tile == 1 else ()
+        yield "sums", stretcher.sums()
         yield "million", stretcher.million()
         yield "windows", options.wide_windows()
         yield "mixed", striding.mixed(bases)
+        yield forcing.FORCED, forcing.forced(bases)
+        yield "recalled", sequencing.recalled(bases)
+        yield "epsilons", sequencing.near_on_offset(bases, options)
+        yield "ends", ends.of_integers(bases)
+        yield "last", ends.of_axes(bases, stretcher)
+        yield "matrices", widening.large_matrix(bases) if bases.tile == 1 else ()
+        yield "overlaps", options.overlapping_windows() if bases.tile == 1 else ()
+        yield "filters", options.wide_filters() if bases.tile == 1 else ()
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

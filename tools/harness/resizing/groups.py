@@ -132,6 +132,9 @@ class Grouped(Slotted):
             yield [other], False
             if self.sizes[other] % size == 0 or size % self.sizes[other] == 0:
                 yield [other], True
+        rank = len(self.leaves[anchor.leaf].shape)
+        alike = [x for x in others if x.kind == "axis" and len(self.leaves[x.leaf].shape) == rank]
+        yield [slot for slot in alike if slot.at == anchor.at], False
         multiples = [
             x for x in others if x.kind == "axis" and self.sizes[x] > size and not self.sizes[x] % size
         ]

@@ -28,6 +28,8 @@ class Slot(NamedTuple):
 
 
 Sizes = Mapping[Slot, int]
+Place = tuple[int, int]
+"""An argument, and an axis of it."""
 
 
 @attrs.frozen
@@ -128,6 +130,22 @@ class Slotted:
         )
         argument = bisect_right(ends, slot.leaf)
         return argument, ends[argument] - 1 - slot.leaf
+
+    def role_of(self, slot: Slot) -> tuple[int, bool]:
+        """The argument that it belongs to, and whether it is in the first tensor of that."""
+        argument, _ = self.place_of(slot)
+        return argument, not slot.leaf or self.place_of(slot._replace(leaf=slot.leaf - 1))[0] != argument
+
+    def places(self, group: Group) -> dict[Place, Slot]:
+        """The axes of a group, counted from either end, in the first tensor of each argument."""
+        return {
+            (argument, at): slot
+            for slot in sorted(group.slots)
+            if slot.kind == "axis"
+            for argument, is_first in [self.role_of(slot)]
+            if is_first
+            for at in [self.from_end(slot)] + [slot.at] * (slot.at < 2)
+        }
 
     def is_named_axis(self, slot: Slot) -> bool:
         """Whether the call names this axis in an option such as `axis` or `dim`."""

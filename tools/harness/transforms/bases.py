@@ -24,10 +24,11 @@ from ..cases.recipes import as_recipe, forward_op, reseeded, tensors_of, with_te
 from ..judging.oracle import is_drawn
 from ..resizing.operands import operand_count
 from ..resizing.resizable import Resizable
-from ..resizing.slots import Sizes
+from ..resizing.slots import Group, Sizes
 from ..resizing.validity import is_valid
 
 Item = TypeVar("Item")
+Member = tuple[Resizable, Group]
 
 MAIN_DTYPES = (*dtypes.FLOATS, dtypes.int8, dtypes.uint8, dtypes.int32, dtypes.int64)
 """These get every size. The other dtypes get a few."""
@@ -35,6 +36,7 @@ _NEEDS = {
     "masked": ("special",),
     "step": ("large", "offset"),
     "tail": ("spread",),
+    "lone": ("ties",),
     "same": ("ties", "offset"),
     "whole": ("ties", "large"),
 }
@@ -45,10 +47,11 @@ _LIGHT = 20_000
 class _Steady(Draw):
     """Its choices do not depend on how much data it has drawn, so that dtypes can share what is found out."""
 
-    def __init__(self, op: Any, dtype: DType, flavour: str, seed: int) -> None:
+    def __init__(self, op: Any, dtype: DType, flavour: str, seed: int, is_twin: bool = False) -> None:
+        """A twin makes the choices of the plain draw, and has other data."""
         leader = dtypes.float16 if dtype in HALVES else dtypes.float32 if dtype.kind in "fc" else dtypes.int32
-        super().__init__(dtype, flavour, draw_for(op, leader, flavour, seed).rng)
-        self._data = draw_for(op, dtype, flavour, seed)
+        super().__init__(dtype, flavour, draw_for(op, leader, "plain" if is_twin else flavour, seed).rng)
+        self._data = draw_for(op, dtype, flavour, seed + 2 * is_twin)
 
     @property
     def is_main(self) -> bool:
@@ -73,7 +76,7 @@ class Bases:
         self.draw = _Steady(op, dtype, "plain", self._stream + 1)
         self.is_main = dtype in MAIN_DTYPES or not set(op.dtypes) & set(MAIN_DTYPES)
         self.flavours = flavours_of(op, dtype)
-        self._samples: dict[tuple[Any, str], list[Case]] = {}
+        self._samples: dict[tuple[Any, str, bool], list[Case]] = {}
         self.longest: int = min(op.longest_axis, self.stated_op.longest_axis)
         # The reference may broadcast where MindSpore does not, and the samples tell that.
         shapes = [
@@ -84,10 +87,10 @@ class Bases:
         self.plain = list(filter(None, map(self.recipe, self.samples("plain", self.stated_op))))
         self.plain += filter(None, map(self._unbroadcast, (2, 3))) if tile == 1 else ()
 
-    def samples(self, flavour: str = "plain", op: Any = None) -> list[Case]:
+    def samples(self, flavour: str = "plain", op: Any = None, are_twins: bool = False) -> list[Case]:
         """The valid samples that have elements, with their data."""
-        if (key := (op or self.op, flavour)) not in self._samples:
-            draw = _Steady(key[0], self.dtype, flavour, self._stream)
+        if (key := (op or self.op, flavour, are_twins)) not in self._samples:
+            draw = _Steady(key[0], self.dtype, flavour, self._stream, are_twins)
             with np.errstate(all="ignore"):
                 drawn = [finished(key[0], draw, sample) for sample in key[0].samples(draw)]
             self._samples[key] = [x for x in drawn if not x.why and all(a.size for a in x.arrays())]
@@ -136,6 +139,10 @@ class Bases:
         for group in base.groups:
             sizes = (base.near(sizes, group, self.tile, self.tile) or (sizes,))[0]
         return Resizable(base.at(sizes)) if base.weight(sizes) < 8 * _LIGHT else None
+
+    def members(self) -> list[Member]:
+        """Each group of each plain call, in a random order."""
+        return self.shuffled([(base, group) for base in self.plain for group in base.groups])
 
     def squared(self, base: Resizable) -> Sizes:
         """Sizes that are all equal, so that tensors can trade places or be transposed."""

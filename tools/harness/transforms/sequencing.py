@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 import attrs
@@ -10,6 +10,7 @@ import numpy as np
 
 from ....ops.base.case import Case
 from ....vm.errors import Refusal
+from ....vm.values import dtypes
 from ....vm.values.dtypes import HALVES, DType, cast
 from ....vm.values.trees import mapped
 from ..cases.described import AnyTensor, Described, Drawn, Picked
@@ -18,12 +19,14 @@ from ..cases.values import arrays_in
 from ..judging.oracle import Oracle, is_drawn
 from ..judging.sequences import DIFFERENT
 from ..judging.statistics import ENOUGH
+from ..resizing.groups import known_size
 from ..resizing.resizable import Resizable
-from ..resizing.validity import is_valid
+from ..resizing.validity import answer_to, differ, is_valid
 from .bases import Bases, has_tied_indices, is_free
 from .options import Options
 
 _MOST_NEAR = 32
+_MOST_RECALLED = 10
 
 
 def _sequence(*calls: Case) -> Case:
@@ -47,12 +50,18 @@ def _redrawn(bases: Bases, case: Case) -> Iterator[Case]:
 def _typical(bases: Bases, count: int) -> list[Resizable]:
     """Small calls, but not so small that a wrong result could be right by chance."""
     least = _least(bases)
-    light = sorted(bases.shuffled(bases.plain), key=lambda base: base.weight(base.sizes) > 2000)
+    light = sorted(bases.shuffled(bases.plain), key=lambda base: base.weight(base.sizes) > 3500)
+    light = [base for base in light if _result_count(base)] or light
+    light[:1] = light[:1] and [max(light, key=lambda base: min(_result_count(base), 4))]
     # Picked data changes with its seed only along an axis that has grown.
     return [
         bases.grown(base, least if is_free(base.case) else max(least, 2 * base.largest(base.sizes)))
         for base in light[:count]
     ]
+
+
+def _result_count(base: Resizable) -> int:
+    return sum(known_size(result) > 0 for result in base.results(base.sizes) or ())
 
 
 def repeated(bases: Bases) -> Iterator[Case]:
@@ -63,6 +72,51 @@ def repeated(bases: Bases) -> Iterator[Case]:
         calls = [bases.fresh(base, sizes) for sizes in _other_sizes(bases, base)]
         if calls:
             yield _sequence(same, *calls, same)
+
+
+def recalled(bases: Bases) -> Iterator[Case]:
+    """The op's own samples from small to large, each followed by a call of its shapes with other data.
+
+    That reaches the options, results and computed inputs that the calls of `repeated` lack.
+    """
+    if not bases.is_main or bases.tile > 1 or is_drawn(bases.op):
+        return
+    # On plain data, a comparison may give the same result every time.
+    flavour = "ties" if "ties" in bases.flavours else "plain"
+    twins = {_form(case): case for case in bases.samples(flavour, are_twins=True)}
+    samples = [case for case in bases.shuffled(bases.samples()) if case.size < 3000][:_MOST_RECALLED]
+    pairs = ((case, twins.get(_form(case))) for case in sorted(samples, key=lambda case: case.size))
+    if calls := [call for pair in pairs for call in pair if call]:
+        yield _sequence(*calls)
+    logical = (base for base in bases.shuffled(bases.plain) if _is_logical(base) and bases.takes("lone"))
+    for base in islice(logical, 2):
+        lone = bases.fresh(base, flavour="lone")
+        yield _sequence(bases.fresh(base), _zeroed(made(lone)), lone)
+    yield from _retyped_samples(bases, samples)
+
+
+def _is_logical(base: Resizable) -> bool:
+    return any(getattr(x, "dtype", None) is dtypes.bool_ for x in base.results(base.sizes) or ())
+
+
+def _zeroed(case: Case) -> Case:
+    return with_tensors(case, (x * (x.dtype.name != case.dtype) for x in case.arrays()))
+
+
+def _retyped_samples(bases: Bases, samples: list[Case]) -> Iterator[Case]:
+    """The sample with the most results, first in other dtypes, if `retyped` had none with as many."""
+
+    def results(case: Case) -> int:
+        return sum(x.size > 0 for x in arrays_in(getattr(answer_to(case), "result", ())))
+
+    if samples and not all(is_free(base.case) and _result_count(base) == 1 for base in bases.plain):
+        case = max(samples, key=results)
+        pairs = ((_in_dtype(case, bases.dtype, other), case) for other in _confusable(bases))
+        yield from (_sequence(*pair) for pair in pairs if is_valid(pair[0]))
+
+
+def _form(case: Case) -> str:
+    return repr((case.attributes, [x.shape for x in case.arrays()]))
 
 
 def _other_sizes(bases: Bases, base: Resizable) -> Iterator[Any]:
@@ -82,14 +136,18 @@ def _other_sizes(bases: Bases, base: Resizable) -> Iterator[Any]:
 
 def retyped(bases: Bases) -> Iterator[Case]:
     """The same call, first in a dtype of the same size, or of the same kind."""
+    typical = _typical(bases, 3) if bases.is_main else []
+    for other in _confusable(bases) if typical else ():
+        pairs = ((_in_dtype(case, bases.dtype, other), case) for case in map(bases.fresh, typical))
+        if pair := next((pair for pair in pairs if is_valid(pair[0])), None):
+            yield _sequence(*pair)
+
+
+def _confusable(bases: Bases) -> list[DType]:
     own, others = bases.dtype, [each for each in bases.op.dtypes if each is not bases.dtype]
     same_size = [each for each in others if each.itemsize == own.itemsize]
     same_kind = [each for each in others if each.kind == own.kind and each not in same_size]
-    typical = _typical(bases, 3) if bases.is_main else []
-    for other in [*same_size[:3], *same_kind[:3]] if typical else ():
-        pairs = ((_in_dtype(case, own, other), case) for case in map(bases.fresh, typical))
-        if pair := next((pair for pair in pairs if is_valid(pair[0])), None):
-            yield _sequence(*pair)
+    return [*same_size[:3], *same_kind[:3]]
 
 
 def _in_dtype(case: Case, old: DType, new: DType) -> Case:
@@ -130,11 +188,34 @@ def near(bases: Bases, choices: Options) -> Iterator[Case]:
             if not is_tied or type(options[name]) in (float, bool, str)
             for value in choices.neighbours(name, options[name])
         ]
-        usable = [(name, variant) for name, variant in variants if choices.is_usable(variant)][:_MOST_NEAR]
-        seen.update({(name, type(options[name])) for name, _ in usable})
-        calls = [*(variant for _, variant in usable), *([] if i else _redrawn(bases, case))]
+        # A variant with the same result could not show that a cache took one call for the other.
+        answer = answer_to(case)
+        usable = [(name, x) for name, x in variants if choices.is_small(x) and differ(answer, answer_to(x))]
+        seen.update({(name, type(options[name])) for name, _ in usable[:_MOST_NEAR]})
+        calls = [*(variant for _, variant in usable[:_MOST_NEAR]), *([] if i else _redrawn(bases, case))]
         if calls:
             yield _sequence(case, *calls)
+
+
+def near_on_offset(bases: Bases, choices: Options) -> Iterator[Case]:
+    """`near` for the floats among the options, on data whose variance is as small as an epsilon."""
+    samples = (
+        bases.samples("offset", bases.stated_op)
+        if bases.dtype in HALVES and "offset" in bases.flavours
+        else []
+    )
+    having = (
+        x for x in bases.shuffled(samples) if x.size > 12 and float in map(type, choices.of(x).values())
+    )
+    for base in islice(filter(None, map(bases.recipe, having)), 2):
+        floats = {name: x for name, x in choices.of(base.case).items() if type(x) is float}
+        variants = (
+            choices.with_value(base.case, name, x)
+            for name in floats
+            for x in choices.neighbours(name, floats[name])
+        )
+        if calls := list(filter(choices.is_usable, variants)):
+            yield _sequence(base.case, *calls)
 
 
 def pooled(bases: Bases) -> Iterator[Case]:

@@ -1,7 +1,7 @@
 """Real sizes: each axis in turn past the limits of real kernels, whole tiles, and ragged remainders."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,7 @@ from ....vm.values.dtypes import HALVES
 from ....vm.values.trees import leaves
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Group, Sizes
-from .bases import Bases
+from .bases import Bases, Member, is_free
 
 THRESHOLDS = (256, 1024, 4096, 65_536)
 LONGEST = 131_072 + 3
@@ -30,13 +30,13 @@ _MOST_ROLES = 10
 _BUDGET = 6_000_000
 """For the long calls in one dtype."""
 
-Member = tuple[Resizable, Group]
-
 
 class Stretcher:
     def __init__(self, bases: Bases) -> None:
         self._bases, self._longest = bases, bases.longest
         self._spent = 0.0
+        self.longest_calls: list[tuple[Case, Group]] = []
+        """Those made so far that are past all thresholds."""
         self._smallest: dict[tuple[Resizable, int], Sizes] = {}
 
     @cached_property
@@ -47,7 +47,7 @@ class Stretcher:
         """
         bases = self._bases
         is_fixed_rank = len({_rank(base) for base in bases.plain}) <= 2
-        members = bases.shuffled([(base, group) for base in bases.plain for group in base.groups])
+        members = bases.members()
         parts = [_parts(*member, is_fixed_rank) for member in members]
         left, roles = set().union(*parts), []
         while left and len(roles) < _MOST_ROLES:
@@ -69,7 +69,7 @@ class Stretcher:
             is_spare = abs(size - THRESHOLDS[-1]) == 1 and longest[role] > THRESHOLDS[-1]
             if size >= limits.get(role, math.inf) or (is_spare and self._spent - start > _BUDGET):
                 continue
-            if case := self._call(self.roles[role], size, flavour):
+            if case := self.call(self.roles[role], size, flavour):
                 longest[role] = max(longest[role], size)
                 yield attrs.evolve(case, origin=f"role {role}")
             else:
@@ -93,23 +93,38 @@ class Stretcher:
         if self._bases.takes("same") and self._bases.is_main and not issubclass(self._bases.op, Elementwise):
             roles = self._bases.shuffled(self.roles)
             wanted = [*((members, 600) for members in roles), *((members, 75_000) for members in roles[:2])]
-            yield from filter(None, (self._call(members, size, "same") for members, size in wanted))
+            yield from filter(None, (self.call(members, size, "same") for members, size in wanted))
 
     def totals(self) -> Iterator[Case]:
         """Long sums that float32 gets exactly right, and a half does not."""
         bases = self._bases
         if bases.dtype in HALVES and bases.takes("whole") and not issubclass(bases.op, Elementwise):
             for members in self.roles:
-                wide = self._call(members, 4096 + 37, "whole", beside=12)
-                narrow = self._call(members, 10_240 + 37, "whole")
+                wide = self.call(members, 4096 + 37, "whole", beside=12)
+                narrow = self.call(members, 10_240 + 37, "whole")
                 yield from filter(None, (wide, narrow))
+
+    def sums(self) -> Iterator[Case]:
+        """More `totals`: one for each set of axes that a result may be summed along."""
+        bases, kinds = self._bases, defaultdict[Any, list[Member]](list)
+        if bases.dtype not in HALVES or not bases.takes("whole") or issubclass(bases.op, Elementwise):
+            return
+        is_gradient = bases.op is not bases.stated_op
+        for base, group in bases.members():
+            # A gradient sums along the axes that its forward op spreads an input over.
+            spreads = not base.tensor_leaves or set(base.tensor_leaves) - {x.leaf for x in group.slots}
+            if spreads if is_gradient else not base.changes_result(group):
+                kinds[frozenset(base.places(group)) or base.place_of(group.anchor)].append((base, group))
+        for members in list(kinds.values())[:_MOST_ROLES]:
+            drawn = [(base, group) for base, group in members if is_free(base.case)] or members
+            yield from filter(None, [self.call(drawn, 15_360 + 37, "whole", beside=3)])
 
     def masks(self) -> Iterator[Case]:
         """Lines whose first tiles are all masked, or all far below the last ones."""
         bases = self._bases
         for flavour, size in (("masked", 2048 + 37), ("step", 8192 + 37)):
             if bases.takes(flavour) and not issubclass(bases.op, Elementwise):
-                yield from filter(None, (self._call(members, size, flavour) for members in self.roles))
+                yield from filter(None, (self.call(members, size, flavour) for members in self.roles))
 
     def million(self) -> Iterator[Case]:
         """Over a million elements, in the shape of a transformer's activations if the op has two sizes."""
@@ -145,13 +160,13 @@ class Stretcher:
             recipes = (base for base in map(bases.recipe, samples[:5]) if base and base.groups)
             for size, base in zip((300, bases.choice((1100, 4200)))[: 1 + bases.is_main], recipes):
                 members = [(base, bases.choice(base.groups))]
-                if case := self._call(members, size + bases.draw.integer(0, 63), None):
+                if case := self.call(members, size + bases.draw.integer(0, 63), None):
                     yield case
 
     def broad(self) -> Iterator[Case]:
         """A long axis beside others that span several vectors."""
         for members in self.roles if self._bases.is_main else ():
-            if case := self._call(members, self._bases.choice(THRESHOLDS[:2]) + 67, None, beside=33):
+            if case := self.call(members, self._bases.choice(THRESHOLDS[:2]) + 67, None, beside=33):
                 yield case
 
     def bulk(self) -> Iterator[Case]:
@@ -197,30 +212,42 @@ class Stretcher:
         """Whole tiles along each role, and along the last two axes of each input."""
         bases, tile = self._bases, TILES[-1]
         for members in self.roles if bases.is_main else ():
-            if case := self._call(members, tile * bases.draw.integer(1, 3), None, beside=TILES[0], step=tile):
+            if case := self.call(members, tile * bases.draw.integer(1, 3), None, beside=TILES[0], step=tile):
                 yield case
-        done = set()
-        for base in bases.shuffled(bases.plain) if bases.is_main and tile <= self._longest else ():
-            matrices = {
-                base.place_of(slot)[0]: slot for slot in base.anchors if slot.kind == "axis" and slot.at
-            }
-            for argument, last in matrices.items():
-                pair = {last, last._replace(at=last.at - 1)}
+        yield from self._aligned_matrices(tile) if bases.is_main and tile <= self._longest else ()
+
+    def _aligned_matrices(self, tile: int) -> Iterator[Case]:
+        done = set[Any]()
+        for base in self._bases.shuffled(self._bases.plain):
+            lasts = {base.role_of(x): x for x in base.anchors if x.kind == "axis" and x.at}
+            pairs = {role: {last, last._replace(at=last.at - 1)} for role, last in lasts.items()}
+            for role, pair in pairs.items():
                 groups = [group for group in base.groups if pair & group.slots]
-                if argument in done or not pair <= {slot for group in groups for slot in group.slots}:
+                if role in done or not pair <= {slot for group in groups for slot in group.slots}:
                     continue
                 sizes = self._small(base, 1)
-                for group in groups:
-                    sizes = (base.near(sizes, group, tile, tile) or (sizes,))[0]
+                for group, slot in ((x, min(pair & x.slots)) for x in groups):
+                    # Another axis of the group may be longer or shorter than its anchor.
+                    size = tile if group.scales else tile + sizes[group.anchor] - sizes[slot]
+                    sizes = (base.near(sizes, group, size, tile) or (sizes,))[0]
                 if base.weight(sizes) <= _MOST / 2 and not any(sizes[slot] % tile for slot in pair):
-                    done |= {
-                        i
-                        for i, x in matrices.items()
-                        if not (sizes[x] % tile or sizes[x._replace(at=x.at - 1)] % tile)
-                    }
-                    yield bases.fresh(base, sizes)
+                    done |= {key for key, each in pairs.items() if not any(sizes[x] % tile for x in each)}
+                    yield self._bases.fresh(base, sizes)
 
-    def _call(
+    def aligned_results(self) -> Iterator[Case]:
+        """Whole tiles along the last two axes of a result, where a stride or a pad sets them off."""
+        bases, tile = self._bases, TILES[-1]
+        for base in bases.shuffled(bases.plain)[:6] if bases.is_main and 4 * tile <= self._longest else ():
+            sizes: Sizes | None = self._small(base, 1)
+            for axis in (-1, -2):
+                moved = (_with_result_size(base, sizes, x, axis, tile) for x in base.groups[::-1] if sizes)
+                sizes = next(filter(None, moved), None)
+            is_new = sizes and any(n >= tile / 4 and n % tile for n in sizes.values())
+            if sizes and is_new and base.weight(sizes) <= _HEAVY:
+                yield bases.fresh(base, sizes)
+                return
+
+    def call(
         self, members: list[Member], size: int, flavour: str | None, beside: int = 0, step: int = 1
     ) -> Case | None:
         """A call with one of these groups at `size`, or as near as its op allows.
@@ -247,7 +274,9 @@ class Stretcher:
                     continue
                 if (found := base.near(start, group, size, step)) and found[1] <= most:
                     self._spent += found[1]
-                    return bases.fresh(base, self._widened(base, group, found[0], beside), flavour)
+                    case = bases.fresh(base, self._widened(base, group, found[0], beside), flavour)
+                    self.longest_calls += [(case, group)] * (size >= LONGEST)
+                    return case
         return None
 
     def _widened(self, base: Resizable, long: Group, sizes: Sizes, least: int) -> Sizes:
@@ -279,6 +308,21 @@ def tile_of(case: Case) -> int:
     numbers = (n for leaf in leaves((case.args, case.attributes)) for n in getattr(leaf, "shape", [leaf]))
     common = math.gcd(*(n for n in numbers if type(n) is int and n % TILES[0] == 0))
     return max(tile for tile in TILES if common % tile == 0)
+
+
+def _with_result_size(base: Resizable, sizes: Sizes, group: Group, axis: int, size: int) -> Sizes | None:
+    """Sizes at which an axis of the first result is a multiple of `size`, if it grows with `group`."""
+
+    def length(at: Sizes | None) -> int:
+        shape = getattr(next(iter((at and base.results(at)) or ()), None), "shape", None)
+        return shape[axis] if isinstance(shape, tuple) and len(shape) > 1 and type(shape[axis]) is int else 0
+
+    low, high = (length(group.moved(sizes, n)) for n in (60, 120))
+    if not 0 < low < high:
+        return None
+    guess = round(120 + (size - high) * 60 / (high - low))
+    near = (group.moved(sizes, guess + step) for step in (0, 1, -1, 2, -2) if guess + step > 0)
+    return next((each for each in near if (n := length(each)) and n % size == 0), None)
 
 
 def _rank(base: Resizable) -> int:

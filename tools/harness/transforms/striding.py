@@ -29,9 +29,7 @@ _MOST_PAIRS = 24
 def strided(bases: Bases, broad: list[Case], long: list[Case]) -> Iterator[Case]:
     """Each layout on all inputs of a call at once, and on one alone, also in some larger calls."""
     samples = [*(bases.samples() if bases.tile == 1 else ()), *(base.case for base in bases.plain[-4:])]
-    small, large = (
-        [(x, shapes) for x in cases if (shapes := _input_shapes(x))] for cases in (samples, broad)
-    )
+    small, large = ([(x, shapes) for x in cases if (shapes := input_shapes(x))] for cases in (samples, broad))
     for layout in STRIDED if bases.is_main else bases.shuffled(STRIDED)[:2]:
         seen: set[tuple[int, int]] = set()
         for case, shapes in bases.shuffled(small):
@@ -49,7 +47,7 @@ def strided(bases: Bases, broad: list[Case], long: list[Case]) -> Iterator[Case]
         )
         yield from islice(views, 1)
     for case in bases.shuffled([x for x in long if 65_536 < elements(x) < 300_000])[: bases.is_main]:
-        shapes = _input_shapes(case)
+        shapes = input_shapes(case)
         layout = next((each for each in bases.shuffled(STRIDED[:-1]) if _showing(each, shapes)), "offset")
         yield attrs.evolve(case, layouts=dict.fromkeys(_showing(layout, shapes), layout))
 
@@ -58,14 +56,14 @@ def mixed(bases: Bases) -> Iterator[Case]:
     """Inputs that are all views, each with other strides."""
     cases = (bases.fresh(base, bases.squared(base)) for base in bases.shuffled(bases.plain) if bases.is_main)
     several = (
-        (case, shapes) for case in cases if len(_showing("transposed", shapes := _input_shapes(case))) > 1
+        (case, shapes) for case in cases if len(_showing("transposed", shapes := input_shapes(case))) > 1
     )
     for turn, (case, shapes) in enumerate(islice(several, 2)):
         kinds = ("transposed", "narrowed", "every other")
         yield attrs.evolve(case, layouts={i: kinds[(i + turn) % 3] for i in _showing("offset", shapes)})
 
 
-def _input_shapes(case: Case) -> dict[int, Shape]:
+def input_shapes(case: Case) -> dict[int, Shape]:
     """The shapes of the tensors that the op does not write, by their numbers."""
     try:
         case = made(case) if case.dy else case
@@ -89,7 +87,7 @@ def repeating(bases: Bases) -> Iterator[Case]:
     """Each input broadcast along its first and its last axis, and each pair of inputs as one Tensor."""
     seen: Counter[Any] = Counter()
     for case in _with_repeats(bases):
-        inputs, arrays = _input_shapes(case), case.arrays()
+        inputs, arrays = input_shapes(case), case.arrays()
         long = {
             i: [axis for axis, n in enumerate(shape) if n > 1] for i, shape in inputs.items() if all(shape)
         }
@@ -100,7 +98,7 @@ def repeating(bases: Bases) -> Iterator[Case]:
             if (arrays[i] == arrays[i].take([0], axis)).all()
         }
         for i, j in combinations(list(inputs)[:10], 2):
-            if _is_alike(arrays[i], arrays[j]) and (arrays[i] == arrays[j]).all():
+            if is_alike(arrays[i], arrays[j]) and (arrays[i] == arrays[j]).all():
                 found[i, j, arrays[i].size > 1, "twice"] = {j: f"same as {i}"}
         for key, layouts in found.items():
             if not seen[key] and sum(each[-1] == "twice" for each in seen) < _MOST_PAIRS:
@@ -188,7 +186,7 @@ def _equal_pairs(case: Case) -> Iterator[Change]:
         return is_real and (new.min() >= 0 or own.min() < 0) and (new.max() <= 1 or own.max() > 1)
 
     for i, j in combinations(range(min(len(arrays), 10)), 2):
-        if _is_alike(arrays[i], arrays[j]) and (takes(j, i) or takes(i, j)):
+        if is_alike(arrays[i], arrays[j]) and (takes(j, i) or takes(i, j)):
             yield Change((i, j, arrays[i].size > 1), copied={j: i} if takes(j, i) else {i: j})
 
 
@@ -197,9 +195,9 @@ def _other_dy(bases: Bases, case: Case) -> Iterator[Case]:
     arrays, dy = case.arrays(), with_synonyms(named(bases.op, case)).get("dy")
     if isinstance(dy, np.ndarray) and dy.size:
         constant = (np.broadcast_to(dy.take([0], axis), dy.shape).copy() for axis in range(dy.ndim))
-        for new in [*constant, *(x for x in arrays if x is not dy and _is_alike(x, dy))]:
+        for new in [*constant, *(x for x in arrays if x is not dy and is_alike(x, dy))]:
             yield with_tensors(case, (new if x is dy else x for x in arrays))
 
 
-def _is_alike(x: Any, y: Any) -> bool:
+def is_alike(x: Any, y: Any) -> bool:
     return (x.dtype, x.shape) == (y.dtype, y.shape)

@@ -12,6 +12,7 @@ from ....ops.base import Op
 from ....ops.base.case import Case
 from ....ops.base.draw import Draw
 from ....ops.base.sampling import finished
+from ....ops.linalg.matrices import MatrixOp
 from ....vm.values.meta import Shape
 from ..cases.described import Described, Picked
 from ..cases.recipes import tensors_of, with_tensors
@@ -61,6 +62,15 @@ def rebuilt(bases: Bases) -> Iterator[Case]:
                     sample = op.sample(draw, op.sample_data(draw, (*shape[: -len(ends)], *ends)))
                     base = bases.recipe(finished(op, draw, sample))
                     yield from [base.case] if base and base.largest(base.sizes) < 20 * _MOST_ELEMENTS else ()
+
+
+def large_matrix(bases: Bases) -> Iterator[Case]:
+    """One square matrix of several blocks, as a blocked factorisation cuts it."""
+    op, draw = bases.stated_op, Draw(bases.dtype, "plain", bases.draw.rng)
+    if bases.is_main and issubclass(op, MatrixOp) and _is_by_shape(op) and bases.longest >= op.sample_large:
+        with np.errstate(all="ignore"), suppress(Exception):  # a hook need not expect such a shape
+            sample = op.sample(draw, op.sample_data(draw, (op.sample_large,) * 2))
+            yield from [base.case] if (base := bases.recipe(finished(op, draw, sample))) else ()
 
 
 def _is_by_shape(op: Any) -> bool:
