@@ -14,7 +14,7 @@ from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
 from ..cases.recipes import elements
 from ..cases.values import can_be_made
-from ..transforms import ends, forcing, sequencing, striding, widening
+from ..transforms import ends, forcing, nearby, sequencing, striding, summing, tiling, widening, windows
 from ..transforms.bases import Bases
 from ..transforms.options import Options
 from ..transforms.stretching import Stretcher
@@ -90,14 +90,14 @@ def _transforms(
     bases: Bases, so_far: dict[str, list[Case]], is_thorough: bool
 ) -> Iterator[tuple[str, Iterable[Case]]]:
     stretcher = Stretcher(bases)
-    yield "tiled", stretcher.tiled() if bases.tile == 1 else ()
+    yield "tiled", tiling.tiled(stretcher) if bases.tile == 1 else ()
     yield "long", stretcher.long()
-    yield "aligned", stretcher.aligned()
+    yield "aligned", tiling.aligned(stretcher)
     yield "broad", stretcher.broad()
     yield "bulk", stretcher.bulk()
     yield "flavoured", stretcher.flavoured()
-    yield "counts", stretcher.counting()
-    yield "totals", stretcher.totals()
+    yield "counts", summing.counting(stretcher)
+    yield "totals", summing.totals(stretcher)
     yield "ranks", widening.deep(bases) if bases.tile == 1 else ()
     yield "rebuilt", widening.rebuilt(bases) if bases.tile == 1 else ()
     yield "operands", widening.many_operands(bases)
@@ -105,24 +105,24 @@ def _transforms(
     yield "repeating", striding.repeating(bases)
     yield "options", (options := Options(bases)).crossed()
     yield "again", sequencing.repeated(bases)
-    yield "near", sequencing.near(bases, options)
+    yield "near", nearby.near(bases, options)
     yield "pooled", sequencing.pooled(bases)
     yield "retyped", sequencing.retyped(bases)
     if is_thorough:
         yield "masks", stretcher.masks()
-        yield "results", stretcher.aligned_results() if bases.tile == 1 else ()
-        yield "sums", stretcher.sums()
+        yield "results", tiling.aligned_results(stretcher) if bases.tile == 1 else ()
+        yield "sums", summing.sums(stretcher)
         yield "million", stretcher.million()
-        yield "windows", options.wide_windows()
+        yield "windows", windows.wide_windows(options)
         yield "mixed", striding.mixed(bases)
         yield forcing.FORCED, forcing.forced(bases)
         yield "recalled", sequencing.recalled(bases)
-        yield "epsilons", sequencing.near_on_offset(bases, options)
+        yield "epsilons", nearby.near_on_offset(bases, options)
         yield "ends", ends.of_integers(bases)
         yield "last", ends.of_axes(bases, stretcher)
         yield "matrices", widening.large_matrix(bases) if bases.tile == 1 else ()
-        yield "overlaps", options.overlapping_windows() if bases.tile == 1 else ()
-        yield "filters", options.wide_filters() if bases.tile == 1 else ()
+        yield "overlaps", windows.overlapping_windows(options) if bases.tile == 1 else ()
+        yield "filters", windows.wide_filters(options) if bases.tile == 1 else ()
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

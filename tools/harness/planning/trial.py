@@ -13,7 +13,7 @@ from ....vm.values.dtypes import DType
 from ..cases.recipes import elements
 from ..judging.verdicts import Outcome, fails
 from ..transforms.bases import Bases
-from ..transforms.stretching import TILES, tile_of
+from ..transforms.tiling import TILES, tile_of
 from .generate import COSTLY, dtypes_of, sampled, transformed
 
 MOST = {"crash": 40, "hang": 3}

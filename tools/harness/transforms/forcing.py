@@ -13,13 +13,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ....ops.base import Gradient
+from ....ops.base import Elementwise, Gradient
 from ....ops.base.case import Case
 from ....vm.errors import Refusal
 from ..cases.recipes import made, with_tensors
 from ..resizing.validity import is_valid
 from .bases import Bases
-from .striding import input_shapes, is_alike
+from .striding import input_shapes, is_alike, showing
 
 FORCED = "forced"
 _MOST_TENSORS = 12
@@ -34,9 +34,18 @@ def forced(bases: Bases) -> Iterator[Case]:
         inputs, arrays = list(input_shapes(case))[:_MOST_TENSORS], case.arrays()
         inputs = [i for i in inputs if not _must_differ(bases, case, i)]
         variants: list[tuple[Any, list[Any], dict[int, str]]] = [
-            ((i, case.flavour), arrays, {i: f"broadcast {bases.choice(long)}"})
+            (
+                (i, "ties" if case.flavour == "ties" else "plain"),
+                arrays,
+                {i: f"broadcast {bases.choice(long)}"},
+            )
             for i in inputs
             if (long := [axis for axis, n in enumerate(arrays[i].shape) if n > 1])
+        ]
+        variants += [
+            ((i, layout), arrays, {i: layout})
+            for layout in ("transposed", "offset")
+            for i in showing(layout, {i: arrays[i].shape for i in inputs if len(arrays) > 1})
         ]
         pairs = [(i, j) for i, j in combinations(inputs, 2) if is_alike(arrays[i], arrays[j])]
         for (i, j), side in product(bases.shuffled(pairs)[:_MOST_PAIRS], (0, 1)):
@@ -67,6 +76,10 @@ def _small_calls(bases: Bases) -> Iterator[Case]:
     for case in [x for x in samples if len(x.arrays()) > 1 and x.flavour == "plain" and bases.tile == 1][:8]:
         if is_valid(cubes := with_tensors(case, (np.resize(x, (2,) * x.ndim) for x in case.arrays()))):
             yield cubes
+    # A gradient's `dy` has the shape of its input only with some options.
+    if issubclass(bases.op, Gradient) and bases.tile == 1 and not issubclass(bases.stated_op, Elementwise):
+        for flavour in [each for each in ("spread", "large", "offset", "wide") if each in bases.flavours]:
+            yield from (x for x in bases.samples(flavour) if x.size < 3000)
 
 
 def _must_differ(bases: Bases, case: Case, i: int) -> bool:

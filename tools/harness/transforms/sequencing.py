@@ -1,6 +1,5 @@
 """Calls in a row, for what a kernel remembers: a cache with a poor key, a buffer or a generator."""
 
-from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Any
@@ -21,35 +20,24 @@ from ..judging.sequences import DIFFERENT
 from ..judging.statistics import ENOUGH
 from ..resizing.groups import known_size
 from ..resizing.resizable import Resizable
-from ..resizing.validity import answer_to, differ, is_valid
-from .bases import Bases, has_tied_indices, is_free
-from .options import Options
+from ..resizing.validity import answer_to, is_valid
+from .bases import Bases, is_free
 
-_MOST_NEAR = 32
 _MOST_RECALLED = 10
 
 
-def _sequence(*calls: Case) -> Case:
+def sequence(*calls: Case) -> Case:
     return attrs.evolve(calls[-1], before=calls[:-1])
 
 
-def _least(bases: Bases) -> int:
+def least_elements(bases: Bases) -> int:
     """The elements that a call needs. Equal draws are evidence only if they are many."""
     return 8 * DIFFERENT if is_drawn(bases.op) else 24
 
 
-def _redrawn(bases: Bases, case: Case) -> Iterator[Case]:
-    """With new data in one tensor at a time, as with other weights or another seed."""
-    tensors = tensors_of(case)
-    for x in tensors[:6] if len(tensors) > 1 and not case.dy else ():
-        if isinstance(x, Drawn):
-            new = attrs.evolve(x, seed=bases.next_seed())
-            yield with_tensors(case, (new if each is x else each for each in tensors))
-
-
 def _typical(bases: Bases, count: int) -> list[Resizable]:
     """Small calls, but not so small that a wrong result could be right by chance."""
-    least = _least(bases)
+    least = least_elements(bases)
     light = sorted(bases.shuffled(bases.plain), key=lambda base: base.weight(base.sizes) > 3500)
     light = [base for base in light if _result_count(base)] or light
     light[:1] = light[:1] and [max(light, key=lambda base: min(_result_count(base), 4))]
@@ -68,10 +56,10 @@ def repeated(bases: Bases) -> Iterator[Case]:
     """The same call again, then with other data, and then at other sizes."""
     for base in _typical(bases, 3 if bases.is_main else 1):
         same = bases.fresh(base)
-        yield _sequence(same, same, bases.fresh(base), same)
+        yield sequence(same, same, bases.fresh(base), same)
         calls = [bases.fresh(base, sizes) for sizes in _other_sizes(bases, base)]
         if calls:
-            yield _sequence(same, *calls, same)
+            yield sequence(same, *calls, same)
 
 
 def recalled(bases: Bases) -> Iterator[Case]:
@@ -87,11 +75,11 @@ def recalled(bases: Bases) -> Iterator[Case]:
     samples = [case for case in bases.shuffled(bases.samples()) if case.size < 3000][:_MOST_RECALLED]
     pairs = ((case, twins.get(_form(case))) for case in sorted(samples, key=lambda case: case.size))
     if calls := [call for pair in pairs for call in pair if call]:
-        yield _sequence(*calls)
+        yield sequence(*calls)
     logical = (base for base in bases.shuffled(bases.plain) if _is_logical(base) and bases.takes("lone"))
     for base in islice(logical, 2):
         lone = bases.fresh(base, flavour="lone")
-        yield _sequence(bases.fresh(base), _zeroed(made(lone)), lone)
+        yield sequence(bases.fresh(base), _zeroed(made(lone)), lone)
     yield from _retyped_samples(bases, samples)
 
 
@@ -112,7 +100,7 @@ def _retyped_samples(bases: Bases, samples: list[Case]) -> Iterator[Case]:
     if samples and not all(is_free(base.case) and _result_count(base) == 1 for base in bases.plain):
         case = max(samples, key=results)
         pairs = ((_in_dtype(case, bases.dtype, other), case) for other in _confusable(bases))
-        yield from (_sequence(*pair) for pair in pairs if is_valid(pair[0]))
+        yield from (sequence(*pair) for pair in pairs if is_valid(pair[0]))
 
 
 def _form(case: Case) -> str:
@@ -140,7 +128,7 @@ def retyped(bases: Bases) -> Iterator[Case]:
     for other in _confusable(bases) if typical else ():
         pairs = ((_in_dtype(case, bases.dtype, other), case) for case in map(bases.fresh, typical))
         if pair := next((pair for pair in pairs if is_valid(pair[0])), None):
-            yield _sequence(*pair)
+            yield sequence(*pair)
 
 
 def _confusable(bases: Bases) -> list[DType]:
@@ -169,62 +157,13 @@ def _in_dtype(case: Case, old: DType, new: DType) -> Case:
     return attrs.evolve(case, args=args, attributes=attributes, dtype=new.name)
 
 
-def near(bases: Bases, choices: Options) -> Iterator[Case]:
-    """One call, and then the same with each option, and each tensor, in turn a little different."""
-    seen = Counter[Any]()
-    for i, base in enumerate(
-        sorted(bases.shuffled(bases.plain), key=lambda base: -len(choices.of(base.case)))
-    ):
-        options = choices.of(base.case)
-        names = [name for name in options if seen[name, type(options[name])] < 1 + bases.is_main]
-        if (i and not names) or i > 16:
-            continue
-        base = bases.grown(Resizable(base.at(bases.squared(base) if i % 2 else base.sizes)), _least(bases))
-        case = bases.fresh(base)
-        options, is_tied = choices.of(case), has_tied_indices(case)
-        variants = [
-            (name, choices.with_value(case, name, value))
-            for name in names
-            if not is_tied or type(options[name]) in (float, bool, str)
-            for value in choices.neighbours(name, options[name])
-        ]
-        # A variant with the same result could not show that a cache took one call for the other.
-        answer = answer_to(case)
-        usable = [(name, x) for name, x in variants if choices.is_small(x) and differ(answer, answer_to(x))]
-        seen.update({(name, type(options[name])) for name, _ in usable[:_MOST_NEAR]})
-        calls = [*(variant for _, variant in usable[:_MOST_NEAR]), *([] if i else _redrawn(bases, case))]
-        if calls:
-            yield _sequence(case, *calls)
-
-
-def near_on_offset(bases: Bases, choices: Options) -> Iterator[Case]:
-    """`near` for the floats among the options, on data whose variance is as small as an epsilon."""
-    samples = (
-        bases.samples("offset", bases.stated_op)
-        if bases.dtype in HALVES and "offset" in bases.flavours
-        else []
-    )
-    having = (
-        x for x in bases.shuffled(samples) if x.size > 12 and float in map(type, choices.of(x).values())
-    )
-    for base in islice(filter(None, map(bases.recipe, having)), 2):
-        floats = {name: x for name, x in choices.of(base.case).items() if type(x) is float}
-        variants = (
-            choices.with_value(base.case, name, x)
-            for name in floats
-            for x in choices.neighbours(name, floats[name])
-        )
-        if calls := list(filter(choices.is_usable, variants)):
-            yield _sequence(base.case, *calls)
-
-
 def pooled(bases: Bases) -> Iterator[Case]:
     """One call many times with new data, if even a large call has too few results to show a bias."""
     if bases.dtype not in HALVES or is_drawn(bases.op):
         return
     for base in _typical(bases, 2):
         if any(isinstance(x, Described) for x in tensors_of(base.case)) and _has_few_values(bases, base):
-            yield _sequence(*(reseeded(base.case, bases.next_seed()) for _ in range(2 * ENOUGH)))
+            yield sequence(*(reseeded(base.case, bases.next_seed()) for _ in range(2 * ENOUGH)))
 
 
 def _has_few_values(bases: Bases, base: Resizable) -> bool:

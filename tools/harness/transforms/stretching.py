@@ -1,7 +1,7 @@
-"""Real sizes: each axis in turn past the limits of real kernels, whole tiles, and ragged remainders."""
+"""Real sizes: each axis in turn past the limits of real kernels, and ragged remainders."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
@@ -10,30 +10,26 @@ import attrs
 
 from ....ops.base import Elementwise
 from ....ops.base.case import Case
-from ....vm.values.dtypes import HALVES
-from ....vm.values.trees import leaves
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Group, Sizes
-from .bases import Bases, Member, is_free
+from .bases import Bases, Member
 
 THRESHOLDS = (256, 1024, 4096, 65_536)
 LONGEST = 131_072 + 3
-TILES = (16, 64, 128)
-TILED_CALLS = 9
 
 # These are weights, as `Resizable.weight` gives them.
-_CHEAP, _USUAL, _HEAVY, _MOST = 40_000, 150_000, 450_000, 2_300_000
+_CHEAP, USUAL, HEAVY, MOST = 40_000, 150_000, 450_000, 2_300_000
 _HUGE = 3_500_000
 _BULK = 110_000
 """The elements of the largest tensor in a call that is large along all its axes."""
-_MOST_ROLES = 10
+MOST_ROLES = 10
 _BUDGET = 6_000_000
 """For the long calls in one dtype."""
 
 
 class Stretcher:
     def __init__(self, bases: Bases) -> None:
-        self._bases, self._longest = bases, bases.longest
+        self.bases, self._longest = bases, bases.longest
         self._spent = 0.0
         self.longest_calls: list[tuple[Case, Group]] = []
         """Those made so far that are past all thresholds."""
@@ -45,12 +41,12 @@ class Stretcher:
 
         Between them, they stretch each kind of axis of each tensor.
         """
-        bases = self._bases
-        is_fixed_rank = len({_rank(base) for base in bases.plain}) <= 2
+        bases = self.bases
+        is_fixed_rank = len({rank_of(base) for base in bases.plain}) <= 2
         members = bases.members()
         parts = [_parts(*member, is_fixed_rank) for member in members]
         left, roles = set().union(*parts), []
-        while left and len(roles) < _MOST_ROLES:
+        while left and len(roles) < MOST_ROLES:
             best = max(
                 (each & left for each in parts),
                 key=lambda new: (sum(part[0] == "axis" for part in new), len(new)),
@@ -77,7 +73,7 @@ class Stretcher:
 
     def _long_sizes(self) -> Iterator[tuple[int, int, str | None]]:
         """The number of a role, a size and a flavour. The calls that the budget may cut come last."""
-        bases, roles, (*lower, last) = self._bases, range(len(self.roles)), THRESHOLDS
+        bases, roles, (*lower, last) = self.bases, range(len(self.roles)), THRESHOLDS
         if not bases.is_main:
             yield from ((role, lower[-1] + 1, None) for role in roles)
             yield from ((role, last + 3, "tail") for role in roles[:1])
@@ -88,51 +84,20 @@ class Stretcher:
         yield from ((role, LONGEST, "tail") for role in roles)
         yield from ((role, size, None) for size in (last + 1, last - 1) for role in bases.shuffled(roles))
 
-    def counting(self) -> Iterator[Case]:
-        """Values that repeat more often than 8 and 16 bits can count."""
-        if self._bases.takes("same") and self._bases.is_main and not issubclass(self._bases.op, Elementwise):
-            roles = self._bases.shuffled(self.roles)
-            wanted = [*((members, 600) for members in roles), *((members, 75_000) for members in roles[:2])]
-            yield from filter(None, (self.call(members, size, "same") for members, size in wanted))
-
-    def totals(self) -> Iterator[Case]:
-        """Long sums that float32 gets exactly right, and a half does not."""
-        bases = self._bases
-        if bases.dtype in HALVES and bases.takes("whole") and not issubclass(bases.op, Elementwise):
-            for members in self.roles:
-                wide = self.call(members, 4096 + 37, "whole", beside=12)
-                narrow = self.call(members, 10_240 + 37, "whole")
-                yield from filter(None, (wide, narrow))
-
-    def sums(self) -> Iterator[Case]:
-        """More `totals`: one for each set of axes that a result may be summed along."""
-        bases, kinds = self._bases, defaultdict[Any, list[Member]](list)
-        if bases.dtype not in HALVES or not bases.takes("whole") or issubclass(bases.op, Elementwise):
-            return
-        is_gradient = bases.op is not bases.stated_op
-        for base, group in bases.members():
-            # A gradient sums along the axes that its forward op spreads an input over.
-            spreads = not base.tensor_leaves or set(base.tensor_leaves) - {x.leaf for x in group.slots}
-            if spreads if is_gradient else not base.changes_result(group):
-                kinds[frozenset(base.places(group)) or base.place_of(group.anchor)].append((base, group))
-        for members in list(kinds.values())[:_MOST_ROLES]:
-            drawn = [(base, group) for base, group in members if is_free(base.case)] or members
-            yield from filter(None, [self.call(drawn, 15_360 + 37, "whole", beside=3)])
-
     def masks(self) -> Iterator[Case]:
         """Lines whose first tiles are all masked, or all far below the last ones."""
-        bases = self._bases
+        bases = self.bases
         for flavour, size in (("masked", 2048 + 37), ("step", 8192 + 37)):
             if bases.takes(flavour) and not issubclass(bases.op, Elementwise):
                 yield from filter(None, (self.call(members, size, flavour) for members in self.roles))
 
     def million(self) -> Iterator[Case]:
         """Over a million elements, in the shape of a transformer's activations if the op has two sizes."""
-        bases = self._bases
+        bases = self.bases
         candidates = [base for base in bases.shuffled(bases.plain) if base.groups]
         if bases.dtype.kind != "f" or bases.dtype.itemsize == 8 or bases.op.filters or not candidates:
             return
-        base = min(candidates, key=lambda base: abs(_rank(base) - 2.4))
+        base = min(candidates, key=lambda base: abs(rank_of(base) - 2.4))
         groups = [group for group in base.groups if not group.room]
         first = [group for group in groups if group.anchor.leaf == groups[0].anchor.leaf] or groups
         for rows in (261, 133, 69):
@@ -141,7 +106,7 @@ class Stretcher:
                 if len(first) > 1
                 else [(x, 4133 * rows) for x in groups[:1]]
             )
-            sizes = self._small(base, 1)
+            sizes = self.small(base, 1)
             for group, size in wanted:
                 sizes = (base.near(sizes, group, bases.aligned(size), bases.tile) or (sizes,))[0]
             if (
@@ -154,7 +119,7 @@ class Stretcher:
 
     def flavoured(self) -> Iterator[Case]:
         """Each flavour of the samples, on an axis that is long enough for a kernel's main loop."""
-        bases = self._bases
+        bases = self.bases
         for flavour in bases.flavours[1:]:
             samples = bases.shuffled(bases.samples(flavour, bases.stated_op))
             recipes = (base for base in map(bases.recipe, samples[:5]) if base and base.groups)
@@ -165,87 +130,28 @@ class Stretcher:
 
     def broad(self) -> Iterator[Case]:
         """A long axis beside others that span several vectors."""
-        for members in self.roles if self._bases.is_main else ():
-            if case := self.call(members, self._bases.choice(THRESHOLDS[:2]) + 67, None, beside=33):
+        for members in self.roles if self.bases.is_main else ():
+            if case := self.call(members, self.bases.choice(THRESHOLDS[:2]) + 67, None, beside=33):
                 yield case
 
     def bulk(self) -> Iterator[Case]:
         """Large along all axes, with ragged ends."""
-        bases = self._bases
+        bases = self.bases
         candidates = [base for base in bases.shuffled(bases.plain) if base.groups]
-        candidates.sort(key=lambda base: _rank(base) < 2)
+        candidates.sort(key=lambda base: rank_of(base) < 2)
         for base in candidates[: bases.is_main * (1 + (bases.dtype.kind == "f"))]:
-            sizes, groups = self._small(base, 2), [group for group in base.groups if not group.room]
+            sizes, groups = self.small(base, 2), [group for group in base.groups if not group.room]
             while groups and base.largest(sizes) < _BULK:
                 group = min(groups, key=lambda each: sizes[each.anchor])
                 size = bases.aligned(
                     min(sizes[group.anchor] * bases.draw.integer(15, 30) // 10, self._longest) | 1
                 )
                 new = base.near(sizes, group, size, bases.tile) if size > sizes[group.anchor] else None
-                if new and new[1] <= _MOST * 0.8:
+                if new and new[1] <= MOST * 0.8:
                     sizes = new[0]
                 else:
                     groups.remove(group)
             yield bases.fresh(base, sizes)
-
-    def tiled(self) -> Iterator[Case]:
-        """Multiples of a tile along all axes, or along as many of the last ones as the budget allows."""
-        bases = self._bases
-        candidates = [base for base in bases.plain if base.groups]
-        whole = [base for base in candidates if _is_all_resizable(base)] or candidates
-        for i in range((TILED_CALLS if bases.is_main else len(TILES)) if candidates else 0):
-            tile = TILES[i % len(TILES)]
-            # In two of three, every axis can be aligned.
-            fitting = [base for base in whole if tile ** _rank(base) <= _USUAL / 2 and i < 6]
-            base = bases.choice(fitting or whole)
-            sizes = self._small(base, 2)
-            for count in (1, bases.draw.integer(2, 3), bases.draw.integer(1, 5)):
-                for group in base.groups[::-1] if count == 1 else [bases.choice(base.groups)]:
-                    new = (
-                        base.near(sizes, group, count * tile, tile) if count * tile <= self._longest else None
-                    )
-                    if new and new[1] <= (_HEAVY if count == 1 else _USUAL):
-                        sizes = new[0]
-            yield bases.fresh(base, sizes)
-
-    def aligned(self) -> Iterator[Case]:
-        """Whole tiles along each role, and along the last two axes of each input."""
-        bases, tile = self._bases, TILES[-1]
-        for members in self.roles if bases.is_main else ():
-            if case := self.call(members, tile * bases.draw.integer(1, 3), None, beside=TILES[0], step=tile):
-                yield case
-        yield from self._aligned_matrices(tile) if bases.is_main and tile <= self._longest else ()
-
-    def _aligned_matrices(self, tile: int) -> Iterator[Case]:
-        done = set[Any]()
-        for base in self._bases.shuffled(self._bases.plain):
-            lasts = {base.role_of(x): x for x in base.anchors if x.kind == "axis" and x.at}
-            pairs = {role: {last, last._replace(at=last.at - 1)} for role, last in lasts.items()}
-            for role, pair in pairs.items():
-                groups = [group for group in base.groups if pair & group.slots]
-                if role in done or not pair <= {slot for group in groups for slot in group.slots}:
-                    continue
-                sizes = self._small(base, 1)
-                for group, slot in ((x, min(pair & x.slots)) for x in groups):
-                    # Another axis of the group may be longer or shorter than its anchor.
-                    size = tile if group.scales else tile + sizes[group.anchor] - sizes[slot]
-                    sizes = (base.near(sizes, group, size, tile) or (sizes,))[0]
-                if base.weight(sizes) <= _MOST / 2 and not any(sizes[slot] % tile for slot in pair):
-                    done |= {key for key, each in pairs.items() if not any(sizes[x] % tile for x in each)}
-                    yield self._bases.fresh(base, sizes)
-
-    def aligned_results(self) -> Iterator[Case]:
-        """Whole tiles along the last two axes of a result, where a stride or a pad sets them off."""
-        bases, tile = self._bases, TILES[-1]
-        for base in bases.shuffled(bases.plain)[:6] if bases.is_main and 4 * tile <= self._longest else ():
-            sizes: Sizes | None = self._small(base, 1)
-            for axis in (-1, -2):
-                moved = (_with_result_size(base, sizes, x, axis, tile) for x in base.groups[::-1] if sizes)
-                sizes = next(filter(None, moved), None)
-            is_new = sizes and any(n >= tile / 4 and n % tile for n in sizes.values())
-            if sizes and is_new and base.weight(sizes) <= _HEAVY:
-                yield bases.fresh(base, sizes)
-                return
 
     def call(
         self, members: list[Member], size: int, flavour: str | None, beside: int = 0, step: int = 1
@@ -254,7 +160,7 @@ class Stretcher:
 
         The other groups are small, or at least `beside` where that fits.
         """
-        bases = self._bases
+        bases = self.bases
         if size > self._longest:
             return None
         step = max(step, bases.tile) * (-1 if size + 1 in THRESHOLDS else 1)
@@ -265,11 +171,11 @@ class Stretcher:
         )
         is_last = size > 10_000 and flavour != "tail"
         attempts = (
-            [(0, _CHEAP)] * (size < 2000) + [(2, _HEAVY * 1.5)] * (not is_last) + [(1, _HEAVY), (1, _MOST)]
+            [(0, _CHEAP)] * (size < 2000) + [(2, HEAVY * 1.5)] * (not is_last) + [(1, HEAVY), (1, MOST)]
         )
         for least, most in attempts:
-            for base, group in candidates if most == _MOST else candidates[:4]:
-                start = self._small(base, least)
+            for base, group in candidates if most == MOST else candidates[:4]:
+                start = self.small(base, least)
                 if base.elements(group.moved(start, size) or start) > most:
                     continue
                 if (found := base.near(start, group, size, step)) and found[1] <= most:
@@ -280,21 +186,21 @@ class Stretcher:
         return None
 
     def _widened(self, base: Resizable, long: Group, sizes: Sizes, least: int) -> Sizes:
-        bases = self._bases
+        bases = self.bases
         for group in bases.shuffled(base.groups) if least else ():
             if group is not long and not group.room and sizes[group.anchor] < least:
                 size = bases.aligned(least + bases.draw.integer(0, least // 3))
-                if (new := base.near(sizes, group, size, bases.tile)) and new[1] <= _USUAL:
+                if (new := base.near(sizes, group, size, bases.tile)) and new[1] <= USUAL:
                     sizes = new[0]
         return sizes
 
-    def _small(self, base: Resizable, least: int) -> Sizes:
+    def small(self, base: Resizable, least: int) -> Sizes:
         """The sizes with each group as near to `least` as it goes. With 0, they are the sample's own."""
         if (base, least) not in self._smallest:
-            sizes, size = base.sizes, self._bases.aligned(least)
+            sizes, size = base.sizes, self.bases.aligned(least)
             for group in base.groups[::-1] if least else ():
                 if sizes[group.anchor] > size and (
-                    new := base.near(sizes, attrs.evolve(group, room=None), size, self._bases.tile)
+                    new := base.near(sizes, attrs.evolve(group, room=None), size, self.bases.tile)
                 ):
                     sizes = (
                         new[0] if new[0][group.anchor] < sizes[group.anchor] and base.runs(new[0]) else sizes
@@ -303,36 +209,8 @@ class Stretcher:
         return self._smallest[base, least]
 
 
-def tile_of(case: Case) -> int:
-    """The largest tile that divides all the sizes of a call that any tile divides."""
-    numbers = (n for leaf in leaves((case.args, case.attributes)) for n in getattr(leaf, "shape", [leaf]))
-    common = math.gcd(*(n for n in numbers if type(n) is int and n % TILES[0] == 0))
-    return max(tile for tile in TILES if common % tile == 0)
-
-
-def _with_result_size(base: Resizable, sizes: Sizes, group: Group, axis: int, size: int) -> Sizes | None:
-    """Sizes at which an axis of the first result is a multiple of `size`, if it grows with `group`."""
-
-    def length(at: Sizes | None) -> int:
-        shape = getattr(next(iter((at and base.results(at)) or ()), None), "shape", None)
-        return shape[axis] if isinstance(shape, tuple) and len(shape) > 1 and type(shape[axis]) is int else 0
-
-    low, high = (length(group.moved(sizes, n)) for n in (60, 120))
-    if not 0 < low < high:
-        return None
-    guess = round(120 + (size - high) * 60 / (high - low))
-    near = (group.moved(sizes, guess + step) for step in (0, 1, -1, 2, -2) if guess + step > 0)
-    return next((each for each in near if (n := length(each)) and n % size == 0), None)
-
-
-def _rank(base: Resizable) -> int:
+def rank_of(base: Resizable) -> int:
     return max((slot.at + 1 for slot in base.sizes if slot.kind == "axis"), default=len(base.groups))
-
-
-def _is_all_resizable(base: Resizable) -> bool:
-    return all(
-        any(slot in group.slots for group in base.groups) for slot in base.sizes if slot.kind == "axis"
-    )
 
 
 def _parts(base: Resizable, group: Group, is_fixed_rank: bool) -> set[tuple[Any, ...]]:

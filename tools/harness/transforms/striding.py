@@ -33,34 +33,34 @@ def strided(bases: Bases, broad: list[Case], long: list[Case]) -> Iterator[Case]
     for layout in STRIDED if bases.is_main else bases.shuffled(STRIDED)[:2]:
         seen: set[tuple[int, int]] = set()
         for case, shapes in bases.shuffled(small):
-            showing = _showing(layout, shapes)
+            at = showing(layout, shapes)
             # A kernel has its own path for a vector or a matrix.
-            if new := {(min(i, 8), min(len(shapes[i]), 3 if bases.is_main else 1)) for i in showing} - seen:
-                if len(showing) > 1 and not seen:
-                    yield attrs.evolve(case, layouts={bases.choice(showing): layout})
+            if new := {(min(i, 8), min(len(shapes[i]), 3 if bases.is_main else 1)) for i in at} - seen:
+                if len(at) > 1 and not seen:
+                    yield attrs.evolve(case, layouts={bases.choice(at): layout})
                 seen |= new
-                yield attrs.evolve(case, layouts=dict.fromkeys(showing, layout))
+                yield attrs.evolve(case, layouts=dict.fromkeys(at, layout))
         views = (
             attrs.evolve(x, layouts=dict.fromkeys(at, layout))
             for x, shapes in bases.shuffled(large)
-            if (at := _showing(layout, shapes))
+            if (at := showing(layout, shapes))
         )
         yield from islice(views, 1)
     for case in bases.shuffled([x for x in long if 65_536 < elements(x) < 300_000])[: bases.is_main]:
         shapes = input_shapes(case)
-        layout = next((each for each in bases.shuffled(STRIDED[:-1]) if _showing(each, shapes)), "offset")
-        yield attrs.evolve(case, layouts=dict.fromkeys(_showing(layout, shapes), layout))
+        layout = next((each for each in bases.shuffled(STRIDED[:-1]) if showing(each, shapes)), "offset")
+        yield attrs.evolve(case, layouts=dict.fromkeys(showing(layout, shapes), layout))
 
 
 def mixed(bases: Bases) -> Iterator[Case]:
     """Inputs that are all views, each with other strides."""
     cases = (bases.fresh(base, bases.squared(base)) for base in bases.shuffled(bases.plain) if bases.is_main)
     several = (
-        (case, shapes) for case in cases if len(_showing("transposed", shapes := input_shapes(case))) > 1
+        (case, shapes) for case in cases if len(showing("transposed", shapes := input_shapes(case))) > 1
     )
     for turn, (case, shapes) in enumerate(islice(several, 2)):
         kinds = ("transposed", "narrowed", "every other")
-        yield attrs.evolve(case, layouts={i: kinds[(i + turn) % 3] for i in _showing("offset", shapes)})
+        yield attrs.evolve(case, layouts={i: kinds[(i + turn) % 3] for i in showing("offset", shapes)})
 
 
 def input_shapes(case: Case) -> dict[int, Shape]:
@@ -73,7 +73,7 @@ def input_shapes(case: Case) -> dict[int, Shape]:
     return {i: x.shape for i, x in enumerate(tensors_of(case)) if not any(x is each for each in written)}
 
 
-def _showing(layout: str, shapes: dict[int, Shape]) -> list[int]:
+def showing(layout: str, shapes: dict[int, Shape]) -> list[int]:
     """The tensors that would differ from packed ones in this layout."""
 
     def shows(shape: Shape) -> bool:
