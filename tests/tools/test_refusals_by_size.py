@@ -29,3 +29,11 @@ def test_a_refused_size_is_distinguished_from_what_a_kernel_lacks(is_by_size, op
     assert refuses(*args)
     accepted = accepted_resized(Case(args, {}, op=op, dtype="float32"), lambda case: not refuses(*case.args))
     assert (accepted is not None) == is_by_size
+
+
+def test_no_variant_broadcasts_to_a_huge_result():
+    """At 16 along each axis, these two would give 16**7 elements."""
+    asked = []
+    case = Case((ones(2, 1, 2, 1, 2, 1, 2), ones(2, 1, 2, 1, 2, 1)), {}, op="Add", dtype="float32")
+    assert accepted_resized(case, asked.append) is None
+    assert 0 < max(np.broadcast(*each.args).size for each in asked) < 10_000

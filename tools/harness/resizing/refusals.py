@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....vm import context
 from ....vm.values.trees import leaves, mapped
 from ..cases.recipes import with_tensors
 from ..cases.replies import Answer, NoAnswer, Reply
@@ -75,7 +76,9 @@ def _form(case: Case, exact: bool) -> str:
 def accepted_resized(case: Case, accepts: Callable[[Case], bool]) -> Case | None:
     """A valid call that `accepts` takes, and that differs from the refused `case` in its sizes alone."""
     for sizes in _other_sizes(case):
-        variant = next(filter(is_valid, _resized(case, sizes)), None)
+        # Small inputs may broadcast to a huge result.
+        with context.limits(elements=max(_MOST_ELEMENTS, 2 * case.size)):
+            variant = next(filter(is_valid, _resized(case, sizes)), None)
         if variant and accepts(variant):
             # A cut may have dropped the value that was refused, so the rest is repeated to the old sizes.
             shapes = (array.shape for array in case.arrays())

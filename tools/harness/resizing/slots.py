@@ -102,7 +102,7 @@ class Slotted:
 
     @cached_property
     def windows(self) -> set[Slot]:
-        """The spatial axes of filters. No real one is long, and a long one would be very slow."""
+        """The spatial axes of filters. They are not stretched like the others, which would be very slow."""
         given = named(self.op, self.case)
         filters = [given.get(name) for name in getattr(self.op, "filters", ())]
         rank = max((slot.at - 1 for slot in self.anchors if slot.kind == "axis"), default=0)

@@ -1,0 +1,40 @@
+"""Faults that need a call which neither a sample nor a plain stretch of one gives."""
+
+import pytest
+from support.runs import kinds, statuses
+
+KERNEL = """
+    @kernel("{op}")
+    def _(op, *args):
+        x, y = (*args, None)[:2]
+        result = right(op, *args)
+        is_valid = isinstance(x, vm.Tensor) and x.size
+        return {wrong} if is_valid and ({condition}) else result
+"""
+CUT = "right(op, vm.Tensor(np.where(np.arange(x.shape[-1]) < 100_000, x.asnumpy(), False)), *args[1:])"
+BUGS = {
+    "the one true element is lost": ("ReduceAny", "bool", "x.ndim and x.shape[-1] > 100_000", CUT),
+    "a matrix of five blocks": ("MatrixInverse", "float32", "x.shape[-1] > 1024", "result + 1"),
+    "a wide filter": ("Conv1DExt", "float32", "y.shape[-1] > 1024", "result + 1"),
+    "the lowest integer": ("ZerosLike", "int8", "x.asnumpy().min() == -128", "result + 1"),
+}
+
+
+@pytest.mark.parametrize(("op", "dtype", "condition", "wrong"), BUGS.values(), ids=BUGS)
+def test_it_is_caught(reporting, kernel_file, op, dtype, condition, wrong):
+    name = kernel_file(KERNEL.format(op=op, condition=condition, wrong=wrong))
+    assert "value" in kinds(reporting("test", name, "--dtypes", dtype), op)
+
+
+def test_a_gradient_may_rely_on_inputs_that_fit_each_other_but_not_on_distinct_tensors(reporting, kernel_file):
+    source = """
+        @kernel("MaxPoolGrad")
+        def _(op, x, y, dy):
+            result = right(op, x, y, dy)
+            return result + 1 if {} else result
+    """
+    pooled = "ops.MaxPool(op.kernel_size, op.strides, op.pad_mode, op.data_format)(x).asnumpy()"
+    trusting = kernel_file(source.format(f"not np.array_equal(y.asnumpy(), {pooled}, equal_nan=True)"))
+    assert statuses(reporting("test", trusting, "--dtypes", "float64")) == {"MaxPoolGrad": "pass"}
+    done = reporting("test", kernel_file(source.format("y is dy")), "--dtypes", "float64")
+    assert kinds(done, "MaxPoolGrad")["value"]["case"]["layouts"] == {"2": "same as 1"}
