@@ -26,7 +26,9 @@ def test_it_is_caught(reporting, kernel_file, op, dtype, condition, wrong):
     assert "value" in kinds(reporting("test", name, "--dtypes", dtype), op)
 
 
-def test_a_gradient_may_rely_on_inputs_that_fit_each_other_but_not_on_distinct_tensors(reporting, kernel_file):
+def test_a_gradient_may_rely_on_inputs_that_fit_each_other_but_not_on_distinct_tensors(
+    reporting, kernel_file
+):
     source = """
         @kernel("MaxPoolGrad")
         def _(op, x, y, dy):

@@ -8,6 +8,8 @@ from .masks import BANDED, TOKEN, UNLIMITED
 
 _GROUPS = ((1, 1), (2, 2), (2, 1), (4, 2), (4, 1), (6, 2), (6, 3), (8, 2), (32, 8))
 """Numbers of query heads and of key heads."""
+MOST_DENSE_ROWS = 384
+"""The queries of a call with a tensor of data that is as large as the scores."""
 _SHORT = 9
 """Up to this length, a call is meant to be read."""
 

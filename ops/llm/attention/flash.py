@@ -8,6 +8,8 @@ from .masks import BANDED, UNLIMITED, Hiding, require_token
 from .training import Batch, Layout, SparseMode, TrainingGradient
 from .training_samples import Training
 
+Narrow = Annotated[np.ndarray, Role(widens=False)]
+"""Data that the formula widens head by head."""
 Bits = Annotated[np.ndarray, Role((dtypes.uint8,))]
 
 
@@ -57,8 +59,8 @@ class FlashAttentionScore(Training):
     def compute(
         self,
         query: Array,
-        key: Array,
-        value: Array,
+        key: Narrow,
+        value: Narrow,
         pse: Array | None = None,
         drop_mask: Bits | None = None,
         padding_mask: None = None,

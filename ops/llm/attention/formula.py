@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...base import *
 from ...base.precision import rounding_error
 
-_MOST_ROWS = 256
+_MOST_ROWS = 128
 _MOST_SCORES = 2**20
 """In one block, unless `_FEWEST_ROWS` have more."""
 _FEWEST_ROWS = 16
@@ -70,13 +70,14 @@ class Attention:
     """The factor of each weight after the softmax."""
     repeats: Array | None = None
     """How many times each key counts."""
+    _widened: dict[int, list[Array]] = attrs.field(factory=dict, init=False)
 
     def forward(self, y: Array) -> tuple[Array, Array]:
         """Write the output over the zeros `y`.
 
         It gives each row's largest score, its peak, and its sum of `exp(score - peak)`, its mass.
         """
-        peak, mass = np.full_like(y[..., :1], -np.inf), np.zeros_like(y[..., :1])
+        peak, mass = np.full_like(self.q[..., :1], -np.inf), np.zeros_like(self.q[..., :1])
         for block in self.blocks():
             rows, scores = block[:2], self.scores(block)
             peak[rows] = scores.max(-1, keepdims=True)
@@ -84,7 +85,7 @@ class Attention:
             mass[rows] = weights.sum(-1, keepdims=True)
             if self.dropout:
                 weights *= self.dropout(block)
-            y[rows] = share(_grouped(weights, self.v[self.shared(block)]), mass[rows])
+            y[rows] = cast_like(share(_grouped(weights, self.read(block)[1]), mass[rows]), y)
         # A kernel may add up the weights after it has rounded them for the second product.
         return peak, mass + rounding_error(mass, like_data=True)
 
@@ -92,16 +93,16 @@ class Attention:
         self, dy: Array, y: Array, peak: Array, mass: Array, on_scores: Callable[[Block, Array], None] | None
     ) -> tuple[Array, Array, Array]:
         """`dq`, `dk` and `dv`. `on_scores` is given the gradient of each block of scores."""
-        dq, dk, dv = (np.zeros(x.shape, x.dtype) for x in (self.q, self.k, self.v))
+        dq, dk, dv = (np.zeros(x.shape, self.q.dtype) for x in (self.q, self.k, self.v))
         for block in self.blocks():
-            rows, keys = block[:2], self.shared(block)
+            rows, keys, (k, v) = block[:2], self.shared(block), self.read(block)
             p = share(self.weights(block, self.scores(block), peak[rows]), mass[rows])
             kept = self.dropout(block).astype(p.dtype) if self.dropout else None
-            dp = _grouped(dy[rows], self.v[keys].swapaxes(1, 2))
+            dp = _grouped(dy[rows], v.swapaxes(1, 2))
             ds = dp if kept is None else dp * kept
             ds -= (dy[rows] * y[rows]).sum(-1, keepdims=True)
             ds *= p
-            dq[rows] = self.scale * _grouped(ds, self.k[keys])
+            dq[rows] = self.scale * _grouped(ds, k)
             dk[keys] += self.scale * _pooled(ds, self.q[rows], self.group)
             dv[keys] += _pooled(p if kept is None else p * kept, dy[rows], self.group)
             if on_scores:
@@ -110,7 +111,7 @@ class Attention:
 
     def scores(self, block: Block) -> Array:
         """Minus infinity where a key is hidden."""
-        scores = _grouped(self.scale * self.q[block[:2]], self.k[self.shared(block)].swapaxes(1, 2))
+        scores = _grouped(self.scale * self.q[block[:2]], self.read(block)[0].swapaxes(1, 2))
         if self.shift:
             scores += self.shift(block)
         if self.hidden is not None:
@@ -131,6 +132,14 @@ class Attention:
     def shared(self, block: Block) -> tuple[slice, slice]:
         """Where the keys and values of a block are."""
         return slice(block.heads.start // self.group, block.heads.stop // self.group), block.keys
+
+    def read(self, block: Block) -> list[Array]:
+        """Those keys and values in the dtype of the queries. Only the present heads are held in it."""
+        heads, keys = self.shared(block)
+        if heads.start not in self._widened:
+            self._widened.clear()
+            self._widened[heads.start] = [x[heads].astype(self.q.dtype, copy=False) for x in (self.k, self.v)]
+        return [x[:, keys] for x in self._widened[heads.start]]
 
     def blocks(self) -> Iterator[Block]:
         """Each has whole groups of heads, some rows, and the keys from the first to the last they see."""
@@ -179,7 +188,7 @@ class Placed(NamedTuple):
 
 def attend(parts: Iterable[Placed], y: Array) -> tuple[Array, Array]:
     """Write the output of each part over the zeros `y`, and give the peak and the mass of each row."""
-    peak, mass = np.full((*y.shape[:3], 1), -np.inf, y.dtype), np.zeros((*y.shape[:3], 1), y.dtype)
+    peak, mass = np.full((*y.shape[:3], 1), -np.inf), np.zeros((*y.shape[:3], 1))
     for attention, at, *_ in parts:
         peak[at], mass[at] = attention.forward(y[at])
     return peak, mass

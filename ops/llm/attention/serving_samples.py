@@ -1,13 +1,19 @@
 """The samples of attention in inference."""
 
 from ...base import *
-from .drawing import Extent, sample_factors, sample_holes, sample_lengths, sample_mask, sample_table
+from .drawing import (
+    MOST_DENSE_ROWS,
+    Extent,
+    sample_factors,
+    sample_holes,
+    sample_lengths,
+    sample_mask,
+    sample_table,
+)
 from .family import Attending, Form, Given, Ties, has, has_window, is_blank
 from .formula import Band
 from .masks import BANDED, TOKEN, UNLIMITED
 from .serving import FACTORS, SEPARATE, Request
-
-_MOST_DENSE_ROWS = 384
 
 
 class Served(Attending):
@@ -17,7 +23,7 @@ class Served(Attending):
     def _most_queries(cls, form: Form) -> int:
         if cls.ABSENT["decodes"] or form.get("decodes"):
             return 1
-        return _MOST_DENSE_ROWS if has(form, "pse") else cls.longest_axis
+        return MOST_DENSE_ROWS if has(form, "pse") else cls.longest_axis
 
     @classmethod
     def _form(cls, sample: Case) -> Form:

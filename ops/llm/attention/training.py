@@ -145,7 +145,7 @@ class Batch:
         return packed(self.q.length, ends=self.given.actual_seq_qlen) if self.layout == "TND" else None
 
     def forward(self, bits: Array | None = None) -> tuple[Array, Array, Array]:
-        output, view = self.y.zeros(self.layout, self.given.query)
+        output, view = self.y.zeros(self.layout, self.given.value)
         peak, mass = (stored(x.repeat(LANES, -1), self.spans) for x in attend(self.placed(bits), view))
         return output, peak, mass
 

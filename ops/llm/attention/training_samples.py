@@ -1,7 +1,7 @@
 """The samples of attention in training."""
 
 from ...base import *
-from .drawing import Extent, sample_mask, sample_totals
+from .drawing import MOST_DENSE_ROWS, Extent, sample_mask, sample_totals
 from .family import Attending, Form, Given, Ties, has, has_window, is_blank
 from .layouts import totals
 from .masks import BANDED, TOKEN, as_scores
@@ -9,8 +9,6 @@ from .masks import BANDED, TOKEN, as_scores
 _BATCHED = ("BSH", "BNSD", "SBH", "BSND")
 _MODES: list[Form] = [{}, {"sparse_mode": 2}, {"sparse_mode": 3}, {"sparse_mode": 4}]
 _MASKS: list[Form] = [{"attn_mask": True}, {"attn_mask": True, "pre_tokens": True}]
-_MOST_DENSE_ROWS = 384
-"""Of a call with a tensor of data that is as large as the scores."""
 
 
 def sample_packing(draw: Draw, given: Given) -> Ties:
@@ -43,7 +41,7 @@ class Training(Attending):
 
     @classmethod
     def _most_queries(cls, form: Form) -> int:
-        return _MOST_DENSE_ROWS if has(form, "pse") or has(form, "drop_mask") else cls.longest_axis
+        return MOST_DENSE_ROWS if has(form, "pse") or has(form, "drop_mask") else cls.longest_axis
 
     @classmethod
     def _types(cls, draw: Draw, form: Form, extent: Extent) -> dict[str, Any]:
