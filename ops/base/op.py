@@ -35,6 +35,8 @@ class Op(Primitive):
     that must be exact has "none"."""
     error_axes: int = 0
     """Along how many of the last axes a rounding error grows with the size, as that of a coordinate does."""
+    errs_by_rows: bool = False
+    """Whether one rounding error moves a whole row of a result, as that of a weight in attention does."""
     device_dtypes: dict[DType, DType] = {}
     """For a dtype of the result, a wider one that MindSpore infers on some device, and that is right too."""
     signs_zero: bool = False

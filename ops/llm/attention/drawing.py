@@ -45,7 +45,8 @@ class Extent:
         is_square = length < 1.1 * TOKEN[0] and (length > TOKEN[0] or draw.integer(0, 3) > 0)
         fewer = rounded_up(draw.integer(min(length // 3 + 1, 65), min(length, 160)), tile)
         sizes = min(length if is_square else fewer, most_queries), length, width, tile
-        options = [Extent(batch, *heads, *sizes) for batch in (1, 2, 3, 7) for heads in _GROUPS]
+        groups = _GROUPS[:2] if length == tile else _GROUPS  # one tile is the call that every kernel takes
+        options = [Extent(batch, *heads, *sizes) for batch in (1, 2, 3, 7) for heads in groups]
         options.sort(key=Extent.cost)
         budget = min(4000 * length, 1_500_000) if length > _SHORT else 200 * length
         affordable = [each for each in options if each.cost() <= budget] or options[:1]

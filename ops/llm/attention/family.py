@@ -41,6 +41,7 @@ class Named(Op):
     # What a hidden NaN does depends on which tiles a kernel skips, and huge scores overflow in any kernel.
     omits = all_but("plain", "spread", "large")
     masks = ("attn_mask",)
+    errs_by_rows = True
 
     ABSENT: ClassVar[dict[str, Any]] = {}
     """What stands for the options that others of its family have, and that it lacks."""

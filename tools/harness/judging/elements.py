@@ -133,8 +133,9 @@ def _unexplained(
     """
     fruitless, is_large, first_count = 0, oracle.case.size >= LARGE // 10, at.size
     shifts = oracle.shifts(terms, MOST_SHIFTS if np.isfinite(excess).any() else 0)
+    many = 32 * (part.want.shape[-1] if getattr(oracle.op, "errs_by_rows", False) and part.want.ndim else 1)
     while at.size:
-        patience = 2 if at.size > 32 else 6 if is_large and at.size == first_count else 16
+        patience = 2 if at.size > many else 6 if is_large and at.size == first_count else 16
         if fruitless >= patience or not (pair := next(shifts, None)):
             break
         fruitless, (moved, nudged) = fruitless + 1, pair

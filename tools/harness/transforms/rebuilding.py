@@ -20,11 +20,11 @@ class Rebuilder:
         self._bases, self._is_brief = bases, bases.dtype is dtypes.float64 or not bases.is_main
 
     def tiled(self) -> Iterator[Case]:
-        """Every sample in whole tiles, so that a kernel for one layout and one mode gets a call."""
-        count = len(TILES) if self._is_brief else max(len(self._bases.forms), 2 * len(TILES))
-        for i, form in zip(range(count), self._forms()):
-            tile = TILES[i] if i < len(TILES) - 1 else TILES[-1]
-            yield from self._call(form, tile * (1 + (i % 4 == 0)), tile)
+        """First each sample as one large tile, so that a kernel for one layout and one mode gets a call."""
+        for form in () if self._is_brief else self._bases.forms:
+            yield from self._call(form, TILES[-1], TILES[-1])
+        for tile, form in zip(TILES * (1 if self._is_brief else 2), self._forms()):
+            yield from self._call(form, tile * self._bases.draw.integer(2, 3), tile)
 
     def long(self) -> Iterator[Case]:
         """Just below and just above each threshold."""
