@@ -13,6 +13,7 @@ _MOST_SCORES = 2**20
 _FEWEST_ROWS = 16
 _CACHED_SCORES = 2**16
 """Up to this many, a block takes several key heads, which saves time in Python."""
+_SAFE_EXPONENT = 300
 
 
 class Block(NamedTuple):
@@ -79,15 +80,23 @@ class Attention:
         """
         peak, mass = np.full_like(self.q[..., :1], -np.inf), np.zeros_like(self.q[..., :1])
         for block in self.blocks():
-            rows, scores = block[:2], self.scores(block)
-            peak[rows] = scores.max(-1, keepdims=True)
-            weights = self.weights(block, scores, peak[rows])
-            mass[rows] = weights.sum(-1, keepdims=True)
-            if self.dropout:
-                weights *= self.dropout(block)
-            y[rows] = cast_like(share(_grouped(weights, self.read(block)[1]), mass[rows]), y)
+            rows = block[:2]
+            output, peak[rows], mass[rows] = self._forward(block)
+            y[rows] = cast_like(output, y)
         # A kernel may add up the weights after it has rounded them for the second product.
         return peak, mass + rounding_error(mass, like_data=True)
+
+    def _forward(self, block: Block) -> tuple[Array, Array, Array]:
+        scores = self.scores(block)
+        peak = scores.max(-1, keepdims=True)
+        # On narrower data, float64 has range enough without the subtraction, which takes a tenth of the time.
+        has_range = scores.itemsize == 8 > self.v.itemsize and (abs(peak) < _SAFE_EXPONENT).all()
+        weights = self.weights(block, scores, None if has_range else peak)
+        mass = weights.sum(-1, keepdims=True)
+        if self.dropout:
+            weights *= self.dropout(block)
+        output = share(_grouped(weights, self.read(block)[1]), mass)
+        return output, peak, mass / np.exp(peak) if has_range else mass
 
     def backward(
         self, dy: Array, y: Array, peak: Array, mass: Array, on_scores: Callable[[Block, Array], None] | None
@@ -119,9 +128,10 @@ class Attention:
         self.band.hide(scores, block.rows, block.keys)
         return scores
 
-    def weights(self, block: Block, scores: Array, peak: Array) -> Array:
+    def weights(self, block: Block, scores: Array, peak: Array | None) -> Array:
         """`exp(scores - peak)`, written over the scores."""
-        scores -= np.where(peak == -np.inf, 0, peak)
+        if peak is not None:
+            scores -= np.where(peak == -np.inf, 0, peak)
         weights = np.exp(scores, out=scores)
         return weights if self.repeats is None else weights * self.repeats[block.keys].astype(weights.dtype)
 
