@@ -12,14 +12,14 @@ from typing_extensions import Self, dataclass_transform
 from ..registry import reference, vm_impl_registry
 from .calls import dispatch, plans
 from .calls.access import Access, Argument
-from .calls.annotations import convert
+from .calls.annotations import AnyDType, convert
 from .calls.attributes import attribute_types, check_attributes
 from .calls.contract import argument_faults, check_contract
 from .calls.signature import signature_of
 from .context import clock, tracers
 from .errors import MISTAKES, Refusal, Undecided, blamed, checked_by
 from .values import streams
-from .values.dtypes import ALL, DTypes
+from .values.dtypes import ALL
 from .values.meta import UNKNOWN
 from .values.monads import Monad
 
@@ -29,8 +29,10 @@ Class = TypeVar("Class", bound="type[Primitive]")
 class Primitive:
     """An op with its attributes. A subclass annotates the attributes, and writes `infer` and `compute`."""
 
-    dtypes: DTypes = ALL
+    dtypes: tuple[AnyDType, ...] = ALL
     """The dtypes that its data may have."""
+    extra_dtypes: tuple[AnyDType, ...] = ()
+    """The quantised dtypes that it takes too, since it only moves or converts its data."""
     to_float: bool = False
     """Whether integer and bool data becomes float32."""
     zero_d_yields: bool = False

@@ -1,7 +1,24 @@
 """Conversions: between dtypes, and between tensors and Python values."""
 
 from ..base import *
-from .moving import Moving
+from .moving import Moving, Stored, StoredOrNumber
+
+
+def _rounding_tests(draw: Draw, source: DType) -> Array:
+    """Floats of dtype `source` that show how a cast to the 8-bit float `draw.dtype` rounds."""
+    levels = as_numbers(np.arange(256, dtype=np.uint8).view(draw.dtype.numpy))
+    levels = np.unique(abs(double(levels[np.isfinite(levels)])))
+    if draw.flavour == "plain":
+        return cast(np.concatenate([levels, -levels]), source)
+    if draw.flavour == "special":
+        beyond = levels[-1] * np.geomspace(1, 64, 25)
+        return cast([np.inf, -np.inf, np.nan, 0.0, -0.0, *beyond, *-beyond], source)
+    ladder = np.append(levels, 2 * levels[-1] - levels[-2])  # with the first value that overflows
+    ties = (ladder[:-1] + ladder[1:]) / 2
+    if draw.flavour == "ties":  # each tie, and its neighbours in `source`
+        x = cast(np.concatenate([ties, -ties]), source)
+        return np.concatenate([np.nextafter(x, cast(0, source)), x, np.nextafter(x, x + x)])
+    return cast(draw.rng.uniform(ladder[:-1], ladder[1:]) * draw.rng.choice([-1, 1], ties.size), source)
 
 
 @register
@@ -9,28 +26,53 @@ class Cast(Moving):
     """`x`, a tensor or a number, in `dtype`. As in C, floats are truncated toward zero and integers wrap.
 
     An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value.
+    An 8-bit float overflows to infinity, or to NaN if it has none. qint4x2 trades its bytes with int8 alone.
     """
 
     error_scale = "none"
+    probes_extra_dtypes = True
 
     def infer(self, x: MetaTensor, dtype: DType | None, *_: Any) -> MetaTensor:
+        pair = {x.dtype, dtype or x.dtype}
+        require(
+            dtypes.qint4x2 not in pair or pair <= {dtypes.qint4x2, dtypes.int8},
+            "an element of qint4x2 is a byte with two values, so it is cast only to and from int8",
+            TypeError,
+        )
         return x.like(dtype=dtype)
 
-    def compute(self, x: Coefficient, dtype: DType) -> Array:
+    def compute(self, x: StoredOrNumber, dtype: AnyDType) -> Array:
         return cast(x, dtype)
 
     def admits(self, result: Array, x: Any, *_: Any) -> bool | None:
-        """A half float may also be reached by way of float32, which rounds twice."""
+        """A half or an 8-bit float may also be reached by way of float32, which rounds twice."""
         to = dtypes.dtype(result.dtype)
-        is_half = to in (dtypes.float16, dtypes.bfloat16)
-        return (is_half and result.tobytes() == cast(cast(x, dtypes.float32), to).tobytes()) or None
+        is_short = to in dtypes.HALVES + FLOAT8
+        return (is_short and result.tobytes() == cast(cast(x, dtypes.float32), to).tobytes()) or None
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        """In a quantised dtype, the casts go both ways."""
+        if draw.dtype not in QUANTISED:
+            yield from super().samples(draw)
+            return
+        codes = np.arange(256, dtype=np.uint8).view(draw.dtype.numpy)
+        for other in FLOATS if draw.dtype in FLOAT8 else (dtypes.int8,):
+            if other in FLOATS:
+                yield cls._call(draw, _rounding_tests(draw, other), draw.dtype)
+            yield cls._call(draw, cast(draw(draw.shape(2, 2, 9)), other), draw.dtype)
+            yield cls._call(draw, codes if draw.flavour == "special" else draw(draw.shape(2, 2, 9)), other)
+
+    @classmethod
+    def _call(cls, draw: Draw, x: Array, to: DType) -> Case:
+        return call(x, to)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         to = draw.choice(*ALL)
         if draw.dtype.kind in "fc" and to.kind in "iu":  # C leaves a float beyond the range undefined
             x = draw.between(0 if to in UNSIGNED else -120, 120, x.shape)
-        return call(x, to)
+        return cls._call(draw, x, to)
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
@@ -42,7 +84,7 @@ class ToDtype(Cast):
     """`Cast`, or `x` as it is without a `dtype`."""
 
     def compute(
-        self, x: Array, dtype: DType | None = None, non_blocking: bool = False, copy: bool = False
+        self, x: Array, dtype: AnyDType | None = None, non_blocking: bool = False, copy: bool = False
     ) -> Array:
         return cast(x, dtype) if dtype else x
 
@@ -52,14 +94,13 @@ class TypeAs(Cast):
     """`Cast` to the dtype of `other`."""
 
     def infer(self, x: MetaTensor, other: MetaTensor) -> MetaTensor:
-        return x.like(dtype=other.dtype)
+        return super().infer(x, other.dtype)
 
-    def compute(self, x: Array, other: AnyArray) -> Array:
+    def compute(self, x: Array, other: Stored) -> Array:
         return cast(x, dtypes.dtype(other.dtype))
 
     @classmethod
-    def sample(cls, draw: Draw, x: Array) -> Case:
-        x, to = super().sample(draw, x).args
+    def _call(cls, draw: Draw, x: Array, to: DType) -> Case:
         return call(x, draw.plain((2,), to))
 
     @classmethod
@@ -84,7 +125,7 @@ class ViewDtype(Moving):
         )
         return x.like((*x.shape[:-1], row // dtype.itemsize), dtype)
 
-    def compute(self, x: Array, dtype: DType) -> Array:
+    def compute(self, x: Array, dtype: AnyDType) -> Array:
         y = np.asarray(x, order="C").view(np.uint8 if dtype is dtypes.bool_ else dtype.numpy)
         return cast(y, dtype)  # numpy's bools must be the bytes 0 and 1
 
@@ -100,6 +141,8 @@ class ViewDtype(Moving):
 @register
 class ScalarToTensor(Moving):
     """The number `x` as a 0-d tensor of `dtype`."""
+
+    extra_dtypes = ()
 
     def infer(self, x: Number, dtype: DType) -> MetaTensor:
         return MetaTensor(dtype, ())
@@ -147,6 +190,7 @@ class TupleToTensor(Moving):
     """The numbers `x` as a vector of `dtype`. Without that, ints give int64 and floats float32."""
 
     kind: ClassVar[type] = tuple
+    extra_dtypes = ()
 
     def infer(self, x: tuple[Number, ...], dtype: DType | None) -> MetaTensor:
         return MetaTensor(dtype or _common_type(x), (len(x),))
@@ -208,7 +252,7 @@ class TensorToScalar(Moving):
         return UNKNOWN
 
     def compute(self, x: Array) -> Any:
-        return x.item()
+        return as_numbers(x).item()
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
@@ -227,7 +271,7 @@ class TensorToTuple(Moving):
         return self.kind([UNKNOWN] * x.size)
 
     def compute(self, x: Array) -> Any:
-        return self.kind(x.reshape(-1).tolist())
+        return self.kind(as_numbers(x).reshape(-1).tolist())
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:

@@ -37,7 +37,7 @@ class Zeros(Creation):
     def infer(self, size: Shape, dtype: DType | None, *_: Any) -> MetaTensor:
         return MetaTensor(dtype or dtypes.float32, size)
 
-    def compute(self, size: Size, dtype: DType | None = None) -> Array:
+    def compute(self, size: Size, dtype: AnyDType | None = None) -> Array:
         return _full(size, 0, dtype or float)
 
 
@@ -45,7 +45,7 @@ class Zeros(Creation):
 class Ones(Zeros):
     """Ones of the given `shape`, in `dtype` or float32."""
 
-    def compute(self, shape: Size, dtype: DType | None = None) -> Array:
+    def compute(self, shape: Size, dtype: AnyDType | None = None) -> Array:
         return _full(shape, 1, dtype or float)
 
 
@@ -58,7 +58,7 @@ class NewZeros(Creation):
     def infer(self, x: MetaTensor, size: Shape, dtype: DType | None, *_: Any) -> MetaTensor:
         return x.like(size, dtype)
 
-    def compute(self, x: Array, size: Size, dtype: DType | None = None) -> Array:
+    def compute(self, x: Array, size: Size, dtype: AnyDType | None = None) -> Array:
         return _full(size, self.value, dtype or x.dtype)
 
     @classmethod
@@ -80,7 +80,7 @@ class NewFull(NewZeros):
     def infer(self, x: MetaTensor, size: Shape, fill_value: Number, dtype: DType | None) -> MetaTensor:
         return x.like(size, dtype)
 
-    def compute(self, x: Array, size: Size, fill_value: Number, dtype: DType | None = None) -> Array:
+    def compute(self, x: Array, size: Size, fill_value: Number, dtype: AnyDType | None = None) -> Array:
         return _full(size, fill_value, dtype or x.dtype)
 
 
@@ -92,7 +92,7 @@ class Fill(Creation):
         require_single(x=x)
         return MetaTensor(dtype, dims)
 
-    def compute(self, dtype: DType, dims: Sizes, x: Coefficient) -> Array:
+    def compute(self, dtype: AnyDType, dims: Sizes, x: Coefficient) -> Array:
         return _full(dims, x, dtype)
 
     @classmethod
@@ -120,7 +120,7 @@ class FillV2(Creation):
 class FillTensor(FillV2):
     """The only element of `fill_value` throughout the shape `size`, in `dtype` or its own."""
 
-    def compute(self, size: Size, fill_value: Array, dtype: DType | None = None) -> Array:
+    def compute(self, size: Size, fill_value: Array, dtype: AnyDType | None = None) -> Array:
         return _full(size, fill_value, dtype or fill_value.dtype)
 
     @classmethod
@@ -137,7 +137,7 @@ class FillScalar(Creation):
             return UNKNOWN
         return MetaTensor(dtype or dtypes.dtype(type(fill_value)), size)
 
-    def compute(self, size: Size, fill_value: Number, dtype: DType | None = None) -> Array:
+    def compute(self, size: Size, fill_value: Number, dtype: AnyDType | None = None) -> Array:
         return _full(size, fill_value, dtype or type(fill_value))
 
     @classmethod
@@ -174,7 +174,7 @@ class OnesLike(ZerosLike):
 class ZerosLikeExt(ZerosLike):
     """Zeros in the shape of `x`, in `dtype` or that of `x`."""
 
-    def compute(self, x: Array, dtype: DType | None = None) -> Array:
+    def compute(self, x: Array, dtype: AnyDType | None = None) -> Array:
         return _full(x.shape, self.value, dtype or x.dtype)
 
 
@@ -195,7 +195,7 @@ class FullLike(ZerosLike):
         require_single(fill_value=fill_value)
         return x.like(dtype=dtype)
 
-    def compute(self, x: Array, fill_value: Coefficient, dtype: DType | None = None) -> Array:
+    def compute(self, x: Array, fill_value: Coefficient, dtype: AnyDType | None = None) -> Array:
         return _full(x.shape, fill_value, dtype or x.dtype)
 
 
@@ -234,7 +234,7 @@ class Empty(Uninitialised, Zeros):
     """A tensor like that of `Zeros`, whose values are unspecified."""
 
     def compute(
-        self, size: Size, dtype: DType | None = None, device: Any = None, pin_memory: bool = False
+        self, size: Size, dtype: AnyDType | None = None, device: Any = None, pin_memory: bool = False
     ) -> Array:
         return super().compute(size, dtype)
 
@@ -244,7 +244,7 @@ class EmptyLike(Uninitialised, ZerosLikeExt):
     """A tensor like that of `ZerosLikeExt`, whose values are unspecified."""
 
     def compute(
-        self, x: Array, dtype: DType | None = None, device: Any = None, pin_memory: bool = False
+        self, x: Array, dtype: AnyDType | None = None, device: Any = None, pin_memory: bool = False
     ) -> Array:
         return super().compute(x, dtype)
 
@@ -253,7 +253,7 @@ class EmptyLike(Uninitialised, ZerosLikeExt):
 class NewEmpty(Uninitialised, NewZeros):
     """A tensor like that of `NewZeros`, whose values are unspecified."""
 
-    def compute(self, x: Array, size: Size, dtype: DType | None = None, device: Any = None) -> Array:
+    def compute(self, x: Array, size: Size, dtype: AnyDType | None = None, device: Any = None) -> Array:
         return super().compute(x, size, dtype)
 
 
@@ -264,8 +264,8 @@ class Eye(Moving):
     def infer(self, n: int, m: int, dtype: DType) -> MetaTensor:
         return MetaTensor(dtype, (n, m))
 
-    def compute(self, n: Count, m: Count, dtype: DType) -> Array:
-        return np.eye(n, m, dtype=dtype.numpy)
+    def compute(self, n: Count, m: Count, dtype: AnyDType) -> Array:
+        return cast(np.eye(n, m, dtype=bool), dtype)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -314,6 +314,8 @@ class OneHotExt(OneHot):
 
     As in MindSpore, the result has the dtype of the indices, which must be able to hold the two values.
     """
+
+    extra_dtypes = ()
 
     def infer(self, indices: MetaTensor, num_classes: int, *values: MetaTensor) -> MetaTensor:
         depth = UNKNOWN if num_classes is UNKNOWN or num_classes == -1 else num_classes

@@ -1,7 +1,7 @@
 """Ops that leave every element in its place."""
 
 from ..base import *
-from .moving import Moving
+from .moving import Moving, Stored
 
 
 @register
@@ -55,7 +55,7 @@ class IdentityN(Moving):
     def infer(self, tensors: tuple[MetaTensor, ...]) -> tuple[MetaTensor, ...]:
         return tensors
 
-    def compute(self, tensors: tuple[AnyArray, ...]) -> tuple[Array, ...]:
+    def compute(self, tensors: tuple[Stored, ...]) -> tuple[Array, ...]:
         return tensors
 
     @classmethod

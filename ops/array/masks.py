@@ -1,7 +1,7 @@
 """Ops that choose elements by a mask."""
 
 from ..base import *
-from .moving import Moving
+from .moving import Moving, StoredOrNumber
 
 
 @register
@@ -72,7 +72,7 @@ class MaskedFillScalar(MaskedFill):
 
     takes_number = True
 
-    def compute(self, input: Array, mask: Mask, value: Coefficient) -> Array:
+    def compute(self, input: Array, mask: Mask, value: StoredOrNumber) -> Array:
         return super().compute(input, mask, cast_like(value, input))
 
 

@@ -2,11 +2,20 @@
 
 from ..base import *
 
+Stored = Annotated[np.ndarray, Role(dtypes.KNOWN)]
+"""An `AnyArray` that may be quantised too."""
+StoredOrNumber = Annotated[np.ndarray, Role(dtypes.KNOWN, numbers=True)]
+
 
 class Moving(Op):
     """Does no arithmetic, so it takes every dtype and is exact."""
 
     widens = False
+    extra_dtypes = QUANTISED
+
+    def __init_subclass__(cls) -> None:
+        if cls.dtypes != ALL:  # it has a use for the values
+            cls.extra_dtypes = ()
 
 
 class MovingGradient(Gradient, Moving):

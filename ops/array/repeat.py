@@ -3,7 +3,7 @@
 from itertools import zip_longest
 
 from ..base import *
-from .moving import Moving
+from .moving import Moving, Stored
 from .reshape import OpenSizes
 
 
@@ -95,7 +95,7 @@ class ExpandAs(Broadcasting):
     def infer(self, x: MetaTensor, other: MetaTensor) -> MetaTensor:
         return super().infer(x, other.shape)
 
-    def compute(self, x: Array, other: AnyArray) -> Array:
+    def compute(self, x: Array, other: Stored) -> Array:
         return np.broadcast_to(x, other.shape)
 
 

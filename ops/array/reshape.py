@@ -1,7 +1,7 @@
 """Ops that give the same elements, in the same order, another shape."""
 
 from ..base import *
-from .moving import Moving, MovingGradient
+from .moving import Moving, MovingGradient, Stored
 
 OpenSizes = Annotated[tuple[int, ...], must("have no entry below -1", lambda size: size >= -1)]
 """Sizes among which -1 stands for one that the op infers."""
@@ -64,7 +64,7 @@ class ViewAs(Reshape):
     def infer(self, x: MetaTensor, other: MetaTensor) -> MetaTensor:
         return super().infer(x, other.shape)
 
-    def compute(self, x: Array, other: AnyArray) -> Array:
+    def compute(self, x: Array, other: Stored) -> Array:
         return x.reshape(other.shape)
 
     @classmethod

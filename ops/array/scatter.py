@@ -100,6 +100,7 @@ class ScatterUpdate(RowScatter):
     use_locking: bool = True
 
     dtypes = ALL
+    extra_dtypes = QUANTISED
 
 
 @register
@@ -153,6 +154,7 @@ class ScatterNdUpdate(InPlaceCoordinateScatter):
     use_locking: bool = True
 
     dtypes = ALL
+    extra_dtypes = QUANTISED
 
 
 @register
@@ -204,6 +206,7 @@ class TensorScatterUpdate(CoordinateScatter):
     """What `ScatterNdUpdate` would make of `input_x`, which stays unchanged."""
 
     dtypes = ALL
+    extra_dtypes = QUANTISED
 
 
 @register
@@ -258,6 +261,8 @@ class ScatterNonAliasingAdd(WritesFirst, TensorScatterAdd):
 @register
 class ScatterNd(Moving):
     """Zeros of `shape`, with `updates` added at the coordinates along the last axis of `indices`."""
+
+    extra_dtypes = ()
 
     def infer(self, indices: MetaTensor, updates: MetaTensor, shape: Shape) -> MetaTensor:
         require_shape(shape_at_coordinates(shape, indices), updates=updates)

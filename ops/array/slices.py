@@ -186,7 +186,8 @@ class AsStrided(Moving):
     def compute(self, x: Array, size: Sizes, stride: Sizes, storage_offset: Count = 0) -> Array:
         # Only a stride that is never taken can be too long to count in bytes.
         steps = [step * x.itemsize if abs(step) < 2**56 else 0 for step in stride]
-        return np.lib.stride_tricks.as_strided(x.ravel()[storage_offset:], size, steps, writeable=False)
+        bits = x.ravel()[storage_offset:].view(f"V{x.itemsize}")  # numpy's striding knows only its own dtypes
+        return np.lib.stride_tricks.as_strided(bits, size, steps, writeable=False).view(x.dtype)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:

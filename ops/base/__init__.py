@@ -10,6 +10,7 @@ import numpy as np
 from ...vm.calls.annotations import (
     Alias,
     AnyArray,
+    AnyDType,
     Array,
     Codes,
     Coefficient,
@@ -36,15 +37,18 @@ from ...vm.values.dtypes import (
     ALL,
     BOOL,
     COMPLEX,
+    FLOAT8,
     FLOATS,
     INEXACT,
     INTS,
     NUMBERS,
+    QUANTISED,
     REALS,
     SIGNED,
     UNSIGNED,
     DType,
     Number,
+    as_numbers,
     cast,
 )
 from ...vm.values.meta import UNKNOWN, MetaTensor, Shape
@@ -125,4 +129,5 @@ __all__ = [
     "refusal", "refused", "register", "replaced", "require", "require_broadcasts_to", "require_dtype",
     "require_min_rank", "require_rank", "require_shape", "require_single", "signature_of", "summed_to",
     "total", "widened", "widest",
+    "AnyDType", "FLOAT8", "QUANTISED", "as_numbers",
 ]  # fmt: skip

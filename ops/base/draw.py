@@ -16,7 +16,7 @@ Option = TypeVar("Option")
 
 Flavour = Literal["plain", "ties", "nan", "special", "spread", "large", "offset", "huge", "tiny", "wide"]
 FLAVOURS: dict[Any, str] = {
-    "plain": "biufc",  # of order 1, and floats all distinct
+    "plain": "biuqfc",  # of order 1, and floats all distinct
     "ties": "iufc",  # repeats, zeros and exact halves
     "nan": "f",  # a few NaN, often first or last
     "special": "f",  # infinities, NaN and both zeros
@@ -191,6 +191,8 @@ class Draw:
     def data(self, shape: Shape, dtype: DType, flavour: str) -> NDArray[Any]:
         if dtype.kind == "b":
             return np.asarray(self.rng.random(shape) < 0.5)
+        if dtype.kind == "q":
+            return cast(self.rng.integers(0, 256, shape), dtype)
         if dtype.kind in "iu":
             return self._integers(shape, dtype, flavour)
         values = self._floats(math.prod(shape), dtype, flavour)

@@ -40,6 +40,8 @@ class Op(Primitive):
 
     sample_ranks: tuple[int, int] = (0, 5)
     """The lowest and the highest rank of the samples."""
+    probes_extra_dtypes: bool = False
+    """Whether a default run finds out which `extra_dtypes` a kernel has. Else they are tested on request."""
     longest_axis: int = 2**18
     """How far the tester may stretch an axis. Lower it if the cost grows faster than the tensors."""
     least_group: int = 1

@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ...vm.values.dtypes import DType
+from ...vm.values.dtypes import FLOAT8, DType
 from ...vm.values.trees import leaves, mapped
 from .case import Case
 from .draw import FLAVOURS, Draw
@@ -20,7 +20,8 @@ def draw_for(op: type[Op], dtype: DType, flavour: str, seed: int = 0) -> Draw:
 
 
 def flavours_of(op: type[Op], dtype: DType) -> list[str]:
-    return [name for name, kinds in FLAVOURS.items() if dtype.kind in kinds and name not in op.omits]
+    omitted = (*op.omits, *("large", "offset", "huge", "tiny") * (dtype in FLOAT8))  # beyond its range
+    return [name for name, kinds in FLAVOURS.items() if dtype.kind in kinds and name not in omitted]
 
 
 def samples_of(op: type[Op], dtype: DType, flavour: str = "plain", seed: int = 0) -> list[Case]:

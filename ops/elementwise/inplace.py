@@ -194,7 +194,14 @@ class Overwrite(InPlace):
 class InplaceCopy(Overwrite):
     """`x[...] = src`, broadcast and converted to the dtype of `x`."""
 
-    def compute(self, x: Array, src: Coefficient, non_blocking: bool = False) -> Array:
+    extra_dtypes = FLOAT8
+
+    def compute(
+        self,
+        x: Array,
+        src: Annotated[np.ndarray, Role(ALL + FLOAT8, numbers=True)],
+        non_blocking: bool = False,
+    ) -> Array:
         return super().compute(x, src)
 
     @classmethod

@@ -26,6 +26,7 @@ class Assign(Assignment):
     """`variable = value`."""
 
     dtypes = ALL
+    extra_dtypes = QUANTISED
     widens = False
 
     def compute(self, variable: Array, value: Operand) -> Array:

@@ -66,6 +66,7 @@ class TensorMove(Op):
     """A copy of `x`."""
 
     widens = False
+    extra_dtypes = QUANTISED
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         return x

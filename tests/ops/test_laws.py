@@ -100,7 +100,7 @@ def strided(leaf):
     """The same tensor, held in a read-only array with gaps and reversed axes."""
     if not isinstance(leaf, vm.Tensor) or not leaf.shape:
         return leaf
-    array = np.repeat(leaf.asnumpy().T, 2, axis=-1)[..., ::2].T
+    array = np.repeat(leaf._array.T, 2, axis=-1)[..., ::2].T
     array.flags.writeable = False
     return leaf.assign_value(wrap(array))
 

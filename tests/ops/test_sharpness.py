@@ -15,6 +15,7 @@ from opvm.tools.harness.judging.oracle import Oracle
 from opvm.vm.calls.attributes import attribute_fields, attribute_types
 from opvm.vm.calls.signature import signature_of
 from opvm.vm.errors import Refusal
+from opvm.vm.values.dtypes import as_numbers, cast
 from opvm.vm.values.trees import leaves, mapped
 from support.values import DATA, each
 
@@ -95,7 +96,7 @@ SPOILERS = {"zeros": np.zeros_like, "shifted": lambda x: x + 1, "doubled": lambd
 
 def spoiled(result, position, spoiler):
     parts = leaves(result)
-    wrong = spoiler(parts[position]).astype(parts[position].dtype)
+    wrong = cast(spoiler(as_numbers(parts[position])), vm.dtype(parts[position].dtype))
     parts = iter([*parts[:position], wrong, *parts[position + 1 :]])
     return mapped(lambda _: next(parts), result)
 

@@ -42,7 +42,7 @@ class Buffer:
     """An array with guard bytes (a fence) on each side."""
 
     def __init__(self, dtype: DType, shape: tuple[int, ...], fence: int) -> None:
-        size = math.prod(shape) * dtype.itemsize
+        self.dtype, size = dtype, math.prod(shape) * dtype.itemsize
         self._margin, self._fence = 64 * min(64 + size // 8, 4096), fence
         memory = np.full(size + 2 * self._margin + 64, fence, np.uint8)
         self._memory = memory[-memory.ctypes.data % 64 :]  # aligned for any vector load
@@ -207,7 +207,7 @@ def _invoke(kernel: Any, buffers: list[Buffer | None], attributes: dict[str, Any
         _c_array(ctypes.c_void_p, [buffer.address if buffer else None for buffer in buffers]),
         _c_array(ctypes.c_int, list(map(len, shapes))),
         _c_array(ctypes.POINTER(ctypes.c_int64), [_c_array(ctypes.c_int64, shape) for shape in shapes]),
-        _c_array(ctypes.c_char_p, [each.array.dtype.name.encode() if each else b"none" for each in buffers]),
+        _c_array(ctypes.c_char_p, [each.dtype.name.encode() if each else b"none" for each in buffers]),
         None,
         _c_array(Attribute, [*(_attribute(*item) for item in attributes.items()), Attribute()]),
     )

@@ -45,6 +45,7 @@ RESPELLINGS: tuple[Callable[[Any], Any], ...] = (
 """We keep an attribute in one normal form, and some constructors take only another."""
 LEFT_OUT = ("LSTMGrad",)
 """Its kernel reads the scratch output of MindSpore's own LSTM, which the reference cannot supply."""
+_QUANTISED = {repr(each): each for each in dtypes.QUANTISED}
 
 
 class Compiled(ms.nn.Cell):
@@ -245,14 +246,19 @@ def _export(value: Any) -> Any:
         return value
     if value.dtype is dtypes.bfloat16:  # MindSpore's own numpy bfloat16 is not ml_dtypes'
         return ms.Tensor(value.asnumpy().astype(np.float32), ms.bfloat16)
+    if value.dtype in dtypes.QUANTISED:  # as bytes, since its own conversion to hifloat8 changes values
+        raw = ms._c_expression.TensorPy.convert_bytes_to_tensor
+        return ms.Tensor(raw(value._array.tobytes(), value.shape, _export(value.dtype)))
     return ms.Tensor(value.asnumpy())
 
 
 def _import(value: Any) -> Any:
     if isinstance(value, ms.dtype.Type):
-        return dtypes.dtype(str(value).lower())
+        return _QUANTISED.get(str(value)) or dtypes.dtype(str(value).lower())
     if not hasattr(value, "asnumpy"):
         return value
     if value.dtype == ms.bfloat16:
         return Tensor(value.astype(ms.float32).asnumpy(), dtypes.bfloat16)
+    if dtype := _QUANTISED.get(str(value.dtype)):
+        return Tensor(np.frombuffer(value.contiguous().get_bytes(), dtype.numpy).reshape(value.shape))
     return Tensor(value.asnumpy())

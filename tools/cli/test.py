@@ -28,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s BACKEND [options]"  # in this order, since a list of ops would swallow it
     add("backend", metavar="BACKEND", help=BACKEND)
     several("--ops", metavar="NAME", help="only these ops")
-    several("--dtypes", choices=[each.name for each in dtypes.ALL], metavar="NAME", help="only these dtypes")
+    several(
+        "--dtypes", choices=[each.name for each in dtypes.KNOWN], metavar="NAME", help="only these dtypes"
+    )
     add("--seed", type=seed, default=0, metavar="N", help="generate other cases (default: 0)")
     add("--budget", type=count, metavar="N", help="N calls for each op, instead of a few thousand")
     several("--cases", type=Path, metavar="PATH", help="replay these case files or folders instead")

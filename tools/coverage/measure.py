@@ -90,7 +90,7 @@ def _by_name(rows: Iterable[Row]) -> dict[str, Row]:
 
 def _in_order(names: Iterable[str]) -> list[str]:
     names = set(names)
-    return [each.name for each in dtypes.ALL if each.name in names]
+    return [each.name for each in dtypes.KNOWN if each.name in names]
 
 
 def _dtypes_of(name: str) -> list[str]:

@@ -52,7 +52,7 @@ SHORT = {
     if each.kind == "b"
     else f"{'bf' if each is dtypes.bfloat16 else each.kind}{8 * each.itemsize}"
     for each in dtypes.ALL
-}
+} | {"float8_e4m3fn": "e4m3", "float8_e5m2": "e5m2", "hifloat8": "hif8", "qint4x2": "i4x2"}
 
 
 def title(report: Report) -> list[Text]:

@@ -154,7 +154,7 @@ class Diff:
             known.outcome = max(known.outcome, brief, key=_size)
         else:
             finding = self.remote.ask("minimal", case, outcome, Expected()) if self.shrinks else None
-            inputs = [f"{array.dtype.name}{list(array.shape)}" for array in case.arrays()]
+            inputs = [f"{vm.dtype(array.dtype).name}{list(array.shape)}" for array in case.arrays()]
             self.faults[site] = Fault(op, site, inputs, brief, finding)
 
     def save_cases(self, path: Path) -> str:

@@ -18,7 +18,7 @@ from ...vm.context import allowed
 from ...vm.errors import counted
 from ...vm.formats.files import AnyPath, reading
 from ...vm.formats.kinds import ZIP, kind_of
-from ...vm.values.dtypes import cast, misfits
+from ...vm.values.dtypes import QUANTISED, cast, misfits
 from ...vm.values.meta import UNKNOWN
 from ...vm.values.trees import leaves, mapped
 
@@ -121,6 +121,8 @@ def _fitted(array: NDArray[Any], name: str, kind: Any, path: AnyPath) -> Any:
     """`array` in the declared type. Floats are rounded to it; any other conversion must be exact."""
     if array.dtype.kind == "V" and array.itemsize == 2 and not array.dtype.names:  # how numpy saves bfloat16
         array = array.view(vm.bfloat16.numpy)
+    elif array.dtype == "V1" and getattr(kind, "dtype", None) in QUANTISED:
+        array = array.view(kind.dtype.numpy)
     elif array.dtype.kind not in "biufc":
         raise ValueError(f"{path}: the input `{name}` must be numbers, but has the dtype {array.dtype}")
     if kind is None:
@@ -131,11 +133,12 @@ def _fitted(array: NDArray[Any], name: str, kind: Any, path: AnyPath) -> Any:
     if (
         array.dtype.kind in "iu"
         and declared.dtype.kind == "f"
-        and array.itemsize == declared.dtype.itemsize == 2
+        and array.itemsize == declared.dtype.itemsize <= 2
     ):
+        bits = "'V1'" if array.itemsize == 1 else declared.dtype.name
         raise ValueError(
             f"{path}: the input `{name}` must be {declared}, and {array.dtype.name} may hold its bits or its "
-            f"numbers; save array.view({declared.dtype.name}) for bits, or array.astype(float32) for numbers"
+            f"numbers; save array.view({bits}) for bits, or array.astype(float32) for numbers"
         )
     if (beyond := misfits(array, declared.dtype)).size:
         raise ValueError(

@@ -10,6 +10,7 @@ import numpy as np
 from ... import vm
 from ...vm.errors import locate
 from ...vm.formats.files import AnyPath, replacing
+from ...vm.values.dtypes import as_numbers
 from ...vm.values.tensor import meta_of, snapshot
 from ...vm.values.trees import leaves, mapped
 
@@ -39,7 +40,7 @@ def described(value: Any) -> str:
     """Such as `float32[2, 3]  0.5 1 -2 ...`."""
     if not isinstance(value, vm.Tensor):
         return f"{type(value).__name__}  {value!r}"
-    first = value._array.flat[:_VALUES_SHOWN].tolist()
+    first = as_numbers(value._array.flat[:_VALUES_SHOWN]).tolist()
     shown = [f"{number:.6g}" if value.dtype.kind in "fc" else str(number) for number in first]
     return f"{meta_of(value)}  {' '.join(shown)}{' ...' * (value.size > _VALUES_SHOWN)}".rstrip()
 
@@ -51,8 +52,8 @@ def save_outputs(outputs: Sequence[Any], path: AnyPath) -> None:
 
 
 def _storable(value: Any) -> Any:
-    """The format has no bfloat16, which becomes float32, and no functions or monads, which become text."""
-    array = np.asarray(value)
+    """bfloat16 and the 8-bit floats become float32, and functions and monads text: the format has none."""
+    array = as_numbers(np.asarray(value))
     if array.dtype == object:
         return np.asarray(repr(value))
     return array.astype(np.float32) if array.dtype.kind == "V" else array

@@ -70,8 +70,12 @@ def _difference(got: Any, want: Any, rtol: float | None, atol: float | None, che
     a, b = np.asarray(got), np.asarray(want)
     if a.shape != b.shape:
         return f"got the shape {a.shape}, but expected {b.shape}"
-    if check_dtype and isinstance(got, typed) and isinstance(want, typed) and a.dtype.name != b.dtype.name:
-        return f"got the dtype {a.dtype}, but expected {b.dtype} (check_dtype=False allows that)"
+    if check_dtype and isinstance(got, typed) and isinstance(want, typed):
+        # As arrays, hifloat8 and qint4x2 have the dtypes of their values.
+        both = (got, want) if isinstance(got, vm.Tensor) and isinstance(want, vm.Tensor) else (a, b)
+        ours, theirs = (each.dtype.name for each in both)
+        if ours != theirs:
+            return f"got the dtype {ours}, but expected {theirs} (check_dtype=False allows that)"
     if a.dtype.kind in "biu" or (b.dtype.kind in "biu" and isinstance(want, typed)):
         error = np.asarray(abs(a.astype(object) - b.astype(object)))
         error = np.where(error == error, error, np.inf)  # a NaN is the worst

@@ -70,6 +70,10 @@ class OneOrMany:
     """Marks a tuple that may also be given as its only element."""
 
 
+class AlsoQuantised:
+    """Marks a dtype that may be one of the quantised ones, which a plain `DType` refuses."""
+
+
 Array = Annotated[NDArray[Any], Role()]
 """A data tensor. All data of a call has one dtype, which is among the op's `dtypes`."""
 Promoted = Annotated[NDArray[Any], Role(promotes=True)]
@@ -92,6 +96,7 @@ Scalar = Annotated[float, Role(dtypes.REALS, numbers=True, single=True, as_numbe
 """A number or a tensor of one element, which `infer` gets as a type and `compute` as a Python float."""
 Ints = Annotated[tuple[int, ...], OneOrMany]
 """An int, a sequence of ints or an integer tensor, which arrives as a tuple."""
+AnyDType = Annotated[DType, AlsoQuantised]
 
 _UNTOUCHED = Role(dtypes.ALL, widens=False)
 
@@ -113,7 +118,7 @@ def convert(value: Any, annotation: Any, label: str) -> Any:
     """`value` in the form that `annotation` declares, with each tensor argument marked as an `Input`."""
     if type(value) is int and not -(2**63) <= value < 2**64:
         raise refusal(f"`{label}` must fit in 64 bits, but got {reprlib.repr(value)}")
-    if type(value) is annotation:
+    if type(value) is annotation and annotation is not DType:
         return value
     origin, parts = get_origin(annotation), get_args(annotation)
     if isinstance(value, np.generic):
@@ -132,7 +137,10 @@ def convert(value: Any, annotation: Any, label: str) -> Any:
         return _sequence(value, parts, label)
     if origin is Literal:
         return _choice(value, parts, label)
-    return _scalar(value, origin or annotation, label)
+    value = _scalar(value, origin or annotation, label)
+    if annotation is DType and value in dtypes.QUANTISED:
+        raise _wrong(value, label, "a dtype that is not quantised")
+    return value
 
 
 def _is_tensor(value: Any) -> bool:
@@ -152,7 +160,8 @@ def _annotated(value: Any, annotation: Any, label: str) -> Any:
     if OneOrMany in annotation.__metadata__ and value is not UNKNOWN:
         single = not value.shape if _is_tensor(value) else not isinstance(value, tuple | list)
         value = (value,) if single else value
-    value = convert(value, annotation.__origin__, label)
+    is_any_dtype = AlsoQuantised in annotation.__metadata__ and value is not UNKNOWN
+    value = (_scalar if is_any_dtype else convert)(value, annotation.__origin__, label)
     for rule in markers(annotation, Rule):
         try:
             value = rule.apply(value)
@@ -216,7 +225,7 @@ _NUMBERS = {
     float: ("iuf", "a float"),
     complex: ("iufc", "a number"),
 }
-_BY_TYPE_ID = {each.type_id: each for each in dtypes.ALL}
+_BY_TYPE_ID = {each.type_id: each for each in dtypes.KNOWN}
 
 
 def _scalar(value: Any, kind: type, label: str) -> Any:

@@ -30,8 +30,10 @@ if TYPE_CHECKING:
 
 Plan = Callable[[Run, Sequence[Any]], Any]
 
-_WIDE = {dtypes.float16: dtypes.float32, dtypes.bfloat16: dtypes.float32}
-_PRECISE = dict.fromkeys(dtypes.FLOATS, dtypes.float64) | {dtypes.complex64: dtypes.complex128}
+_WIDE = dict.fromkeys(dtypes.HALVES + dtypes.FLOAT8, dtypes.float32)
+_PRECISE = dict.fromkeys(dtypes.FLOATS + dtypes.FLOAT8, dtypes.float64) | {
+    dtypes.complex64: dtypes.complex128
+}
 _MOST_REMEMBERED = 512
 _MOST_AXES = 32 if np.__version__.startswith("1.") else 64
 

@@ -176,9 +176,10 @@ def _data_dtype(op: "Primitive", data: list[Input]) -> DType:
         if dtype is not common:
             kinds = ", ".join(f"`{leaf.label}` is {_kind(leaf.value)}" for leaf in data)
             raise refusal(f"`{label}` cannot change its dtype to {common.name} ({kinds})", TypeError)
-    if common not in op.dtypes:
-        known = dtypes.names(op.dtypes)
-        raise refusal(f"`{data[0].label}` must be one of {known}, but is {common.name}", TypeError)
+    if common not in op.dtypes and common not in op.extra_dtypes:
+        known = dtypes.names(op.dtypes + op.extra_dtypes)
+        hint = ", which only stores values; cast it first" * (common in dtypes.FLOAT8)
+        raise refusal(f"`{data[0].label}` must be one of {known}, but is {common.name}{hint}", TypeError)
     return dtypes.float32 if op.to_float and common not in dtypes.INEXACT else common
 
 

@@ -4,12 +4,14 @@ import os
 import zlib
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..errors import FormatError, require
+from ..errors import FormatError, refusal, require
 from ..values import dtypes
+from ..values.meta import Shape
 from ..values.tensor import Parameter, Tensor, meta_of, wrap
 from . import schema
 from .files import AnyPath, reading, replacing
@@ -21,11 +23,32 @@ from .weights import owners_of
 _CONTENT = (1, 2, 3)  # Checkpoint.entries, Entry.tensor, Stored.content
 _PIECE = 512 * 2**20  # a larger tensor is cut into consecutive entries of one name
 _CRC_MARK, _CRC_SIZE = b"crc_num", 10
-_DTYPES = {repr(each): each for each in dtypes.ALL}
+_DTYPES = {repr(each): each for each in dtypes.KNOWN}
+
+
+class Undecoded(Parameter):
+    """An entry of a dtype that opvm lacks. It can be saved again as it is, and any other use is refused."""
+
+    def __init__(self, name: str, stored_dtype: str, dims: Shape, content: NDArray[Any]) -> None:
+        self.name, self.stored_dtype, self.dims, self.content = name, stored_dtype, dims, content
+        self.requires_grad = False
+
+    @property
+    def _array(self) -> NoReturn:
+        raise refusal(f"{self.name!r} has the unknown dtype {self.stored_dtype!r}", TypeError)
+
+    @property
+    def shape(self) -> Shape:
+        return self.dims
+
+    def __repr__(self) -> str:
+        return f"Parameter(name={self.name!r}, shape={list(self.dims)}, unknown dtype {self.stored_dtype!r})"
+
+    __str__ = __repr__
 
 
 def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> dict[str, Parameter]:
-    """The tensors of a checkpoint, by name.
+    """The tensors of a checkpoint, by name. One of a dtype that opvm lacks can only be saved again.
 
     With `into`, such as a program's `parameters`, each of those is also set to the tensor of its name.
     If one is missing, has another shape or overflows, none is set.
@@ -56,6 +79,8 @@ def _require_tensors(table: Any, name: str) -> None:
 def _misfit(name: str, tensor: Tensor, stored: Tensor | None) -> str | None:
     if stored is None:
         return f"{name!r} is missing"
+    if isinstance(stored, Undecoded):
+        return f"{name!r} has the unknown dtype {stored.stored_dtype!r}, but must be {meta_of(tensor)}"
     # Weights that were trained in one float type are often run in another.
     is_convertible = stored.dtype is tensor.dtype or stored.dtype.kind == tensor.dtype.kind == "f"
     if stored.shape != tensor.shape or not is_convertible:
@@ -77,10 +102,12 @@ def _read(file: BinaryIO) -> dict[str, Parameter]:
         if tensors[0].dtype in ("str", ""):  # a note or a hash table that was saved with the weights
             continue
         require(name not in found, f"it has two entries called {name!r}")
-        if tensors[0].dtype not in _DTYPES:
-            raise ValueError(f"{name!r} has the unknown dtype {tensors[0].dtype!r}")
-        dtype, spans = _DTYPES[tensors[0].dtype], [span_of(tensor.content) for tensor in tensors]
+        dtype, spans = _DTYPES.get(tensors[0].dtype), [span_of(tensor.content) for tensor in tensors]
         nbytes = sum(length for _, length in spans)
+        if dtype is None:
+            content = read_array(file, spans, dtypes.uint8, (nbytes,))
+            found[name] = Undecoded(name, tensors[0].dtype, tuple(tensors[0].dims), content)
+            continue
         shape = () if list(tensors[0].dims) == [0] and nbytes else tuple(tensors[0].dims)  # old files, 0-d
         check_size(name, dtype, shape, nbytes)
         found[name] = Parameter(wrap(read_array(file, spans, dtype, shape)), name=name)
@@ -153,9 +180,12 @@ def write_checkpoint(parameters: Mapping[str, Tensor], file: BinaryIO) -> None:
 
 
 def _entries(name: str, tensor: Tensor) -> Iterator[bytes]:
-    content = np.ascontiguousarray(tensor._array).reshape(-1).view(np.uint8)
+    if isinstance(tensor, Undecoded):
+        dtype, content = tensor.stored_dtype, tensor.content
+    else:
+        dtype, content = repr(tensor.dtype), np.ascontiguousarray(tensor._array).reshape(-1).view(np.uint8)
     for start in range(0, max(content.size, 1), _PIECE):
-        piece: dict[str, Any] = {"dims": tensor.shape, "dtype": repr(tensor.dtype)}
+        piece: dict[str, Any] = {"dims": tensor.shape, "dtype": dtype}
         message = schema.message("Checkpoint")
         message.entries.add(name=name, tensor=piece | {"content": content[start : start + _PIECE].tobytes()})
         yield message.SerializeToString()

@@ -20,7 +20,7 @@ _NAMES = (
     "? float32 uint8 int8 uint16 int16 int32 int64 ? bool float16 float64 uint32 uint64 complex64 complex128"
 )
 _DTYPES = {code: dtypes.dtype(name) for code, name in enumerate(_NAMES.split()) if name != "?"}
-_DTYPES |= {16: dtypes.bfloat16, 17: dtypes.float64}
+_DTYPES |= {16: dtypes.bfloat16, 17: dtypes.float64, 18: dtypes.qint4x2}
 _STRING, _BOOL, _UINT64, _TENSOR, _TENSORS, _TUPLE, _LIST, _DICT, _SCALAR = 8, 9, 13, 17, 19, 20, 21, 22, 39
 _FUNCTOR = 38
 _SINGLETONS = {23: U, 24: IO, 25: None}

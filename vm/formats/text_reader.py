@@ -27,9 +27,11 @@ VERSION = 1
 
 _CONSTANTS = {"U": U, "IO": IO, "nan": float("nan"), "inf": float("inf"), "bool_": dtypes.bool_}
 _CONSTANTS |= {each.name: each for each in dtypes.NUMBERS}
-_DTYPES = {each.name: each for each in dtypes.ALL} | {"bool_": dtypes.bool_}
+_DTYPES = {each.name: each for each in dtypes.KNOWN} | {"bool_": dtypes.bool_}
 _NUMBER_TYPES = {"bool": bool, "int": int, "float": float}
 RESERVED = frozenset([*_CONSTANTS, "Tensor", "Parameter", "stored", "op", "complex", "version"])
+QUANTISED = {each.name: each for each in dtypes.QUANTISED}
+"""These names are not reserved, since a stored program may use them for its own values."""
 
 Weights = Callable[[str], Mapping[str, Tensor]]
 
@@ -236,7 +238,7 @@ class _Reader:
                 require(is_finite, "a number is beyond the range of float64; write `inf` if that is meant")
                 return constant
             case ast.Name(name):
-                for known in (self.scope, self.outer, _CONSTANTS):
+                for known in (self.scope, self.outer, _CONSTANTS, QUANTISED):
                     if name in known:
                         return known[name]
                 raise ValueError(f"`{name}` is not defined before its use")

@@ -15,7 +15,7 @@ from ..values.dtypes import DType
 from ..values.meta import UNKNOWN, MetaTensor
 from ..values.monads import Monad
 from ..values.tensor import Tensor, meta_of
-from .text_reader import RESERVED, VERSION
+from .text_reader import QUANTISED, RESERVED, VERSION
 
 _MOST_INLINE = 16  # the elements of a larger tensor go to the weights file
 
@@ -34,7 +34,7 @@ class _Writer:
     def __init__(self, program: Program) -> None:
         self.stored: dict[str, Tensor] = {}
         self.keys = Names(program.parameters)
-        self.outer_names = Names([*RESERVED, "main", *(op.name for op in program.primitives)])
+        self.outer_names = Names([*RESERVED, *QUANTISED, "main", *(op.name for op in program.primitives)])
         self.outer: dict[Any, str] = {FunctionName(program.entry.name): "main"}
         _, *inner = program.functions
         for name in (*map(FunctionName, inner), *map(ParameterName, program.parameters)):
@@ -107,10 +107,10 @@ class _Writer:
 
 def _shortest(tensor: Tensor) -> Any:
     """The elements as Python numbers: 0.1, and not 0.10000000149011612, where that reads back the same."""
-    array = tensor._array
+    array = dtypes.as_numbers(tensor._array)
     if tensor.dtype.kind == "f":
         short = np.array([float(str(element)) for element in array.flat]).reshape(array.shape)
-        if dtypes.cast(short, tensor.dtype).tobytes() == array.tobytes():
+        if dtypes.cast(short, tensor.dtype).tobytes() == tensor._array.tobytes():
             return short.tolist()
     return array.tolist()
 

@@ -153,10 +153,10 @@ class Tensor(Methods, Operators, Indexing, Storage):
         """The array, for Python to look at. Every way from a tensor's data to Python passes here."""
         if tracer := tracing.get():
             tracer.read(self, truth_only)
-        return self._array
+        return dtypes.as_numbers(self._array) if self._array.dtype.names else self._array
 
     def asnumpy(self) -> NDArray[Any]:
-        """A copy of the value."""
+        """A copy of the value. numpy lacks two dtypes: hifloat8 comes as float32, and qint4x2 as int8."""
         return self._read().copy()
 
     def tolist(self) -> Any:
@@ -224,7 +224,8 @@ class Tensor(Methods, Operators, Indexing, Storage):
         return views if window.index is None else views[window.index]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return unpickled, (_PICKLE_VERSION, self.dtype.name, self.shape, self._read().tobytes())
+        data = dtypes.cast(self._read(), self.dtype).tobytes()
+        return unpickled, (_PICKLE_VERSION, self.dtype.name, self.shape, data)
 
 
 class Parameter(Tensor):
@@ -244,7 +245,7 @@ class Parameter(Tensor):
             raise ValueError(f"set_data: {self.name} has the shape {self.shape}, but got {value.shape}")
         given = Tensor(data)._array
         given = np.trunc(given) if self.dtype in dtypes.INTS and given.dtype.kind == "f" else given
-        if self.dtype.kind in "iuf" and (lost := dtypes.misfits(given, self.dtype)).size:
+        if self.dtype.kind in "iuqf" and (lost := dtypes.misfits(given, self.dtype)).size:
             raise ValueError(f"set_data: {self.name} is {self.dtype.name}, which cannot hold {lost[0]}")
         self.assign_value(value)
         return self

@@ -18,7 +18,7 @@ from .described import MOST_ELEMENTS, Drawn, Picked
 def encoded(value: Any) -> Any:
     """A plain value in the JSON of a case file."""
     if isinstance(value, np.ndarray):
-        return {"dtype": value.dtype.name, "shape": list(value.shape), "data": _data(value)}
+        return {"dtype": dtypes.dtype(value.dtype).name, "shape": list(value.shape), "data": _data(value)}
     if isinstance(value, Drawn):
         source = {
             "bounds": list(value.source.bounds),
@@ -27,7 +27,7 @@ def encoded(value: Any) -> Any:
         }
         given = {key: x for key, x in source.items() if x not in ([], None)}
         return {
-            "dtype": value.dtype.name,
+            "dtype": dtypes.dtype(value.dtype).name,
             "shape": list(value.shape),
             "draw": value.source.kind,
             "seed": value.seed,
@@ -58,6 +58,7 @@ def encoded(value: Any) -> Any:
 
 
 def _data(array: Any) -> list[Any]:
+    array = dtypes.as_numbers(array)
     if array.dtype.kind == "c":
         return [[_float(each.real), _float(each.imag)] for each in array.ravel()]
     return array.ravel().tolist() if array.dtype.kind in "biu" else list(map(_float, array.ravel()))
@@ -156,10 +157,12 @@ def _array(dtype: DType, shape: Any, data: Any) -> Any:
         data = list(map(_READERS["complex" if dtype.kind == "c" else "float"], data))
         misfits = dtypes.misfits(np.array(data), dtype).tolist()
     else:
-        limits = np.iinfo(dtype.numpy) if dtype.kind != "b" else None
+        limits = np.iinfo(np.int8 if dtype.kind == "q" else dtype.numpy) if dtype.kind != "b" else None
         low, high = (int(limits.min), int(limits.max)) if limits else (0, 1)
         misfits = [x for x in data if not (isinstance(x, int | float) and low <= x <= high and x == int(x))]
     if misfits:
         raise ValueError(f"{reprlib.repr(misfits[0])} is not a value of {dtype.name}")
     with np.errstate(all="ignore"):
-        return np.array(data, dtype.numpy).reshape(shape)
+        return dtypes.cast(np.array(data, None if dtype in dtypes.QUANTISED else dtype.numpy), dtype).reshape(
+            shape
+        )

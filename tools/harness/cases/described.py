@@ -125,7 +125,7 @@ def _long(draw: Draw, shape: Shape, flavour: str) -> NDArray[Any]:
         lines[is_low] -= np.inf if flavour == "masked" else 200
         return x
     if flavour == "same":
-        return np.where(rng.random(shape) < 0.9, np.ones((), dtype.numpy), draw.data(shape, dtype, "plain"))
+        return np.where(rng.random(shape) < 0.9, cast(1, dtype), draw.data(shape, dtype, "plain"))
     x = rng.standard_normal(shape, np.float32) / 4 if dtype.kind == "f" else rng.integers(1, 4, shape)
     if max(shape, default=0) > 2:
         ends = np.moveaxis(x, np.argmax(shape), -1)[..., -2:]

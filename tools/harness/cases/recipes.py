@@ -137,5 +137,5 @@ def _inputs(case: Case) -> list[bool]:
 
 
 def _is_ordered(x: NDArray[Any], axis: int) -> bool:
-    lines = np.moveaxis(x.astype(np.float32) if x.dtype.kind == "V" else x, axis, 0)
+    lines = np.moveaxis(dtypes.cast(x, dtypes.float32) if x.dtype.kind == "V" else x, axis, 0)
     return x.dtype.kind != "c" and bool((lines[:-1] <= lines[1:]).all() or (lines[:-1] >= lines[1:]).all())

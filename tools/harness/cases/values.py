@@ -46,7 +46,8 @@ ODDITIES = {
 def oddities(case: Case) -> frozenset[str]:
     numbers = [np.array(leaf) for leaf in leaves(case.args) if type(leaf) is float]
     with np.errstate(all="ignore"):
-        found = {name for name, has in ODDITIES.items() if any(map(has, case.arrays() + numbers))}
+        arrays = [*map(dtypes.as_numbers, case.arrays()), *numbers]
+        found = {name for name, has in ODDITIES.items() if any(map(has, arrays))}
     return frozenset(found | {"extreme"} if case.flavour in ("huge", "tiny") else found)
 
 

@@ -32,6 +32,7 @@ def value_faults(oracle: Oracle, part: Part, rule: Rule) -> Iterator[Outcome]:
     got, first = (np.asarray(x, np.float32 if type(x) is float else None) for x in (part.got, part.want))
     if identical(got, first):
         return
+    got, first = dtypes.as_numbers(got), dtypes.as_numbers(first)
     if getattr(oracle.op, "signs_zero", False) and dtypes.dtype(got.dtype).kind == "f":
         flipped = (got == 0) & (first == 0) & (np.signbit(got) != np.signbit(first))
         if flipped.any():

@@ -132,7 +132,7 @@ def _vacuous(oracle: Oracle, want: Answer) -> str | None:
 
 def _is_all(holds: Callable[[Any], Any], array: Any) -> bool:
     """The first element usually settles it."""
-    return bool(holds(array.flat[:1]).all() and holds(array).all())
+    return all(holds(dtypes.as_numbers(part)).all() for part in (array.flat[:1], array))
 
 
 def _faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> Iterator[Outcome]:
@@ -215,6 +215,8 @@ def _type_faults(part: Part, any_size: bool) -> Iterator[Outcome]:
         hint = " (wrap it in vm.Tensor)" * (isinstance(got, Number) and isinstance(want, np.ndarray))
         yield part.failure("structure", f" is {_form(got)}, want {_form(want)}{hint}")
     elif isinstance(want, np.ndarray) and got.dtype != want.dtype:
-        yield part.failure("dtype", f" has dtype {got.dtype}, want {want.dtype}")
+        yield part.failure(
+            "dtype", f" has dtype {dtypes.dtype(got.dtype).name}, want {dtypes.dtype(want.dtype).name}"
+        )
     elif isinstance(want, np.ndarray) and got.shape != want.shape and not any_size:
         yield part.failure("shape", f" has shape {got.shape}, want {want.shape}")

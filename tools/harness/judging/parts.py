@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from ....vm.values.dtypes import as_numbers
 from ..cases.replies import Answer
 from .verdicts import Deviation, Outcome
 
@@ -26,7 +27,7 @@ class Part:
         value = answer.result if self.path[0] < 0 else answer.after[self.path[0]]
         for index in self.path[1:]:
             value = value[index]
-        return np.asarray(value)
+        return as_numbers(np.asarray(value))
 
     def failure(self, kind: str, message: str, deviation: Deviation | None = None) -> Outcome:
         return Outcome(kind, f"{self.label}{message}", self.got, self.want, deviation)

@@ -58,7 +58,7 @@ PRECISIONS = {
 
 
 def widened(array: Any) -> NDArray[Any]:
-    array = np.asarray(array)
+    array = dtypes.as_numbers(np.asarray(array))
     return array.astype(np.complex128 if array.dtype.kind == "c" else np.float64, copy=False)
 
 

@@ -32,7 +32,9 @@ Place = tuple[int, int]
 def bases_of(op: str, dtype: str) -> Bases:
     primitive: Any = reference.primitive(op)
     chosen = dtypes.dtype(dtype)
-    return Bases(primitive, chosen if chosen in primitive.dtypes else primitive.dtypes[0], 0)
+    return Bases(
+        primitive, chosen if chosen in primitive.dtypes + primitive.extra_dtypes else primitive.dtypes[0], 0
+    )
 
 
 def fillings(call: Case, flavour: str) -> Iterator[Case]:

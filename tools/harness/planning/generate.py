@@ -29,7 +29,8 @@ _PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes
 
 def dtypes_of(name: str, among: Sequence[str] | None) -> list[DType]:
     op: Any = reference.primitive(name)
-    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.ALL)) if each in op.dtypes]
+    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.KNOWN)) if each in op.dtypes]
+    order += [each for each in op.extra_dtypes if each.name in (among or ())]
     return [each for each in order if among is None or each.name in among] if hasattr(op, "samples") else []
 
 
@@ -69,7 +70,7 @@ def transformed(bases: Bases, among: Sequence[DType], stride: int = 1) -> Iterat
     fitted = f"_{bases.tile}" * bool(bases.supports)
     so_far: dict[str, list[Case]] = {}
     for first, (transform, cases) in enumerate(
-        _transforms(bases, so_far, stride == 1), dtypes.ALL.index(dtype)
+        _transforms(bases, so_far, stride == 1), dtypes.KNOWN.index(dtype)
     ):
         bases.begin(transform)
         numbered = list(enumerate(so_far.setdefault(transform, list(cases))))
@@ -126,7 +127,7 @@ def _selection(cases: list[Case], count: int) -> list[Case]:
 
 
 def _drawn(op: Any, dtype: DType, seed: int, draw: int, stride: int = 1) -> Iterator[Case]:
-    for first, flavour in enumerate(flavours_of(op, dtype), draw + dtypes.ALL.index(dtype)):
+    for first, flavour in enumerate(flavours_of(op, dtype), draw + dtypes.KNOWN.index(dtype)):
         samples = enumerate(samples_of(op, dtype, flavour, seed << 20 | draw))
         for i, sample in islice(samples, first % stride, None, stride):
             name = f"{op.__name__}-{dtype.name}-{flavour}-{seed}.{draw}.{i}"

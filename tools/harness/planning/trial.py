@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import groupby, takewhile
+from typing import Any
 
 import attrs
 
@@ -12,6 +13,7 @@ from ....registry import reference
 from ....vm.values.dtypes import DType
 from ..cases.recipes import elements
 from ..judging.verdicts import Outcome, fails
+from ..resizing.validity import result_types
 from ..transforms.bases import Bases
 from ..transforms.stretching import TILES, tile_of
 from .generate import COSTLY, dtypes_of, sampled, transformed
@@ -71,6 +73,29 @@ class Trial:
             bases = partial(Bases, reference.primitive(op), dtype, seed)
             self.run_transformed(bases, chosen, stride, dtype.name in answered)
         self.run(x for x in samples if x.why)
+        primitive: Any = reference.primitive(op)
+        if among is None and chosen and primitive.probes_extra_dtypes:
+            for dtype in primitive.extra_dtypes:
+                self._run_if_present(op, dtype, seed, stride)
+
+    def _run_if_present(self, op: str, dtype: DType, seed: int, stride: int) -> None:
+        """Test a dtype that nobody asked for, if the kernel gets a plain result in it right.
+
+        A kernel that knows nothing of the dtype may do anything, and one that has it may refuse some calls.
+        """
+        check = self._check
+
+        def lenient(case: Case) -> Outcome:
+            outcome = check(case)
+            return Outcome("unsupported", outcome.message) if outcome.kind == "raises" else outcome
+
+        plain = (x for x in sampled(op, [dtype.name], seed) if x.flavour == "plain" and not x.why)
+        probes = (x for x in plain if any(each.dtype is dtype for each in result_types(x) or ()))
+        outcomes = takewhile(lambda each: each.kind not in MOST, map(check, probes))
+        if any(each.kind == "pass" for each in outcomes):
+            self._check = lenient
+            self.run_all(op, [dtype.name], seed, stride)
+            self._check = check
 
     def run_transformed(
         self, bases: Callable[..., Bases], among: Sequence[DType], stride: int, has_samples: bool

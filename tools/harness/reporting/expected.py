@@ -139,7 +139,7 @@ def worse_than_expected(entry: Failure, bounds: Bounds, cause: str) -> str:
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    return sorted(names, key=lambda name: dtypes.ALL.index(dtypes.dtype(name)))
+    return sorted(names, key=lambda name: dtypes.KNOWN.index(dtypes.dtype(name)))
 
 
 def as_lines(entries: Mapping[Failure, Bounds]) -> list[str]:
