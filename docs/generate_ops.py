@@ -20,7 +20,8 @@ GROUPS = {"bool": dtypes.BOOL, "ints": dtypes.INTS, "floats": dtypes.FLOATS, "co
 HEAD = """# The ops
 
 {count:,} primitives, each written as `Name(attributes)(arguments)`. `generate_ops.py` writes this page
-from the registry. The dtypes are those of the op's data, and "floats" includes bfloat16.
+from the registry. The dtypes are those of the op's data; "floats" includes bfloat16, and
+"any" leaves out [the quantised ones](quantisation.md).
 
 The keywords are MindSpore's. Formulas and error messages may use short names, which are given below the
 call and work as keywords too. Where MindSpore takes arguments only by position, the names are opvm's.
@@ -57,6 +58,8 @@ def call_of(op: type[Primitive]) -> str:
 
 def dtypes_of(op: type[Primitive]) -> str:
     left = list(op.dtypes)
+    if op.extra_dtypes:
+        return "any, quantised too" if op.extra_dtypes == dtypes.QUANTISED else "any, 8-bit floats too"
     if issubclass(op, Structural) or set(left) == set(dtypes.ALL):
         return "any"
     whole = {name: group for name, group in GROUPS.items() if set(group) <= set(left)}

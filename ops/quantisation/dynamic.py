@@ -24,6 +24,11 @@ def _admits(result: Scaled, exact: Scaled, error: float, scale_error: float = 2.
     return (is_right.all() and is_quantised(y, values, error * abs(values))) or None
 
 
+def _padded(x: Array) -> Array:
+    """`x` with a last row of zeros, as a padding token has."""
+    return np.concatenate([x, np.zeros_like(x[:1])])
+
+
 class DynamicQuantiser(Op):
     dtypes = (dtypes.float16, dtypes.bfloat16, dtypes.float32)
     omits = ("nan", "special")
@@ -49,6 +54,11 @@ class DynamicQuantExt(DynamicQuantiser):
         """A kernel may round the smoothed values to the dtype of `x`."""
         exact = _by_rows(double(x) * or_else(1, smooth_scales))
         return _admits(result, exact, unit_of(x), 2.0**-20 + (smooth_scales is not None) * unit_of(x) / 2)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield call(_padded(draw((2, 5))))
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
@@ -103,6 +113,7 @@ class DynamicBlockQuant(DynamicQuantiser):
             mode = "round" if dtype is dtypes.hifloat8 else "rint"
             yield call(draw(draw.choice((2, 7), (3, 256), (5, 300))), 0.0, mode, dtype, 1, 128)
             yield call(draw(draw.choice((3, 70), (130, 5))), 0.0, mode, dtype, 128, draw.choice(64, 128))
+        yield call(_padded(draw((2, 5))))
         yield call(draw((0, 128)))
 
     @classmethod

@@ -114,7 +114,8 @@ class QuantBatchMatmul(Op):
             kinds = dtypes.float32, dtypes.bfloat16
         else:
             kinds = (dtypes.float32, dtypes.int64, dtypes.uint64) if by_row is None else (dtypes.float32,)
-        scale = draw_scale(draw, 2**-11, 2**-8, draw.choice((n,), (n,), (1,)), draw.choice(*kinds))
+        top = 2**-8 if dtype in FLOATS else 2**-5  # a long sum stays within float16, and int8 saturates
+        scale = draw_scale(draw, top / 8, top, draw.choice((n,), (n,), (1,)), draw.choice(*kinds))
         offset = draw.choice(None, *[draw.between(-20, 20, scale.shape, dtypes.float32)] * 2)
         biases = [None, *[draw.between(-30_000, 30_000, (n,), dtypes.int32)] * 2]
         biases += [draw.between(-20, 20, (n,), dtype)] * 2 * (dtype is dtypes.bfloat16)

@@ -114,12 +114,16 @@ class Dequant(Op):
     dtypes = (dtypes.int32,)
     omits = ONLY_PLAIN
     error_scale = "element"
-    sample_ranks = (1, 4)
+    sample_ranks = (1, 3)
     sample_options = {"sqrt_mode": (False, True), "relu_flag": (False, True)}
 
     def infer(self, x: MetaTensor, deq_scale: MetaTensor) -> MetaTensor:
         require_min_rank(1, x=x)
         require_per_column(x.shape, deq_scale=deq_scale)
+        is_image = x.ndim > 3 and deq_scale.size != 1
+        require(
+            not is_image, "several scales are not supported from rank 4 on: they may be meant by channels"
+        )
         return x.like(dtype=self.dtype)
 
     def compute(self, x: Array, deq_scale: Scale) -> Array:

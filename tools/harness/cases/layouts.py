@@ -13,6 +13,7 @@ from ....ops.base.case import Case
 from ....registry import reference
 from ....vm.errors import require
 from ....vm.primitive import Primitive
+from ....vm.values import dtypes
 from ....vm.values.meta import Shape
 from ....vm.values.tensor import Tensor, wrap
 from ....vm.values.trees import mapped
@@ -117,7 +118,8 @@ def steps_of(shape: Shape, name: str, number: int = 0) -> tuple[Shape, int]:
 
 
 def _view(x: NDArray[Any], strides: Shape, offset: int) -> Tensor:
-    gap = np.nan if x.dtype.kind not in "biu" else 101
+    dtype = dtypes.dtype(x.dtype)
+    gap = dtypes.cast(np.nan if dtype.kind in "fc" else 101, dtype)
     storage = np.full(offset + sum((n - 1) * step for n, step in zip(x.shape, strides)) + 1, gap, x.dtype)
     bits = storage.view(f"V{x.itemsize}")  # numpy's striding does not know bfloat16
     np.lib.stride_tricks.as_strided(bits[offset:], x.shape, [n * x.itemsize for n in strides])[...] = x.view(
