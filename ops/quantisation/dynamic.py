@@ -21,7 +21,7 @@ def _admits(result: Scaled, exact: Scaled, error: float, scale_error: float = 2.
     """The errors are relative. Where all values are zero, any finite scale gives them back."""
     (y, scale), (values, right) = result, exact
     is_right = np.where(right == 0, np.isfinite(scale), abs(scale - right) <= scale_error * right)
-    return (is_right.all() and is_quantised(y, values, error * abs(values))) or None
+    return (bool(is_right.all()) and is_quantised(y, values, error * abs(values))) or None
 
 
 def _padded(x: Array) -> Array:

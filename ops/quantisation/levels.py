@@ -59,4 +59,5 @@ def draw_scale(draw: Draw, low: float, high: float, shape: Shape, dtype: DType) 
     """A sample of a `Scale`."""
     if dtype in FLOATS:
         return draw.between(low, high, shape, dtype)
-    return draw.between(*np.array([low, high], np.float32).view(np.int32).tolist(), shape, dtype)
+    first, last = np.array([low, high], np.float32).view(np.int32).tolist()
+    return draw.between(first, last, shape, dtype)

@@ -182,7 +182,7 @@ def _content_faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> It
 
 
 def _moments(answer: Answer) -> str:
-    x = widened(next((each for each in arrays_in(answer.result) if each.size), np.zeros(1))).real
+    x = np.real(widened(next((each for each in arrays_in(answer.result) if each.size), np.zeros(1))))
     return f"mean {x.mean():.3g}, deviation {x.std():.3g} and range [{x.min():.4g}, {x.max():.4g}]"
 
 
