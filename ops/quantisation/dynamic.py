@@ -2,7 +2,7 @@
 
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
-from .levels import LARGEST, is_quantised, or_else, quantised, require_absent, unit_of
+from .scales import LARGEST, is_quantised, or_else, quantised, require_absent, unit_of
 
 Scaled = tuple[Array, Array]
 """The values, and the scales that they are multiplied by to give the input back."""

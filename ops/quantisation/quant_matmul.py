@@ -2,7 +2,7 @@
 
 from ..base import *
 from ..linalg.matmul import BatchMatMul, matmul, sample_sizes
-from .levels import (
+from .scales import (
     Scale,
     draw_scale,
     factors,

@@ -1,7 +1,7 @@
 """Quantising and dequantising with a scale that is given."""
 
 from ..base import *
-from .levels import (
+from .scales import (
     Rounding,
     Scale,
     draw_scale,

@@ -2,7 +2,7 @@
 
 from ..base import *
 from ..linalg.matmul import BatchMatMul, matmul
-from .levels import Scale, draw_scale, factors, is_quantised, or_else, quantised, require_per_column, unit_of
+from .scales import Scale, draw_scale, factors, is_quantised, or_else, quantised, require_per_column, unit_of
 
 Weight = Annotated[np.ndarray, Role((dtypes.int8, dtypes.qint4x2))]
 
