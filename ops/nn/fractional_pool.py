@@ -1,7 +1,7 @@
-"""Pooling whose step is a fraction, so that the bins lie at uneven distances."""
+"""Pooling in windows of one size whose step is a fraction, so that they lie at uneven distances."""
 
 from ..base import *
-from .bins import Bins, Pools, argmaxima, means, names_last_nan, scattered, spread, volumes
+from .bins import Bins, argmaxima, names_last_nan, scattered
 from .windows import EitherFormat3D, Spatial, laid_out, repeated
 
 Phases = Annotated[np.ndarray, Role(FLOATS, widens=False)]
@@ -130,61 +130,3 @@ class FractionalMaxPool3DGradWithFixedKsize(FractionalMaxGradient):
 
     of = FractionalMaxPool3DWithFixedKsize
     rank = 3
-
-
-@family
-class _Dividing(Spatial):
-    """Bins that lie between given boundaries, in images with their channels last."""
-
-    overlapping: bool = False
-
-    data_format = "NHWC"
-
-    def pools(self, shape: Shape, *boundaries: Array) -> Pools:
-        pools = []
-        for size, edges in zip(self.spatial(shape), boundaries):
-            rising = edges[0] >= 0 and edges[-1] <= size and (np.diff(edges) > 0).all()
-            require(rising, f"the boundaries must rise from 0 to at most {size}, but are {edges.tolist()}")
-            pools.append(Bins(size, edges[:-1], np.minimum(edges[1:] + self.overlapping, size)))
-        return pools
-
-    def y_type(self, x: MetaTensor, rows: MetaTensor, columns: MetaTensor) -> MetaTensor:
-        require_rank(4, x=x)
-        require_rank(1, rows=rows, columns=columns)
-        return x.like(self.resized(x.shape, (rows.size - 1, columns.size - 1)))
-
-
-class _MeanBetweenBoundaries(_Dividing):
-    """What MindSpore's FractionalAvgPool computes once it has drawn its boundaries."""
-
-    def infer(self, x: MetaTensor, rows: MetaTensor, columns: MetaTensor) -> MetaTensor:
-        return self.y_type(x, rows, columns)
-
-    def compute(self, x: Array, rows: Indices, columns: Indices) -> Array:
-        pools = self.pools(x.shape, rows, columns)
-        return self.formatted(means(self.channels_first(x), pools, volumes(pools)))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for _ in range(5):
-            rows, columns = (np.cumsum((0, *draw.shape(draw.integer(1, 4), 1, 3))) for _ in range(2))
-            yield call(draw((2, rows[-1], columns[-1], 3)), rows, columns, overlapping=draw.flag())
-
-
-@register
-class FractionalAvgPoolGrad(_Dividing, InferredGradient):
-    """Each element of `dy`, shared equally within its bin of an NHWC input of shape `x_shape`.
-
-    `rows` and `columns` are the boundaries. If `overlapping`, a bin also holds the boundary that ends it.
-    """
-
-    of = _MeanBetweenBoundaries
-
-    def compute(self, x_shape: Sizes, dy: Array, rows: Indices, columns: Indices) -> Array:
-        pools = self.pools(x_shape, rows, columns)
-        return self.formatted(spread(self.channels_first(dy), pools, volumes(pools)))
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        x, *boundaries = forward.args
-        return call(np.array(x.shape, np.int64), forward.dy, *boundaries, **forward.op.attributes)

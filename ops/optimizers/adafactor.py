@@ -87,3 +87,34 @@ class FusedAdaFactor(Optimizer):
         squares = (draw.between(0.2, 2, each) for each in (shape[:-1], shape[:-2] + shape[-1:], shape))
         param, exp_avg = draw.plain(shape), draw.plain(shape)
         return call(epsilon, *numbers, x, param, exp_avg, *squares, **cls.sample_attributes(draw))
+
+
+@register
+class FusedAdaFactorWithGlobalNorm(FusedAdaFactor):
+    """`FusedAdaFactor` for `gradient / global_norm`. A norm below 1e-30 counts as 1."""
+
+    def compute(
+        self,
+        epsilon: Floats,
+        clip_threshold: Scalar,
+        beta1: Scalar,
+        beta2: Scalar,
+        weight_decay: Scalar,
+        learning_rate: Scalar,
+        gradient: Array,
+        param: Array,
+        exp_avg: Floats,
+        exp_avg_sq_row: Floats,
+        exp_avg_sq_col: Floats,
+        exp_avg_sq: Floats,
+        global_norm: Scalar,
+    ) -> tuple[Array, ...]:
+        numbers = clip_threshold, beta1, beta2, weight_decay, learning_rate
+        slots = exp_avg, exp_avg_sq_row, exp_avg_sq_col, exp_avg_sq
+        scaled = gradient if global_norm < TINY else gradient / global_norm
+        return super().compute(epsilon, *numbers, scaled, param, *slots)
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        case = super().sample(draw, x)
+        return call(*case.args, draw.choice(0.5, 4.0, 0.0), **case.attributes)

@@ -1,0 +1,129 @@
+"""A random crop that keeps part of an object, for data augmentation."""
+
+from ..base import *
+from ..random.seeded import SeedsFirst
+from ..random.uniformity import allowance, own_generator
+
+Interval = Annotated[tuple[float, ...], POSITIVE]
+_TRIALS = 2000
+
+
+@register
+class SampleDistortedBoundingBoxV2(SeedsFirst):
+    """A random crop, as `begin` and `size` for `Slice`, and as a box (top, left, bottom, right) in [0, 1].
+
+    Its width over its height is in `aspect_ratio_range` but for rounding, its share of the image is in
+    `area_range`, and it holds `min_object_covered` of one of the boxes. If `max_attempts` find no such
+    crop, it is the whole image.
+    """
+
+    aspect_ratio_range: Interval = (0.75, 1.33)
+    area_range: Annotated[Interval, must("be at most 1", lambda share: share <= 1)] = (0.05, 1.0)
+    max_attempts: PositiveInt = 100
+    use_image_if_no_bounding_boxes: bool = False
+
+    dtypes = (dtypes.uint8, *SIGNED)
+    longest_axis = 300  # each attempt meets each box
+
+    def validate(self) -> None:
+        for name, ends in ("aspect_ratio_range", self.aspect_ratio_range), ("area_range", self.area_range):
+            require(len(ends) == 2 and ends[0] < ends[1], f"`{name}` must be (low, high), but is {ends}")
+
+    def infer(self, image_size: MetaTensor, bounding_boxes: MetaTensor, _: MetaTensor) -> Any:
+        require_shape((3,), image_size=image_size)
+        require_shape((UNKNOWN, UNKNOWN, 4), bounding_boxes=bounding_boxes)
+        has_boxes = self.use_image_if_no_bounding_boxes or bounding_boxes.size != 0
+        require(has_boxes, "there are no boxes, and `use_image_if_no_bounding_boxes` is off")
+        return image_size, image_size, MetaTensor(dtypes.float32, (1, 1, 4))
+
+    def compute(self, image_size: Array, bounding_boxes: Floats, min_object_covered: Scalar) -> Any:
+        require(0 <= min_object_covered <= 1, "`min_object_covered` must be in [0, 1]")
+        image, objects = _in_pixels(image_size, bounding_boxes)
+        allowed().check_elements(self.max_attempts * len(objects), "the attempts")
+        crops = self.attempts(self.generator(), image, self.max_attempts)
+        found = crops[self.are_fit(crops, image, objects, min_object_covered)]
+        begin, end = found[0] if len(found) else (0 * image, image)
+        box = np.concatenate([begin / image, end / image]).reshape(1, 1, 4)
+        return np.append(begin, 0), np.append(end - begin, -1), box
+
+    def attempts(self, rng: "np.random.Generator", image: Array, count: int) -> Array:
+        """Crops in the image, each as its two corners. Rounding may take an area out of its range."""
+        aspect = rng.uniform(*self.aspect_ratio_range, count)
+        least, most = (np.rint(np.sqrt(share * double(image).prod() / aspect)) for share in self.area_range)
+        most = np.minimum(most, np.minimum(image[0], np.floor((image[1] + 0.49) / aspect))).astype(np.int64)
+        height = rng.integers(np.minimum(least, most).astype(np.int64), most, endpoint=True)
+        size = np.stack([height, np.minimum(np.rint(height * aspect).astype(np.int64), image[1])], -1)
+        begin = rng.integers(0, image - size, endpoint=True)
+        return np.stack([begin, begin + size], 1)
+
+    def are_fit(self, crops: Array, image: Array, objects: Array, covered: float, slack: float = 0) -> Array:
+        """Whether each crop has a right area, and covers enough of an object."""
+        share = _area(crops[:, 0], crops[:, 1]) / double(image).prod()
+        is_sized = (share >= self.area_range[0] - slack) & (share <= self.area_range[1] + slack)
+        begin, end = (
+            np.maximum(crops[:, None, 0], objects[:, 0]),
+            np.minimum(crops[:, None, 1], objects[:, 1]),
+        )
+        whole = _area(objects[:, 0], objects[:, 1])
+        return is_sized & ((whole > 0) & (_area(begin, end) >= (covered - slack) * whole)).any(1)
+
+    def admits(self, result: Any, image_size: Array, bounding_boxes: Array, min_object_covered: Any) -> bool:
+        (image, objects), covered = (
+            _in_pixels(image_size, bounding_boxes),
+            np.asarray(min_object_covered).item(),
+        )
+        begin, size = (each[:2].astype(np.int64) for each in result[:2])
+        crop = np.stack([begin, begin + size])
+        if (result[0][2], result[1][2]) != (0, cast_like(np.array(-1), image_size)):
+            return False
+        if (
+            (begin < 0).any()
+            or (crop[1] > image).any()
+            or abs(result[2].reshape(2, 2) - crop / image).max() > 1e-6
+        ):
+            return False
+        least, most = (size[0] * aspect for aspect in self.aspect_ratio_range)
+        if (
+            least - 0.51 <= size[1] <= most + 0.51
+            and self.are_fit(crop[None], image, objects, covered, 1e-6)[0]
+        ):
+            return True
+        # The whole image is right only if a kernel with half our chance might fail every attempt.
+        chance = self.are_fit(self.attempts(own_generator(), image, _TRIALS), image, objects, covered).mean()
+        return bool((size == image).all() and -self.max_attempts * np.log1p(-chance / 2) <= allowance(1))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for lead, covered in ((1, 1), 0.1), ((2, 3), 0.5), ((1, 2), 0.9), ((1, 1), 0.0), ((1, 0), 0.125):
+            corners = (draw.between(*ends, (*lead, 2), dtypes.float32) for ends in ((0, 0.4), (0.6, 1)))
+            yield call(
+                cast([draw.integer(60, 120), draw.integer(60, 120), 3], draw.dtype),
+                np.concatenate(list(corners), -1),
+                np.array([covered], np.float32),
+                max_attempts=1 if covered == 0.9 else 300,
+                use_image_if_no_bounding_boxes=0 in lead,
+                **draw.choice({}, {"aspect_ratio_range": (1.5, 2.0)}, {"area_range": (0.1, 0.3)}),
+                **cls.sample_attributes(draw),
+            )
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        valid = next(cls.samples(draw))
+        for why, box in ("leaves the image", (0, 0, 1, 1.5)), ("is upside down", (0.5, 0, 0.25, 1)):
+            yield valid.refused(f"a box {why}", valid.args[0], np.array([[box]], np.float32))
+
+
+def _area(begin: Array, end: Array) -> Array:
+    return double(np.maximum(end - begin, 0)).prod(-1)
+
+
+def _in_pixels(image_size: Array, boxes: Array) -> tuple[Array, Array]:
+    """The height and the width, and each box as its two corners. With no box, the image is one."""
+    image = image_size[:2].astype(np.int64)
+    require(
+        ((image > 0) & (image < 2**31)).all(), f"the image's sizes must be in [1, 2**31), but are {image}"
+    )
+    corners = cast(boxes, dtypes.float32).reshape(-1, 2, 2) if boxes.size else np.float32([[[0, 0], [1, 1]]])
+    require(((corners >= 0) & (corners <= 1)).all(), "a box's coordinates must be in [0, 1]")
+    require((corners[:, 0] < corners[:, 1]).all(), "a box must end after it begins")
+    return image, (corners * image.astype(np.float32)).astype(np.int64)
