@@ -108,7 +108,7 @@ class RowWrite(Moving):
 
 @register
 class UpdateCache(RowWrite):
-    """`table[rows] = values`, for the rows in [0, max_num). The last of equal rows wins. The result is scratch."""
+    """`table[rows] = values`, for the rows in [0, max_num). A later row wins. The result is scratch."""
 
     unspecified = (0,)
     sample_options = {"max_num": (3, 9999)}
@@ -124,7 +124,7 @@ class UpdateCache(RowWrite):
 
 @register
 class CacheSwapTable(RowWrite):
-    """Writes `values` to the `rows` of `table` in turn, and returns what was there. A negative row gives 0."""
+    """Writes `values` to the `rows` of `table` in turn, and returns the old ones. A negative row gives 0."""
 
     def infer(self, table: MetaTensor, rows: MetaTensor, values: MetaTensor) -> MetaTensor:
         require_rank(1, rows=rows)
@@ -164,7 +164,7 @@ class _HashMap:
         return at
 
     def replace(self, key: int, step: int) -> tuple[int, int]:
-        """Give `key` the row of the next id that neither this step nor the last used. Return both of those."""
+        """Give `key` the row of the next id that neither this step nor the last used, and return both."""
         new = self.insert(key, step)
         at, old = next(each for each in self.around(new + 1) if each[1][TRIES] and each[1][USED] < step - 1)
         evicted = old[KEY], old[ROW]
@@ -188,8 +188,9 @@ class MapCacheIdx(OnIds):
     """The cache's row for each of `ids - offset`, or -1 outside [0, max_num). It writes `hashmap` and `step`.
 
     A slot of the map holds an id, its row, the step of its last use, and how many probes from slot
-    `frac(0.6180339 * id) * slots` find it, or 0 if it is empty. An id that is missing takes the row of one that
-    neither this step nor the last used. The other results list the ids that left, those that came, and the rows.
+    `frac(0.6180339 * id) * slots` find it, or 0 if it is empty. An id that is missing takes the row of one
+    that neither this step nor the last used. The other results list the ids that left, those that came, and
+    their rows.
     """
 
     writes = ("hashmap", "step")

@@ -42,7 +42,7 @@ class CusBatchMatMul(Product):
 
 @register
 class CusCholeskyTrsm(Op):
-    """The inverse of the upper Cholesky factor of each block of 128 on the diagonal of `x`, or of one of 64."""
+    """The inverse of the upper Cholesky factor of each diagonal block of 128, or of a matrix of 64."""
 
     dtypes = FLOATS
     omits = ONLY_PLAIN

@@ -35,7 +35,7 @@ class Reusing(Marker):
 
 @register
 class InsertGradientOf(Marker):
-    """`x` itself. MindSpore calls `f` on its gradient; the reference takes no gradients, and never calls it."""
+    """`x` itself. MindSpore calls `f` on its gradient. The reference takes none, so it never calls `f`."""
 
     f: Any = None
 
@@ -63,7 +63,7 @@ class DumpGradient(Marker):
 
 @register
 class TensorDump(TensorSummary):
-    """In MindSpore, saves a tensor under a path. The reference writes no file: `opvm run --dump` saves values."""
+    """In MindSpore, saves a tensor under a path. The reference writes no file where a program says."""
 
     input_output: Side = "out"
 

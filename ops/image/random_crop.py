@@ -5,7 +5,38 @@ from ..random.seeded import SeedsFirst
 from ..random.uniformity import allowance, own_generator
 
 Interval = Annotated[tuple[float, ...], POSITIVE]
-_TRIALS = 2000
+_TRIALS = 500
+_SLACK = 1e-6
+"""For a share that a kernel computes in float32."""
+
+
+def _area(sizes: Array) -> Array:
+    return double(np.maximum(sizes, 0)).prod(-1)
+
+
+@attrs.frozen(eq=False)
+class _Scene:
+    """An image's height and width, its objects as two corners in pixels, and how much of one a crop needs."""
+
+    size: Array
+    objects: Array
+    covered: float
+
+    @classmethod
+    def of(cls, image_size: Array, boxes: Array, covered: float) -> "_Scene":
+        """With no box, the whole image is the object."""
+        size = image_size[:2].astype(np.int64)
+        corners = cast(boxes if boxes.size else [0, 0, 1, 1], dtypes.float32).reshape(-1, 2, 2)
+        require(((size > 0) & (size < 2**31)).all(), f"the image's sizes must be in [1, 2**31), not {size}")
+        require(((corners >= 0) & (corners <= 1)).all(), "a box's coordinates must be in [0, 1]")
+        require((corners[:, 0] < corners[:, 1]).all(), "a box must end after it begins")
+        require(0 <= covered <= 1, f"`min_object_covered` must be in [0, 1], but is {covered}")
+        return cls(size, (corners * size.astype(np.float32)).astype(np.int64), covered)
+
+    def is_kept_by(self, crop: Array, slack: float = 0) -> bool:
+        begin, end = self.objects[:, 0], self.objects[:, 1]
+        whole, inside = _area(end - begin), _area(np.minimum(end, crop[1]) - np.maximum(begin, crop[0]))
+        return bool(((whole > 0) & (inside >= (self.covered - slack) * whole)).any())
 
 
 @register
@@ -23,7 +54,7 @@ class SampleDistortedBoundingBoxV2(SeedsFirst):
     use_image_if_no_bounding_boxes: bool = False
 
     dtypes = (dtypes.uint8, *SIGNED)
-    longest_axis = 300  # each attempt meets each box
+    longest_axis = 40  # each attempt meets each box
 
     def validate(self) -> None:
         for name, ends in ("aspect_ratio_range", self.aspect_ratio_range), ("area_range", self.area_range):
@@ -37,60 +68,44 @@ class SampleDistortedBoundingBoxV2(SeedsFirst):
         return image_size, image_size, MetaTensor(dtypes.float32, (1, 1, 4))
 
     def compute(self, image_size: Array, bounding_boxes: Floats, min_object_covered: Scalar) -> Any:
-        require(0 <= min_object_covered <= 1, "`min_object_covered` must be in [0, 1]")
-        image, objects = _in_pixels(image_size, bounding_boxes)
-        allowed().check_elements(self.max_attempts * len(objects), "the attempts")
-        crops = self.attempts(self.generator(), image, self.max_attempts)
-        found = crops[self.are_fit(crops, image, objects, min_object_covered)]
-        begin, end = found[0] if len(found) else (0 * image, image)
-        box = np.concatenate([begin / image, end / image]).reshape(1, 1, 4)
+        scene = _Scene.of(image_size, bounding_boxes, min_object_covered)
+        allowed().check_elements(self.max_attempts, "the attempts")
+        found = self.crops(self.generator(), scene.size, self.max_attempts)
+        begin, end = next(filter(scene.is_kept_by, found), (0 * scene.size, scene.size))
+        box = np.concatenate([begin / scene.size, end / scene.size]).reshape(1, 1, 4)
         return np.append(begin, 0), np.append(end - begin, -1), box
 
-    def attempts(self, rng: "np.random.Generator", image: Array, count: int) -> Array:
-        """Crops in the image, each as its two corners. Rounding may take an area out of its range."""
-        aspect = rng.uniform(*self.aspect_ratio_range, count)
+    def crops(self, rng: "np.random.Generator", image: Array, attempts: int) -> Array:
+        """Those of so many random crops whose area is still in its range after rounding, as two corners."""
+        aspect = rng.uniform(self.aspect_ratio_range[0], self.aspect_ratio_range[1], attempts)
         least, most = (np.rint(np.sqrt(share * double(image).prod() / aspect)) for share in self.area_range)
         most = np.minimum(most, np.minimum(image[0], np.floor((image[1] + 0.49) / aspect))).astype(np.int64)
         height = rng.integers(np.minimum(least, most).astype(np.int64), most, endpoint=True)
         size = np.stack([height, np.minimum(np.rint(height * aspect).astype(np.int64), image[1])], -1)
         begin = rng.integers(0, image - size, endpoint=True)
-        return np.stack([begin, begin + size], 1)
+        return np.stack([begin, begin + size], 1)[self.has_area(size, image)]
 
-    def are_fit(self, crops: Array, image: Array, objects: Array, covered: float, slack: float = 0) -> Array:
-        """Whether each crop has a right area, and covers enough of an object."""
-        share = _area(crops[:, 0], crops[:, 1]) / double(image).prod()
-        is_sized = (share >= self.area_range[0] - slack) & (share <= self.area_range[1] + slack)
-        begin, end = (
-            np.maximum(crops[:, None, 0], objects[:, 0]),
-            np.minimum(crops[:, None, 1], objects[:, 1]),
-        )
-        whole = _area(objects[:, 0], objects[:, 1])
-        return is_sized & ((whole > 0) & (_area(begin, end) >= (covered - slack) * whole)).any(1)
+    def has_area(self, size: Array, image: Array, slack: float = 0) -> Array:
+        share = _area(size) / _area(image)
+        return (share >= self.area_range[0] - slack) & (share <= self.area_range[1] + slack)
 
     def admits(self, result: Any, image_size: Array, bounding_boxes: Array, min_object_covered: Any) -> bool:
-        (image, objects), covered = (
-            _in_pixels(image_size, bounding_boxes),
-            np.asarray(min_object_covered).item(),
-        )
+        scene = _Scene.of(image_size, bounding_boxes, np.asarray(min_object_covered).item())
         begin, size = (each[:2].astype(np.int64) for each in result[:2])
         crop = np.stack([begin, begin + size])
-        if (result[0][2], result[1][2]) != (0, cast_like(np.array(-1), image_size)):
-            return False
-        if (
-            (begin < 0).any()
-            or (crop[1] > image).any()
-            or abs(result[2].reshape(2, 2) - crop / image).max() > 1e-6
+        has_channels = (result[0][2], result[1][2]) == (0, cast_like(np.array(-1), image_size))
+        is_inside = ((crop >= 0) & (crop <= scene.size)).all()
+        if not (
+            has_channels and is_inside and abs(result[2].reshape(2, 2) - crop / scene.size).max() < _SLACK
         ):
             return False
         least, most = (size[0] * aspect for aspect in self.aspect_ratio_range)
-        if (
-            least - 0.51 <= size[1] <= most + 0.51
-            and self.are_fit(crop[None], image, objects, covered, 1e-6)[0]
-        ):
+        is_shaped = least - 0.51 <= size[1] <= most + 0.51 and self.has_area(size, scene.size, _SLACK)
+        if is_shaped and scene.is_kept_by(crop, _SLACK):
             return True
         # The whole image is right only if a kernel with half our chance might fail every attempt.
-        chance = self.are_fit(self.attempts(own_generator(), image, _TRIALS), image, objects, covered).mean()
-        return bool((size == image).all() and -self.max_attempts * np.log1p(-chance / 2) <= allowance(1))
+        chance = sum(map(scene.is_kept_by, self.crops(own_generator(), scene.size, _TRIALS))) / _TRIALS
+        return bool((size == scene.size).all() and -self.max_attempts * np.log1p(-chance / 2) <= allowance(1))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -111,19 +126,3 @@ class SampleDistortedBoundingBoxV2(SeedsFirst):
         valid = next(cls.samples(draw))
         for why, box in ("leaves the image", (0, 0, 1, 1.5)), ("is upside down", (0.5, 0, 0.25, 1)):
             yield valid.refused(f"a box {why}", valid.args[0], np.array([[box]], np.float32))
-
-
-def _area(begin: Array, end: Array) -> Array:
-    return double(np.maximum(end - begin, 0)).prod(-1)
-
-
-def _in_pixels(image_size: Array, boxes: Array) -> tuple[Array, Array]:
-    """The height and the width, and each box as its two corners. With no box, the image is one."""
-    image = image_size[:2].astype(np.int64)
-    require(
-        ((image > 0) & (image < 2**31)).all(), f"the image's sizes must be in [1, 2**31), but are {image}"
-    )
-    corners = cast(boxes, dtypes.float32).reshape(-1, 2, 2) if boxes.size else np.float32([[[0, 0], [1, 1]]])
-    require(((corners >= 0) & (corners <= 1)).all(), "a box's coordinates must be in [0, 1]")
-    require((corners[:, 0] < corners[:, 1]).all(), "a box must end after it begins")
-    return image, (corners * image.astype(np.float32)).astype(np.int64)

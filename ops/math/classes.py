@@ -1,6 +1,7 @@
 """Comparisons of true classes with predicted or sampled ones."""
 
 from ..base import *
+from ..base.draw import Source
 from .counting import Bincount
 
 _REAL_NAMES = [each.name for each in REALS]
@@ -77,9 +78,7 @@ class ComputeAccidentalHits(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for rows, num_true, sampled, classes in (3, 1, 4, 6), (5, 2, 7, 9), (67, 3, 10, 40), (2, 1, 1, 50):
-            true, candidates = (
-                draw.indices((rows, num_true), classes),
-                draw.indices((sampled,), classes, unique=True),
-            )
-            pair = (draw.noted(cast(x, draw.dtype), draw.source_of(x)) for x in (true, candidates))
-            yield call(*pair, num_true=num_true)
+            true = draw.between(0, classes - 1, (rows, num_true))
+            candidates = Source("indices", (classes,), ("unique",))
+            chosen = cast(draw.rng.permutation(classes)[:sampled], draw.dtype)
+            yield call(true, draw.noted(chosen, candidates), num_true=num_true)

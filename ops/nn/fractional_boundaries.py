@@ -26,7 +26,8 @@ class _Dividing(Spatial):
     def means(self, x: Array, rows: Array, columns: Array) -> Array:
         """A mean of integers is rounded towards zero."""
         pools = self.pools(x.shape, rows, columns)
-        totals, sizes = sums(widest(self.channels_first(x)), pools), volumes(pools).astype(accumulator(x))
+        totals = sums(widest(self.channels_first(x)), pools)
+        sizes = volumes(pools).astype(totals.dtype)
         is_whole = totals.dtype.kind in "iu"
         return self.formatted(np.sign(totals) * (abs(totals) // sizes) if is_whole else totals / sizes)
 

@@ -25,7 +25,7 @@ class Ranged(Channelwise):
             min = -max
         count = 2**self.num_bits - 1 - self.narrow_range
         scale = (max - min) / count
-        zero_point = half_up(np.clip(in_steps(-min, scale, count), 0, count))
+        zero_point = half_up(np.clip(-in_steps(min, scale, count), 0, count))
         return Levels(scale, -zero_point, count - zero_point)
 
     def drawn(self, draw: Draw, shape: Shape) -> tuple[Any, ...]:
@@ -35,7 +35,7 @@ class Ranged(Channelwise):
         return tuple(draw.between(*end, shape) for end in ends)
 
 
-class RangeQuantiser(Ranged):
+class RangeQuantiser(Ranged, Quantiser):
     omits = ("nan", "special")  # kernels take NaN through an integer
 
     def infer(self, x: MetaTensor, min: MetaTensor, max: MetaTensor) -> MetaTensor:
@@ -43,9 +43,6 @@ class RangeQuantiser(Ranged):
 
     def compute(self, x: Array, min: Floats, max: Floats) -> Array:
         return self.quantised(x, self.levels(x, min, max))
-
-    def quantised(self, x: Array, levels: Levels) -> Array:
-        return levels.quantised(x)
 
 
 @register

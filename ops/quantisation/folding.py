@@ -231,7 +231,7 @@ class BatchNormFold2D(Folding):
 
 @register
 class BatchNormFold2(BatchNormFold2D):
-    """`BatchNormFold2D`. Once `global_step[0]` reaches `freeze_bn`, running statistics replace the batch's."""
+    """`BatchNormFold2D`. Once `global_step[0]` reaches `freeze_bn`, it uses the running statistics."""
 
     sample_options = {"freeze_bn": (3,)}
 
@@ -281,7 +281,7 @@ class BatchNormFold2GradReduce(Gradient, Folding):
 
 @register
 class BatchNormFold2GradD(Gradient, Folding):
-    """The gradients of `batch_std`, `batch_mean`, `gamma` and `x`, given `BatchNormFold2GradReduce`'s sums."""
+    """The gradients of `batch_std`, `batch_mean`, `gamma` and `x`, from `BatchNormFold2GradReduce`."""
 
     freeze_bn: int | bool = False
 

@@ -32,7 +32,7 @@ class LearnedScale(Channelwise):
 
 
 @register
-class FakeLearnedScaleQuantPerLayer(LearnedScale):
+class FakeLearnedScaleQuantPerLayer(LearnedScale, Quantiser):
     """`alpha * round(clip(x / alpha, -1, 1) * quant_max) / quant_max`, where a tie goes up.
 
     `neg_trunc` clips at 0 in place of -1. In training, a `quant_delay` is refused, as in `FakeQuantPerLayer`.
@@ -52,9 +52,6 @@ class FakeLearnedScaleQuantPerLayer(LearnedScale):
 
     def compute(self, x: Array, alpha: Floats, quant_max: Floats) -> Array:
         return self.quantised(x, self.levels(x, alpha, quant_max))
-
-    def quantised(self, x: Array, levels: Levels) -> Array:
-        return levels.quantised(x)
 
 
 @register
@@ -156,6 +153,7 @@ class ActsULQ(Op):
 
     dtypes = FLOATS
     omits = BRANCHING
+    error_scale = "unit"
     sample_ranks = (1, 4)
     sample_options = {"fixed_min": (False, False, True)}
     refused_shapes = {"a clamp has several elements": [(2, 3), (2, 3), (2, 3)]}

@@ -1,8 +1,10 @@
 """Quantisation-aware training. PyTorch's answers for the ops that it has are in tests/data/torch_cases."""
 
+import attrs
 import numpy as np
 import pytest
 from opvm import ops, vm
+from opvm.ops.base import call
 from opvm.ops.base.sampling import samples_of
 from opvm.tools.harness.cases.replies import Answer
 from opvm.tools.harness.judging.judge import judge
@@ -123,6 +125,13 @@ def float32_kernel(x, low, high, op, rounded=lambda x: np.floor(x + np.float32(0
     inverse = np.float32(1) / np.where(scale > 0, scale, np.float32(1))
     start = -np.rint(np.clip(-low * inverse, 0, count)) * scale if nudges else low
     return (rounded(np.clip((x - start) * inverse, 0, count)) * scale + start).astype(x.dtype)
+
+
+@pytest.mark.parametrize("level", [-128, -127])
+def test_the_end_of_a_symmetric_range_is_a_tie_too(level):
+    x, high = np.float32([-1.7, 0]), np.float32([1.7])
+    case = attrs.evolve(call(x, -high, high, symmetric=True), op="FakeQuantPerLayer", dtype="float32")
+    assert judge(case, Answer(np.float32([level * 3.4 / 255, 0]), {})).verdict == "pass"
 
 
 def verdicts(dtype, **faults):
