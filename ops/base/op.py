@@ -37,6 +37,8 @@ class Op(Primitive):
     """For a dtype of the result, a wider one that MindSpore infers on some device, and that is right too."""
     signs_zero: bool = False
     """Whether the sign of a zero result is part of the answer."""
+    draws_few: bool = False
+    """Whether a few random choices decide a large result, so that two calls may agree by chance."""
 
     sample_ranks: tuple[int, int] = (0, 5)
     """The lowest and the highest rank of the samples."""

@@ -72,6 +72,8 @@ def _pooled_faults(answered: list[tuple[Oracle, Answer]], rule: Rule) -> Iterato
 
 def _repeats(answered: list[tuple[Oracle, Answer]]) -> Iterator[Outcome]:
     """Two calls that got the same draws, where the reference draws anew."""
+    if getattr(answered[0][0].op, "draws_few", False):
+        return
     same = [
         (i, j)
         for (i, a), (j, b) in combinations(enumerate(answered), 2)
