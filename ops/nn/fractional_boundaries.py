@@ -46,6 +46,7 @@ class _FractionalPool(_Dividing, TwoSeeds):
 
     dtypes = REALS
     widens = True
+    draws_few = True
     omits = all_but("plain", "ties", "large")
     fixed_options = ("pooling_ratio",)
     refused_shapes = {"an image has four axes": [(4, 4, 1)], "no bin fits": [(1, 1, 1, 1)]}

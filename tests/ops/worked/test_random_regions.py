@@ -3,6 +3,10 @@
 import numpy as np
 import pytest
 from opvm import ops, vm
+from opvm.ops.base import Case
+from opvm.tools.harness.judging.oracle import Oracle
+from opvm.tools.harness.judging.rules import Rule
+from opvm.tools.harness.judging.sequences import judge_calls
 from support.worked import covers, gives, tensor
 
 
@@ -38,6 +42,12 @@ def test_a_kernel_that_puts_the_larger_bins_first_is_wrong(pseudo_random):
     x, columns = np.zeros((1, 1, 300, 1)), np.cumsum([0] + [2] * 100 + [1] * 100)
     op = ops.FractionalMaxPool([1.0, 1.0, 1.5, 1.0], pseudo_random)
     assert not op.admits((x[:, :, :200], np.array([0, 1]), columns), x)
+
+
+def test_two_calls_may_draw_the_same_few_boundaries():
+    x = np.random.default_rng(0).standard_normal((1, 1, 3, 2000), np.float32)
+    case = Case((x,), {"pooling_ratio": [1.0, 1.0, 1.5, 1.0]}, op="FractionalAvgPool", dtype="float32")
+    assert judge_calls([Oracle(case)] * 8, [Oracle(case).working] * 8, Rule()).kind == "pass"
 
 
 def test_each_image_of_a_batch_gets_its_own_gradient():
