@@ -1,7 +1,7 @@
 """Ops that reduce the rows of a tensor that have the same segment id."""
 
 from ..base import *
-from .indexing import Places, summed_rows
+from .indexing import Places
 
 
 class Segmented(Op):
@@ -97,7 +97,7 @@ def _finite_range(x: Array) -> tuple[float, float]:
     return -largest, largest
 
 
-def _segment_count(x: Array, ids: Array) -> int:
+def segment_count(x: Array, ids: Array) -> int:
     """The number of segments that the rows of `x` are reduced to."""
     require((ids[1:] >= ids[:-1]).all(), "`segment_ids` must be sorted")
     require((ids[:1] >= 0).all(), "`segment_ids` must not be negative")
@@ -106,12 +106,12 @@ def _segment_count(x: Array, ids: Array) -> int:
     return count
 
 
-def _sizes(ids: Array, rank: int) -> Array:
+def segment_sizes(ids: Array, rank: int, count: int = 0) -> Array:
     """The number of rows in each segment, or 1 for none, as a column that broadcasts to `rank`."""
-    return np.maximum(np.bincount(ids), 1).reshape(-1, *[1] * (rank - 1))
+    return np.maximum(np.bincount(ids, minlength=count), 1).reshape(-1, *[1] * (rank - 1))
 
 
-def _sorted_ids(draw: Draw, count: int) -> Array:
+def sorted_ids(draw: Draw, count: int) -> Array:
     return draw.sorted_indices(count, count // 2 + 2)
 
 
@@ -124,12 +124,12 @@ class SortedSegments(Segmented):
         return x.like((UNKNOWN, *x.shape[1:]))
 
     def compute(self, input_x: Array, segment_ids: Indices) -> Array:
-        return self.fold(input_x, segment_ids, _segment_count(input_x, segment_ids))
+        return self.fold(input_x, segment_ids, segment_count(input_x, segment_ids))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(1, 4):
-            yield call(draw(shape), _sorted_ids(draw, shape[0]))
+            yield call(draw(shape), sorted_ids(draw, shape[0]))
         yield call(draw((4, 67)), np.array([1, 1, 1, 3]))
         if cls.reduction != "multiply":
             yield call(draw((2999,)), draw.sorted_indices(2999, 2))
@@ -176,7 +176,7 @@ class SegmentMean(SortedSegments):
     """
 
     def fold(self, x: Array, ids: Array, count: int) -> Array:
-        sizes = _sizes(ids, x.ndim)
+        sizes = segment_sizes(ids, x.ndim)
         if x.dtype.kind in "fc":
             return super().fold(widened(x), ids, count) / sizes
         # Quotients and remainders are summed apart, since the sum itself may not fit in 64 bits.
@@ -185,96 +185,3 @@ class SegmentMean(SortedSegments):
         carried, left = np.divmod(super().fold(remainders, ids, count), sizes)
         floor = super().fold(quotients, ids, count) + carried
         return floor + ((floor < 0) & (left > 0))
-
-
-@register
-class SparseSegmentSum(Op):
-    """`SegmentSum(x[indices], segment_ids)`."""
-
-    dtypes = NUMBERS
-    widens = False  # it widens only the rows that it reads
-
-    exponent: ClassVar[float] = 0.0
-    """Each sum is divided by its number of rows to this power."""
-
-    def infer(self, x: MetaTensor, indices: MetaTensor, segment_ids: MetaTensor) -> MetaTensor:
-        _require_pairs(x, indices, segment_ids)
-        return x.like((UNKNOWN, *x.shape[1:]))
-
-    def compute(self, x: Array, indices: Indices, segment_ids: Indices) -> Array:
-        sums = summed_rows(x, indices, segment_ids, _segment_count(x, segment_ids))
-        return sums / _sizes(segment_ids, x.ndim) ** self.exponent if self.exponent else sums
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for shape in draw.shapes(1, 3, empty=False):
-            count = draw.integer(1, 9)
-            indices, ids = draw.indices((count,), shape[0]), _sorted_ids(draw, count)
-            yield call(draw(shape), indices, (ids - ids[0]).astype(indices.dtype))
-        yield call(draw((5, 2)), draw.indices((2999,), 5).astype(np.int32), np.zeros(2999, np.int32))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("an index has no id", draw((3,)), np.array([0, 1]), np.array([0]))
-        yield refused("an index is out of range", draw((3,)), np.array([0, 3]), np.array([0, 0]))
-
-
-def _require_pairs(x: MetaTensor, indices: MetaTensor, segment_ids: MetaTensor) -> None:
-    require_min_rank(1, x=x)
-    require_rank(1, indices=indices)
-    require_shape(indices.shape, segment_ids=segment_ids)
-
-
-@register
-class SparseSegmentMean(SparseSegmentSum):
-    """`SegmentMean(x[indices], segment_ids)`."""
-
-    dtypes = INEXACT
-    exponent = 1.0
-
-
-@register
-class SparseSegmentSqrtN(SparseSegmentSum):
-    """`SparseSegmentSum`, with each sum divided by the square root of its number of rows."""
-
-    dtypes = INEXACT
-    exponent = 0.5
-
-
-class SparseSegmentGradient(Gradient):
-    """`x` is the gradient of the forward op's result, and `output_dim0` the number of rows of its data."""
-
-    of: type[SparseSegmentSum]
-
-    def infer(self, x: MetaTensor, indices: MetaTensor, segment_ids: MetaTensor, rows: int) -> MetaTensor:
-        _require_pairs(x, indices, segment_ids)
-        return x.like((rows, *x.shape[1:]))
-
-    def compute(self, x: Array, indices: Indices, segment_ids: Indices, output_dim0: Count) -> Array:
-        ids = in_range(segment_ids, len(x))
-        sizes = _sizes(ids, x.ndim)
-        shares = x[: len(sizes)] / sizes**self.of.exponent
-        return summed_rows(shares, ids, indices, output_dim0)
-
-    @classmethod
-    def from_forward(cls, forward: Forward) -> Case:
-        x, indices, segment_ids = forward.args
-        return call(forward.dy, indices.astype(np.int32), segment_ids.astype(np.int32), np.int32(len(x)))
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("an index is out of range", draw((1,)), np.array([2]), np.array([0]), np.int32(2))
-
-
-@register
-class SparseSegmentMeanGrad(SparseSegmentGradient):
-    """The gradient of `SparseSegmentMean` for data of `output_dim0` rows, from that of its result, `x`."""
-
-    of = SparseSegmentMean
-
-
-@register
-class SparseSegmentSqrtNGrad(SparseSegmentGradient):
-    """The gradient of `SparseSegmentSqrtN` for data of `output_dim0` rows, from that of its result, `x`."""
-
-    of = SparseSegmentSqrtN

@@ -1,8 +1,8 @@
 """The edit distance between sequences that are given as sparse tensors."""
 
+from ..array.ragged import size_classes
 from ..base import *
-from .ragged import size_classes
-from .sparse import require_sparse
+from .family import require_sparse
 
 
 def _sample_sequences(draw: Draw, shape: Shape, alphabet: Array) -> tuple[Array, ...]:
