@@ -68,6 +68,19 @@ class Argmin(Argmax):
 
 
 @register
+class ArgminV2(Extreme):
+    """`Argmin` in int32, with `axis` as an argument."""
+
+    largest = False
+
+    def infer(self, x: MetaTensor, axis: int) -> MetaTensor:
+        return x.like(shape_without(x, axis), dtypes.int32)
+
+    def compute(self, x: Array, axis: int = -1) -> Array:
+        return self.find(x, axis)[1]
+
+
+@register
 class ArgMaxWithValue(Extreme):
     """The int64 position of the maximum along `axis`, and its value. NaN propagates; ties give the first."""
 

@@ -149,7 +149,7 @@ class SubScalar(SubExt):
 class AddN(Op):
     """The sum of a sequence of tensors that have one shape and dtype."""
 
-    aliases = ("AccumulateNV2",)
+    aliases = ("AccumulateNV2", "SequenceAddN")
 
     def infer(self, tensors: tuple[MetaTensor, ...]) -> MetaTensor:
         require(len(tensors) > 0, "`tensors` must hold at least one tensor")

@@ -206,3 +206,35 @@ class list_greater_equal(tuple_greater_equal):
     """`tuple_greater_equal` for lists."""
 
     kind = list
+
+
+@register
+class SequenceAddOffset(SequenceOp):
+    """Where the items of `x` and those of `y` start in `SequenceAdd(x, y)`."""
+
+    def compute(self, x: Any, y: Any) -> Any:
+        sequence(y, "y")
+        return 0, len(sequence(x, "x"))
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.shape(2),)
+
+
+@register
+class TileSize(SequenceOp):
+    """The `ndim` multiples with which `Tile` broadcasts `shape` to `out_shape`, aligned at the front."""
+
+    def compute(self, shape: Any, out_shape: Any, ndim: Any) -> Any:
+        pairs, count = (
+            list(zip(_values(shape, "shape"), _values(out_shape, "out_shape"))),
+            integer(ndim, "ndim"),
+        )
+        require(len(pairs) <= count, f"`ndim` must be at least {len(pairs)}, but is {count}")
+        allowed().check_elements(count)
+        return *(1 if size == wanted else wanted for size, wanted in pairs), *[1] * (count - len(pairs))
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        sizes = leaves(x)
+        return tuple(3 if size == 1 else size for size in sizes), len(sizes) + 2

@@ -155,6 +155,18 @@ class ResizeNearestNeighborV2(Copying, NearestNeighbor, Aligned):
 
 
 @register
+class DynamicResizeNearestNeighbor(Copying):
+    """`ResizeNearestNeighborV2` without `half_pixel_centers`."""
+
+    align_corners: bool = False
+
+    sample_options = {"align_corners": (False, True)}
+
+    def taps(self, source: int, target: int) -> Taps:
+        return sampling.nearest(source, target, "align_corners" if self.align_corners else "asymmetric")
+
+
+@register
 class ResizeNearestNeighborV2Grad(Gradient, NearestNeighbor, Aligned):
     """The gradient of `ResizeNearestNeighborV2` for an input of this `size`."""
 

@@ -101,6 +101,35 @@ class Eigh(Factorization):
 
 
 @register
+class SelfAdjointEig(Factorization):
+    """`Eigh` of the lower triangle, with ascending values. The vectors count only with `compute_v`."""
+
+    compute_v: bool = True
+
+    sample_square = True
+    sample_options = {"compute_v": (True, True, False)}
+
+    @property
+    def unspecified(self) -> tuple[int, ...]:
+        return () if self.compute_v else (1,)
+
+    def infer(self, x: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        return Eigh().infer(x)
+
+    def compute(self, x: Array) -> tuple[Array, Array]:
+        return Eigh().compute(x) if self.compute_v else (Eigh().values(x), np.zeros(x.shape))
+
+    def admits(self, result: Any, x: Array) -> bool | None:
+        if not self.compute_v:
+            return None
+        return near(result[0], Eigh().values(x), x.dtype) and Eigh().admits(result, x)
+
+    @classmethod
+    def sample_data(cls, draw: Draw, shape: Shape) -> Array:
+        return cast(Eigh().hermitian(draw(shape)), draw.dtype)
+
+
+@register
 class Eig(Factorization):
     """The complex eigenvalues of `x` in any order, and with `compute_v` unit eigenvectors as columns."""
 

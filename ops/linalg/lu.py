@@ -108,6 +108,48 @@ class LuUnpack(MatrixOp):
 
 
 @register
+class LuUnpackGrad(Gradient):
+    """The parts of `dl` below the diagonal and of `du` from it on, each shaped like `lu`.
+
+    Their sum is the gradient of `lu`. MindSpore only ever sets both flags, so nothing else is accepted.
+    """
+
+    L_grad_flag: Literal[True]
+    U_grad_flag: Literal[True]
+
+    of = LuUnpack
+    wrt = ("LU_data", None)  # the first result is the whole gradient through L
+    through = 1
+    dtypes = REALS
+    widens = False
+
+    def infer(self, dl: MetaTensor, du: MetaTensor, lu: MetaTensor) -> tuple[MetaTensor, MetaTensor]:
+        require_min_rank(2, lu=lu)
+        rank = min(lu.shape[-2:])
+        require_shape(replaced(lu.shape, -1, rank), dl=dl)
+        require_shape(replaced(lu.shape, -2, rank), du=du)
+        return lu, lu
+
+    def compute(self, dl: Array, du: Array, lu: Array) -> tuple[Array, Array]:
+        lower, upper, rank = np.zeros_like(lu), np.zeros_like(lu), dl.shape[-1]
+        lower[..., :rank], upper[..., :rank, :] = np.tril(dl, -1), np.triu(du)
+        return lower, upper
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Case:
+        lu = forward.args[0]
+        return call(
+            forward.dy, lu[..., : min(lu.shape[-2:]), :].copy(), lu, L_grad_flag=True, U_grad_flag=True
+        )
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused(
+            "`dl` is not like L", *(draw((2, 3)) for _ in range(3)), L_grad_flag=True, U_grad_flag=True
+        )
+
+
+@register
 class LuSolve(Solver):
     """`y` with `a @ y = x`, from the packed factors of `a` and its row swaps, counted from 1."""
 

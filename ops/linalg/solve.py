@@ -3,6 +3,7 @@
 from ..base import *
 from .matmul import Product
 from .matrices import *
+from .matrices import singular_values
 
 
 @register
@@ -94,11 +95,15 @@ class TriangularSolve(TriangleSolver):
         return call(right_side(draw, x), maybe_unbatched(draw, x), draw.flag(), draw.flag(), draw.flag())
 
 
+def _is_negligible(s: Array, a: Array) -> Array:
+    """Which of the singular values of `a` are only the rounding errors of float64."""
+    return s <= s[..., :1] * max(a.shape[-2:]) * np.finfo(np.float64).eps
+
+
 def least_squares(a: Array, b: Array, ridge: Array | float) -> Array:
     """The minimum-norm `x` that minimises `|a @ x - b|**2 + ridge * |x|**2`."""
     u, s, vh = where_finite(lambda a: np.linalg.svd(a, full_matrices=False), a)
-    negligible = s <= s[..., :1] * max(a.shape[-2:]) * np.finfo(np.float64).eps
-    gains = np.where(negligible, 0, 1 / (s + ridge / s))
+    gains = np.where(_is_negligible(s, a), 0, 1 / (s + ridge / s))
     return adjoint(vh) @ (gains[..., None] * (adjoint(u) @ b))
 
 
@@ -164,6 +169,50 @@ def _solve_tridiagonal(diagonals: Array, rhs: Array) -> Array:
     # Zeros do not keep NaN or infinity from spreading to the other systems.
     halves = slice(count // 2), slice(count // 2, count)
     return np.concatenate([_solve_tridiagonal(diagonals[half], rhs[half]) for half in halves])
+
+
+Driver = Annotated[
+    Literal["gels", "gelsy", "gelsd", "gelss"], Codes({0: "gels", 1: "gelsy", 2: "gelsd", 3: "gelss"})
+]
+
+
+@register
+class LstsqV2(Solver):
+    """The minimum-norm `x` that minimises `|A @ x - B|`, the squared residuals, the rank and singular values.
+
+    The `driver` is "gelsy" by default, and decides which results are empty: "gelsy" has no residuals, "gels"
+    no rank, and both no singular values. Only a tall `A` has residuals. `B` may hold vectors.
+    """
+
+    sample_square = False
+    sample_options = {"driver": (None, "gels", "gelsy", "gelsd", "gelss")}
+
+    def asks(self, shape: Shape, driver: str | None) -> tuple[bool, ...]:
+        """Which results are given."""
+        has_residuals = driver not in (None, "gelsy") and shape[-2] > shape[-1]
+        return True, has_residuals, driver != "gels", driver in ("gelsd", "gelss")
+
+    def infer(self, a: MetaTensor, b: MetaTensor, driver: str | None) -> tuple[MetaTensor, ...]:
+        require_rank((a.ndim - 1, a.ndim), B=b)
+        x, real = solution_type(a, b.like((*b.shape, 1)[: a.ndim])), real_for(a.dtype)
+        results = (
+            x.like(x.shape[: b.ndim]),
+            x.like(replaced(x.shape, -2), real),
+            a.like(a.shape[:-2], dtypes.int64),
+            a.like((*a.shape[:-2], min(a.shape[-2:])), real),
+        )
+        return tuple(y if asked else y.like((0,)) for y, asked in zip(results, self.asks(a.shape, driver)))
+
+    def compute(self, A: Array, B: Array, driver: Driver | None = None) -> tuple[Array, ...]:
+        b, s = B if B.ndim == A.ndim else B[..., None], singular_values(A)
+        x = least_squares(A, b, 0)
+        residuals, rank = total(abs(A @ x - b) ** 2, -2), (~_is_negligible(s, A)).sum(-1)
+        results = x.reshape(x.shape[: B.ndim]), residuals, rank, s
+        return tuple(y if asked else np.zeros(0) for y, asked in zip(results, self.asks(A.shape, driver)))
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return (draw.choice(right_side(draw, x), draw(x.shape[:-1])),)
 
 
 @register

@@ -48,3 +48,30 @@ class IRFFTDouble(Op):
     def samples(cls, draw: Draw) -> Samples:
         yield from (call(draw((2, n // 2 + 1)), n) for n in (1, 6, 7))
         yield call(draw((3, 2)), 5, 0)
+
+
+@register
+class FFTOrtho(Op):
+    """`x` times the factors that make a cosine transform along `axes` orthonormal, or divided by them.
+
+    Along an axis of size `n` the factor is `1 / sqrt(4 * n)` at position 0, and `1 / sqrt(2 * n)` elsewhere.
+    """
+
+    dtypes = FLOATS
+    error_scale = "element"
+    sample_ranks = (1, 4)
+
+    def infer(self, x: MetaTensor, axes: Axes | None, forward: bool) -> MetaTensor:
+        require_min_rank(1, x=x)
+        axes_of(axes or (), x.ndim)
+        return x
+
+    def compute(self, x: Array, axes: Ints | None = None, forward: bool = True) -> Array:
+        squares, positions = 1.0, np.indices(x.shape, sparse=True)
+        for axis in axes or ():
+            squares = squares * np.where(positions[axis] == 0, 4, 2) * x.shape[axis]
+        return x / np.sqrt(squares) if forward else x * np.sqrt(squares)
+
+    @classmethod
+    def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
+        return draw.axes(x.ndim), draw.flag()

@@ -1,8 +1,10 @@
-"""Variances and standard deviations."""
+"""Deviations from the mean, variances and standard deviations."""
 
 from functools import partial
 
 from ..base import *
+from ..base.precision import rounding_error
+from .axes import OverAxes
 from .folding import DimReduction, Fold
 from .norms import norm
 from .reduction import Mean
@@ -87,3 +89,17 @@ class StdMean(Std):
     """The standard deviation and the mean along `dim`."""
 
     with_mean = True
+
+
+@register
+class Centralization(OverAxes):
+    """`x` minus its mean along `axis`, or over all axes if that is empty."""
+
+    dtypes = FLOATS
+    omits = ("special", "huge")
+    axis_forms = ("()", "int", "tuple")
+
+    def compute(self, x: Array, axis: Ints = ()) -> Array:
+        axes = axes_of(axis, x.ndim)[: x.ndim] or tuple(range(x.ndim))
+        mean = total(x, axes, keepdims=True) / count(x.shape, axes)
+        return _deviations(x, axes) + rounding_error(mean)

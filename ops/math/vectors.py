@@ -1,7 +1,7 @@
 """Outer products, cross products and correlation of vectors."""
 
 from ..base import *
-from ..linalg.matmul import Product
+from ..linalg.matmul import AddedProduct, Product
 
 FIRST_OF_THREE = -65530
 """MindSpore's `dim` for the first axis of size 3."""
@@ -84,3 +84,28 @@ class Correlate(Product):
         for mode in "valid", "same", "full":
             for a, v in draw.shape(2, 1, 7), draw.choice((2, 4), (4, 7), (67, 6)):
                 yield call(draw((a,)), draw.plain((v,)), pad_mode=mode)
+
+
+@register
+class InplaceAddr(AddedProduct):
+    """`input = beta * input + alpha * outer(vec1, vec2)`. With `beta` 0, the old `input` is ignored."""
+
+    axes = ("m", "n")
+    writes = ("input",)
+    returns = "input"
+
+    def product_type(self, x: MetaTensor, y: MetaTensor) -> MetaTensor:
+        return Outer().infer(x, y)
+
+    def infer(self, input: MetaTensor, *args: MetaTensor) -> MetaTensor:
+        require_shape(super().infer(input, *args).shape, input=input)
+        return input
+
+    def compute(
+        self, input: Array, vec1: Array, vec2: Array, beta: Coefficient = ONE, alpha: Coefficient = ONE
+    ) -> Array:
+        return self.added(input, np.outer(vec1, vec2), beta, alpha)
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield refused("the product has another shape", draw((3, 2)), draw((2,)), draw((3,)))

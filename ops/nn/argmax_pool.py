@@ -190,6 +190,38 @@ class MaxPoolGradWithMask(MaxPoolGradWithIndices):
 
 
 @register
+class FuncMaxPool2D(CentredPool):
+    """`MaxPoolWithIndices` with its settings as arguments. The positions are given in any case."""
+
+    dtypes = REALS
+    dilates = True
+    batch_is_optional = True
+    fixed_options = ("return_indices",)  # without it, a device gives a mask in a layout of its own
+
+    def infer(self, x: MetaTensor, *options: Any) -> tuple[MetaTensor, MetaTensor]:
+        return MaxPoolWithIndices(*options[:-1]).infer(x)
+
+    def compute(
+        self,
+        x: Array,
+        kernel_size: Steps2D,
+        stride: Steps2D | None = None,
+        padding: Margins2D = (0, 0),
+        dilation: Steps2D = (1, 1),
+        ceil_mode: bool = False,
+        return_indices: bool = False,
+    ) -> tuple[Array, Array]:
+        return MaxPoolWithIndices(kernel_size, stride, padding, dilation, ceil_mode).compute(x)
+
+    def admits(self, result: Any, x: Array, *options: Any) -> bool | None:
+        return MaxPoolWithIndices(*options[:-1]).admits(result, x)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from (by_name(cls, case, return_indices=True) for case in super().samples(draw))
+
+
+@register
 class MaxPool3DWithArgmax(DilatedPooling3D, ArgmaxPool):
     """`MaxPoolWithArgmaxV2` for volumes."""
 

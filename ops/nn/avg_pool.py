@@ -34,6 +34,28 @@ class AvgPoolGrad(Pooling2D, Gradient):
         return self.formatted(spread(self.channels_first(dy), pools, volumes(pools)))
 
 
+@register
+class AvgPoolV1(StepsInFormat, AvgPool):
+    """`AvgPool`, whose files have the kernel and the strides in the order of `data_format`."""
+
+
+@register
+class AvgPoolGradV1(StepsInFormat, AvgPoolGrad):
+    """The gradient of `AvgPoolV1` for an input of shape `x_shape`."""
+
+    of = AvgPoolV1
+
+    def infer(self, x_shape: Shape, dy: MetaTensor) -> MetaTensor:
+        return super().infer(dy.like(x_shape), dy, dy)
+
+    def compute(self, x_shape: Sizes, dy: Array) -> Array:
+        return super().compute(np.broadcast_to(0, x_shape), dy, dy)
+
+    @classmethod
+    def from_forward(cls, forward: Forward) -> Case:
+        return call(np.array(forward.args[0].shape, np.int32), forward.dy, **forward.op.attributes)
+
+
 def _averaging(
     windows: Windows, count_include_pad: bool, divisor_override: int | None
 ) -> tuple[Pools, Array]:

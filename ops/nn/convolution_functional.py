@@ -21,10 +21,11 @@ def _filtering(
     require_rank((w.ndim - 1, w.ndim), input=x)
     rank, x_shape = w.ndim - 2, (1, *x.shape)[-w.ndim :]
     stride, dilation = per_axis(rank, stride=stride, dilation=dilation)
-    if isinstance(padding, str):
-        require(padding == "valid" or max(stride) == 1, f"padding 'same' needs a stride of 1, not {stride}")
+    if padding == "same":
+        require(max(stride) == 1, f"padding 'same' needs a stride of 1, not {stride}")
+        require(not transposed, "padding 'same' has no defined meaning for a transposed convolution")
         return Filtering.of(x_shape, w.shape, stride, dilation, padding, groups)
-    pads = both_sides(*per_axis(rank, padding=padding))
+    pads = both_sides(*per_axis(rank, padding=(0,) if isinstance(padding, str) else padding))
     if not transposed:
         return Filtering.of(x_shape, w.shape, stride, dilation, pads, groups)
     (extra,) = per_axis(rank, output_padding=output_padding)

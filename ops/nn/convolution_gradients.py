@@ -1,7 +1,9 @@
-"""The gradients of `Conv2D` and `Conv3D`. That for the input also serves as the transposed convolution."""
+"""The gradients of `Conv2D` and its kin. That for the input also serves as the transposed convolution."""
 
 from ..base import *
-from .convolution import Conv2D, Conv3D, Convolving, Convolving3D, Groups
+from ..base.gradient import pairs
+from .convolution import Conv2D, Conv3D, Convolving, Convolving3D, DepthwiseConv2dNative, Groups
+from .filtering import Filtering
 from .windows import Padding, Pads2D, Steps2D
 
 
@@ -131,3 +133,63 @@ class Conv3DBackpropFilter(Conv3DGradient):
 
     def compute(self, x: Array, dy: Array, w_shape: Sizes) -> Array:
         return self.weight_gradient(dy, x, w_shape)
+
+
+@family
+class DepthwiseGradient(ConvGradient):
+    channel_multiplier: PositiveInt
+    kernel_size: Steps2D
+    pad_mode: PadMode = "valid"
+    pad: Pads2D = (0, 0, 0, 0)
+    pad_list: Ints | None = (0, 0, 0, 0)
+    mode: Literal[3] = 3
+    stride: Steps2D = (1, 1)
+    dilation: Steps2D = (1, 1)
+    group: PositiveInt = 1
+
+    of = DepthwiseConv2dNative
+
+    @property
+    def forward(self) -> DepthwiseConv2dNative:
+        attributes = {name: value for name, value in self.attributes.items() if name != "pad_list"}
+        return DepthwiseConv2dNative(**attributes | {"pad": self.padding if self.pad_mode == "pad" else 0})
+
+    def filtering(self, x_shape: Shape, w_shape: Shape) -> Filtering:
+        return self.forward.filtering(x_shape, w_shape)
+
+    def y_type(self, x: MetaTensor, w: MetaTensor) -> MetaTensor:
+        return self.forward.infer(x, w)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        """Either `pad` or `pad_list` is enough."""
+        for _, case in pairs(cls, draw):
+            left_out = draw.choice("", "pad", "pad_list") if case.attributes["pad_mode"] == "pad" else ""
+            yield call(
+                *case.args, **{key: value for key, value in case.attributes.items() if key != left_out}
+            )
+
+    @classmethod
+    def refusals(cls, draw: Draw) -> Samples:
+        yield from super().refusals(draw)
+        yield by_name(cls, next(cls.samples(draw)), group=2).refused("`group` is not the channels")
+
+
+@register
+class DepthwiseConv2dNativeBackpropInput(DepthwiseGradient):
+    """The gradient of `DepthwiseConv2dNative` with respect to an input of shape `x_shape`."""
+
+    def compute(self, x_shape: Sizes, w: Array, dy: Array) -> Array:
+        filtering = self.filtering(x_shape, w.shape)
+        return filtering.input_gradient(dy, w.swapaxes(0, 1).reshape(filtering.w_shape))
+
+
+@register
+class DepthwiseConv2dNativeBackpropFilter(DepthwiseGradient):
+    """The gradient of `DepthwiseConv2dNative` with respect to a weight of shape `w_shape`."""
+
+    wrt = ("w",)
+
+    def compute(self, x: Array, w_shape: Sizes, dy: Array) -> Array:
+        multiplier, channels, *kernel = w_shape
+        return self.weight_gradient(dy, x, w_shape).reshape(channels, multiplier, *kernel).swapaxes(0, 1)

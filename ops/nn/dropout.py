@@ -19,16 +19,16 @@ def _require_probability(keep_prob: float) -> None:
     require(0 <= keep_prob <= 1, f"a probability must be in [0, 1], but got {keep_prob}")
 
 
-def _draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
+def draw_mask(rng: "np.random.Generator", shape: Shape, keep_prob: float) -> Array:
     _require_probability(keep_prob)
     return np.asarray(rng.random(shape, np.float32) < np.float32(keep_prob))
 
 
-def _masked(x: Array, mask: Array, keep_prob: float) -> Array:
+def masked(x: Array, mask: Array, keep_prob: float) -> Array:
     return x * mask * (1 / keep_prob if keep_prob else 0)
 
 
-def _is_mask(mask: Array, keep_prob: float, dtype: DType) -> bool:
+def is_mask(mask: Array, keep_prob: float, dtype: DType) -> bool:
     """Whether a kernel for `dtype` could have drawn it."""
     return follows(bernoulli(keep_prob, dtype), mask)
 
@@ -41,14 +41,14 @@ def _scales(keep_prob: float, dtype: DType) -> Array:
     return np.append(scales, stored(scales, dtype))
 
 
-def _is_dropout(y: Array, mask: Array, x: Array, keep_prob: float) -> bool:
+def is_dropout(y: Array, mask: Array, x: Array, keep_prob: float) -> bool:
     """Whether `y` is `x` under this mask. Where a NaN or an infinity is dropped, both 0 and NaN will do."""
     if not y.shape == mask.shape == x.shape:
         return False
     dtype, got = dtypes.dtype(y.dtype), wide(y)
     with np.errstate(all="ignore"):
         if dtype not in FLOATS:
-            return bool(np.isclose(got, _masked(wide(x), mask, keep_prob).astype(y.dtype), 1e-5, 0).all())
+            return bool(np.isclose(got, masked(wide(x), mask, keep_prob).astype(y.dtype), 1e-5, 0).all())
         scales, (tiny, largest), kept = _scales(keep_prob, dtype), float_range(dtype), wide(x) * mask
         least, most = scales.min() * (1 - unit(dtype)), scales.max() * (1 + unit(dtype))
         size, found = abs(kept), got * np.copysign(1, kept)
@@ -62,7 +62,7 @@ def _is_dropout(y: Array, mask: Array, x: Array, keep_prob: float) -> bool:
 
 
 def _is_packed_mask(bits: Array, shape: Shape, keep_prob: float, dtype: DType) -> bool:
-    return bits.shape == _bits_type(shape).shape and _is_mask(_unpacked(bits, shape), keep_prob, dtype)
+    return bits.shape == _bits_type(shape).shape and is_mask(_unpacked(bits, shape), keep_prob, dtype)
 
 
 def _bits_type(shape: Shape) -> MetaTensor:
@@ -111,13 +111,13 @@ class Dropout(Dropping):
         return x, x
 
     def compute(self, x: Array) -> tuple[Array, Array]:
-        mask = _draw_mask(self.generator(), x.shape, self.keep_prob).astype(x.dtype)
-        return _masked(x, mask, self.keep_prob), mask
+        mask = draw_mask(self.generator(), x.shape, self.keep_prob).astype(x.dtype)
+        return masked(x, mask, self.keep_prob), mask
 
     def admits(self, result: tuple[Array, Array], x: Array) -> bool:
         y, mask = result
-        likely = _is_mask(mask, self.keep_prob, dtypes.dtype(y.dtype))
-        return likely and _is_dropout(y, mask != 0, x, self.keep_prob)
+        likely = is_mask(mask, self.keep_prob, dtypes.dtype(y.dtype))
+        return likely and is_dropout(y, mask != 0, x, self.keep_prob)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
@@ -138,7 +138,7 @@ class DropoutGrad(Gradient):
         return dy
 
     def compute(self, dy: Array, mask: AnyArray) -> Array:
-        return _masked(dy, mask, self.keep_prob)
+        return masked(dy, mask, self.keep_prob)
 
 
 @register
@@ -157,15 +157,15 @@ class Dropout2D(Dropping):
         return x, x.like(dtype=dtypes.bool_)
 
     def compute(self, x: Array) -> tuple[Array, Array]:
-        mask = _draw_mask(self.generator(), x.shape[:2] + (1,) * self.spatial_rank, self.keep_prob)
-        y = x if self.keep_prob == 1 else _masked(x, mask, self.keep_prob)
+        mask = draw_mask(self.generator(), x.shape[:2] + (1,) * self.spatial_rank, self.keep_prob)
+        y = x if self.keep_prob == 1 else masked(x, mask, self.keep_prob)
         return y, np.broadcast_to(mask, x.shape).copy()
 
     def admits(self, result: tuple[Array, Array], x: Array) -> bool:
         y, mask = result
         channels = mask[(..., *[slice(1)] * self.spatial_rank)]
-        likely = bool((mask == channels).all()) and _is_mask(channels, self.keep_prob, dtypes.dtype(y.dtype))
-        return likely and _is_dropout(y, mask, x, self.keep_prob)
+        likely = bool((mask == channels).all()) and is_mask(channels, self.keep_prob, dtypes.dtype(y.dtype))
+        return likely and is_dropout(y, mask, x, self.keep_prob)
 
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
@@ -199,7 +199,7 @@ class DropoutGenMask(OfShape):
         return _bits_type(shape)
 
     def compute(self, shape: Sizes, keep_prob: Scalar) -> Array:
-        return _packed(_draw_mask(self.generator(), shape, keep_prob))
+        return _packed(draw_mask(self.generator(), shape, keep_prob))
 
     def admits(self, result: Array, shape: Sizes, keep_prob: Scalar) -> bool:
         return _is_packed_mask(result, shape, keep_prob, dtypes.float32)
@@ -228,7 +228,7 @@ class DropoutDoMask(Op):
 
     def compute(self, input_x: Array, mask: AnyArray, keep_prob: Scalar) -> Array:
         _require_probability(keep_prob)
-        return _masked(input_x, _unpacked(mask, input_x.shape), keep_prob)
+        return masked(input_x, _unpacked(mask, input_x.shape), keep_prob)
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
@@ -249,13 +249,13 @@ class DropoutExt(Dropping, SeedArguments):
         return input, _bits_type(input.shape)
 
     def compute(self, input: Array, p: Fraction, seed: Seed, offset: Seed) -> tuple[Array, Array]:
-        mask = _draw_mask(seeded_generator(seed, offset), input.shape, 1 - p)
-        return _masked(input, mask, 1 - p), _packed(mask)
+        mask = draw_mask(seeded_generator(seed, offset), input.shape, 1 - p)
+        return masked(input, mask, 1 - p), _packed(mask)
 
     def admits(self, result: tuple[Array, Array], input: Array, p: float, *_: Any) -> bool:
         y, bits = result
         likely = _is_packed_mask(bits, input.shape, 1 - p, dtypes.dtype(y.dtype))
-        return likely and _is_dropout(y, _unpacked(bits, input.shape), input, 1 - p)
+        return likely and is_dropout(y, _unpacked(bits, input.shape), input, 1 - p)
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
@@ -274,7 +274,7 @@ class DropoutGenMaskExt(OfShape, SeedArguments):
         return _bits_type(shape)
 
     def compute(self, shape: Sizes, p: Fraction, seed: Seed, offset: Seed, dtype: DType) -> Array:
-        return _packed(_draw_mask(seeded_generator(seed, offset), shape, 1 - p))
+        return _packed(draw_mask(seeded_generator(seed, offset), shape, 1 - p))
 
     def admits(self, result: Array, shape: Sizes, p: float, seed: Any, offset: Any, dtype: DType) -> bool:
         return _is_packed_mask(result, shape, 1 - p, dtype)

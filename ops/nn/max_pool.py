@@ -1,11 +1,8 @@
 """The largest element of each sliding window, and its gradients. Padding never wins, and NaN always does."""
 
-from functools import reduce
-
 from ..base import *
 from .bins import Pools, argmaxima, gathered, maxima, scattered
 from .pooling import *
-from .sampling import geometries
 from .windows import *
 
 
@@ -47,6 +44,18 @@ class MaxPoolGrad(Pooling2D, MaxPoolingGradient):
     """Each element of `dy`, added at the first maximum of its window."""
 
     of = MaxPool
+
+
+@register
+class MaxPoolV1(StepsInFormat, MaxPool):
+    """`MaxPool`, whose files have the kernel and the strides in the order of `data_format`."""
+
+
+@register
+class MaxPoolGradV1(StepsInFormat, MaxPoolGrad):
+    """`MaxPoolGrad` for `MaxPoolV1`."""
+
+    of = MaxPoolV1
 
 
 @register
@@ -127,57 +136,3 @@ class MaxPool3DGradGrad(MaxPoolingSecondGradient):
 
     def windows(self, sizes: Shape) -> Windows:
         return sliding(sizes, self.kernel_size[-3:], self.strides[-3:], None, self.pad_mode)
-
-
-@register
-class Dilation2D(Spatial):
-    """Grey-scale dilation: the largest `x + filter` in each window. `filter` is (channels, height, width)."""
-
-    stride: Steps2D
-    dilation: Steps2D
-    pad_mode: Unpadded = "same"
-    data_format: DataFormat = "NCHW"
-
-    dtypes = REALS
-    filters = ("filter",)
-
-    def windows(self, x_shape: Shape, kernel: Shape) -> Windows:
-        return sliding(
-            self.spatial(x_shape), kernel, self.steps(self.stride), self.steps(self.dilation), self.pad_mode
-        )
-
-    def infer(self, x: MetaTensor, filter: MetaTensor) -> MetaTensor:
-        require_rank(4, x=x)
-        require_rank(3, filter=filter)
-        channels, *kernel = self.channels_first(filter.like((1, *filter.shape))).shape[1:]
-        require(
-            self.channels_first(x).shape[1] == channels,
-            f"`x` {x.shape} and `filter` {filter.shape} differ in channels",
-        )
-        return x.like(self.resized(x.shape, counts(self.windows(x.shape, tuple(kernel)))))
-
-    def compute(self, x: Array, filter: Array) -> Array:
-        filter = self.channels_first(filter[None])[..., None, None]
-        windows = self.windows(x.shape, filter.shape[2:4])
-        patches = unfold(self.channels_first(x), windows)
-        inside = unfold(np.ones(self.spatial(x.shape), bool), windows)
-        lowest = x.dtype.type(-np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min)
-        offsets = np.ndindex(*filter.shape[2:4])
-        raised = (
-            np.where(inside[i, j], patches[:, :, i, j] + filter[:, :, i, j], lowest) for i, j in offsets
-        )
-        return self.formatted(reduce(np.maximum, raised))
-
-    @classmethod
-    def samples(cls, draw: Draw) -> Samples:
-        for at in geometries(draw, 2, "valid", "same"):
-            data_format = draw.choice("NCHW", "NCHW", "NHWC")
-            x = draw(laid_out(data_format, 2, 3, at.sizes))
-            filter = draw.plain(laid_out(data_format, 1, 3, at.kernel)[1:])
-            if draw.flavour == "wide":  # which sum is the largest is undefined if one overflows
-                x, filter = x // 2, filter // 2
-            yield by_name(cls, call(x, filter, data_format=data_format), **at.named)
-
-    @classmethod
-    def refusals(cls, draw: Draw) -> Samples:
-        yield refused("the channels do not match", draw((1, 3, 4, 4)), draw((2, 2, 2)), stride=1, dilation=1)

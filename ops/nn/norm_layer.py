@@ -126,6 +126,58 @@ class LayerNormGradGrad(LayerNormDerivative):
         return self.standardised(x, mean, variance).second_gradients(dy, gamma, ddx, ddgamma, ddbeta)
 
 
+@register
+class LayerNormV3(LayerNorm):
+    """`LayerNorm` with `rstd = 1 / sqrt(variance + epsilon)` as its last result. The two axes must be one.
+
+    The mean has the dtype of `gamma`, and `rstd` that of `beta`.
+    """
+
+    result_names = ("y", "mean", "rstd")
+
+    def infer(self, x: MetaTensor, gamma: MetaTensor, beta: MetaTensor) -> tuple[MetaTensor, ...]:
+        y, mean, rstd = super().infer(x, gamma, beta)
+        norm, parameters = self.begin_norm_axis, self.begin_params_axis
+        require((norm - parameters) % x.ndim == 0, f"the axes must be one, but are {norm} and {parameters}")
+        return y, mean.like(dtype=gamma.dtype), rstd.like(dtype=beta.dtype)
+
+    def compute(self, x: Array, gamma: Floats, beta: Floats) -> tuple[Array, ...]:
+        y, mean, variance = super().compute(x, gamma, beta)
+        return y, mean, inverse_deviation(variance, self.epsilon)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        for case in super().samples(draw):
+            first = case.attributes.get("begin_norm_axis", 1)
+            parameters = (draw.plain(case.args[0].shape[first:]) for _ in range(2))
+            yield call(case.args[0], *parameters, **case.attributes | {"begin_params_axis": first})
+
+
+@register
+class LayerNormGradV3(Gradient):
+    """The gradients of LayerNormV3's `x`, `gamma` and `beta`. MindSpore calls `rstd` `variance`."""
+
+    begin_norm_axis: int = 1
+    begin_params_axis: int = 1
+
+    of = LayerNormV3
+    wrt = ("x", "gamma", "beta")
+    omits = LayerNorm.omits
+
+    def infer(
+        self, x: MetaTensor, dy: MetaTensor, rstd: MetaTensor, mean: MetaTensor, gamma: MetaTensor
+    ) -> Any:
+        _, statistics, _ = LayerNormV3(**self.attributes).infer(x, gamma, gamma)
+        require_shape(x.shape, dy=dy)
+        require_shape(statistics.shape, rstd=rstd, mean=mean)
+        return x, gamma, gamma
+
+    @full_range
+    def compute(self, x: Array, dy: Array, rstd: Floats, mean: Floats, gamma: Floats) -> tuple[Array, ...]:
+        axes, shared = axes_from(self.begin_norm_axis, x.ndim), axes_before(self.begin_params_axis, x.ndim)
+        return Standardised.at(x, mean, rstd, axes, shared).gradients(dy, gamma)
+
+
 def sample_trailing(draw: Draw, x: Array) -> Shape:
     return x.shape[draw.integer(0, x.ndim - 1) :]
 

@@ -7,7 +7,7 @@ from .windows import Spatial, Steps2D, Unpadded, Windows, both_sides, counts, re
 
 __all__ = [
     "CentredPool", "Pool", "PoolPadMode", "PoolPads3D", "Pooling", "Pooling2D", "Pooling2DChannelsFirst",
-    "by_mode", "centred", "pools_of",
+    "StepsInFormat", "by_mode", "centred", "pools_of",
 ]  # fmt: skip
 
 PoolPads3D = Annotated[Ints, repeated(6, 3), Rule(lambda pads: both_sides(pads) if len(pads) == 3 else pads)]
@@ -91,3 +91,11 @@ class Pooling2D(Pooling2DChannelsFirst):
     data_format: DataFormat = "NCHW"
 
     sample_options = {"data_format": ("NCHW", "NCHW", "NCHW", "NHWC")}
+
+
+class StepsInFormat(Pooling):
+    """Four numbers for the kernel or the strides are in the order of the data's axes."""
+
+    @property
+    def steps_channels_last(self) -> bool:
+        return self.channels_last

@@ -143,6 +143,43 @@ class AdamW(Optimizer):
 
 
 @register
+class ApplyAdamW(Optimizer):
+    """`AdamW`, with the powers of the betas as they were before this step, so 1 at the first.
+
+    As in MindSpore, `amsgrad` and the `max_grad_norm` that it needs are refused.
+    """
+
+    writes = returns = ("var", "m", "v")
+
+    def compute(
+        self,
+        var: Array,
+        m: Floats,
+        v: FloatSquares,
+        beta1_power: Decay,
+        beta2_power: Decay,
+        lr: Rate,
+        weight_decay: Penalty,
+        beta1: Decay,
+        beta2: Decay,
+        epsilon: Epsilon,
+        grad: Grad,
+        max_grad_norm: None = None,
+        amsgrad: Literal[False] = False,
+        maximize: bool = False,
+    ) -> tuple[Array, Array, Array]:
+        m, v = moments(m, v, -grad if maximize else grad, beta1, beta2)
+        mean, square = m / (1 - beta1_power * beta1), v / (1 - beta2_power * beta2)
+        return (1 - lr * weight_decay) * var - lr * mean / (np.sqrt(square) + epsilon), m, v
+
+    @classmethod
+    def sample(cls, draw: Draw, x: Array) -> Case:
+        """MindSpore takes the settings as Python floats."""
+        args = super().sample(draw, x).args
+        return call(*args[:3], *map(float, args[3:10]), x, None, False, args[-1])
+
+
+@register
 class ApplyAdamWithAmsgradV2(Locking):
     """`Adam` with the running maximum `vhat` of `v` under the square root."""
 

@@ -270,3 +270,26 @@ class RandomPoisson(OfShape, SeedsFirst):
     @classmethod
     def sample_attributes(cls, draw: Draw) -> dict[str, Any]:
         return super().sample_attributes(draw) | {"dtype": draw.choice(dtypes.int64, dtypes.float32)}
+
+
+@register
+class Uniform(Random):
+    """A tensor like `x` that is uniform in [minval, maxval)."""
+
+    minval: Annotated[NonNegativeFloat, Alias("from")] = 0.0
+    maxval: Annotated[NonNegativeFloat, Alias("to")] = 1.0
+    seed: int = 0
+    offset: int = 0
+
+    sample_options = {"minval": (..., 0.5), "maxval": (..., 3.0), "seed": (..., 7), "offset": (..., 12)}
+
+    @property
+    def seeds(self) -> tuple[int, ...]:
+        return self.seed, self.offset
+
+    def validate(self) -> None:
+        laws.uniform(self.minval, self.maxval)
+
+    @sampled
+    def compute(self, x: Array) -> Law:
+        return laws.uniform(self.minval, self.maxval)

@@ -4,7 +4,7 @@ from ..array.indexing import Places
 from ..array.moving import MovingGradient
 from ..base import *
 from ..elementwise.division import quotient
-from .entries import Entries, aligned, looked_up
+from .entries import Entries, aligned, looked_up, require_distinct
 from .family import Sparse, require_alike, require_sparse, scattered_entries, some_entries, sparse_type
 
 
@@ -71,6 +71,7 @@ class SparseAddGrad(MovingGradient):
     def compute(
         self, dy: Array, x1_indices: Indices, x2_indices: Indices, sum_indices: Indices
     ) -> tuple[Array, Array]:
+        require_distinct(x1_indices, x2_indices, sum_indices)
         return looked_up(sum_indices, dy, x1_indices), looked_up(sum_indices, dy, x2_indices)
 
     @classmethod

@@ -3,7 +3,7 @@
 from ..array.moving import Moving, MovingGradient
 from ..array.reshape import OpenSizes, Reshape
 from ..base import *
-from .entries import Entries, looked_up, pointers_to, require_within
+from .entries import Entries, looked_up, pointers_to, require_distinct, require_within
 from .family import (
     MatrixShape,
     Sparse,
@@ -215,6 +215,7 @@ class SparseSliceGrad(MovingGradient):
         return dy.like(indices.shape[:1])
 
     def compute(self, dy: Array, indices: Indices, start: Indices, new_indices: Indices) -> Array:
+        require_distinct(indices, new_indices)
         return looked_up(new_indices + start, dy, indices)
 
     @classmethod

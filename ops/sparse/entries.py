@@ -27,7 +27,7 @@ class Entries:
 
     def distinct(self) -> "Entries":
         """Itself. It is refused if two entries have one place."""
-        require(len(grouped(self.indices)[0]) == len(self.indices), "two entries have the same coordinates")
+        require_distinct(self.indices)
         return self
 
     def ordered(self) -> "Entries":
@@ -85,6 +85,11 @@ class Entries:
 def require_within(indices: Array, shape: Shape) -> None:
     require(max(shape, default=0) < 2**63, f"the sizes of the shape {shape} must fit in int64")
     Places.coordinates(shape, indices)
+
+
+def require_distinct(*coordinates: Array) -> None:
+    for indices in coordinates:
+        require(len(grouped(indices)[0]) == len(indices), "two entries have the same coordinates")
 
 
 def _row_major(indices: Array) -> Array:

@@ -129,7 +129,7 @@ class SparseMatrixAdd(Batched):
 
 
 class Product(Batched):
-    """Each factor has two attributes, of which at most one is set: to transpose it, and to take its adjoint."""
+    """Each factor has an attribute to transpose it and one to take its adjoint. At most one is set."""
 
     dtypes = INEXACT
 
