@@ -7,7 +7,10 @@ from .moving import Moving
 
 @register
 class DynamicStitch(Moving):
-    """`y[indices[i]] = data[i]` for each `i` in turn, so the last write wins. Other rows are 0."""
+    """`y[indices[i]] = data[i]` for each `i` in turn, so the last write wins.
+
+    Each row of `y` must be named, since MindSpore leaves any other unset.
+    """
 
     def infer(self, indices: Sequence[MetaTensor], data: Sequence[MetaTensor]) -> MetaTensor:
         require(len(indices) == len(data) > 0, f"there are {len(indices)} indices for {len(data)} tensors")
@@ -20,8 +23,9 @@ class DynamicStitch(Moving):
         row, targets = data[0].shape[indices[0].ndim :], np.concatenate([index.ravel() for index in indices])
         rows = np.concatenate([x.reshape(index.size, *row) for index, x in zip(indices, data)])
         shape = int(targets.max(initial=-1)) + 1, *row
-        allowed().check_elements(shape[0] * max(math.prod(row), 1))
-        return Places.slices(shape, 0, targets).updated(np.zeros(shape, rows.dtype), rows)
+        places = Places.slices(shape, 0, targets)
+        require(len(np.unique(targets)) == shape[0], f"`indices` must name each of the {shape[0]} rows")
+        return places.updated(np.zeros(shape, rows.dtype), rows)
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
@@ -29,7 +33,6 @@ class DynamicStitch(Moving):
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
-        """Each row is named once: MindSpore's kernel leaves the others unset."""
         order, cuts = draw.rng.permutation(len(x)).astype(np.int32), [len(x) // 2] * (len(x) > 1)
         return call(tuple(np.split(order, cuts)), tuple(np.split(x, cuts)))
 

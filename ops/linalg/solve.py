@@ -185,6 +185,7 @@ class LstsqV2(Solver):
     """
 
     sample_square = False
+    longest_axis = 4200
     sample_options = {"driver": (None, "gels", "gelsy", "gelsd", "gelss")}
 
     def asks(self, shape: Shape, driver: str | None) -> tuple[bool, ...]:

@@ -152,7 +152,8 @@ class DepthwiseGradient(ConvGradient):
     @property
     def forward(self) -> DepthwiseConv2dNative:
         attributes = {name: value for name, value in self.attributes.items() if name != "pad_list"}
-        return DepthwiseConv2dNative(**attributes | {"pad": self.padding if self.pad_mode == "pad" else 0})
+        attributes["pad"] = self.padding if self.pad_mode == "pad" else 0
+        return DepthwiseConv2dNative(**attributes)
 
     def filtering(self, x_shape: Shape, w_shape: Shape) -> Filtering:
         return self.forward.filtering(x_shape, w_shape)

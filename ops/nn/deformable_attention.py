@@ -1,9 +1,8 @@
 """Attention over a few points that each query chooses in feature maps of several sizes."""
 
-import itertools
-
 from ..array.indexing import summed_rows
 from ..base import *
+from ..image.sampling import neighbours
 
 MapSizes = tuple[tuple[PositiveInt, PositiveInt], ...]
 
@@ -12,37 +11,43 @@ _BLOCK = 2**20
 
 
 @attrs.frozen(eq=False)
-class _Corner:
-    """One of the four pixels around each point, for the points at which it lies inside its map."""
+class _Corners:
+    """Each of the four pixels around each point, as far as they lie inside the point's map."""
 
-    inside: Array
+    point: Array
+    """The flat position of its point in `weight`."""
     source: Array
     """Its row in `value`, which has a row for each sample, key and head."""
     target: Array
-    """The row of the result, which has a row for each sample, query and head."""
-    share: Array
-    """Its bilinear weight."""
-    slope: Array
-    """The derivative of that by the point's two coordinates."""
+    """Its row in the result, which has a row for each sample, query and head."""
+    nearness: tuple[Array, Array]
+    """The factors of its bilinear weight, along x and along y."""
+    slopes: tuple[Array, Array]
+    """The derivative of each factor by its coordinate."""
 
+    @classmethod
+    def of(cls, keys: int, sizes: MapSizes, offset: Shape, locations: Array) -> "_Corners":
+        sample, query, head, level, _ = np.indices(locations.shape[:-1]).reshape(5, -1)
+        (_, queries, heads, *_), (height, width) = locations.shape, np.array(sizes).T[:, level]
+        u, v = double(locations).reshape(-1, 2).T
+        (columns, past_x), (rows, past_y) = neighbours(u * width - 0.5, 2), neighbours(v * height - 0.5, 2)
+        in_x, in_y = (columns >= 0) & (columns < width[:, None]), (rows >= 0) & (rows < height[:, None])
+        point, i, j = np.nonzero(in_y[:, :, None] & in_x[:, None])
+        first = (sample * keys + np.array(offset)[level]) * heads + head
+        pixel = (rows[point, i] * width[point] + columns[point, j]).astype(np.int64)
+        return cls(
+            point,
+            first[point] + pixel * heads,
+            ((sample * queries + query) * heads + head)[point],
+            (1 - abs(past_x[point, j]), 1 - abs(past_y[point, i])),
+            ((2 * j - 1) * width[point], (2 * i - 1) * height[point]),
+        )
 
-def _corners(value: Array, sizes: MapSizes, offset: Shape, locations: Array) -> Iterator[_Corner]:
-    (_, keys, heads, _), queries = value.shape, locations.shape[1]
-    extent = np.array(sizes, np.int64).reshape(-1, 1, 2)[..., ::-1]
-    at = double(locations) * extent - 0.5
-    for step in itertools.product((0, 1), repeat=2):
-        pixel = np.floor(at) + step
-        inside = ((pixel >= 0) & (pixel < extent)).all(-1)
-        sample, query, head, level, _ = np.nonzero(inside)
-        (column, row), nearness = pixel[inside].astype(np.int64).T, 1 - abs(at[inside] - pixel[inside])
-        key = np.array(offset, np.int64)[level] + row * extent[level, 0, 0] + column
-        slope = nearness[:, ::-1] * extent[level, 0] * (2 * np.array(step) - 1)
-        source, target = (sample * keys + key) * heads + head, (sample * queries + query) * heads + head
-        yield _Corner(inside, source, target, nearness.prod(1), slope)
+    def weights(self, weight: Array) -> Array:
+        return weight.ravel()[self.point] * self.nearness[0] * self.nearness[1]
 
-
-def _rows(x: Array, depth: int) -> Array:
-    return x.reshape(-1, depth)
+    def by_point(self, terms: Array, shape: Shape) -> Array:
+        return np.bincount(self.point, terms, math.prod(shape)).reshape(shape)
 
 
 @register
@@ -56,7 +61,7 @@ class MultiScaleDeformableAttn(Op):
 
     dtypes = FLOATS
     omits = ("nan", "special")  # kernels differ in whether a neighbour of weight 0 spreads its NaN
-    longest_axis = 4200
+    longest_axis = 300
 
     def infer(
         self, value: MetaTensor, sizes: MapSizes, offset: Shape, locations: MetaTensor, weight: MetaTensor
@@ -64,7 +69,7 @@ class MultiScaleDeformableAttn(Op):
         require_rank(4, value=value)
         batch, keys, heads, depth = value.shape
         require(depth > 0, f"`value` must have a depth, but has shape {value.shape}")
-        require(len(offset) == len(sizes), f"there are {len(sizes)} levels, but `offset` is {offset}")
+        require(len(offset) == len(sizes) > 0, f"there are {len(sizes)} levels, but `offset` is {offset}")
         for start, (height, width) in zip(offset, sizes):
             require(
                 start + height * width <= keys, f"a {height} by {width} map at {start} exceeds {keys} keys"
@@ -77,9 +82,10 @@ class MultiScaleDeformableAttn(Op):
         self, value: Array, shape: MapSizes, offset: Sizes, locations: Floats, weight: Floats
     ) -> Array:
         (batch, queries, heads), depth = weight.shape[:3], value.shape[3]
-        y = np.zeros((batch * queries * heads, depth))
-        for at in _corners(value, shape, offset, locations):
-            y += summed_rows(_rows(value, depth), at.source, at.target, len(y), at.share * weight[at.inside])
+        at = _Corners.of(value.shape[1], shape, offset, locations)
+        y = summed_rows(
+            value.reshape(-1, depth), at.source, at.target, batch * queries * heads, at.weights(weight)
+        )
         return y.reshape(batch, queries, heads * depth)
 
     @classmethod
@@ -111,13 +117,16 @@ class MultiScaleDeformableAttnGrad(InferredGradient):
     def compute(
         self, value: Array, shape: MapSizes, offset: Sizes, locations: Floats, weight: Floats, dy: Array
     ) -> tuple[Array, ...]:
-        depth = value.shape[3]
-        rows, dy, step = _rows(value, depth), _rows(dy, depth), max(_BLOCK // depth, 1)
-        dvalue, dlocations, dweight = np.zeros(rows.shape), np.zeros(locations.shape), np.zeros(weight.shape)
-        for at in _corners(value, shape, offset, locations):
-            dvalue += summed_rows(dy, at.target, at.source, len(rows), at.share * weight[at.inside])
-            blocks = (slice(start, start + step) for start in range(0, len(at.source) + 1, step))
-            dots = np.concatenate([total(double(rows[at.source[i]]) * dy[at.target[i]], 1) for i in blocks])
-            dweight[at.inside] += dots * at.share
-            dlocations[at.inside] += (dots * weight[at.inside])[:, None] * at.slope
-        return dvalue.reshape(value.shape), dlocations, dweight
+        at, depth = _Corners.of(value.shape[1], shape, offset, locations), value.shape[3]
+        rows, dy, step = value.reshape(-1, depth), dy.reshape(-1, depth), max(_BLOCK // depth, 1)
+        dvalue = summed_rows(dy, at.target, at.source, len(rows), at.weights(weight))
+        blocks = (slice(start, start + step) for start in range(0, len(at.point) + 1, step))
+        dots = np.concatenate(
+            [np.einsum("id,id->i", double(rows[at.source[i]]), dy[at.target[i]]) for i in blocks]
+        )
+        (near_x, near_y), (slope_x, slope_y) = at.nearness, at.slopes
+        dweight, du, dv = (
+            at.by_point(dots * factor, weight.shape)
+            for factor in (near_x * near_y, slope_x * near_y, near_x * slope_y)
+        )
+        return dvalue.reshape(value.shape), np.stack([du * weight, dv * weight], -1), dweight

@@ -82,9 +82,8 @@ class CrossEntropyLossGrad(Gradient):
         label_smoothing: Disabled = 0.0,
         lse_square_scale_for_zloss: Disabled = 0.0,
     ) -> Array:
-        counts, labels, weights = label_weights(
-            target, *given_or_neutral(log_prob, (weight, 1)), ignore_index
-        )
+        (weight,) = given_or_neutral(log_prob, (weight, 1))
+        counts, labels, weights = label_weights(target, weight, ignore_index)
         shares = weights * dy.ravel() / (total(weights, None) if reduction == "mean" else 1)
         dx = excess(log_prob, is_label(log_prob, labels)) * shares.astype(log_prob.dtype)[:, None]
         return np.where(counts[:, None], dx, 0)

@@ -146,6 +146,8 @@ class CSRDiv(CSRMul):
 class CSRReduceSum(Compressed):
     """The dense sum of each row, with the second axis kept as a size of 1. `axis` must name that axis."""
 
+    inserts_axis = True
+
     def infer(
         self, indptr: MetaTensor, indices: MetaTensor, values: MetaTensor, shape: Shape, axis: int
     ) -> MetaTensor:

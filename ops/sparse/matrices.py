@@ -208,8 +208,8 @@ def _product(x: Entries, y: Entries, shape: Shape) -> Entries:
     allowed().check_elements(min(meetings, len(rows) * len(columns)))
 
     def multiplied(left: Array, right: Array) -> tuple[Array, Array]:
-        first = csr_array((left, (row, of_x)), (len(rows), len(inner)))
-        result: Any = (first @ csr_array((right, (of_y, column)), (len(inner), len(columns)))).tocoo()
+        first: Any = csr_array((left, (row, of_x)), (len(rows), len(inner)))
+        result = (first @ csr_array((right, (of_y, column)), (len(inner), len(columns)))).tocoo()
         return np.column_stack([result.row, result.col]), result.data
 
     # scipy drops a sum that is 0, so the places come from a product in which nothing cancels.

@@ -90,8 +90,10 @@ def test_least_squares_with_equal_columns_has_rank_one_and_shares_the_solution()
 
 @covers("DynamicStitch")
 def test_stitching_puts_each_row_at_its_index_and_the_last_wins():
-    indices, data = (tensor(3, "int32"), tensor([1, 3], "int32")), (tensor([1, 2]), tensor([[3, 4], [5, 6]]))
-    gives(ops.DynamicStitch()(indices, data), [[0, 0], [3, 4], [0, 0], [5, 6]])
+    indices, data = (tensor(1, "int32"), tensor([1, 0], "int32")), (tensor([1, 2]), tensor([[3, 4], [5, 6]]))
+    gives(ops.DynamicStitch()(indices, data), [[5, 6], [3, 4]])
+    with pytest.raises(ValueError, match="name each of the 2 rows"):
+        ops.DynamicStitch()(indices[:1], data[:1])
 
 
 @covers("SequenceMask")
