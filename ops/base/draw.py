@@ -43,7 +43,7 @@ class Source:
     """How an array was drawn. With this, the tester can draw more of its kind, in any shape."""
 
     kind: str
-    """A flavour, "between", "indices", "coordinates", or a kind of matrix."""
+    """A flavour, "between", "indices", "coordinates", "numbered", or a kind of matrix."""
     bounds: tuple[Any, ...] = ()
     """The two ends for "between", and else the sizes that are indexed."""
     rules: tuple[str, ...] = ()
@@ -54,13 +54,27 @@ class Source:
     """Whether the op takes any flavour in its place."""
 
 
-RULES = ("nonzero", "not -1", "negative", "unique", "sorted")
+RULES = ("nonzero", "not -1", "negative", "unique", "sorted", "counts", "totals")
+_PRIMES = (3, 5, 7, 11, 13)
 
 
 def obeying(x: NDArray[Any], rules: tuple[str, ...]) -> NDArray[Any]:
     """`x` without the values that the rules forbid."""
     x = np.where(x == -1, x + x, x) if "not -1" in rules else x
     return np.where(x == 0, np.ones_like(x), x) if "nonzero" in rules else x
+
+
+def group_list(rng: "np.random.Generator", shape: Shape, source: Source) -> NDArray[Any]:
+    """The sizes of uneven groups that fill the bound, or their running totals. About one in four is empty."""
+    shares = rng.exponential(size=math.prod(shape)) * (rng.random(math.prod(shape)) < 0.75)
+    shares[rng.integers(shares.size)] += 1
+    sizes = rng.multinomial(source.bounds[0], shares / shares.sum())
+    return (sizes.cumsum() if "totals" in source.rules else sizes).reshape(shape)
+
+
+def numbered(shape: Shape) -> NDArray[Any]:
+    """0, 1, 2 and so on, with the first axis running fastest."""
+    return np.arange(math.prod(shape)).reshape(shape, order="F")
 
 
 class Draw:
@@ -144,6 +158,15 @@ class Draw:
     def sorted_indices(self, count: int, bound: int) -> NDArray[Any]:
         return self.noted(np.sort(self.indices((count,), bound)), Source("indices", (bound,), ("sorted",)))
 
+    def groups(self, count: int, size: int, totals: bool, dtype: DType = dtypes.int64) -> NDArray[Any]:
+        """The sizes of `count` groups that share `size` items, or their running totals."""
+        source = Source("indices", (size,), ("totals" if totals else "counts",))
+        return self.noted(cast(group_list(self.rng, (count,), source), dtype), source)
+
+    def numbered(self, shape: Shape) -> NDArray[Any]:
+        """int32 positions, counted down each column in turn."""
+        return self.noted(cast(numbered(shape), dtypes.int32), Source("numbered"))
+
     def mask(self, shape: Shape) -> NDArray[Any]:
         return self.plain(shape, dtypes.bool_)
 
@@ -165,6 +188,10 @@ class Draw:
 
     def shape(self, rank: int, low: int = 1, high: int = 4) -> Shape:
         return tuple(self.integer(low, high) for _ in range(rank))
+
+    def primes(self, count: int) -> Shape:
+        """Sizes of which none divides another, so that the tester can tell which ones make up a product."""
+        return tuple(self.rng.permutation(_PRIMES[: max(count, 3)])[:count].tolist())
 
     def shapes(self, min_rank: int = 0, max_rank: int = 5, empty: bool = True) -> Iterator[Shape]:
         """One shape of each rank, one whose last size is odd and exceeds any vector register, one empty."""

@@ -134,7 +134,7 @@ def normal_arguments(op: Primitive, args: Sequence[Any]) -> tuple[Any, ...]:
 
     def plain(arg: Any) -> Any:
         value = arg.value if isinstance(arg, Input) else arg
-        return value.asnumpy() if isinstance(value, Tensor) else value
+        return np.asarray(value._array) if isinstance(value, Tensor) else value
 
     return mapped(plain, bind(op, op.operands(args)).args)
 

@@ -32,6 +32,8 @@ CHECKSUMS = {
     "layouts": 3684832455,
     "sequence": 1508710113,
     "gradient": 3567678881,
+    "groups": 3178368872,
+    "numbered": 3573406283,
 }
 """Of the data that version 2 makes. A change here changes the cases that users have saved."""
 
@@ -61,6 +63,9 @@ def test_the_data_is_what_its_recipe_says(stored):
     assert -70_000 <= at.min() < 0 < at.max() < 70_000
     ids = stored["sorted"].args[1].tolist()
     assert ids == sorted(ids) and ids[-1] == 8
+    counts, totals = stored["groups"].arrays()
+    assert (counts.min(), counts.sum()) == (0, 1000) and totals.tolist() == counts.cumsum().tolist()
+    assert stored["numbered"].args[0].tolist() == [[0, 3], [1, 4], [2, 5]]
     assert [len(set(line)) for line in stored["lines"].args[2].tolist()] == [6] * 4
     points = set(map(tuple, stored["coordinates"].args[1].tolist()))
     assert len(points) == 30 and points <= set(np.ndindex(5, 7))

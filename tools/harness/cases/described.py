@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ....ops.base.draw import FLAVOURS, RULES, Draw, Source, obeying
+from ....ops.base.draw import FLAVOURS, RULES, Draw, Source, group_list, numbered, obeying
 from ....ops.linalg.matrices import MATRICES
 from ....vm.errors import require
 from ....vm.values import dtypes
@@ -42,6 +42,7 @@ class Drawn:
         """Refuse a description that no data fits."""
         kind, bounds, dtype = self.source.kind, self.source.bounds, dtypes.dtype(self.dtype)
         kinds = FLAVOURS | LONG_FLAVOURS | {"between": "biufc", "indices": "iu", "coordinates": "iu"}
+        kinds["numbered"] = "iu"
         kinds |= dict.fromkeys(MATRICES, "fc" * (len(self.shape) > 1))
         is_square = len(set(self.shape[-2:])) < 2
         require(kind != "positive definite" or is_square, f"a {kind} matrix must be square")
@@ -80,6 +81,8 @@ class Drawn:
         draw = Draw(dtype, "plain", np.random.default_rng(self.seed))
         if kind in ("indices", "coordinates"):
             x = _indices(draw.rng, self.shape, self.source) if self.size else np.zeros(self.shape)
+        elif kind == "numbered":
+            x = numbered(self.shape)
         elif kind in MATRICES:
             x = MATRICES[kind](draw, self.shape)
         elif kind == "between":
@@ -92,6 +95,8 @@ class Drawn:
 
 
 def _indices(rng: "np.random.Generator", shape: Shape, source: Source) -> NDArray[Any]:
+    if {"counts", "totals"} & {*source.rules}:
+        return group_list(rng, shape, source)
     bound, is_unique = math.prod(source.bounds), "unique" in source.rules
     if (axis := source.axis) is not None:
         lines = (*shape[:axis], bound, *shape[axis:][1:])

@@ -34,13 +34,15 @@ def guesses(call: Case, x: Drawn, examples: Sequence[tuple[Case, Source]]) -> li
     return list(dict.fromkeys([*(each for group in ranked for each in group), x.source.bounds, (1,) * count]))
 
 
-def _runs(call: Case, count: int) -> Iterator[tuple[tuple[str, int], Bounds]]:
+def _runs(call: Case, count: int) -> Iterator[tuple[tuple[str, int | str], Bounds]]:
     """Each `count` sizes in a row, under their argument's name and their place, counted from either end."""
     for name, value in named(reference.primitive(call.op), call).items():
         sizes = _sizes(value)
         for i in range(len(sizes) - count + 1):
             if min(run := tuple(sizes[i : i + count]), default=0) > 0:
                 yield from (((name, at), run) for at in (i, i - len(sizes)))
+        if count == 1 and isinstance(value, AnyTensor) and len(sizes) > 3 and all(sizes):
+            yield (name, "slots"), (sizes[0] * sizes[1],)  # of a paged cache
 
 
 def _sizes(value: Any) -> list[int]:

@@ -1,5 +1,6 @@
 """Finds the sizes of a call that must change together."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -84,15 +85,18 @@ class Grouped(Slotted):
                     yield from (attrs.evolve(each, room=room) for each in apart)
 
     def _with_bounds(self, group: Group) -> Iterator[Group]:
-        """A bound may follow an axis, or the size of a whole tensor. That of counts must stay."""
+        """A bound may follow an axis, a whole tensor, or the slots of a paged cache: its first two axes.
+
+        That of counts must stay.
+        """
         if not is_known(self.results(self.sizes)):
             return
         own = {slot.leaf for slot in group.slots if not _is_unique(self.leaves[slot.leaf])}
         bounds = [slot for slot in self.sizes if slot.kind == "bound" and slot.leaf not in own]
         equal = [slot for slot in bounds if self.sizes[slot] == self.sizes[group.anchor]]
-        flat = [
-            slot for slot in bounds if self.sizes[slot] == getattr(self.leaves[group.anchor.leaf], "size", 0)
-        ]
+        shape = getattr(self.leaves[group.anchor.leaf], "shape", (0,))
+        products = {math.prod(shape), math.prod(shape[:2]) * (len(shape) > 3 and group.anchor.at < 2)}
+        flat = [slot for slot in bounds if self.sizes[slot] in products]
         for more in filter(None, [equal, *([slot] for slot in equal)]):
             yield attrs.evolve(group, slots=group.slots.union(more))
         if flat and not equal:
