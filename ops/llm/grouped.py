@@ -69,7 +69,7 @@ class Grouped(Product):
         if group_type == 0:
             return (layer.infer(x, count),)
         is_plain = (
-            x.dtype in FLOATS and layer.weight.dtype is x.dtype and not any(attrs.astuple(layer, False)[2:])
+            x.dtype in FLOATS and layer.weight.dtype is x.dtype and not any(attrs.astuple(layer, recurse=False)[2:])
         )
         require(is_plain, "`group_type` 2 takes floats of one dtype, and no quantisation", TypeError)
         require_rank(2, weight=layer.weight)

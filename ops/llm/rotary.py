@@ -1,5 +1,6 @@
 """Rotary position embeddings: each pair of a head's features is turned by an angle."""
 
+from ...vm.values.dtypes import float16
 from ..base import *
 from .groups import group_sizes
 
@@ -202,7 +203,7 @@ class DynamicNTK(Op):
         return (table := MetaTensor(dtype, (position_ids.size, 2 * inv_freq.shape[1]))), table
 
     def compute(
-        self, position_ids: Indices, inv_freq: Array, seq_lens: Indices, dtype: DType = dtypes.float16
+        self, position_ids: Indices, inv_freq: Array, seq_lens: Indices, dtype: DType = float16
     ) -> tuple[Array, Array]:
         lengths = group_sizes(seq_lens, position_ids.size, are_totals=False, name="seq_lens")
         angles = position_ids[:, None] * inv_freq.repeat(lengths, 0)
