@@ -47,7 +47,7 @@ class ReshapeAndCache(Moving):
         _require_cache("key", key, key_cache, slot_mapping)
         if value and value_cache:
             _require_cache("value", value, value_cache, slot_mapping)
-            require_shape(key_cache.shape[:2] + value_cache.shape[2:], value_cache=value_cache)
+            require_shape(key_cache.shape[:-1] + value_cache.shape[-1:], value_cache=value_cache)
         return key
 
     def compute(
@@ -65,13 +65,15 @@ class ReshapeAndCache(Moving):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
+        prefill = [((2, 515), (9, 128, 1, 64), True)] if draw.flavour == "plain" else []
         for tokens, cache, has_values in (
             ((5,), (7, 3, 2, 11), True),
-            ((5,), (7, 3, 1, 2), False),
+            ((5,), (7, 4, 1, 2), False),
             ((3, 5), (7, 4, 1, 11), True),
             ((3, 1), (5, 16, 2, 64), True),
             ((7,), (11, 16, 1, 128), False),
             ((3,), (5, 128, 1, 2), True),
+            *prefill,
         ):
             new = (*tokens, cache[2] * cache[3])
             value, value_cache = (draw(new), draw.plain(cache)) if has_values else (None, None)

@@ -6,8 +6,9 @@ from ..elementwise.activation import ReLU
 from ..elementwise.activation_smooth import FastGeLU, GeLU, GeluExt, SiLU
 from ..linalg.matmul import BatchMatMul, Product
 from .groups import group_sizes
-from .layers import Layer, Weight, sample_layer
+from .layers import Layer, sample_layer
 
+Weight = Annotated[np.ndarray, Role((*FLOATS, dtypes.int8))]
 _ACTIVATIONS = {"fastgelu": FastGeLU, "gelu": GeLU, "relu": ReLU, "silu": SiLU}
 _CODES = Codes({1: "relu", 19: "gelu", 22: "fastgelu", 23: "silu", 24: "geglu", 25: "swiglu", 26: "reglu"})
 Activation = Annotated[Literal["fastgelu", "gelu", "relu", "silu"], _CODES]
@@ -75,7 +76,7 @@ class FFNExt(Op):
                 {"expert_tokens": draw.groups(experts, rows, totals=False)} if stack else {}
             )
             for number, shape in (1, (*stack, width, hidden)), (2, (*stack, hidden, width)):
-                layer = sample_layer(draw, shape, has_bias=i > 0, antiquant=i == 4)
+                layer = sample_layer(draw, shape, has_bias=i > 0, stored=dtypes.int8 if i == 4 else None)
                 given |= {f"{name}{number}": x for name, x in attrs.asdict(layer, recurse=False).items()}
             x = draw((rows, width) if stack else (2, rows, width))
             yield by_name(cls, call(x, activation=activation, inner_precise=i % 2), **given)

@@ -3,10 +3,12 @@
 from ..base import *
 from ..linalg.matmul import Product, matmul, product_shape
 from .groups import group_sizes, spans
-from .layers import Bias, Layer, Weight, sample_layer
+from .layers import Layer, sample_layer
 
 Tensors = tuple[Array, ...]
 Vectors = tuple[Floats, ...]
+Weight = Annotated[np.ndarray, Role((*FLOATS, dtypes.int8, dtypes.qint4x2))]
+Bias = Annotated[np.ndarray, Role((*FLOATS, dtypes.int32))]
 Scale = Annotated[np.ndarray, Role((dtypes.bfloat16, dtypes.float32))]
 Split = Literal[0, 3]
 GroupType = Literal[-1, 0, 2]
@@ -54,6 +56,8 @@ class Grouped(Product):
         for x, scale in zip(given["x"], given.get("pre_token_scale") or ()):
             require(given["scale"], "`pre_token_scale` needs `scale`")
             require_shape(x.shape[:-1], pre_token_scale=scale)
+        if any(layer.weight.dtype is dtypes.qint4x2 for layer in layers):
+            require(group_type == 0, "an int4 weight needs `group_type` 0", TypeError)
         if is_paired:
             for x in given["x"]:
                 require_rank(range(2, 7), x=x)
@@ -69,7 +73,9 @@ class Grouped(Product):
         if group_type == 0:
             return (layer.infer(x, count),)
         is_plain = (
-            x.dtype in FLOATS and layer.weight.dtype is x.dtype and not any(attrs.astuple(layer, recurse=False)[2:])
+            x.dtype in FLOATS
+            and layer.weight.dtype is x.dtype
+            and not any(attrs.astuple(layer, recurse=False)[2:])
         )
         require(is_plain, "`group_type` 2 takes floats of one dtype, and no quantisation", TypeError)
         require_rank(2, weight=layer.weight)
@@ -94,10 +100,10 @@ class Grouped(Product):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         takes, is_float = signature_of(cls).names, draw.dtype in FLOATS
-        for i in range(4):
+        integers = (dtypes.int8, dtypes.qint4x2) if "antiquant_scale" in takes and is_float else ()
+        for i, stored in enumerate([None] * 3 + [*integers]):
             rows, inner, columns, experts = draw.primes(4)
-            antiquant = i == 3 and "antiquant_scale" in takes
-            layer = sample_layer(draw, (experts, inner, columns), i % 2 == 1, antiquant)
+            layer = sample_layer(draw, (experts, inner, columns), i % 2 == 1, stored)
             yield cls._call(draw, [draw((rows, inner))], [layer], 0, experts, counts=i in (1, 2))
         if cls.takes_ints and draw.flavour == "plain":  # the tester cannot lengthen a tuple
             yield cls._call(draw, [draw((1031, 5))], [sample_layer(draw, (128, 5, 3), False)], 0, 128)
@@ -136,7 +142,7 @@ class Grouped(Product):
 
 @register
 class GroupedMatmul(Grouped):
-    """`x[i] @ weight[i] + bias[i]` for each group, where an int8 weight means `(weight + offset) * scale`.
+    """`x[i] @ weight[i] + bias[i]` for each group, where an integer weight means `(weight + offset) * scale`.
 
     With `group_type` 0, the running totals in `group_list` cut the rows of one `x`, which meet one (E, K, N)
     weight. With 2 they cut the inner axis, and the products are stacked. With -1 the lists pair up.
@@ -192,7 +198,7 @@ class GroupedMatmulV4(Grouped):
     float16, and in int32 without a scale. `output_dtype` has no effect on these.
     """
 
-    dtypes = (*FLOATS, dtypes.int8)
+    dtypes = (dtypes.int8, *FLOATS)
     may_stop_short = True
 
     def compute(

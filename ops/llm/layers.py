@@ -2,10 +2,8 @@
 
 from ..base import *
 from ..linalg.matmul import matmul, product_shape
+from ..quantisation.weight_matmul import unpacked, unpacked_type
 from .groups import spans
-
-Weight = Annotated[np.ndarray, Role((*FLOATS, dtypes.int8))]
-Bias = Annotated[np.ndarray, Role((*FLOATS, dtypes.int32))]
 
 
 @attrs.frozen(eq=False)
@@ -25,6 +23,7 @@ class Layer:
         """The type of the result, if the parameters have the sizes `stack` in front."""
         weight, *vectors = attrs.astuple(self, recurse=False)
         require_rank(len(stack) + 2, weight=weight)
+        weight = unpacked_type(weight)
         require_shape(stack + weight.shape[-2:], weight=weight)
         names = "bias", "antiquant_scale", "antiquant_offset", "scale"
         require_shape((*stack, weight.shape[-1]), **dict(zip(names, vectors)))
@@ -49,7 +48,7 @@ class Layer:
 
     def __call__(self, x: Array) -> Array:
         x = x if x.dtype.kind == "f" else double(x)  # which holds each sum of int8 products exactly
-        weight = self.weight.astype(x.dtype, copy=False)
+        weight = unpacked(self.weight).astype(x.dtype, copy=False)
         weight = weight if self.antiquant_offset is None else weight + self.antiquant_offset
         weight = weight if self.antiquant_scale is None else weight * self.antiquant_scale
         y = matmul(x, weight) if self.bias is None else matmul(x, weight) + self.bias
@@ -57,23 +56,24 @@ class Layer:
 
     def by_rows(self, x: Array, sizes: Array) -> Array:
         """Each layer of the stack on its group of rows. A row that is in no group gives zeros."""
-        y = np.zeros((len(x), self.weight.shape[-1]), x.dtype if x.dtype.kind == "f" else np.float64)
+        columns = unpacked(self.weight[:0]).shape[-1]
+        y = np.zeros((len(x), columns), x.dtype if x.dtype.kind == "f" else np.float64)
         stacked = attrs.astuple(self, recurse=False)
         for i, rows in spans(sizes):
             y[rows] = Layer(*(None if each is None else each[i] for each in stacked))(x[rows])
         return y
 
 
-def sample_layer(draw: Draw, shape: Shape, has_bias: bool, antiquant: bool = False) -> Layer:
-    """A layer whose weight has this shape, for an `x` of the present dtype."""
-    columns = (*shape[:-2], shape[-1])
+def sample_layer(draw: Draw, shape: Shape, has_bias: bool, stored: DType | None = None) -> Layer:
+    """A layer for an `x` of the present dtype. Its weight has this shape, and may be `stored` as integers."""
+    columns = (*shape[:-2], shape[-1] * (2 if stored is dtypes.qint4x2 else 1))
     if draw.dtype is dtypes.int8:
         bias = draw.between(-999, 999, columns, dtypes.int32)
         return Layer(draw.plain(shape), bias if has_bias else None)
     bias = (
         draw.plain(columns, dtypes.float32 if draw.dtype is dtypes.bfloat16 else None) if has_bias else None
     )
-    if not antiquant:
+    if not stored:
         return Layer(draw.plain(shape), bias)
-    weight = draw.between(-128, 127, shape, dtypes.int8)
-    return Layer(weight, bias, draw.between(0.002, 0.02, columns), draw.between(-30, 30, columns))
+    weight = draw.between(-128, 127, shape, stored) if stored is dtypes.int8 else draw.plain(shape, stored)
+    return Layer(weight, bias, draw.between(0.002, 0.02, columns), draw.between(-8, 8, columns))
