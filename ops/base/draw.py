@@ -54,6 +54,10 @@ class Source:
     is_flavoured: bool = attrs.field(default=False, eq=False)
     """Whether the op takes any flavour in its place."""
 
+    @property
+    def is_group_list(self) -> bool:
+        return "counts" in self.rules or "totals" in self.rules
+
 
 RULES = ("nonzero", "not -1", "negative", "unique", "sorted", "counts", "totals")
 _PRIMES = (3, 5, 7, 11, 13)

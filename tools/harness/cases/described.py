@@ -98,7 +98,7 @@ class Drawn:
 
 
 def _indices(rng: "np.random.Generator", shape: Shape, source: Source) -> NDArray[Any]:
-    if {"counts", "totals"} & {*source.rules}:
+    if source.is_group_list:
         return group_list(rng, shape, source)
     bound, is_unique = math.prod(source.bounds), "unique" in source.rules
     if (axis := source.axis) is not None:

@@ -179,7 +179,7 @@ def _is_accepted(recipe: Case, typed: Case) -> bool:
 
 def _probe(x: Any) -> Any:
     """Data that is quick to make. Indices reach their bound, so that too high a bound is always refused."""
-    if are_indices(x) and x.size:
+    if are_indices(x) and x.size and not x.source.is_group_list:
         values = x.made()
         rows = values.reshape(-1, len(x.source.bounds))
         rows[rows.argmax(0), range(rows.shape[1])] = np.array(x.source.bounds) - 1
