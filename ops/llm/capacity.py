@@ -9,7 +9,7 @@ _ZERO: Any = 0.0
 
 def _seated(experts: Array, is_wanted: Array, capacity: int, count: int, by_rank: int) -> tuple[Array, Array]:
     """What the routers return, if only the choices that are wanted queue for a seat."""
-    batch, token, _ = np.indices(experts.shape)
+    batch, token, _ = np.asarray(np.indices(experts.shape))
     queues = np.where(is_wanted, batch * count + in_range(experts, count, what="an expert"), -1)
     axes = (0, 2, 1) if by_rank else (0, 1, 2)
     seats = queued(turn := queues.transpose(axes)).reshape(turn.shape).transpose(axes)

@@ -1,11 +1,7 @@
 """Bringing the experts' rows back to their tokens, each with its weight."""
 
 from ..base import *
-from .routing import as_permutation, inverse, sample_choices
-
-
-def _sample_places(draw: Draw, count: int) -> Array:
-    return draw.as_int32(draw.indices((count,), count, unique=True))
+from .routing import as_permutation, inverse, sample_choices, sample_places
 
 
 def _unpermuted(tokens: MetaTensor, sorted_indices: MetaTensor, probs: MetaTensor | None) -> MetaTensor:
@@ -18,15 +14,12 @@ def _unpermuted(tokens: MetaTensor, sorted_indices: MetaTensor, probs: MetaTenso
     return tokens.like((probs.shape[0], tokens.shape[1]))
 
 
-class Combining(Op):
-    dtypes = FLOATS
-
-
 @register
-class MoeTokenUnpermute(Combining):
+class MoeTokenUnpermute(Op):
     """`sum over k of probs[n, k] * tokens[sorted_indices[n * K + k]]`, or without `probs` just those rows."""
 
     aliases = ("InnerMoeTokenUnpermute",)
+    dtypes = FLOATS
 
     def infer(
         self, tokens: MetaTensor, sorted_indices: MetaTensor, probs: MetaTensor | None, *_: Any
@@ -52,12 +45,12 @@ class MoeTokenUnpermute(Combining):
     def samples(cls, draw: Draw) -> Samples:
         for count, k, width in (7, 3, 5), (5, 2, 7), (3, 1, 64), (1, 5, 128):
             probs = draw.between(0, 1, (count, k))
-            yield call(draw((count * k, width)), _sample_places(draw, count * k), probs)
-        yield call(draw((7, 5)), _sample_places(draw, 7))
+            yield call(draw((count * k, width)), sample_places(draw, count * k), probs)
+        yield call(draw((7, 5)), sample_places(draw, 7))
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:
-        yield refused("a row has no weight", draw((6, 2)), _sample_places(draw, 6), draw((2, 2)))
+        yield refused("a row has no weight", draw((6, 2)), sample_places(draw, 6), draw((2, 2)))
 
 
 @register
@@ -99,11 +92,13 @@ class MoeTokenUnpermuteGrad(Gradient):
 
 
 @register
-class MoeFinalizeRouting(Combining):
+class MoeFinalizeRouting(Op):
     """`x1 + x2 + sum over k of scales[n, k] * (expanded_x[row_idx[k * N + n]] + bias[expert_idx[n, k]])`.
 
     `row_idx` is the map of MoeInitRouting, and not that of MoeInitRoutingV2. Only `x2` may be None.
     """
+
+    dtypes = FLOATS
 
     def infer(self, expanded_x: MetaTensor, x1: MetaTensor, x2: MetaTensor | None, *rest: Any) -> MetaTensor:
         bias, scales, row_idx, expert_idx = rest
@@ -138,7 +133,7 @@ class MoeFinalizeRouting(Combining):
         for count, k, width, experts in (7, 3, 5, 8), (5, 3, 7, 2), (3, 1, 64, 11), (7, 3, 4, 256):
             skips = draw.plain((count, width)), None if width == 7 else draw.plain((count, width))
             weights = draw.plain((experts, width)), draw.between(0, 1, (count, k))
-            routes = _sample_places(draw, count * k), sample_choices(draw, count, k, experts)
+            routes = sample_places(draw, count * k), sample_choices(draw, count, k, experts)
             yield call(draw((count * k, width)), *skips, *weights, *routes)
 
     @classmethod

@@ -98,11 +98,11 @@ class TransposeBatchMatmulTranspose(Product):
     dtypes = FLOATS
 
     def infer(
-        self, x: MetaTensor, weight: MetaTensor, perm_in: Axes, perm_out: Axes, *transposes: bool
+        self, x: MetaTensor, weight: MetaTensor, perm_in: Axes, perm_out: Axes, a: bool, b: bool
     ) -> MetaTensor:
         require_rank((2, 3, 4), x=x, weight=weight)
         require(fits(perm_in, perm_out), f"`perm_in` {perm_in} and `perm_out` {perm_out} must be equal")
-        product = BatchMatMul(*map(bool, transposes)).infer(Transpose().infer(x, perm_in), weight)
+        product = BatchMatMul(bool(a), bool(b)).infer(Transpose().infer(x, perm_in), weight)
         return Transpose().infer(product, perm_out)
 
     def compute(

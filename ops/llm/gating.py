@@ -28,7 +28,8 @@ def _near_ties(logits: Array) -> Array:
     """For each rank, whether its probability may round to that of a different logit."""
     ranked = -np.sort(-double(logits))
     p = softmax(ranked, -1)
-    step = double(np.spacing(cast_like(p, logits))) + 1e-37  # a smaller number may be flushed to zero
+    # A kernel rounds the result, and before that `logit - max` in float32. It may flush a tiny one to zero.
+    step = double(np.spacing(cast_like(p, logits))) + 2.0**-18 * p + 1e-37
     falls = ranked[..., 1:] < ranked[..., :-1]
     is_close = falls & (p[..., :-1] - p[..., 1:] <= 2 * step[..., :-1])
     levels = np.insert(falls, 0, True, -1).cumsum().reshape(p.shape)  # equal logits share one

@@ -36,6 +36,13 @@ def _layers(given: dict[str, Any]) -> list[Layer]:
     return list(map(Layer, *(given.get(name) or [None] * count for name in _PER_LAYER)))
 
 
+def tied_groups(draw: Draw, given: dict[str, Any], rows: int) -> dict[str, Array]:
+    """The `group_list` of a call that gives only its type."""
+    if not isinstance(groups := given["group_list"], MetaTensor) or not groups.size:
+        return {}
+    return {"group_list": draw.groups(groups.size, rows, not given.get("group_list_type"), groups.dtype)}
+
+
 class Grouped(Product):
     """The ops differ only in how they take their options, so the family finds those by name."""
 
@@ -133,6 +140,10 @@ class Grouped(Product):
             given["group_list"] = tuple(groups.tolist()) if cls.takes_ints else groups
             given |= {"split_item": 3, "group_type": group_type, "group_list_type": int(counts)}
         return by_name(cls, call(x), **given)
+
+    @classmethod
+    def sample_ties(cls, draw: Draw, given: dict[str, Any]) -> dict[str, Array]:
+        return tied_groups(draw, given, given["x"][0].shape[given["group_type"] // 2])
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -2,7 +2,7 @@
 
 from ..base import *
 from ..linalg.matmul import Product, matmul, product_shape
-from .grouped import Gmm, GmmV2, ListType, Tensors, by_inner
+from .grouped import Gmm, GmmV2, ListType, Tensors, by_inner, tied_groups
 from .groups import group_sizes
 
 
@@ -37,6 +37,10 @@ class GroupedGradient(Gradient):
         x, weight, _, group_list, group_type, list_type = forward.args
         known = {"x": x, "weight": weight, "group_list": group_list, "group_list_type": list_type}
         return None if group_type else by_name(cls, call([forward.dy]), **known)
+
+    @classmethod
+    def sample_ties(cls, draw: Draw, given: dict[str, Any]) -> dict[str, Array]:
+        return tied_groups(draw, given, given["dy"][0].shape[0])
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

@@ -1,6 +1,10 @@
-"""Norms that first add a residual."""
+"""Norms that first add a residual.
+
+A kernel may round the sum to the dtype of the data, so its float32 statistics are only as accurate as that.
+"""
 
 from ..base import *
+from ..base.precision import rounding_error
 from ..nn.norm_layer import LayerNormExt, OverTrailingShape, RmsNorm, axes_before, sample_trailing
 from ..nn.statistics import Standardised
 
@@ -18,7 +22,8 @@ class AddRmsNorm(OverTrailingShape):
     def compute(
         self, x1: Array, x2: Array, gamma: Floats, epsilon: NonNegativeFloat = 1e-6
     ) -> tuple[Array, ...]:
-        return *RmsNorm(epsilon).compute(x := x1 + x2, gamma), x
+        y, rstd = RmsNorm(epsilon).compute(x := x1 + x2, gamma)
+        return y, rstd + rounding_error(rstd, like_data=True), x
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
@@ -34,6 +39,7 @@ class AddLayerNormV2(OverTrailingShape):
     """
 
     omits = LayerNormExt.omits
+    least_group = 10  # fewer sums with a large mean may all round to one number
     result_names = ("y", "mean", "rstd", "sum")
 
     def infer(
@@ -54,17 +60,30 @@ class AddLayerNormV2(OverTrailingShape):
         additional_out: bool = False,
     ) -> tuple[Array, ...]:
         x = x1 + x2
-        normed = LayerNormExt().compute(x, gamma.shape, gamma, beta, epsilon)
-        return *normed, x if additional_out else np.zeros_like(x)
+        y, mean, rstd = LayerNormExt().compute(x, gamma.shape, gamma, beta, epsilon)
+        size = abs(mean) + 1 / rstd  # of a typical element
+        mean = mean + rounding_error(size, like_data=True)
+        return (
+            y,
+            mean,
+            rstd + rounding_error(size * rstd * rstd, like_data=True),
+            x if additional_out else np.zeros_like(x),
+        )
 
     def unspecified_in(self, *args: Any) -> dict[int, Any]:
         return {3: not options_of(self, *args)["additional_out"]}
 
     @classmethod
+    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
+        return *((*draw.shape(rank), draw.integer(10, 13)) for rank in range(4)), (2, 1031)
+
+    @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
         gamma, beta = draw.plain(x.shape[-1:]), draw.plain(x.shape[-1:])
         options = draw.choice((), (1e-5, True), (0.1, True), (1e-3, False))
-        return cls.sample_data(draw, x.shape), gamma, beta, *options
+        # The tester gives a plain `x` a large mean at times, which would double in the sum.
+        residual = draw.plain(x.shape) if draw.flavour == "plain" else cls.sample_data(draw, x.shape)
+        return residual, gamma, beta, *options
 
 
 @register

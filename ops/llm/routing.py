@@ -49,6 +49,10 @@ def sample_choices(draw: Draw, tokens: int, k: int, experts: int) -> Array:
     return draw.as_int32(draw.indices((tokens, k), experts))
 
 
+def sample_places(draw: Draw, count: int) -> Array:
+    return draw.as_int32(draw.indices((count,), count, unique=True))
+
+
 class Routing(Moving):
     """Copies each token once for each expert that it chose."""
 
@@ -236,6 +240,11 @@ class MoeTokenPermuteGrad(Gradient):
     @classmethod
     def from_forward(cls, forward: Forward) -> Case | None:
         return call(forward.dy, forward.y[1], math.prod(forward.args[1].shape[1:]))
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield call(draw((15, 4)), sample_places(draw, 15), 3)  # any permutation is the result of some routing
 
     @classmethod
     def refusals(cls, draw: Draw) -> Samples:

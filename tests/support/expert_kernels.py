@@ -81,6 +81,11 @@ def norm_of_a_rounded_sum(op, x1, x2, gamma, epsilon=1e-6):
     return (x * rstd).astype(x1.dtype) * gamma, rstd, x1 + x2
 
 
+@honest("AddLayerNormV2")
+def layer_norm_of_a_rounded_sum(op, x1, x2, gamma, beta, epsilon=1e-5, has_sum=False):
+    return *right(op, x1 + x2, np.zeros_like(x2), gamma, beta, epsilon)[:3], x1 + x2 if has_sum else scratch()
+
+
 def gated(x, finished, k, rank):
     powers = np.exp(x.astype(f32) - x.max(-1, keepdims=True).astype(f32))
     p = (powers / powers.sum(-1, keepdims=True)).astype(x.dtype)
