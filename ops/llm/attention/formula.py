@@ -71,9 +71,11 @@ class Attention:
     repeats: Array | None = None
     """How many times each key counts."""
 
-    def forward(self) -> tuple[Array, Array, Array]:
-        """The output, each row's largest score (its peak), and its sum of `exp(score - peak)` (its mass)."""
-        y = np.zeros((*self.q.shape[:2], self.v.shape[2]), self.q.dtype)
+    def forward(self, y: Array) -> tuple[Array, Array]:
+        """Write the output over the zeros `y`.
+
+        It gives each row's largest score, its peak, and its sum of `exp(score - peak)`, its mass.
+        """
         peak, mass = np.full_like(y[..., :1], -np.inf), np.zeros_like(y[..., :1])
         for block in self.blocks():
             rows, scores = block[:2], self.scores(block)
@@ -84,7 +86,7 @@ class Attention:
                 weights *= self.dropout(block)
             y[rows] = share(_grouped(weights, self.v[self.shared(block)]), mass[rows])
         # A kernel may add up the weights after it has rounded them for the second product.
-        return y, peak, mass + rounding_error(mass, like_data=True)
+        return peak, mass + rounding_error(mass, like_data=True)
 
     def backward(
         self, dy: Array, y: Array, peak: Array, mass: Array, on_scores: Callable[[Block, Array], None] | None
@@ -131,13 +133,12 @@ class Attention:
         return slice(block.heads.start // self.group, block.heads.stop // self.group), block.keys
 
     def blocks(self) -> Iterator[Block]:
-        """Each has whole groups of heads, some rows, and all keys from the first to the last that they see."""
+        """Each has whole groups of heads, some rows, and the keys from the first to the last they see."""
         (heads, queries, _), keys = self.q.shape, self.k.shape[1]
         per_row = self.group * max(keys, 1)
         rows = max(min(max(_MOST_SCORES // per_row, _FEWEST_ROWS), _MOST_ROWS, queries), 1)
-        for at in product(
-            pieces(heads, self.group * max(_CACHED_SCORES // (rows * per_row), 1)), pieces(queries, rows)
-        ):
+        together = self.group * max(_CACHED_SCORES // (rows * per_row), 1)
+        for at in product(pieces(heads, together), pieces(queries, rows)):
             block = Block(*at, self.band.keys(at[1], keys))
             if block.keys.start >= block.keys.stop:
                 continue
@@ -177,18 +178,17 @@ class Placed(NamedTuple):
 
 
 def attend(parts: Iterable[Placed], y: Array) -> tuple[Array, Array]:
-    """Write the output of each part into `y`, and give the peak and the mass of each row."""
+    """Write the output of each part over the zeros `y`, and give the peak and the mass of each row."""
     peak, mass = np.full((*y.shape[:3], 1), -np.inf, y.dtype), np.zeros((*y.shape[:3], 1), y.dtype)
     for attention, at, *_ in parts:
-        y[at], peak[at], mass[at] = attention.forward()
+        peak[at], mass[at] = attention.forward(y[at])
     return peak, mass
 
 
 def differentiate(parts: Iterable[Placed], saved: Sequence[Array], dq: Array, dk: Array, dv: Array) -> None:
-    """Add the gradients of each part to the last three. `saved` has `dy`, the output, the peak and the mass."""
+    """Add up the gradients of the parts. `saved` has `dy`, the output, the peak and the mass."""
     for attention, queries, keys, on_scores in parts:
         dy, y, peak, mass = (x[queries] for x in saved)
-        for whole, at, part in zip(
-            (dq, dk, dv), (queries, keys, keys), attention.backward(dy, y, peak, mass, on_scores)
-        ):
+        gradients = attention.backward(dy, y, peak, mass, on_scores)
+        for whole, at, part in zip((dq, dk, dv), (queries, keys, keys), gradients):
             whole[at] += part

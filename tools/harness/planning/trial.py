@@ -15,7 +15,7 @@ from ..cases.recipes import elements
 from ..judging.verdicts import Outcome, fails
 from ..resizing.validity import result_types
 from ..transforms.bases import Bases
-from ..transforms.stretching import TILES, tile_of
+from ..transforms.tiling import TILES, tile_of
 from .generate import COSTLY, dtypes_of, sampled, transformed
 
 MOST = {"crash": 40, "hang": 3}

@@ -29,9 +29,10 @@ class Grouped(Slotted):
         """If it `grows`, each guess about indices is also run, since only data tells if it holds."""
         super().__init__(case)
         self._grows = grows
-        self._groups, self._results = _known(
-            self.op, grows, repr(mapped(partial(_form, case.dtype), (case.args, case.attributes)))
-        )
+        self._groups, self._results = {}, {}
+        if not resizes_itself(self.op):
+            form = repr(mapped(partial(_form, case.dtype), (case.args, case.attributes)))
+            self._groups, self._results = _known(self.op, grows, form)
 
     def results(self, sizes: Sizes) -> list[Any] | None:
         """The leaves of the result's type, or None if the op refuses these sizes."""
@@ -137,6 +138,9 @@ class Grouped(Slotted):
             yield [other], False
             if self.sizes[other] % size == 0 or size % self.sizes[other] == 0:
                 yield [other], True
+        rank = len(self.leaves[anchor.leaf].shape)
+        alike = [x for x in others if x.kind == "axis" and len(self.leaves[x.leaf].shape) == rank]
+        yield [slot for slot in alike if slot.at == anchor.at], False
         multiples = [
             x for x in others if x.kind == "axis" and self.sizes[x] > size and not self.sizes[x] % size
         ]

@@ -24,7 +24,7 @@ class Options:
     """The values that an op's samples give its attributes, and the arguments that are no tensors."""
 
     def __init__(self, bases: Bases) -> None:
-        self._bases, self._names = bases, signature_of(bases.stated_op).names
+        self.bases, self._names = bases, signature_of(bases.stated_op).names
         self._seen: dict[str, list[Any]] = defaultdict(list)
         for base in bases.plain:
             for name, value in self.of(base.case).items():
@@ -32,7 +32,7 @@ class Options:
                 self._seen[name] += [each for each in values if repr(each) not in map(repr, self._seen[name])]
 
     def of(self, case: Case) -> dict[str, Any]:
-        given = named(self._bases.stated_op, case).items()
+        given = named(self.bases.stated_op, case).items()
         return {name: x for name, x in given if not any(isinstance(leaf, AnyTensor) for leaf in leaves(x))}
 
     def with_value(self, case: Case, name: str, value: Any) -> Case:
@@ -44,17 +44,19 @@ class Options:
             + case.args[len(self._names) :],
         )
 
-    def is_usable(self, case: Case) -> bool:
+    def is_small(self, case: Case) -> bool:
         results = result_types(case)
-        is_small = (
+        return (
             results is not None
             and sum(x.size for x in results if isinstance(x, MetaTensor) and x.is_known) < 2**20
         )
-        return is_small and is_valid(case)
+
+    def is_usable(self, case: Case) -> bool:
+        return self.is_small(case) and is_valid(case)
 
     def crossed(self) -> Iterator[Case]:
         """Combinations of options that no sample has."""
-        bases = self._bases
+        bases = self.bases
         free = [base for base in bases.plain if is_free(base.case) and len(self.of(base.case)) > 1]
         for _ in range(4 * min(len(self._seen), 4) if free and bases.is_main else 0):
             case = bases.fresh(bases.choice(free))
@@ -64,26 +66,6 @@ class Options:
             if self.is_usable(case):
                 yield case
 
-    def wide_windows(self) -> Iterator[Case]:
-        """A pool over more elements than a byte can count, and than a half float can add up."""
-        bases = self._bases
-        pools = [
-            base for base in bases.shuffled(bases.plain) if is_free(base.case) and not bases.stated_op.filters
-        ]
-        for base in pools[:2] if bases.is_main else ():
-            for name in self.of(base.case).keys() & {"kernel_size", "ksize"}:
-                window = {1: 263, 2: 17}.get(getattr(bases.stated_op, "rank", 2), 7)
-                sizes = base.sizes
-                for group in (
-                    group for group in base.groups if group.anchor.kind == "axis" and group.anchor.at
-                ):
-                    sizes = group.moved(sizes, window + 3) or sizes
-                variants = (
-                    self.with_value(bases.fresh(base, sizes, flavour), name, window)
-                    for flavour in (None, "whole")
-                )
-                yield from filter(self.is_usable, variants) if base.weight(sizes) < 500_000 else ()
-
     def neighbours(self, name: str, value: Any) -> list[Any]:
         if isinstance(value, tuple | list) and value and all(type(item) is int for item in value):
             ends = [[*value[:-1], value[-1] + step] for step in (1, -1)] + [
@@ -91,10 +73,10 @@ class Options:
                 value[::-1],
             ]
             return list(map(type(value), {tuple(each): None for each in ends if tuple(each) != tuple(value)}))
-        dtype = self._bases.dtype
-        if name in self._bases.op.fixed_options:
+        dtype = self.bases.dtype
+        if name in self.bases.op.fixed_options:
             return []
-        if type(value) is int and is_drawn(self._bases.op) and name.lower().startswith(("seed", "offset")):
+        if type(value) is int and is_drawn(self.bases.op) and name.lower().startswith(("seed", "offset")):
             return [value + 16]  # a generator may count in blocks
         if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
             # A key with a few decimals takes two small numbers for one. The smallest are 0 in float16.
@@ -104,4 +86,4 @@ class Options:
                 return [float(np.float32(value * (1 - 2.0**-12))), *small] if value else []
             is_unsigned = dtype.kind in "ub" and value >= 0
             return [value + 1, *[value - 1] * (value > 0 or not is_unsigned), *small]
-        return [each for each in self._bases.shuffled(self._seen[name]) if repr(each) != repr(value)][:2]
+        return [each for each in self.bases.shuffled(self._seen[name]) if repr(each) != repr(value)][:2]

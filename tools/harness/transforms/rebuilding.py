@@ -6,7 +6,8 @@ from itertools import cycle
 from ....ops.base.case import Case
 from ....vm.values import dtypes
 from .bases import Bases
-from .stretching import THRESHOLDS, TILES
+from .stretching import THRESHOLDS
+from .tiling import TILES
 
 LENGTHS = (*(size + side for size in THRESHOLDS[:3] for side in (-1, 1)), 2048 + 37, 8192 + 37)
 _RAGGED_CALLS = 12

@@ -1,4 +1,4 @@
-"""Real sizes: each axis in turn past the limits of real kernels, whole tiles, and ragged remainders."""
+"""Real sizes: each axis in turn past the limits of real kernels, and ragged remainders."""
 
 import math
 from collections import Counter
@@ -10,33 +10,29 @@ import attrs
 
 from ....ops.base import Elementwise
 from ....ops.base.case import Case
-from ....vm.values.dtypes import HALVES
-from ....vm.values.trees import leaves
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Group, Sizes
-from .bases import Bases
+from .bases import Bases, Member
 
 THRESHOLDS = (256, 1024, 4096, 65_536)
 LONGEST = 131_072 + 3
-TILES = (16, 64, 128)
-TILED_CALLS = 9
 
 # These are weights, as `Resizable.weight` gives them.
-_CHEAP, _USUAL, _HEAVY, _MOST = 40_000, 150_000, 450_000, 2_300_000
+_CHEAP, USUAL, HEAVY, MOST = 40_000, 150_000, 450_000, 2_300_000
 _HUGE = 3_500_000
 _BULK = 110_000
 """The elements of the largest tensor in a call that is large along all its axes."""
-_MOST_ROLES = 10
+MOST_ROLES = 10
 _BUDGET = 6_000_000
 """For the long calls in one dtype."""
-
-Member = tuple[Resizable, Group]
 
 
 class Stretcher:
     def __init__(self, bases: Bases) -> None:
-        self._bases, self._longest = bases, bases.longest
+        self.bases, self._longest = bases, bases.longest
         self._spent = 0.0
+        self.longest_calls: list[tuple[Case, Group]] = []
+        """Those made so far that are past all thresholds."""
         self._smallest: dict[tuple[Resizable, int], Sizes] = {}
 
     @cached_property
@@ -45,12 +41,12 @@ class Stretcher:
 
         Between them, they stretch each kind of axis of each tensor.
         """
-        bases = self._bases
-        is_fixed_rank = len({_rank(base) for base in bases.plain}) <= 2
-        members = bases.shuffled([(base, group) for base in bases.plain for group in base.groups])
+        bases = self.bases
+        is_fixed_rank = len({rank_of(base) for base in bases.plain}) <= 2
+        members = bases.members()
         parts = [_parts(*member, is_fixed_rank) for member in members]
         left, roles = set().union(*parts), []
-        while left and len(roles) < _MOST_ROLES:
+        while left and len(roles) < MOST_ROLES:
             best = max(
                 (each & left for each in parts),
                 key=lambda new: (sum(part[0] == "axis" for part in new), len(new)),
@@ -69,7 +65,7 @@ class Stretcher:
             is_spare = abs(size - THRESHOLDS[-1]) == 1 and longest[role] > THRESHOLDS[-1]
             if size >= limits.get(role, math.inf) or (is_spare and self._spent - start > _BUDGET):
                 continue
-            if case := self._call(self.roles[role], size, flavour):
+            if case := self.call(self.roles[role], size, flavour):
                 longest[role] = max(longest[role], size)
                 yield attrs.evolve(case, origin=f"role {role}")
             else:
@@ -77,7 +73,7 @@ class Stretcher:
 
     def _long_sizes(self) -> Iterator[tuple[int, int, str | None]]:
         """The number of a role, a size and a flavour. The calls that the budget may cut come last."""
-        bases, roles, (*lower, last) = self._bases, range(len(self.roles)), THRESHOLDS
+        bases, roles, (*lower, last) = self.bases, range(len(self.roles)), THRESHOLDS
         if not bases.is_main:
             yield from ((role, lower[-1] + 1, None) for role in roles)
             yield from ((role, last + 3, "tail") for role in roles[:1])
@@ -88,36 +84,20 @@ class Stretcher:
         yield from ((role, LONGEST, "tail") for role in roles)
         yield from ((role, size, None) for size in (last + 1, last - 1) for role in bases.shuffled(roles))
 
-    def counting(self) -> Iterator[Case]:
-        """Values that repeat more often than 8 and 16 bits can count."""
-        if self._bases.takes("same") and self._bases.is_main and not issubclass(self._bases.op, Elementwise):
-            roles = self._bases.shuffled(self.roles)
-            wanted = [*((members, 600) for members in roles), *((members, 75_000) for members in roles[:2])]
-            yield from filter(None, (self._call(members, size, "same") for members, size in wanted))
-
-    def totals(self) -> Iterator[Case]:
-        """Long sums that float32 gets exactly right, and a half does not."""
-        bases = self._bases
-        if bases.dtype in HALVES and bases.takes("whole") and not issubclass(bases.op, Elementwise):
-            for members in self.roles:
-                wide = self._call(members, 4096 + 37, "whole", beside=12)
-                narrow = self._call(members, 10_240 + 37, "whole")
-                yield from filter(None, (wide, narrow))
-
     def masks(self) -> Iterator[Case]:
         """Lines whose first tiles are all masked, or all far below the last ones."""
-        bases = self._bases
+        bases = self.bases
         for flavour, size in (("masked", 2048 + 37), ("step", 8192 + 37)):
             if bases.takes(flavour) and not issubclass(bases.op, Elementwise):
-                yield from filter(None, (self._call(members, size, flavour) for members in self.roles))
+                yield from filter(None, (self.call(members, size, flavour) for members in self.roles))
 
     def million(self) -> Iterator[Case]:
         """Over a million elements, in the shape of a transformer's activations if the op has two sizes."""
-        bases = self._bases
+        bases = self.bases
         candidates = [base for base in bases.shuffled(bases.plain) if base.groups]
         if bases.dtype.kind != "f" or bases.dtype.itemsize == 8 or bases.op.filters or not candidates:
             return
-        base = min(candidates, key=lambda base: abs(_rank(base) - 2.4))
+        base = min(candidates, key=lambda base: abs(rank_of(base) - 2.4))
         groups = [group for group in base.groups if not group.room]
         first = [group for group in groups if group.anchor.leaf == groups[0].anchor.leaf] or groups
         for rows in (261, 133, 69):
@@ -126,7 +106,7 @@ class Stretcher:
                 if len(first) > 1
                 else [(x, 4133 * rows) for x in groups[:1]]
             )
-            sizes = self._small(base, 1)
+            sizes = self.small(base, 1)
             for group, size in wanted:
                 sizes = (base.near(sizes, group, bases.aligned(size), bases.tile) or (sizes,))[0]
             if (
@@ -139,95 +119,48 @@ class Stretcher:
 
     def flavoured(self) -> Iterator[Case]:
         """Each flavour of the samples, on an axis that is long enough for a kernel's main loop."""
-        bases = self._bases
+        bases = self.bases
         for flavour in bases.flavours[1:]:
             samples = bases.shuffled(bases.samples(flavour, bases.stated_op))
             recipes = (base for base in map(bases.recipe, samples[:5]) if base and base.groups)
             for size, base in zip((300, bases.choice((1100, 4200)))[: 1 + bases.is_main], recipes):
                 members = [(base, bases.choice(base.groups))]
-                if case := self._call(members, size + bases.draw.integer(0, 63), None):
+                if case := self.call(members, size + bases.draw.integer(0, 63), None):
                     yield case
 
     def broad(self) -> Iterator[Case]:
         """A long axis beside others that span several vectors."""
-        for members in self.roles if self._bases.is_main else ():
-            if case := self._call(members, self._bases.choice(THRESHOLDS[:2]) + 67, None, beside=33):
+        for members in self.roles if self.bases.is_main else ():
+            if case := self.call(members, self.bases.choice(THRESHOLDS[:2]) + 67, None, beside=33):
                 yield case
 
     def bulk(self) -> Iterator[Case]:
         """Large along all axes, with ragged ends."""
-        bases = self._bases
+        bases = self.bases
         candidates = [base for base in bases.shuffled(bases.plain) if base.groups]
-        candidates.sort(key=lambda base: _rank(base) < 2)
+        candidates.sort(key=lambda base: rank_of(base) < 2)
         for base in candidates[: bases.is_main * (1 + (bases.dtype.kind == "f"))]:
-            sizes, groups = self._small(base, 2), [group for group in base.groups if not group.room]
+            sizes, groups = self.small(base, 2), [group for group in base.groups if not group.room]
             while groups and base.largest(sizes) < _BULK:
                 group = min(groups, key=lambda each: sizes[each.anchor])
                 size = bases.aligned(
                     min(sizes[group.anchor] * bases.draw.integer(15, 30) // 10, self._longest) | 1
                 )
                 new = base.near(sizes, group, size, bases.tile) if size > sizes[group.anchor] else None
-                if new and new[1] <= _MOST * 0.8:
+                if new and new[1] <= MOST * 0.8:
                     sizes = new[0]
                 else:
                     groups.remove(group)
             yield bases.fresh(base, sizes)
 
-    def tiled(self) -> Iterator[Case]:
-        """Multiples of a tile along all axes, or along as many of the last ones as the budget allows."""
-        bases = self._bases
-        candidates = [base for base in bases.plain if base.groups]
-        whole = [base for base in candidates if _is_all_resizable(base)] or candidates
-        for i in range((TILED_CALLS if bases.is_main else len(TILES)) if candidates else 0):
-            tile = TILES[i % len(TILES)]
-            # In two of three, every axis can be aligned.
-            fitting = [base for base in whole if tile ** _rank(base) <= _USUAL / 2 and i < 6]
-            base = bases.choice(fitting or whole)
-            sizes = self._small(base, 2)
-            for count in (1, bases.draw.integer(2, 3), bases.draw.integer(1, 5)):
-                for group in base.groups[::-1] if count == 1 else [bases.choice(base.groups)]:
-                    new = (
-                        base.near(sizes, group, count * tile, tile) if count * tile <= self._longest else None
-                    )
-                    if new and new[1] <= (_HEAVY if count == 1 else _USUAL):
-                        sizes = new[0]
-            yield bases.fresh(base, sizes)
-
-    def aligned(self) -> Iterator[Case]:
-        """Whole tiles along each role, and along the last two axes of each input."""
-        bases, tile = self._bases, TILES[-1]
-        for members in self.roles if bases.is_main else ():
-            if case := self._call(members, tile * bases.draw.integer(1, 3), None, beside=TILES[0], step=tile):
-                yield case
-        done = set()
-        for base in bases.shuffled(bases.plain) if bases.is_main and tile <= self._longest else ():
-            matrices = {
-                base.place_of(slot)[0]: slot for slot in base.anchors if slot.kind == "axis" and slot.at
-            }
-            for argument, last in matrices.items():
-                pair = {last, last._replace(at=last.at - 1)}
-                groups = [group for group in base.groups if pair & group.slots]
-                if argument in done or not pair <= {slot for group in groups for slot in group.slots}:
-                    continue
-                sizes = self._small(base, 1)
-                for group in groups:
-                    sizes = (base.near(sizes, group, tile, tile) or (sizes,))[0]
-                if base.weight(sizes) <= _MOST / 2 and not any(sizes[slot] % tile for slot in pair):
-                    done |= {
-                        i
-                        for i, x in matrices.items()
-                        if not (sizes[x] % tile or sizes[x._replace(at=x.at - 1)] % tile)
-                    }
-                    yield bases.fresh(base, sizes)
-
-    def _call(
+    def call(
         self, members: list[Member], size: int, flavour: str | None, beside: int = 0, step: int = 1
     ) -> Case | None:
         """A call with one of these groups at `size`, or as near as its op allows.
 
         The other groups are small, or at least `beside` where that fits.
         """
-        bases = self._bases
+        bases = self.bases
         if size > self._longest:
             return None
         step = max(step, bases.tile) * (-1 if size + 1 in THRESHOLDS else 1)
@@ -238,34 +171,36 @@ class Stretcher:
         )
         is_last = size > 10_000 and flavour != "tail"
         attempts = (
-            [(0, _CHEAP)] * (size < 2000) + [(2, _HEAVY * 1.5)] * (not is_last) + [(1, _HEAVY), (1, _MOST)]
+            [(0, _CHEAP)] * (size < 2000) + [(2, HEAVY * 1.5)] * (not is_last) + [(1, HEAVY), (1, MOST)]
         )
         for least, most in attempts:
-            for base, group in candidates if most == _MOST else candidates[:4]:
-                start = self._small(base, least)
+            for base, group in candidates if most == MOST else candidates[:4]:
+                start = self.small(base, least)
                 if base.elements(group.moved(start, size) or start) > most:
                     continue
                 if (found := base.near(start, group, size, step)) and found[1] <= most:
                     self._spent += found[1]
-                    return bases.fresh(base, self._widened(base, group, found[0], beside), flavour)
+                    case = bases.fresh(base, self._widened(base, group, found[0], beside), flavour)
+                    self.longest_calls += [(case, group)] * (size >= LONGEST)
+                    return case
         return None
 
     def _widened(self, base: Resizable, long: Group, sizes: Sizes, least: int) -> Sizes:
-        bases = self._bases
+        bases = self.bases
         for group in bases.shuffled(base.groups) if least else ():
             if group is not long and not group.room and sizes[group.anchor] < least:
                 size = bases.aligned(least + bases.draw.integer(0, least // 3))
-                if (new := base.near(sizes, group, size, bases.tile)) and new[1] <= _USUAL:
+                if (new := base.near(sizes, group, size, bases.tile)) and new[1] <= USUAL:
                     sizes = new[0]
         return sizes
 
-    def _small(self, base: Resizable, least: int) -> Sizes:
+    def small(self, base: Resizable, least: int) -> Sizes:
         """The sizes with each group as near to `least` as it goes. With 0, they are the sample's own."""
         if (base, least) not in self._smallest:
-            sizes, size = base.sizes, self._bases.aligned(least)
+            sizes, size = base.sizes, self.bases.aligned(least)
             for group in base.groups[::-1] if least else ():
                 if sizes[group.anchor] > size and (
-                    new := base.near(sizes, attrs.evolve(group, room=None), size, self._bases.tile)
+                    new := base.near(sizes, attrs.evolve(group, room=None), size, self.bases.tile)
                 ):
                     sizes = (
                         new[0] if new[0][group.anchor] < sizes[group.anchor] and base.runs(new[0]) else sizes
@@ -274,21 +209,8 @@ class Stretcher:
         return self._smallest[base, least]
 
 
-def tile_of(case: Case) -> int:
-    """The largest tile that divides all the sizes of a call that any tile divides."""
-    numbers = (n for leaf in leaves((case.args, case.attributes)) for n in getattr(leaf, "shape", [leaf]))
-    common = math.gcd(*(n for n in numbers if type(n) is int and n % TILES[0] == 0))
-    return max(tile for tile in TILES if common % tile == 0)
-
-
-def _rank(base: Resizable) -> int:
+def rank_of(base: Resizable) -> int:
     return max((slot.at + 1 for slot in base.sizes if slot.kind == "axis"), default=len(base.groups))
-
-
-def _is_all_resizable(base: Resizable) -> bool:
-    return all(
-        any(slot in group.slots for group in base.groups) for slot in base.sizes if slot.kind == "axis"
-    )
 
 
 def _parts(base: Resizable, group: Group, is_fixed_rank: bool) -> set[tuple[Any, ...]]:
