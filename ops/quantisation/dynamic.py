@@ -2,7 +2,7 @@
 
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
-from .levels import LARGEST, is_quantised, or_else, quantised, require_absent, unit_of
+from .scales import LARGEST, is_quantised, or_else, quantised, require_absent, unit_of
 
 Scaled = tuple[Array, Array]
 """The values, and the scales that they are multiplied by to give the input back."""
@@ -21,7 +21,12 @@ def _admits(result: Scaled, exact: Scaled, error: float, scale_error: float = 2.
     """The errors are relative. Where all values are zero, any finite scale gives them back."""
     (y, scale), (values, right) = result, exact
     is_right = np.where(right == 0, np.isfinite(scale), abs(scale - right) <= scale_error * right)
-    return (is_right.all() and is_quantised(y, values, error * abs(values))) or None
+    return (bool(is_right.all()) and is_quantised(y, values, error * abs(values))) or None
+
+
+def _padded(x: Array) -> Array:
+    """`x` with a last row of zeros, as a padding token has."""
+    return np.concatenate([x, np.zeros_like(x[:1])])
 
 
 class DynamicQuantiser(Op):
@@ -49,6 +54,11 @@ class DynamicQuantExt(DynamicQuantiser):
         """A kernel may round the smoothed values to the dtype of `x`."""
         exact = _by_rows(double(x) * or_else(1, smooth_scales))
         return _admits(result, exact, unit_of(x), 2.0**-20 + (smooth_scales is not None) * unit_of(x) / 2)
+
+    @classmethod
+    def samples(cls, draw: Draw) -> Samples:
+        yield from super().samples(draw)
+        yield call(_padded(draw((2, 5))))
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
@@ -103,6 +113,7 @@ class DynamicBlockQuant(DynamicQuantiser):
             mode = "round" if dtype is dtypes.hifloat8 else "rint"
             yield call(draw(draw.choice((2, 7), (3, 256), (5, 300))), 0.0, mode, dtype, 1, 128)
             yield call(draw(draw.choice((3, 70), (130, 5))), 0.0, mode, dtype, 128, draw.choice(64, 128))
+        yield call(_padded(draw((2, 5))))
         yield call(draw((0, 128)))
 
     @classmethod
