@@ -1,18 +1,20 @@
 """What an op adds to a Primitive so that it can be tested: sample calls, and how to judge an answer."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, Literal
 
 import numpy as np
 
-from ...vm.calls.annotations import Array
+from ...vm.calls.annotations import Array, Input
 from ...vm.calls.attributes import attribute_types
 from ...vm.calls.contract import near, parameters
-from ...vm.calls.signature import signature_of
+from ...vm.calls.signature import bind, signature_of
 from ...vm.primitive import Primitive
 from ...vm.values.dtypes import DType
 from ...vm.values.meta import Shape
+from ...vm.values.tensor import Tensor
+from ...vm.values.trees import mapped
 from .case import Case, Samples, call
 from .draw import Draw, Flavour
 from .naming import by_name
@@ -53,6 +55,8 @@ class Op(Primitive):
     """The options whose values the tester must take from the samples, since others have no one answer."""
     filters: tuple[str, ...] = ()
     """The arguments that are the filters of a convolution. The tester does not stretch their windows."""
+    masks: tuple[str, ...] = ()
+    """The arguments that only hide elements. However large, they make no sum longer and no call larger."""
     sample_options: dict[str, tuple[Any, ...]] = {}
     """For an attribute or an argument, the values that samples choose from. `...` leaves it out."""
     refused_shapes: dict[str, list[Shape]] = {}
@@ -111,6 +115,22 @@ class Op(Primitive):
         return {name: value for name, value in chosen.items() if value is not ...}
 
     @classmethod
+    def sample_resized(cls, draw: Draw, sample: Case, length: int, tile: int) -> Case | None:
+        """A call with the options of `sample`, sequences of up to `length`, and whole tiles of this size.
+
+        Write it if the tensors are tied to each other in too many ways for the tester to stretch them.
+        """
+        return None
+
+    @classmethod
+    def sample_ties(cls, draw: Draw, given: dict[str, Any]) -> dict[str, Array]:
+        """For a call that a user gives by its types: the data of the tensors that must fit the rest of it.
+
+        `given` has the attributes and the arguments, with a MetaTensor for each tensor that has no data yet.
+        """
+        return {}
+
+    @classmethod
     def refusals(cls, draw: Draw) -> Samples:
         """Invalid calls, one for each rule that `implied_refusals` does not cover."""
         yield from ()
@@ -121,6 +141,47 @@ class Op(Primitive):
         It gets numpy arrays for tensors, and the arguments in their normal form, as `compute` does.
         """
         return None
+
+    def reconciled(self, result: Any, answer: Any, *args: Any, **_: Any) -> Any:
+        """Where several answers are right for some elements: `result`, with those of `answer` for right ones.
+
+        The judge then compares all of it with `answer`, the reference's result, which has the same types.
+        """
+        return result
+
+    def unspecified_in(self, *args: Any, **_: Any) -> dict[int, Any]:
+        """What is unspecified in this call alone, such as a result that an argument does not ask for.
+
+        It maps the position of a result to True, to False or to a mask of its elements. It gets the arguments
+        as `admits` does.
+        """
+        return {}
+
+
+def resizes_itself(op: Any) -> bool:
+    """Whether this class of op, or the forward op of this gradient, has `sample_resized`."""
+    if hasattr(op, "of"):
+        return resizes_itself(op.of)
+    return issubclass(op, Op) and op.sample_resized.__func__ is not Op.sample_resized.__func__
+
+
+def normal_arguments(op: Primitive, args: Sequence[Any]) -> tuple[Any, ...]:
+    """The arguments of a call in their normal form, with arrays for tensors."""
+
+    def plain(arg: Any) -> Any:
+        value = arg.value if isinstance(arg, Input) else arg
+        return np.asarray(value._array) if isinstance(value, Tensor) else value
+
+    return mapped(plain, bind(op, op.operands(args)).args)
+
+
+def unspecified_parts(op: Primitive, args: Sequence[Any]) -> dict[int, Any]:
+    """The results of a valid call that an implementation may choose: True for all of one, or else a mask."""
+    found = {}
+    if isinstance(op, Op) and type(op).unspecified_in is not Op.unspecified_in:
+        found = op.unspecified_in(*normal_arguments(op, args))
+    found = {i: where for i, where in found.items() if np.any(where)}
+    return found | dict.fromkeys(getattr(op, "unspecified", ()), True)
 
 
 @cache

@@ -98,7 +98,7 @@ def check_open_sizes(op, types, result):
 
 def strided(leaf):
     """The same tensor, held in a read-only array with gaps and reversed axes."""
-    if not isinstance(leaf, vm.Tensor) or not leaf.shape:
+    if not isinstance(leaf, vm.Tensor) or not leaf.shape or leaf.size >= 2**22:
         return leaf
     array = np.repeat(leaf._array.T, 2, axis=-1)[..., ::2].T
     array.flags.writeable = False
@@ -192,7 +192,7 @@ def projected(cls, forward, position, x, change):
     args = mapped(lambda leaf: vm.Tensor(leaf) if isinstance(leaf, np.ndarray | np.generic) else leaf, args)
     op = type(forward.op)(**forward.op.attributes)  # only a new op draws the same random mask again
     y = plain(op(*args))
-    if flat(y)[0].dtype == np.float32:  # an op that always rounds to float32
+    if flat(differentiated(cls, y))[0].dtype == np.float32:  # an op that always rounds to float32
         y = op.compute(*(np.asarray(arg) for arg in args))
     y = differentiated(cls, y)
     return sum((part * dy).sum() for part, dy in zip(flat(y), flat(forward.dy), strict=True))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import attrs
@@ -10,17 +10,17 @@ import numpy as np
 
 from ....ops.base import Elementwise, Op
 from ....ops.base.case import Case
+from ....ops.base.op import normal_arguments, unspecified_parts
 from ....registry import reference
 from ....vm import context
-from ....vm.calls.annotations import Input
-from ....vm.calls.signature import bind, signature_of
+from ....vm.calls.signature import signature_of
 from ....vm.errors import ReferenceBug, Refusal, refusal
 from ....vm.primitive import Structural, precise
 from ....vm.values import dtypes, streams
 from ....vm.values.storage import transaction
 from ....vm.values.trees import leaves, mapped
 from ..cases.replies import Answer
-from ..cases.values import plain
+from ..cases.values import arrays_in, plain
 from .tolerance import PRECISIONS, widened
 
 LARGE = 100_000
@@ -38,7 +38,7 @@ class Oracle:
 
     @cached_property
     def op(self) -> Any:
-        return self.case.primitive()
+        return primitive_of(self.case)
 
     @cached_property
     def precise(self) -> Answer:
@@ -102,10 +102,19 @@ class Oracle:
         return False
 
     def _admits(self, result: Any) -> bool | None:
-        bound = bind(self.op, self.op.operands(self.case.tensors(self.op)))
-        args = mapped(lambda arg: plain(arg.value) if isinstance(arg, Input) else arg, bound.args)
-        admitted = self.op.admits(result, *args)
+        admitted = self.op.admits(result, *normal_arguments(self.op, self.case.tensors(self.op)))
         return None if admitted is None else bool(admitted)
+
+    def reconciled(self, got: Answer, want: Answer) -> Answer:
+        """`got`, with the choices of `want` where it has made other right ones. Both have the same types."""
+        if getattr(type(self.op), "reconciled", Op.reconciled) is Op.reconciled:
+            return got
+        args = normal_arguments(self.op, self.case.tensors(self.op))
+        return attrs.evolve(got, result=self.op.reconciled(got.result, want.result, *args))
+
+    @cached_property
+    def unspecified(self) -> dict[int, Any]:
+        return unspecified_parts(self.op, self.case.tensors(self.op))
 
     @cached_property
     def _explicit(self) -> Case:
@@ -130,9 +139,10 @@ class Oracle:
                 continue
             yield moved, partial(self._nudged, seed, moved)
 
-    def _rounding_error(self, seed: int, terms: int, x: Any) -> Any:
-        """Of a value that a kernel keeps in float32, or in float64 if its data is."""
-        precision = PRECISIONS[dtypes.float64 if self.case.dtype == "float64" else dtypes.float32]
+    def _rounding_error(self, seed: int, terms: int, x: Any, like_data: bool) -> Any:
+        """Of a value that a kernel keeps in the dtype of its data, or else in float32 at least."""
+        is_own = like_data or self.case.dtype == "float64"
+        precision = PRECISIONS[dtypes.dtype(self.case.dtype) if is_own else dtypes.float32]
         return x * precision.step(terms) * np.random.default_rng(seed).choice((-1, 1), np.shape(x))
 
     def _with_rounded_numbers(self) -> Case | None:
@@ -154,6 +164,21 @@ class Oracle:
             return instead
 
 
+def primitive_of(case: Case) -> Any:
+    """The primitive of a call, for the reference. Calls share one if it has no state, which saves time."""
+    op = reference.primitive(case.op)
+    if op.random or arrays_in(case.attributes):
+        return case.primitive()
+    shared = _shared(op, repr(case.attributes))
+    shared += [] if shared else [case.primitive()]
+    return shared[0]
+
+
+@lru_cache(maxsize=64)
+def _shared(op: Any, attributes: str) -> list[Any]:
+    return []
+
+
 def is_drawn(op: Any) -> bool:
     """Whether this class of op draws random numbers, from its own stream or from a seed that it is given."""
     return op.random is not False or "seed" in signature_of(op).names
@@ -168,7 +193,7 @@ def in_a_row(calls: Sequence[Case]) -> list[Any]:
 
 
 def _evaluate(case: Case, getter: Any) -> Answer:
-    op = case.primitive()
+    op = primitive_of(case)
     args = case.tensors(op)
     with context.holding_prints(), transaction([streams.SHARED], keep=False):
         result = getter(op)(*args)

@@ -1,5 +1,6 @@
 """Finds the sizes of a call that must change together."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -8,6 +9,7 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....ops.base.op import resizes_itself
 from ....vm.values.dtypes import DType
 from ....vm.values.meta import MetaTensor, is_known
 from ....vm.values.trees import mapped
@@ -27,9 +29,10 @@ class Grouped(Slotted):
         """If it `grows`, each guess about indices is also run, since only data tells if it holds."""
         super().__init__(case)
         self._grows = grows
-        self._groups, self._results = _known(
-            self.op, grows, repr(mapped(partial(_form, case.dtype), (case.args, case.attributes)))
-        )
+        self._groups, self._results = {}, {}
+        if not resizes_itself(self.op):
+            form = repr(mapped(partial(_form, case.dtype), (case.args, case.attributes)))
+            self._groups, self._results = _known(self.op, grows, form)
 
     def results(self, sizes: Sizes) -> list[Any] | None:
         """The leaves of the result's type, or None if the op refuses these sizes."""
@@ -41,7 +44,7 @@ class Grouped(Slotted):
     def groups(self) -> list[Group]:
         """Groups that between them hold each size that can change."""
         found: list[Group] = []
-        for anchor in self.anchors:
+        for anchor in () if resizes_itself(self.op) else self.anchors:
             if not any(anchor in each.slots for each in found) and (group := self.group(anchor)):
                 found.append(group)
         return found
@@ -84,15 +87,18 @@ class Grouped(Slotted):
                     yield from (attrs.evolve(each, room=room) for each in apart)
 
     def _with_bounds(self, group: Group) -> Iterator[Group]:
-        """A bound may follow an axis, or the size of a whole tensor. That of counts must stay."""
+        """A bound may follow an axis, a whole tensor, or the slots of a paged cache: its first two axes.
+
+        That of counts must stay.
+        """
         if not is_known(self.results(self.sizes)):
             return
         own = {slot.leaf for slot in group.slots if not _is_unique(self.leaves[slot.leaf])}
         bounds = [slot for slot in self.sizes if slot.kind == "bound" and slot.leaf not in own]
         equal = [slot for slot in bounds if self.sizes[slot] == self.sizes[group.anchor]]
-        flat = [
-            slot for slot in bounds if self.sizes[slot] == getattr(self.leaves[group.anchor.leaf], "size", 0)
-        ]
+        shape = getattr(self.leaves[group.anchor.leaf], "shape", (0,))
+        products = {math.prod(shape), math.prod(shape[:2]) * (len(shape) > 3 and group.anchor.at < 2)}
+        flat = [slot for slot in bounds if self.sizes[slot] in products]
         for more in filter(None, [equal, *([slot] for slot in equal)]):
             yield attrs.evolve(group, slots=group.slots.union(more))
         if flat and not equal:
@@ -132,6 +138,9 @@ class Grouped(Slotted):
             yield [other], False
             if self.sizes[other] % size == 0 or size % self.sizes[other] == 0:
                 yield [other], True
+        rank = len(self.leaves[anchor.leaf].shape)
+        alike = [x for x in others if x.kind == "axis" and len(self.leaves[x.leaf].shape) == rank]
+        yield [slot for slot in alike if slot.at == anchor.at], False
         multiples = [
             x for x in others if x.kind == "axis" and self.sizes[x] > size and not self.sizes[x] % size
         ]

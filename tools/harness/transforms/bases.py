@@ -12,6 +12,7 @@ import numpy as np
 from ....ops.base import Elementwise
 from ....ops.base.case import Case, Incoming
 from ....ops.base.draw import Draw, Source
+from ....ops.base.op import resizes_itself
 from ....ops.base.sampling import draw_for, finished, flavours_of
 from ....ops.linalg.matrices import MATRICES
 from ....registry import reference
@@ -24,10 +25,11 @@ from ..cases.recipes import as_recipe, forward_op, reseeded, tensors_of, with_te
 from ..judging.oracle import is_drawn
 from ..resizing.operands import operand_count
 from ..resizing.resizable import Resizable
-from ..resizing.slots import Sizes
+from ..resizing.slots import Group, Sizes
 from ..resizing.validity import is_valid
 
 Item = TypeVar("Item")
+Member = tuple[Resizable, Group]
 
 MAIN_DTYPES = (*dtypes.FLOATS, dtypes.int8, dtypes.uint8, dtypes.int32, dtypes.int64)
 """These get every size. The other dtypes get a few."""
@@ -35,20 +37,23 @@ _NEEDS = {
     "masked": ("special",),
     "step": ("large", "offset"),
     "tail": ("spread",),
+    "lone": ("ties",),
     "same": ("ties", "offset"),
     "whole": ("ties", "large"),
 }
 """An op gets a long flavour only if it is defined on these too."""
 _LIGHT = 20_000
+_COMMON_TILE = 128
 
 
 class _Steady(Draw):
     """Its choices do not depend on how much data it has drawn, so that dtypes can share what is found out."""
 
-    def __init__(self, op: Any, dtype: DType, flavour: str, seed: int) -> None:
+    def __init__(self, op: Any, dtype: DType, flavour: str, seed: int, is_twin: bool = False) -> None:
+        """A twin makes the choices of the plain draw, and has other data."""
         leader = dtypes.float16 if dtype in HALVES else dtypes.float32 if dtype.kind in "fc" else dtypes.int32
-        super().__init__(dtype, flavour, draw_for(op, leader, flavour, seed).rng)
-        self._data = draw_for(op, dtype, flavour, seed)
+        super().__init__(dtype, flavour, draw_for(op, leader, "plain" if is_twin else flavour, seed).rng)
+        self._data = draw_for(op, dtype, flavour, seed + 2 * is_twin)
 
     @property
     def is_main(self) -> bool:
@@ -73,7 +78,7 @@ class Bases:
         self.draw = _Steady(op, dtype, "plain", self._stream + 1)
         self.is_main = dtype in MAIN_DTYPES or not set(op.dtypes) & set(MAIN_DTYPES)
         self.flavours = flavours_of(op, dtype)
-        self._samples: dict[tuple[Any, str], list[Case]] = {}
+        self._samples: dict[tuple[Any, str, bool], list[Case]] = {}
         self.longest: int = min(op.longest_axis, self.stated_op.longest_axis)
         # The reference may broadcast where MindSpore does not, and the samples tell that.
         shapes = [
@@ -81,13 +86,16 @@ class Bases:
         ]
         self.broadcasts = any(len(each) > 1 for each in shapes)
         self.ranks = {len(shape) for each in shapes for shape in each}
-        self.plain = list(filter(None, map(self.recipe, self.samples("plain", self.stated_op))))
+        found = [(each, self.recipe(each)) for each in self.samples("plain", self.stated_op)]
+        self.forms = [sample for sample, base in found if base]
+        """The samples that the recipes in `plain` come from."""
+        self.plain = [base for _, base in found if base]
         self.plain += filter(None, map(self._unbroadcast, (2, 3))) if tile == 1 else ()
 
-    def samples(self, flavour: str = "plain", op: Any = None) -> list[Case]:
+    def samples(self, flavour: str = "plain", op: Any = None, are_twins: bool = False) -> list[Case]:
         """The valid samples that have elements, with their data."""
-        if (key := (op or self.op, flavour)) not in self._samples:
-            draw = _Steady(key[0], self.dtype, flavour, self._stream)
+        if (key := (op or self.op, flavour, are_twins)) not in self._samples:
+            draw = _Steady(key[0], self.dtype, flavour, self._stream, are_twins)
             with np.errstate(all="ignore"):
                 drawn = [finished(key[0], draw, sample) for sample in key[0].samples(draw)]
             self._samples[key] = [x for x in drawn if not x.why and all(a.size for a in x.arrays())]
@@ -95,13 +103,9 @@ class Bases:
 
     def recipe(self, sample: Case) -> Resizable | None:
         """The recipe for a sample of `stated_op`. None if that is a forward call with no such gradient."""
-        try:
-            case = attrs.evolve(as_recipe(sample, self.next_seed()), op=self.op.__name__)
-        except Refusal:  # a sample that is meant only for the main dtype
-            return None
-        if self.stated_op is not self.op and not is_valid(
-            case := attrs.evolve(case, dy=Incoming("plain", self.next_seed()))
-        ):
+        if self.supports and resizes_itself(self.op):
+            return self._supported(sample, self.supports)
+        if not (case := self._described(sample)) or (case.dy and not is_valid(case)):
             return None
         shapes = [x.shape for x in tensors_of(case) if x.shape]
         if len(shapes) > 1 and 1 in shapes[0] and not self.broadcasts and not operand_count(case):
@@ -111,6 +115,30 @@ class Bases:
             self.left_out += 1
             return None
         return base
+
+    def _described(self, sample: Case) -> Case | None:
+        try:
+            case = attrs.evolve(as_recipe(sample, self.next_seed()), op=self.op.__name__)
+        except Refusal:  # a sample that is meant only for the main dtype
+            return None
+        is_gradient = self.stated_op is not self.op
+        return attrs.evolve(case, dy=Incoming("plain", self.next_seed())) if is_gradient else case
+
+    def rebuilt(self, sample: Case, length: int, tile: int, flavour: str = "plain") -> Case | None:
+        """The recipe that an op which resizes itself makes of a sample."""
+        draw = Draw(self.dtype, flavour, np.random.default_rng(self.next_seed()))
+        with np.errstate(all="ignore"):
+            larger = self.stated_op.sample_resized(draw, sample, length, tile)
+        return larger and self._described(finished(self.stated_op, draw, larger))
+
+    def _supported(self, sample: Case, supports: Callable[[Case], bool]) -> Resizable | None:
+        """The sample, or else its options in tiles that nearly all kernels take, if the back end has them."""
+        if self.tile == 1 and (case := self._described(sample)) and supports(case):
+            return Resizable(case)
+        if (case := self.rebuilt(sample, _COMMON_TILE, _COMMON_TILE)) and supports(case):
+            return Resizable(case)
+        self.left_out += 1
+        return None
 
     @cached_property
     def stated_op(self) -> Any:
@@ -136,6 +164,10 @@ class Bases:
         for group in base.groups:
             sizes = (base.near(sizes, group, self.tile, self.tile) or (sizes,))[0]
         return Resizable(base.at(sizes)) if base.weight(sizes) < 8 * _LIGHT else None
+
+    def members(self) -> list[Member]:
+        """Each group of each plain call, in a random order."""
+        return self.shuffled([(base, group) for base in self.plain for group in base.groups])
 
     def squared(self, base: Resizable) -> Sizes:
         """Sizes that are all equal, so that tensors can trade places or be transposed."""
