@@ -9,6 +9,8 @@ from .formats.checkpoint import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
 from .primitive import Primitive, precise, register
 from .program import Program
+from .ranks.faults import RankError
+from .ranks.running import get_group_size, get_rank, run_ranks
 from .tracing.cell import Cell
 from .tracing.jit import jit
 from .tracing.lazy import StubTensor, lazy
@@ -48,6 +50,7 @@ __all__ = [
     "Parameter",
     "Primitive",
     "Program",
+    "RankError",
     "ReferenceBug",
     "StubTensor",
     "Tensor",
@@ -60,6 +63,8 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "get_group_size",
+    "get_rank",
     "int8",
     "int16",
     "int32",
@@ -74,6 +79,7 @@ __all__ = [
     "precise",
     "register",
     "require",
+    "run_ranks",
     "save",
     "save_checkpoint",
     "set_seed",

@@ -1,4 +1,4 @@
-"""What each thread has of its own: its hooks, its tracer, its limits, and where its prints go."""
+"""What each thread has of its own: its hooks, its tracer, its rank, its limits, and where its prints go."""
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +13,7 @@ from .errors import LimitError
 if TYPE_CHECKING:
     from .function import Site
     from .primitive import Primitive
+    from .ranks.exchange import Place
     from .tracing.tracer import Tracer
 
 Value = TypeVar("Value")
@@ -53,6 +54,8 @@ class Limits:
 hooks: ContextVar[tuple[Hook, ...]] = ContextVar("hooks", default=())
 tracing: "ContextVar[Tracer | None]" = ContextVar("tracing", default=None)
 """The hook that records a trace. It must also see what a tensor does without an op, such as a copy."""
+place: "ContextVar[Place | None]" = ContextVar("place", default=None)
+"""Within `run_ranks`: the rank that this thread is."""
 _printed: ContextVar[list[str] | None] = ContextVar("printed", default=None)
 jitter: ContextVar[Callable[[Any], Any] | None] = ContextVar("jitter", default=None)
 """While the judge measures what rounding can do: it gives an error such as rounding an array would make."""

@@ -49,6 +49,18 @@ class GuardFailed(RuntimeError):
     """A traced program met data for which Python would have gone another way."""
 
 
+class NeedsRanks(RuntimeError):
+    """An op that communicates was called outside `run_ranks`."""
+
+
+class Stopped(Exception):
+    """Unwinds a rank that waits for a call which will not come."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.places: list[object] = []
+
+
 def refusal(message: str, kind: type[Exception] = ValueError) -> Exception:
     """The error for an invalid call: a TypeError, a ValueError or an IndexError."""
     return REFUSALS.get(kind, kind)(message)
@@ -89,5 +101,7 @@ def counted(count: int, noun: str) -> str:
 
 def locate(error: BaseException, where: object) -> None:
     """Add a line to the message of `error`, and keep its type."""
+    if isinstance(error, Stopped):
+        error.places.append(where)
     message = error.args[0] if len(error.args) == 1 else str(error)
     error.args = (f"{message}\n  {where}",)

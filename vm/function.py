@@ -54,6 +54,10 @@ class Deferred:
     def name(self) -> str:
         return self.op.__name__
 
+    @property
+    def communicates(self) -> bool:
+        return self.op.communicates
+
     def bound(self, args: Any) -> tuple[Primitive, Any]:
         """The op for these arguments, and those that are left for it."""
         return self.op(**self.attributes, **dict(zip(self.late, args))), args[len(self.late) :]

@@ -52,6 +52,8 @@ class Primitive:
     """Whether they are views in an eager call, and values in a program, as in MindSpore's graphs."""
     io: bool = False
     random: bool = False
+    communicates: bool = False
+    """Whether it needs the other ranks. Such calls are never merged, dropped, delayed or reordered."""
     aliases: tuple[str, ...] = ()
     """Other names that MindSpore has for the op. Each becomes a subclass."""
 

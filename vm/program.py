@@ -42,6 +42,11 @@ class Program:
         """Those with a stream, which is state of the program like its parameters."""
         return [op for op in self.primitives if isinstance(op, Primitive) and op.random]
 
+    @cached_property
+    def communicates(self) -> bool:
+        """Whether it is the program of one rank, and needs the others."""
+        return any(op.communicates for op in self.primitives)
+
     def run(self, *inputs: Any, registry: Registry | Reference = vm_impl_registry) -> Any:
         """Call the entry, with the implementations in `registry`. A run that fails changes no tensor."""
         return interpreter.run(self, inputs, registry)

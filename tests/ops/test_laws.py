@@ -174,7 +174,9 @@ def test_the_complex_form_of_a_function_extends_its_real_form(cls):
 def test_an_op_is_fully_declared(cls):
     assert cls.__doc__
     assert (vm.bfloat16 in cls.dtypes) == (vm.float16 in cls.dtypes)
-    assert issubclass(cls, Gradient) or not re.search(r"Grad(?!ient)|Backprop|Backward", cls.__name__)
+    assert issubclass(cls, Gradient) or not re.search(
+        r"(?<!Accu)Grad(?!ient)|Backprop|Backward", cls.__name__
+    )
 
 
 def varied_tensors(cls, forward):

@@ -2,12 +2,13 @@
 
 import random
 from collections.abc import Iterable
+from typing import Any
 
 import attrs
 
 from ...vm.analysis.graph import Graph
 from ...vm.analysis.passes import is_pure
-from ...vm.function import Function, Site
+from ...vm.function import Function, Name, Site
 from ...vm.linker import tail_call
 from ...vm.primitive import Primitive
 from ...vm.program import Program
@@ -16,25 +17,35 @@ from ...vm.program import Program
 def shuffled(program: Program, seed: int) -> Program:
     """The program with each function's calls in a random order. It shares the parameters of this one."""
     rng = random.Random(seed)
-    functions = {name: _shuffled(function, rng) for name, function in program.functions.items()}
+    functions = {name: _shuffled(_graph(program, f), rng) for name, f in program.functions.items()}
     return Program(functions, program.parameters)
 
 
 def swapped(program: Program, first: Site, second: Site) -> Program:
     """The program with `first`, and whatever depends on it, delayed until `second` has run."""
     function = first.function
-    waiting = Graph(function).onward_from([first.index])
+    waiting = _graph(program, function).onward_from([first.index])
     order = sorted(range(second.index + 1), key=waiting.__contains__)
     changed = _reordered(function, [*order, *range(second.index + 1, len(function.calls))])
     return Program({**program.functions, function.name: changed}, program.parameters)
+
+
+def _graph(program: Program, function: Function) -> Graph:
+    """Ranks pair their calls by order, so those that may communicate keep theirs, with or without edges."""
+
+    def may_communicate(op: Any) -> bool:
+        return isinstance(op, Name) or op.communicates or getattr(op, "calls_back", False)
+
+    calls = enumerate(function.calls) if program.communicates else ()
+    return Graph(function, [index for index, call in calls if may_communicate(call.callee)])
 
 
 def _reordered(function: Function, order: Iterable[int]) -> Function:
     return attrs.evolve(function, calls=tuple(function.calls[index] for index in order))
 
 
-def _shuffled(function: Function, rng: random.Random) -> Function:
-    graph = Graph(function)
+def _shuffled(graph: Graph, rng: random.Random) -> Function:
+    function = graph.function
     if graph.unresolved or graph.duplicates:  # left as it is, for the run to refuse
         return function
     children: list[list[int]] = [[] for _ in function.calls]

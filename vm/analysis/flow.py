@@ -43,6 +43,15 @@ class Access(NamedTuple):
     """Whether its monad does not come from the caller, so that nothing there can go before it."""
 
 
+class Passage(NamedTuple):
+    """A call that may lead to the other ranks."""
+
+    site: Site
+    target: Any
+    """An op that communicates, or the context of a function."""
+    args: Sequence[Any]
+
+
 class _Relay(Function):
     """`f(*args)`, for an `f` that is one of many. They reach each other through it, not in pairs."""
 
@@ -74,6 +83,9 @@ class Context:
         self.findings: list[Finding] = []
         self.callees: list[Context] = []
         self.monads: set[str] = set()
+        self.passages: list[Passage] = []
+        self.branching: set[int] = set()
+        """The calls for which the data decides which function runs, or how often."""
 
     def label(self, buffer: Buffer) -> str:
         if buffer.origin == "constant":
@@ -252,6 +264,8 @@ class _Activation:
         outcome = Outcome(op, args, site.call.type, (site.index, self.applied), self.flow.checked)
         if outcome.fault:
             self._report(*outcome.fault)
+        if op.communicates:
+            self.context.passages.append(Passage(site, op, args))
         for writes, buffers in enumerate([outcome.reads, outcome.writes]):
             for buffer in buffers:
                 access = Access(buffer, bool(writes), self.is_detached)
@@ -269,6 +283,8 @@ class _Activation:
 
     def _call(self, callee: Any, args: tuple[Any, ...]) -> Examining:
         result = NEVER
+        if not (isinstance(callee, Choice) and len(callee.closures) == 1):
+            self.context.branching.add(self.site.index)
         if isinstance(callee, Choice):
             for closure in callee.closures:
                 result = joined(result, (yield from self._apply(closure.function, closure.args + args)))
@@ -294,6 +310,7 @@ class _Activation:
 
     def _loop(self, op: Structural, args: Sequence[Any]) -> Examining:
         """An op that calls the functions among its arguments, on a state that is made of the others."""
+        self.context.branching.add(self.site.index)
         self._op(op, [blurred(()) if isinstance(arg, Choice) else arg for arg in args])
         data = [arg for arg in args if not isinstance(arg, Choice)]
         state = blurred([made(UNKNOWN, "made", self.site.index), *data])
@@ -336,6 +353,7 @@ class _Activation:
             yield context
         context.callers.append(self.context)
         self.context.callees.append(context)
+        self.context.passages.append(Passage(self.site, context, args))
         index, self.applied = self.site.index, self.applied + 1
         for (buffer, writes, is_detached), site in context.effects.items():
             for own in behind.get(buffer, [buffer]):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 
 from ..function import Function, Local
 
@@ -13,7 +14,8 @@ _BITS_PER_SWEEP = 8192  # so a sweep holds at most a kilobyte for each call
 class Graph:
     """Each use of a name leads to its latest definition before that use. Any other use is *unresolved*."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, chain: Iterable[int] = ()) -> None:
+        """Each call in `chain` also waits for the one before it there."""
         self.function = function
         self.parents: list[list[int]] = []
         self.unresolved: list[tuple[int, str]] = []
@@ -25,6 +27,8 @@ class Graph:
             if call.name in self.defined or call.name in function.inputs:
                 self.duplicates.append(index)
             self.defined[call.name] = index
+        for earlier, later in pairwise(chain):
+            self.parents[later].append(earlier)
         self.returned = self._resolved(len(function.calls), [function.result])
 
     def _resolved(self, index: int, args: Iterable[object]) -> list[int]:

@@ -52,7 +52,7 @@ def _may_write(call: Call) -> bool:
 
 def is_pure(call: Call) -> bool:
     op = call.callee
-    return isinstance(op, Primitive) and not (_may_write(call) or op.io or op.random)
+    return isinstance(op, Primitive) and not (_may_write(call) or op.io or op.random or op.communicates)
 
 
 def _exposed(function: Function, is_called: bool) -> set[Hashable]:

@@ -76,7 +76,7 @@ class StubTensor(Tensor):
 
 
 def _deferring(site: Any, op: Primitive, args: Sequence[Any], run: Run) -> Any:
-    has_effects = op.writes or op.io or op.random or op.views
+    has_effects = op.writes or op.io or op.random or op.views or op.communicates
     if has_effects or isinstance(op, Structural) or tracing.get():
         return run(*args)
     try:

@@ -240,6 +240,8 @@ class Tracer:
             made = [leaf for leaf in leaves(result) if self.is_captured(leaf)]
             if self.is_muted or {id(leaf) for leaf in made} <= {id(leaf) for leaf in leaves(args)}:
                 return result
+        if primitive.communicates and not self.is_reused:  # the other ranks would get each call twice
+            self.give_up("it communicates with other ranks")
         args = primitive.operands(args)
         name = None if self.is_muted else self._record(primitive, args)
         written = [arg for arg in primitive.access.written(args) if isinstance(arg, Tensor)]

@@ -1,0 +1,1 @@
+"""Several programs that run together in one process, one for each rank."""
