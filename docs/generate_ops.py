@@ -75,6 +75,7 @@ def effects_of(op: type[Primitive]) -> str:
         " A view in an eager call.": op.views_eagerly and not op.views,
         " Ordered by `IO`.": op.io,
         " Random.": op.random,
+        " Needs [ranks](ranks.md).": op.communicates,
     }
     return "".join(note for note, applies in notes.items() if applies)
 

@@ -21,6 +21,7 @@ class Send(Collective):
     group: str = WORLD
     group_back: str = WORLD
 
+    extra_dtypes = dtypes.FLOAT8
     sample_options = {"sr_tag": (0, 7), "dest_rank": (1, 2)}
 
     def infer(self, x: MetaTensor) -> MetaTensor:
@@ -41,7 +42,7 @@ class Receive(Collective):
     sr_tag: int
     src_rank: Count
     shape: Extent
-    dtype: DType
+    dtype: AnyDType
     group: str = WORLD
     group_back: str = WORLD
 

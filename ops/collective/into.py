@@ -3,6 +3,7 @@
 A call is complete on return, whatever `async_op` says.
 """
 
+from ...vm.ranks.groups import WORLDS
 from ..base import *
 from .direct import Receive
 from .forms import Arranged, Form, Into, Overwriting, with_an_axis
@@ -30,7 +31,7 @@ class DistCommReduce(Overwriting):
 
     def infer(self, x: MetaTensor, op: Reduction, dst: int, group: str, *_: Any) -> MetaTensor:
         unknown = "MindSpore does not say whether `dst` counts within the group or the world"
-        require(group.endswith("_world_group"), f"the group {group!r} is not supported, since {unknown}")
+        require(group in WORLDS, f"the group {group!r} is not supported, since {unknown}")
         require_reducible(x, op)
         return x
 

@@ -5,6 +5,7 @@ from .group import *
 
 
 class Gathering(Collective):
+    extra_dtypes = dtypes.FLOAT8
     refused_shapes = {"it has no axis to join along": [()]}
 
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
@@ -108,6 +109,8 @@ class AlltoAll(Collective):
     split_dim: int
     concat_dim: int
     group: str = WORLD
+
+    extra_dtypes = dtypes.FLOAT8
 
     def infer(self, x: MetaTensor) -> MetaTensor:
         return self.joined_type(self.share_type(x, self.split_dim), self.concat_dim)

@@ -44,6 +44,8 @@ class AllGatherV(Collective):
     rank_size: RankSize = None
     rank_id: RankId = None
 
+    extra_dtypes = dtypes.FLOAT8
+
     def infer(self, x: MetaTensor, sizes: Counts) -> MetaTensor:
         require_one_each(self.size, sizes=sizes)
         require_length(x, UNKNOWN if self.rank is UNKNOWN else sizes[self.rank])
@@ -97,6 +99,8 @@ class ReduceScatterV(Reducing):
 
 class Swapping(Collective):
     """Piece `r` of `x` goes to rank `r`, and the pieces that come are joined in rank order."""
+
+    extra_dtypes = dtypes.FLOAT8
 
     def counts(self, *args: Any) -> tuple[Sequence[int], Sequence[int]]:
         """How many elements go to each rank, and how many come from it."""

@@ -11,7 +11,7 @@ from importlib import metadata
 from ..terminal import configure_output, printable
 
 COMMANDS = {
-    "run": "run a program",
+    "run": "run a program, or one for each rank",
     "show": "print a program in the text form",
     "verify": "check a program's structure, types and effect order without running it",
     "test": "test a back end's ops against the reference",

@@ -1,7 +1,7 @@
 """Arguments that several commands have."""
 
 import argparse
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ... import vm
@@ -26,9 +26,7 @@ def count(text: str) -> int:
     return int(text)
 
 
-def add_program(parser: argparse.ArgumentParser, limits: Sequence[str] = tuple(_LIMITS)) -> None:
-    parser.usage = "%(prog)s PROGRAM [options]"  # in this order, since a list of inputs would swallow it
-    parser.add_argument("program", metavar="PROGRAM", help="a .mindir file or a text program")
+def add_limits(parser: argparse.ArgumentParser, limits: Sequence[str] = tuple(_LIMITS)) -> None:
     group = parser.add_argument_group("limits")
     for name in limits:
         default = getattr(Limits(), name)
@@ -47,11 +45,13 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help=".npy files, named after the inputs or in their order, or one .npz (default: random inputs)",
     )
-    parser.add_argument("--checkpoint", metavar="FILE", help="load the parameters from this .ckpt first")
+    parser.add_argument(
+        "--checkpoint", action="append", metavar="FILE", help="load the parameters from this .ckpt first"
+    )
 
 
 def sources(options: argparse.Namespace, checkpoint: bool = True) -> Iterator[Any]:
-    """The files that `prepared` reads, the program's weights among them."""
+    """The files that one rank reads, the program's weights among them."""
     yield from files_of(options.program)
     yield from options.input or ()
     if checkpoint:
@@ -61,13 +61,20 @@ def sources(options: argparse.Namespace, checkpoint: bool = True) -> Iterator[An
 def prepared(options: argparse.Namespace) -> tuple[vm.Program, tuple[Any, ...]]:
     """The program with its checkpoint loaded, and its inputs."""
     program = vm.load(options.program)
-    if options.checkpoint:
-        stored = vm.load_checkpoint(options.checkpoint, into=program.parameters)
+    return program, loaded_inputs(program, options.input, options.checkpoint, say)
+
+
+def loaded_inputs(
+    program: vm.Program, paths: Sequence[str], checkpoint: str | None, note: Callable[[str], None]
+) -> tuple[Any, ...]:
+    """Load the checkpoint, and give the inputs."""
+    if checkpoint:
+        stored = vm.load_checkpoint(checkpoint, into=program.parameters)
         if extra := [name for name in stored if name not in program.parameters]:
-            say(f"checkpoint: {len(extra)} entries are not used by the program ({listed(extra)})")
-    if options.input:
-        return program, read_inputs(program, options.input)
+            note(f"checkpoint: {len(extra)} entries are not used by the program ({listed(extra)})")
+    if paths:
+        return read_inputs(program, paths)
     inputs = random_inputs(program)
     if inputs:
-        say("inputs: random, from seed 0 (give your own with --input)")
-    return program, inputs
+        note("inputs: random, from seed 0 (give your own with --input)")
+    return inputs

@@ -12,13 +12,14 @@ from ...vm.formats.weights import free_weights_name, weights_named_in
 from ..destinations import files_of, output_file, spare
 from ..programs.drawing import drawn
 from ..terminal import print_file
-from .options import add_program
+from .options import add_limits
 
 _DRAWING_SUFFIXES = (".dot", ".gv", ".txt")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_program(parser, limits=["nesting"])
+    parser.add_argument("program", metavar="PROGRAM", help="a .mindir file or a text program")
+    add_limits(parser, ["nesting"])
     parser.add_argument("--dot", action="store_true", help="draw it for Graphviz, with its races marked")
     parser.add_argument(
         "--output",

@@ -15,6 +15,7 @@ from ..harness.run import Plan, run_tests
 from ..terminal import say, with_progress
 from .backend_options import BACKEND, add_running, exit_status, target_of
 from .options import add_inputs, count, prepared, sources
+from .ranks import RANK, each_rank
 
 
 def seed(text: str) -> int:
@@ -60,9 +61,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     cases, updated = options.cases or (), options.write_expected
-    models = [argparse.Namespace(**vars(options), program=path) for path in options.like or ()]
-    has_inputs = options.input or options.checkpoint
-    require(len(models) == 1 or not has_inputs, "--input and --checkpoint need exactly one --like")
+    named = [*(options.input or ()), *(options.checkpoint or ())]
+    is_clear = len(options.like or ()) == 1 or all(options.like and RANK in path for path in named)
+    require(is_clear, f"--input and --checkpoint need exactly one --like, or {RANK} in their names")
+    models = each_rank(options, options.like or ())
     loaders = [partial(prepared, model) for model in models]
     plan = Plan(options.ops, options.dtypes, options.seed, options.budget, cases, options.call or (), loaders)
     read = [options.backend, *files_in(cases), *(path for model in models for path in sources(model))]

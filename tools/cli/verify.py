@@ -1,16 +1,19 @@
 """opvm verify"""
 
 import argparse
+from functools import cache, partial
 
 from ... import vm
 from ..destinations import output_file, spare
-from ..programs.verifying import FORMAT, Verification
+from ..programs.verifying import FORMAT, Verification, total_of
+from ..programs.verifying_ranks import VerificationOfRanks
 from ..terminal import say
-from .options import add_inputs, add_program, prepared, sources
+from .options import add_inputs, sources
+from .ranks import add_programs, each_rank, inputs_of, loaded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_program(parser)
+    add_programs(parser)
     parser.add_argument(
         "--witness", action="store_true", help="run each race in both orders, and show the results"
     )
@@ -19,14 +22,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if not options.witness and (options.input or options.checkpoint):
+    files = each_rank(options, options.programs)
+    if len(files) == 1 and not options.witness and (options.input or options.checkpoint):
         raise ValueError("--input and --checkpoint go with --witness; without it, nothing is run")
-    spare(sources(options), options.json)
-    program, inputs = prepared(options) if options.witness else (vm.load(options.program), ())
-    verification = Verification(options.program, program)
-    if options.witness and verification.races:
-        verification.find_witnesses(inputs)
+    spare((path for own in files for path in sources(own)), options.json)
+    ranks = loaded(options)
+    inputs = cache(partial(inputs_of, ranks, files))
+    if options.witness or options.input or options.checkpoint:
+        inputs()
+    if ranks.are_together:
+        verification = VerificationOfRanks(ranks, inputs)
+        if options.witness:
+            verification.find_witnesses()
+    else:
+        [program] = ranks.programs
+        verification = Verification(ranks.sources[0], program, vm.verify(program))
+        if options.witness and verification.races:
+            verification.find_witnesses(inputs()[0])
+        if program.communicates:
+            say("its collectives are not checked: to match them, give the programs of all ranks")
     if options.json:
         FORMAT.write(options.json, verification.as_json())
-    say(*verification.lines())
-    return int(bool(verification.findings))
+    say(*verification.lines(), *total_of(verification.kinds))
+    return int(bool(verification.kinds))

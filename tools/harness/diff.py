@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +17,15 @@ from ...vm.context import holding_prints
 from ...vm.errors import counted
 from ...vm.function import Site
 from ...vm.primitive import Structural
+from ...vm.ranks.groups import Groups
 from ...vm.values.trees import leaves
 from ..reports import ReportFormat
 from .cases.casefile import add_cases
 from .cases.codec import encoded
 from .cases.values import Foreign, main_dtype, plain
 from .judging.judge import ONLY_NAN
-from .judging.verdicts import FINDINGS, Finding, Outcome
-from .partial import PartialRun
+from .judging.verdicts import FINDINGS, ONE_RANK, Finding, Outcome
+from .partial import PartialRun, run_together
 from .reporting.display import heading, listed, shown
 from .reporting.expected import Expected
 from .reporting.needs import Need
@@ -43,6 +45,7 @@ class Fault:
     outcome: Outcome
     """The outcome of the call with the largest error, without its tensors."""
     finding: Finding | None
+    rank: int | None = None
     calls: int = 1
 
     @property
@@ -54,6 +57,7 @@ class Fault:
         site, outcome = self.site, self.outcome
         return {
             "op": self.op.name,
+            "rank": self.rank,
             "function": site.function.name,
             "index": site.index,
             "name": site.call.name,
@@ -88,24 +92,29 @@ class Diff:
         self._errors: dict[str, str] = {}
         self._offer = set(remote.ask("offer"))
 
-    def run(self, program: vm.Program, inputs: Sequence[Any]) -> None:
-        """An error that stops the program is a problem. The faults found before it are still reported."""
-        partial, stop = PartialRun(program, self._visit), []
+    def run(self, programs: Sequence[vm.Program], inputs: Sequence[Any], groups: Groups | None) -> None:
+        """One program, or with `groups` one for each rank.
+
+        An error that stops a program is a problem. The faults found before it are still reported.
+        """
+        ranks = range(len(programs)) if groups else [None]
+        runs, stop = [PartialRun(each, partial(self._visit, rank)) for rank, each in zip(ranks, programs)], []
         try:
             with holding_prints():
-                partial.run(inputs)
+                run_together(runs, inputs, groups) if groups else runs[0].run(inputs[0])
         except Exception as error:
             stop = [str(error) or repr(error)]
-        self.unknown, backend = partial.unknown, self.remote.target.backend
+        self.unknown = sorted({name for run in runs for name in run.unknown})
+        backend, bugs = self.remote.target.backend, {op: bug for run in runs for op, bug in run.bugs.items()}
         if self.unknown:
             self.problems.append(f"the program has an {UnknownOpError.of(self.unknown, reference.names())}")
         if others := {name for name in self._offer if name not in reference} - set(self.unknown):
             self.problems.append(f"{backend} names an {UnknownOpError.of(others, reference.names())}")
-        self.problems += [*(self._errors | partial.bugs).values(), *stop]
-        if partial.skipped:
-            self.notes.append(
-                f"Not run, since an earlier result is missing: {counted(partial.skipped, 'call')}"
-            )
+        self.problems += [*(self._errors | bugs).values(), *stop]
+        if skipped := sum(run.skipped for run in runs):
+            self.notes.append(f"Not run, since an earlier result is missing: {counted(skipped, 'call')}")
+        collectives = {op.name for each in programs for op in each.primitives if op.communicates}
+        self.notes += listed(f"Not checked, since {ONE_RANK}", sorted(collectives & self._offer))
         for each in self.remote.ask("misnamed"):
             if each.op is None or each.op in self.on_reference:
                 (self.problems if each.is_sure else self.notes).append(each.message)
@@ -119,7 +128,13 @@ class Diff:
         """The ops of which no answer could be checked, each with the reason."""
         return {op: why for op, why in sorted(self.vacuous.items()) if not self.checked[op]}
 
-    def _visit(self, site: Site, op: vm.Primitive, args: Sequence[Any], run: Callable[[], Any]) -> Any:
+    def _visit(
+        self, rank: int | None, site: Site, op: vm.Primitive, args: Sequence[Any], run: Callable[[], Any]
+    ) -> Any:
+        if op.communicates:
+            result = run()
+            self.on_reference[op.name] += 1
+            return result
         if op.name not in self._offer:
             self.on_reference.update([op.name] * (not isinstance(op, Structural)))
             return run()
@@ -129,14 +144,14 @@ class Diff:
         if any(isinstance(leaf, Foreign) for leaf in leaves(values)):  # a function cannot leave this process
             self.on_reference[op.name] += 1
             return run()
-        name = f"{op.name}-{site.function.name}-{site.index + 1}"
+        name = f"{op.name}-{f'rank{rank}-' * (rank is not None)}{site.function.name}-{site.index + 1}"
         case = Case(values, plain(op.attributes), op=op.name, id=name, dtype=main_dtype(values))
         outcome = self.remote.ask("check", case)
         result = run()  # if the call is invalid, that is the program's fault, and the outcome is dropped
-        self._enter(site, op, case, outcome)
+        self._enter(rank, site, op, case, outcome)
         return result
 
-    def _enter(self, site: Site, op: vm.Primitive, case: Case, outcome: Outcome) -> None:
+    def _enter(self, rank: int | None, site: Site, op: vm.Primitive, case: Case, outcome: Outcome) -> None:
         if error := outcome.by_kind().get("error"):
             self._errors.setdefault(op.name, f"{error.message}\n  {site}")
         if outcome.kind == "unsupported":
@@ -155,7 +170,7 @@ class Diff:
         else:
             finding = self.remote.ask("minimal", case, outcome, Expected()) if self.shrinks else None
             inputs = [f"{vm.dtype(array.dtype).name}{list(array.shape)}" for array in case.arrays()]
-            self.faults[site] = Fault(op, site, inputs, brief, finding)
+            self.faults[site] = Fault(op, site, inputs, brief, finding, rank)
 
     def save_cases(self, path: Path) -> str:
         """Add the shrunk faults to a file, and give the command that replays them."""
@@ -197,7 +212,8 @@ def _size(outcome: Outcome) -> float:
 def _described(fault: Fault) -> Iterator[str]:
     site, outcome = fault.site, fault.outcome
     times = f", {fault.calls:,} times" * (fault.calls > 1)
-    yield f"{fault.op.name}: {heading(outcome)} in {site.function.name}, call {site.index + 1}{times}"
+    rank = f" on rank {fault.rank}" * (fault.rank is not None)
+    yield f"{fault.op.name}: {heading(outcome)}{rank} in {site.function.name}, call {site.index + 1}{times}"
     lines = [f"scope: {site.call.scope}"] * bool(site.call.scope)
     lines += [f"{fault.op!r}({', '.join(fault.inputs)})", outcome.message]
     if fault.error is not None:

@@ -1,15 +1,18 @@
 """Runs as much of a program as the reference can: each call that depends on no unknown op and no bug."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import attrs
 
 from ... import vm
 from ...registry import Registry
-from ...vm.errors import ReferenceBug, Refusal
+from ...vm.errors import NeedsRanks, ReferenceBug, Refusal, Stopped
 from ...vm.function import Deferred, Foreign, ParameterName, Site
 from ...vm.primitive import Structural
+from ...vm.ranks.groups import Groups
+from ...vm.ranks.world import World
 from ...vm.values.meta import UNKNOWN
 from ...vm.values.monads import Monad
 from ...vm.values.trees import leaves, mapped
@@ -43,7 +46,7 @@ class PartialRun:
         """The tensors that a skipped call would have written, by their ids."""
         self.unknown = sorted({op.name for op in program.primitives if isinstance(op, Foreign)})
         self.bugs: dict[str, str] = {}
-        """The first bug of each op."""
+        """The first bug of each op, and the first call that needs ranks which are not there."""
         self.skipped = 0
         """The calls of known ops that were not made, without those in branches that could not be chosen."""
 
@@ -63,9 +66,16 @@ class PartialRun:
             return self._skip(op, args)
         try:
             return self._visit(site, op, args, lambda: run(*args)) if site else run(*args)
+        except NeedsRanks:
+            advice = "give the programs of all ranks"
+            self.bugs.setdefault(
+                "",
+                f"{op.name} needs the other ranks, so what depends on it is not checked; {advice}\n  {site}",
+            )
+            return self._skip(op, args)
         except Exception as error:
             is_the_programs = isinstance(op, Structural) or op.io  # such as Raise and Assert
-            if isinstance(error, Refusal | MemoryError) or (
+            if isinstance(error, Refusal | MemoryError | Stopped) or (
                 is_the_programs and not isinstance(error, ReferenceBug)
             ):
                 raise
@@ -77,8 +87,8 @@ class PartialRun:
         try:
             with vm.intercept(self._hook):
                 return op.builtin()(*args)
-        except Exception:
-            if not (_has_lost(args) or self.unknown or self.bugs):
+        except Exception as error:
+            if isinstance(error, Stopped) or not (_has_lost(args) or self.unknown or self.bugs):
                 raise
             return self._lost() if op.calls_back else self._lost
 
@@ -98,6 +108,15 @@ class PartialRun:
     def _mark(self, values: Sequence[Any]) -> None:
         roots = (leaf._root() for leaf in leaves(values) if isinstance(leaf, vm.Tensor))
         self._stale |= {id(root): root for root in roots}
+
+
+def run_together(runs: Sequence[PartialRun], inputs: Sequence[Sequence[Any]], groups: Groups) -> None:
+    """Each is one rank."""
+    try:
+        World([partial(run.run, given) for run, given in zip(runs, inputs)], groups).run()
+    except vm.RankError:
+        if not any(run.unknown or run.bugs for run in runs):  # else a skipped call is the cause
+            raise
 
 
 def _has_lost(args: Sequence[Any]) -> bool:

@@ -98,8 +98,7 @@ class Plan:
         """The plan with the cases of its calls and models. It runs each model."""
         own = [cases_for(call, call.transform, self.seed) for call in self.typed]
         found = ModelCalls(self._allows, offered, self.seed)
-        for model in self.models:
-            found.add(model)
+        found.add(self.models)
         return attrs.evolve(
             self, own=_thinned(own + found.cases, self.budget), notes=found.notes, problems=found.problems
         )

@@ -20,7 +20,7 @@ from .judging.oracle import Oracle
 from .judging.recorded import false_answer, false_mark
 from .judging.rules import Rule
 from .judging.sequences import judge_calls
-from .judging.verdicts import FINDINGS, Finding, OpResult, Outcome, Tally, fails, our_bug
+from .judging.verdicts import FINDINGS, ONE_RANK, Finding, OpResult, Outcome, Tally, fails, our_bug
 from .planning.generate import cases_of, sampled
 from .planning.trial import MOST, Trial
 from .reporting.expected import Expected
@@ -73,7 +73,9 @@ class Tester:
         return dtypes if declared is None else [each for each in declared if dtypes is None or each in dtypes]
 
     def cases(self, op: str, dtypes: Sequence[str] | None, seed: int, budget: int | None) -> list[Case] | str:
-        """The generated cases of an op, or a bug message."""
+        """The generated cases of an op, or why it has none."""
+        if _communicates(op) and op in self.offer():
+            return f"{op} is not tested, since {ONE_RANK}"
         stride = 1 if budget else self._worker.recipe.kind.stride
         try:
             return cases_of(op, self._among(op, dtypes), seed, budget, stride)
@@ -82,6 +84,8 @@ class Tester:
 
     def check(self, case: Case) -> Outcome:
         """The outcome of a call. What a case file says about it is checked too."""
+        if _communicates(case.op):
+            return Outcome("unsupported", ONE_RANK)
         if not case.place:
             return self._check(case)
         try:
@@ -127,6 +131,8 @@ class Tester:
         accepts_all: bool,
     ) -> OpResult:
         """Run `cases`, or else those that `selection` describes. A finding shows an unexpected call."""
+        if _communicates(op):
+            return OpResult(op, needs_ranks=op in self.offer())
         if self._worker.recipe.kind.native:
             self._worker.stop()
         trial = Trial(self.check, FINDINGS if accepts_all else {failure.kind for failure in expected})
@@ -200,6 +206,10 @@ def _weight(finding: Finding) -> tuple[bool, bool]:
 
 def _is_fatal(reply: Reply) -> bool:
     return isinstance(reply, NoAnswer) and reply.kind in MOST
+
+
+def _communicates(op: str) -> bool:
+    return op in reference and reference.primitive(op).communicates
 
 
 def _bad_samples(op: str, error: Exception) -> str:

@@ -74,12 +74,16 @@ def _order_of(paths: list[Path], names: list[str]) -> list[int]:
                 f"{path} is named after the input `{owner}`, but is given for `{name}`; "
                 f"name each file after its input, or give them in the order {', '.join(names)}"
             )
-    files = [path.name for path in paths]
+    require_counted_up([path.name for path in paths])
+    return list(range(len(paths)))
+
+
+def require_counted_up(files: list[str]) -> None:
+    """A shell puts `rank10` before `rank2`."""
     is_series = len({re.sub(r"\d+", "", file) for file in files}) == 1
     counted_up = sorted(files, key=lambda file: list(map(int, re.findall(r"\d+", file))))
     if is_series and files == sorted(files) != counted_up:
         raise ValueError(f"the files are sorted as text; give them in the order {' '.join(counted_up)}")
-    return list(range(len(paths)))
 
 
 def _word(name: str) -> re.Pattern[str]:

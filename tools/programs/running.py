@@ -19,8 +19,8 @@ _STEPS_SHOWN = 10
 _NAMES_SHOWN = 12
 
 
-def steps(program: vm.Program, inputs: Sequence[Any], count: int) -> Iterator[list[Any]]:
-    """The outputs of each step, flattened. Each step gets the inputs as they were, even if one wrote them."""
+def steps(program: Callable[..., Any], inputs: Sequence[Any], count: int) -> Iterator[Any]:
+    """The result of each step. Each step gets the inputs as they were, even if one wrote them."""
     for step in range(count):
         try:
             result = program(*mapped(snapshot, tuple(inputs)))
@@ -28,7 +28,11 @@ def steps(program: vm.Program, inputs: Sequence[Any], count: int) -> Iterator[li
             if count > 1:
                 locate(error, f"in step {step + 1}")
             raise
-        yield [leaf for leaf in leaves(result) if leaf is not None]
+        yield result
+
+
+def flattened(result: Any) -> list[Any]:
+    return [leaf for leaf in leaves(result) if leaf is not None]
 
 
 def is_shown(step: int, count: int) -> bool:
@@ -93,9 +97,10 @@ class Profile:
         self.seconds: dict[str, float] = {}
 
     def __call__(self, site: Any, op: vm.Primitive, args: Sequence[Any], run: Callable[..., Any]) -> Any:
-        start = time.perf_counter()
+        clock = time.thread_time if op.communicates else time.perf_counter  # other ranks run while it waits
+        start = clock()
         result = run(*args)
-        self.seconds[op.name] = self.seconds.get(op.name, 0.0) + time.perf_counter() - start
+        self.seconds[op.name] = self.seconds.get(op.name, 0.0) + clock() - start
         self.calls[op.name] += 1
         return result
 

@@ -1,15 +1,15 @@
 """The report of `opvm verify`, as text and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
 
 from ... import vm
 from ...vm.analysis.findings import Finding
-from ...vm.function import Site
 from ..reports import ReportFormat
+from .ranks import call_as_json
 from .witness import Difference, Witness
 
 FORMAT = ReportFormat("opvm verify", 1)
@@ -18,19 +18,19 @@ _MOST_WITNESSES = 20  # each costs a run
 
 
 class Verification:
-    def __init__(self, source: str, program: vm.Program) -> None:
-        self.source, self.program = source, program
-        self.findings = vm.verify(program)
+    def __init__(self, source: str, program: vm.Program, findings: list[Finding]) -> None:
+        self.source, self.program, self.findings = source, program, findings
+        self.kinds: list[str] = [finding.kind for finding in findings]
         self.races = [finding for finding in self.findings if finding.kind == "race"]
         self.witnesses: dict[Finding, Difference | str] = {}
         """For each race that was tried: what differs, or why nothing does."""
         self.seed: int | None = None
 
-    def find_witnesses(self, inputs: Sequence[Any]) -> None:
-        if any(finding.kind in ("undefined", "duplicate", "cycle", "unknown") for finding in self.findings):
+    def find_witnesses(self, inputs: Sequence[Any], run: Callable[..., Any] = vm.Program.run) -> None:
+        if any(kind in ("undefined", "duplicate", "cycle", "unknown") for kind in self.kinds):
             self.witnesses = dict.fromkeys(self.races, "the program cannot run as it is")
             return
-        witness = Witness(self.program, inputs)
+        witness = Witness(self.program, inputs, run)
         same = f"the run {witness.failure}" if witness.failure else "both orders agree on these inputs"
         for count, race in enumerate(self.races):
             if count >= _MOST_WITNESSES:
@@ -56,9 +56,6 @@ class Verification:
                 yield f"  no witness: {witness}"
         if self.seed is not None:
             yield f"`opvm run` gives another result with --shuffle {self.seed}"
-        if self.findings:
-            kinds = Counter(finding.kind for finding in self.findings)
-            yield f"findings: {len(self.findings)} ({', '.join(f'{n} {kind}' for kind, n in kinds.items())})"
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -72,7 +69,7 @@ class Verification:
         return {
             "kind": finding.kind,
             "message": finding.message,
-            "calls": list(map(_call, finding.sites)),
+            "calls": list(map(call_as_json, finding.sites)),
             "cell": finding.cell,
             "mend": finding.mend,
             "edge": finding.edge and [site.call.name for site in finding.edge],
@@ -80,12 +77,7 @@ class Verification:
         }
 
 
-def _call(site: Site) -> dict[str, Any]:
-    call = site.call
-    return {
-        "function": site.function.name,
-        "number": site.index + 1,
-        "name": call.name,
-        "callee": call.callee.name,
-        "scope": call.scope,
-    }
+def total_of(kinds: Sequence[str]) -> Iterator[str]:
+    """The last line, if there are findings."""
+    if kinds:
+        yield f"findings: {len(kinds)} ({', '.join(f'{n} {kind}' for kind, n in Counter(kinds).items())})"

@@ -1,6 +1,7 @@
 """Reproduces a race: runs a program in two orders that its edges allow, and compares the results."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import attrs
@@ -9,11 +10,12 @@ import numpy as np
 from ... import vm
 from ...vm.context import allowed, holding_prints
 from ...vm.function import Site
+from ...vm.ranks.running import state_of
 from ...vm.values.storage import transaction
 from ...vm.values.tensor import meta_of, snapshot
 from ...vm.values.trees import leaves, mapped
 from .orders import shuffled, swapped
-from .running import described
+from .running import described, flattened
 
 _SEEDS_TRIED = 20
 _MOST_CALLS = 1_000_000  # in another order, a loop may never see the write that ends it
@@ -28,11 +30,26 @@ class Difference:
     reordered: str
 
 
+@contextmanager
+def trial(programs: Sequence[vm.Program]) -> Iterator[list[str]]:
+    """Runs that end, and leave the programs as they were. It gives what they print."""
+    size = max(sum(1 for _ in program.sites()) for program in programs)
+    with (
+        transaction((tensor for program in programs for _, tensor in state_of(program, ())), keep=False),
+        vm.limits(calls=allowed().calls or _MOST_CALLS + size),
+        holding_prints() as prints,
+    ):
+        yield prints
+
+
 class Witness:
     """Compares other orders with list order, on the same inputs. The program's state is left as it was."""
 
-    def __init__(self, program: vm.Program, inputs: Sequence[Any]) -> None:
-        self._program, self._inputs = program, inputs
+    def __init__(
+        self, program: vm.Program, inputs: Sequence[Any], run: Callable[..., Any] = vm.Program.run
+    ) -> None:
+        """`run(program, *inputs)` gives the result of the program in one order."""
+        self._program, self._inputs, self._run = program, inputs, run
         self._listed = self._observed(program)
         self.failure: str | None = self._listed.get("the run")
         """Why the program does not run in list order, if so."""
@@ -45,15 +62,10 @@ class Witness:
         return next((n for n in range(_SEEDS_TRIED) if self._difference(shuffled(self._program, n))), None)
 
     def _observed(self, program: vm.Program) -> dict[str, Any]:
-        streams = [op.stream for op in program.random_ops]
         inputs = mapped(snapshot, tuple(self._inputs))
-        with (
-            transaction([*program.parameters.values(), *streams], keep=False),
-            vm.limits(calls=allowed().calls or _MOST_CALLS + sum(1 for _ in program.sites())),
-            holding_prints() as prints,
-        ):
+        with trial([program]) as prints:
             try:
-                outputs = [leaf for leaf in leaves(program(*inputs)) if leaf is not None]
+                outputs = flattened(self._run(program, *inputs))
             except (TypeError, ValueError, IndexError, RuntimeError) as error:
                 return {"the run": f"fails: {str(error).splitlines()[0]}"}
             return {

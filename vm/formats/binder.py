@@ -40,10 +40,19 @@ def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> 
     if name not in reference:
         return Foreign(name, {key: x for key, x in attributes.items() if is_identifier(key)}), tuple(args)
     op = reference.primitive(name)
+    attributes = _without_ignored(op, attributes) if hasattr(op, "ignores") else attributes
     check_attributes(op, 0, attributes)
     late = {key: value for key, value in attributes.items() if isinstance(value, Name)}
     fixed = {key: value for key, value in attributes.items() if key not in late}
     return (Deferred(op, fixed, tuple(late)), (*late.values(), *args)) if late else (op(**fixed), tuple(args))
+
+
+def _without_ignored(op: Any, attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """A text that was saved while the op was unknown has all the attributes of the export."""
+    declared = attribute_types(op)
+    names = {alias.name: key for key, annotation in declared.items() for alias in markers(annotation, Alias)}
+    renamed = {names.get(key, key): value for key, value in attributes.items()}
+    return {key: value for key, value in renamed.items() if key in declared or key not in op.ignores}
 
 
 def bind_exported(

@@ -10,7 +10,7 @@ from ..function import Deferred, Name
 from ..program import Program
 
 WORLD = "hccl_world_group"
-_WORLDS = (WORLD, "nccl_world_group", "mccl_world_group")
+WORLDS = (WORLD, "nccl_world_group", "mccl_world_group")
 
 Members = tuple[int, ...]
 Declared = Mapping[str, Sequence[int] | Sequence[Sequence[int]]]
@@ -26,7 +26,7 @@ class Groups:
         users: defaultdict[str, list[int]] = defaultdict(list)
         if all(isinstance(each, Program) for each in ranks):
             for rank, program in enumerate(ranks):
-                for name in sorted(_names_in(program) - {*self.declared, *_WORLDS, ""}):
+                for name in sorted(_names_in(program) - {*self.declared, *WORLDS, ""}):
                     users[name].append(rank)
         self.inferred = {name: tuple(members) for name, members in users.items()}
         self._world = tuple(range(self.size))
@@ -39,7 +39,7 @@ class Groups:
             return None
         if group in self.declared:
             return self.declared[group].get(rank, ())
-        return self._world if group in _WORLDS else self.inferred.get(group) if group else (rank,)
+        return self._world if group in WORLDS else self.inferred.get(group) if group else (rank,)
 
     def _checked(self, name: str, given: Any) -> dict[int, Members]:
         is_nested = isinstance(given, Sequence) and given and isinstance(given[0], Sequence)

@@ -51,9 +51,13 @@ class Task:
             self._back.put(True)
             self._go.get()
         if self._is_over:
-            error = Stopped("the run of the ranks has ended")
-            self.stopped = self.stopped or error
-            raise error
+            self.stopped = Stopped("the run of the ranks has ended")
+            raise self.stopped
+
+    def leave_if_stopped(self) -> None:
+        """Called by the function, which may have caught `Stopped` and gone on."""
+        if self.stopped:
+            raise SystemExit
 
     def stop(self) -> None:
         """Unwind the function. It is running only if its caller was interrupted."""

@@ -82,6 +82,7 @@ class _Rank:
         )
 
     def enter(self, call: Callable[[], str], stated: Seat) -> Seat:
+        self.task.leave_if_stopped()
         groups, group, seat = self.world.groups, stated.group, self.seat(stated.group)
         members = groups.members(group, self.number)
         require(members is not None, f"the ranks of the group {group!r} are not known; give them in `groups`")

@@ -54,6 +54,9 @@ def fails(kind: str, strict: bool) -> bool:
     return kind in FINDINGS and (strict or kind != "unchecked")
 
 
+ONE_RANK = "a back end is called as one rank, and a collective needs several"
+
+
 @attrs.frozen
 class Deviation:
     """How wrong the numbers of a result are."""
@@ -230,6 +233,11 @@ class OpResult:
     """How many calls of the transforms were not judged, since the reference does not answer them."""
     error: str | None = None
     """Why some of its cases could not be generated."""
+    needs_ranks: bool = False
+    """Whether the back end has the op, and it was not called because it is a collective."""
+
+    def status(self, strict: bool) -> str:
+        return "untested" if self.needs_ranks else self.total().status(strict)
 
     def not_covered(self) -> list[str]:
         """The dtypes and the kinds of call that the back end does not support at all."""

@@ -31,7 +31,8 @@ def dtypes_of(name: str, among: Sequence[str] | None) -> list[DType]:
     op: Any = reference.primitive(name)
     order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.KNOWN)) if each in op.dtypes]
     order += [each for each in op.extra_dtypes if each.name in (among or ())]
-    return [each for each in order if among is None or each.name in among] if hasattr(op, "samples") else []
+    is_testable = hasattr(op, "samples") and not op.communicates
+    return [each for each in order if among is None or each.name in among] if is_testable else []
 
 
 def cases_of(

@@ -16,11 +16,12 @@ from ....vm.context import holding_prints
 from ....vm.errors import Refusal, counted
 from ....vm.function import Site
 from ....vm.primitive import Structural
+from ....vm.ranks.groups import Groups
 from ....vm.values.trees import leaves, mapped
 from ..cases.described import Drawn
 from ..cases.recipes import as_recipe, tensors_of, with_tensors
 from ..cases.values import Foreign, plain
-from ..partial import PartialRun
+from ..partial import PartialRun, run_together
 from .typed import blank, cases_for, counted_dtype, labelled
 
 _MOST_SCALARS = 8
@@ -42,11 +43,26 @@ class ModelCalls:
         """For each call, the values that its 0-d tensors had."""
         self._counts = Counter[str]()
 
-    def add(self, model: Model) -> None:
-        program, inputs = model()
-        partial = PartialRun(program, self._visit)
+    def add(self, models: Sequence[Model]) -> None:
+        """If several of them communicate, those are the ranks of one run."""
+        ranks = []
+        for model in models:
+            program, inputs = model()
+            if program.communicates:
+                ranks.append((program, inputs))
+            else:
+                self._run([program], [inputs])
+        if ranks:
+            self._run(*zip(*ranks))
+
+    def _run(self, programs: Sequence[vm.Program], inputs: Sequence[Any]) -> None:
+        runs = [PartialRun(program, self._visit) for program in programs]
         with holding_prints():
-            partial.run(inputs)
+            run_together(runs, inputs, Groups(programs)) if len(runs) > 1 else runs[0].run(inputs[0])
+        for run in runs:
+            self._note(run)
+
+    def _note(self, partial: PartialRun) -> None:
         self.problems += partial.bugs.values()
         if partial.unknown:
             self.problems.append(
@@ -78,7 +94,7 @@ class ModelCalls:
         self._counts[own.op] += 1
         if not self._selects(typed.op, typed.dtype):
             return
-        if own.op not in self._offered:
+        if own.op not in self._offered or own.primitive().communicates:
             self.cases.append([labelled(typed, label)])
             return
         try:

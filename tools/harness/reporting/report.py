@@ -44,7 +44,7 @@ class Report:
         return Excuses(self.run, self.expected, self.strict)
 
     def status(self, result: OpResult) -> str:
-        return result.total().status(self.strict)
+        return result.status(self.strict)
 
     def new(self, result: OpResult) -> list[Finding]:
         failing = (finding for finding in result.findings if fails(finding.outcome.kind, self.strict))
@@ -117,6 +117,7 @@ class Report:
 
     def _op(self, result: OpResult) -> dict[str, Any]:
         return self._tally(result.total()) | {
+            "status": self.status(result),
             "dtypes": {dtype: self._tally(result.tallies[dtype]) for dtype in in_order(result.tallies)},
             "findings": [self._finding(finding) for finding in result.findings],
             "unsupported": dict(result.unsupported.most_common(5)),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import attrs
 
 from ....vm.errors import counted
-from ..judging.verdicts import Finding, OpResult, Tally
+from ..judging.verdicts import ONE_RANK, Finding, OpResult, Tally
 from .bounds import Bounds
 from .display import ONLY_ON, heading, listed, shown
 from .expected import as_lines, in_order
@@ -66,7 +66,10 @@ def _notes(report: Report, is_updated: bool) -> Iterator[str]:
     yield from listed("Unsupported", [result.op for result in lacking])
     if len(lacking) == 1 and lacking[0].unsupported:
         yield f"    {lacking[0].unsupported.most_common(1)[0][0]}"
-    untested = [result.op for result in results if report.status(result) == "untested"]
+    untested = [
+        result.op for result in results if report.status(result) == "untested" and not result.needs_ranks
+    ]
+    yield from listed(f"Untested, since {ONE_RANK}", [result.op for result in results if result.needs_ranks])
     yield from listed("Untested, since no valid call had elements to compare", untested)
     yield from (f"{each.message}." for each in report.run.misnamed if not each.is_sure)
     loose = sorted({entry.op for entry in report.excuses.unbounded if not is_updated})
