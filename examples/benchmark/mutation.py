@@ -199,6 +199,7 @@ def main() -> None:
     if options.seed < 0:
         parser.error(f"--seed must not be negative, but is {options.seed}")
     names, mutants = (options.ops or sorted(reference.names()))[:: options.every], []
+    names = [name for name in names if not reference.primitive(name).communicates]  # never tested
     with multiprocessing.Pool(options.jobs) as pool:
         for some in pool.imap(partial(mutants_of, seed=options.seed), names):
             mutants += some

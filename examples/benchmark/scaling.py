@@ -188,6 +188,7 @@ def main() -> int:
     names = options.ops or list(reference.names())
     if unknown := set(names) - set(reference.names()):
         parser.error(f"there is no op {', '.join(sorted(unknown))}")
+    names = [name for name in names if not reference.primitive(name).communicates]  # these need other ranks
     return int(check_working_memory(names) + check_growth(names, options.calls) > 0)
 
 

@@ -76,7 +76,7 @@ class MatmulReduceScatter(Fused):
         return self.share_type(_product_type(x, w, rest[-1]))
 
     def exchange(self, x: MetaTensor, w: MetaTensor, *rest: Any) -> Exchange:
-        return self.meeting(**{"x @ w": _product_type(x, w, rest[-1])})
+        return self.meeting(product=_product_type(x, w, rest[-1]))
 
     def compute(
         self,

@@ -26,7 +26,7 @@ def require_length(x: MetaTensor, length: int) -> None:
         require_shape((length,), x=x)
 
 
-def require_one_each(size: int, **lists: Sequence[int]) -> None:
+def require_one_each(size: int, **lists: Sequence[Any]) -> None:
     for name, counts in lists.items():
         require(len(counts) == size, f"`{name}` must have {size} items, but has {len(counts)}")
 

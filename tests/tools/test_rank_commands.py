@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from opvm import vm
-from opvm.tools.cli import main
 from support.programs import EXAMPLES
 from support.runs import statuses
 from support.values import DATA
@@ -141,11 +140,8 @@ def test_a_kernel_for_a_collective_never_passes(opvm, kernel_file, after_a_colle
     done = opvm("test", backend, "--like p.opvm p.opvm --budget 2 -j 1")
     assert (done.status, statuses(done)) == (0, {"Add": "pass", "AllReduce": "untested"})
     shutil.copy("report.json", "tested.json")
-    assert main(["coverage", "--model", "p.opvm", "--results", "tested.json", "--json", "coverage.json"]) in (
-        0,
-        1,
-    )
-    print(Path("coverage.json").read_text())
+    [model] = opvm("coverage --model p.opvm --results tested.json").json["models"]
+    assert (model["unproven"], model["runs"]) == (["AllReduce"], None)
     done = opvm("test", backend, "--ops AllReduce")
     assert (done.status, statuses(done)) == (2, {"AllReduce": "untested"}) and "needs several" in done.out
     assert opvm("test", backend, "--like p.opvm -j 1").status == 2

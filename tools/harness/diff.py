@@ -57,7 +57,7 @@ class Fault:
         site, outcome = self.site, self.outcome
         return {
             "op": self.op.name,
-            "rank": self.rank,
+            **({} if self.rank is None else {"rank": self.rank}),
             "function": site.function.name,
             "index": site.index,
             "name": site.call.name,
