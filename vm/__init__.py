@@ -9,6 +9,8 @@ from .formats.checkpoint import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
 from .primitive import Primitive, precise, register
 from .program import Program
+from .ranks.faults import RankError
+from .ranks.running import get_group_size, get_rank, run_ranks
 from .tracing.cell import Cell
 from .tracing.jit import jit
 from .tracing.lazy import StubTensor, lazy
@@ -52,6 +54,7 @@ __all__ = [
     "Parameter",
     "Primitive",
     "Program",
+    "RankError",
     "ReferenceBug",
     "StubTensor",
     "Tensor",
@@ -66,6 +69,8 @@ __all__ = [
     "float16",
     "float32",
     "float64",
+    "get_group_size",
+    "get_rank",
     "hifloat8",
     "int8",
     "int16",
@@ -82,6 +87,7 @@ __all__ = [
     "qint4x2",
     "register",
     "require",
+    "run_ranks",
     "save",
     "save_checkpoint",
     "set_seed",

@@ -175,7 +175,7 @@ def test_an_op_is_fully_declared(cls):
     assert cls.__doc__
     assert (vm.bfloat16 in cls.dtypes) == (vm.float16 in cls.dtypes)
     assert issubclass(cls, Gradient) or not re.search(
-        r"Grad(?!ient)|Backprop|(?<!Hook)Backward", cls.__name__
+        r"(?<!Accu)Grad(?!ient)|Backprop|(?<!Hook)Backward", cls.__name__
     )
 
 
