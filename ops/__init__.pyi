@@ -25,6 +25,9 @@ class ACos(_Op):
 class ACosGrad(_Op):
     """`-dy / sqrt(1 - x**2)`."""
     def __call__(self, x: Tensor, dout: Tensor) -> Tensor: ...
+class AShardIdentity(_Op):
+    """`x`. It gives a layout an op to belong to."""
+    def __call__(self, input: Tensor) -> Tensor: ...
 class Abs(_Op):
     """`|x|`, in the dtype of `x` even if that is complex."""
     def __call__(self, input: Tensor) -> Tensor: ...
@@ -46,6 +49,20 @@ class AcoshExt(_Op):
 class AcoshGrad(_Op):
     """`dy / sinh(y)`, from Acosh's result."""
     def __call__(self, out: Tensor, dout: Tensor) -> Tensor: ...
+class ActULQClampMaxGrad(_Op):
+    """`sum(dy * (~max_mask + error))`, in float32 or wider: the gradient of `clamp_max` in `ActsULQ`."""
+    def __call__(self, dy: Tensor, max_mask: Tensor, error: Tensor) -> Tensor: ...
+class ActULQClampMinGrad(_Op):
+    """`sum(dy * (~min_mask - error))`, in float32 or wider: the gradient of `clamp_min` in `ActsULQ`."""
+    def __call__(self, dy: Tensor, min_mask: Tensor, error: Tensor) -> Tensor: ...
+class ActsULQ(_Op):
+    """`x` rounded to 256 levels from `clamp_min` to `clamp_max`, and what its three gradients need. The range is widened to hold zero, starts at zero if `fixed_min`, and is moved to make zero a level. A tie goes to the even level. Two masks tell where `x` is not below the range, and where not above it. The last result is the rounding error as a share of the range: that of `x`, or outside the range that of its start."""
+    fixed_min: bool = False
+    num_bits: int = 8
+    def __call__(self, x: Tensor, clamp_min: Tensor, clamp_max: Tensor) -> tuple[Tensor, ...]: ...
+class ActsULQInputGrad(_Op):
+    """`dy` where both masks of `ActsULQ` are true, and 0 elsewhere."""
+    def __call__(self, dy: Tensor, min_mask: Tensor, max_mask: Tensor) -> Tensor: ...
 class Adam(_Op):
     """`var -= lr * sqrt(1 - beta2_power) / (1 - beta1_power) * m / (sqrt(v) + epsilon)`. The moments are updated first. `use_nesterov` blends the gradient into `m` once more for this step."""
     use_locking: bool = False
@@ -114,9 +131,18 @@ class Add(_Op):
 class AddExt(_Op):
     """`x + alpha * y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number, alpha: Tensor | _Number = 1) -> Tensor: ...
+class AddLayerNormGrad(_Op):
+    """The gradient that AddLayerNormV2's `x1` and `x2` share, and the float32 ones of `gamma` and `beta`. `dsum` is the gradient of its last result."""
+    def __call__(self, dy: Tensor, x1: Tensor, x2: Tensor, rstd: Tensor, mean: Tensor, gamma: Tensor, dsumOptional: Tensor) -> tuple[Tensor, ...]: ...
+class AddLayerNormV2(_Op):
+    """LayerNorm of `x1 + x2` over the last axis, its mean and `rstd`, and that sum. The sum is scratch unless `additional_out` asks for it."""
+    def __call__(self, x1: Tensor, x2: Tensor, gamma: Tensor, beta: Tensor, epsilon: _Float | Tensor = ..., additionalOut: bool | Tensor = False) -> tuple[Tensor, ...]: ...
 class AddN(_Op):
     """The sum of a sequence of tensors that have one shape and dtype."""
     def __call__(self, x: Sequence[Tensor]) -> Tensor: ...
+class AddRmsNorm(_Op):
+    """RmsNorm of `x1 + x2` over the axes that `gamma` has, its `rstd`, and that sum."""
+    def __call__(self, x1: Tensor, x2: Tensor, gamma: Tensor, epsilon: _Float | Tensor = ...) -> tuple[Tensor, ...]: ...
 class AddScalar(_Op):
     """`x + alpha * y` for a Python number `y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number, alpha: Tensor | _Number = 1) -> Tensor: ...
@@ -164,9 +190,53 @@ class AffineGridGrad(_Op):
 class AllFinite(_Op):
     """Despite its name, whether any of `tensors` holds an infinity or a NaN."""
     def __call__(self, *args: _Any) -> Tensor: ...
+class AllGather(_Op):
+    """The ranks' `x`, joined along axis 0."""
+    group: str = 'hccl_world_group'
+    rank_size: int | None = None
+    def __call__(self, x: Tensor) -> Tensor: ...
+class AllGatherMatmul(_Op):
+    """`AllGather(x) @ w`, and `AllGather(x)`, which is empty unless `gather_output`."""
+    def __call__(self, input: Tensor, x2: Tensor, group: str, world_size: _Int | Tensor, bias: None = None, gather_index: int = 0, gather_output: bool | Tensor = True, comm_turn: int = 0, trans_input: bool = False, trans_x2: bool | Tensor = False) -> tuple[Tensor, Tensor]: ...
+class AllGatherV(_Op):
+    """The ranks' vectors `x`, joined. `sizes` has their lengths."""
+    group: str = 'hccl_world_group'
+    rank_size: int | None = None
+    rank_id: int | None = None
+    def __call__(self, x: Tensor, sizes: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class AllReduce(_Op):
+    """The sum, or another `op`, of the ranks' `x`."""
+    op: str = 'sum'
+    group: str = 'hccl_world_group'
+    def __call__(self, x: Tensor) -> Tensor: ...
+class AlltoAll(_Op):
+    """Rank `r` gets piece `r` of each rank's `x`. It cuts along `split_dim`, and joins along `concat_dim`."""
+    split_count: int
+    split_dim: int
+    concat_dim: int
+    group: str = 'hccl_world_group'
+    def __call__(self, x: Tensor) -> Tensor: ...
+class AlltoAllV(_Op):
+    """AlltoAll of a vector: `sent[r]` blocks go to rank `r`, and `received[r]` come from it."""
+    group: str = 'hccl_world_group'
+    block_size: int = 1
+    def __call__(self, x: Tensor, sent: Sequence[_Int | Tensor] | Tensor, received: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class AlltoAllVC(_Op):
+    """AlltoAllV in which `matrix[i, j]` blocks go from rank `i` to rank `j`. The matrix may be flat."""
+    group: str = 'hccl_world_group'
+    block_size: int = 1
+    transpose: bool = False
+    rank_size: int | None = None
+    rank_id: int | None = None
+    def __call__(self, x: Tensor, matrix: Sequence[_Int | Tensor] | Tensor | Sequence[Sequence[_Int | Tensor] | Tensor]) -> Tensor: ...
 class Angle(_Op):
     """The angle from the positive real axis, in [-pi, pi]."""
     def __call__(self, input: Tensor) -> Tensor: ...
+class AntiQuant(_Op):
+    """`(x + offset) * scale` by columns, in `dtype`. `sqrt_mode` applies `scale` twice."""
+    sqrt_mode: bool = False
+    dtype: _DType = ...
+    def __call__(self, x: Tensor, scale: Tensor, offset: Tensor) -> Tensor: ...
 class Any(_Op):
     """Whether any element is nonzero. uint8 gives uint8."""
     def __call__(self, input: Tensor) -> Tensor: ...
@@ -192,6 +262,9 @@ class ApplyAdagradV2(_Op):
     epsilon: float
     update_slots: bool = True
     def __call__(self, var: Tensor, accum: Tensor, lr: Tensor | _Number, grad: Tensor, *monads: Monad) -> _Any: ...
+class ApplyAdamW(_Op):
+    """`AdamW`, with the powers of the betas as they were before this step, so 1 at the first. As in MindSpore, `amsgrad` and the `max_grad_norm` that it needs are refused."""
+    def __call__(self, var: Tensor, m: Tensor, v: Tensor, beta1_power: Tensor | _Number, beta2_power: Tensor | _Number, lr: Tensor | _Number, weight_decay: Tensor | _Number, beta1: Tensor | _Number, beta2: Tensor | _Number, epsilon: Tensor | _Number, grad: Tensor, max_grad_norm: None = None, amsgrad: bool = False, maximize: bool | Tensor = False, *monads: Monad) -> _Any: ...
 class ApplyAdamWithAmsgrad(_Op):
     """`ApplyAdamWithAmsgradV2` with the betas and `epsilon` as attributes."""
     beta1: float = ...
@@ -242,6 +315,10 @@ class ApplyRMSProp(_Op):
     """`moment = momentum * moment + learning_rate * grad / sqrt(mean_square + epsilon)`, `var -= moment`."""
     use_locking: bool = False
     def __call__(self, var: Tensor, mean_square: Tensor, moment: Tensor, learning_rate: Tensor | _Number, grad: Tensor, decay: Tensor | _Number, momentum: Tensor | _Number, epsilon: Tensor | _Number, *monads: Monad) -> Tensor: ...
+class ApplyRotaryPosEmb(_Op):
+    """RotaryPositionEmbedding of a query and a key of shape (B, S, heads * D), with tables of D columns. With `cos_format` 0 and 1, `position_ids` name the tables' rows: one for each position, or for each batch entry if S is 1. With 2 and 3 the tables have a row for each token. The odd formats pair neighbours, except that format 1 with 4-D tables takes (B, S, heads, D) and pairs halves."""
+    cos_format: int = 0
+    def __call__(self, query: Tensor, key: Tensor, cos: Tensor, sin: Tensor, position_ids: Tensor) -> tuple[Tensor, ...]: ...
 class ApproximateEqual(_Op):
     """`|x - y| < tolerance`."""
     tolerance: float = ...
@@ -278,6 +355,9 @@ class Argmin(_Op):
     axis: int = -1
     output_type: _DType = ...
     def __call__(self, x: Tensor) -> Tensor: ...
+class ArgminV2(_Op):
+    """`Argmin` in int32, with `axis` as an argument."""
+    def __call__(self, x: Tensor, axis: _Int | Tensor = -1) -> Tensor: ...
 class AsStrided(_Op):
     """A tensor of shape `size`, whose element `i` is the flattened `x` at `storage_offset + i @ stride`."""
     def __call__(self, input: Tensor, size: Sequence[_Int | Tensor] | Tensor, stride: Sequence[_Int | Tensor] | Tensor, storage_offset: _Int | Tensor = 0) -> Tensor: ...
@@ -384,6 +464,20 @@ class AvgPoolGrad(_Op):
     pad_mode: str = 'valid'
     data_format: str = 'NCHW'
     def __call__(self, x: Tensor, out: Tensor, dout: Tensor) -> Tensor: ...
+class AvgPoolGradV1(_Op):
+    """The gradient of `AvgPoolV1` for an input of shape `x_shape`."""
+    kernel_size: int | Sequence[int] = ...
+    strides: int | Sequence[int] = ...
+    pad_mode: str = 'valid'
+    data_format: str = 'NCHW'
+    def __call__(self, x_shape: Sequence[_Int | Tensor] | Tensor, dy: Tensor) -> Tensor: ...
+class AvgPoolV1(_Op):
+    """`AvgPool`, whose files have the kernel and the strides in the order of `data_format`."""
+    kernel_size: int | Sequence[int] = ...
+    strides: int | Sequence[int] = ...
+    pad_mode: str = 'valid'
+    data_format: str = 'NCHW'
+    def __call__(self, x: Tensor) -> Tensor: ...
 class BCEWithLogitsLoss(_Op):
     """`-weight * (posWeight * target * log(sigmoid(x)) + (1 - target) * log(sigmoid(-x)))`, reduced."""
     reduction: str = 'mean'
@@ -391,11 +485,30 @@ class BCEWithLogitsLoss(_Op):
 class Baddbmm(_Op):
     """`beta * input + alpha * batch1 @ batch2`, matrix by matrix. With `beta` 0, `input` is ignored."""
     def __call__(self, input: Tensor, batch1: Tensor, batch2: Tensor, beta: Tensor | _Number = 1, alpha: Tensor | _Number = 1) -> Tensor: ...
+class Barrier(_Op):
+    """`[0.0]`, once each rank of the group has called it."""
+    group: str = 'hccl_world_group'
+    def __call__(self) -> Tensor: ...
 class BartlettWindow(_Op):
     """`1 - |2 t - 1|` at `t = i / length`, or at `i / (length - 1)` unless `periodic`."""
     periodic: bool = True
     dtype: _DType = ...
     def __call__(self, length: _Int | Tensor) -> Tensor: ...
+class BasicLSTMCell(_Op):
+    """One step of `DynamicRNN`: the new `c` and `h`, the four gates and `tanh(c)`. That `h` is float16."""
+    keep_prob: float = ...
+    forget_bias: float = ...
+    state_is_tuple: bool = True
+    activation: str = 'tanh'
+    def __call__(self, x: Tensor, h: Tensor, c: Tensor, w: Tensor, b: Tensor) -> tuple[Tensor, ...]: ...
+class BatchISendIRecv(_Op):
+    """Sends and receives at once, with one of `tensors` for each "isend". The result has what came for each "irecv", and a 0-d zero for each "isend"."""
+    op_types: Sequence[str]
+    remote_ranks: Sequence[int]
+    receive_shapes: Sequence[Sequence[int]] | None = None
+    receive_dtypes: Sequence[_DType] | None = None
+    group: str = 'hccl_world_group'
+    def __call__(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
 class BatchMatMul(_Op):
     """The products of the matrices in the last two axes. The other axes broadcast."""
     transpose_a: bool = False
@@ -411,9 +524,64 @@ class BatchNorm(_Op):
     momentum: float = ...
     data_format: str = 'NCHW'
     def __call__(self, x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, *monads: Monad) -> _Any: ...
+class BatchNormElemt(_Op):
+    """`(x - mean) * invstd * weight + bias` for each channel. `eps` is already part of `invstd`."""
+    def __call__(self, input: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, mean: Tensor | None = None, invstd: Tensor | None = None, eps: _Float | Tensor = ...) -> Tensor: ...
+class BatchNormElemtGrad(_Op):
+    """`(dy - sum_dy / n - (x - mean) * invstd**2 * sum_dy_xmu / n) * invstd * weight`. That is the gradient of `x` in training, given the sums of `BatchNormReduceGrad` over all devices, and `n = sum(count)`."""
+    def __call__(self, dout: Tensor, input: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor, sumd_dy: Tensor, sum_dy_xmu: Tensor, count: Tensor) -> Tensor: ...
 class BatchNormExt(_Op):
     """BatchNorm with settings as arguments, the mean it took, and `rstd = 1 / sqrt(variance + epsilon)`."""
     def __call__(self, input: Tensor, weight: Tensor | None = None, bias: Tensor | None = None, running_mean: Tensor | None = None, runnning_var: Tensor | None = None, training: bool | Tensor = False, momentum: _Float | Tensor = ..., epsilon: _Float | Tensor = ..., *monads: Monad) -> _Any: ...
+class BatchNormFold(_Op):
+    """The mean and `sqrt(variance + epsilon)` of each channel of `x`, and then those of the running values. It writes `mean` and `variance`, keeping `momentum` of each; the results have their old values. Outside training, or once `global_step[0]` reaches `freeze_bn`, they stay, and `x` counts as having 0 and 1."""
+    momentum: float = ...
+    epsilon: float = ...
+    is_training: bool = True
+    freeze_bn: int = 0
+    def __call__(self, x: Tensor, mean: Tensor, variance: Tensor, global_step: Tensor, *monads: Monad) -> _Any: ...
+class BatchNormFold2(_Op):
+    """`BatchNormFold2D`. Once `global_step[0]` reaches `freeze_bn`, it uses the running statistics."""
+    freeze_bn: int = 0
+    def __call__(self, x: Tensor, beta: Tensor, gamma: Tensor, batch_std: Tensor, batch_mean: Tensor, running_std: Tensor, running_mean: Tensor, global_step: Tensor) -> Tensor: ...
+class BatchNormFold2D(_Op):
+    """`(x * running_std - gamma * batch_mean) / batch_std + beta`. It is never frozen."""
+    freeze_bn: int = 0
+    def __call__(self, x: Tensor, beta: Tensor, gamma: Tensor, batch_std: Tensor, batch_mean: Tensor, running_std: Tensor) -> Tensor: ...
+class BatchNormFold2Grad(_Op):
+    """The gradients of `batch_std`, `batch_mean`, `beta`, `gamma` and `x` in `BatchNormFold2`."""
+    freeze_bn: int = 0
+    def __call__(self, dy: Tensor, x: Tensor, gamma: Tensor, batch_std: Tensor, batch_mean: Tensor, running_std: Tensor, running_mean: Tensor, global_step: Tensor) -> tuple[Tensor, ...]: ...
+class BatchNormFold2GradD(_Op):
+    """The gradients of `batch_std`, `batch_mean`, `gamma` and `x`, from `BatchNormFold2GradReduce`."""
+    freeze_bn: int | bool = False
+    def __call__(self, dy: Tensor, dy_sum: Tensor, dy_x_sum: Tensor, gamma: Tensor, batch_std: Tensor, batch_mean: Tensor, running_std: Tensor) -> tuple[Tensor, ...]: ...
+class BatchNormFold2GradReduce(_Op):
+    """Each channel's sum of `dy`, and of `dy * x`."""
+    freeze_bn: int | bool = False
+    def __call__(self, dy: Tensor, x: Tensor) -> tuple[Tensor, Tensor]: ...
+class BatchNormFoldD(_Op):
+    """`x`, the four results of `BatchNormFold`, and the new `mean` and `variance`, which it does not write. The statistics come from each channel's sum and sum of squares. It is never frozen."""
+    momentum: float = ...
+    epsilon: float = ...
+    is_training: bool = True
+    freeze_bn: int = 0
+    def __call__(self, x: Tensor, sums: Tensor, squares: Tensor, mean: Tensor, variance: Tensor) -> _Any: ...
+class BatchNormFoldGrad(_Op):
+    """The gradient of `x` in `BatchNormFold`, from those of its first two results. It is 0 once frozen."""
+    epsilon: float = ...
+    is_training: bool = True
+    freeze_bn: int = 0
+    def __call__(self, dbatch_mean: Tensor, dbatch_std: Tensor, x: Tensor, batch_mean: Tensor, batch_std: Tensor, global_step: Tensor) -> Tensor: ...
+class BatchNormFoldGradD(_Op):
+    """The gradient of `x`, from those of its mean and its deviation. It is never frozen."""
+    epsilon: float = ...
+    is_training: bool = True
+    freeze_bn: int = 0
+    def __call__(self, dbatch_mean: Tensor, dbatch_std: Tensor, x: Tensor, batch_mean: Tensor, batch_std: Tensor) -> Tensor: ...
+class BatchNormGatherStatsWithCounts(_Op):
+    """The mean and the `invstd` of the whole batch, from a row of each for each device, and their `counts`. The running statistics move by `momentum` towards the mean and the unbiased variance. `x` is not read."""
+    def __call__(self, input: Tensor, mean: Tensor, invstd: Tensor, running_mean: Tensor | None = None, running_var: Tensor | None = None, momentum: _Float | Tensor = ..., eps: _Float | Tensor = ..., counts: Tensor | None = None, *monads: Monad) -> _Any: ...
 class BatchNormGrad(_Op):
     """The gradients of BatchNorm's `x`, `scale` and `bias`, from the mean and the biased variance it took."""
     is_training: bool = False
@@ -431,6 +599,12 @@ class BatchNormGradGrad(_Op):
     epsilon: float = ...
     data_format: str = 'NCHW'
     def __call__(self, x: Tensor, dy: Tensor, scale: Tensor, saved_mean: Tensor, saved_variance: Tensor, dout_dx: Tensor, dout_dscale: Tensor, dout_dbias: Tensor) -> tuple[Tensor, ...]: ...
+class BatchNormReduceGrad(_Op):
+    """For each channel `sum(dy)` and `sum(dy * (x - mean))`, and the gradients of the weight and the bias. All four are given, whatever the three flags ask for."""
+    def __call__(self, dout: Tensor, input: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor, input_g: bool | Tensor, weight_g: bool | Tensor, bias_g: bool | Tensor) -> tuple[Tensor, ...]: ...
+class BatchNormStats(_Op):
+    """The mean and the `invstd` of each channel, in float32, from the biased variance."""
+    def __call__(self, input: Tensor, eps: _Float | Tensor) -> tuple[Tensor, Tensor]: ...
 class BatchToSpace(_Op):
     """`BatchToSpaceND` with square blocks."""
     block_size: int
@@ -566,6 +740,11 @@ class BoundingBoxEncode(_Op):
     means: Sequence[float] = ...
     stds: Sequence[float] = ...
     def __call__(self, anchor_box: Tensor, groundtruth_box: Tensor) -> Tensor: ...
+class Broadcast(_Op):
+    """The `tensors` of `root_rank`."""
+    root_rank: int
+    group: str = 'hccl_world_group'
+    def __call__(self, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
 class BroadcastTo(_Op):
     """`x` broadcast to `shape`, in which -1 keeps the size that `x` has."""
     shape: Sequence[int]
@@ -577,6 +756,36 @@ class Bucketize(_Op):
     """How many of the sorted `boundaries` are not above each element, as int32. NaN is largest. For floats narrower than float64 the boundaries are rounded to float32. Integers are compared exactly."""
     boundaries: Sequence[float]
     def __call__(self, input: Tensor) -> Tensor: ...
+class COO2CSR(_Op):
+    """The `indptr` of a matrix of `height` rows, from the sorted row of each entry."""
+    def __call__(self, row_indices: Tensor, height: _Int | Tensor) -> Tensor: ...
+class CSR2COO(_Op):
+    """The row of each of the `nnz` entries of a matrix, from its `indptr`."""
+    def __call__(self, indptr: Tensor, nnz: _Int | Tensor) -> Tensor: ...
+class CSRDiv(_Op):
+    """The values of the quotient by `dense`, which may broadcast along the first two axes."""
+    def __call__(self, indptr: Tensor, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class CSRGather(_Op):
+    """The values that `dense` has at the places of the entries."""
+    def __call__(self, indptr: Tensor, indices: Tensor, dense: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class CSRMM(_Op):
+    """A sparse matrix times a dense one."""
+    def __call__(self, indptr: Tensor, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class CSRMV(_Op):
+    """A sparse matrix times a dense one of a single column."""
+    def __call__(self, indptr: Tensor, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class CSRMul(_Op):
+    """The values of the product with `dense`, which may broadcast along the first two axes."""
+    def __call__(self, indptr: Tensor, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class CSRReduceSum(_Op):
+    """The dense sum of each row, with the second axis kept as a size of 1. `axis` must name that axis."""
+    def __call__(self, indptr: Tensor, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, axis: _Int | Tensor) -> Tensor: ...
+class CSRSparseMatrixToDense(_Op):
+    """The dense matrix or batch."""
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor) -> Tensor: ...
+class CSRSparseMatrixToSparseTensor(_Op):
+    """The coordinates, the values and the shape, with the entries in the order in which they are stored."""
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor) -> tuple[Tensor, ...]: ...
 class CTCGreedyDecoder(_Op):
     """The best class at each step, without the blanks (the last class) and, with `merge_repeated`, repeats. It gives them as a sparse matrix (indices, values, shape), and then minus the sum of the best scores."""
     merge_repeated: bool = True
@@ -599,8 +808,11 @@ class CTCLossV2Grad(_Op):
     reduction: str = 'none'
     zero_infinity: bool = False
     def __call__(self, dy: Tensor, log_probs: Tensor, targets: Tensor, input_lengths: Tensor | _Int | Sequence[_Int | Tensor], target_lengths: Tensor | _Int | Sequence[_Int | Tensor], neg_log_likelihood: Tensor, log_alpha: Tensor) -> Tensor: ...
+class CacheSwapTable(_Op):
+    """Writes `values` to the `rows` of `table` in turn, and returns the old ones. A negative row gives 0."""
+    def __call__(self, table: Tensor, rows: Tensor, values: Tensor, *monads: Monad) -> _Any: ...
 class Cast(_Op):
-    """`x`, a tensor or a number, in `dtype`. As in C, floats are truncated toward zero and integers wrap. An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value."""
+    """`x`, a tensor or a number, in `dtype`. As in C, floats are truncated toward zero and integers wrap. An imaginary part is dropped. A float that the integer dtype cannot hold gives an unspecified value. An 8-bit float overflows to infinity, or to NaN if it has none. qint4x2 trades its bytes with int8 alone."""
     def __call__(self, input_x: Tensor | _Number, dtype: _DType) -> Tensor: ...
 class Cauchy(_Op):
     """Numbers with a Cauchy distribution, half of which are within `sigma` of `median`."""
@@ -623,6 +835,9 @@ class CeLU(_Op):
 class Ceil(_Op):
     """The smallest whole number that is not below `x`."""
     def __call__(self, input: Tensor) -> Tensor: ...
+class Centralization(_Op):
+    """`x` minus its mean along `axis`, or over all axes if that is empty."""
+    def __call__(self, x: Tensor, axis: _Int | Tensor | Sequence[_Int | Tensor] = ...) -> Tensor: ...
 class ChannelShuffle(_Op):
     """Splits the channels into `group` runs, and takes one channel from each run in turn."""
     group: int
@@ -676,6 +891,9 @@ class ClipByNorm(_Op):
 class Clone(_Op):
     """Another name for `Identity`."""
     def __call__(self, input: Tensor) -> Tensor: ...
+class Coalesce(_Op):
+    """The entries in row-major order, with those of one place summed. `indices` has a column for each."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, ...]: ...
 class Col2Im(_Op):
     """The transpose of `Im2Col`: the windows are added into an image of `output_size`."""
     kernel_size: int | Sequence[int]
@@ -689,6 +907,20 @@ class Col2ImExt(_Op):
 class Col2ImGrad(_Op):
     """The gradient of `Col2ImExt`, which is `Im2ColExt`."""
     def __call__(self, input: Tensor, kernel_size: _Int | Tensor | Sequence[_Int | Tensor], dilation: _Int | Tensor | Sequence[_Int | Tensor] = ..., padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., stride: _Int | Tensor | Sequence[_Int | Tensor] = ...) -> Tensor: ...
+class CollectiveGather(_Op):
+    """AllGather on `dest_rank`, and `[0]` on the other ranks."""
+    dest_rank: int
+    group: str = 'hccl_world_group'
+    rank_size: int | None = None
+    rank_id: int | None = None
+    def __call__(self, x: Tensor) -> Tensor: ...
+class CollectiveScatter(_Op):
+    """Rank `r` gets piece `r` of the `x` of `src_rank`, which is cut along axis 0."""
+    src_rank: int = 0
+    group: str = 'hccl_world_group'
+    rank_size: int | None = None
+    rank_id: int | None = None
+    def __call__(self, x: Tensor) -> Tensor: ...
 class CombinedNonMaxSuppression(_Op):
     """`NonMaxSuppressionV3` for each image and class, and then each image's best boxes. It gives the boxes, scores and classes, padded with zeros, and their count. `clip_boxes` clips to [0, 1]."""
     pad_per_class: bool = False
@@ -703,6 +935,10 @@ class Complex(_Op):
 class ComplexAbs(_Op):
     """`|x|`, as a real."""
     def __call__(self, x: Tensor) -> Tensor: ...
+class ComputeAccidentalHits(_Op):
+    """Where a sampled candidate is a true class: the row, the candidate's position, and the lowest float32. The hits are in the order of `true_classes`, row by row."""
+    num_true: int = 1
+    def __call__(self, true_classes: Tensor, sampled_candidates: Tensor) -> tuple[Tensor, ...]: ...
 class Concat(_Op):
     """`tensors`, one after the other along `axis`."""
     axis: int = 0
@@ -715,6 +951,11 @@ class ConcatOffset(_Op):
 class ConcatOffsetV1(_Op):
     """`ConcatOffset` from the `shapes` of the tensors, with a vector for each."""
     def __call__(self, axis: _Int | Tensor, shapes: Sequence[Tensor]) -> tuple[Tensor, ...]: ...
+class ConfusionMatrix(_Op):
+    """How often each label, a row, met each prediction, a column. With `weights`, their total. The result has `dtype`, as MindSpore documents. Its inference gives the dtype of `labels`."""
+    num_classes: int
+    dtype: str = 'int32'
+    def __call__(self, labels: Tensor, predictions: Tensor, weights: Tensor | None = None) -> Tensor: ...
 class Conj(_Op):
     """The complex conjugate. A real is its own."""
     def __call__(self, input: Tensor) -> Tensor: ...
@@ -846,6 +1087,9 @@ class Conv3DTranspose(_Op):
     output_padding: int | Sequence[int] = ...
     data_format: str = 'NCDHW'
     def __call__(self, x: Tensor, w: Tensor, bias: None = None) -> Tensor: ...
+class ConvTbc(_Op):
+    """`Conv1DExt` of an `input` of (time, batch, channels), by a `weight` of (width, channels, filters)."""
+    def __call__(self, input: Tensor, weight: Tensor, bias: Tensor, pad: _Int | Tensor = 0) -> Tensor: ...
 class ConvTranspose2D(_Op):
     """The transpose of `Conv2DExt`, plus `bias`. `weight` is (channels, filters / groups, height, width)."""
     def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Int | Tensor | Sequence[_Int | Tensor] = ..., padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., output_padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., groups: _Int | Tensor = 1, dilation: _Int | Tensor | Sequence[_Int | Tensor] = ...) -> Tensor: ...
@@ -855,9 +1099,30 @@ class Convolution(_Op):
 class ConvolutionGrad(_Op):
     """The gradients of `Convolution` for its input, weight and bias. All are given, whatever the mask."""
     def __call__(self, dout: Tensor, input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Int | Tensor | Sequence[_Int | Tensor] = ..., padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., dilation: _Int | Tensor | Sequence[_Int | Tensor] = ..., transposed: bool | Tensor = False, output_padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., groups: _Int | Tensor = 1, output_mask: Sequence[_Int | Tensor | bool] | Tensor = ...) -> tuple[Tensor, ...]: ...
+class ConvolutionStr(_Op):
+    """`Convolution` along two axes with the padding "valid" or "same". Only "valid" can be transposed."""
+    def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Int | Tensor | Sequence[_Int | Tensor] = ..., padding: str = 'valid', dilation: _Int | Tensor | Sequence[_Int | Tensor] = ..., transposed: bool | Tensor = False, output_padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., groups: _Int | Tensor = 1) -> Tensor: ...
+class ConvolutionStrGrad(_Op):
+    """`ConvolutionGrad` for `ConvolutionStr`."""
+    def __call__(self, dout: Tensor, input: Tensor, weight: Tensor, bias: Tensor | None = None, stride: _Int | Tensor | Sequence[_Int | Tensor] = ..., padding: str = 'valid', dilation: _Int | Tensor | Sequence[_Int | Tensor] = ..., transposed: bool | Tensor = False, output_padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., groups: _Int | Tensor = 1, output_mask: Sequence[_Int | Tensor | bool] | Tensor = ...) -> tuple[Tensor, ...]: ...
 class Copy(_Op):
     """Another name for `Identity`."""
     def __call__(self, input: Tensor) -> Tensor: ...
+class CopyWithSlice(_Op):
+    """`variable = value`. It serves `x[index] = value`, where `variable` is the view `x[index]`."""
+    def __call__(self, variable: Tensor, value: Tensor | _Number, *monads: Monad) -> Tensor: ...
+class CorrectionMul(_Op):
+    """`x * gamma / running_std`, with a factor for each position along `channel_axis`."""
+    channel_axis: int = 0
+    def __call__(self, x: Tensor, gamma: Tensor, running_std: Tensor) -> Tensor: ...
+class CorrectionMulGrad(_Op):
+    """The gradients of `x` and of `gamma`. The second is a vector, as on MindSpore's GPU. Ascend leaves its sum to `CorrectionMulGradReduce`."""
+    channel_axis: int = 0
+    def __call__(self, dy: Tensor, x: Tensor, gamma: Tensor, running_std: Tensor) -> tuple[Tensor, Tensor]: ...
+class CorrectionMulGradReduce(_Op):
+    """The sum over every axis but `channel_axis`."""
+    channel_axis: int = 0
+    def __call__(self, dy: Tensor) -> _Any: ...
 class Correlate(_Op):
     """`y[k] = sum(a[n + k] * conj(v[n]))`, as in numpy. int64 gives float64, and other integers float32."""
     pad_mode: str = 'valid'
@@ -868,6 +1133,9 @@ class Cos(_Op):
 class Cosh(_Op):
     """The hyperbolic cosine."""
     def __call__(self, input: Tensor) -> Tensor: ...
+class CosineEmbeddingLoss(_Op):
+    """For each row, `1 - cos` where `target` is 1 and `max(0, cos - margin)` where it is -1, reduced. `cos` is that of the angle between the rows. As in PyTorch, 1e-12 is added to each squared length."""
+    def __call__(self, input1: Tensor, input2: Tensor, target: Tensor, margin: _Float | Tensor = ..., reduction: str = 'mean') -> Tensor: ...
 class CountNonZero(_Op):
     """How many elements are not zero along `dim`, or in all if that is empty or None, as int64. MindSpore has two classes of this name, so the axes may be the attribute `dims` instead."""
     dims: int | Sequence[int] | None = None
@@ -890,6 +1158,12 @@ class Cross(_Op):
     """The cross product along `dim`, by default the first axis of size 3. The other axes broadcast."""
     dim: int = -65530
     def __call__(self, input: Tensor, other: Tensor) -> Tensor: ...
+class CrossEntropyLoss(_Op):
+    """`NLLLoss` of `log_prob = LogSoftmax(x)`, then `log_prob`, and two empty results for the z-loss. A reduced loss has the shape (1,). As in MindSpore, label smoothing and the z-loss are refused."""
+    def __call__(self, input: Tensor, target: Tensor, weight: Tensor | None = None, reduction: str = 'mean', ignore_index: _Int | Tensor = -100, label_smoothing: _Float | Tensor = ..., lse_square_scale_for_zloss: _Float | Tensor = ..., return_zloss: bool = False) -> tuple[Tensor, ...]: ...
+class CrossEntropyLossGrad(_Op):
+    """`dy * weight[target] * (exp(log_prob) - one_hot(target))`, over the sum of the weights for a mean."""
+    def __call__(self, grad_loss: Tensor, log_prob: Tensor, target: Tensor, weight: Tensor | None = None, grad_zloss: Tensor | None = None, lse_for_zloss: Tensor | None = None, reduction: str = 'mean', ignore_index: _Int | Tensor = -100, label_smoothing: _Float | Tensor = ..., lse_square_scale_for_zloss: _Float | Tensor = ...) -> Tensor: ...
 class CumProd(_Op):
     """The running products along `axis`, from its end if `reverse`."""
     exclusive: bool = False
@@ -919,6 +1193,23 @@ class CumulativeLogsumexp(_Op):
     exclusive: bool = False
     reverse: bool = False
     def __call__(self, x: Tensor, axis: _Int | Tensor) -> Tensor: ...
+class CusBatchMatMul(_Op):
+    """`x[i] @ y[i].T` for two batches of square matrices."""
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor: ...
+class CusCholeskyTrsm(_Op):
+    """The inverse of the upper Cholesky factor of each diagonal block of 128, or of a matrix of 64."""
+    def __call__(self, x: Tensor) -> Tensor: ...
+class CusMatMulCube(_Op):
+    """`MatMul` with a float32 result."""
+    transpose_a: bool = False
+    transpose_b: bool = False
+    def __call__(self, input: Tensor, mat2: Tensor) -> Tensor: ...
+class CusMatrixCombine(_Op):
+    """The matrix that has the matrices of `x` along its diagonal, and zeros elsewhere."""
+    def __call__(self, x: Tensor) -> Tensor: ...
+class CusTranspose02314(_Op):
+    """An NCHW batch as a matrix with a row for each pixel. The channels must be a multiple of 16."""
+    def __call__(self, x: Tensor) -> Tensor: ...
 class DCT(_Op):
     """The cosine transform along `axis`. `norm` None means "ortho"."""
     def __call__(self, x: Tensor, type: int = 2, n: _Int | Tensor | None = None, axis: _Int | Tensor = -1, norm: str | None = None) -> Tensor: ...
@@ -961,6 +1252,19 @@ class DeformableOffsetsGrad(_Op):
 class Dense(_Op):
     """`x @ weight.T + bias`. A `weight` of rank 1 gives one number for each row of `x`."""
     def __call__(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor: ...
+class DenseToCSRSparseMatrix(_Op):
+    """The five tensors for the elements of `dense` at `indices`, which are distinct and sorted by row."""
+    def __call__(self, dense: Tensor, indices: Tensor) -> tuple[Tensor, ...]: ...
+class DenseToDenseSetOperation(_Op):
+    """The difference, intersection or union of the sets in `x1` and `x2`, as a sparse tensor. Each set of the result is sorted, and starts at position 0. The largest gives the last size of the shape."""
+    set_operation: str = 'a-b'
+    validate_indices: bool = True
+    def __call__(self, x1: Tensor, x2: Tensor) -> tuple[Tensor, ...]: ...
+class DenseToSparseSetOperation(_Op):
+    """`DenseToDenseSetOperation` with a sparse second operand, in row-major order if `validate_indices`."""
+    set_operation: str
+    validate_indices: bool = True
+    def __call__(self, x1: Tensor, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, ...]: ...
 class Depend(_Op):
     """`value`, after `effect`. A tensor is passed on itself, and not copied."""
     def __call__(self, value: _Any, expr: _Any) -> _Any: ...
@@ -979,6 +1283,39 @@ class DepthwiseConv2dNative(_Op):
     dilation: int | Sequence[int] = ...
     group: int = 1
     def __call__(self, x: Tensor, w: Tensor) -> Tensor: ...
+class DepthwiseConv2dNativeBackpropFilter(_Op):
+    """The gradient of `DepthwiseConv2dNative` with respect to a weight of shape `w_shape`."""
+    channel_multiplier: int
+    kernel_size: int | Sequence[int]
+    pad_mode: str = 'valid'
+    pad: int | Sequence[int] = ...
+    pad_list: int | Sequence[int] | None = ...
+    mode: int = 3
+    stride: int | Sequence[int] = ...
+    dilation: int | Sequence[int] = ...
+    group: int = 1
+    def __call__(self, x: Tensor, w_shape: Sequence[_Int | Tensor] | Tensor, dy: Tensor) -> Tensor: ...
+class DepthwiseConv2dNativeBackpropInput(_Op):
+    """The gradient of `DepthwiseConv2dNative` with respect to an input of shape `x_shape`."""
+    channel_multiplier: int
+    kernel_size: int | Sequence[int]
+    pad_mode: str = 'valid'
+    pad: int | Sequence[int] = ...
+    pad_list: int | Sequence[int] | None = ...
+    mode: int = 3
+    stride: int | Sequence[int] = ...
+    dilation: int | Sequence[int] = ...
+    group: int = 1
+    def __call__(self, x_shape: Sequence[_Int | Tensor] | Tensor, w: Tensor, dy: Tensor) -> Tensor: ...
+class Dequant(_Op):
+    """`x * deq_scale` by columns, and then ReLU if `relu_flag`. `sqrt_mode` applies the scale twice."""
+    sqrt_mode: bool = False
+    relu_flag: bool = False
+    dtype: _DType = ...
+    def __call__(self, x: Tensor, deq_scale: Tensor) -> Tensor: ...
+class DequantSwigluQuant(_Op):
+    """`DynamicQuantExt` of `silu(gate) * other`, the halves of `x * weight_scale * activation_scale`. The gate is the right half unless `activate_left`, and `quant_scale` smooths. `group_index` counts the rows of each expert, which has its own row of `weight_scale` and of `quant_scale`."""
+    def __call__(self, x: Tensor, weight_scale: Tensor, activation_scale: Tensor, bias: Tensor | None = None, quant_scale: Tensor | None = None, quant_offset: Tensor | None = None, group_index: Tensor | None = None, activate_left: bool | Tensor = False, quant_mode: str = 'static') -> tuple[Tensor, Tensor]: ...
 class DetTriangle(_Op):
     """The product of the diagonal of a lower triangular matrix, or of an upper one with `fill_mode` 1."""
     fill_mode: int = 0
@@ -1014,6 +1351,68 @@ class Dilation2D(_Op):
     pad_mode: str = 'same'
     data_format: str = 'NCHW'
     def __call__(self, x: Tensor, filter: Tensor) -> Tensor: ...
+class Dilation2DBackpropFilter(_Op):
+    """Each element of `dy`, added at the element of `filter` that gave the first maximum of its window."""
+    stride: int | Sequence[int]
+    dilation: int | Sequence[int]
+    pad_mode: str = 'same'
+    data_format: str = 'NCHW'
+    def __call__(self, x: Tensor, filter: Tensor, dy: Tensor) -> Tensor: ...
+class Dilation2DBackpropInput(_Op):
+    """Each element of `dy`, added at the element of `x` that gave the first maximum of its window."""
+    stride: int | Sequence[int]
+    dilation: int | Sequence[int]
+    pad_mode: str = 'same'
+    data_format: str = 'NCHW'
+    def __call__(self, x: Tensor, filter: Tensor, dy: Tensor) -> Tensor: ...
+class DistCommAllGatherIntoTensor(_Op):
+    """AllGather, written to `out`. A 0-d `x` counts as a vector."""
+    def __call__(self, other: Tensor, input: Tensor, rank_size: _Int | Tensor, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommAllGatherIntoTensorUneven(_Op):
+    """The ranks' `x`, joined along axis 0 and written to `out`. `rows` has their lengths."""
+    def __call__(self, other: Tensor, input: Tensor, output_split_sizes: Sequence[_Int | Tensor] | Tensor, rank_size: _Int | Tensor, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommAllReduce(_Op):
+    """AllReduce, written to `x`."""
+    def __call__(self, input: Tensor, op_type: str, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommAllToAllVC(_Op):
+    """AlltoAllVC, also written to `out`."""
+    def __call__(self, other: Tensor, input: Tensor, group: str, send_count_matrix: Sequence[_Int | Tensor] | Tensor, rank_size: _Int | Tensor, rank_id: _Int | Tensor, async_op: bool | Tensor = True, *monads: Monad) -> _Any: ...
+class DistCommAllToAllVSingle(_Op):
+    """AlltoAllV, also written to `out`."""
+    def __call__(self, other: Tensor, input: Tensor, group: str, send_numel_list: Sequence[_Int | Tensor] | Tensor, recv_numel_list: Sequence[_Int | Tensor] | Tensor, rank_size: _Int | Tensor, split_sizes_empty: bool | Tensor, async_op: bool | Tensor = True, *monads: Monad) -> _Any: ...
+class DistCommBarrier(_Op):
+    """Barrier."""
+    def __call__(self, group: str, async_op: bool | Tensor = True) -> Tensor: ...
+class DistCommBroadcast(_Op):
+    """The `x` of rank `src`, written to `x`."""
+    def __call__(self, input: Tensor, src: _Int | Tensor, rank_id: _Int | Tensor, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommGatherIntoTensor(_Op):
+    """AllGather, written to the `out` of rank `dst`. The result is that value there, and zeros elsewhere."""
+    def __call__(self, other: Tensor, input: Tensor, rank_size: _Int | Tensor, dst: _Int | Tensor, rank_id: _Int | Tensor, group: str, async_op: bool | Tensor = True, *monads: Monad) -> _Any: ...
+class DistCommIrecv(_Op):
+    """Receive, written to `x`."""
+    def __call__(self, input: Tensor, tag: _Int | Tensor, src: _Int | Tensor, group: str, *monads: Monad) -> Tensor: ...
+class DistCommIsend(_Op):
+    """Another name for `InnerCommIsend`."""
+    def __call__(self, input: Tensor, dst: _Int | Tensor, group: str, tag: _Int | Tensor) -> Tensor: ...
+class DistCommReduce(_Op):
+    """AllReduce, written to the `x` of rank `dst`. Only the world group is taken."""
+    def __call__(self, input: Tensor, op_type: str, dst: _Int | Tensor, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommReduceScatter(_Op):
+    """The `out` of rank `r` gets the sum, or another `op`, of the ranks' `tensors[r]`."""
+    def __call__(self, other: Tensor, input_list: Sequence[Tensor], rank_size: _Int | Tensor, op_type: str, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommReduceScatterTensor(_Op):
+    """ReduceScatter, written to `out`."""
+    def __call__(self, other: Tensor, input: Tensor, rank_size: _Int | Tensor, op_type: str, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommReduceScatterTensorUneven(_Op):
+    """The `out` of rank `r` gets the next `rows[r]` rows of the AllReduce of `x`."""
+    def __call__(self, other: Tensor, input: Tensor, input_split_size: Sequence[_Int | Tensor] | Tensor, rank_size: _Int | Tensor, op_type: str, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommScatter(_Op):
+    """The `out` of rank `r` gets the `tensors[r]` of rank `src`."""
+    def __call__(self, other: Tensor, scatter_list: Sequence[Tensor], rank_size: _Int | Tensor, src: _Int | Tensor, rank_id: _Int | Tensor, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
+class DistCommScatterTensor(_Op):
+    """CollectiveScatter, written to `out`. Only the `x` of rank `src` is read."""
+    def __call__(self, other: Tensor, input: Tensor, rank_size: _Int | Tensor, src: _Int | Tensor, rank_id: _Int | Tensor, group: str, async_op: bool | Tensor = True, *monads: Monad) -> Tensor: ...
 class Div(_Op):
     """`x / y`. Integers give float32, and a 0-d tensor is promoted like a Python number."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number) -> Tensor: ...
@@ -1042,6 +1441,9 @@ class Dropout2D(_Op):
     """`Dropout` of whole channels of an NCHW tensor. The mask is bool, and has the shape of `x`."""
     keep_prob: float = ...
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]: ...
+class Dropout2dExt(_Op):
+    """`FuncDropoutExt` of whole channels of an NCHW tensor."""
+    def __call__(self, input: Tensor, p: _Float | Tensor, training: bool | Tensor, inplace: bool, seed: Tensor | _Number, offset: Tensor | _Number) -> Tensor: ...
 class Dropout3D(_Op):
     """`Dropout2D` for an NCDHW tensor."""
     keep_prob: float = ...
@@ -1073,16 +1475,65 @@ class DropoutGradExt(_Op):
 class DtypeToEnum(_Op):
     """The integer that stands for `dtype` in a graph. Only MindSpore's error messages use the two names."""
     def __call__(self, op_name: _Any, arg_name: _Any, dtype: _DType) -> _Any: ...
+class DumpGradient(_Op):
+    """`x` itself. MindSpore saves its gradient under `path`; the reference writes no file."""
+    def __call__(self, path: _Any, x: _Any, input_output: _Any) -> _Any: ...
+class DynamicAssign(_Op):
+    """`variable = value`, whose shape may be known only when it runs. The result is scratch."""
+    def __call__(self, variable: Tensor, value: Tensor | _Number, *monads: Monad) -> Tensor: ...
+class DynamicBlockQuant(_Op):
+    """The matrix `x` in `dst_type`, and a float32 scale for each block: `max(abs(block))` over the largest value of that dtype. The last blocks may be smaller."""
+    def __call__(self, x: Tensor, min_scale: _Float | Tensor = ..., round_mode: str = 'rint', dst_type: _DType = ..., row_block_size: _Int | Tensor = 1, col_block_size: _Int | Tensor = 128) -> tuple[Tensor, Tensor]: ...
 class DynamicBroadcastGradientArgs(_Op):
     """For each of two shapes, the axes of their broadcast along which its gradient is summed. Those are the axes that it lacks or has with size 1. Shapes that need no stretching give none."""
     def __call__(self, s0: Sequence[_Int | Tensor] | Tensor, s1: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, ...]: ...
 class DynamicBroadcastTo(_Op):
     """`BroadcastTo`, with `shape` as an argument."""
     def __call__(self, x: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class DynamicGRUV2(_Op):
+    """A GRU. For each step it gives `h` twice, the gates z, r and n, and the part of n that comes from `h`. `n = tanh(x @ W + b + r * (h @ U + c))` and `h = (1 - z) * n + z * h`. The weights hold the gates in `gate_order`. The last result is only for a device's gradient, and so are the gates outside training. Dropout, clipping, a projection, more layers, `seq_length` and a reset before the product are refused."""
+    direction: str = 'UNIDIRECTIONAL'
+    cell_depth: int = 1
+    keep_prob: float = ...
+    cell_clip: float = ...
+    num_proj: int = 0
+    time_major: bool = True
+    activation: str = 'tanh'
+    gate_order: str = 'rzh'
+    reset_after: bool = True
+    is_training: bool = True
+    def __call__(self, x: Tensor, weight_input: Tensor, weight_hidden: Tensor, bias_input: Tensor | None, bias_hidden: Tensor | None, seq_length: None, init_h: Tensor) -> tuple[Tensor, ...]: ...
+class DynamicNTK(_Op):
+    """The sines and the cosines of `position * inv_freq[sequence]`, each row written twice. `seq_lens` cut `position_ids` into sequences, which each have their own frequencies."""
+    def __call__(self, position_ids: Tensor, inv_freq: Tensor, seq_lens: Tensor, dtype: _DType = ...) -> tuple[Tensor, Tensor]: ...
+class DynamicQuantExt(_Op):
+    """Each row of `x * smooth_scales` in int8, and its float32 scale, `max(abs(row)) / 127`."""
+    def __call__(self, x: Tensor, smooth_scales: Tensor | None = None) -> tuple[Tensor, Tensor]: ...
+class DynamicRNN(_Op):
+    """An LSTM. For each step it gives `h` twice, `c`, the gates i, j, f and o, and `tanh(c)`. `[x, h] @ w + b` holds the gates in that order, and `forget_bias` is added to f. Then `c = f * c + i * j` and `h = o * tanh(c)`. Only a gradient reads the last five results, so outside training they are scratch. Peepholes, dropout, clipping, a projection, more layers and `seq_length` are refused."""
+    cell_type: str = 'LSTM'
+    direction: str = 'UNIDIRECTIONAL'
+    cell_depth: int = 1
+    use_peephole: bool = False
+    keep_prob: float = ...
+    cell_clip: float = ...
+    num_proj: int = 0
+    time_major: bool = True
+    activation: str = 'tanh'
+    forget_bias: float = ...
+    is_training: bool = True
+    def __call__(self, x: Tensor, w: Tensor, b: Tensor, seq_length: None, init_h: Tensor, init_c: Tensor) -> _Any: ...
+class DynamicResizeNearestNeighbor(_Op):
+    """`ResizeNearestNeighborV2` without `half_pixel_centers`."""
+    align_corners: bool = False
+    def __call__(self, image: Tensor, size: _Int | Tensor | Sequence[_Int | Tensor]) -> Tensor: ...
 class DynamicShape(_Op):
     """The former name of `TensorShape`. `dtype` is ignored."""
     dtype: _Any = 9
     def __call__(self, x: Tensor) -> Tensor: ...
+class DynamicStitch(_Op):
+    """`y[indices[i]] = data[i]` for each `i` in turn, so the last write wins. Each row of `y` must be named, since MindSpore leaves any other unset."""
+    def __call__(self, indices: Sequence[Tensor], data: Sequence[Tensor]) -> Tensor: ...
 class EditDistance(_Op):
     """The Levenshtein distances of two batches of sequences, the last axes of sparse tensors, as float32. With `normalize` each is divided by the length of its truth. Two empty sequences have distance 0."""
     normalize: bool = True
@@ -1208,6 +1659,16 @@ class ExtractVolumePatches(_Op):
 class Eye(_Op):
     """The `n` by `m` matrix with ones on its diagonal and zeros elsewhere."""
     def __call__(self, n: _Int | Tensor, m: _Int | Tensor, dtype: _DType) -> Tensor: ...
+class FFN(_Op):
+    """Another name for `FFNExt`."""
+    activation: str = 'fastgelu'
+    inner_precise: int = 0
+    def __call__(self, x: Tensor, weight1: Tensor, weight2: Tensor, expert_tokens: Tensor | Sequence[_Int | Tensor] | None = None, bias1: Tensor | None = None, bias2: Tensor | None = None, scale: None = None, offset: None = None, deq_scale1: None = None, deq_scale2: None = None, antiquant_scale1: Tensor | None = None, antiquant_scale2: Tensor | None = None, antiquant_offset1: Tensor | None = None, antiquant_offset2: Tensor | None = None) -> Tensor: ...
+class FFNExt(_Op):
+    """`activation(x @ weight1 + bias1) @ weight2 + bias2`, for each expert on its `expert_tokens` rows. Those are counts, and without them there is one expert. An int8 weight means `(weight + offset) * scale`. "gelu" is GeLU, the tanh form. `inner_precise` has no effect."""
+    activation: str = 'fastgelu'
+    inner_precise: int = 0
+    def __call__(self, x: Tensor, weight1: Tensor, weight2: Tensor, expertTokens: Tensor | Sequence[_Int | Tensor] | None = None, bias1: Tensor | None = None, bias2: Tensor | None = None, scale: None = None, offset: None = None, deqScale1: None = None, deqScale2: None = None, antiquant_scale1: Tensor | None = None, antiquant_scale2: Tensor | None = None, antiquant_offset1: Tensor | None = None, antiquant_offset2: Tensor | None = None) -> Tensor: ...
 class FFT(_Op):
     """`y[k] = sum(input[j] * exp(-2j * pi * j * k / n))` along `dim`, cut or padded to `n`."""
     def __call__(self, input: Tensor, n: _Int | Tensor | None = None, dim: _Int | Tensor = -1, norm: str | None = None) -> Tensor: ...
@@ -1220,6 +1681,9 @@ class FFTFreq(_Op):
 class FFTN(_Op):
     """FFT along the axes `dim`, by default all."""
     def __call__(self, input: Tensor, s: _Int | Tensor | Sequence[_Int | Tensor] | None = None, dim: _Int | Tensor | Sequence[_Int | Tensor] | None = None, norm: str | None = None) -> Tensor: ...
+class FFTOrtho(_Op):
+    """`x` times the factors that make a cosine transform along `axes` orthonormal, or divided by them. Along an axis of size `n` the factor is `1 / sqrt(4 * n)` at position 0, and `1 / sqrt(2 * n)` elsewhere."""
+    def __call__(self, input: Tensor, axes: _Int | Tensor | Sequence[_Int | Tensor] | None = None, forward: bool | Tensor = True) -> Tensor: ...
 class FFTShapeCopy(_Op):
     """`dout`, with the end of each axis cut or padded with zeros to give it `shape`."""
     def __call__(self, dout: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
@@ -1235,6 +1699,110 @@ class FFTWithSize(_Op):
     onesided: bool = True
     signal_sizes: int | Sequence[int] = ...
     def __call__(self, x: Tensor) -> Tensor: ...
+class FakeLearnedScaleQuantPerChannel(_Op):
+    """`FakeLearnedScaleQuantPerLayer` with an `alpha` for each position along `channel_axis`."""
+    quant_delay: int = 0
+    neg_trunc: bool = False
+    training: bool = True
+    channel_axis: int = 1
+    def __call__(self, x: Tensor, alpha: Tensor, quant_max: Tensor) -> Tensor: ...
+class FakeLearnedScaleQuantPerChannelGrad(_Op):
+    """`FakeLearnedScaleQuantPerLayerGrad` with an `alpha` for each position along `channel_axis`."""
+    quant_delay: int = 0
+    neg_trunc: bool = False
+    channel_axis: int = 1
+    def __call__(self, dy: Tensor, x: Tensor, alpha: Tensor, quant_max: Tensor) -> tuple[Tensor, Tensor]: ...
+class FakeLearnedScaleQuantPerChannelGradD(_Op):
+    """`FakeLearnedScaleQuantPerChannelGrad` without its sum: the second result has the shape of `x`."""
+    neg_trunc: bool = False
+    channel_axis: int = 1
+    def __call__(self, dy: Tensor, x: Tensor, alpha: Tensor, quant_max: Tensor) -> tuple[Tensor, Tensor]: ...
+class FakeLearnedScaleQuantPerChannelGradDReduce(_Op):
+    """The sum over every axis but `channel_axis`."""
+    channel_axis: int = 1
+    def __call__(self, dy: Tensor) -> _Any: ...
+class FakeLearnedScaleQuantPerLayer(_Op):
+    """`alpha * round(clip(x / alpha, -1, 1) * quant_max) / quant_max`, where a tie goes up. `neg_trunc` clips at 0 in place of -1. In training, a `quant_delay` is refused, as in `FakeQuantPerLayer`."""
+    quant_delay: int = 0
+    neg_trunc: bool = False
+    training: bool = True
+    def __call__(self, x: Tensor, alpha: Tensor, quant_max: Tensor) -> Tensor: ...
+class FakeLearnedScaleQuantPerLayerGrad(_Op):
+    """The straight-through gradients of `x` and of `alpha`. In the range, an element adds `dy * (y - x) / alpha` to the second, and outside it `dy * y / alpha`. So what `neg_trunc` clips to 0 adds nothing, although MindSpore's kernels subtract its `dy`."""
+    quant_delay: int = 0
+    neg_trunc: bool = False
+    def __call__(self, dy: Tensor, x: Tensor, alpha: Tensor, quant_max: Tensor) -> tuple[Tensor, Tensor]: ...
+class FakeLearnedScaleQuantPerLayerGradD(_Op):
+    """`FakeLearnedScaleQuantPerLayerGrad` without its sum: the second result has the shape of `x`."""
+    neg_trunc: bool = False
+    def __call__(self, dy: Tensor, x: Tensor, alpha: Tensor, quant_max: Tensor) -> tuple[Tensor, Tensor]: ...
+class FakeLearnedScaleQuantPerLayerGradDReduce(_Op):
+    """The sum of all elements, as a vector of one."""
+    def __call__(self, dy: Tensor) -> _Any: ...
+class FakeQuantParam(_Op):
+    """`x`. The attributes only tell a converter how to quantise it; `quant_dtype` is a QuantDtype's value."""
+    quant_dtype: int
+    quant_algo_name: str
+    is_per_channel: bool
+    linear_quant_scale: float | Sequence[float] = ...
+    linear_quant_zero_point: int | Sequence[int] = ...
+    def __call__(self, x: Tensor) -> Tensor: ...
+class FakeQuantPerChannel(_Op):
+    """`FakeQuantPerLayer` with a range for each position along `channel_axis`."""
+    num_bits: int = 8
+    ema: bool = False
+    ema_decay: float = ...
+    quant_delay: int = 0
+    symmetric: bool = False
+    narrow_range: bool = False
+    training: bool = True
+    channel_axis: int = 1
+    def __call__(self, x: Tensor, min: Tensor, max: Tensor) -> Tensor: ...
+class FakeQuantPerChannelGrad(_Op):
+    """`FakeQuantPerLayerGrad` with a range for each position along `channel_axis`."""
+    num_bits: int = 8
+    quant_delay: int = 0
+    symmetric: bool = False
+    narrow_range: bool = False
+    channel_axis: int = 1
+    def __call__(self, dy: Tensor, x: Tensor, min: Tensor, max: Tensor) -> Tensor: ...
+class FakeQuantPerLayer(_Op):
+    """`FakeQuantWithMinMaxVars`. If `symmetric`, the range is widened to be as long on both sides of zero. `ema` and `ema_decay` do nothing: `MinMaxUpdatePerLayer` moves the range. In training, a `quant_delay` is refused, since MindSpore's GPU counts calls for it and Ascend ignores it."""
+    num_bits: int = 8
+    ema: bool = False
+    ema_decay: float = ...
+    quant_delay: int = 0
+    symmetric: bool = False
+    narrow_range: bool = False
+    training: bool = True
+    def __call__(self, x: Tensor, min: Tensor, max: Tensor) -> Tensor: ...
+class FakeQuantPerLayerGrad(_Op):
+    """`dy` where `x` lies in the range of `FakeQuantPerLayer`, its ends included, and 0 elsewhere."""
+    num_bits: int = 8
+    quant_delay: int = 0
+    symmetric: bool = False
+    narrow_range: bool = False
+    def __call__(self, dy: Tensor, x: Tensor, min: Tensor, max: Tensor) -> Tensor: ...
+class FakeQuantWithMinMaxVars(_Op):
+    """`x` rounded to the nearest of `2**num_bits` evenly spaced levels from `min` to `max`. A tie goes up. The range is first moved, by as little as it takes to make zero a level. `narrow_range` has one level fewer, and a range of no width gives zeros."""
+    num_bits: int = 8
+    narrow_range: bool = False
+    def __call__(self, x: Tensor, min: Tensor, max: Tensor) -> Tensor: ...
+class FakeQuantWithMinMaxVarsGradient(_Op):
+    """`dy` where `x` lies in the range, the sum of `dy` where it lies below, and that where it lies above. If `min` and `max` are both 0, all of `x` counts as in the range."""
+    num_bits: int = 8
+    narrow_range: bool = False
+    def __call__(self, dy: Tensor, x: Tensor, min: Tensor, max: Tensor) -> tuple[Tensor, ...]: ...
+class FakeQuantWithMinMaxVarsPerChannel(_Op):
+    """`FakeQuantWithMinMaxVars` with a range for each position along the last axis."""
+    num_bits: int = 8
+    narrow_range: bool = False
+    def __call__(self, x: Tensor, min: Tensor, max: Tensor) -> Tensor: ...
+class FakeQuantWithMinMaxVarsPerChannelGradient(_Op):
+    """`FakeQuantWithMinMaxVarsGradient` with a range, and two sums, for each position along the last axis."""
+    num_bits: int = 8
+    narrow_range: bool = False
+    def __call__(self, dy: Tensor, x: Tensor, min: Tensor, max: Tensor) -> tuple[Tensor, ...]: ...
 class FastGeLU(_Op):
     """`x * sigmoid(1.702 * x)`."""
     def __call__(self, x: Tensor) -> Tensor: ...
@@ -1264,6 +1832,28 @@ class FillV2(_Op):
 class Fills(_Op):
     """`value` in the shape and dtype of `x`."""
     def __call__(self, x: Tensor, value: Tensor | _Number) -> Tensor: ...
+class FlashAttentionScore(_Op):
+    """`dropout(softmax(scale_value * (query key^T + pse))) value`, over the keys that are not hidden. It gives each row's largest score, its sum of `exp(score - largest)`, scratch space, and the output."""
+    head_num: int
+    keep_prob: float = ...
+    scale_value: float = ...
+    pre_tokens: int = 2147483647
+    next_tokens: int = 2147483647
+    inner_precise: int = 0
+    input_layout: str = 'BSH'
+    sparse_mode: int = 0
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, real_shift: Tensor | None = None, drop_mask: Tensor | None = None, padding_mask: None = None, attn_mask: Tensor | None = None, prefix: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> tuple[Tensor, ...]: ...
+class FlashAttentionScoreGrad(_Op):
+    """The gradients of `FlashAttentionScore` for the query, the key, the value and `pse`."""
+    head_num: int
+    keep_prob: float = ...
+    scale_value: float = ...
+    pre_tokens: int = 65536
+    next_tokens: int = 65536
+    inner_precise: int = 1
+    input_layout: str = 'BSH'
+    sparse_mode: int = 0
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, dy: Tensor, pse_shift: Tensor | None = None, drop_mask: Tensor | None = None, padding_mask: None = None, atten_mask: Tensor | None = None, softmax_max: Tensor | None = None, softmax_sum: Tensor | None = None, softmax_in: Tensor | None = None, attention_in: Tensor | None = None, prefix: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> tuple[Tensor, ...]: ...
 class Flatten(_Op):
     """`x` as a matrix with a row for each index of its first axis."""
     def __call__(self, input_x: Tensor) -> Tensor: ...
@@ -1309,10 +1899,28 @@ class Format(_Op):
 class Frac(_Op):
     """`x - trunc(x)`, which has the sign of `x`."""
     def __call__(self, input: Tensor) -> Tensor: ...
+class FractionalAvgPool(_Op):
+    """`FractionalMaxPool` with the mean of each bin. That of integers is rounded towards zero."""
+    pooling_ratio: Sequence[float]
+    pseudo_random: bool = False
+    overlapping: bool = False
+    deterministic: bool = False
+    seed: int = 0
+    seed2: int = 0
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]: ...
 class FractionalAvgPoolGrad(_Op):
     """Each element of `dy`, shared equally within its bin of an NHWC input of shape `x_shape`. `rows` and `columns` are the boundaries. If `overlapping`, a bin also holds the boundary that ends it."""
     overlapping: bool = False
     def __call__(self, x_shape: Sequence[_Int | Tensor] | Tensor, dy: Tensor, rows: Tensor, columns: Tensor) -> Tensor: ...
+class FractionalMaxPool(_Op):
+    """The maxima of `floor(size / ratio)` bins along each axis, and the boundaries of the rows and columns. Bins differ in size by at most 1. The larger ones lie anywhere, or with `pseudo_random` evenly spread from a random start. If `overlapping`, a bin also holds the boundary that ends it. If `deterministic`, each call has the same boundaries."""
+    pooling_ratio: Sequence[float]
+    pseudo_random: bool = False
+    overlapping: bool = False
+    deterministic: bool = False
+    seed: int = 0
+    seed2: int = 0
+    def __call__(self, x: Tensor) -> tuple[Tensor, ...]: ...
 class FractionalMaxPool3DGradWithFixedKsize(_Op):
     """`FractionalMaxPoolGradWithFixedKsize` for volumes."""
     data_format: str = 'NCDHW'
@@ -1323,6 +1931,10 @@ class FractionalMaxPool3DWithFixedKsize(_Op):
     output_shape: int | Sequence[int]
     data_format: str = 'NCDHW'
     def __call__(self, x: Tensor, random_samples: Tensor) -> tuple[Tensor, Tensor]: ...
+class FractionalMaxPoolGrad(_Op):
+    """Each element of `dy`, added where its bin of `x` first has its maximum. `y` only gives the shape."""
+    overlapping: bool = False
+    def __call__(self, x: Tensor, y: Tensor, dy: Tensor, rows: Tensor, columns: Tensor) -> Tensor: ...
 class FractionalMaxPoolGradWithFixedKsize(_Op):
     """Each element of `dy`, added at the position `argmax` of its channel. `x` only gives the shape."""
     data_format: str = 'NCHW'
@@ -1336,16 +1948,47 @@ class FractionalMaxPoolWithFixedKsize(_Op):
 class FullLike(_Op):
     """`fill_value` in the shape of `x`, in `dtype` or that of `x`."""
     def __call__(self, input: Tensor, fill_value: Tensor | _Number, dtype: _DType | None = None) -> Tensor: ...
+class FuncDropoutExt(_Op):
+    """In `training`, drops each element with probability `p` and divides the rest by `1 - p`. `inplace` is refused: an argument cannot decide whether an op writes."""
+    def __call__(self, input: Tensor, p: _Float | Tensor, training: bool | Tensor, inplace: bool, seed: Tensor | _Number, offset: Tensor | _Number) -> Tensor: ...
+class FuncMaxPool2D(_Op):
+    """`MaxPoolWithIndices` with its settings as arguments. The positions are given in any case."""
+    def __call__(self, input: Tensor, kernel_size: _Int | Tensor | Sequence[_Int | Tensor], stride: _Int | Tensor | Sequence[_Int | Tensor] | None = None, padding: _Int | Tensor | Sequence[_Int | Tensor] = ..., dilation: _Int | Tensor | Sequence[_Int | Tensor] = ..., ceil_mode: bool | Tensor = False, return_indices: bool | Tensor = False) -> tuple[Tensor, Tensor]: ...
 class FusedAdaFactor(_Op):
     """`param -= learning_rate * u / max(1, rms(u) / clip_threshold)`, where `u = gradient / sqrt(v)`. `v` averages `gradient**2 + epsilon[0]`: in `exp_avg_sq` for a vector, and else as the outer product of the row and column averages. The attributes scale the rate by `max(epsilon[1], rms(param))`, average the step in `exp_avg`, and decay `param`. A slot that is not used may have any shape."""
     enable_scale_parameter: bool = False
     enable_first_moment: bool = False
     enable_weight_decay: bool = False
     def __call__(self, epsilon: Tensor, clip_threshold: Tensor | _Number, beta1: Tensor | _Number, beta2: Tensor | _Number, weight_decay: Tensor | _Number, learning_rate: Tensor | _Number, gradient: Tensor, param: Tensor, exp_avg: Tensor, exp_avg_sq_row: Tensor, exp_avg_sq_col: Tensor, exp_avg_sq: Tensor, *monads: Monad) -> Tensor: ...
+class FusedAdaFactorWithGlobalNorm(_Op):
+    """`FusedAdaFactor` for `gradient / global_norm`. A norm below 1e-30 counts as 1."""
+    enable_scale_parameter: bool = False
+    enable_first_moment: bool = False
+    enable_weight_decay: bool = False
+    def __call__(self, epsilon: Tensor, clip_threshold: Tensor | _Number, beta1: Tensor | _Number, beta2: Tensor | _Number, weight_decay: Tensor | _Number, learning_rate: Tensor | _Number, gradient: Tensor, param: Tensor, exp_avg: Tensor, exp_avg_sq_row: Tensor, exp_avg_sq_col: Tensor, exp_avg_sq: Tensor, global_norm: Tensor | _Number, *monads: Monad) -> Tensor: ...
+class FusedAddTopKDiv(_Op):
+    """The float32 weights `sigmoid(x)` of the `k` best experts, and those experts. They are ranked by GroupTopk of `sigmoid(x) + add_num`, which keeps `group_topk` groups by their `n` best scores. With `is_norm`, each token's weights are scaled to add up to `scale`."""
+    def __call__(self, x: Tensor, add_num: Tensor, group_num: _Int | Tensor, group_topk: _Int | Tensor, n: _Int | Tensor, k: _Int | Tensor, activate_type: int = 0, is_norm: bool | Tensor = True, scale: _Float | Tensor = ..., mapping_num: None = None, mapping_table: None = None, enable_expert_mapping: bool = False) -> tuple[Tensor, Tensor]: ...
 class FusedCastAdamWeightDecay(_Op):
     """`AdamWeightDecay` on `gradient / global_norm`. A norm below 1e-10 counts as 1."""
     use_locking: bool = False
     def __call__(self, var: Tensor, m: Tensor, v: Tensor, lr: Tensor | _Number, beta1: Tensor | _Number, beta2: Tensor | _Number, epsilon: Tensor | _Number, decay: Tensor | _Number, gradient: Tensor, global_norm: Tensor | _Number, *monads: Monad) -> _Any: ...
+class FusedInferAttentionScore(_Op):
+    """`IncreFlashAttention` if the query has one position, and else `PromptFlashAttention`. The second result is each row's `log(sum(exp(score)))` with `softmax_lse_flag`, and else `[0]`."""
+    num_heads: int = 1
+    scale_value: float = ...
+    pre_tokens: int = 2147483647
+    next_tokens: int = 2147483647
+    input_layout: str = 'BSH'
+    num_key_value_heads: int = 0
+    sparse_mode: int = 0
+    inner_precise: int = 1
+    block_size: int = 0
+    antiquant_mode: int = 0
+    softmax_lse_flag: bool = False
+    key_antiquant_mode: int = 0
+    value_antiquant_mode: int = 0
+    def __call__(self, query: Tensor, key: Sequence[Tensor], value: Sequence[Tensor], pse_shift: Tensor | None = None, attn_mask: Tensor | None = None, actual_seq_lengths: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_lengths_kv: _Int | Tensor | Sequence[_Int | Tensor] | None = None, dequant_scale1: None = None, quant_scale1: None = None, dequant_scale2: None = None, quant_scale2: Tensor | None = None, quant_offset2: Tensor | None = None, antiquant_scale: Tensor | None = None, antiquant_offset: Tensor | None = None, block_table: Tensor | None = None, query_padding_size: Tensor | None = None, kv_padding_size: Tensor | None = None, key_antiquant_scale: Tensor | None = None, key_antiquant_offset: Tensor | None = None, value_antiquant_scale: Tensor | None = None, value_antiquant_offset: Tensor | None = None, key_shared_prefix: None = None, value_shared_prefix: None = None, actual_shared_prefix_len: None = None) -> tuple[Tensor, Tensor]: ...
 class FusedSparseAdam(_Op):
     """`Adam` on all rows. The gradient is zero but for the rows `indices`, where repeats are summed."""
     use_locking: bool = False
@@ -1417,6 +2060,9 @@ class GeluExt(_Op):
 class GeluGradExt(_Op):
     """`dy` times the derivative of GeluExt at `x`."""
     def __call__(self, grad: Tensor, input: Tensor, approximate: str = 'none') -> Tensor: ...
+class GenerateEodMaskV2(_Op):
+    """`x` with a fault at the flat positions `ele_pos`, or everywhere if `flip_probability` is 1. That is so if `cur_step - start` is a positive multiple of `steps[0]` ("cycle"), or is among `steps` ("specific"). "bitflip" flips bit `bit_pos`, where 0 is the sign, and "bitflip_designed" sets the highest zero of the exponent. "multiply_max" multiplies the elements of the largest magnitude, wherever they are."""
+    def __call__(self, input: Tensor, ele_pos: Tensor, cur_step: Tensor, seed: Tensor, offset: Tensor, start: _Int | Tensor = 0, steps: _Int | Tensor | Sequence[_Int | Tensor] = ..., error_mode: str = 'cycle', flip_mode: str = 'bitflip', multiply_factor: _Float | Tensor = ..., bit_pos: _Int | Tensor = 0, flip_probability: _Float | Tensor = ...) -> Tensor: ...
 class Generator(_Op):
     """Reads or writes the parameters `seed` and `offset`, first in `inputs`. Gives both, and their 16 bytes. Command 0 adds the third input to the offset, and gives the state from before. The others give the state after: 1 picks a new seed, 4 takes it from the third input, and both clear the offset; 3 takes the bytes; 2 and 5 change nothing. The seed that 1 picks follows from the old state, so that a run can be repeated."""
     def __call__(self, cmd: _Int | Tensor, inputs: Sequence[Tensor], *monads: Monad) -> _Any: ...
@@ -1436,6 +2082,24 @@ class GluGrad(_Op):
     """`dy * sigmoid(b)` and `dy * a * sigmoid(b) * sigmoid(-b)`, joined along `axis`."""
     axis: int
     def __call__(self, grads: Tensor, x: Tensor) -> Tensor: ...
+class Gmm(_Op):
+    """GroupedMatmul of one `x`, with the running totals as Python ints. `group_list_type` has no effect."""
+    def __call__(self, x: Sequence[Tensor], weight: Sequence[Tensor], bias: Sequence[Tensor] | None = None, group_list: Sequence[_Int | Tensor] | Tensor | None = None, group_type: int = 0, group_list_type: int = 0) -> tuple[Tensor, ...]: ...
+class GmmBackward(_Op):
+    """The gradients of Gmm's `x` and `weight`, in one flat tuple."""
+    def __call__(self, grad: Sequence[Tensor], x: Sequence[Tensor], weight: Sequence[Tensor], group_list: Sequence[_Int | Tensor] | Tensor | None = None, group_list_type: int = 0) -> tuple[Tensor, ...]: ...
+class GmmBackwardFusion(_Op):
+    """The gradient of Gmm's `x` alone, in a tuple."""
+    def __call__(self, grad: Sequence[Tensor], weight: Sequence[Tensor], group_list: Sequence[_Int | Tensor] | Tensor | None = None, group_list_type: int = 0) -> tuple[Tensor, ...]: ...
+class GmmV2(_Op):
+    """Gmm, with a tensor of running totals, or of sizes if `group_list_type` is 1."""
+    def __call__(self, x: Sequence[Tensor], weight: Sequence[Tensor], bias: Sequence[Tensor] | None = None, group_list: Tensor | None = None, group_type: int = 0, group_list_type: int = 0) -> tuple[Tensor, ...]: ...
+class GmmV2Backward(_Op):
+    """The gradients of GmmV2's `x` and `weight`, in one flat tuple."""
+    def __call__(self, grad: Sequence[Tensor], x: Sequence[Tensor], weight: Sequence[Tensor], group_list: Tensor | None = None, group_list_type: int = 0) -> tuple[Tensor, ...]: ...
+class GmmV2BackwardFusion(_Op):
+    """The gradient of GmmV2's `x` alone, in a tuple."""
+    def __call__(self, grad: Sequence[Tensor], weight: Sequence[Tensor], group_list: Tensor | None = None, group_list_type: int = 0) -> tuple[Tensor, ...]: ...
 class Greater(_Op):
     """`x > y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number) -> Tensor: ...
@@ -1477,6 +2141,22 @@ class GroupNorm(_Op):
 class GroupNormGrad(_Op):
     """The gradients of GroupNorm's `x`, `weight` and `bias`, all three whichever are required."""
     def __call__(self, dy: Tensor, x: Tensor, mean: Tensor, rstd: Tensor, gamma_opt: Tensor, num_groups: _Int | Tensor, dx_is_require: bool | Tensor = True, dgamma_is_require: bool | Tensor = True, dbeta_is_require: bool | Tensor = True) -> tuple[Tensor, ...]: ...
+class GroupTopk(_Op):
+    """Sets the scores in `token` to 0, except in the `k` best of `group_num` groups of experts. A group is judged by the sum of its `k_inner` best scores. `idx_arr` counts from 0."""
+    def __call__(self, token: Tensor, idx_arr: Tensor, group_num: _Int | Tensor, k: _Int | Tensor, k_inner: _Int | Tensor = 1, *monads: Monad) -> Tensor: ...
+class GroupedMatmul(_Op):
+    """`x[i] @ weight[i] + bias[i]` for each group, where an integer weight means `(weight + offset) * scale`. With `group_type` 0, the running totals in `group_list` cut the rows of one `x`, which meet one (E, K, N) weight. With 2 they cut the inner axis, and the products are stacked. With -1 the lists pair up."""
+    split_item: int = 0
+    group_type: int = -1
+    transpose_a: bool = False
+    transpose_b: bool = False
+    def __call__(self, x: Sequence[Tensor], weight: Sequence[Tensor], bias: Sequence[Tensor] | None = None, scale: None = None, offset: None = None, antiquant_scale: Sequence[Tensor] | None = None, antiquant_offset: Sequence[Tensor] | None = None, group_list: Tensor | None = None) -> tuple[Tensor, ...]: ...
+class GroupedMatmulV2(_Op):
+    """GroupedMatmul, with the running totals as Python ints. `Gmm` is exported as this."""
+    def __call__(self, x: Sequence[Tensor], weight: Sequence[Tensor], bias: Sequence[Tensor] | None = None, scale: None = None, offset: None = None, antiquant_scale: Sequence[Tensor] | None = None, antiquant_offset: Sequence[Tensor] | None = None, group_list: Sequence[_Int | Tensor] | Tensor | None = None, split_item: int = 0, group_type: int = -1) -> tuple[Tensor, ...]: ...
+class GroupedMatmulV4(_Op):
+    """GroupedMatmul, whose `group_list` has sizes if `group_list_type` is 1. Rows in no group are scratch. An int8 `x` gives `(x @ weight + bias) * scale * pre_token_scale`: in bfloat16 if `scale` is, else in float16, and in int32 without a scale. `output_dtype` has no effect on these."""
+    def __call__(self, x: Sequence[Tensor], weight: Sequence[Tensor], bias: Sequence[Tensor] | None = None, scale: Sequence[Tensor] | None = None, offset: None = None, antiquant_scale: Sequence[Tensor] | None = None, antiquant_offset: Sequence[Tensor] | None = None, pre_token_scale: Sequence[Tensor] | None = None, group_list: Tensor | None = None, activation_input: None = None, activation_quant_scale: None = None, activation_quant_offset: None = None, split_item: int = 0, group_type: int = -1, group_list_type: int = 0, act_type: int = 0, output_dtype: _DType | None = None) -> tuple[Tensor, ...]: ...
 class Guard(_Op):
     """Stops the run unless the value, the truth or the type of `x` is as it was in the trace."""
     on: str = 'value'
@@ -1546,6 +2226,11 @@ class HistogramFixedWidth(_Op):
 class HistogramSummary(_Op):
     """`TensorSummary` for the distribution of the elements."""
     def __call__(self, name: str, value: Tensor, *monads: Monad) -> Tensor: ...
+class HookBackward(_Op):
+    """`x` itself. As in `InsertGradientOf`, `hook_fn` is never called."""
+    hook_fn: _Any = None
+    cell_id: str = ''
+    def __call__(self, x: _Any) -> _Any: ...
 class Hypot(_Op):
     """`sqrt(x**2 + y**2)`, with no overflow in the squares."""
     def __call__(self, x: Tensor | _Number, y: Tensor | _Number) -> Tensor: ...
@@ -1567,6 +2252,14 @@ class IFFTN(_Op):
 class IFFTShift(_Op):
     """The inverse of FFTShift."""
     def __call__(self, input: Tensor, dim: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> Tensor: ...
+class IFMR(_Op):
+    """The float32 scale and offset with which int8 holds `data` best, by the sum of squared errors. `cumsum` is the running total of a histogram from `data_min` to `data_max`. The range starts and ends with the first bins that reach `1 - min_percentile` and `max_percentile` of the data. Its end is tried at each multiple in `search_range`, both included, `search_step` apart. Without `with_offset`, the offset is 0 and the end that is further from zero is level 127."""
+    min_percentile: float = ...
+    max_percentile: float = ...
+    search_range: Sequence[float] = ...
+    search_step: float = ...
+    with_offset: bool = True
+    def __call__(self, data: Tensor, data_min: Tensor, data_max: Tensor, cumsum: Tensor) -> tuple[Tensor, Tensor]: ...
 class IHFFT(_Op):
     """The inverse of HFFT: the first `n // 2 + 1` results of the IFFT of a real signal."""
     def __call__(self, input: Tensor, n: _Int | Tensor | None = None, dim: _Int | Tensor = -1, norm: str | None = None) -> Tensor: ...
@@ -1633,6 +2326,15 @@ class InTopK(_Op):
     """Whether fewer than `k` scores of a row exceed that of its label. As in MindSpore, it is False for a label that is not a class, and for a row that is not all finite."""
     k: int
     def __call__(self, x: Tensor, labels: Tensor) -> Tensor: ...
+class IncreFlashAttention(_Op):
+    """`softmax(scale_value * query key^T + pse) value` for one query in each sequence."""
+    num_heads: int = 1
+    input_layout: str = 'BSH'
+    scale_value: float = ...
+    num_key_value_heads: int = 0
+    block_size: int = 0
+    inner_precise: int = 1
+    def __call__(self, query: Tensor, key: Sequence[Tensor], value: Sequence[Tensor], attn_mask: Tensor | None = None, actual_seq_lengths: _Int | Tensor | Sequence[_Int | Tensor] | None = None, pse_shift: Tensor | None = None, dequant_scale1: None = None, quant_scale1: None = None, dequant_scale2: None = None, quant_scale2: Tensor | None = None, quant_offset2: Tensor | None = None, antiquant_scale: Tensor | None = None, antiquant_offset: Tensor | None = None, block_table: Tensor | None = None, kv_padding_size: Tensor | None = None) -> Tensor: ...
 class Index(_Op):
     """`input[indices]` as in numpy. bool and uint8 tensors are masks, and an empty one of rank 9 is `:`."""
     def __call__(self, input: Tensor, indices: Sequence[Tensor]) -> Tensor: ...
@@ -1661,12 +2363,33 @@ class IndexPut(_Op):
 class IndexSelect(_Op):
     """The slices of `input` that the vector `index` names along `dim`. Negative ones count from the end."""
     def __call__(self, input: Tensor, dim: _Int | Tensor, index: Tensor) -> Tensor: ...
+class InnerCommAllGather(_Op):
+    """AllGather."""
+    def __call__(self, input: Tensor, rank_size: _Int | Tensor, group: str, async_op: bool | Tensor = True) -> Tensor: ...
+class InnerCommAllReduce(_Op):
+    """AllReduce."""
+    def __call__(self, input: Tensor, op_type: str, group: str, async_op: bool | Tensor = True) -> Tensor: ...
+class InnerCommAllToAllV(_Op):
+    """AlltoAllV."""
+    def __call__(self, input: Tensor, group: str, send_numel_list: Sequence[_Int | Tensor] | Tensor, recv_numel_list: Sequence[_Int | Tensor] | Tensor, rank_size: _Int | Tensor, split_sizes_empty: bool | Tensor, async_op: bool | Tensor = True) -> Tensor: ...
+class InnerCommIrecv(_Op):
+    """Receive."""
+    def __call__(self, tag: _Int | Tensor, src: _Int | Tensor, shape: Sequence[_Int | Tensor] | Tensor, group: str, dtype: _DType) -> Tensor: ...
+class InnerCommIsend(_Op):
+    """Send, with a 0-d zero for its result."""
+    def __call__(self, input: Tensor, dst: _Int | Tensor, group: str, tag: _Int | Tensor) -> Tensor: ...
+class InnerCommReduceScatter(_Op):
+    """ReduceScatter."""
+    def __call__(self, input: Tensor, rank_size: _Int | Tensor, op_type: str, group: str, async_op: bool | Tensor = True) -> Tensor: ...
 class InnerIndex(_Op):
     """Another name for `Index`."""
     def __call__(self, input: Tensor, indices: Sequence[Tensor]) -> Tensor: ...
 class InnerInplaceIndexPut(_Op):
     """Another name for `InplaceIndexPut`."""
     def __call__(self, input: Tensor, indices: Sequence[Tensor], values: Tensor | _Number, accumulate: bool | Tensor = False, *monads: Monad) -> Tensor: ...
+class InnerMoeTokenUnpermute(_Op):
+    """Another name for `MoeTokenUnpermute`."""
+    def __call__(self, permuted_tokens: Tensor, sorted_indices: Tensor, probs: Tensor | None = None, padded_mode: bool = False, restore_shape: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> Tensor: ...
 class InnerNonZero(_Op):
     """The transpose of `NonZero`: a row for each axis."""
     def __call__(self, input: Tensor) -> Tensor: ...
@@ -1683,6 +2406,9 @@ class InplaceAddExt(_Op):
 class InplaceAddmm(_Op):
     """`input = beta * input + alpha * mat1 @ mat2`."""
     def __call__(self, input: Tensor, mat1: Tensor, mat2: Tensor, beta: Tensor | _Number = 1, alpha: Tensor | _Number = 1, *monads: Monad) -> Tensor: ...
+class InplaceAddr(_Op):
+    """`input = beta * input + alpha * outer(vec1, vec2)`. With `beta` 0, the old `input` is ignored."""
+    def __call__(self, input: Tensor, vec1: Tensor, vec2: Tensor, beta: Tensor | _Number = 1, alpha: Tensor | _Number = 1, *monads: Monad) -> Tensor: ...
 class InplaceAddsExt(_Op):
     """`x += alpha * y` for a Python number `y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number, alpha: Tensor | _Number = 1, *monads: Monad) -> Tensor: ...
@@ -1743,6 +2469,9 @@ class InplaceFloorDivide(_Op):
 class InplaceFloorDivides(_Op):
     """`x //= y` for a Python number `y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number, *monads: Monad) -> Tensor: ...
+class InplaceGroupedMatmulAdd(_Op):
+    """`out[i] += transpose(x[rows]) @ weight[rows]`, where running totals in `group_list` cut the rows. `out` is (G, K, N) or (G * K, N)."""
+    def __call__(self, x: Tensor, weight: Tensor, group_list: Tensor, out: Tensor, *monads: Monad) -> Tensor: ...
 class InplaceHardtanh(_Op):
     """`x = Hardtanh(x, min_val, max_val)`."""
     def __call__(self, input: Tensor, min_val: _Int | Tensor | _Float = -1, max_val: _Int | Tensor | _Float = 1, *monads: Monad) -> Tensor: ...
@@ -1777,6 +2506,9 @@ class InplaceMaskedFillTensor(_Op):
 class InplaceMaskedScatter(_Op):
     """`MaskedScatter`, written to `input`."""
     def __call__(self, input: Tensor, mask: Tensor, source: Tensor, *monads: Monad) -> Tensor: ...
+class InplaceMatmulAdd(_Op):
+    """`out += transpose(x) @ weight`, for matrices or batches of them."""
+    def __call__(self, x: Tensor, weight: Tensor, C: Tensor, *monads: Monad) -> Tensor: ...
 class InplaceMul(_Op):
     """`x *= y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number, *monads: Monad) -> Tensor: ...
@@ -1857,6 +2589,10 @@ class InplaceUpdateV2(_Op):
 class InplaceZero(_Op):
     """`x[...] = 0`."""
     def __call__(self, input: Tensor, *monads: Monad) -> Tensor: ...
+class InsertGradientOf(_Op):
+    """`x` itself. MindSpore calls `f` on its gradient. The reference takes none, so it never calls `f`."""
+    f: _Any = None
+    def __call__(self, x: _Any) -> _Any: ...
 class InstanceNorm(_Op):
     """Standardises each channel of each sample, then applies `gamma` and `beta`. `mean` and `variance` move towards the batch's average of the means and of the unbiased variances. As MindSpore documents it, `momentum` weighs their old values, where in BatchNorm it weighs the new. The last two results, which InstanceNormGrad reads, are each mean and each `rstd = 1 / sqrt(variance + epsilon)`."""
     epsilon: float = ...
@@ -1914,6 +2650,9 @@ class KLDivLossGrad(_Op):
     """`-dy * target`, over the number of elements for "mean" and over `len(x)` for "batchmean"."""
     reduction: str = 'mean'
     def __call__(self, dy: Tensor, x: Tensor, target: Tensor) -> Tensor: ...
+class KVCacheScatterUpdate(_Op):
+    """Writes `updates[b]` into `var[b]` from position `indices[b]` on, along one of the last two of 4 axes. Both choices of `reduce` overwrite."""
+    def __call__(self, var: Tensor, indices: Tensor, updates: Tensor, axis: _Int | Tensor, reduce: str = 'none', *monads: Monad) -> Tensor: ...
 class Kthvalue(_Op):
     """The `k`th smallest element along `dim`, counting from 1, and its int64 position. NaN is largest."""
     def __call__(self, input: Tensor, k: _Int | Tensor, dim: _Int | Tensor = -1, keepdim: bool | Tensor = False) -> tuple[Tensor, Tensor]: ...
@@ -2010,6 +2749,17 @@ class LayerNormGradGrad(_Op):
     begin_params_axis: int = 1
     epsilon: float = ...
     def __call__(self, x: Tensor, dy: Tensor, variance: Tensor, mean: Tensor, gamma: Tensor, d_dx: Tensor, d_dg: Tensor, d_db: Tensor) -> tuple[Tensor, ...]: ...
+class LayerNormGradV3(_Op):
+    """The gradients of LayerNormV3's `x`, `gamma` and `beta`. MindSpore calls `rstd` `variance`."""
+    begin_norm_axis: int = 1
+    begin_params_axis: int = 1
+    def __call__(self, x: Tensor, dy: Tensor, variance: Tensor, mean: Tensor, gamma: Tensor) -> tuple[Tensor, ...]: ...
+class LayerNormV3(_Op):
+    """`LayerNorm` with `rstd = 1 / sqrt(variance + epsilon)` as its last result. The two axes must be one. The mean has the dtype of `gamma`, and `rstd` that of `beta`."""
+    begin_norm_axis: int = 1
+    begin_params_axis: int = 1
+    epsilon: float = ...
+    def __call__(self, input_x: Tensor, gamma: Tensor, beta: Tensor) -> tuple[Tensor, ...]: ...
 class Lcm(_Op):
     """The least common multiple of `|x|` and `|y|`. It wraps if it does not fit."""
     def __call__(self, x: Tensor | _Number, y: Tensor | _Number) -> Tensor: ...
@@ -2040,6 +2790,9 @@ class LessScalar(_Op):
 class Lgamma(_Op):
     """`log(|gamma(x)|)`."""
     def __call__(self, x: Tensor) -> Tensor: ...
+class LightningIndexer(_Op):
+    """For each query, the `sparse_count` keys with the highest `sum(weights * relu(query key^T))` over heads. The highest comes first, and -1 fills a row that sees too few. With `return_value` the second result has their scores, and else it is empty."""
+    def __call__(self, query: Tensor, key: Tensor, weights: Tensor, actual_seq_lengths_query: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_lengths_key: _Int | Tensor | Sequence[_Int | Tensor] | None = None, block_table: Tensor | None = None, layout_query: str = 'BSND', layout_key: str = 'BSND', sparse_count: _Int | Tensor = 2048, sparse_mode: int = 3, pre_tokens: int = 9223372036854775807, next_tokens: int = 9223372036854775807, return_value: bool | Tensor = False) -> tuple[Tensor, Tensor]: ...
 class LinSpace(_Op):
     """`num` evenly spaced numbers from `start` to `stop`, both included. One number is `start`."""
     def __call__(self, start: Tensor, stop: Tensor, num: _Int | Tensor) -> Tensor: ...
@@ -2173,6 +2926,9 @@ class Lstsq(_Op):
     fast: bool = True
     l2_regularizer: float = ...
     def __call__(self, x: Tensor, a: Tensor) -> Tensor: ...
+class LstsqV2(_Op):
+    """The minimum-norm `x` that minimises `|A @ x - B|`, the squared residuals, the rank and singular values. The `driver` is "gelsy" by default, and decides which results are empty: "gelsy" has no residuals, "gels" no rank, and both no singular values. Only a tall `A` has residuals. `B` may hold vectors."""
+    def __call__(self, A: Tensor, B: Tensor, driver: str | None = None) -> tuple[Tensor, ...]: ...
 class Lu(_Op):
     """The packed factors of each matrix, and the order `p` of its rows: `input[p] = L @ U`."""
     output_idx_type: _DType = ...
@@ -2185,6 +2941,11 @@ class LuUnpack(_Op):
     unpack_data: bool = True
     unpack_pivots: bool = True
     def __call__(self, LU_data: Tensor, LU_pivots: Tensor) -> tuple[Tensor, ...]: ...
+class LuUnpackGrad(_Op):
+    """The parts of `dl` below the diagonal and of `du` from it on, each shaped like `lu`. Their sum is the gradient of `lu`. MindSpore only ever sets both flags, so nothing else is accepted."""
+    L_grad_flag: bool
+    U_grad_flag: bool
+    def __call__(self, dl: Tensor, du: Tensor, lu: Tensor) -> tuple[Tensor, Tensor]: ...
 class MSELossExt(_Op):
     """`(x - target)**2`, reduced."""
     def __call__(self, input: Tensor, target: Tensor, reduction: str = 'mean') -> Tensor: ...
@@ -2197,6 +2958,12 @@ class MakeList(_Op):
 class MakeTuple(_Op):
     """The tuple of its arguments."""
     def __call__(self, *args: _Any) -> _Any: ...
+class MapCacheIdx(_Op):
+    """The cache's row for each of `ids - offset`, or -1 outside [0, max_num). It writes `hashmap` and `step`. A slot of the map holds an id, its row, the step of its last use, and how many probes from slot `frac(0.6180339 * id) * slots` find it, or 0 if it is empty. An id that is missing takes the row of one that neither this step nor the last used. The other results list the ids that left, those that came, and their rows."""
+    def __call__(self, hashmap: Tensor, ids: Tensor, step: Tensor, max_num: _Int | Tensor, offset: _Int | Tensor, *monads: Monad) -> _Any: ...
+class MapUniform(_Op):
+    """`x % group_num * per_group_size + x // group_num`: it deals ids out to groups in turn."""
+    def __call__(self, x: Tensor, per_group_size: _Int | Tensor, group_num: _Int | Tensor) -> Tensor: ...
 class MaskedFill(_Op):
     """`input_x` with the number `value` where `mask` holds. `input_x` and `mask` broadcast."""
     def __call__(self, input_x: Tensor, mask: Tensor, value: Tensor | _Number) -> Tensor: ...
@@ -2220,6 +2987,12 @@ class MatMul(_Op):
 class MatMulExt(_Op):
     """`input @ other`: a vector is a row on the left and a column on the right, and batches broadcast."""
     def __call__(self, input: Tensor, other: Tensor) -> Tensor: ...
+class MatmulAllReduceAddRmsNorm(_Op):
+    """`y = AllReduce(x @ w + bias) + residual`, and the RmsNorm of `y`. Each rank's `bias` is in the sum."""
+    def __call__(self, x1: Tensor, x2: Tensor, bias: Tensor | None, residual: Tensor, gamma: Tensor, epsilon: _Float | Tensor, group: str, reduce_op: str = 'sum', comm_turn: int = 0, stream_mode: int = 1) -> tuple[Tensor, Tensor]: ...
+class MatmulReduceScatter(_Op):
+    """`ReduceScatter(x @ w)`."""
+    def __call__(self, input: Tensor, x2: Tensor, group: str, world_size: _Int | Tensor, reduce_op: str = 'sum', bias: None = None, comm_turn: int = 0, trans_input: bool = False, trans_x2: bool | Tensor = False) -> Tensor: ...
 class MatrixBandPart(_Op):
     """Each matrix of `x` with zeros beyond `lower` diagonals below the main one and `upper` above it. A negative count keeps that whole triangle."""
     def __call__(self, x: Tensor, lower: _Int | Tensor, upper: _Int | Tensor) -> Tensor: ...
@@ -2352,6 +3125,13 @@ class MaxPoolGradGradWithArgmax(_Op):
     strides: int | Sequence[int] = ...
     pad_mode: str = 'valid'
     def __call__(self, x: Tensor, dy: Tensor, argmax: Tensor) -> Tensor: ...
+class MaxPoolGradV1(_Op):
+    """`MaxPoolGrad` for `MaxPoolV1`."""
+    kernel_size: int | Sequence[int] = ...
+    strides: int | Sequence[int] = ...
+    pad_mode: str = 'valid'
+    data_format: str = 'NCHW'
+    def __call__(self, x: Tensor, y: Tensor, dy: Tensor) -> Tensor: ...
 class MaxPoolGradWithArgmax(_Op):
     """Each element of `dy`, added at its position from `MaxPoolWithArgmax`."""
     kernel_size: int | Sequence[int] = ...
@@ -2386,6 +3166,13 @@ class MaxPoolGradWithMask(_Op):
     ceil_mode: bool = False
     argmax_type: _DType | str = ...
     def __call__(self, x: Tensor, grad: Tensor, mask: Tensor) -> Tensor: ...
+class MaxPoolV1(_Op):
+    """`MaxPool`, whose files have the kernel and the strides in the order of `data_format`."""
+    kernel_size: int | Sequence[int] = ...
+    strides: int | Sequence[int] = ...
+    pad_mode: str = 'valid'
+    data_format: str = 'NCHW'
+    def __call__(self, x: Tensor) -> Tensor: ...
 class MaxPoolWithArgmax(_Op):
     """`MaxPool`, and the flat position of each first maximum in its whole image, the channels included."""
     kernel_size: int | Sequence[int] = ...
@@ -2500,6 +3287,17 @@ class Min(_Op):
 class MinDim(_Op):
     """The smallest element along `dim`, and its int64 position. NaN propagates; ties give the first."""
     def __call__(self, input: Tensor, dim: _Int | Tensor, keepdim: bool | Tensor = False) -> tuple[Tensor, Tensor]: ...
+class MinMaxUpdatePerChannel(_Op):
+    """`MinMaxUpdatePerLayer` for each position along `channel_axis`."""
+    ema: bool = False
+    ema_decay: float = ...
+    channel_axis: int = 1
+    def __call__(self, x: Tensor, min: Tensor, max: Tensor) -> tuple[Tensor, Tensor]: ...
+class MinMaxUpdatePerLayer(_Op):
+    """The least and the greatest element of `x`, widened to hold zero. It writes nothing. With `ema`, each is first averaged as `ema_decay * old + (1 - ema_decay) * new`. That is what Ascend does; MindSpore's GPU swaps the two weights."""
+    ema: bool = False
+    ema_decay: float = ...
+    def __call__(self, x: Tensor, min: Tensor, max: Tensor) -> tuple[Tensor, Tensor]: ...
 class Minimum(_Op):
     """The smaller of `x` and `y`, and NaN if either is."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number) -> Tensor: ...
@@ -2528,12 +3326,45 @@ class MishExt(_Op):
 class MishGradExt(_Op):
     """`dy * (tanh(s) + x * sigmoid(x) / cosh(s)**2)`, where `s = log(1 + exp(x))`."""
     def __call__(self, dout: Tensor, x: Tensor) -> Tensor: ...
+class Mla(_Op):
+    """`softmax(scale_value * (query key^T + q_rope k_rope^T)) key`, over a cache in pages. With "MASK_SPEC", `attn_mask` hides where it is not zero. The second result is empty."""
+    def __call__(self, query: Tensor, q_rope: Tensor, kv_cache: Tensor, k_rope: Tensor, block_tables: Tensor, attn_mask: Tensor | None = None, deq_scale_qk: None = None, deq_scale_pv: None = None, q_seq_lens: Tensor | None = None, context_lens: Tensor | None = None, head_num: _Int | Tensor = 32, scale_value: _Float | Tensor = ..., kv_head_num: _Int | Tensor = 1, mask_mode: str = 'MASK_NONE', is_ring: int = 0) -> tuple[Tensor, Tensor]: ...
 class Mm(_Op):
     """The product of two matrices."""
     def __call__(self, input: Tensor, mat2: Tensor) -> Tensor: ...
 class Mod(_Op):
     """`x - y * trunc(x / y)`, which has the sign of `x`."""
     def __call__(self, x: Tensor | _Number, y: Tensor | _Number) -> Tensor: ...
+class MoeComputeExpertTokens(_Op):
+    """For each expert, how many of the `sorted_experts` are that one or an earlier one: running totals."""
+    def __call__(self, sorted_experts: Tensor, num_expert: _Int | Tensor) -> Tensor: ...
+class MoeFinalizeRouting(_Op):
+    """`x1 + x2 + sum over k of scales[n, k] * (expanded_x[row_idx[k * N + n]] + bias[expert_idx[n, k]])`. `row_idx` is the map of MoeInitRouting, and not that of MoeInitRoutingV2. Only `x2` may be None."""
+    def __call__(self, expanded_x: Tensor, x1: Tensor, x2: Tensor | None = None, bias: Tensor | None = None, scales: Tensor | None = None, expanded_row_idx: Tensor | None = None, expanded_expert_idx: Tensor | None = None) -> Tensor: ...
+class MoeGatingTopKSoftmax(_Op):
+    """The `k` largest of `softmax(x)`, not normalised again, their experts, and `row_idx[n, k] = k * N + n`. A `finished` row keeps its weights, and gets the number of experts for each expert. A kernel may order two experts either way if their logits differ but their probabilities are equal up to rounding."""
+    def __call__(self, x: Tensor, finished: Tensor | None = None, k: _Int | Tensor = 1) -> tuple[Tensor, ...]: ...
+class MoeInitRouting(_Op):
+    """The tokens sorted by expert, where each choice went, and the sorted experts. `row_idx[n, k]` is `k * N + n`, and says where the second result has the place of that choice. `active_num` counts tokens: `min(active_num, N) * K` rows are kept."""
+    def __call__(self, x: Tensor, row_idx: Tensor, expert_idx: Tensor, active_num: _Int | Tensor) -> tuple[Tensor, ...]: ...
+class MoeInitRoutingV2(_Op):
+    """The tokens sorted by expert, the row of choice `n * K + k` among them, and two tallies of the experts. With `drop_pad_mode` 0, `active_num` rows are kept, or all for 0, and the third result has running totals (`tally` 1) or counts (2). With mode 1 the tokens are (experts, capacity, H), padded with zeros; a choice that finds its expert full has the row -1, and the last result has the counts before that, if asked. A tally that is not asked for is scratch."""
+    def __call__(self, x: Tensor, expert_idx: Tensor, active_num: _Int | Tensor, expert_capacity: _Int | Tensor, expert_num: _Int | Tensor, drop_pad_mode: int, expert_tokens_count_or_cumsum_flag: int, expert_tokens_before_capacity_flag: bool | Tensor) -> tuple[Tensor, ...]: ...
+class MoeTokenPermute(_Op):
+    """The tokens sorted by expert, and the row of choice `n * K + k` among them. `num_out_tokens` shortens only the tokens. None and 0 keep them all."""
+    def __call__(self, tokens: Tensor, indices: Tensor, num_out_tokens: _Int | Tensor | None = None, padded_mode: bool = False) -> tuple[Tensor, Tensor]: ...
+class MoeTokenPermuteGrad(_Op):
+    """The gradient of MoeTokenPermute's tokens: for each one, the sum of its rows of `dy` that were kept."""
+    def __call__(self, permuted_tokens_grad: Tensor, sorted_indices: Tensor, num_topk: _Int | Tensor = 1, padded_mode: bool = False) -> Tensor: ...
+class MoeTokenUnpermute(_Op):
+    """`sum over k of probs[n, k] * tokens[sorted_indices[n * K + k]]`, or without `probs` just those rows."""
+    def __call__(self, permuted_tokens: Tensor, sorted_indices: Tensor, probs: Tensor | None = None, padded_mode: bool = False, restore_shape: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> Tensor: ...
+class MoeTokenUnpermuteGrad(_Op):
+    """The gradients of MoeTokenUnpermute's tokens and `probs`. Without `probs` the second is scratch."""
+    def __call__(self, permuted_tokens: Tensor, unpermuted_tokens_grad: Tensor, sorted_indices: Tensor, probs: Tensor | None = None, padded_mode: bool = False, restore_shape: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> tuple[Tensor, Tensor]: ...
+class MoveTo(_Op):
+    """A copy of `x`. The reference has one memory, so the device makes no difference."""
+    def __call__(self, x: Tensor, to: str = 'CPU', blocking: bool | Tensor = True) -> Tensor: ...
 class Mul(_Op):
     """`x * y`. A 0-d tensor is promoted like a Python number."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number) -> Tensor: ...
@@ -2555,6 +3386,12 @@ class MultiMarginLossGrad(_Op):
     margin: float = ...
     reduction: str = 'mean'
     def __call__(self, y_grad: Tensor, x: Tensor, target: Tensor, weight: Tensor | None = None) -> Tensor: ...
+class MultiScaleDeformableAttn(_Op):
+    """For each query and head, the sum over levels and points of `weight` times `value` at the point. `value` is (batch, keys, heads, depth). The map of each level has the height and width in `shape`, and its keys start at `offset`. `locations` is (batch, queries, heads, levels, points, 2) and holds x and y, from 0 to 1 across a map. Values are interpolated bilinearly between pixel centres, and are 0 outside."""
+    def __call__(self, value: Tensor, shape: Sequence[Sequence[_Int | Tensor] | Tensor] | Tensor, offset: Sequence[_Int | Tensor] | Tensor, locations: Tensor, weight: Tensor) -> Tensor: ...
+class MultiScaleDeformableAttnGrad(_Op):
+    """The gradients of MultiScaleDeformableAttn's `value`, `locations` and `weight`."""
+    def __call__(self, value: Tensor, shape: Sequence[Sequence[_Int | Tensor] | Tensor] | Tensor, offset: Sequence[_Int | Tensor] | Tensor, locations_trans: Tensor, weight: Tensor, grad_output: Tensor) -> tuple[Tensor, ...]: ...
 class MultilabelMarginLoss(_Op):
     """`sum(max(0, 1 - x[label] + x[other])) / classes` for each row, reduced, and a mask of the labels. A row of `target` lists the labels, and ends at its first negative number."""
     reduction: str = 'mean'
@@ -2644,6 +3481,33 @@ class NeScalar(_Op):
 class Neg(_Op):
     """`-x`. Unsigned integers wrap."""
     def __call__(self, input: Tensor) -> Tensor: ...
+class NeighborExchange(_Op):
+    """Sends `tensors[i]` to `send_rank_ids[i]`, and gives what comes from each of `recv_rank_ids`."""
+    send_rank_ids: Sequence[int]
+    recv_rank_ids: Sequence[int]
+    recv_shapes: Sequence[Sequence[int]]
+    send_shapes: Sequence[Sequence[int]]
+    recv_type: _DType
+    group: str = 'hccl_world_group'
+    def __call__(self, tensor: Sequence[Tensor] = ...) -> tuple[Tensor, ...]: ...
+class NeighborExchangeV2(_Op):
+    """The NCHW tile `x`, with the strips that its neighbours send around it. The ranks go clockwise from the top, with the corners. The lengths are top, bottom, left and right."""
+    send_rank_ids: Sequence[int]
+    send_lens: Sequence[int]
+    recv_rank_ids: Sequence[int]
+    recv_lens: Sequence[int]
+    data_format: str
+    group: str = 'hccl_world_group'
+    def __call__(self, tensor: Tensor) -> Tensor: ...
+class NeighborExchangeV2Grad(_Op):
+    """Sends the margins of `dy` back, and adds what comes to the edges of the rest. Its `send_` attributes are the `recv_` ones of the forward op, and the reverse."""
+    send_rank_ids: Sequence[int]
+    send_lens: Sequence[int]
+    recv_rank_ids: Sequence[int]
+    recv_lens: Sequence[int]
+    data_format: str
+    group: str = 'hccl_world_group'
+    def __call__(self, dy: Tensor) -> Tensor: ...
 class NewEmpty(_Op):
     """A tensor like that of `NewZeros`, whose values are unspecified."""
     def __call__(self, input: Tensor, size: _Int | Tensor | Sequence[_Int | Tensor], dtype: _DType | None = None, device: _Any = None) -> Tensor: ...
@@ -2659,6 +3523,10 @@ class NewZeros(_Op):
 class NextAfter(_Op):
     """The float that is next to `x` in the direction of `y`."""
     def __call__(self, input: Tensor, other: Tensor) -> Tensor: ...
+class NoRepeatNGram(_Op):
+    """`log_probs`, with the lowest finite number for each token that would repeat an n-gram of its beam."""
+    ngram_size: int = 1
+    def __call__(self, state_seq: Tensor, log_probs: Tensor) -> Tensor: ...
 class NonDeterministicInts(_Op):
     """Integers that are uniform over the whole range of `dtype`. Here they follow the global seed."""
     dtype: _DType = ...
@@ -2700,6 +3568,24 @@ class NormalizeTupleIndex(_Op):
 class NotEqual(_Op):
     """`x != y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number) -> Tensor: ...
+class NpuGelu(_Op):
+    """GeluExt, under the name that it has in `torch_npu`."""
+    def __call__(self, input: Tensor, approximate: str = 'none') -> Tensor: ...
+class NsaCompress(_Op):
+    """For each window of each sequence in `x`, which is (T, N, D): `sum(weight[i] * x[start + i])`."""
+    def __call__(self, input: Tensor, weight: Tensor, compress_block_size: _Int | Tensor, compress_stride: _Int | Tensor, actual_seq_len: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> Tensor: ...
+class NsaCompressAttention(_Op):
+    """Attention in TND over compressed keys, and for each query and key head the most important blocks. Block `j` gets the weights of the keys `(j + 1) * m - a - b`, for `a < m` and `b < n`, summed over the heads of a group. `m` and `n` are `select_block_size` and `compress_block_size` in strides. The blocks in `topk_mask` come first. The results are the output, the blocks, and the statistics of each row."""
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, scale_value: _Float | Tensor, head_num: _Int | Tensor, compress_block_size: _Int | Tensor, compress_stride: _Int | Tensor, select_block_size: _Int | Tensor, select_block_count: _Int | Tensor, topk_mask: Tensor | None = None, atten_mask: Tensor | None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_cmp_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_sel_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> tuple[Tensor, ...]: ...
+class NsaCompressGrad(_Op):
+    """The gradients of `NsaCompress` for `x` and `weight`."""
+    def __call__(self, grad: Tensor, input: Tensor, weight: Tensor, compress_block_size: _Int | Tensor, compress_stride: _Int | Tensor, actual_seq_len: _Int | Tensor | Sequence[_Int | Tensor]) -> tuple[Tensor, Tensor]: ...
+class NsaSelectAttention(_Op):
+    """Attention in TND over the blocks of keys in `indices`, with no mask. A block counts as often as named. The other results are each row's largest score and its sum of `exp(score - largest)`, token by token."""
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, topk_indices: Tensor, scale_value: _Float | Tensor, head_num: _Int | Tensor, select_block_size: _Int | Tensor, select_block_count: _Int | Tensor, atten_mask: None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> tuple[Tensor, ...]: ...
+class NsaSelectAttentionGrad(_Op):
+    """The gradients of `NsaSelectAttention` for the query, the key and the value."""
+    def __call__(self, grad: Tensor, query: Tensor, key: Tensor, value: Tensor, attention_out: Tensor, softmax_max: Tensor, softmax_sum: Tensor, topk_indices: Tensor, scale_value: _Float | Tensor, head_num: _Int | Tensor, select_block_size: _Int | Tensor, select_block_count: _Int | Tensor, atten_mask: None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None) -> tuple[Tensor, ...]: ...
 class NthElement(_Op):
     """The `n`th smallest element along the last axis, from 0, or the `n`th largest. NaN is largest."""
     reverse: bool = False
@@ -2751,6 +3637,9 @@ class Pad(_Op):
     """`x` with zeros before and after each axis. `paddings` has a pair for each."""
     paddings: Sequence[Sequence[int]]
     def __call__(self, x: Tensor) -> Tensor: ...
+class PadAndShift(_Op):
+    """`totals[-1]` times -1, with the start of `x` from `totals[shift]` up to `totals[shift + 1]`."""
+    def __call__(self, x: Tensor, totals: Tensor, shift: _Int | Tensor) -> Tensor: ...
 class PadV3(_Op):
     """`x` padded with a constant, its reflection, its edge or its other end. A negative amount crops. `paddings` starts at the last axis. It is (before, after, before, after, ...), or if not `paddings_contiguous`, (before, before, ..., after, after, ...)."""
     mode: str = 'constant'
@@ -2765,6 +3654,22 @@ class Padding(_Op):
     """`x`, whose last size is 1, with zeros after it up to a last size of `pad_dim_size`."""
     pad_dim_size: int = 8
     def __call__(self, x: Tensor) -> Tensor: ...
+class PagedAttention(_Op):
+    """`softmax(scale_value * query key^T + alibi_mask + attn_mask) value`, over `context_lens` keys. The query is (B, S, H), (T, H), (T, N, D) or (B, N, S, D). With `mla_v_dim`, the values are the first features of the keys."""
+    head_num: int
+    scale_value: float
+    kv_head_num: int
+    kv_cache_quant_mode: str = 'DEFAULT'
+    mask_mode: str = 'MASK_DEFAULT'
+    mla_v_dim: int = 0
+    def __call__(self, query: Tensor, key_cache: Tensor, value_cache: Tensor | None = None, block_tables: Tensor | None = None, context_lens: Tensor | None = None, antiquant_scale: Tensor | None = None, antiquant_offset: Tensor | None = None, attn_mask: Tensor | None = None, q_seq_lens: Tensor | None = None, alibi_mask: Tensor | None = None) -> Tensor: ...
+class PagedAttentionMask(_Op):
+    """`PagedAttention` with `alibi_mask` as its only mask, and equally many queries in each sequence."""
+    head_num: int
+    scale_value: float
+    kv_head_num: int
+    kv_cache_quant_mode: str = 'DEFAULT'
+    def __call__(self, query: Tensor, key_cache: Tensor, value_cache: Tensor, block_tables: Tensor, context_lens: Tensor, antiquant_scale: Tensor | None = None, antiquant_offset: Tensor | None = None, alibi_mask: Tensor | None = None) -> Tensor: ...
 class ParallelConcat(_Op):
     """`tensors`, which have one shape with a first size of 1, one after the other along that axis."""
     def __call__(self, tensors: Sequence[Tensor]) -> Tensor: ...
@@ -2816,10 +3721,40 @@ class Print(_Op):
 class ProdExt(_Op):
     """The product along `dim`. Bool, uint8 and the signed integers give int64."""
     def __call__(self, input: Tensor, dim: _Int | Tensor | Sequence[_Int | Tensor] | None = None, keepdim: bool | Tensor = False, dtype: _DType | None = None) -> Tensor: ...
+class PromptFlashAttention(_Op):
+    """`softmax(scale_value * query key^T + pse) value`, over the keys that are not hidden."""
+    num_heads: int = 1
+    scale_value: float = ...
+    pre_tokens: int = 2147483647
+    next_tokens: int = 0
+    input_layout: str = 'BSH'
+    num_key_value_heads: int = 0
+    sparse_mode: int = 0
+    inner_precise: int = 1
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, attn_mask: Tensor | None = None, actual_seq_lengths: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_lengths_kv: _Int | Tensor | Sequence[_Int | Tensor] | None = None, pse_shift: Tensor | None = None, deq_scale1: None = None, quant_scale1: None = None, deq_scale2: None = None, quant_scale2: Tensor | None = None, quant_offset2: Tensor | None = None) -> Tensor: ...
 class Qr(_Op):
     """An orthonormal `Q` and an upper triangular `R` with `Q @ R = x`. `full_matrices` makes `Q` square."""
     full_matrices: bool = False
     def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]: ...
+class Quant(_Op):
+    """`QuantV2` with one `scale` and one `offset`."""
+    scale: float
+    offset: float
+    sqrt_mode: bool = False
+    round_mode: str = 'Round'
+    def __call__(self, x: Tensor) -> Tensor: ...
+class QuantBatchMatmul(_Op):
+    """`(x1 @ x2 + bias) * scale * pertoken_scale` in `dtype`, with the scales by columns and by rows. A float `bias` is added last. An int8 result gets `offset` added, and is rounded, saturating."""
+    transpose_x1: bool = False
+    transpose_x2: bool = False
+    dtype: _DType = ...
+    def __call__(self, x1: Tensor, x2: Tensor, scale: Tensor, offset: Tensor | None = None, bias: Tensor | None = None, pertokenScaleOptional: Tensor | None = None) -> Tensor: ...
+class QuantMatmul(_Op):
+    """`x1 @ x2 * scale * pertoken_scale + bias` for 8-bit floats, with the scales by columns and by rows."""
+    def __call__(self, x1: Tensor, x2: Tensor, scale: Tensor, offset: Tensor | None = None, pertoken_scale: Tensor | None = None, bias: Tensor | None = None, output_dtype: _DType | None = None, x1_dtype: _DType | None = None, x2_dtype: _DType | None = None, pertoken_scale_dtype: _DType | None = None, scale_dtype: _DType | None = None, group_sizes: Sequence[_Int | Tensor] | Tensor | None = None) -> Tensor: ...
+class QuantV2(_Op):
+    """`x * scale + offset` by columns, rounded to int8, saturating. `sqrt_mode` applies `scale` twice."""
+    def __call__(self, x: Tensor, scale: Tensor, offset: Tensor, sqrt_mode: bool | Tensor = False, rounding_mode: str = 'ROUND', dst_type: _DType = ...) -> Tensor: ...
 class Quantile(_Op):
     """The quantiles `q` along `dim` or of all elements, interpolated linearly. `q` gives the first axis."""
     dim: int | None = None
@@ -2860,6 +3795,14 @@ class RaggedRange(_Op):
     """Where each of several ranges begins and the last one ends, and all their numbers in one vector. A range whose step leads away from its limit is empty."""
     Tsplits: _DType
     def __call__(self, starts: Tensor, limits: Tensor, deltas: Tensor) -> tuple[Tensor, ...]: ...
+class RaggedTensorToSparse(_Op):
+    """The coordinates, values and shape of a ragged tensor. `splits` has the row starts of each level."""
+    Tsplits: _DType
+    def __call__(self, splits: Sequence[Tensor], values: Tensor) -> tuple[Tensor, ...]: ...
+class RaggedTensorToTensor(_Op):
+    """A ragged tensor in a dense one of `shape`. Its rows are cut off, or padded with `default_value`. `partitions` has the "ROW_SPLITS" of each level, or else the "FIRST_DIM_SIZE" and then the sorted "VALUE_ROWIDS" of each level."""
+    row_partition_types: Sequence[str]
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, values: Tensor, default_value: Tensor, partitions: Sequence[Tensor]) -> Tensor: ...
 class Raise(_Op):
     """The `raise` of an export: it ends the run with the error's `kind` and message. `parts` are those of the message, and then the error's cause. A kind that no op raises is a ValueError."""
     def __call__(self, kind: _Any, *args: _Any) -> _Any: ...
@@ -2960,12 +3903,27 @@ class RealTupleGetItem(_Op):
 class RealView(_Op):
     """The real part, as a view."""
     def __call__(self, input: Tensor, *monads: Monad) -> Tensor: ...
+class Receive(_Op):
+    """What `src_rank` sends with the same `sr_tag`. `x` only orders the call."""
+    sr_tag: int
+    src_rank: int
+    shape: Sequence[int]
+    dtype: _DType
+    group: str = 'hccl_world_group'
+    group_back: str = 'hccl_world_group'
+    def __call__(self, x: _Any = None) -> Tensor: ...
 class Reciprocal(_Op):
     """`1 / x`."""
     def __call__(self, input: Tensor) -> Tensor: ...
 class ReciprocalGrad(_Op):
     """`-dy * conj(y)**2`, from Reciprocal's result."""
     def __call__(self, y: Tensor, dy: Tensor) -> Tensor: ...
+class Reduce(_Op):
+    """AllReduce on `dest_rank`, and `[0]` on the other ranks."""
+    dest_rank: int
+    op: str = 'sum'
+    group: str = 'hccl_world_group'
+    def __call__(self, x: Tensor) -> Tensor: ...
 class ReduceAll(_Op):
     """Whether every element along `axis` is nonzero."""
     keep_dims: bool = False
@@ -2990,6 +3948,19 @@ class ReduceProd(_Op):
     """The product along `axis`, in the dtype of `x`."""
     keep_dims: bool = False
     def __call__(self, x: Tensor, axis: _Int | Tensor | Sequence[_Int | Tensor] | None = ...) -> Tensor: ...
+class ReduceScatter(_Op):
+    """Rank `r` gets piece `r` of the AllReduce of `x`, which is cut along axis 0."""
+    op: str = 'sum'
+    group: str = 'hccl_world_group'
+    rank_size: int | None = None
+    def __call__(self, x: Tensor) -> Tensor: ...
+class ReduceScatterV(_Op):
+    """Rank `r` gets piece `r` of the AllReduce of the vector `x`, which is cut into `sizes`."""
+    op: str = 'sum'
+    group: str = 'hccl_world_group'
+    rank_size: int | None = None
+    rank_id: int | None = None
+    def __call__(self, x: Tensor, sizes: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
 class ReduceStd(_Op):
     """The standard deviation and the mean along `axis`. `unbiased` divides by `n - 1`."""
     axis: int | Sequence[int] = ...
@@ -3078,6 +4049,15 @@ class ReplicationPad3DGrad(_Op):
 class Reshape(_Op):
     """`x` in the given `shape`, one of whose sizes may be -1 for whatever is left (0 beside a 0)."""
     def __call__(self, input: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class ReshapeAndCache(_Op):
+    """Writes token `t` to `cache[slot // size, slot % size]`, where `slot = slot_mapping[t]`. The caches are (blocks, size, heads, D), and `key` and `value` are (T, heads * D) or (B, S, heads * D). A token with a negative slot is padding, and is not written. The result is scratch."""
+    def __call__(self, key: Tensor, value: Tensor | None = None, key_cache: Tensor | None = None, value_cache: Tensor | None = None, slot_mapping: Tensor | None = None, *monads: Monad) -> _Any: ...
+class Reshard(_Op):
+    """`x`. It asks the compiler for another layout."""
+    in_layout: _Any = None
+    out_layout: _Any = None
+    in_strategy: _Any = None
+    def __call__(self, tensor: Tensor) -> Tensor: ...
 class ResizeArea(_Op):
     """Each pixel is the mean of the area of an NHWC image that it covers. The result is float32."""
     align_corners: bool = False
@@ -3141,6 +4121,9 @@ class ResizeV2Grad(_Op):
     coordinate_transformation_mode: str = 'half_pixel'
     mode: str = 'nearest'
     def __call__(self, grads: Tensor, roi: Tensor, scales: Tensor, original_size: _Int | Tensor | Sequence[_Int | Tensor]) -> Tensor: ...
+class Reusing(_Op):
+    """`x` itself: a function that MindSpore is not to inline."""
+    def __call__(self, x: _Any) -> _Any: ...
 class ReverseSequence(_Op):
     """For each `i` along `batch_dim`, reverses the first `seq_lengths[i]` elements along `seq_dim`."""
     seq_dim: int
@@ -3153,6 +4136,9 @@ class ReverseV2(_Op):
 class RightShift(_Op):
     """`x >> y`, which keeps the sign. A count that is negative or too large shifts all bits out."""
     def __call__(self, input_x: Tensor | _Number, input_y: Tensor | _Number) -> Tensor: ...
+class RingAttentionUpdate(_Op):
+    """The output, the maximum and the sum of `FlashAttentionScore` over the keys of two calls together. With TND, `actual_seq_qlen` has running totals that start with 0."""
+    def __call__(self, prev_attn_out: Tensor, prev_softmax_max: Tensor, prev_softmax_sum: Tensor, cur_attn_out: Tensor, cur_softmax_max: Tensor, cur_softmax_sum: Tensor, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, layout: str = 'SBH') -> tuple[Tensor, Tensor, Tensor]: ...
 class Rint(_Op):
     """The nearest whole number. A half goes to the even one."""
     def __call__(self, x: Tensor) -> Tensor: ...
@@ -3168,6 +4154,12 @@ class Roll(_Op):
     shifts: int | Sequence[int]
     dims: int | Sequence[int] | None = None
     def __call__(self, input: Tensor) -> Tensor: ...
+class RotaryPositionEmbedding(_Op):
+    """`x * cos + turn(x) * sin`, where `turn` makes `(-b, a)` of each pair `(a, b)`. `mode` 0 pairs the two halves of a head, and 1 pairs neighbours."""
+    def __call__(self, x: Tensor, cos: Tensor, sin: Tensor, mode: int = 0) -> Tensor: ...
+class RotaryPositionEmbeddingGrad(_Op):
+    """The gradients of RotaryPositionEmbedding's `x`, `cos` and `sin`. Without `x` the last two are scratch. MindSpore calls the forward input `dx`."""
+    def __call__(self, dy: Tensor, cos: Tensor, sin: Tensor, dx: Tensor | None = None, mode: int = 0) -> tuple[Tensor, ...]: ...
 class Round(_Op):
     """The nearest multiple of `10**-decimals`. A half goes to the even one."""
     def __call__(self, input: Tensor, decimals: _Int | Tensor = 0) -> Tensor: ...
@@ -3192,6 +4184,15 @@ class STFT(_Op):
     onesided: bool
     return_complex: bool
     def __call__(self, x: Tensor, window: Tensor) -> Tensor: ...
+class SampleDistortedBoundingBoxV2(_Op):
+    """A random crop, as `begin` and `size` for `Slice`, and as a box (top, left, bottom, right) in [0, 1]. Its width over its height is in `aspect_ratio_range` but for rounding, its share of the image is in `area_range`, and it holds `min_object_covered` of one of the boxes. If `max_attempts` find no such crop, it is the whole image."""
+    seed: int = 0
+    seed2: int = 0
+    aspect_ratio_range: Sequence[float] = ...
+    area_range: Sequence[float] = ...
+    max_attempts: int = 100
+    use_image_if_no_bounding_boxes: bool = False
+    def __call__(self, image_size: Tensor, bounding_boxes: Tensor, min_object_covered: Tensor | _Number) -> _Any: ...
 class ScalarAdd(_Op):
     """`x + y`."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
@@ -3384,11 +4385,28 @@ class SelectV2(_Op):
 class SelectView(_Op):
     """`SelectExtView` with `index` before `dim`."""
     def __call__(self, x: Tensor, index: _Int | Tensor, dim: _Int | Tensor, *monads: Monad) -> Tensor: ...
+class SelfAdjointEig(_Op):
+    """`Eigh` of the lower triangle, with ascending values. The vectors count only with `compute_v`."""
+    compute_v: bool = True
+    def __call__(self, x: Tensor) -> tuple[Tensor, Tensor]: ...
 class SeluGrad(_Op):
     """`dy * scale` where `y > 0`, and `dy * (y + scale * alpha)` elsewhere, from SeLU's result."""
     def __call__(self, gradient: Tensor, result: Tensor) -> Tensor: ...
+class Send(_Op):
+    """Sends `x` to the Receive of `dest_rank` that has the same `sr_tag`, and gives `x`."""
+    sr_tag: int
+    dest_rank: int
+    group: str = 'hccl_world_group'
+    group_back: str = 'hccl_world_group'
+    def __call__(self, x: Tensor) -> Tensor: ...
 class SequenceAdd(_Op):
     """The items of `x`, and then those of `y`."""
+    def __call__(self, x: _Any, y: _Any) -> _Any: ...
+class SequenceAddN(_Op):
+    """Another name for `AddN`."""
+    def __call__(self, tensors: Sequence[Tensor]) -> Tensor: ...
+class SequenceAddOffset(_Op):
+    """Where the items of `x` and those of `y` start in `SequenceAdd(x, y)`."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
 class SequenceConcat(_Op):
     """Another name for `Concat`."""
@@ -3400,6 +4418,9 @@ class SequenceCount(_Op):
 class SequenceIndex(_Op):
     """The first position from `start` and before `end` at which `items` has `target`, or a refusal."""
     def __call__(self, sequence: _Any, target: _Any, start: _Any = 0, end: _Any = None) -> _Any: ...
+class SequenceMask(_Op):
+    """`lengths` with a new last axis of size `maxlen`, along which the first so many elements are True."""
+    def __call__(self, lengths: Tensor, maxlen: _Int | Tensor) -> Tensor: ...
 class SequenceMax(_Op):
     """The greatest of the numbers `items`. NaN propagates."""
     def __call__(self, items: _Any) -> _Any: ...
@@ -3427,6 +4448,10 @@ class SequenceUnstack(_Op):
 class SequenceZerosLike(_Op):
     """`items` with a zero of the same type in the place of each number and tensor."""
     def __call__(self, items: _Any) -> _Any: ...
+class SetSize(_Op):
+    """The number of distinct values in each set of a sparse tensor. `validate_indices` requires order."""
+    validate_indices: bool = True
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
 class Shape(_Op):
     """The sizes of `x`, as a tuple."""
     def __call__(self, x: Tensor) -> _Any: ...
@@ -3565,6 +4590,15 @@ class SpaceToDepth(_Op):
     """`y[n, (i * b + j) * C + c, h, w] = x[n, c, h * b + i, w * b + j]`, where `b` is `block_size`."""
     block_size: int
     def __call__(self, x: Tensor) -> Tensor: ...
+class SparseAdd(_Op):
+    """The sum of two sparse tensors, without the entries whose magnitude is below `thresh`. That is the documented rule. MindSpore's CPU kernel drops an entry only if both operands store it."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, other_indices: Tensor, other_values: Tensor, other_shape: Sequence[_Int | Tensor] | Tensor, thresh: Tensor | _Number) -> tuple[Tensor, ...]: ...
+class SparseAddGrad(_Op):
+    """For each entry of either operand of `SparseAdd`, the `dy` of its place, or 0 if that was dropped."""
+    def __call__(self, dy: Tensor, x1_indices: Tensor, x2_indices: Tensor, sum_indices: Tensor) -> tuple[Tensor, Tensor]: ...
+class SparseAddmm(_Op):
+    """`alpha * sparse @ dense + beta * addend`, where the sparse matrix is the first three arguments."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor, addend: Tensor, alpha: Tensor, beta: Tensor) -> Tensor: ...
 class SparseApplyAdadelta(_Op):
     """`ApplyAdadelta` on the rows `indices`."""
     epsilon: float
@@ -3628,27 +4662,112 @@ class SparseApplyRMSProp(_Op):
     epsilon: float
     use_locking: bool = False
     def __call__(self, var: Tensor, ms: Tensor, mom: Tensor, lr: Tensor | _Number, grad: Tensor, indices: Tensor, *monads: Monad) -> _Any: ...
+class SparseConcat(_Op):
+    """Sparse tensors joined along `concat_dim`, with the entries in row-major order."""
+    concat_dim: int = 0
+    def __call__(self, indices: Sequence[Tensor], values: Sequence[Tensor], shapes: Sequence[Sequence[_Int | Tensor] | Tensor] | Tensor) -> tuple[Tensor, ...]: ...
+class SparseCountSparseOutput(_Op):
+    """How often each value occurs in a sparse vector, or in each row of a sparse matrix, as a sparse tensor. An entry counts as its weight, or as 1 if `weights` is empty. With `binary_output` each count is 1. The result has `maxlength` columns, and larger values are left out. If that is negative, it has as many as its values need, and at least `minlength`."""
+    binary_output: bool = False
+    minlength: int = -1
+    maxlength: int = -1
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, weights: Tensor) -> tuple[Tensor, ...]: ...
+class SparseDenseCwiseAdd(_Op):
+    """`values + dense[indices]`, where `dense` broadcasts to `shape`."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class SparseDenseCwiseDiv(_Op):
+    """`values / dense[indices]`, where `dense` broadcasts to `shape`. Integers are rounded towards zero."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class SparseDenseCwiseMul(_Op):
+    """`values * dense[indices]`, where `dense` broadcasts to `shape`."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class SparseFillEmptyRows(_Op):
+    """A sparse matrix with `default_value` in column 0 of each row that has no entry. It gives the coordinates and the values, sorted by row alone, then which rows were empty, and where each entry of the input went."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, default_value: Tensor) -> tuple[Tensor, ...]: ...
+class SparseFillEmptyRowsGrad(_Op):
+    """`dy[reverse_index_map]` for `values`, and the sum of the rest of `dy` for `default_value`."""
+    def __call__(self, reverse_index_map: Tensor, dy: Tensor) -> tuple[Tensor, Tensor]: ...
+class SparseFlashAttention(_Op):
+    """`softmax(scale_value * (query key^T + query_rope key_rope^T)) value`, over the blocks in `indices`. An index of -1 ends a query's list. With `return_softmax_lse` the other results are each row's largest score and its sum of `exp(score - largest)`, and else they are empty."""
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, sparse_indices: Tensor, scale_value: _Float | Tensor, block_table: Tensor | None = None, actual_seq_lengths_query: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_lengths_kv: _Int | Tensor | Sequence[_Int | Tensor] | None = None, query_rope: Tensor | None = None, key_rope: Tensor | None = None, sparse_block_size: _Int | Tensor = 1, layout_query: str = 'BSND', layout_kv: str = 'BSND', sparse_mode: int = 3, pre_tokens: int = 9223372036854775807, next_tokens: int = 9223372036854775807, attention_mode: int = 0, return_softmax_lse: bool | Tensor = False) -> tuple[Tensor, ...]: ...
+class SparseFlashAttentionGrad(_Op):
+    """The gradients of `SparseFlashAttention` for the query, the key, the value and the two rotary parts."""
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, sparse_indices: Tensor, d_out: Tensor, out: Tensor, softmax_max: Tensor, softmax_sum: Tensor, scale_value: _Float | Tensor, sparse_block_size: _Int | Tensor, query_rope: Tensor | None = None, key_rope: Tensor | None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, layout: str = 'BSND', sparse_mode: int = 3, pre_tokens: int = 9223372036854775807, next_tokens: int = 9223372036854775807, attention_mode: int = 0) -> tuple[Tensor, ...]: ...
 class SparseGatherV2(_Op):
     """Another name for `GatherV2`."""
     def __call__(self, input_params: Tensor, input_indices: Tensor, axis: _Int | Tensor) -> Tensor: ...
+class SparseMatrixAdd(_Op):
+    """`alpha * x + beta * other`, with an entry wherever either has one, in row-major order."""
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor, other_shape: Sequence[_Int | Tensor] | Tensor, other_batch_pointers: Tensor, other_row_pointers: Tensor, other_indices: Tensor, other_values: Tensor, alpha: Tensor, beta: Tensor) -> tuple[Tensor, ...]: ...
+class SparseMatrixMatMul(_Op):
+    """Sparse matrices times dense ones. Each factor, and the result, may be transposed or conjugated."""
+    transpose_x1: bool = False
+    transpose_x2: bool = False
+    adjoint_x1: bool = False
+    adjoint_x2: bool = False
+    transpose_output: bool = False
+    conjugate_output: bool = False
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor, dense: Tensor) -> Tensor: ...
+class SparseMatrixNNZ(_Op):
+    """The number of entries that each matrix stores, zeros included."""
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor) -> Tensor: ...
+class SparseMatrixSoftmax(_Op):
+    """A softmax over the stored entries of each row. The attribute `dtype` has no effect."""
+    dtype: _DType
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor) -> tuple[Tensor, ...]: ...
+class SparseMatrixSparseMatMul(_Op):
+    """The sparse product of sparse matrices, in row-major order. A sum that cancels is stored as 0."""
+    transpose_a: bool = False
+    transpose_b: bool = False
+    adjoint_a: bool = False
+    adjoint_b: bool = False
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor, other_shape: Sequence[_Int | Tensor] | Tensor, other_batch_pointers: Tensor, other_row_pointers: Tensor, other_indices: Tensor, other_values: Tensor) -> tuple[Tensor, ...]: ...
+class SparseMatrixTranspose(_Op):
+    """Each matrix transposed, and conjugated if `conjugate`, with the entries in row-major order."""
+    conjugate: bool = False
+    def __call__(self, shape: Sequence[_Int | Tensor] | Tensor, batch_pointers: Tensor, row_pointers: Tensor, indices: Tensor, values: Tensor) -> tuple[Tensor, ...]: ...
+class SparseReorder(_Op):
+    """The coordinates and values of distinct entries, in row-major order."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, ...]: ...
+class SparseReshape(_Op):
+    """The coordinates and the shape after the dense tensor is reshaped. One size of `new_shape` may be -1."""
+    def __call__(self, indices: Tensor, shape: Sequence[_Int | Tensor] | Tensor, new_shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, Tensor]: ...
 class SparseSegmentMean(_Op):
     """`SegmentMean(x[indices], segment_ids)`."""
     def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor: ...
 class SparseSegmentMeanGrad(_Op):
     """The gradient of `SparseSegmentMean` for data of `output_dim0` rows, from that of its result, `x`."""
     def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor, output_dim0: _Int | Tensor) -> Tensor: ...
+class SparseSegmentMeanWithNumSegments(_Op):
+    """`SparseSegmentMean` with `num_segments` rows in the result, of which those without an id are 0."""
+    def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor, num_segments: _Int | Tensor) -> Tensor: ...
 class SparseSegmentSqrtN(_Op):
     """`SparseSegmentSum`, with each sum divided by the square root of its number of rows."""
     def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor: ...
 class SparseSegmentSqrtNGrad(_Op):
     """The gradient of `SparseSegmentSqrtN` for data of `output_dim0` rows, from that of its result, `x`."""
     def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor, output_dim0: _Int | Tensor) -> Tensor: ...
+class SparseSegmentSqrtNWithNumSegments(_Op):
+    """`SparseSegmentSqrtN` with `num_segments` rows in the result, of which those without an id are 0."""
+    def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor, num_segments: _Int | Tensor) -> Tensor: ...
 class SparseSegmentSum(_Op):
     """`SegmentSum(x[indices], segment_ids)`."""
     def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor) -> Tensor: ...
+class SparseSegmentSumGrad(_Op):
+    """The gradient of `SparseSegmentSum` for data of `output_dim0` rows, from that of its result, `x`."""
+    def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor, output_dim0: _Int | Tensor) -> Tensor: ...
+class SparseSegmentSumWithNumSegments(_Op):
+    """`SparseSegmentSum` with `num_segments` rows in the result, of which those without an id are 0."""
+    def __call__(self, x: Tensor, indices: Tensor, segment_ids: Tensor, num_segments: _Int | Tensor) -> Tensor: ...
 class SparseSlice(_Op):
     """The part of a sparse tensor from `start` on, of at most `size`, as coordinates, values and a shape."""
     def __call__(self, indices: Tensor, values: Tensor, shape: Tensor, start: Tensor, size: Tensor) -> tuple[Tensor, ...]: ...
+class SparseSliceGrad(_Op):
+    """For each entry of `SparseSlice`'s input, its `dy`, or 0 if it is not among `new_indices + start`."""
+    def __call__(self, dy: Tensor, indices: Tensor, start: Tensor, new_indices: Tensor) -> Tensor: ...
+class SparseSoftmax(_Op):
+    """The new values after a softmax along the last axis, in which only the stored entries take part."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
 class SparseSoftmaxCrossEntropyWithLogits(_Op):
     """The mean over the rows of `-log(softmax(x))` at the label, or with `is_grad` its gradient."""
     is_grad: bool = False
@@ -3656,6 +4775,16 @@ class SparseSoftmaxCrossEntropyWithLogits(_Op):
 class SparseSoftmaxCrossEntropyWithLogitsV2(_Op):
     """`-log(softmax(x))` at each row's label, and the gradient `softmax(x) - one_hot(labels)`."""
     def __call__(self, x: Tensor, labels: Tensor) -> tuple[Tensor, ...]: ...
+class SparseSparseMaximum(_Op):
+    """The coordinates and values of the maximum of two sparse tensors. A missing entry counts as 0."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, other_indices: Tensor, other_values: Tensor, other_shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, Tensor]: ...
+class SparseSparseMinimum(_Op):
+    """The coordinates and values of the minimum of two sparse tensors. A missing entry counts as 0."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, other_indices: Tensor, other_values: Tensor, other_shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, Tensor]: ...
+class SparseSplit(_Op):
+    """`num_split` parts along `split_dim`, of which the first are larger by one if they cannot be equal. The result has the coordinates of all parts, then their values, and then their shapes."""
+    num_split: int = 1
+    def __call__(self, split_dim: _Int | Tensor, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, ...]: ...
 class SparseTensorDenseAdd(_Op):
     """The sum of a sparse tensor and the dense `x2`, which has its shape."""
     def __call__(self, x1_indices: Tensor, x1_values: Tensor, x1_shape: Sequence[_Int | Tensor] | Tensor, x2: Tensor) -> Tensor: ...
@@ -3664,9 +4793,22 @@ class SparseTensorDenseMatmul(_Op):
     adjoint_st: bool = False
     adjoint_dt: bool = False
     def __call__(self, indices: Tensor, values: Tensor, sparse_shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor) -> Tensor: ...
+class SparseTensorToCSRSparseMatrix(_Op):
+    """The five tensors, from distinct entries that are in the order of their rows."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor) -> tuple[Tensor, ...]: ...
 class SparseToDense(_Op):
     """Zeros of `sparse_shape`, with `values` at the coordinates `indices`. Of repeats the last wins."""
     def __call__(self, indices: Tensor, values: Tensor, sparse_shape: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class SparseToDenseV2(_Op):
+    """`default_value` throughout `output_shape`, with `values`, or one value, at the coordinates `indices`. For a vector, `indices` may be positions, or one position. `validate_indices` requires distinct coordinates in row-major order. Without it, the last of repeats wins."""
+    validate_indices: bool = True
+    def __call__(self, indices: Tensor, output_shape: Sequence[_Int | Tensor] | Tensor, values: Tensor, default_value: Tensor) -> Tensor: ...
+class SpeedFusionAttention(_Op):
+    """`FlashAttentionScore`, with dropout from `seed` and `offset`. Without a mask, no mode hides a key. `pse_type` 0 adds `pse` after scaling, and 1 before. With 2 and 3, `pse` has a slope for each head, and `slope * |i - j|` or `slope * sqrt(|i - j|)` is subtracted after scaling. The results are the output, the maximum, the sum, an empty tensor, the seed, the offset, and the number of weights."""
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, head_num: _Int | Tensor, input_layout: str, seed: Tensor | _Number, offset: Tensor | _Number, pse: Tensor | None = None, padding_mask: None = None, atten_mask: Tensor | None = None, scale: _Float | Tensor = ..., keep_prob: _Float | Tensor = ..., pre_tokens: _Int | Tensor = 2147483647, next_tokens: _Int | Tensor = 2147483647, inner_precise: _Int | Tensor = 0, prefix: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, sparse_mode: int = 0, gen_mask_parallel: bool | Tensor = True, sync: bool | Tensor = False, pse_type: int = 1, q_start_idx: Sequence[_Int | Tensor] | Tensor | None = None, kv_start_idx: Sequence[_Int | Tensor] | Tensor | None = None) -> _Any: ...
+class SpeedFusionAttentionGrad(_Op):
+    """The gradients of `SpeedFusionAttention` for the query, the key, the value and `pse`."""
+    def __call__(self, query: Tensor, key: Tensor, value: Tensor, dy: Tensor, head_num: _Int | Tensor, input_layout: str, pse: Tensor | None = None, padding_mask: None = None, atten_mask: Tensor | None = None, softmax_max: Tensor | None = None, softmax_sum: Tensor | None = None, softmax_in: Tensor | None = None, attention_in: Tensor | None = None, scale_value: _Float | Tensor = ..., keep_prob: _Float | Tensor = ..., pre_tokens: _Int | Tensor = 2147483647, next_tokens: _Int | Tensor = 2147483647, inner_precise: _Int | Tensor = 0, seed: Tensor | _Number | None = None, offset: Tensor | _Number | None = None, numels: Tensor | _Number | None = None, prefix: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_qlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, actual_seq_kvlen: _Int | Tensor | Sequence[_Int | Tensor] | None = None, sparse_mode: int = 0, gen_mask_parallel: bool | Tensor = True, sync: bool | Tensor = False, pse_type: int = 1, q_start_idx: Sequence[_Int | Tensor] | Tensor | None = None, kv_start_idx: Sequence[_Int | Tensor] | Tensor | None = None) -> tuple[Tensor, ...]: ...
 class Split(_Op):
     """`x` in `output_num` equal parts along `axis`."""
     axis: int = 0
@@ -3709,6 +4851,9 @@ class Squeeze(_Op):
     """`x` without those axes of `axis`, or of all if it is empty, that have size 1. The others stay."""
     axis: int | Sequence[int] = ...
     def __call__(self, input: Tensor) -> Tensor: ...
+class Sspaddmm(_Op):
+    """`beta * x + alpha * factor @ dense` as a sparse matrix. All `indices` have a column for each entry. The result is not coalesced. It has the entries of `x`, and then each row of the product in which `factor` has an entry, whole, in the order in which those rows first occur."""
+    def __call__(self, indices: Tensor, values: Tensor, shape: Sequence[_Int | Tensor] | Tensor, factor_indices: Tensor, factor_values: Tensor, factor_shape: Sequence[_Int | Tensor] | Tensor, dense: Tensor, alpha: Tensor, beta: Tensor) -> tuple[Tensor, ...]: ...
 class Stack(_Op):
     """`tensors`, which have one shape, joined along a new axis that is at `axis` of the result."""
     axis: int = 0
@@ -3755,6 +4900,9 @@ class StridedSliceGrad(_Op):
 class Sub(_Op):
     """`x - y`. On bools it is exclusive or."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number) -> Tensor: ...
+class SubAndFilter(_Op):
+    """Those elements of the vector `x - offset` that lie in [0, max_num), and their positions."""
+    def __call__(self, x: Tensor, max_num: _Int | Tensor, offset: _Int | Tensor) -> tuple[Tensor, Tensor]: ...
 class SubExt(_Op):
     """`x - alpha * y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number, alpha: Tensor | _Number = 1) -> Tensor: ...
@@ -3781,6 +4929,19 @@ class Switch(_Op):
 class SwitchLayer(_Op):
     """Another name for `switch_layer`."""
     def __call__(self, index: _Any, branches: _Any) -> _Any: ...
+class SyncBatchNorm(_Op):
+    """BatchNorm in training, with the statistics of all the ranks' `x` together."""
+    epsilon: float = ...
+    momentum: float = ...
+    group: str = 'sync_bn_group0'
+    device_num: int = 2
+    def __call__(self, x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, *monads: Monad) -> _Any: ...
+class SyncBatchNormGrad(_Op):
+    """The gradients of SyncBatchNorm's `x`, `scale` and `bias`. The last two are means over the ranks."""
+    epsilon: float = ...
+    group: str = 'group0'
+    device_num: int = 2
+    def __call__(self, dy: Tensor, x: Tensor, scale: Tensor, mean: Tensor, variance: Tensor) -> tuple[Tensor, ...]: ...
 class TExt(_Op):
     """The transpose of a matrix. A vector or a 0-d tensor stays as it is."""
     def __call__(self, input: Tensor) -> Tensor: ...
@@ -3802,6 +4963,10 @@ class TensorAdd(_Op):
 class TensorCopySlices(_Op):
     """A copy of `x` with `value` in the place of `x[begin[0]:end[0]:strides[0], ...]`."""
     def __call__(self, x: Tensor, value: Tensor, begin: Sequence[_Int | Tensor] | Tensor, end: Sequence[_Int | Tensor] | Tensor, strides: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class TensorDump(_Op):
+    """In MindSpore, saves a tensor under a path. The reference writes no file where a program says."""
+    input_output: str = 'out'
+    def __call__(self, file: str, input_x: Tensor, *monads: Monad) -> Tensor: ...
 class TensorMove(_Op):
     """A copy of `x`."""
     def __call__(self, x: Tensor) -> Tensor: ...
@@ -3868,6 +5033,9 @@ class ThresholdGrad(_Op):
 class Tile(_Op):
     """`dims[i]` copies of `x` along each axis `i`. The shorter of `dims` and the shape gets 1s in front."""
     def __call__(self, input: Tensor, dims: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class TileSize(_Op):
+    """The `ndim` multiples with which `Tile` broadcasts `shape` to `out_shape`, aligned at the front."""
+    def __call__(self, shape: _Any, out_shape: _Any, ndim: _Any) -> _Any: ...
 class ToDtype(_Op):
     """`Cast`, or `x` as it is without a `dtype`."""
     def __call__(self, input: Tensor, dtype: _DType | None = None, non_blocking: bool | Tensor = False, copy: bool | Tensor = False) -> Tensor: ...
@@ -3875,6 +5043,12 @@ class TopK(_Op):
     """The `k` largest elements along the last axis, largest first, and their int32 positions. NaN is largest, and of equals the earlier comes first. Unless `sorted`, a kernel may give any order."""
     sorted: bool = True
     def __call__(self, input_x: Tensor, k: _Int | Tensor) -> tuple[Tensor, Tensor]: ...
+class TopKRouter(_Op):
+    """For each seat of each expert its token, and for each choice `expert * (capacity + 1) + seat`. Tokens and seats count from 1, so 0 is an empty seat, and seat 0 is a dropped choice. With `drop_type` 0 the choices queue token by token, and with 1 all first choices come before the second ones."""
+    def __call__(self, input: Tensor, capacity: _Int | Tensor, expert_num: _Int | Tensor, drop_type: int = 0) -> tuple[Tensor, Tensor]: ...
+class TopPRouter(_Op):
+    """TopKRouter, which also drops each choice at which a token's total `router_prob` reaches `threshold`."""
+    def __call__(self, input: Tensor, capacity: _Int | Tensor, expert_num: _Int | Tensor, drop_type: int = 0, threshold: _Float | Tensor = ..., router_prob: Tensor | _Number = ...) -> tuple[Tensor, Tensor]: ...
 class TopkExt(_Op):
     """The `k` largest, or smallest, elements along `dim` in order, and their int64 positions. NaN is largest. A kernel may choose freely among equals, and unless `sorted` it may give any order."""
     def __call__(self, input: Tensor, k: _Int | Tensor, dim: _Int | Tensor = -1, largest: bool | Tensor = True, sorted: bool | Tensor = True) -> tuple[Tensor, Tensor]: ...
@@ -3896,6 +5070,9 @@ class TraceV2Grad(_Op):
 class Transpose(_Op):
     """`x` with its axes reordered: axis `i` of the result is axis `dims[i]` of `x`."""
     def __call__(self, input: Tensor, dims: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class TransposeBatchMatmulTranspose(_Op):
+    """BatchMatMul of `x` transposed by `perm_in`, transposed by `perm_out`. The two must be equal."""
+    def __call__(self, input: Tensor, weight: Tensor, perm_in: Sequence[_Int | Tensor] | Tensor, perm_out: Sequence[_Int | Tensor] | Tensor, transpose_a: bool | Tensor = False, transpose_b: bool | Tensor = False) -> Tensor: ...
 class TransposeExtView(_Op):
     """A view of `x` with the axes `dim0` and `dim1` swapped."""
     def __call__(self, input: Tensor, dim0: _Int | Tensor, dim1: _Int | Tensor, *monads: Monad) -> Tensor: ...
@@ -3974,6 +5151,13 @@ class TupleToTensor(_Op):
 class TypeAs(_Op):
     """`Cast` to the dtype of `other`."""
     def __call__(self, input: Tensor, other: Tensor) -> Tensor: ...
+class Uniform(_Op):
+    """A tensor like `x` that is uniform in [minval, maxval)."""
+    minval: float = ...
+    maxval: float = ...
+    seed: int = 0
+    offset: int = 0
+    def __call__(self, x: Tensor) -> _Any: ...
 class UniformCandidateSampler(_Op):
     """`num_sampled` equally likely classes, and the expected counts of the true and the drawn ones. `unique` rejects repeats, and `remove_accidental_hits` the true classes."""
     num_true: int
@@ -4041,6 +5225,9 @@ class Unstack(_Op):
 class UnstackExtView(_Op):
     """`Unstack` along `dim`, as views."""
     def __call__(self, input: Tensor, dim: _Int | Tensor = 0, *monads: Monad) -> tuple[Tensor, ...]: ...
+class UpdateCache(_Op):
+    """`table[rows] = values`, for the rows in [0, max_num). A later row wins. The result is scratch."""
+    def __call__(self, table: Tensor, rows: Tensor, values: Tensor, max_num: _Int | Tensor, *monads: Monad) -> _Any: ...
 class UpdateState(_Op):
     """The state `u` after `effects`."""
     def __call__(self, u: _Any, *args: _Any) -> _Any: ...
@@ -4114,9 +5301,20 @@ class ViewAs(_Op):
 class ViewDtype(_Op):
     """The bytes of `x` read as `dtype`, little-endian. The last size changes with the element size."""
     def __call__(self, input: Tensor, dtype: _DType) -> Tensor: ...
+class WeightQuantBatchMatmul(_Op):
+    """`x @ ((weight + antiquant_offset) * antiquant_scale) + bias`, for a weight of int8 or qint4x2. The scales and offsets follow the result's columns, with a row for each `antiquant_group_size` steps of the inner axis. With `quant_scale`, the result `y` becomes `y * quant_scale + quant_offset` in int8."""
+    transpose_x: bool = False
+    transpose_weight: bool = False
+    antiquant_group_size: int = 0
+    def __call__(self, x: Tensor, weight: Tensor, antiquant_scale: Tensor, antiquant_offset: Tensor | None = None, quant_scale: Tensor | None = None, quant_offset: Tensor | None = None, bias: Tensor | None = None) -> Tensor: ...
 class WhileLoop(_Op):
     """Applies `loop_func` to `init_val` for as long as `cond_func` is true of it."""
     def __call__(self, cond_func: _Any, loop_func: _Any, init_val: _Any) -> _Any: ...
+class WtsARQ(_Op):
+    """`w` rounded to 256 levels that hold zero and the range from `w_min` to `w_max`, which broadcast. With `offset_flag` they span just that, and else they are -128 to 127 times a scale. A tie goes to the even level. An empty range has the scale 1."""
+    num_bits: int
+    offset_flag: bool
+    def __call__(self, w: Tensor, w_min: Tensor, w_max: Tensor) -> Tensor: ...
 class XLogYScalarOther(_Op):
     """Xlogy for a Python number `y`."""
     def __call__(self, input: Tensor | _Number, other: Tensor | _Number) -> Tensor: ...
@@ -4141,6 +5339,83 @@ class ZerosLikeExt(_Op):
 class Zeta(_Op):
     """The Hurwitz zeta function: the sum of `(q + n) ** -x` over `n >= 0`."""
     def __call__(self, x: Tensor, q: Tensor) -> Tensor: ...
+class _AllSwap(_Op):
+    """AlltoAllV of the rows of a matrix. `sent` and `received` count elements, and not rows."""
+    group: str = 'hccl_world_group'
+    def __call__(self, x: Tensor, sent: Sequence[_Int | Tensor] | Tensor, received: Sequence[_Int | Tensor] | Tensor) -> Tensor: ...
+class _DynamicLossScale(_Op):
+    """The value of `x`. `loss_scale` concerns only its gradient."""
+    layer: int = -1
+    def __call__(self, x: Tensor, loss_scale: Tensor | _Number) -> Tensor: ...
+class _GetTensorSlice(_Op):
+    """This rank's tile of `x`, in the shape `slice_shape`. The ranks form a grid of the shape `dev_mat`. Axis `i` of `x` is cut along axis `tensor_map[i]` of that grid, counted from its end, and is not cut for -1. `x` is first reshaped to any `full_shape`."""
+    def __call__(self, x: Tensor, dev_mat: Sequence[_Int | Tensor] | Tensor, tensor_map: Sequence[_Int | Tensor] | Tensor, slice_shape: Sequence[_Int | Tensor] | Tensor, full_shape: Sequence[_Int | Tensor] | Tensor | None) -> Tensor: ...
+class _HostAllGather(_Op):
+    """AllGather over the ranks that `group` lists."""
+    group: Sequence[int]
+    def __call__(self, tensor: Tensor) -> Tensor: ...
+class _HostReduceScatter(_Op):
+    """ReduceScatter over the ranks that `group` lists."""
+    op: str = 'sum'
+    group: Sequence[int] = ...
+    def __call__(self, tensor: Tensor) -> Tensor: ...
+class _MicroStepAllGather(_Op):
+    """AllGather, or `x` if `group` is empty. Its gradient is added up over micro-batches."""
+    group: str = 'hccl_world_group'
+    mean_flag: bool | None = None
+    rank_size: int | None = None
+    def __call__(self, x: Tensor, accumulated: Tensor) -> Tensor: ...
+class _MiniStepAllGather(_Op):
+    """AllGather. Its gradient is added up over steps."""
+    group: str = 'hccl_world_group'
+    grad_accumulation_step: int | None = None
+    mean_flag: bool | None = None
+    rank_size: int | None = None
+    def __call__(self, x: Tensor, accumulated: Tensor) -> Tensor: ...
+class _MirrorMicroStepOperator(_Op):
+    """`x`. Its gradient, which `y` adds up over micro-batches, is reduced over the group."""
+    group: str | None = None
+    dev_num: int | None = None
+    mean_flag: bool | None = None
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor: ...
+class _MirrorMiniStepOperator(_Op):
+    """`x`. Its gradient, which `y` adds up over steps, is reduced over the group."""
+    group: str | None = None
+    dev_num: int | None = None
+    mean_flag: bool | None = None
+    grad_accumulation_step: int | None = None
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor: ...
+class _MirrorOperator(_Op):
+    """`x`. Its gradient is reduced over the group."""
+    group: str | None = None
+    dev_num: int | None = None
+    mean_flag: bool | None = None
+    def __call__(self, x: Tensor) -> Tensor: ...
+class _VirtualAccuGrad(_Op):
+    """`x`. Its gradient is `y`."""
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor: ...
+class _VirtualAdd(_Op):
+    """`x`. Its gradient gets `y` added."""
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor: ...
+class _VirtualAssignAdd(_Op):
+    """`x`. Its gradient is added to `y`."""
+    def __call__(self, x: Tensor, y: Tensor) -> Tensor: ...
+class _VirtualAssignKvCache(_Op):
+    """`x`. Its gradient is kept in `y`."""
+    def __call__(self, x: Tensor, y: Tensor, kv_equal: _Any = None) -> Tensor: ...
+class _VirtualDataset(_Op):
+    """The tuple of its arguments. It marks the inputs of the network."""
+    def __call__(self, *args: Tensor | Monad) -> tuple[Tensor, ...]: ...
+class _VirtualDiv(_Op):
+    """`x`. Its gradient is divided by `divisor`."""
+    divisor: int | float | None = None
+    def __call__(self, x: Tensor) -> Tensor: ...
+class _VirtualOutput(_Op):
+    """`x`. It marks a result of the network."""
+    def __call__(self, x: Tensor) -> Tensor: ...
+class _VirtualPipelineEnd(_Op):
+    """`x`. It marks the end of a pipeline."""
+    def __call__(self, x: Tensor) -> Tensor: ...
 class array_len(_Op):
     """The size of the first axis of the tensor `x`."""
     def __call__(self, x: _Any) -> _Any: ...
@@ -4171,6 +5446,9 @@ class bool_not(_Op):
 class bool_or(_Op):
     """Whether `x` or `y` is true."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
+class identity(_Op):
+    """`x` itself."""
+    def __call__(self, x: _Any) -> _Any: ...
 class is_(_Op):
     """`x is y`, where `y` is None, True or False."""
     def __call__(self, x: _Any, y: _Any) -> _Any: ...
