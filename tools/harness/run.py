@@ -23,7 +23,7 @@ from .planning.like import Model, ModelCalls
 from .planning.spelled import spelled
 from .planning.typed import cases_for
 from .reporting.expected import Expected
-from .workers.remote import Ended, Remote, Target
+from .workers.remote import Ended, Failed, Remote, Target
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 """Takes items and their number, yields the items, and may show progress."""
@@ -178,6 +178,8 @@ def run_tests(
                     raise
                 remote = stack.enter_context(Remote(target))
                 return OpResult(op, error=f"{op}: {error}, perhaps for lack of memory")
+            except Failed as error:
+                return OpResult(op, error=f"{op}: {error}")
             finally:
                 idle.put(remote)
 

@@ -28,6 +28,10 @@ class Ended(BackendError):
     """The tester itself has died, as when the system ran out of memory."""
 
 
+class Failed(RuntimeError):
+    """The tester has raised an error, which is a bug in opvm."""
+
+
 @attrs.frozen
 class Target:
     """A back end, and how it is run."""
@@ -110,7 +114,7 @@ def _answer_requests() -> NoReturn:
         except (BackendError, PackError, UnknownOpError) as error:
             return error, None
         except Exception:
-            return RuntimeError(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None
+            return Failed(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None
 
     try:
         target = pickle.load(requests)

@@ -116,6 +116,9 @@ class Worker:
                 return receive(self._channel)
         except (EOFError, OSError):
             return self._death()
+        except MemoryError:  # as with a shape that was read from damaged memory
+            self.stop()
+            return NoAnswer("memory", "its result is larger than this machine's memory")
         self.stop()
         return NoAnswer("hang", f"no answer after {timeout:.3g} s")
 
