@@ -43,8 +43,14 @@ RESPELLINGS: tuple[Callable[[Any], Any], ...] = (
     lambda value: int(value) if isinstance(value, float) and value.is_integer() else value,
 )
 """We keep an attribute in one normal form, and some constructors take only another."""
-LEFT_OUT = ("LSTMGrad",)
-"""Its kernel reads the scratch output of MindSpore's own LSTM, which the reference cannot supply."""
+LEFT_OUT = (
+    # Its kernel reads the scratch output of MindSpore's own LSTM, which the reference cannot supply.
+    "LSTMGrad",
+    # They write files.
+    *("TensorDump", "DumpGradient"),
+    # They wait for a kernel compiler, which MindSpore's wheel lacks.
+    *("COO2CSR", "CSR2COO", "CSRDiv", "CSRGather", "CSRMM", "CSRMV", "CSRMul", "CSRReduceSum"),
+)
 _QUANTISED = {repr(each): each for each in dtypes.QUANTISED}
 
 
