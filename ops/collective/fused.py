@@ -169,7 +169,6 @@ class SyncBatchNorm(Fused):
     device_num: PositiveInt = 2
 
     writes = ("mean", "variance")
-    ignores = (*Fused.ignores, "format")
     unspecified = (1, 2)
     omits = ("special", "huge")
 

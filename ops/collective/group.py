@@ -30,12 +30,6 @@ class Collective(Communicating, Op):
     """A rank in an attribute or an argument counts within the group."""
 
     widens = False
-    ignores: ClassVar[tuple[str, ...]] = (
-        "fusion", "index", "no_eliminate", "no_elimilate", "mean_flag", "rank_size", "shape", "dtype",
-        "group", "do_mirror", "order_enforce_skip", "side_effect_mem", "side_effect_backprop_mem",
-        "input_names", "output_names",
-    )  # fmt: skip
-    """What exports record, and a text program may have too, but means nothing here."""
     sample_ranks = (1, 2)
 
     def stated_seat(self, options: dict[str, Any]) -> Seat:

@@ -35,23 +35,24 @@ def test_the_reference_is_counted_against_every_name_of_the_catalogue(reporting)
 
 def test_an_op_that_is_out_of_scope_has_its_reason(reporting):
     done = reporting("coverage")
-    for name, family in {
-        "AllReduce": "collective",
-        "ActsULQ": "quantisation",
-        "CusImg2Col": "device",
-    }.items():
+    for name, word in {"PyFunc": "user", "GetNext": "queue", "CusImg2Col": "layout"}.items():
         op = done.json["ops"][name]
-        assert (op["state"], op["family"]) == ("excluded", family)
+        assert op["state"] == "excluded" and word in op["reason"]
         assert op["reason"] in " ".join(done.out.split())
+
+
+def test_each_reason_is_for_a_real_op_that_is_absent_and_each_absent_public_op_has_one():
+    absent = {name: entry for name, entry in catalogue.catalogue().entries.items() if name not in reference}
+    assert {name for name, entry in absent.items() if entry.public} <= set(catalogue.REASONS) <= set(absent)
 
 
 @pytest.mark.parametrize(
     ("name", "family"),
     [
         ("Conv2D", "nn"),
-        ("DynamicRNN", "nn"),
-        ("LayerNormV3", "nn"),
-        ("SparseAdd", "array"),
+        ("RNNTLoss", "nn"),
+        ("InstanceNormV2Grad", "nn"),
+        ("SparseMatrixOrderingAMD", "sparse"),
         ("PyFunc", "other"),
     ],
 )

@@ -286,3 +286,12 @@ def test_weights_that_overflow_or_vanish_in_their_parameter_are_refused(values, 
     with pytest.raises(ValueError, match="cannot hold"):
         w.set_data(tensor(values))
     gives(w, [1, 2], "float16")
+
+
+def test_a_text_that_was_saved_while_its_op_was_unknown_runs():
+    """Its attributes follow its arguments. Equal keys give the mean of the values that the mask leaves."""
+    program = vm.load(DATA / "formats/unknown_attention_v1.opvm")
+    values = np.arange(5, dtype=np.float16)[:, None].repeat(16, 1)[None, None]
+    q, k = np.ones((1, 2, 5, 16), np.float16), np.ones((1, 1, 5, 16), np.float16)
+    y = program(*map(vm.Tensor, (q, k, values, np.triu(np.ones((5, 5), np.uint8), 1))))
+    assert y.asnumpy()[0, :, :, 0].tolist() == [[0, 0.5, 1, 1.5, 2]] * 2

@@ -8,41 +8,12 @@ from pathlib import Path
 import attrs
 
 from ...registry import reference
+from .exclusions import REASONS
 
 FORMAT = "opvm catalogue"
 VERSION = 1
 FILE = Path(__file__).with_name("catalogue.json")
 OTHER = "other"
-
-
-@attrs.frozen
-class Exclusion:
-    """A kind of op that the reference leaves out on purpose. `pattern` is searched in `module.Name`."""
-
-    family: str
-    reason: str
-    pattern: str
-
-
-EXCLUSIONS = (
-    Exclusion(
-        "collective",
-        "It exchanges data between devices, and the reference runs on one.",
-        r"^(comm|reshard)_ops|Comm[A-Z]|AllGather|AllReduce|ReduceScatter|NeighborExchange|Distribute"
-        r"|\.(Sync|Parallel|Signal|(Get|Put)Mem|Pu(ll|sh)$)|Shard|SymmetricMemory",
-    ),
-    Exclusion(
-        "quantisation",
-        "It belongs to quantisation-aware training, which the reference does not model.",
-        r"^_quant_ops",
-    ),
-    Exclusion(
-        "device",
-        "It works on one device's memory, layouts or status, and has no answer apart from that device.",
-        r"\.(NPU|Cus[A-Z]|Cudnn|Gpu|SilentCheck|(Copy|Update|Move)To|(Free|GetNext|FormatCast|TransShape)$)"
-        r"|To(Device|Other)$|^control_ops",
-    ),
-)
 
 
 @attrs.frozen
@@ -54,10 +25,9 @@ class Entry:
     """Whether it is in `mindspore.ops.operations`."""
 
     @property
-    def exclusion(self) -> Exclusion | None:
-        if self.name in reference:
-            return None
-        return next((e for e in EXCLUSIONS if re.search(e.pattern, f"{self.module}.{self.name}")), None)
+    def exclusion(self) -> str | None:
+        """Why the reference leaves it out on purpose."""
+        return None if self.name in reference else REASONS.get(self.name)
 
 
 @attrs.frozen
@@ -90,14 +60,12 @@ def family_of(name: str) -> str:
     entry = catalogue().entries.get(name)
     if entry is None:
         return OTHER
-    if exclusion := entry.exclusion:
-        return exclusion.family
     return _families().get(entry.module.strip("_").partition("_")[0]) or _family_of_namesake(name)
 
 
 @cache
 def _families() -> dict[str, str]:
-    """The family for each word in the names of our modules: `nn` for "nn", and `array` for "sparse"."""
+    """The family for each word in the names of our modules: `nn` for "nn", and `array` for "gather"."""
     paths = [module.split(".") for module in sorted(set(map(module_of, reference.names())))]
     return {path[-1]: path[0] for path in paths[::-1]} | {path[0]: path[0] for path in paths}
 

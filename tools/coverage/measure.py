@@ -110,8 +110,8 @@ def _report(rows: list[Row], results: Results | None) -> Report:
 
 def _reference_row(name: str, among: list[str]) -> Row:
     entry = catalogue().entries.get(name)
-    if entry and (exclusion := entry.exclusion):
-        return Row(name, EXCLUDED, dict.fromkeys(among, MISSING), exclusion.reason)
+    if entry and entry.exclusion:
+        return Row(name, EXCLUDED, dict.fromkeys(among, MISSING), entry.exclusion)
     state = PRESENT if name in reference else MISSING
     return Row(name, state, dict.fromkeys(among, state))
 

@@ -9,7 +9,7 @@ import attrs
 
 from ...registry import reference
 from ..reports import ReportFormat
-from .catalogue import EXCLUSIONS, OTHER, catalogue, family_of, module_of
+from .catalogue import OTHER, catalogue, family_of, module_of
 from .usage import Use
 
 FORMAT = ReportFormat("opvm coverage", 1)
@@ -173,9 +173,8 @@ class Report:
 
     @cached_property
     def families(self) -> dict[str, list[Row]]:
-        last = [OTHER, *(exclusion.family for exclusion in EXCLUSIONS)]
         names = {row.family for row in self.rows.values()}
-        ordered = [*sorted(names.difference(last)), *(name for name in last if name in names)]
+        ordered = sorted(names, key=lambda name: (name == OTHER, name))
         return {name: [row for row in self.rows.values() if row.family == name] for name in ordered}
 
     @cached_property

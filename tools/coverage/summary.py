@@ -154,12 +154,15 @@ class Summary:
         return f" (the first {len(shown)})" * (len(shown) < len(all_))
 
     def _by_family(self, state: str, most: int) -> Iterator[Block]:
-        items = []
+        """The ops that are out of scope are grouped by their reason."""
+        groups: dict[str | None, list[Row]] = {}
         for family, rows in self.report.families.items():
-            if chosen := [row for row in rows if row.state == state]:
-                names = [row.name for row in sorted(chosen, key=lambda row: not row.is_public)]
-                reason = f". {chosen[0].reason}" if state == EXCLUDED else ""
-                items.append([Code(family), ": ", self._listed(names, most), reason])
+            for row in (row for row in rows if row.state == state):
+                groups.setdefault(row.reason if state == EXCLUDED else family, []).append(row)
+        items = []
+        for key, rows in groups.items():
+            names = self._listed([row.name for row in sorted(rows, key=lambda row: not row.is_public)], most)
+            items.append([names, f": {key}"] if state == EXCLUDED else [Code(str(key)), ": ", names])
         if items:
             yield Heading(f"{LABELS[state].capitalize()}: {counted(len(self.report.having(state)), 'op')}")
             yield Bullets(items)

@@ -12,6 +12,7 @@ from ..function import Deferred, Foreign, Name
 from ..names import is_identifier
 from ..primitive import Primitive
 from ..values.dtypes import DType, complex64, complex128
+from ..values.monads import Monad
 
 Bound = tuple[Primitive | Deferred, tuple[Any, ...]]
 
@@ -31,6 +32,12 @@ _RENAMED = {
     "scalar_floordiv": "ScalarFloorDiv",
     **{f"scalar_{name}": f"Scalar{name.title()}" for name in _SCALAR_OPS},
 }
+_BOOKKEEPING = {
+    *("input_names", "output_names", "cust_aicpu", "max_length", "dst_type", "group_info", "offset_a"),
+    *("num_row_partition_tensors", "fusion", "index", "no_eliminate", "no_elimilate", "mean_flag"),
+    *("rank_size", "shape", "dtype", "group", "do_mirror", "order_enforce_skip"),
+}
+"""Attributes that exports have, and that mean nothing to an op which does not declare them."""
 _OLD_DTYPES = {48: complex64, 49: complex128}
 """The numbers that moved when MindSpore 2.7 put three 8-bit floats before them."""
 
@@ -40,19 +47,35 @@ def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> 
     if name not in reference:
         return Foreign(name, {key: x for key, x in attributes.items() if is_identifier(key)}), tuple(args)
     op = reference.primitive(name)
-    attributes = _without_ignored(op, attributes) if hasattr(op, "ignores") else attributes
     check_attributes(op, 0, attributes)
     late = {key: value for key, value in attributes.items() if isinstance(value, Name)}
     fixed = {key: value for key, value in attributes.items() if key not in late}
     return (Deferred(op, fixed, tuple(late)), (*late.values(), *args)) if late else (op(**fixed), tuple(args))
 
 
-def _without_ignored(op: Any, attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """A text that was saved while the op was unknown has all the attributes of the export."""
-    declared = attribute_types(op)
-    names = {alias.name: key for key, annotation in declared.items() for alias in markers(annotation, Alias)}
-    renamed = {names.get(key, key): value for key, value in attributes.items()}
-    return {key: value for key, value in renamed.items() if key in declared or key not in op.ignores}
+def bind_saved(name: str, named: Mapping[str, Any], inputs: Sequence[Any]) -> Bound:
+    """The op for a line of text that comes from an export.
+
+    If the op was unknown when the text was saved, the line has the call just as it was exported.
+    """
+    if name not in reference:
+        return construct(name, named, inputs)
+    op = reference.primitive(name)
+    signature, declared = signature_of(op), attribute_types(op)
+    aliases = {
+        alias.name: key for key, annotation in declared.items() for alias in markers(annotation, Alias)
+    }
+    renamed = {aliases.get(key, key): value for key, value in named.items()}
+    attributes = {key: x for key, x in renamed.items() if key in declared or not _is_bookkeeping(key, x)}
+    surplus = inputs[len(signature.names) :][:1] if declared and not signature.variadic else ()
+    if any(not isinstance(x, Name | Monad) for x in surplus):
+        return bind_exported(name, attributes, inputs, trailing=True)
+    return construct(name, attributes, inputs)
+
+
+def _is_bookkeeping(key: str, value: Any) -> bool:
+    is_usual_format = key in ("format", "data_format") and value in ("NCHW", "ND")
+    return is_usual_format or key.startswith("side_effect_") or key in _BOOKKEEPING
 
 
 def bind_exported(

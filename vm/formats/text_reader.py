@@ -21,7 +21,7 @@ from ..values.meta import MetaTensor
 from ..values.monads import IO, U
 from ..values.tensor import Parameter, Tensor, meta_of
 from ..values.trees import leaves
-from .binder import construct
+from .binder import bind_saved, construct
 
 VERSION = 1
 
@@ -194,7 +194,7 @@ class _Reader:
         args = list(map(self.value, node.args))
         match node.func:
             case ast.Name(op) if self.is_op(op):
-                callee, args = construct(op, self.keywords(node), args)
+                callee, args = (bind_saved if scope else construct)(op, self.keywords(node), args)
             case ast.Call(ast.Name("op"), [ast.Constant(str(op))]) as named:
                 callee, args = construct(op, self.keywords(named, node), args)
             case ast.Call(ast.Name(op), []) as made if self.is_op(op):
