@@ -16,6 +16,12 @@ BUGS = {
     "the one true element is lost": ("ReduceAny", "bool", "x.ndim and x.shape[-1] > 100_000", CUT),
     "a matrix of five blocks": ("MatrixInverse", "float32", "x.shape[-1] > 1024", "result + 1"),
     "a wide filter": ("Conv1DExt", "float32", "y.shape[-1] > 1024", "result + 1"),
+    "one setting of the flags": (
+        "CumProd",
+        "float64",
+        "op.exclusive and op.reverse and x.ndim > 1 and x.shape[0] > 2048 and y in (0, -x.ndim)",
+        "result + 1",
+    ),
     "the lowest integer": ("ZerosLike", "int8", "x.asnumpy().min() == -128", "result + 1"),
 }
 

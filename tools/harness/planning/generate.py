@@ -15,7 +15,18 @@ from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
 from ..cases.recipes import elements
 from ..cases.values import can_be_made
-from ..transforms import ends, forcing, nearby, sequencing, striding, summing, tiling, widening, windows
+from ..transforms import (
+    ends,
+    forcing,
+    nearby,
+    paths,
+    sequencing,
+    striding,
+    summing,
+    tiling,
+    widening,
+    windows,
+)
 from ..transforms.bases import Bases
 from ..transforms.options import Options
 from ..transforms.rebuilding import Rebuilder
@@ -119,6 +130,7 @@ def _transforms(
         yield "masks", stretcher.masks()
         yield "results", tiling.aligned_results(stretcher) if bases.tile == 1 else ()
         yield "sums", summing.sums(stretcher)
+        yield "paths", paths.long_in_each_setting(stretcher, options)
         yield "million", stretcher.million()
         yield "windows", windows.wide_windows(options)
         yield "mixed", striding.mixed(bases)

@@ -35,6 +35,11 @@ class Options:
         given = named(self.bases.stated_op, case).items()
         return {name: x for name, x in given if not any(isinstance(leaf, AnyTensor) for leaf in leaves(x))}
 
+    def switches(self) -> dict[str, list[Any]]:
+        """The options that are flags or named choices, with their values."""
+        free = {name: x for name, x in self._seen.items() if name not in self.bases.op.fixed_options}
+        return {name: x for name, x in free.items() if len(x) > 1 and {*map(type, x)} <= {bool, str}}
+
     def with_value(self, case: Case, name: str, value: Any) -> Case:
         if name in case.attributes:
             return attrs.evolve(case, attributes=case.attributes | {name: value})
