@@ -9,6 +9,8 @@ from .formats.checkpoint import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
 from .primitive import Primitive, precise, register
 from .program import Program
+from .ranks.faults import RankError
+from .ranks.running import get_group_size, get_rank, run_ranks
 from .tracing.cell import Cell
 from .tracing.jit import jit
 from .tracing.lazy import StubTensor, lazy
@@ -20,13 +22,17 @@ from .values.dtypes import (
     complex64,
     complex128,
     dtype,
+    float8_e4m3fn,
+    float8_e5m2,
     float16,
     float32,
     float64,
+    hifloat8,
     int8,
     int16,
     int32,
     int64,
+    qint4x2,
     uint8,
     uint16,
     uint32,
@@ -48,6 +54,7 @@ __all__ = [
     "Parameter",
     "Primitive",
     "Program",
+    "RankError",
     "ReferenceBug",
     "StubTensor",
     "Tensor",
@@ -57,9 +64,14 @@ __all__ = [
     "complex64",
     "complex128",
     "dtype",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "float16",
     "float32",
     "float64",
+    "get_group_size",
+    "get_rank",
+    "hifloat8",
     "int8",
     "int16",
     "int32",
@@ -72,8 +84,10 @@ __all__ = [
     "load_checkpoint",
     "optimize",
     "precise",
+    "qint4x2",
     "register",
     "require",
+    "run_ranks",
     "save",
     "save_checkpoint",
     "set_seed",

@@ -41,9 +41,13 @@ class Op(Primitive):
     """For a dtype of the result, a wider one that MindSpore infers on some device, and that is right too."""
     signs_zero: bool = False
     """Whether the sign of a zero result is part of the answer."""
+    draws_few: bool = False
+    """Whether a few random choices decide a large result, so that two calls may agree by chance."""
 
     sample_ranks: tuple[int, int] = (0, 5)
     """The lowest and the highest rank of the samples."""
+    probes_extra_dtypes: bool = False
+    """Whether a default run finds out which `extra_dtypes` a kernel has. Else they are tested on request."""
     longest_axis: int = 2**18
     """How far the tester may stretch an axis. Lower it if the cost grows faster than the tensors."""
     least_group: int = 1
@@ -168,7 +172,7 @@ def normal_arguments(op: Primitive, args: Sequence[Any]) -> tuple[Any, ...]:
 
     def plain(arg: Any) -> Any:
         value = arg.value if isinstance(arg, Input) else arg
-        return value.asnumpy() if isinstance(value, Tensor) else value
+        return np.asarray(value._array) if isinstance(value, Tensor) else value
 
     return mapped(plain, bind(op, op.operands(args)).args)
 

@@ -100,7 +100,7 @@ def strided(leaf):
     """The same tensor, held in a read-only array with gaps and reversed axes."""
     if not isinstance(leaf, vm.Tensor) or not leaf.shape or leaf.size >= 2**22:
         return leaf
-    array = np.repeat(leaf.asnumpy().T, 2, axis=-1)[..., ::2].T
+    array = np.repeat(leaf._array.T, 2, axis=-1)[..., ::2].T
     array.flags.writeable = False
     return leaf.assign_value(wrap(array))
 
@@ -174,7 +174,9 @@ def test_the_complex_form_of_a_function_extends_its_real_form(cls):
 def test_an_op_is_fully_declared(cls):
     assert cls.__doc__
     assert (vm.bfloat16 in cls.dtypes) == (vm.float16 in cls.dtypes)
-    assert issubclass(cls, Gradient) or not re.search(r"Grad(?!ient)|Backprop|Backward", cls.__name__)
+    assert issubclass(cls, Gradient) or not re.search(
+        r"(?<!Accu)Grad(?!ient)|Backprop|(?<!Hook)Backward", cls.__name__
+    )
 
 
 def varied_tensors(cls, forward):

@@ -90,7 +90,7 @@ def _by_name(rows: Iterable[Row]) -> dict[str, Row]:
 
 def _in_order(names: Iterable[str]) -> list[str]:
     names = set(names)
-    return [each.name for each in dtypes.ALL if each.name in names]
+    return [each.name for each in dtypes.KNOWN if each.name in names]
 
 
 def _dtypes_of(name: str) -> list[str]:
@@ -110,8 +110,8 @@ def _report(rows: list[Row], results: Results | None) -> Report:
 
 def _reference_row(name: str, among: list[str]) -> Row:
     entry = catalogue().entries.get(name)
-    if entry and (exclusion := entry.exclusion):
-        return Row(name, EXCLUDED, dict.fromkeys(among, MISSING), exclusion.reason)
+    if entry and entry.exclusion:
+        return Row(name, EXCLUDED, dict.fromkeys(among, MISSING), entry.exclusion)
     state = PRESENT if name in reference else MISSING
     return Row(name, state, dict.fromkeys(among, state))
 

@@ -10,6 +10,7 @@ import numpy as np
 from ... import vm
 from ...vm.errors import locate
 from ...vm.formats.files import AnyPath, replacing
+from ...vm.values.dtypes import as_numbers
 from ...vm.values.tensor import meta_of, snapshot
 from ...vm.values.trees import leaves, mapped
 
@@ -18,8 +19,8 @@ _STEPS_SHOWN = 10
 _NAMES_SHOWN = 12
 
 
-def steps(program: vm.Program, inputs: Sequence[Any], count: int) -> Iterator[list[Any]]:
-    """The outputs of each step, flattened. Each step gets the inputs as they were, even if one wrote them."""
+def steps(program: Callable[..., Any], inputs: Sequence[Any], count: int) -> Iterator[Any]:
+    """The result of each step. Each step gets the inputs as they were, even if one wrote them."""
     for step in range(count):
         try:
             result = program(*mapped(snapshot, tuple(inputs)))
@@ -27,7 +28,11 @@ def steps(program: vm.Program, inputs: Sequence[Any], count: int) -> Iterator[li
             if count > 1:
                 locate(error, f"in step {step + 1}")
             raise
-        yield [leaf for leaf in leaves(result) if leaf is not None]
+        yield result
+
+
+def flattened(result: Any) -> list[Any]:
+    return [leaf for leaf in leaves(result) if leaf is not None]
 
 
 def is_shown(step: int, count: int) -> bool:
@@ -39,7 +44,7 @@ def described(value: Any) -> str:
     """Such as `float32[2, 3]  0.5 1 -2 ...`."""
     if not isinstance(value, vm.Tensor):
         return f"{type(value).__name__}  {value!r}"
-    first = value._array.flat[:_VALUES_SHOWN].tolist()
+    first = as_numbers(value._array.flat[:_VALUES_SHOWN]).tolist()
     shown = [f"{number:.6g}" if value.dtype.kind in "fc" else str(number) for number in first]
     return f"{meta_of(value)}  {' '.join(shown)}{' ...' * (value.size > _VALUES_SHOWN)}".rstrip()
 
@@ -51,8 +56,8 @@ def save_outputs(outputs: Sequence[Any], path: AnyPath) -> None:
 
 
 def _storable(value: Any) -> Any:
-    """The format has no bfloat16, which becomes float32, and no functions or monads, which become text."""
-    array = np.asarray(value)
+    """bfloat16 and the 8-bit floats become float32, and functions and monads text: the format has none."""
+    array = as_numbers(np.asarray(value))
     if array.dtype == object:
         return np.asarray(repr(value))
     return array.astype(np.float32) if array.dtype.kind == "V" else array
@@ -92,9 +97,10 @@ class Profile:
         self.seconds: dict[str, float] = {}
 
     def __call__(self, site: Any, op: vm.Primitive, args: Sequence[Any], run: Callable[..., Any]) -> Any:
-        start = time.perf_counter()
+        clock = time.thread_time if op.communicates else time.perf_counter  # other ranks run while it waits
+        start = clock()
         result = run(*args)
-        self.seconds[op.name] = self.seconds.get(op.name, 0.0) + time.perf_counter() - start
+        self.seconds[op.name] = self.seconds.get(op.name, 0.0) + clock() - start
         self.calls[op.name] += 1
         return result
 

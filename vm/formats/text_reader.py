@@ -21,15 +21,17 @@ from ..values.meta import MetaTensor
 from ..values.monads import IO, U
 from ..values.tensor import Parameter, Tensor, meta_of
 from ..values.trees import leaves
-from .binder import construct
+from .binder import bind_saved, construct
 
 VERSION = 1
 
 _CONSTANTS = {"U": U, "IO": IO, "nan": float("nan"), "inf": float("inf"), "bool_": dtypes.bool_}
 _CONSTANTS |= {each.name: each for each in dtypes.NUMBERS}
-_DTYPES = {each.name: each for each in dtypes.ALL} | {"bool_": dtypes.bool_}
+_DTYPES = {each.name: each for each in dtypes.KNOWN} | {"bool_": dtypes.bool_}
 _NUMBER_TYPES = {"bool": bool, "int": int, "float": float}
 RESERVED = frozenset([*_CONSTANTS, "Tensor", "Parameter", "stored", "op", "complex", "version"])
+QUANTISED = {each.name: each for each in dtypes.QUANTISED}
+"""These names are not reserved, since a stored program may use them for its own values."""
 
 Weights = Callable[[str], Mapping[str, Tensor]]
 
@@ -192,7 +194,7 @@ class _Reader:
         args = list(map(self.value, node.args))
         match node.func:
             case ast.Name(op) if self.is_op(op):
-                callee, args = construct(op, self.keywords(node), args)
+                callee, args = (bind_saved if scope else construct)(op, self.keywords(node), args)
             case ast.Call(ast.Name("op"), [ast.Constant(str(op))]) as named:
                 callee, args = construct(op, self.keywords(named, node), args)
             case ast.Call(ast.Name(op), []) as made if self.is_op(op):
@@ -236,7 +238,7 @@ class _Reader:
                 require(is_finite, "a number is beyond the range of float64; write `inf` if that is meant")
                 return constant
             case ast.Name(name):
-                for known in (self.scope, self.outer, _CONSTANTS):
+                for known in (self.scope, self.outer, _CONSTANTS, QUANTISED):
                     if name in known:
                         return known[name]
                 raise ValueError(f"`{name}` is not defined before its use")

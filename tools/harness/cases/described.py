@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from ....ops.base.draw import FLAVOURS, RULES, Draw, Source, obeying, triangle
+from ....ops.base.draw import FLAVOURS, RULES, Draw, Source, group_list, numbered, obeying, triangle
 from ....ops.linalg.matrices import MATRICES
 from ....vm.errors import require
 from ....vm.values import dtypes
@@ -44,6 +44,7 @@ class Drawn:
         """Refuse a description that no data fits."""
         kind, bounds, dtype = self.source.kind, self.source.bounds, dtypes.dtype(self.dtype)
         kinds = FLAVOURS | LONG_FLAVOURS | {"between": "biufc", "indices": "iu", "coordinates": "iu"}
+        kinds["numbered"] = "iu"
         kinds |= dict.fromkeys(MATRICES, "fc" * (len(self.shape) > 1))
         kinds |= {"triangle": "biuf" * (len(self.shape) > 1)}
         is_square = len(set(self.shape[-2:])) < 2
@@ -85,6 +86,8 @@ class Drawn:
         draw = Draw(dtype, "plain", np.random.default_rng(self.seed))
         if kind in ("indices", "coordinates"):
             x = _indices(draw.rng, self.shape, self.source) if self.size else np.zeros(self.shape)
+        elif kind == "numbered":
+            x = numbered(self.shape)
         elif kind in MATRICES:
             x = MATRICES[kind](draw, self.shape)
         elif kind == "between":
@@ -97,6 +100,8 @@ class Drawn:
 
 
 def _indices(rng: "np.random.Generator", shape: Shape, source: Source) -> NDArray[Any]:
+    if source.is_group_list:
+        return group_list(rng, shape, source)
     bound, is_unique = math.prod(source.bounds), "unique" in source.rules
     if (axis := source.axis) is not None:
         lines = (*shape[:axis], bound, *shape[axis:][1:])
@@ -138,7 +143,7 @@ def _long(draw: Draw, shape: Shape, flavour: str) -> NDArray[Any]:
         lines[is_low] -= np.inf if flavour == "masked" else 200
         return x
     if flavour == "same":
-        return np.where(rng.random(shape) < 0.9, np.ones((), dtype.numpy), draw.data(shape, dtype, "plain"))
+        return np.where(rng.random(shape) < 0.9, cast(1, dtype), draw.data(shape, dtype, "plain"))
     first = rng.integers(2)  # before the rest, so that the ends do not depend on the length
     if dtype.kind == "f":
         x = rng.standard_normal(shape, np.float32) / 4

@@ -15,7 +15,18 @@ from ....vm.values import dtypes
 from ....vm.values.dtypes import DType
 from ..cases.recipes import elements
 from ..cases.values import can_be_made
-from ..transforms import ends, forcing, nearby, sequencing, striding, summing, tiling, widening, windows
+from ..transforms import (
+    ends,
+    forcing,
+    nearby,
+    paths,
+    sequencing,
+    striding,
+    summing,
+    tiling,
+    widening,
+    windows,
+)
 from ..transforms.bases import Bases
 from ..transforms.options import Options
 from ..transforms.rebuilding import Rebuilder
@@ -31,8 +42,10 @@ _PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes
 
 def dtypes_of(name: str, among: Sequence[str] | None) -> list[DType]:
     op: Any = reference.primitive(name)
-    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.ALL)) if each in op.dtypes]
-    return [each for each in order if among is None or each.name in among] if hasattr(op, "samples") else []
+    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.KNOWN)) if each in op.dtypes]
+    order += [each for each in op.extra_dtypes if each.name in (among or ())]
+    is_testable = hasattr(op, "samples") and not op.communicates
+    return [each for each in order if among is None or each.name in among] if is_testable else []
 
 
 def cases_of(
@@ -71,7 +84,7 @@ def transformed(bases: Bases, among: Sequence[DType], stride: int = 1) -> Iterat
     fitted = f"_{bases.tile}" * bool(bases.supports)
     so_far: dict[str, list[Case]] = {}
     for first, (transform, cases) in enumerate(
-        _transforms(bases, so_far, stride == 1), dtypes.ALL.index(dtype)
+        _transforms(bases, so_far, stride == 1), dtypes.KNOWN.index(dtype)
     ):
         bases.begin(transform)
         numbered = list(enumerate(so_far.setdefault(transform, list(cases))))
@@ -117,6 +130,7 @@ def _transforms(
         yield "masks", stretcher.masks()
         yield "results", tiling.aligned_results(stretcher) if bases.tile == 1 else ()
         yield "sums", summing.sums(stretcher)
+        yield "paths", paths.long_in_each_setting(stretcher, options)
         yield "million", stretcher.million()
         yield "windows", windows.wide_windows(options)
         yield "mixed", striding.mixed(bases)
@@ -158,7 +172,7 @@ def _selection(cases: list[Case], count: int) -> list[Case]:
 
 
 def _drawn(op: Any, dtype: DType, seed: int, draw: int, stride: int = 1) -> Iterator[Case]:
-    for first, flavour in enumerate(flavours_of(op, dtype), draw + dtypes.ALL.index(dtype)):
+    for first, flavour in enumerate(flavours_of(op, dtype), draw + dtypes.KNOWN.index(dtype)):
         samples = enumerate(samples_of(op, dtype, flavour, seed << 20 | draw))
         for i, sample in islice(samples, first % stride, None, stride):
             name = f"{op.__name__}-{dtype.name}-{flavour}-{seed}.{draw}.{i}"
