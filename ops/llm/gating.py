@@ -4,18 +4,14 @@ from ..base import *
 from ..base.draw import numbered
 from ..elementwise.activation_smooth import sigmoid
 from ..nn.softmax import softmax
-
-
-def _ranked(scores: Array) -> Array:
-    """The positions along the last axis, the highest score first."""
-    return (-scores).argsort(kind="stable")
+from .ranking import are_distinct, ranked
 
 
 def _in_best_groups(scores: Array, groups: int, kept: int, leaders: int) -> Array:
     """`scores` with 0 outside the `kept` groups whose `leaders` best scores have the largest sum."""
     grouped = scores.reshape(*scores.shape[:-1], groups, scores.shape[-1] // groups)
     merits = np.sort(grouped)[..., -leaders:].sum(-1)
-    return np.where(_ranked(merits).argsort()[..., None] < kept, grouped, 0).reshape(scores.shape)
+    return np.where(ranked(merits).argsort()[..., None] < kept, grouped, 0).reshape(scores.shape)
 
 
 def _require_groups(experts: int, groups: int, kept: int, leaders: int) -> None:
@@ -24,14 +20,17 @@ def _require_groups(experts: int, groups: int, kept: int, leaders: int) -> None:
     require(leaders <= experts // groups, f"cannot sum {leaders} scores in a group of {experts // groups}")
 
 
+def _tie_width(p: Array, logits: Array) -> Array:
+    """How far below `p` a probability may lie and still round to the same one."""
+    # A kernel rounds the result, and before that `logit - max` in float32. It may flush a tiny one to zero.
+    return 2 * (double(np.spacing(cast_like(p, logits))) + 2.0**-18 * p + 1e-37)
+
+
 def _near_ties(logits: Array) -> Array:
     """For each rank, whether its probability may round to that of a different logit."""
-    ranked = -np.sort(-double(logits))
-    p = softmax(ranked, -1)
-    # A kernel rounds the result, and before that `logit - max` in float32. It may flush a tiny one to zero.
-    step = double(np.spacing(cast_like(p, logits))) + 2.0**-18 * p + 1e-37
-    falls = ranked[..., 1:] < ranked[..., :-1]
-    is_close = falls & (p[..., :-1] - p[..., 1:] <= 2 * step[..., :-1])
+    ordered = -np.sort(-double(logits))
+    p, falls = softmax(ordered, -1), ordered[..., 1:] < ordered[..., :-1]
+    is_close = falls & (p[..., :-1] - p[..., 1:] <= _tie_width(p[..., :-1], logits))
     levels = np.insert(falls, 0, True, -1).cumsum().reshape(p.shape)  # equal logits share one
     return np.isin(levels, [levels[..., :-1][is_close], levels[..., 1:][is_close]])
 
@@ -56,15 +55,24 @@ class MoeGatingTopKSoftmax(Op):
         return y, y.like(dtype=dtypes.int32), y.like(dtype=dtypes.int32)
 
     def compute(self, x: Array, finished: Mask | None = None, k: PositiveInt = 1) -> tuple[Array, ...]:
-        chosen = _ranked(x)[..., :k]
+        chosen = ranked(x)[..., :k]
         experts = chosen if finished is None else np.where(finished[..., None], x.shape[-1], chosen)
         rows = numbered((math.prod(x.shape[:-1]), k)).reshape(chosen.shape)
         return np.take_along_axis(softmax(x, -1), chosen, -1), experts, rows
 
-    def unspecified_in(self, x: Array, finished: Array | None, k: int) -> dict[int, Any]:
-        is_open = _near_ties(x)[..., :k]
-        # MindSpore does not say how the rows of a batch are numbered.
-        return {1: is_open if finished is None else is_open & ~finished[..., None], 2: x.ndim == 3}
+    def reconciled(self, result: Any, answer: Any, x: Array, finished: Array | None, k: int) -> Any:
+        (weights, experts, rows), best, last = result, answer[1], x.shape[-1] - 1
+        if np.array_equal(experts, best):
+            return result
+        p = softmax(double(x), -1)
+        theirs, ours = (np.take_along_axis(p, each.clip(0, last), -1) for each in (experts, best))
+        is_tied = _near_ties(x)[..., :k] & (abs(theirs - ours) <= _tie_width(np.maximum(theirs, ours), x))
+        is_valid = (experts >= 0) & (np.maximum(experts, best) <= last) & are_distinct(experts)
+        return weights, np.where(is_tied & is_valid, best, experts), rows
+
+    def unspecified_in(self, x: Array, *_: Any) -> dict[int, Any]:
+        """MindSpore does not say how the rows of a batch are numbered."""
+        return {2: x.ndim == 3}
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -153,7 +161,7 @@ class FusedAddTopKDiv(Op):
         enable_expert_mapping: Literal[False] = False,
     ) -> tuple[Array, Array]:
         scores = sigmoid(x)
-        chosen = _ranked(_in_best_groups(scores + add_num, group_num, group_topk, n))[:, :k]
+        chosen = ranked(_in_best_groups(scores + add_num, group_num, group_topk, n))[:, :k]
         weights = np.take_along_axis(scores, chosen, 1)
         return weights / total(weights, 1, keepdims=True) * scale if is_norm else weights, chosen
 

@@ -101,7 +101,11 @@ def spoiled(result, position, spoiler):
     return mapped(lambda _: next(parts), result)
 
 
-@each([op for op in OPS if op.admits is not Op.admits and not is_inert(op, "admits")])
+def has_choices(cls):
+    return cls.admits is not Op.admits or cls.reconciled is not Op.reconciled
+
+
+@each([op for op in OPS if has_choices(op) and not is_inert(op, "admits")])
 def test_the_judge_rejects_each_spoiled_result_of_an_op_with_several_right_answers(cls):
     tried, rejected = set(), set()
     for count, case in enumerate(case for case in samples(cls) if not case.why):

@@ -7,8 +7,6 @@ from pathlib import Path
 import attrs
 import numpy as np
 import pytest
-from opvm.ops.base.naming import named
-from opvm.registry import reference
 from opvm.tools.backends import Backend
 from opvm.tools.harness.cases.codec import decoded, encoded
 from opvm.tools.harness.cases.recipes import made
@@ -147,10 +145,18 @@ def test_with_tnd_the_statistics_may_also_lie_token_by_token():
     assert outcome_with(case, lambda peak, mass, *rest: (by_token(peak), mass, *rest)) == "wrong"
 
 
-@pytest.mark.parametrize(("picks", "verdict"), [([2, 0], "pass"), ([0, 0], "wrong"), ([0, 1], "wrong")])
-def test_keys_with_nearly_equal_scores_may_come_in_either_order(picks, verdict):
-    case = sampled("LightningIndexer", ["float32"])[0]
-    given = named(reference.primitive(case.op), case) | {"sparse_count": 2}
-    ones, keys = np.ones((1, 1, 1, 1), np.float32), np.float32([5, 1, 4.9999]).reshape(1, 3, 1, 1)
-    case = attrs.evolve(case, args=tuple((given | {"query": ones, "key": keys, "weights": ones[0]}).values()))
-    assert outcome_with(case, lambda _, values: (np.int32([[[picks]]]), values)) == verdict
+@pytest.mark.parametrize("mistake", ["any mask is causal", "the mask is scaled", "the mask only hides"])
+def test_a_paged_kernel_must_add_the_mask_that_it_is_given(mistake):
+    def misread(case):
+        mask, counts, lengths = case.args[7], case.args[8], case.args[4]
+        own = np.concatenate([np.arange(end - count, end) for count, end in zip(counts, lengths)])
+        is_later = np.arange(mask.shape[-1]) > own.reshape(*mask.shape[:-1], 1)
+        wrong = {
+            "any mask is causal": -10000 * is_later,
+            "the mask is scaled": mask * case.attributes["scale_value"],
+            "the mask only hides": np.where(mask < -100, mask, 0),
+        }[mistake]
+        return attrs.evolve(case, args=(*case.args[:7], wrong.astype(mask.dtype), *case.args[8:]))
+
+    masked = [x for x in sampled(PAGED, ["float16"]) if not x.why and x.args[7] is not None]
+    assert "wrong" in {judge(case, Oracle(misread(case)).working).verdict for case in masked}

@@ -1,12 +1,12 @@
 """DeepSeek's sparse attention: an indexer picks keys for each query, and attention reads only those."""
 
 from ...base import *
+from ..ranking import highest, reconciled_picks
 from .drawing import Extent
 from .family import Attending, AttendingGradient, Form, Given, Ties, any_finite, has, is_blank
 from .formula import Attention, attend
 from .layouts import Dims
 from .masks import band_of
-from .ranking import highest, in_double, reconciled_picks
 from .selection import (
     NO_WINDOW,
     Context,
@@ -93,7 +93,7 @@ class LightningIndexer(Attending):
         return picks, values if return_value else np.zeros(0)
 
     def reconciled(self, result: Any, answer: Any, *args: Any) -> tuple[Array, Array]:
-        context, picks = Context.of(self.given(*map(in_double, args))), result[0].copy()
+        context, picks = Context.of(self.precisely(*args)), result[0].copy()
         theirs, ours = context.like_queries(picks), context.like_queries(answer[0])
         for at, scores in () if np.array_equal(theirs, ours) else _index_scores(context):
             theirs[at] = reconciled_picks(theirs[at], ours[at], scores, dtypes.dtype(args[0].dtype))
@@ -138,6 +138,12 @@ def _checked_statistic(context: Context) -> MetaTensor:
 def _with_ropes(given: Given) -> list[Array]:
     pairs = (given.query, given.query_rope), (given.key, given.key_rope)
     return [x if rope is None else np.concatenate([x, rope], -1) for x, rope in pairs]
+
+
+def _attended(context: Context) -> tuple[Array, Array, Array]:
+    """The output, and the peak and the mass of each row."""
+    output, view = context.q.zeros(context.given.layout_query, context.given.query)
+    return output, *attend(context.placed(*_with_ropes(context.given)), view)
 
 
 def _stored(context: Context, statistic: Array) -> Array:
@@ -194,12 +200,16 @@ class SparseFlashAttention(Attending):
         return_softmax_lse: bool = False,
     ) -> tuple[Array, ...]:
         context = Context.of(self.gathered(locals()))
-        output, view = context.q.zeros(layout_query, query)
-        statistics = attend(context.placed(*_with_ropes(context.given)), view)
+        output, *statistics = _attended(context)
         return output, *(_stored(context, x) if return_softmax_lse else np.zeros(0) for x in statistics)
 
-    def reconciled(self, result: Any, answer: Any, *_: Any) -> tuple[Array, ...]:
-        output = any_finite(result[0], answer[0], (answer[0] == 0).all(-1, keepdims=True))
+    def reconciled(self, result: Any, answer: Any, *args: Any) -> tuple[Array, ...]:
+        context = Context.of(self.precisely(*args))
+        output = any_finite(
+            result[0],
+            answer[0],
+            lambda: context.q.laid_out(context.given.layout_query, _attended(context)[2] == 0),
+        )
         return output, *(np.where(answer[2] == 0, *pair) for pair in zip(answer[1:], result[1:]))
 
     @classmethod

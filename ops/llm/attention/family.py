@@ -29,9 +29,13 @@ def is_blank(x: Any) -> bool:
     return isinstance(x, MetaTensor)
 
 
-def any_finite(result: Array, answer: Array, where: Array) -> Array:
-    """`result`, in which the rows that see no key may hold anything but NaN and infinities."""
-    return np.where(where & np.isfinite(result), answer, result) if where.any() else result
+def any_finite(result: Array, answer: Array, is_blind: Callable[[], Array]) -> Array:
+    """`result`, in which a row that sees no key may hold anything but NaN and infinities.
+
+    `is_blind` tells those rows, since zeros in the answer may also come from values of zero. It may be slow.
+    """
+    is_free = (answer == 0) & (result != 0) & np.isfinite(result)
+    return np.where(is_free & is_blind(), answer, result) if is_free.any() else result
 
 
 class Named(Op):
@@ -52,6 +56,10 @@ class Named(Op):
     def gathered(self, arguments: dict[str, Any]) -> Given:
         """The same from the `locals()` of `compute`."""
         return self.given(*(arguments[name] for name in signature_of(type(self)).names))
+
+    def precisely(self, query: Array, *rest: Any) -> Given:
+        """The same from the arguments of `reconciled`. The formula computes in the dtype of the query."""
+        return self.given(double(query), *rest)
 
 
 class Attending(Named):

@@ -61,7 +61,7 @@ class Serving(Served):
         return Request.of(self.given(*args)).output_type()
 
     def reconciled(self, result: Any, answer: Any, *args: Any) -> Any:
-        return Request.of(self.given(*args)).reconciled(result, answer)
+        return Request.of(self.precisely(*args)).reconciled(result, answer)
 
 
 @register

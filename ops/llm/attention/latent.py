@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 from ...base import *
 from .drawing import Extent
-from .family import Form, Given, Ties, is_blank
-from .paged import HIDING, Paged, sample_causal, sample_pages
+from .family import Form, Given, Ties, any_finite, is_blank
+from .paged import HIDING, Paged, sample_pages, sample_tree
 from .pages import paged_output, paged_type
 
 MaskMode = Annotated[
@@ -19,6 +19,11 @@ def _joined(given: Given, join: Callable[[Any, Any], Any], mask: Any) -> Given:
     query, cache = join(given.query, given.q_rope), join(given.key_cache, given.k_rope)
     changes = {"query": query, "key_cache": cache, "attn_mask": mask, "mla_v_dim": given.query.shape[2]}
     return SimpleNamespace(**vars(given) | changes)
+
+
+def _output(given: Given) -> tuple[Array, Array]:
+    shift = None if given.attn_mask is None else np.where(given.attn_mask == 0, 0, -np.inf)
+    return paged_output(_joined(given, lambda *pair: np.concatenate(pair, -1), shift))
 
 
 @register
@@ -69,12 +74,10 @@ class Mla(Paged):
         mask_mode: MaskMode = "MASK_NONE",
         is_ring: Literal[0] = 0,
     ) -> tuple[Array, Array]:
-        given = self.gathered(locals())
-        shift = None if attn_mask is None else np.where(attn_mask == 0, 0, -np.inf)
-        return paged_output(_joined(given, lambda *pair: np.concatenate(pair, -1), shift)), np.zeros(0)
+        return _output(self.gathered(locals()))[0], np.zeros(0)
 
-    def reconciled(self, result: Any, answer: Any, *_: Any) -> tuple[Any, ...]:
-        return super().reconciled(result[0], answer[0]), result[1]
+    def reconciled(self, result: Any, answer: Any, *args: Any) -> tuple[Any, ...]:
+        return any_finite(result[0], answer[0], lambda: _output(self.precisely(*args))[1]), result[1]
 
     @classmethod
     def _most_queries(cls, form: Form) -> int:
@@ -95,4 +98,4 @@ class Mla(Paged):
         yield from sample_pages(draw, given, given.query.shape[0])
         if is_blank(mask := given.attn_mask):  # as the device wants it in each dtype
             hiding = 1 if mask.dtype is dtypes.bfloat16 else HIDING
-            yield "attn_mask", hiding * sample_causal(given, given.query.shape[0])
+            yield "attn_mask", hiding * sample_tree(draw, given, given.query.shape[0])

@@ -45,6 +45,12 @@ class Dims(NamedTuple):
         x = np.zeros(self.shape(layout), like.dtype)
         return x, by_heads(x, layout, self.heads)
 
+    def laid_out(self, layout: str, x: Array) -> Array:
+        """A new tensor that holds `x`, which broadcasts to (B, N, S, D)."""
+        tensor, view = self.zeros(layout, x)
+        view[...] = x
+        return tensor
+
 
 class Span(NamedTuple):
     """The positions of one sequence."""

@@ -1,12 +1,12 @@
 """Native sparse attention, first half: windows of tokens are compressed, and attention ranks the blocks."""
 
 from ...base import *
+from ..ranking import highest, reconciled_picks
 from .drawing import Extent, sample_holes, sample_totals
 from .family import Attending, Form, Given, Ties, has, is_blank
 from .formula import Band, Block, pieces, share
 from .layouts import Span, packed, totals
 from .masks import UNLIMITED, Hiding, require_covers
-from .ranking import highest, in_double, reconciled_picks
 from .training import Batch
 from .training_samples import packed_types, sample_packing
 
@@ -176,7 +176,7 @@ class NsaCompressAttention(Attending):
         return output, picks, peak, mass
 
     def reconciled(self, result: Any, answer: Any, *args: Any) -> tuple[Array, ...]:
-        batch, picks = Batch.of(self.given(*map(in_double, args))), result[1].copy()
+        batch, picks = Batch.of(self.precisely(*args)), result[1].copy()
         for rows, importance in () if np.array_equal(picks, answer[1]) else _importance(batch):
             picks[rows] = reconciled_picks(
                 picks[rows], answer[1][rows], importance, dtypes.dtype(args[0].dtype)

@@ -34,11 +34,16 @@ def sample_pages(draw: Draw, given: Given, tokens: int) -> Ties:
         yield "block_tables", sample_table(draw, given.block_tables.shape, blocks, size, given.context_lens)
 
 
-def sample_causal(given: Given, tokens: int) -> Array:
-    """An `attn_mask` that is true at the keys after each query's own."""
-    spans = query_spans(tokens, len(given.context_lens), given.q_seq_lens)
-    own = [np.arange(keys - span.size, keys) for span, keys in zip(spans, given.context_lens)]
-    return np.arange(given.attn_mask.shape[-1]) > np.concatenate(own)[:, None]
+def sample_tree(draw: Draw, given: Given, tokens: int) -> Array:
+    """An `attn_mask` that is true at the keys after each query's own, and at some of the other new tokens.
+
+    So it is for a tree of drafted tokens, and a kernel that takes any mask to be causal fails.
+    """
+    counts = [span.size for span in query_spans(tokens, len(given.context_lens), given.q_seq_lens)]
+    first = np.repeat(given.context_lens - counts, counts)[:, None]
+    own = first + np.concatenate([np.arange(count) for count in counts])[:, None]
+    j = np.arange(given.attn_mask.shape[-1])
+    return (j > own) | ((j >= first) & (j < own) & (draw.rng.random((tokens, len(j))) < 0.5))
 
 
 class Paged(Attending):
@@ -49,9 +54,8 @@ class Paged(Attending):
     def infer(self, *args: Any) -> Any:
         return paged_type(self.given(*args))
 
-    def reconciled(self, result: Any, answer: Any, *_: Any) -> Any:
-        """A sequence without keys is all zeros in the answer."""
-        return any_finite(result, answer, (answer == 0).all(-1, keepdims=True))
+    def reconciled(self, result: Any, answer: Any, *args: Any) -> Any:
+        return any_finite(result, answer, lambda: paged_output(self.precisely(*args))[1])
 
     @classmethod
     def _most_queries(cls, form: Form) -> int:
@@ -93,7 +97,8 @@ class Paged(Attending):
         tokens = given.query.size // (given.head_num * given.key_cache.shape[3])
         yield from sample_pages(draw, given, tokens)
         if is_blank(given.attn_mask):
-            yield "attn_mask", HIDING * sample_causal(given, tokens)
+            is_hidden = sample_tree(draw, given, tokens)
+            yield "attn_mask", np.where(is_hidden, HIDING, draw.rng.uniform(-3, 0, is_hidden.shape))
         for name in ("antiquant_scale", "antiquant_offset"):
             if is_blank(kind := getattr(given, name)):
                 yield name, sample_factors(draw, name, kind)
@@ -159,7 +164,7 @@ class PagedAttention(Paged):
         q_seq_lens: Indices | None = None,
         alibi_mask: Floats | None = None,
     ) -> Array:
-        return paged_output(self.gathered(locals()))
+        return paged_output(self.gathered(locals()))[0]
 
 
 @register
@@ -185,4 +190,4 @@ class PagedAttentionMask(Paged):
         antiquant_offset: Floats | None = None,
         alibi_mask: Floats | None = None,
     ) -> Array:
-        return paged_output(self.gathered(locals()))
+        return paged_output(self.gathered(locals()))[0]

@@ -62,15 +62,18 @@ def paged_type(given: Given) -> MetaTensor:
     return given.query.like(q._replace(width=given.mla_v_dim or q.width).shape(layout))
 
 
-def paged_output(given: Given) -> Array:
+def paged_output(given: Given) -> tuple[Array, Array]:
+    """The output, and for each of its elements whether its row sees no key."""
     layout = query_layout(given.query.shape, given.head_num, given.key_cache.shape[3])
     query = by_heads(given.query, layout, given.head_num)
     y = Dims._make((*query.shape[:3], given.mla_v_dim or query.shape[3]))
     rows = np.zeros((1, y.heads, y.batch * y.length, y.width), query.dtype)
-    attend(_placed(given, _in_a_row(query)), rows)
-    output, view = y.zeros(layout, query)
-    view[...] = rows.reshape(y.heads, y.batch, y.length, y.width).swapaxes(0, 1)
-    return output
+    _, mass = attend(_placed(given, _in_a_row(query)), rows)
+
+    def laid_out(x: Array) -> Array:
+        return y.laid_out(layout, x.reshape(y.heads, y.batch, y.length, x.shape[3]).swapaxes(0, 1))
+
+    return laid_out(rows), laid_out(mass == 0)
 
 
 def _in_a_row(x: Array) -> Array:

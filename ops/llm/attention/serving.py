@@ -175,12 +175,12 @@ class Request:
         return output, peak + np.log(mass)
 
     def reconciled(self, result: Array, answer: Array) -> Array:
-        """A row that sees no key is all zeros in the answer. Only `inner_precise` 2 and 3 promise that."""
+        """Only `inner_precise` 2 and 3 promise zeros in a row that sees no key."""
         if self.given.inner_precise >= 2 or self.given.quant_scale2 is not None:
             return result
-        rows, view = self.q.zeros(self.output_layout, is_zero := answer == 0)
-        view[...] = by_heads(is_zero, self.output_layout, self.q.heads).all(-1, keepdims=True)
-        return any_finite(result, answer, rows)
+        return any_finite(
+            result, answer, lambda: self.q.laid_out(self.output_layout, self.outputs()[1] == -np.inf)
+        )
 
 
 def _part(x: Array, own: Span, other: Span, name: str) -> Array:

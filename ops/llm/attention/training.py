@@ -156,8 +156,7 @@ class Batch:
             turned = [stored(by_heads(x, "TND", self.q.heads), self.spans) for x in statistics]
             statistics = min(statistics, turned, key=lambda pair: _misfit(pair[0], answer[1], ~is_blind))
         peak, mass = (np.where(is_blind, *pair) for pair in zip(answer[1:], statistics))
-        rows, view = self.y.zeros(self.layout, is_blind)
-        view[...] = loaded(is_blind, self.spans)
+        rows = partial(self.y.laid_out, self.layout, loaded(is_blind, self.spans))
         return any_finite(output, answer[0], rows), peak, mass
 
 
