@@ -1,11 +1,11 @@
 """Whole feed-forward blocks, and the other fused steps of a decoder layer."""
 
+from ..array.groups import group_sizes
 from ..array.transpose import Transpose
 from ..base import *
 from ..elementwise.activation import ReLU
 from ..elementwise.activation_smooth import FastGeLU, GeLU, GeluExt, SiLU
 from ..linalg.matmul import BatchMatMul, Product
-from .groups import group_sizes
 from .layers import Layer, sample_layer
 
 Weight = Annotated[np.ndarray, Role((*FLOATS, dtypes.int8))]

@@ -1,8 +1,8 @@
 """Grouped matrix products: one product for each expert. Tensors come in lists, and results in a tuple."""
 
+from ..array.groups import group_sizes, spans
 from ..base import *
 from ..linalg.matmul import Product, matmul, product_shape
-from .groups import group_sizes, spans
 from .layers import Layer, sample_layer
 
 Tensors = tuple[Array, ...]

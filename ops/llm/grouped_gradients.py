@@ -1,9 +1,9 @@
 """The gradients of grouped products, and the products that add a weight's gradient to a total."""
 
+from ..array.groups import group_sizes
 from ..base import *
 from ..linalg.matmul import Product, matmul, product_shape
 from .grouped import Gmm, GmmV2, ListType, Tensors, by_inner, tied_groups
-from .groups import group_sizes
 
 
 def _transposed(tensors: Tensors) -> Tensors:

@@ -1,9 +1,10 @@
 """A linear layer that may be quantised, and a stack of them of which each takes its own group of rows."""
 
+from ..array.groups import spans
 from ..base import *
 from ..linalg.matmul import matmul, product_shape
+from ..quantisation.scales import dequantised
 from ..quantisation.weight_matmul import unpacked, unpacked_type
-from .groups import spans
 
 
 @attrs.frozen(eq=False)
@@ -49,8 +50,7 @@ class Layer:
     def __call__(self, x: Array) -> Array:
         x = x if x.dtype.kind == "f" else double(x)  # which holds each sum of int8 products exactly
         weight = unpacked(self.weight).astype(x.dtype, copy=False)
-        weight = weight if self.antiquant_offset is None else weight + self.antiquant_offset
-        weight = weight if self.antiquant_scale is None else weight * self.antiquant_scale
+        weight = dequantised(weight, self.antiquant_scale, self.antiquant_offset)
         y = matmul(x, weight) if self.bias is None else matmul(x, weight) + self.bias
         return y if self.scale is None else y * self.scale
 

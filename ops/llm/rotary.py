@@ -1,8 +1,8 @@
 """Rotary position embeddings: each pair of a head's features is turned by an angle."""
 
 from ...vm.values.dtypes import float16
+from ..array.groups import group_sizes
 from ..base import *
-from .groups import group_sizes
 
 Pairing = Literal[0, 1]
 """0 pairs each feature with the one half a head away, and 1 with its neighbour."""

@@ -1,8 +1,9 @@
 """Quantising with a scale that takes the largest magnitude of a row or a block to the end of the range."""
 
+from ..array.groups import group_sizes
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
-from .scales import LARGEST, is_quantised, or_else, quantised, require_absent, unit_of
+from .scales import LARGEST, or_else, quantised, reconciled_levels, unit_of
 
 Scaled = tuple[Array, Array]
 """The values, and the scales that they are multiplied by to give the input back."""
@@ -17,11 +18,13 @@ def _rounded(exact: Scaled, dtype: DType = dtypes.int8) -> Scaled:
     return quantised(exact[0], dtype), exact[1]
 
 
-def _admits(result: Scaled, exact: Scaled, error: float, scale_error: float = 2.0**-20) -> bool | None:
+def _reconciled(
+    result: Scaled, answer: Scaled, exact: Scaled, error: float, scale_error: float = 2.0**-20
+) -> Scaled:
     """The errors are relative. Where all values are zero, any finite scale gives them back."""
     (y, scale), (values, right) = result, exact
     is_right = np.where(right == 0, np.isfinite(scale), abs(scale - right) <= scale_error * right)
-    return (bool(is_right.all()) and is_quantised(y, values, error * abs(values))) or None
+    return reconciled_levels(y, answer[0], values, error * abs(values)), np.where(is_right, answer[1], scale)
 
 
 def _padded(x: Array) -> Array:
@@ -50,10 +53,12 @@ class DynamicQuantExt(DynamicQuantiser):
     def compute(self, x: Array, smooth_scales: Array | None = None) -> tuple[Array, Array]:
         return _rounded(_by_rows(double(x) * or_else(1, smooth_scales)))
 
-    def admits(self, result: Scaled, x: Array, smooth_scales: Array | None) -> bool | None:
+    def reconciled(self, result: Scaled, answer: Scaled, x: Array, smooth_scales: Array | None) -> Scaled:
         """A kernel may round the smoothed values to the dtype of `x`."""
         exact = _by_rows(double(x) * or_else(1, smooth_scales))
-        return _admits(result, exact, unit_of(x), 2.0**-20 + (smooth_scales is not None) * unit_of(x) / 2)
+        return _reconciled(
+            result, answer, exact, unit_of(x), 2.0**-20 + (smooth_scales is not None) * unit_of(x) / 2
+        )
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -103,8 +108,8 @@ class DynamicBlockQuant(DynamicQuantiser):
         own = largest[np.ix_(*(np.arange(count) // size for count, size in zip(x.shape, block)))]
         return double(x) * LARGEST[dtype] / np.where(own == 0, 1, own), largest / LARGEST[dtype]
 
-    def admits(self, result: Scaled, x: Array, *options: Any) -> bool | None:
-        return _admits(result, self._by_blocks(x, *options[2:]), 2.0**-20)
+    def reconciled(self, result: Scaled, answer: Scaled, x: Array, *options: Any) -> Scaled:
+        return _reconciled(result, answer, self._by_blocks(x, *options[2:]), 2.0**-20)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -138,9 +143,9 @@ class DequantSwigluQuant(DynamicQuantiser):
         x: MetaTensor,
         weight_scale: MetaTensor,
         activation_scale: MetaTensor,
-        bias: MetaTensor | None,
+        bias: None,
         quant_scale: MetaTensor | None,
-        quant_offset: MetaTensor | None,
+        quant_offset: None,
         group_index: MetaTensor | None,
         activate_left: bool,
         quant_mode: str,
@@ -148,7 +153,6 @@ class DequantSwigluQuant(DynamicQuantiser):
         require(
             quant_mode == "dynamic", "`quant_mode` 'static' is not supported: its meaning is not established"
         )
-        require_absent(bias=bias, quant_offset=quant_offset)
         require_rank(2, x=x)
         require_rank(1, group_index=group_index)
         (rows, width), groups = x.shape, group_index.size if group_index else 1
@@ -167,9 +171,9 @@ class DequantSwigluQuant(DynamicQuantiser):
         x: Array,
         weight_scale: Floats,
         activation_scale: Floats,
-        bias: AnyArray | None = None,
+        bias: None = None,
         quant_scale: Floats | None = None,
-        quant_offset: Floats | None = None,
+        quant_offset: None = None,
         group_index: Indices | None = None,
         activate_left: bool = False,
         quant_mode: Annotated[Literal["static", "dynamic"], Codes({0: "static", 1: "dynamic"})] = "static",
@@ -183,31 +187,32 @@ class DequantSwigluQuant(DynamicQuantiser):
         x: Array, by_column: Array, by_row: Array, smooth: Array | None, counts: Array | None, is_left: bool
     ) -> Scaled:
         if counts is not None:
-            is_split = (counts >= 0).all() and sum(counts.tolist()) == len(x)
-            require(is_split, f"`group_index` must be counts that add up to the {len(x)} rows of `x`")
+            counts = group_sizes(counts, len(x), are_totals=False, name="group_index")
             by_column = by_column.repeat(counts, 0)
             smooth = None if smooth is None else smooth.repeat(counts, 0)
         left, right = np.split(double(x) * by_column * by_row, 2, -1)
         gate, other = (left, right) if is_left else (right, left)
         return _by_rows(gate * sigmoid(gate) * other * or_else(1, smooth))
 
-    def admits(self, result: Scaled, *args: Any) -> bool | None:
+    def reconciled(self, result: Scaled, answer: Scaled, *args: Any) -> Scaled:
         x, weight_scale, activation_scale, _, quant_scale, _, group_index, activate_left, _ = args
         exact = self._exact(x, weight_scale, activation_scale, quant_scale, group_index, activate_left)
-        return _admits(result, exact, 2.0**-16, 2.0**-16)  # the exponential magnifies the gate's error
+        return _reconciled(
+            result, answer, exact, 2.0**-16, 2.0**-16
+        )  # the exponential magnifies the gate's error
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         def scales(low: float, *shape: int) -> Array:
             return draw.between(low, 4 * low, shape, dtypes.float32)
 
-        for rows, half, counts in (3, 7, None), (1, 64, None), (5, 67, None), (7, 5, (2, 0, 5)), (0, 4, None):
+        for rows, half, experts in (3, 7, 0), (1, 64, 0), (5, 67, 0), (7, 5, 3), (0, 4, 0):
             for is_left in False, True:
-                lead = (len(counts),) if counts else draw.choice((), (1,))
+                lead = (experts,) if experts else draw.choice((), (1,))
                 x, smooth = draw.between(-20_000, 20_000, (rows, 2 * half)), scales(0.5, *lead, half)
                 dequantising = scales(2**-8, *lead, 2 * half), scales(2**-7, rows, 1)
-                groups = np.array(counts, np.int64) if counts else None
-                smoothing = smooth if counts else draw.choice(smooth, None)
+                groups = draw.groups(experts, rows, totals=False) if experts else None
+                smoothing = smooth if experts else draw.choice(smooth, None)
                 yield call(x, *dequantising, None, smoothing, None, groups, is_left, "dynamic")
 
     @classmethod

@@ -35,7 +35,7 @@ class Ranged(Channelwise):
         return tuple(draw.between(*end, shape) for end in ends)
 
 
-class RangeQuantiser(Ranged, Quantiser):
+class RangeQuantiser(Ranged, FakeQuantiser):
     omits = ("nan", "special")  # kernels take NaN through an integer
 
     def infer(self, x: MetaTensor, min: MetaTensor, max: MetaTensor) -> MetaTensor:

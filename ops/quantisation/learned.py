@@ -32,7 +32,7 @@ class LearnedScale(Channelwise):
 
 
 @register
-class FakeLearnedScaleQuantPerLayer(LearnedScale, Quantiser):
+class FakeLearnedScaleQuantPerLayer(LearnedScale, FakeQuantiser):
     """`alpha * round(clip(x / alpha, -1, 1) * quant_max) / quant_max`, where a tie goes up.
 
     `neg_trunc` clips at 0 in place of -1. In training, a `quant_delay` is refused, as in `FakeQuantPerLayer`.

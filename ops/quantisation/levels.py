@@ -6,8 +6,8 @@ from ..base.precision import rounding_error
 from ..nn.statistics import other_axes
 
 __all__ = [
-    "LEAST_SCALE", "ChannelSum", "ChannelSums", "Channelwise", "Levels", "Quantiser", "Unrounded", "half_up",
-    "in_steps",
+    "LEAST_SCALE", "ChannelSum", "ChannelSums", "Channelwise", "FakeQuantiser", "Levels", "Unrounded",
+    "half_up", "in_steps",
 ]  # fmt: skip
 
 LEAST_SCALE = 2.0**-23
@@ -108,12 +108,12 @@ class Channelwise(Op):
         yield cls.sample(draw, x).refused("a parameter has too many channels", x, draw.between(1, 2, (4,)))
 
 
-class Quantiser(Channelwise):
+class FakeQuantiser(Channelwise):
     def quantised(self, x: Array, levels: Levels) -> Array:
         return levels.quantised(x)
 
 
-class Unrounded(Quantiser):
+class Unrounded(FakeQuantiser):
     """Makes a quantiser only clip. A straight-through gradient is the true gradient of that."""
 
     def quantised(self, x: Array, levels: Levels) -> Array:

@@ -6,10 +6,9 @@ from .scales import (
     Scale,
     draw_scale,
     factors,
-    is_quantised,
     or_else,
     quantised,
-    require_absent,
+    reconciled_levels,
     require_per_column,
 )
 
@@ -85,14 +84,14 @@ class QuantBatchMatmul(Op):
         x2 = x2.swapaxes(-1, -2) if self.transpose_x2 else x2
         return _scaled_product(x1, x2, *rest)
 
-    def admits(
-        self, result: Array, x1: Array, x2: Array, scale: Array, offset: Any, *rest: Any
-    ) -> bool | None:
+    def reconciled(
+        self, result: Array, answer: Array, x1: Array, x2: Array, scale: Array, offset: Any, *rest: Any
+    ) -> Array:
         """On its way to int8, a value may pass through float16."""
         if self.dtype is not dtypes.int8:
-            return None
+            return result
         y, offset = self._product(x1, x2, scale, *rest), or_else(0, offset)
-        return is_quantised(result, y + offset, 2.0**-10 * (abs(y) + abs(offset))) or None
+        return reconciled_levels(result, answer, y + offset, 2.0**-10 * (abs(y) + abs(offset)))
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -142,13 +141,12 @@ class QuantMatmul(Op):
         x1: MetaTensor,
         x2: MetaTensor,
         scale: MetaTensor,
-        offset: MetaTensor | None,
+        offset: None,
         pertoken_scale: MetaTensor | None,
         bias: MetaTensor | None,
         output_dtype: DType | None,
-        *rest: Any,
+        *_: None,
     ) -> MetaTensor:
-        require_absent(offset=offset, **dict(zip(signature_of(QuantMatmul).names[-len(rest) :], rest)))
         require(pertoken_scale, "`pertoken_scale` must be given", TypeError)
         is_float = output_dtype in FLOATS
         require(is_float, f"`output_dtype` must be one of {dtypes.names(FLOATS)}; int8 is not supported")
@@ -163,15 +161,15 @@ class QuantMatmul(Op):
         x1: Array,
         x2: Array,
         scale: Floats,
-        offset: Floats | None = None,
+        offset: None = None,
         pertoken_scale: Floats | None = None,
         bias: Floats | None = None,
         output_dtype: DType | None = None,
-        x1_dtype: AnyDType | None = None,
-        x2_dtype: AnyDType | None = None,
-        pertoken_scale_dtype: AnyDType | None = None,
-        scale_dtype: AnyDType | None = None,
-        group_sizes: tuple[int, ...] | None = None,
+        x1_dtype: None = None,
+        x2_dtype: None = None,
+        pertoken_scale_dtype: None = None,
+        scale_dtype: None = None,
+        group_sizes: None = None,
     ) -> Array:
         return _scaled_product(x1, x2, scale, bias, pertoken_scale)
 

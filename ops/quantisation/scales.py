@@ -20,10 +20,16 @@ def quantised(x: Array, dtype: DType = dtypes.int8, rounding: str = "ROUND") -> 
     return cast(np.clip(x, -LARGEST[dtype], LARGEST[dtype]), dtype)
 
 
-def is_quantised(y: Array, x: Array, error: Array) -> bool:
-    """Whether `y` holds the nearest levels to values within `error` of `x`. So a tie may go either way."""
-    low, high = (as_numbers(quantised(end, dtypes.dtype(y.dtype))) for end in (x - error, x + error))
-    return bool(((low <= (y := as_numbers(y))) & (y <= high)).all())
+def dequantised(x: Array, scale: Array | None, offset: Array | None) -> Array:
+    """`(x + offset) * scale`, in which either may be None."""
+    x = x if offset is None else x + offset
+    return x if scale is None else x * scale
+
+
+def reconciled_levels(result: Array, answer: Array, x: Array, error: Array) -> Array:
+    """`result`, with `answer` where it has the level nearest to a value within `error` of `x`, as at a tie."""
+    low, high = (as_numbers(quantised(end, dtypes.dtype(result.dtype))) for end in (x - error, x + error))
+    return np.where((low <= (levels := as_numbers(result))) & (levels <= high), answer, result)
 
 
 def unit_of(x: Array) -> float:
@@ -48,11 +54,6 @@ def or_else(default: float, x: Array | None) -> Any:
 def require_per_column(shape: Shape, **tensors: MetaTensor | None) -> None:
     """Each of the named tensors has one value, or one for each column of a tensor of `shape`."""
     require_broadcasts_to((*(1 for _ in shape[1:]), *shape[-1:]), **tensors)
-
-
-def require_absent(**options: Any) -> None:
-    for name, value in options.items():
-        require(value is None, f"`{name}` is not supported, since its meaning is not established")
 
 
 def draw_scale(draw: Draw, low: float, high: float, shape: Shape, dtype: DType) -> Array:

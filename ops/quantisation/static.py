@@ -6,8 +6,8 @@ from .scales import (
     Scale,
     draw_scale,
     factors,
-    is_quantised,
     quantised,
+    reconciled_levels,
     require_per_column,
     unit_of,
 )
@@ -19,11 +19,13 @@ def _scaled(x: Array, scale: Any, sqrt_mode: bool) -> Array:
     return double(x) * scale * scale if sqrt_mode else double(x) * scale
 
 
-def _admits(y: Array, x: Array, scale: Any, offset: Any, sqrt_mode: bool, rounding: str) -> bool | None:
+def _reconciled(
+    result: Array, answer: Array, x: Array, scale: Any, offset: Any, sqrt_mode: bool, rounding: str
+) -> Array:
     if rounding.upper() != "ROUND":
-        return None
+        return result
     scaled = _scaled(x, scale, sqrt_mode)
-    return is_quantised(y, scaled + offset, unit_of(x) * (abs(scaled) + abs(offset))) or None
+    return reconciled_levels(result, answer, scaled + offset, unit_of(x) * (abs(scaled) + abs(offset)))
 
 
 def _columns(draw: Draw, x: Array) -> Shape:
@@ -64,8 +66,10 @@ class QuantV2(Quantiser):
     ) -> Array:
         return quantised(_scaled(x, scale, sqrt_mode) + offset, dst_type, rounding_mode)
 
-    def admits(self, result: Array, x: Array, scale: Array, offset: Array, *options: Any) -> bool | None:
-        return _admits(result, x, double(scale), double(offset), *options[:2])
+    def reconciled(
+        self, result: Array, answer: Array, x: Array, scale: Array, offset: Array, *options: Any
+    ) -> Array:
+        return _reconciled(result, answer, x, double(scale), double(offset), *options[:2])
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
@@ -99,8 +103,8 @@ class Quant(Quantiser):
     def compute(self, x: Array) -> Array:
         return quantised(_scaled(x, self.scale, self.sqrt_mode) + self.offset, rounding=self.round_mode)
 
-    def admits(self, result: Array, x: Array) -> bool | None:
-        return _admits(result, x, self.scale, self.offset, self.sqrt_mode, self.round_mode)
+    def reconciled(self, result: Array, answer: Array, x: Array) -> Array:
+        return _reconciled(result, answer, x, self.scale, self.offset, self.sqrt_mode, self.round_mode)
 
 
 @register

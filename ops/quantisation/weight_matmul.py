@@ -2,7 +2,17 @@
 
 from ..base import *
 from ..linalg.matmul import BatchMatMul, matmul
-from .scales import Scale, draw_scale, factors, is_quantised, or_else, quantised, require_per_column, unit_of
+from .scales import (
+    Scale,
+    dequantised,
+    draw_scale,
+    factors,
+    or_else,
+    quantised,
+    reconciled_levels,
+    require_per_column,
+    unit_of,
+)
 
 Weight = Annotated[np.ndarray, Role((dtypes.int8, dtypes.qint4x2))]
 
@@ -79,19 +89,19 @@ class WeightQuantBatchMatmul(Op):
         weight = weight.swapaxes(-1, -2) if self.transpose_weight else weight
         size = self.antiquant_group_size
         groups = np.arange(weight.shape[-2]) // size if size else ...
-        weight = weight if offset is None else weight + offset[groups]
-        return x.swapaxes(-1, -2) if self.transpose_x else x, weight * scale[groups]
+        weight = dequantised(weight, scale[groups], None if offset is None else offset[groups])
+        return x.swapaxes(-1, -2) if self.transpose_x else x, weight
 
-    def admits(self, result: Array, x: Array, *args: Any) -> bool | None:
+    def reconciled(self, result: Array, answer: Array, x: Array, *args: Any) -> Array:
         """Before int8, a kernel may round the dequantised weight and the product to the dtype of `x`."""
         *antiquant, quant_scale, quant_offset, bias = args
         if quant_scale is None:
-            return None
+            return result
         left, right = self._operands(double(x), *antiquant)
         y, scale, offset = matmul(left, right), factors(quant_scale), or_else(0, quant_offset)
         spread = 3 * np.sqrt(matmul(left**2, right**2)) + abs(y) + abs(or_else(0, bias))
         error = max(unit_of(x), 2.0**-16) * (spread * abs(scale) + abs(offset))
-        return is_quantised(result, (y + or_else(0, bias)) * scale + offset, error) or None
+        return reconciled_levels(result, answer, (y + or_else(0, bias)) * scale + offset, error)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

@@ -79,3 +79,9 @@ def test_only_keys_with_nearly_equal_scores_may_change_places(picks, want):
 def test_experts_whose_probabilities_underflow_may_be_any_distinct_ones(experts, want):
     args = tensor([[-100, 0, -200, -300]], "float16"), None, 3
     assert verdict(ops.MoeGatingTopKSoftmax(), args, experts, 1) == want
+
+
+def test_a_tie_between_levels_goes_either_way_and_is_not_blamed_for_another_element():
+    call = ops.QuantV2(), (tensor([0.5, 2.5, 7]), tensor([1]), tensor([0]))
+    assert verdict(*call, [1, 3, 7]) == "pass"
+    assert "at [2] is 8, want 7 (1 of 3" in outcome(*call, [1, 3, 8]).message

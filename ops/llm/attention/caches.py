@@ -1,6 +1,7 @@
 """Keys and values as inference keeps them: in pages, or as 8-bit integers."""
 
 from ...base import *
+from ...quantisation.scales import dequantised
 from .layouts import Dims, Span
 
 Cached = Annotated[np.ndarray, Role((*FLOATS, dtypes.int8), widens=False)]
@@ -33,14 +34,13 @@ class Cache:
             pages, places = np.divmod(np.arange(span.start, span.stop), self.data.shape[2])
             blocks = in_range(self.table[span.batch, pages], len(self.data), what="a block that is in use")
             x = self.data[blocks, :, places].swapaxes(0, 1)
-        x = x.astype(like.dtype)
-        if self.offset is not None:
-            x += self._factor(self.offset, span)
-        if self.scale is not None:
-            x *= self._factor(self.scale, span)
-        return x
+        return dequantised(
+            x.astype(like.dtype), self._factor(self.scale, span), self._factor(self.offset, span)
+        )
 
-    def _factor(self, factor: Array, span: Span) -> Array:
+    def _factor(self, factor: Array | None, span: Span) -> Array | None:
+        if factor is None:
+            return None
         if not self.per_token:
             return factor.reshape(-1, 1, self.data.shape[3] if factor.size > 1 else 1)
         line = factor.reshape(*factor.shape[:2])[span.batch]

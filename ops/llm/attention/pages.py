@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ...array.groups import group_sizes
 from ...base import *
 from .caches import Cache, pair_of, require_cache_dtypes, require_factors, require_table
 from .family import Given
@@ -24,9 +25,8 @@ def query_spans(tokens: int, batch: int, q_seq_lens: Array | None) -> list[Span]
     if q_seq_lens is None:
         q_seq_lens = np.full(batch, tokens // max(batch, 1))
         require(q_seq_lens.sum() == tokens, f"{batch} sequences cannot share {tokens} queries evenly")
-    words = f"`q_seq_lens` must be counts that add up to {tokens}, but is {q_seq_lens}"
-    require(q_seq_lens.sum() == tokens and (q_seq_lens >= 0).all(), words)
-    return packed(tokens, q_seq_lens=totals(q_seq_lens.tolist()))
+    sizes = group_sizes(q_seq_lens, tokens, are_totals=False, name="q_seq_lens")
+    return packed(tokens, q_seq_lens=totals(sizes.tolist()))
 
 
 def paged_type(given: Given) -> MetaTensor:

@@ -3,6 +3,7 @@
 from functools import partial
 
 from ...base import *
+from ...quantisation.scales import quantised
 from .caches import Cache, pair_of, require_cache_dtypes, require_factors, require_table
 from .family import Given, any_finite
 from .formula import Attention, Block, Placed, attend
@@ -171,7 +172,7 @@ class Request:
                 0 if x is None else x.reshape(-1, 1, self.q.width if x.size > 1 else 1)
                 for x in (given.quant_scale2, given.quant_offset2)
             )
-            y[...] = np.rint(y * scale + offset).clip(-128, 127)
+            y[...] = quantised(y * scale + offset)
         return output, peak + np.log(mass)
 
     def reconciled(self, result: Array, answer: Array) -> Array:
