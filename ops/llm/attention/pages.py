@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from ...array.groups import group_sizes
 from ...base import *
 from .caches import Cache, pair_of, require_cache_dtypes, require_factors, require_table
 from .family import Given
@@ -24,9 +25,8 @@ def query_spans(tokens: int, batch: int, q_seq_lens: Array | None) -> list[Span]
     if q_seq_lens is None:
         q_seq_lens = np.full(batch, tokens // max(batch, 1))
         require(q_seq_lens.sum() == tokens, f"{batch} sequences cannot share {tokens} queries evenly")
-    words = f"`q_seq_lens` must be counts that add up to {tokens}, but is {q_seq_lens}"
-    require(q_seq_lens.sum() == tokens and (q_seq_lens >= 0).all(), words)
-    return packed(tokens, q_seq_lens=totals(q_seq_lens.tolist()))
+    sizes = group_sizes(q_seq_lens, tokens, are_totals=False, name="q_seq_lens")
+    return packed(tokens, q_seq_lens=totals(sizes.tolist()))
 
 
 def paged_type(given: Given) -> MetaTensor:
@@ -62,15 +62,18 @@ def paged_type(given: Given) -> MetaTensor:
     return given.query.like(q._replace(width=given.mla_v_dim or q.width).shape(layout))
 
 
-def paged_output(given: Given) -> Array:
+def paged_output(given: Given) -> tuple[Array, Array]:
+    """The output, and for each of its elements whether its row sees no key."""
     layout = query_layout(given.query.shape, given.head_num, given.key_cache.shape[3])
     query = by_heads(given.query, layout, given.head_num)
     y = Dims._make((*query.shape[:3], given.mla_v_dim or query.shape[3]))
     rows = np.zeros((1, y.heads, y.batch * y.length, y.width), query.dtype)
-    attend(_placed(given, _in_a_row(query)), rows)
-    output, view = y.zeros(layout, query)
-    view[...] = rows.reshape(y.heads, y.batch, y.length, y.width).swapaxes(0, 1)
-    return output
+    _, mass = attend(_placed(given, _in_a_row(query)), rows)
+
+    def laid_out(x: Array) -> Array:
+        return y.laid_out(layout, x.reshape(y.heads, y.batch, y.length, x.shape[3]).swapaxes(0, 1))
+
+    return laid_out(rows), laid_out(mass == 0)
 
 
 def _in_a_row(x: Array) -> Array:
