@@ -14,6 +14,7 @@ from . import schema
 from .binder import bind_exported
 from .files import AnyPath, beside
 from .mindir_values import Unreadable, dtype_of, tensor_type, type_of, value_of
+from .order import with_gradients_first
 from .overflow import with_watched_values
 from .payloads import check_size, read_array, span_of, without_payloads
 from .state import with_state_as_parameters
@@ -107,7 +108,7 @@ class _Reader:
 
         inputs = {local[value.name].name: _input_type(value) for value in graph.input}
         calls = with_watched_values([self._call(node, local, resolve) for node in nodes])
-        return Function(name.name, inputs, calls, resolve(graph.output[0].name))
+        return Function(name.name, inputs, with_gradients_first(calls), resolve(graph.output[0].name))
 
     def _op_name(self, node: Any) -> str | None:
         """None for the call of a graph or of a function value."""
