@@ -27,7 +27,7 @@ def dequantised(x: Array, scale: Array | None, offset: Array | None) -> Array:
 
 
 def reconciled_levels(result: Array, answer: Array, x: Array, error: Array) -> Array:
-    """`result`, with `answer` where it has the level nearest to a value within `error` of `x`, as at a tie."""
+    """`result`, with `answer` where it is the level nearest to a value within `error` of `x`, as at a tie."""
     low, high = (as_numbers(quantised(end, dtypes.dtype(result.dtype))) for end in (x - error, x + error))
     return np.where((low <= (levels := as_numbers(result))) & (levels <= high), answer, result)
 
