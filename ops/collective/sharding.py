@@ -1,6 +1,7 @@
 """The ops that automatic sharding puts into a graph. Most of them matter only to its gradient."""
 
 from ..array.identity import Identity, IdentityN
+from ..array.moving import Stored
 from ..base import *
 from .group import *
 from .moving import Gathering
@@ -14,7 +15,7 @@ class Marker(Identity):
 
 
 class MarkerOfTwo(Marker):
-    def compute(self, x: Array, y: AnyArray) -> Array:
+    def compute(self, x: Array, y: Stored) -> Array:
         return x
 
     @classmethod
@@ -72,7 +73,7 @@ class _VirtualAccuGrad(MarkerOfTwo):
 class _VirtualAssignKvCache(MarkerOfTwo):
     """`x`. Its gradient is kept in `y`."""
 
-    def compute(self, x: Array, y: AnyArray, kv_equal: Any = None) -> Array:
+    def compute(self, x: Array, y: Stored, kv_equal: Any = None) -> Array:
         return x
 
 
@@ -106,7 +107,7 @@ class _VirtualDataset(IdentityN):
     def infer(self, *tensors: MetaTensor) -> tuple[MetaTensor, ...]:
         return tensors
 
-    def compute(self, *tensors: AnyArray) -> tuple[Array, ...]:
+    def compute(self, *tensors: Stored) -> tuple[Array, ...]:
         return tensors
 
     @classmethod
@@ -118,7 +119,7 @@ class StepGathering(Gathering):
     sample_options = {"rank_size": (..., 2)}
     refused_shapes = {}
 
-    def compute(self, x: Array, accumulated: AnyArray) -> Array:
+    def compute(self, x: Array, accumulated: Stored) -> Array:
         return super().compute(x)
 
     @classmethod

@@ -112,8 +112,8 @@ def test_a_dtype_that_is_lacking_stops_only_the_models_that_use_it(reporting):
 
 
 def test_an_op_that_the_reference_does_not_know_is_listed(reporting):
-    done = reporting("coverage", "--model", written("m.opvm", "return AllReduce(Mine(Abs(x), gain=2))"))
-    assert done.json["missing"] == done.json["unknown"] == ["AllReduce", "Mine"]
+    done = reporting("coverage", "--model", written("m.opvm", "return Ours(Mine(Abs(x), gain=2))"))
+    assert done.json["missing"] == done.json["unknown"] == ["Mine", "Ours"]
     assert done.status == 0 and "Mine: gain=2" in done.out
 
 

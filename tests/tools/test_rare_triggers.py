@@ -15,7 +15,7 @@ CUT = "right(op, vm.Tensor(np.where(np.arange(x.shape[-1]) < 100_000, x.asnumpy(
 BUGS = {
     "the one true element is lost": ("ReduceAny", "bool", "x.ndim and x.shape[-1] > 100_000", CUT),
     "a matrix of five blocks": ("MatrixInverse", "float32", "x.shape[-1] > 1024", "result + 1"),
-    "a wide filter": ("Conv1DExt", "float32", "y.shape[-1] > 1024", "result + 1"),
+    "a wide filter": ("Conv1DExt", "float32", "y.shape[-1] > 1024", "result * 2"),
     "one setting of the flags": (
         "CumProd",
         "float64",

@@ -17,11 +17,11 @@ from support.values import DATA
 
 SAMPLE = DATA / "formats/cases-2.jsonl"
 CHECKSUMS = {
-    "floats": 712905341,
+    "floats": 2735315269,
     "halves": 2281259082,
     "doubles": 173554006,
     "complex": 1086487865,
-    "integers": 4047842785,
+    "integers": 1807695580,
     "divisors": 1496913560,
     "mask": 704984351,
     "indices": 2356176876,
@@ -34,6 +34,8 @@ CHECKSUMS = {
     "gradient": 3567678881,
     "groups": 3178368872,
     "numbered": 3573406283,
+    "zeros": 2436474056,
+    "masks": 1447052801,
 }
 """Of the data that version 2 makes. A change here changes the cases that users have saved."""
 
@@ -74,6 +76,10 @@ def test_the_data_is_what_its_recipe_says(stored):
     first, *_, repeated, same = stored["layouts"].arrays()
     assert same is first and (repeated == repeated[:, :1]).all()
     assert [call.dtype for call in stored["sequence"].calls] == ["int32", "float32"]
+    lone, peak = stored["zeros"].args
+    assert (np.argwhere(lone).tolist(), set(np.nonzero(peak)[1])) == ([[0, 39], [2, 39]], {20})
+    masked, step = stored["masks"].args
+    assert 0.6 < np.isneginf(masked).mean() < 0.8 and 0.6 < (step < -100).mean() < 0.8
     dy, y = stored["gradient"].args
     assert dy.shape == y.shape == (5, 8) and dy.min() < 0
 

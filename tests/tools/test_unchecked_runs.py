@@ -125,7 +125,8 @@ def with_buggy_ops(tmp_path, monkeypatch):
 
 
 def test_a_mistake_in_the_reference_is_our_bug_and_the_other_ops_are_tested(with_buggy_ops, kernel_file):
-    done = with_buggy_ops("test", kernel_file(packs.KERNELS), *QUICK, "--write-expected", "known.txt")
+    kernels = kernel_file(packs.KERNELS)
+    done = with_buggy_ops("test", kernels, "--dtypes", "float64", "--write-expected", "known.txt")
     assert (done.status, statuses(done)) == (2, dict.fromkeys(packs.NAMES, "error") | {"Abs": "pass"})
     assert all(f"{name}: the reference has a bug" in done.err for name in packs.NAMES)
     assert "Bad" not in Path("known.txt").read_text()

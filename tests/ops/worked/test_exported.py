@@ -122,8 +122,8 @@ def test_the_complex_dtypes_have_the_codes_of_the_files_version(release, codes):
 
 
 def test_an_8_bit_float_of_a_new_file_is_not_taken_for_a_complex_dtype():
-    with pytest.raises(TypeError, match="must be a dtype, but got 48"):
-        bind_exported("Cast", {}, (tensor([2]), 48), True, (2, 7))
+    op, args = bind_exported("Cast", {}, (tensor([2]), 48), True, (2, 7))
+    assert op(*args).dtype.name == "hifloat8"
 
 
 @covers("AllFinite", "NPUGetFloatStatusV2", "NPUClearFloatStatusV2")

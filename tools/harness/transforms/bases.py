@@ -13,7 +13,7 @@ from ....ops.base import Elementwise
 from ....ops.base.case import Case, Incoming
 from ....ops.base.draw import Draw, Source
 from ....ops.base.op import resizes_itself
-from ....ops.base.sampling import draw_for, finished, flavours_of
+from ....ops.base.sampling import draw_for, finished, flavours_of, samples_of
 from ....ops.linalg.matrices import MATRICES
 from ....registry import reference
 from ....vm.errors import Refusal
@@ -26,7 +26,7 @@ from ..judging.oracle import is_drawn
 from ..resizing.operands import operand_count
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Group, Sizes
-from ..resizing.validity import is_valid
+from ..resizing.validity import is_valid, result_types
 
 Item = TypeVar("Item")
 Member = tuple[Resizable, Group]
@@ -44,6 +44,15 @@ _NEEDS = {
 """An op gets a long flavour only if it is defined on these too."""
 _LIGHT = 20_000
 _COMMON_TILE = 128
+
+
+def _is_main(op: Any, dtype: DType) -> bool:
+    """So is any dtype of an op that has none of those, and bool for an op that makes bool of numbers too."""
+    usual = [each for each in MAIN_DTYPES if each in op.dtypes]
+    if dtype is not dtypes.bool_ or not usual:
+        return dtype in usual or not usual
+    types = (each for sample in samples_of(op, usual[0])[:1] for each in result_types(sample) or ())
+    return any(getattr(each, "dtype", None) is dtype for each in types)
 
 
 class _Steady(Draw):
@@ -76,7 +85,7 @@ class Bases:
         """How many samples `supports` has turned down."""
         self._stream = seed << 20
         self.draw = _Steady(op, dtype, "plain", self._stream + 1)
-        self.is_main = dtype in MAIN_DTYPES or not set(op.dtypes) & set(MAIN_DTYPES)
+        self.is_main = _is_main(op, dtype)
         self.flavours = flavours_of(op, dtype)
         self._samples: dict[tuple[Any, str, bool], list[Case]] = {}
         self.longest: int = min(op.longest_axis, self.stated_op.longest_axis)
