@@ -295,3 +295,25 @@ def test_a_text_that_was_saved_while_its_op_was_unknown_runs():
     q, k = np.ones((1, 2, 5, 16), np.float16), np.ones((1, 1, 5, 16), np.float16)
     y = program(*map(vm.Tensor, (q, k, values, np.triu(np.ones((5, 5), np.uint8), 1))))
     assert y.asnumpy()[0, :, :, 0].tolist() == [[0, 0.5, 1, 1.5, 2]] * 2
+
+
+def test_such_a_text_may_have_any_attribute_that_mindspore_keeps_for_itself():
+    program = vm.load(DATA / "formats/unknown_sparse_v1.opvm")
+    rows, columns = tensor([0, 2, 2, 4, 6, 8], "int32"), tensor([0, 1] * 4, "int32")
+    gives(program(rows, columns, tensor([*range(8)])), [[1], [0], [5], [9], [13]])
+
+
+def test_such_a_text_may_compute_an_attribute_that_follows_the_arguments():
+    program = parsed('def main(x, n):\n    y = BroadcastTo(x, MakeTuple(n)) @ "a"\n    return y')
+    gives(program(tensor([7]), 2), [7, 7])
+
+
+def test_such_a_text_reads_the_overflow_of_the_values_that_its_status_depends_on():
+    program = parsed('def main(s, g):\n    y = NPUGetFloatStatusV2(Depend(s, g)) @ "a"\n    return y')
+    assert [program(tensor([0] * 8, "int32"), tensor([g])).tolist()[0] for g in (1, np.inf)] == [0, 1]
+
+
+@pytest.mark.parametrize("call", ["ReduceSum(x, keepdims=True)", "SumExt(x, keepdim=True)"])
+def test_a_keyword_that_was_meant_for_the_op_is_not_ignored_beside_a_scope(call):
+    with pytest.raises(vm.FormatError, match="has no attribute `keepdim"):
+        parsed(f'def main(x):\n    y = {call} @ "a"\n    return y')

@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
+import attrs
+
 from ...registry import reference
 from ..calls.annotations import Alias, Codes, convert, markers
-from ..calls.attributes import attribute_types, check_attributes
+from ..calls.attributes import attribute_fields, attribute_types, check_attributes
+from ..calls.contract import near
 from ..calls.signature import signature_of
 from ..errors import Refusal, blamed
 from ..function import Deferred, Foreign, Name
@@ -32,12 +35,6 @@ _RENAMED = {
     "scalar_floordiv": "ScalarFloorDiv",
     **{f"scalar_{name}": f"Scalar{name.title()}" for name in _SCALAR_OPS},
 }
-_BOOKKEEPING = {
-    *("input_names", "output_names", "cust_aicpu", "max_length", "dst_type", "group_info", "offset_a"),
-    *("num_row_partition_tensors", "fusion", "index", "no_eliminate", "no_elimilate", "mean_flag"),
-    *("rank_size", "shape", "dtype", "group", "do_mirror", "order_enforce_skip"),
-}
-"""Attributes that exports have, and that mean nothing to an op which does not declare them."""
 _OLD_DTYPES = {48: complex64, 49: complex128}
 """The numbers that moved when MindSpore 2.7 put three 8-bit floats before them."""
 
@@ -54,28 +51,24 @@ def construct(name: str, attributes: Mapping[str, Any], args: Sequence[Any]) -> 
 
 
 def bind_saved(name: str, named: Mapping[str, Any], inputs: Sequence[Any]) -> Bound:
-    """The op for a line of text that comes from an export.
+    """The op for a line of text with a scope, which is the call as exported if its op was unknown then.
 
-    If the op was unknown when the text was saved, the line has the call just as it was exported.
+    MindSpore's own attributes are an open set, so a keyword is refused only if it is nearly the name of
+    something that the call lacks.
     """
     if name not in reference:
-        return construct(name, named, inputs)
+        return bind_exported(name, named, inputs, trailing=False)
     op = reference.primitive(name)
-    signature, declared = signature_of(op), attribute_types(op)
-    aliases = {
-        alias.name: key for key, annotation in declared.items() for alias in markers(annotation, Alias)
-    }
-    renamed = {aliases.get(key, key): value for key, value in named.items()}
-    attributes = {key: x for key, x in renamed.items() if key in declared or not _is_bookkeeping(key, x)}
-    surplus = inputs[len(signature.names) :][:1] if declared and not signature.variadic else ()
-    if any(not isinstance(x, Name | Monad) for x in surplus):
-        return bind_exported(name, attributes, inputs, trailing=True)
-    return construct(name, attributes, inputs)
-
-
-def _is_bookkeeping(key: str, value: Any) -> bool:
-    is_usual_format = key in ("format", "data_format") and value in ("NCHW", "ND")
-    return is_usual_format or key.startswith("side_effect_") or key in _BOOKKEEPING
+    names, given = signature_of(op).names, _declared_among(named, op)
+    absent = {field.name: field.default for field in attribute_fields(op) if field.name not in given}
+    has_constant = not all(isinstance(x, Name | Monad) for x in inputs[len(names) :])  # a name may be a monad
+    trailing = has_constant or any(default is attrs.NOTHING for default in absent.values())
+    callee, args = bind_exported(name, named, inputs, trailing)
+    lacking = [*(() if trailing else absent), *names[len(args) :]]
+    for key in named:
+        if key not in given and key not in names[: len(args)] and near(key, lacking, cutoff=0.8):
+            check_attributes(op, 0, [key])
+    return callee, args
 
 
 def bind_exported(
@@ -91,12 +84,7 @@ def bind_exported(
         return construct(name, named, inputs)
     op = reference.primitive(name)
     signature, declared, args = signature_of(op), attribute_types(op), list(inputs)
-    attributes = {
-        key: named[spelling]
-        for key, annotation in declared.items()
-        for spelling in (*(alias.name for alias in markers(annotation, Alias)), key)
-        if spelling in named
-    }
+    attributes = _declared_among(named, op)
     if name.startswith("Conv3D") and _is_left_open(attributes.get("pad")):
         attributes |= {"pad_mode": "same", "pad": 0}
     count = len(signature.names)
@@ -117,6 +105,16 @@ def bind_exported(
         raise blamed(name, error) from None
     attributes = {key: _decoded_flag(value, declared[key]) for key, value in attributes.items()}
     return construct(name, attributes, args)
+
+
+def _declared_among(named: Mapping[str, Any], op: type[Primitive]) -> dict[str, Any]:
+    """The op's own attributes, which an export may spell in another way."""
+    return {
+        key: named[spelling]
+        for key, annotation in attribute_types(op).items()
+        for spelling in (*(alias.name for alias in markers(annotation, Alias)), key)
+        if spelling in named
+    }
 
 
 def _is_left_open(pad: Any) -> bool:

@@ -22,6 +22,7 @@ from ..values.monads import IO, U
 from ..values.tensor import Parameter, Tensor, meta_of
 from ..values.trees import leaves
 from .binder import bind_saved, construct
+from .overflow import with_watched_values
 
 VERSION = 1
 
@@ -158,7 +159,7 @@ class _Reader:
             if not isinstance(last, ast.Return):
                 raise ValueError(f"{definition.name} must end with `return`")
             result = self.typed("the result", self.value(last.value) if last.value else None, result_type)
-        return Function(definition.name, inputs, tuple(self.calls), result)
+        return Function(definition.name, inputs, with_watched_values(self.calls), result)
 
     def statement(self, statement: ast.stmt) -> None:
         name, node = _target(statement), getattr(statement, "value", None)
