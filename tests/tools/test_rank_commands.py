@@ -58,6 +58,13 @@ def test_each_rank_has_its_own_inputs_outputs_and_checkpoint(opvm, inputs):
             assert saved["arr_0"].tolist() == vm.load_checkpoint(f"c{rank}.ckpt")["total"].tolist() == want
 
 
+def test_a_run_resumes_from_its_own_checkpoints_though_a_rank_has_no_parameters(opvm):
+    name = write("plain.opvm", "def main(x: float32[2]):\n    return AllReduce(x, op='avg')")
+    command = "run mean.opvm", name, "--input x{rank}.npy --save-checkpoint c{rank}.ckpt"
+    assert opvm(*command).status == opvm(*command, "--checkpoint c{rank}.ckpt").status == 0
+    assert vm.load_checkpoint("c0.ckpt")["total"].tolist() == [4, 8] and not Path("c1.ckpt").exists()
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -65,7 +72,8 @@ def test_each_rank_has_its_own_inputs_outputs_and_checkpoint(opvm, inputs):
         ("mean.opvm mean.opvm --output y.npz", "--output needs a file for each rank"),
         ("mean.opvm mean.opvm --input x1.npz --output x{rank}.npz", "x1.npz is an input"),
         ("mean.opvm mean.opvm --checkpoint c0.ckpt --save-checkpoint c{rank}.ckpt", "c0.ckpt is an input"),
-        ("mean.opvm mean.opvm --group g=0,2", "has rank 2, but the run has 2 ranks"),
+        ("mean.opvm mean.opvm --group hccl_world_group=0,2", "has rank 2, but the run has 2 ranks"),
+        ("mean.opvm mean.opvm --group hccl_group=1,0", "no program names the group 'hccl_group'"),
         ("mean.opvm --checkpoint c0.ckpt --checkpoint c0.ckpt", "given 2 times for 1 program"),
         ("rank1.opvm rank10.opvm rank2.opvm", "sorted as text"),
     ],

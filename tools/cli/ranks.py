@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ... import vm
+from ...vm.calls.contract import near
 from ...vm.errors import counted, require
+from ...vm.ranks.groups import WORLDS, groups_named_in
 from ...vm.values.trees import leaves
 from ..destinations import output_file
 from ..programs.inputs import require_counted_up
@@ -78,6 +80,9 @@ def loaded(options: argparse.Namespace) -> Ranks:
     for name, members in options.group or ():
         declared.setdefault(name, []).append(members)
     ranks = Ranks(options.programs, list(map(vm.load, options.programs)), declared)
+    used = set(WORLDS).union(*map(groups_named_in, ranks.programs))
+    for name in declared:
+        require(name in used, f"--group: no program names the group {name!r}{near(name, used)}")
     say(*ranks.inferred_groups())
     return ranks
 
@@ -92,6 +97,7 @@ def inputs_of(ranks: Ranks, files: Sequence[argparse.Namespace]) -> list[tuple[A
     for rank, (program, own) in enumerate(zip(ranks.programs, files)):
         paths = own.input[rank : rank + 1] if is_one_each else own.input
         is_idle = not counts[rank] and any(counts)  # a later stage of a pipeline may take no input
-        inputs.append(loaded_inputs(program, () if is_idle else paths, own.checkpoint, notes.append))
+        checkpoint = own.checkpoint if program.parameters or not ranks.has_parameters else None
+        inputs.append(loaded_inputs(program, () if is_idle else paths, checkpoint, notes.append))
     say(*dict.fromkeys(notes))
     return inputs

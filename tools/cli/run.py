@@ -49,8 +49,7 @@ def run(options: argparse.Namespace) -> int:
     _spare(files, [*results, options.json], targets)
     ranks = loaded(options)
     inputs = inputs_of(ranks, files)
-    has_parameters = any(program.parameters for program in ranks.programs)
-    require(has_parameters or not options.save_checkpoint, "the program has no parameters to save")
+    require(ranks.has_parameters or not options.save_checkpoint, "the program has no parameters to save")
     ranks = attrs.evolve(ranks, programs=[_transformed(program, options) for program in ranks.programs])
     changes, profile = list(map(running.Changes, ranks.programs)), running.Profile()
     try:

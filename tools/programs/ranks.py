@@ -24,6 +24,10 @@ class Ranks:
         return len(self.programs) > 1 or any(name in self.declared for name in WORLDS)
 
     @property
+    def has_parameters(self) -> bool:
+        return any(program.parameters for program in self.programs)
+
+    @property
     def groups(self) -> Groups:
         return Groups(self.programs, self.declared)
 

@@ -26,7 +26,7 @@ class Groups:
         users: defaultdict[str, list[int]] = defaultdict(list)
         if all(isinstance(each, Program) for each in ranks):
             for rank, program in enumerate(ranks):
-                for name in sorted(_names_in(program) - {*self.declared, *WORLDS, ""}):
+                for name in sorted(groups_named_in(program) - {*self.declared, *WORLDS, ""}):
                     users[name].append(rank)
         self.inferred = {name: tuple(members) for name, members in users.items()}
         self._world = tuple(range(self.size))
@@ -56,7 +56,7 @@ class Groups:
         return found
 
 
-def _names_in(program: Program) -> set[str]:
+def groups_named_in(program: Program) -> set[str]:
     """`group` is an attribute of some ops, and an argument of others."""
     found = [op.attributes.get("group") for op in program.primitives if op.communicates]
     for call in (site.call for site in program.sites()):
