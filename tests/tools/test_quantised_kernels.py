@@ -146,7 +146,7 @@ def test_a_program_reads_8_bit_floats_as_values_or_as_bits_and_saves_float32(
     monkeypatch.chdir(tmp_path)
     Path("p.opvm").write_text(f"version = 1\ndef main(x: {dtype.name}[2]):\n return Identity(x)")
     bits = ops.ViewDtype()(vm.Tensor([1.5, -3], dtype), vm.uint8).asnumpy()
-    for array in np.float32([1.49, -3]), bits.view("V1"):
+    for array in np.float32([1.49, -3]), bits.view("V1"), vm.Tensor([1.5, -3], dtype).asnumpy():
         np.save("x.npy", array)
         assert main(["run", "p.opvm", "--input", "x.npy", "--output", "y.npz"]) == 0
         with np.load("y.npz") as saved:

@@ -5,9 +5,10 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,15 +111,23 @@ def _arrays(path: AnyPath) -> dict[str, NDArray[Any]]:
             if kind_of(file) == ZIP:
                 with zipfile.ZipFile(file) as archive:
                     members = archive.namelist()
-                    return {
-                        each.removesuffix(".npy"): np.lib.format.read_array(archive.open(each))
-                        for each in members
-                    }
-            return {"": np.lib.format.read_array(file)}
+                    return {each.removesuffix(".npy"): _array(archive.open(each)) for each in members}
+            return {"": _array(file)}
         except _DAMAGE as error:
             if "allow_pickle" in str(error):
                 raise ValueError("it holds pickled Python objects, which opvm never unpickles") from None
             raise ValueError(f"this is not a complete .npy or .npz file ({error})") from None
+
+
+def _array(file: IO[bytes]) -> NDArray[Any]:
+    try:
+        return np.lib.format.read_array(file)
+    except ValueError as error:
+        if "'<f1'" not in str(error):  # numpy writes that for float8_e5m2, and cannot read it
+            raise
+    file.seek(0)
+    as_bytes = BytesIO(file.read().replace(b"'<f1'", b"'|u1'", 1))
+    return np.lib.format.read_array(as_bytes).view(vm.float8_e5m2.numpy)
 
 
 def _fitted(array: NDArray[Any], name: str, kind: Any, path: AnyPath) -> Any:
