@@ -13,8 +13,9 @@ from ...vm.errors import require
 from ...vm.formats.checkpoint import spare_weights, update_checkpoint
 from ..destinations import output_file, spare
 from ..programs import running
+from ..programs.calls_json import fault_as_json
 from ..programs.orders import shuffled
-from ..programs.ranks import Ranks, fault_as_json
+from ..programs.ranks import Ranks
 from ..reports import ReportFormat
 from ..terminal import say, with_progress
 from .options import add_inputs, count, sources

@@ -7,8 +7,7 @@ import attrs
 
 from ... import vm
 from ...vm.context import Run, emit, holding_prints
-from ...vm.function import Site
-from ...vm.ranks.faults import Wait, spelled_ranks
+from ...vm.ranks.faults import spelled_ranks
 from ...vm.ranks.groups import WORLDS, Declared, Groups
 
 
@@ -59,27 +58,3 @@ class Ranks:
                 return run(*args)
         finally:
             emit(*(self.label(vm.get_rank(), ": ") + line for line in lines))
-
-
-def call_as_json(site: Site) -> dict[str, Any]:
-    call = site.call
-    return {
-        "function": site.function.name,
-        "number": site.index + 1,
-        "name": call.name,
-        "callee": call.callee.name,
-        "scope": call.scope,
-    }
-
-
-def fault_as_json(fault: vm.RankError) -> dict[str, Any]:
-    def wait_as_json(wait: Wait) -> dict[str, Any]:
-        calls = list(map(call_as_json, wait.sites))
-        return {"rank": wait.rank, "at": wait.call, "waits_for": wait.awaited, "calls": calls}
-
-    return {
-        "kind": fault.kind,
-        "message": fault.message,
-        "calls": [call_as_json(wait.sites[0]) | {"rank": wait.rank} for wait in fault.waits if wait.sites],
-        "ranks": list(map(wait_as_json, fault.waits)),
-    }

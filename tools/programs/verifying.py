@@ -9,7 +9,7 @@ import attrs
 from ... import vm
 from ...vm.analysis.findings import Finding
 from ..reports import ReportFormat
-from .ranks import call_as_json
+from .calls_json import call_as_json
 from .witness import Difference, Witness
 
 FORMAT = ReportFormat("opvm verify", 1)

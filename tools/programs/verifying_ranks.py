@@ -12,7 +12,8 @@ from ...vm.ranks.running import state_of
 from ...vm.values.storage import transaction
 from ...vm.values.tensor import snapshot
 from ...vm.values.trees import mapped
-from .ranks import Ranks, fault_as_json
+from .calls_json import fault_as_json
+from .ranks import Ranks
 from .verifying import Verification
 from .witness import trial
 
