@@ -7,7 +7,7 @@ from ..array.indexing import Places
 from ..array.moving import Moving
 from ..base import *
 from .entries import Entries, pointers_to, rows_of
-from .family import Sparse, product_shape, some_entries
+from .family import Sparse, some_entries, sparse_product_shape
 
 
 def _coordinates(indptr: Array, indices: Array) -> Array:
@@ -175,7 +175,7 @@ class CSRMM(Compressed):
     ) -> MetaTensor:
         _require_rows(indptr, indices, values, shape)
         require_rank(2, dense=dense)
-        return dense.like(product_shape(shape, dense.shape))
+        return dense.like(sparse_product_shape(shape, dense.shape))
 
     def compute(self, indptr: Indices, indices: Indices, values: Array, shape: Sizes, dense: Array) -> Array:
         return Entries(_coordinates(indptr, indices), values, shape).times(dense)

@@ -3,6 +3,7 @@
 from ..base import *
 from ..base.draw import Source
 from ..base.naming import named
+from ..linalg.matmul import product_shape
 from .entries import Entries
 
 MatrixShape = Annotated[tuple[int, int], NOT_NEGATIVE]
@@ -22,14 +23,18 @@ def sparse_type(values: MetaTensor, rank: int, count: int = UNKNOWN) -> tuple[Me
     return MetaTensor(dtypes.int64, (count, rank)), values.like((count,)), MetaTensor(dtypes.int64, (rank,))
 
 
-def product_shape(left: Shape, right: Shape, turns_left: bool = False, turns_right: bool = False) -> Shape:
+def swapped(shape: Shape, swaps: bool = True) -> Shape:
+    """That of the transposed matrices."""
+    return (*shape[:-2], shape[-1], shape[-2]) if swaps else shape
+
+
+def sparse_product_shape(
+    left: Shape, right: Shape, turns_left: bool = False, turns_right: bool = False
+) -> Shape:
     """That of a product of two matrices, or of two equal batches of them. Either may be transposed."""
     require(len(left) == len(right), f"the factors must have one rank, but have shapes {left} and {right}")
     require(fits(left[:-2], right[:-2]), f"the factors must have one batch, but have {left} and {right}")
-    rows, inner = left[:-3:-1] if turns_left else left[-2:]
-    depth, columns = right[:-3:-1] if turns_right else right[-2:]
-    require(inner == depth, f"the first factor has {inner} columns but the second has {depth} rows")
-    return (*left[:-2], rows, columns)
+    return product_shape(swapped(left, turns_left), swapped(right, turns_right))
 
 
 def some_entries(draw: Draw, x: Array) -> Entries:

@@ -4,7 +4,7 @@ from ..array.moving import Moving
 from ..base import *
 from .batched import Batched, BatchShape, compressed, expanded, matrices_type, require_matrices, some_matrices
 from .entries import Entries, aligned, grouped, looked_up, united
-from .family import product_shape, require_alike
+from .family import require_alike, sparse_product_shape, swapped
 from .products import some_factors
 
 
@@ -32,10 +32,6 @@ def _turned(x: Entries, transposes: bool, conjugates: bool) -> Entries:
     return x.holding(x.values.conj()) if conjugates and x.values.dtype.kind == "c" else x
 
 
-def _swapped(shape: Shape, swaps: bool = True) -> Shape:
-    return (*shape[:-2], shape[-1], shape[-2]) if swaps else shape
-
-
 @register
 class SparseMatrixTranspose(Batched, Moving):
     """Each matrix transposed, and conjugated if `conjugate`, with the entries in row-major order."""
@@ -47,7 +43,7 @@ class SparseMatrixTranspose(Batched, Moving):
     def infer(self, *args: Any) -> tuple[MetaTensor, ...]:
         require_matrices(*args)
         shape, _, _, indices, values = args
-        return matrices_type(_swapped(shape), indices, values, values.size)
+        return matrices_type(swapped(shape), indices, values, values.size)
 
     def compute(
         self,
@@ -147,15 +143,15 @@ class Product(Batched):
         return is_adjoint or self.attributes[f"transpose_{self.factors[factor]}"], is_adjoint
 
     def shape_of(self, left: Shape, right: Shape) -> Shape:
-        return product_shape(left, right, self.turns(0)[0], self.turns(1)[0])
+        return sparse_product_shape(left, right, self.turns(0)[0], self.turns(1)[0])
 
     @classmethod
     def _second_factor(cls, draw: Draw, x: Array) -> tuple[Array, dict[str, Any]]:
         """A dense factor that fits `x`, with the attributes under which it does."""
         left, right = (draw.choice("", "transpose", "adjoint") for _ in cls.factors)
-        shape = *x.shape[:-2], _swapped(x.shape, bool(left))[-1], draw.choice(1, 4, 19)
+        shape = *x.shape[:-2], swapped(x.shape, bool(left))[-1], draw.choice(1, 4, 19)
         options = {f"{how}_{name}": True for how, name in zip((left, right), cls.factors) if how}
-        return draw.plain(_swapped(shape, bool(right))), options | cls.sample_attributes(draw)
+        return draw.plain(swapped(shape, bool(right))), options | cls.sample_attributes(draw)
 
 
 @register
@@ -174,7 +170,7 @@ class SparseMatrixMatMul(Product):
 
     def infer(self, *args: Any) -> MetaTensor:
         require_matrices(*args[:5])
-        return args[5].like(_swapped(self.shape_of(args[0], args[5].shape), self.transpose_output))
+        return args[5].like(swapped(self.shape_of(args[0], args[5].shape), self.transpose_output))
 
     def compute(
         self,

@@ -8,11 +8,11 @@ from .entries import Entries, require_within
 from .family import (
     MatrixShape,
     Sparse,
-    product_shape,
     require_alike,
     require_sparse,
     scattered_entries,
     some_entries,
+    sparse_product_shape,
     sparse_type,
 )
 
@@ -28,7 +28,7 @@ class SparseTensorDenseMatmul(Op):
 
     def infer(self, indices: MetaTensor, values: MetaTensor, shape: Shape, dense: MetaTensor) -> MetaTensor:
         require_sparse(indices, values, 2)
-        return dense.like(product_shape(shape, dense.shape, self.adjoint_st, self.adjoint_dt))
+        return dense.like(sparse_product_shape(shape, dense.shape, self.adjoint_st, self.adjoint_dt))
 
     def compute(self, indices: Indices, values: Array, sparse_shape: MatrixShape, dense: Array) -> Array:
         matrix = Entries(indices, values, sparse_shape)
@@ -71,7 +71,7 @@ class SparseAddmm(SparseProduct):
     def infer(self, *args: Any) -> MetaTensor:
         indices, values, shape, dense, addend, alpha, beta = args
         require_sparse(indices, values, 2)
-        require_shape(product_shape(shape, dense.shape), addend=addend)
+        require_shape(sparse_product_shape(shape, dense.shape), addend=addend)
         require_single(alpha=alpha, beta=beta)
         return addend
 
@@ -108,7 +108,7 @@ class Sspaddmm(SparseProduct):
         require_rank(1, values=values, factor_values=factor_values)
         require_shape((2, values.size), indices=indices)
         require_shape((2, factor_values.size), factor_indices=factor_indices)
-        require_alike(shape, product_shape(factor_shape, dense.shape))
+        require_alike(shape, sparse_product_shape(factor_shape, dense.shape))
         require_single(alpha=alpha, beta=beta)
         is_whole = values.dtype in INTS and {alpha.dtype, beta.dtype} <= {*INTS}
         require(values.dtype in INEXACT or is_whole, "integers need an integer `alpha` and `beta`", TypeError)
