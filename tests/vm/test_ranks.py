@@ -156,6 +156,17 @@ def test_a_wrong_group_is_named(groups, words):
         results(*[ops.AllReduce(group="g")] * 2, groups=groups)
 
 
+@pytest.mark.parametrize("ranks", [[1, 0], [0], [[0], [1]]])
+def test_the_world_cannot_be_declared_in_a_way_that_renumbers_a_rank(ranks):
+    with pytest.raises(ValueError, match="must have all 2 ranks in order"):
+        vm.run_ranks([vm.get_rank] * 2, groups={"hccl_world_group": ranks})
+
+
+def test_groups_need_their_names():
+    with pytest.raises(TypeError, match="must be a dict"):
+        vm.run_ranks([vm.get_rank] * 2, groups=[[0, 1]])
+
+
 def test_the_passes_neither_fold_nor_merge_nor_drop_a_collective():
     body = "Barrier(); one = Tensor([1.0]); a = AllReduce(one); b = AllReduce(one); Add(a, b)"
     assert results(vm.optimize(program(body)), program(body)) == [[4]] * 2

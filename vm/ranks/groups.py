@@ -21,7 +21,10 @@ class Groups:
     """A group that is not declared has the ranks whose programs name it."""
 
     def __init__(self, ranks: Sequence[Any], declared: Declared | None = None) -> None:
+        if not isinstance(declared, Mapping | None):
+            raise TypeError(f"`groups` must be a dict from names to ranks, but got {declared!r:.80}")
         self.size = len(ranks)
+        self._world = tuple(range(self.size))
         self.declared = {name: self._checked(name, given) for name, given in (declared or {}).items()}
         users: defaultdict[str, list[int]] = defaultdict(list)
         if all(isinstance(each, Program) for each in ranks):
@@ -29,7 +32,6 @@ class Groups:
                 for name in sorted(groups_named_in(program) - {*self.declared, *WORLDS, ""}):
                     users[name].append(rank)
         self.inferred = {name: tuple(members) for name, members in users.items()}
-        self._world = tuple(range(self.size))
 
     def members(self, group: Hashable, rank: int) -> Members | None:
         """The group as `rank` sees it, or None if it is not known. The empty name is that rank alone."""
@@ -53,6 +55,8 @@ class Groups:
             raise ValueError(
                 f"the group {name!r} has rank {stray[0]}, but the run has {counted(self.size, 'rank')}"
             )
+        if name in WORLDS and found.get(0) != self._world:
+            raise ValueError(f"the group {name!r} must have all {self.size} ranks in order, but has {given}")
         return found
 
 
