@@ -1,5 +1,7 @@
 """The product of float activations and quantised weights."""
 
+from itertools import product
+
 from ..base import *
 from ..linalg.matmul import BatchMatMul, matmul
 from .scales import (
@@ -108,7 +110,9 @@ class WeightQuantBatchMatmul(Op):
         for dtype in dtypes.int8, dtypes.qint4x2:
             yield cls._sample(draw, dtype, 5, 14, 6)
             yield cls._sample(draw, dtype, *draw.choice((1, 64, 32), (17, 70, 38), (2, 1030, 6)))
-            yield cls._sample(draw, dtype, 5, 128, 6, 32)
+            for group, transposes in product((32, 64, 128), [(False, False), (False, True)]):
+                if draw.flavour == "plain" or group == 32:
+                    yield cls._sample(draw, dtype, 5, 2 * group, 6, group, transposes)
             yield cls._sample(draw, dtype, 3, *draw.choice((80, 4, 32), (192, 10, 64), (300, 2, 128)))
         if draw.flavour != "nan":
             valid = cls._sample(draw, dtypes.int8, 5, 14, 6)
@@ -123,8 +127,17 @@ class WeightQuantBatchMatmul(Op):
         yield cls._sample(draw, dtypes.int8, 0, 4, 2)
 
     @classmethod
-    def _sample(cls, draw: Draw, dtype: DType, m: int, k: int, n: int, group: int = 0) -> Case:
-        a, b = draw.choice(False, False, True), draw.flag()
+    def _sample(
+        cls,
+        draw: Draw,
+        dtype: DType,
+        m: int,
+        k: int,
+        n: int,
+        group: int = 0,
+        transposes: tuple[bool, ...] = (),
+    ) -> Case:
+        a, b = transposes or (draw.choice(False, False, True), draw.flag())
         rows, columns = (n, k) if b else (k, n)
         if dtype is dtypes.int8:
             weight, reach = draw.between(-128, 127, (rows, columns), dtype), 128

@@ -29,6 +29,11 @@ BUGS = {
         "range(0, k.shape[1], TILE)",
         "range(0, max(k.shape[1] - TILE + 1, 1), TILE)",
     ),
+    "a last block of one key is skipped": (
+        FLASH,
+        "range(0, k.shape[1], TILE)",
+        "range(0, k.shape[1] - (k.shape[1] > 128), TILE)",
+    ),
     "a stale running maximum": (FLASH, "np.exp(old - level)", "1"),
     "an output that is not rescaled": (FLASH, "y = decay * y +", "y = y +"),
     "a shift that is not scaled": (
@@ -75,9 +80,8 @@ class Kernels(Backend):
 @cache
 def cases(op):
     """Some default cases in bfloat16, which has the widest tolerance."""
-    found = (
-        x for x in cases_of(op, ["bfloat16"]) if x.transform in ("", "tiled", "rebuilt", "long") and not x.why
-    )
+    chosen = ("", "tiled", "rebuilt", "long", "last")
+    found = (x for x in cases_of(op, ["bfloat16"]) if x.transform in chosen and not x.why)
     return [x for x in found if x.attributes.get("input_layout", "BNSD") == "BNSD"]
 
 

@@ -74,6 +74,29 @@ def test_a_kernel_that_takes_only_whole_tiles_gets_fifty_calls(reporting, kernel
     assert 0 < found["covers"]["unsupported_share"] < 1
 
 
+NARROW = {
+    "RotaryPositionEmbedding": ("x.shape[-1] in (64, 128)", "max(x.shape[:-1]) > 4096"),
+    "WeightQuantBatchMatmul": (
+        "op.antiquant_group_size == 128 and y.dtype is vm.qint4x2 and not op.transpose_x",
+        "x.shape[-1] > 4096",
+    ),
+}
+
+
+@pytest.mark.parametrize("op", NARROW)
+def test_a_kernel_with_a_fixed_head_or_group_gets_long_calls(reporting, kernel_file, op):
+    takes, breaks = NARROW[op]
+    name = kernel_file(f"""
+        @kernel("{op}")
+        def _(op, x, y, *rest):
+            if not (x.ndim and {takes}):
+                raise NotImplementedError
+            result = right(op, x, y, *rest)
+            return -result if {breaks} else result
+    """)
+    assert "value" in kinds(reporting("test", name, "--dtypes", "float16"), op)
+
+
 ONE_BLOCK = """
     @kernel("Cosh")
     def _(op, x):

@@ -89,9 +89,9 @@ class Extent:
 
 
 def sample_lengths(draw: Draw, count: int, least: Any, most: int) -> list[int]:
-    """Lengths from `least` to `most`. One of them is `most`."""
+    """Lengths from `least` to `most`. One of them is `most`, and often the last."""
     lengths = draw.rng.integers(np.minimum(least, most), most, count, endpoint=True)
-    lengths[draw.rng.integers(0, max(count, 1), min(count, 1))] = most
+    lengths[draw.rng.integers(0, max(2 * count, 1), min(count, 1)).clip(max=count - 1)] = most
     return lengths.tolist()
 
 

@@ -152,6 +152,7 @@ def _rebuilding(
     yield "tiled", rebuilder.tiled() if bases.tile == 1 else ()
     yield "long", rebuilder.long()
     yield "rebuilt", rebuilder.ragged()
+    yield "last", rebuilder.ends()
     yield "flavoured", rebuilder.flavoured()
     yield "strided", striding.strided(bases, so_far["rebuilt"][:1], [])
     yield "repeating", striding.repeating(bases)

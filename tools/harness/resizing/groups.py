@@ -145,6 +145,12 @@ class Grouped(Slotted):
             x for x in others if x.kind == "axis" and self.sizes[x] > size and not self.sizes[x] % size
         ]
         yield multiples + apart, True
+        # One scale for each block of an axis, or two numbers in a byte.
+        parts = [x for x in others if x.kind == "axis" and x.leaf != anchor.leaf and self.sizes[x] > 1]
+        parts = [x for x in parts if not size % self.sizes[x]]
+        for part in dict.fromkeys(map(self.sizes.__getitem__, parts)):
+            yield apart + [x for x in parts if self.sizes[x] == part], True
+        yield parts, True
 
     def _must_stay(self, slot: Slot) -> bool:
         """Whether it is a window, or an axis of computed integers that differ, as indices may have to."""

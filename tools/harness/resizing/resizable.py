@@ -42,6 +42,9 @@ class Resizable(Grouped):
 
     def near(self, sizes: Sizes, group: Group, size: int, step: int = 1) -> tuple[Sizes, float] | None:
         """The valid sizes that have `group` at `size`, or at a few steps from there, and their weight."""
+        if (least := group.step(sizes)) > _NEARBY:
+            step = math.lcm(least, step) * (1 if step > 0 else -1)
+            size += -size % step
         for n in range(size, max(0, size + step * _NEARBY), step):
             if (new := group.moved(sizes, n)) and (weight := self.weight(new)) < math.inf:
                 return new, weight

@@ -1,5 +1,6 @@
 """The numbers in a call that may be sizes, and the groups in which they change."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -41,6 +42,8 @@ class Group:
     scales: bool = False
     room: "Group | None" = None
     """Another group that must be at least as large, as an axis must be for the `k` of a TopK."""
+    unit: int = 1
+    """A back end takes only multiples of this as the size of `anchor`."""
 
     @property
     def is_square(self) -> bool:
@@ -48,7 +51,13 @@ class Group:
         tensors = [slot.leaf for slot in self.slots if slot.kind == "axis"]
         return len(tensors) > len(set(tensors))
 
+    def step(self, sizes: Sizes) -> int:
+        """The least change of `anchor` that leaves all sizes whole, as that of a block with one scale."""
+        whole = sizes[self.anchor] // math.gcd(*(sizes[slot] for slot in self.slots)) if self.scales else 1
+        return math.lcm(whole, self.unit)
+
     def moved(self, sizes: Sizes, size: int) -> Sizes | None:
+        size += -size % self.unit
         if self.room and sizes[self.room.anchor] < size + 3:
             sizes = self.room.moved(sizes, size + 3) or sizes
         old = sizes[self.anchor]

@@ -23,6 +23,7 @@ from ....vm.values.meta import Shape
 from ..cases.described import LONG_FLAVOURS, Described, Drawn
 from ..cases.recipes import as_recipe, forward_op, reseeded, tensors_of, with_tensors
 from ..judging.oracle import is_drawn
+from ..resizing.fitting import fitted_groups
 from ..resizing.operands import operand_count
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Group, Sizes
@@ -82,7 +83,7 @@ class Bases:
         """Every size that can change is a multiple of `tile`. `supports` chooses among the samples."""
         self.op, self.dtype, self.seed, self.tile, self.supports = op, dtype, seed, tile, supports
         self.left_out = 0
-        """How many samples `supports` has turned down."""
+        """How many samples `supports` has turned down, or takes only at some sizes."""
         self._stream = seed << 20
         self.draw = _Steady(op, dtype, "plain", self._stream + 1)
         self.is_main = _is_main(op, dtype)
@@ -120,9 +121,13 @@ class Bases:
         if len(shapes) > 1 and 1 in shapes[0] and not self.broadcasts and not operand_count(case):
             return None  # an axis of size 1 could grow in one tensor alone
         base = Resizable(case) if self.tile == 1 else self._tiled(Resizable(case))
-        if base and self.supports and not self.supports(base.case):
+        if not (base and self.supports):
+            return base
+        if not self.supports(base.case):
             self.left_out += 1
             return None
+        own, base.groups = base.groups, fitted_groups(base, self.supports, self.tile)
+        self.left_out += own != base.groups
         return base
 
     def _described(self, sample: Case) -> Case | None:

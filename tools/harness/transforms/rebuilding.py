@@ -5,12 +5,14 @@ from itertools import cycle
 
 from ....ops.base.case import Case
 from ....vm.values import dtypes
+from ..resizing.resizable import Resizable
 from .bases import Bases
 from .stretching import THRESHOLDS
 from .tiling import TILES
 
 LENGTHS = (*(size + side for size in THRESHOLDS[:3] for side in (-1, 1)), 2048 + 37, 8192 + 37)
 _RAGGED_CALLS = 12
+_ONE_MORE = (129, 257) * 5
 
 
 class Rebuilder:
@@ -36,6 +38,12 @@ class Rebuilder:
         """Lengths of a few tiles and a remainder."""
         for _, form in zip(range(2 if self._is_brief else _RAGGED_CALLS), self._forms()):
             yield from self._call(form, self._bases.draw.integer(65, min(400, self._bases.longest)))
+
+    def ends(self) -> Iterator[Case]:
+        """One more than some whole tiles, with data in which the last position counts most."""
+        lengths = [size for size in _ONE_MORE if size <= self._bases.longest and not self._is_brief]
+        for size, form in zip(lengths, self._forms()):
+            yield from (self._bases.fresh(Resizable(case), None, "tail") for case in self._call(form, size))
 
     def flavoured(self) -> Iterator[Case]:
         for flavour, form in zip(() if self._is_brief else self._bases.flavours[1:] * 2, self._forms()):
