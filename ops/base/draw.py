@@ -199,12 +199,16 @@ class Draw:
             return self.choice(-2.5, -1.0, 0.5, 1.5, 3.0)
         return self.dtype.kind == "b" or self.choice(1, 2, 3, -2 if self.dtype.kind == "i" else 5)
 
+    def size(self, usual: int, most: int | None = None) -> int:
+        """`usual`. For a long call, the tester may give a size of up to `most` or `longest_axis` instead."""
+        return usual
+
     def shape(self, rank: int, low: int = 1, high: int = 4) -> Shape:
-        return tuple(self.integer(low, high) for _ in range(rank))
+        return tuple(self.size(self.integer(low, high)) for _ in range(rank))
 
     def primes(self, count: int) -> Shape:
         """Sizes of which none divides another, so that the tester can tell which ones make up a product."""
-        return tuple(self.rng.permutation(_PRIMES[: max(count, 3)])[:count].tolist())
+        return tuple(map(self.size, self.rng.permutation(_PRIMES[: max(count, 3)])[:count].tolist()))
 
     def shapes(self, min_rank: int = 0, max_rank: int = 5, empty: bool = True) -> Iterator[Shape]:
         """One shape of each rank, one whose last size is odd and exceeds any vector register, one empty."""

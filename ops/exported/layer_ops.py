@@ -33,10 +33,11 @@ class ClipByNorm(Op):
         yield refused("the limits do not fit", x, np.ones(7, np.float32))
 
 
-def _sample_matrices(draw: Draw) -> list[tuple[Array, Array]]:
+def _sample_matrices(draw: Draw) -> Iterator[tuple[Array, Array]]:
     """Square, wide and tall matrices, each with its `assist`."""
-    batches = map(draw, ((3, 3), (2, 2, 5), (2, 1, 4, 3)))
-    return [(x, np.broadcast_to(np.eye(*x.shape[-2:]), x.shape).astype(x.dtype)) for x in batches]
+    for shape in (3, 3), (2, 2, 5), (2, 1, 4, 3):
+        x = draw(tuple(map(draw.size, shape)))
+        yield x, np.broadcast_to(np.eye(*x.shape[-2:]), x.shape).astype(x.dtype)
 
 
 class Assisted(Op):

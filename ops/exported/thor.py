@@ -108,7 +108,8 @@ class UpdateThorGradient(Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield call(draw((1, 3, 3)), draw((3, 4)), draw((1, 1, 4, 4)), split_dim=128)
+        m, n = draw.size(3, most=1100), draw.size(4, most=1100)
+        yield call(draw((1, m, m)), draw((m, n)), draw((1, 1, n, n)), split_dim=max(m, n, 128))
         yield call(draw((2, 3, 3)), draw((6, 7)), draw((2, 3, 3, 3)), split_dim=3)
         yield refused("a block is missing", draw((1, 2, 2)), draw((4, 2)), draw((2, 1, 2, 2)), split_dim=2)
 

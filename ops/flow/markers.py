@@ -19,7 +19,7 @@ class Marker(Structural, Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield from (call(draw(shape)) for shape in ((), (2, 3)))
+        yield from (call(draw(shape)) for shape in draw.shapes(empty=False))
         yield refused("the argument is missing")
 
 
@@ -57,7 +57,7 @@ class DumpGradient(Marker):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield call("gradient", draw((2, 3)), draw.choice("in", "out"))
+        yield from (call("gradient", draw(x), draw.choice("in", "out")) for x in draw.shapes(empty=False))
         yield refused("the path is missing", draw((2, 3)))
 
 

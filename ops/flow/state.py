@@ -25,7 +25,7 @@ class Load(Structural, Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield call(draw((2, 3)), U)
+        yield from (call(draw(shape), U) for shape in draw.shapes(empty=False))
         yield refused("a tensor is not a monad", draw((2,)), draw((2,)))
 
 
@@ -57,7 +57,7 @@ class Depend(Structural, Op):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        yield call(draw((2, 3)), draw(()))
+        yield from (call(draw(shape), draw(())) for shape in draw.shapes(empty=False))
         yield refused("the effect is missing", draw((2,)))
 
 

@@ -92,8 +92,9 @@ class MultiScaleDeformableAttn(Op):
     def samples(cls, draw: Draw) -> Samples:
         for levels, points, depth in (1, 1, 8), (2, 3, 8), (3, 4, 16), (2, 2, 32):
             sizes = np.array([draw.shape(2, 2, 6) for _ in range(levels)], draw.choice(np.int32, np.int64))
-            ends, (batch, heads) = np.cumsum([0, *sizes.prod(1)]).astype(sizes.dtype), draw.shape(2, 1, 3)
-            value, shape = draw((batch, int(ends[-1]), heads, depth)), (batch, 5, heads, levels, points)
+            ends, usual = np.cumsum([0, *sizes.prod(1)]).astype(sizes.dtype), (*draw.shape(2, 1, 3), 5)
+            batch, heads, queries, depth, points = (draw.size(n, 20_000) for n in (*usual, depth, points))
+            value, shape = draw((batch, int(ends[-1]), heads, depth)), (batch, queries, heads, levels, points)
             yield call(
                 value, sizes, ends[:-1], draw.between(-0.2, 1.2, (*shape, 2)), draw.between(0, 1, shape)
             )

@@ -98,7 +98,7 @@ class Lattice:
 
 def sample_problem(draw: Draw, blank: int, classes: int) -> tuple[Array, Array, Array, Array]:
     """Scores, padded labels with repeats, and lengths in time and in labels that leave room to align them."""
-    batch, most = draw.integer(1, 3), draw.integer(1, 3)
+    batch, most = draw.size(draw.integer(1, 3), most=4200), draw.size(draw.integer(1, 3), most=300)
     time = 2 * most + draw.choice(0, 1, 11)
     labels = (blank + 1 + draw.indices((batch, most), classes - 1)) % classes
     lengths = draw.between(1, most, (batch,), dtypes.int32)

@@ -101,8 +101,9 @@ class MultilabelMarginLoss(Loss):
         return reduced(losses.reshape(x.shape[:-1]) / x.shape[-1], self.reduction), is_target.reshape(x.shape)
 
     @classmethod
-    def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:
-        return (4,), (3, 5), (2, 3), (2, 67), (5, 4), (4, 6)
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        yield from ((4,), (3, 5), (2, 3), (2, 67), (5, 4))
+        yield draw.size(4), draw.size(6, most=1100)  # each class meets each other one
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:

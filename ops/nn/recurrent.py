@@ -169,8 +169,9 @@ class LSTM(Recurrent):
     def samples(cls, draw: Draw) -> Samples:
         stacks = (1, False, 0), (1, True, 0), (2, False, 0), (2, True, 0), (1, False, 2)
         for layers, bidirectional, proj_size in stacks:
-            hidden, (steps, batch) = draw.choice(3, 5), draw.shape(2)
-            features = hidden * (1 + bidirectional) if layers > 1 else draw.choice(1, 4, 17)
+            hidden = draw.size(draw.choice(3, 5), most=300)
+            steps, batch = draw.size(draw.integer(1, 4)), draw.size(draw.integer(1, 4), most=2**18)
+            features = hidden * (1 + bidirectional) if layers > 1 else draw.size(draw.choice(1, 4, 17), 2**18)
             op = cls(features, hidden, layers, draw.flag(), bidirectional, 0.0, proj_size)
             cells = layers * len(op.directions)
             h, c = draw.plain((cells, batch, op.output_size)), draw.plain((cells, batch, hidden))

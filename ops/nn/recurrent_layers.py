@@ -32,7 +32,8 @@ class Gated(Op):
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
         """Steps, batch and features."""
-        yield from ((1, 2, 7), (6, 1, 17), (2, 7, 1), (6, 2, 7))
+        for steps, *sizes in (1, 2, 7), (6, 1, 17), (2, 7, 1), (6, 2, 7):
+            yield steps, *(draw.size(n, most=2**18) for n in sizes)
 
 
 @register
@@ -63,7 +64,7 @@ class BasicLSTMCell(Gated):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        (batch, features), hidden = x.shape, draw.choice(3, 5)
+        (batch, features), hidden = x.shape, draw.size(draw.choice(3, 5), most=300)
         state = draw.plain((batch, hidden)), draw.plain((batch, hidden))
         return *state, _sample_weights(draw, features + hidden, 4 * hidden), draw.plain((4 * hidden,))
 
@@ -188,7 +189,7 @@ class DynamicGRUV2(Unrolled):
 
     @classmethod
     def sample_arguments(cls, draw: Draw, x: Array) -> tuple[Any, ...]:
-        (_, batch, features), hidden = x.shape, draw.choice(3, 5)
+        (_, batch, features), hidden = x.shape, draw.size(draw.choice(3, 5), most=300)
         weights = (_sample_weights(draw, rows, 3 * hidden) for rows in (features, hidden))
         biases = (draw.plain((3 * hidden,)) if draw.integer(0, 3) else None for _ in range(2))
         return *weights, *biases, None, draw.plain((batch, hidden))

@@ -29,8 +29,9 @@ def _sample_unpoolings(draw: Draw, rank: int) -> Iterator[tuple[Geometry, Shape,
         pooled = counts(centred(at.sizes, at.kernel, at.stride, at.margins, None, False))
         wanted = draw.choice((), at.sizes)
         area = math.prod(_unpooled_sizes(pooled, at.kernel, at.stride, at.margins, wanted))
-        positions = np.stack([draw.rng.choice(area, pooled, replace=False) for _ in range(6)])
-        yield at, wanted, draw((2, 3, *pooled)), positions.reshape(2, 3, *pooled)
+        shape = draw.size(2), draw.size(3), *pooled
+        positions = draw.rng.random((*shape[:2], area)).argsort()[..., : math.prod(pooled)]
+        yield at, wanted, draw(shape), positions.reshape(shape)
 
 
 class Unpooling(Spatial):
@@ -100,9 +101,9 @@ class Unpool(Unpooling):
     def samples(cls, draw: Draw) -> Samples:
         for at, wanted, x, argmax in _sample_unpoolings(draw, cls.rank):
             data_format = draw.choice("NC{}", "N{}C").format("DHW"[-cls.rank :])
+            shape = laid_out(data_format, *x.shape[:2], wanted) if wanted else ()
             if data_format.endswith("C"):
                 x, argmax = np.moveaxis(x, 1, -1), np.moveaxis(argmax, 1, -1)
-            shape = laid_out(data_format, 2, 3, wanted) if wanted else ()
             yield by_name(cls, call(x, argmax, output_shape=shape, data_format=data_format), **at.named)
         x = draw((1, 1, *[2] * cls.rank))
         yield call(x, draw.indices(x.shape, 4**cls.rank, unique=True), ksize=2)

@@ -39,7 +39,7 @@ class SparseTensorDenseMatmul(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for adjoint_st, adjoint_dt in itertools.product((False, True), repeat=2):
-            rows, inner, columns = draw.choice((3, 5, 2), (2, 67, 3), (4, 1, 67))
+            rows, inner, columns = map(draw.size, draw.choice((3, 5, 2), (2, 67, 3), (4, 1, 67)))
             shape = (inner, rows) if adjoint_st else (rows, inner)
             indices, values, _ = some_entries(draw, draw(shape))
             dense = draw.plain((columns, inner) if adjoint_dt else (inner, columns))

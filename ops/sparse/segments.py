@@ -29,7 +29,7 @@ class SparseSegmentSum(Op):
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for shape in draw.shapes(1, 3, empty=False):
-            count = draw.integer(1, 9)
+            count = draw.size(draw.integer(1, 9))
             indices, ids = draw.indices((count,), shape[0]), sorted_ids(draw, count)
             yield call(draw(shape), indices, (ids - ids[0]).astype(indices.dtype))
         yield call(draw((5, 2)), draw.indices((2999,), 5).astype(np.int32), np.zeros(2999, np.int32))

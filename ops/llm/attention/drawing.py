@@ -10,6 +10,8 @@ _GROUPS = ((1, 1), (2, 2), (2, 1), (4, 2), (4, 1), (6, 2), (6, 3), (8, 2), (32, 
 """Numbers of query heads and of key heads."""
 MOST_DENSE_ROWS = 384
 """The queries of a call with a tensor of data that is as large as the scores."""
+_MOST_SEQUENCES = 300
+_MOST_HEADS = 4200
 _SHORT = 9
 """Up to this length, a call is meant to be read."""
 
@@ -34,8 +36,14 @@ class Extent:
     def small(draw: Draw, most_queries: int) -> "Extent":
         queries = draw.integer(2, 6)
         keys = max(queries + draw.choice(-1, 0, 0, 1, 3, 4), 2)
-        heads = draw.choice(*_GROUPS[:-2])
-        return Extent(draw.integer(1, 3), *heads, min(queries, most_queries), keys, draw.choice(4, 8, 16))
+        heads, kv_heads = draw.choice(*_GROUPS[:-2])
+        batch, group = (
+            draw.size(draw.integer(1, 3), _MOST_SEQUENCES),
+            draw.size(heads // kv_heads, _MOST_HEADS),
+        )
+        kv_heads, queries = draw.size(kv_heads, _MOST_HEADS), min(draw.size(queries), most_queries)
+        width = draw.size(draw.choice(4, 8, 16), _MOST_HEADS)
+        return Extent(batch, group * kv_heads, kv_heads, queries, draw.size(keys), width)
 
     @staticmethod
     def real(draw: Draw, most_queries: int, length: int, tile: int) -> "Extent":

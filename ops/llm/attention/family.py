@@ -96,6 +96,9 @@ class Attending(Named):
         forms = list(cls.FORMS) if is_whole else [cls.FORMS[i] for i in draw.rng.permutation(len(cls.FORMS))]
         for form in forms[: None if is_whole else 12 if draw.flavour == "plain" else 4]:
             yield cls._built(draw, form, Extent.small(draw, cls._most_queries(form)))
+        for form in forms[:2] if draw.flavour == "plain" else ():  # one tensor can be query, key and value
+            length = min(4, cls._most_queries(form))
+            yield cls._built(draw, form, Extent(2, 2, 2, length, length, 8))
 
     @classmethod
     def sample_resized(cls, draw: Draw, sample: Case, length: int, tile: int) -> Case:

@@ -17,6 +17,7 @@ from ..cases.recipes import elements
 from ..cases.values import can_be_made
 from ..transforms import (
     ends,
+    enlarging,
     forcing,
     nearby,
     paths,
@@ -139,6 +140,7 @@ def _transforms(
         yield "epsilons", nearby.near_on_offset(bases, options)
         yield "ends", ends.of_integers(bases)
         yield "last", ends.of_axes(bases, stretcher)
+        yield "enlarged", enlarging.enlarged(stretcher)
         yield "matrices", widening.large_matrix(bases) if bases.tile == 1 else ()
         yield "overlaps", windows.overlapping_windows(options) if bases.tile == 1 else ()
         yield "filters", windows.wide_filters(options) if bases.tile == 1 else ()
@@ -159,7 +161,10 @@ def _rebuilding(
     yield "again", sequencing.repeated(bases)
     yield "near", nearby.near(bases, Options(bases))
     yield "retyped", sequencing.retyped(bases)
-    yield "mixed", striding.mixed(bases) if is_thorough else ()
+    if is_thorough:
+        yield "mixed", striding.mixed(bases)
+        yield forcing.FORCED, forcing.forced(bases)
+        yield "enlarged", enlarging.enlarged(Stretcher(bases))
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

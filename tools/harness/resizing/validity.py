@@ -47,4 +47,7 @@ def answer_to(case: Case) -> Answer | None:
 
 def differ(a: Answer | None, b: Answer | None) -> bool:
     """Whether both calls are valid, and their results or writes differ."""
-    return bool(a and b and not identical((a.result, a.after), (b.result, b.after)))
+    if not (a and b):
+        return False
+    numbers = [repr([x for x in leaves(each.result) if type(x) in (bool, int, float)]) for each in (a, b)]
+    return numbers[0] != numbers[1] or not identical((a.result, a.after), (b.result, b.after))

@@ -56,13 +56,18 @@ def _is_main(op: Any, dtype: DType) -> bool:
     return any(getattr(each, "dtype", None) is dtype for each in types)
 
 
+def leader_of(dtype: DType) -> DType:
+    """The dtype whose samples have the same shapes and options."""
+    return dtypes.float16 if dtype in HALVES else dtypes.float32 if dtype.kind in "fc" else dtypes.int32
+
+
 class _Steady(Draw):
     """Its choices do not depend on how much data it has drawn, so that dtypes can share what is found out."""
 
     def __init__(self, op: Any, dtype: DType, flavour: str, seed: int, is_twin: bool = False) -> None:
         """A twin makes the choices of the plain draw, and has other data."""
-        leader = dtypes.float16 if dtype in HALVES else dtypes.float32 if dtype.kind in "fc" else dtypes.int32
-        super().__init__(dtype, flavour, draw_for(op, leader, "plain" if is_twin else flavour, seed).rng)
+        choices = draw_for(op, leader_of(dtype), "plain" if is_twin else flavour, seed)
+        super().__init__(dtype, flavour, choices.rng)
         self._data = draw_for(op, dtype, flavour, seed + 2 * is_twin)
 
     @property
@@ -115,7 +120,7 @@ class Bases:
         """The recipe for a sample of `stated_op`. None if that is a forward call with no such gradient."""
         if self.supports and resizes_itself(self.op):
             return self._supported(sample, self.supports)
-        if not (case := self._described(sample)) or (case.dy and not is_valid(case)):
+        if not (case := self.described(sample)) or (case.dy and not is_valid(case)):
             return None
         shapes = [x.shape for x in tensors_of(case) if x.shape]
         if len(shapes) > 1 and 1 in shapes[0] and not self.broadcasts and not operand_count(case):
@@ -130,7 +135,7 @@ class Bases:
         self.left_out += own != base.groups
         return base
 
-    def _described(self, sample: Case) -> Case | None:
+    def described(self, sample: Case) -> Case | None:
         try:
             case = attrs.evolve(as_recipe(sample, self.next_seed()), op=self.op.__name__)
         except Refusal:  # a sample that is meant only for the main dtype
@@ -143,11 +148,11 @@ class Bases:
         draw = Draw(self.dtype, flavour, np.random.default_rng(self.next_seed()))
         with np.errstate(all="ignore"):
             larger = self.stated_op.sample_resized(draw, sample, length, tile)
-        return larger and self._described(finished(self.stated_op, draw, larger))
+        return larger and self.described(finished(self.stated_op, draw, larger))
 
     def _supported(self, sample: Case, supports: Callable[[Case], bool]) -> Resizable | None:
         """The sample, or else its options in tiles that nearly all kernels take, if the back end has them."""
-        if self.tile == 1 and (case := self._described(sample)) and supports(case):
+        if self.tile == 1 and (case := self.described(sample)) and supports(case):
             return Resizable(case)
         if (case := self.rebuilt(sample, _COMMON_TILE, _COMMON_TILE)) and supports(case):
             return Resizable(case)
