@@ -22,6 +22,9 @@ BUGS = {
         "op.exclusive and op.reverse and x.ndim > 1 and x.shape[0] > 2048 and y in (0, -x.ndim)",
         "result + 1",
     ),
+    "many sequences": ("PagedAttention", "bfloat16", "len(args[4]) > 256", "result + 1"),
+    "a long context": ("PagedAttention", "float16", "args[4].asnumpy().max() > 65_536", "result + 1"),
+    "many entries": ("SparseSoftmax", "float32", "len(y) > 65_536", "result + 1"),
     "the lowest integer": ("ZerosLike", "int8", "x.asnumpy().min() == -128", "result + 1"),
 }
 
