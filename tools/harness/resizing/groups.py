@@ -153,8 +153,8 @@ class Grouped(Slotted):
         yield parts, True
 
     def _must_stay(self, slot: Slot) -> bool:
-        """Whether it is a window, or an axis of computed integers that differ, as indices may have to."""
-        if slot in self.windows:
+        """Whether it is a window or its pad, or an axis of computed integers that differ, as indices may."""
+        if slot in self.windows or (self.windows and self.name_of(slot).startswith("pad")):
             return True
         leaf = self.leaves[slot.leaf]
         if not (

@@ -31,6 +31,8 @@ class Refusals:
         """If it `remembers`, a refusal that was found not to depend on sizes is not looked into again."""
         if not case.before:
             return [self._alone(case, replies[0], remembers)]
+        if all(isinstance(reply, Answer) for reply in replies):
+            return list(replies)
         answered: list[Any] = []
         explained = []
         for call, reply in zip(case.calls, replies):
@@ -67,7 +69,7 @@ def _form(case: Case, exact: bool) -> str:
         if not isinstance(leaf, np.ndarray):
             return leaf
         if exact:
-            return leaf.dtype.name, leaf.shape, leaf.tobytes()
+            return leaf.dtype.name, leaf.shape, hash(leaf.tobytes())
         return leaf.dtype.name, *(min(n, 1 if case.transform else 2) for n in leaf.shape)
 
     return repr((case.op, case.attributes, case.layouts, mapped(kind, case.args)))

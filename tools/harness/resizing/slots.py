@@ -13,6 +13,7 @@ import numpy as np
 from ....ops.base.case import Case
 from ....ops.base.naming import named, with_synonyms
 from ....registry import reference
+from ....vm.calls.signature import signature_of
 from ....vm.values.trees import leaves, mapped
 from ..cases.described import AnyTensor, Described, Drawn
 from ..cases.recipes import stated
@@ -139,6 +140,12 @@ class Slotted:
         )
         argument = bisect_right(ends, slot.leaf)
         return argument, ends[argument] - 1 - slot.leaf
+
+    def name_of(self, slot: Slot) -> str:
+        """That of the argument or attribute that it belongs to."""
+        names = signature_of(self.op).names
+        arguments = (names[min(i, len(names) - 1)] for i in range(len(self.case.args)))
+        return [*arguments, *self.case.attributes][self.place_of(slot)[0]]
 
     def role_of(self, slot: Slot) -> tuple[int, bool]:
         """The argument that it belongs to, and whether it is in the first tensor of that."""
