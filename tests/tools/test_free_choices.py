@@ -85,3 +85,11 @@ def test_a_tie_between_levels_goes_either_way_and_is_not_blamed_for_another_elem
     call = ops.QuantV2(), (tensor([0.5, 2.5, 7]), tensor([1]), tensor([0]))
     assert verdict(*call, [1, 3, 7]) == "pass"
     assert "at [2] is 8, want 7 (1 of 3" in outcome(*call, [1, 3, 8]).message
+
+
+@pytest.mark.parametrize(
+    ("spread", "dtype", "want"),
+    [(1.5e19, "bfloat16", "pass"), (1e19, "bfloat16", "wrong"), (250, "float16", "wrong")],
+)
+def test_a_variance_may_be_infinite_only_if_its_total_overflows_float32(spread, dtype, want):
+    assert verdict(ops.Var(), (tensor([-spread, spread], dtype), -1, 0, True), [np.inf]) == want

@@ -110,7 +110,7 @@ def _beyond_rounding(oracle: Oracle, part: Part, error: Any) -> NDArray[Any]:
     precision = PRECISIONS.get(dtypes.dtype(want.dtype))
     if precision and want.dtype.kind != "c":  # a result near the end of the range may round to infinity
         overflows = np.isinf(got) & np.isfinite(exact) & (np.sign(got) == np.sign(exact))
-        error = np.where(overflows, precision.largest - abs(exact.astype(np.float64)), error)
+        error = np.where(overflows, precision.largest_mean(terms) - abs(exact.astype(np.float64)), error)
     working = part.within(oracle.working)
     if working.shape == want.shape:
         # Where the reference's own formula is off in the working precision, a kernel's may be.

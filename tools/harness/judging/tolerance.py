@@ -39,6 +39,10 @@ class Precision:
         """The fraction of the largest element that any element may be off by, where terms mix."""
         return self.unit if self.unit > FLOAT32_UNIT else self.relative(terms)
 
+    def largest_mean(self, terms: int) -> float:
+        """Beyond this, the total overflows before it is divided."""
+        return min(self.largest, max(self.largest, _SINGLE.largest) / terms)
+
     def step(self, terms: int) -> float:
         """The relative change of the inputs that stands for a kernel's rounding errors."""
         return self.slack * self.unit + self.accumulated(terms) / 2
