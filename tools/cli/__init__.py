@@ -16,6 +16,7 @@ COMMANDS = {
     "verify": "check a program's structure, types and effect order without running it",
     "test": "test a back end's ops against the reference",
     "diff": "find the calls of a program at which a back end goes wrong",
+    "exec": "run an unchanged MindSpore script on opvm's kernels",
     "coverage": "report which ops exist, are tested and pass, and which a model needs",
 }
 

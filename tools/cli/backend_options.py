@@ -42,9 +42,9 @@ def add_running(parser: argparse.ArgumentParser, timeout: float = DEFAULT_TIMEOU
     parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
 
 
-def target_of(options: argparse.Namespace) -> Target:
+def target_of(options: argparse.Namespace, backend: str | None = None) -> Target:
     rule = Rule(options.standard, options.rtol, options.atol)
-    return Target(options.backend, options.mode, options.timeout, options.verbose, rule)
+    return Target(backend or options.backend, options.mode, options.timeout, options.verbose, rule)
 
 
 def exit_status(has_findings: bool, problems: Sequence[str]) -> int:

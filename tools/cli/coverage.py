@@ -20,7 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, several = parser.add_argument, partial(parser.add_argument, nargs="+", action="extend", default=[])
     several("--backend", metavar="B", help=f"{BACKEND}; or its saved results (default: the reference)")
     several("--results", type=Path, metavar="FILE", help="what `opvm test --json` saved, to be merged")
-    several("--model", type=Path, metavar="PATH", help="report on what these programs or folders need")
+    several(
+        "--model",
+        type=Path,
+        metavar="PATH",
+        help="report on what these programs, folders or saved .jsonl calls need",
+    )
     add("--all", action="store_true", help="show full lists")
     add("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
     add(

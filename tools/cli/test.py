@@ -7,7 +7,7 @@ from pathlib import Path
 from ...vm.errors import require
 from ...vm.values import dtypes
 from ..destinations import output_file, output_folder, spare
-from ..harness.cases.casefile import files_in
+from ..harness.cases.casefile import files_in, is_case_file
 from ..harness.reporting.expected import Expected, Listing
 from ..harness.reporting.report import FOLDER, FORMAT, Report
 from ..harness.reporting.summary import summary
@@ -36,9 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--budget", type=count, metavar="N", help="N calls for each op, instead of a few thousand")
     several("--cases", type=Path, metavar="PATH", help="replay these case files or folders instead")
     several("--call", metavar="CALL", help="test these calls instead, such as 'Exp(float16[8, 4096])'")
-    several(
-        "--like", metavar="PROGRAM", help="test the calls of these .mindir files or text programs instead"
-    )
+    several("--like", metavar="MODEL", help="test the calls of these programs or saved .jsonl files instead")
     add_inputs(parser)
     add("--strict", action="store_true", help="also fail a kernel that accepts wrong types or shapes")
     add("-j", "--jobs", type=count, metavar="N", help="test N ops at a time (default: 2, or 1 for a plugin)")
@@ -65,7 +63,7 @@ def run(options: argparse.Namespace) -> int:
     is_clear = len(options.like or ()) == 1 or all(options.like and RANK in path for path in named)
     require(is_clear, f"--input and --checkpoint need exactly one --like, or {RANK} in their names")
     models = each_rank(options, options.like or ())
-    loaders = [partial(prepared, model) for model in models]
+    loaders = [Path(x.program) if is_case_file(x.program) else partial(prepared, x) for x in models]
     plan = Plan(options.ops, options.dtypes, options.seed, options.budget, cases, options.call or (), loaders)
     read = [options.backend, *files_in(cases), *(path for model in models for path in sources(model))]
     spare(read, options.json, updated)

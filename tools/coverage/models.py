@@ -16,6 +16,9 @@ from ...vm.program import Program
 from ...vm.values.meta import UNKNOWN
 from ...vm.values.tensor import meta_of
 from ...vm.values.trees import leaves, mapped
+from ..harness.cases.casefile import is_case_file, valid_calls
+from ..harness.cases.recipes import made
+from ..harness.resizing.validity import type_of
 from .usage import Usage, kind_of, spelled
 
 SUFFIXES = (".mindir", ".opvm")
@@ -43,8 +46,8 @@ def read_models(paths: Iterable[Path]) -> Models:
             files.setdefault(os.path.realpath(file), file)
     for file in files.values():
         try:
-            program = vm.load(file)
-            models.needs[str(file)], models.refused[str(file)] = needs_of(program), _refused(program)
+            read = _of_calls if is_case_file(file) else _of_program
+            models.needs[str(file)], models.refused[str(file)] = read(file)
         except (vm.FormatError, MemoryError, ReferenceBug) as error:
             models.unreadable[str(file)] = str(error).removeprefix(str(file)).lstrip(":, ")
     return models
@@ -54,6 +57,25 @@ def programs_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     return sorted(each for each in path.rglob("*") if each.suffix.lower() in SUFFIXES and not each.is_dir())
+
+
+def _of_program(path: Path) -> tuple[Usage, set[str]]:
+    program = vm.load(path)
+    return needs_of(program), _refused(program)
+
+
+def _of_calls(path: Path) -> tuple[Usage, set[str]]:
+    usage, refused = Usage(), set()
+    for case in valid_calls(path):
+        try:
+            case = made(case) if case.dy else case
+            op = case.primitive()
+            args = mapped(type_of, case.tensors(op))
+            usage.add(op.name, spelled(op.attributes), (*map(kind_of, args), kind_of(op.result_type(*args))))
+        except Refusal:
+            usage.add(case.op, {})
+            refused.add(case.op)
+    return usage, refused
 
 
 def _refused(program: Program) -> set[str]:

@@ -35,17 +35,40 @@ from .workers.remote import Remote
 FORMAT = ReportFormat("opvm diff", 1)
 
 
+@attrs.frozen
+class Place:
+    """Where a call is made: in a program, or in a script."""
+
+    words: str
+    label: str = attrs.field(eq=False)
+    """For the id of a case."""
+    detail: str = attrs.field(eq=False)
+    """A line that helps to find it, or nothing."""
+    keys: dict[str, Any] = attrs.field(eq=False)
+    """For the report."""
+
+    @classmethod
+    def of(cls, site: Site, rank: int | None) -> "Place":
+        name, number, scope, has_rank = site.function.name, site.index + 1, site.call.scope, rank is not None
+        keys = {"function": name, "index": site.index, "name": site.call.name, "scope": scope}
+        return cls(
+            f"on rank {rank} " * has_rank + f"in {name}, call {number}",
+            f"rank{rank}-" * has_rank + f"{name}-{number}",
+            scope and f"scope: {scope}",
+            {"rank": rank} | keys if has_rank else keys,
+        )
+
+
 @attrs.define
 class Fault:
-    """A place in the program where the back end went wrong, once or more."""
+    """A place where the back end went wrong, once or more."""
 
     op: vm.Primitive
-    site: Site
+    place: Place
     inputs: list[str]
     outcome: Outcome
     """The outcome of the call with the largest error, without its tensors."""
     finding: Finding | None
-    rank: int | None = None
     calls: int = 1
 
     @property
@@ -54,14 +77,10 @@ class Fault:
         return error if math.isfinite(error := _size(self.outcome)) and self.outcome.deviation else None
 
     def as_json(self) -> dict[str, Any]:
-        site, outcome = self.site, self.outcome
+        outcome = self.outcome
         return {
             "op": self.op.name,
-            **({} if self.rank is None else {"rank": self.rank}),
-            "function": site.function.name,
-            "index": site.index,
-            "name": site.call.name,
-            "scope": site.call.scope,
+            **self.place.keys,
             "attrs": {name: encoded(value) for name, value in plain(self.op.attributes).items()},
             "inputs": self.inputs,
             "verdict": outcome.verdict,
@@ -78,7 +97,7 @@ class Diff:
 
     def __init__(self, remote: Remote, shrinks: bool = False) -> None:
         self.remote, self.shrinks = remote, shrinks
-        self.faults: dict[Site, Fault] = {}
+        self.faults: dict[tuple[str, Place], Fault] = {}
         self.checked: Counter[str] = Counter()
         self.on_reference: Counter[str] = Counter()
         """The calls that the back end lacks or does not support, by op."""
@@ -90,7 +109,7 @@ class Diff:
         """The problems that left the check incomplete."""
         self.notes: list[str] = []
         self._errors: dict[str, str] = {}
-        self._offer = set(remote.ask("offer"))
+        self.offer = set(remote.ask("offer"))
 
     def run(self, programs: Sequence[vm.Program], inputs: Sequence[Any], groups: Groups | None) -> None:
         """One program, or with `groups` one for each rank.
@@ -105,22 +124,26 @@ class Diff:
         except Exception as error:
             stop = [str(error) or repr(error)]
         self.unknown = sorted({name for run in runs for name in run.unknown})
-        backend, bugs = self.remote.target.backend, {op: bug for run in runs for op, bug in run.bugs.items()}
+        self._errors |= {op: bug for run in runs for op, bug in run.bugs.items()}
         if self.unknown:
             self.problems.append(f"the program has an {UnknownOpError.of(self.unknown, reference.names())}")
-        if others := {name for name in self._offer if name not in reference} - set(self.unknown):
-            self.problems.append(f"{backend} names an {UnknownOpError.of(others, reference.names())}")
-        self.problems += [*(self._errors | bugs).values(), *stop]
         if skipped := sum(run.skipped for run in runs):
             self.notes.append(f"Not run, since an earlier result is missing: {counted(skipped, 'call')}")
         collectives = {op.name for each in programs for op in each.primitives if op.communicates}
-        self.notes += listed(f"Not checked, since {ONE_RANK}", sorted(collectives & self._offer))
+        self.notes += listed(f"Not checked, since {ONE_RANK}", sorted(collectives & self.offer))
+        self.conclude("give inputs on which the program is defined with --input", *stop)
+
+    def conclude(self, advice_on_nan: str, *stop: str) -> None:
+        """List what left the check incomplete. `stop` is the error that ended it early."""
+        backend = self.remote.target.backend
+        if others := {name for name in self.offer if name not in reference} - set(self.unknown):
+            self.problems.append(f"{backend} names an {UnknownOpError.of(others, reference.names())}")
+        self.problems += [*self._errors.values(), *stop]
         for each in self.remote.ask("misnamed"):
             if each.op is None or each.op in self.on_reference:
                 (self.problems if each.is_sure else self.notes).append(each.message)
         if blind := [op for op, why in self._idle().items() if why == ONLY_NAN]:
-            advice = "give inputs on which the program is defined with --input"
-            self.problems.append(f"there was only NaN to compare for {', '.join(blind)}; {advice}")
+            self.problems.append(f"there was only NaN to compare for {', '.join(blind)}; {advice_on_nan}")
         if not self.checked and not stop:
             self.problems.append(Need().complaint(backend))
 
@@ -135,25 +158,29 @@ class Diff:
             result = run()
             self.on_reference[op.name] += 1
             return result
-        if op.name not in self._offer:
+        if op.name not in self.offer:
             self.on_reference.update([op.name] * (not isinstance(op, Structural)))
             return run()
-        values, known = plain(tuple(args)), self.faults.get(site)
-        if known and known.outcome.kind == "hang":  # a loop would wait for each one
-            return run()
+        values = plain(tuple(args))
         if any(isinstance(leaf, Foreign) for leaf in leaves(values)):  # a function cannot leave this process
             self.on_reference[op.name] += 1
             return run()
-        name = f"{op.name}-{f'rank{rank}-' * (rank is not None)}{site.function.name}-{site.index + 1}"
-        case = Case(values, plain(op.attributes), op=op.name, id=name, dtype=main_dtype(values))
-        outcome = self.remote.ask("check", case)
-        result = run()  # if the call is invalid, that is the program's fault, and the outcome is dropped
-        self._enter(rank, site, op, case, outcome)
+        case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
+        return self.check(Place.of(site, rank), case, run)
+
+    def check(self, place: Place, case: Case, run: Callable[[], Any]) -> Any:
+        """Judge a call, and then `run` it. If that refuses it, the caller is at fault, and not the back end."""
+        known = self.faults.get((case.op, place))
+        if known and known.outcome.kind == "hang":  # a loop would wait for each one
+            return run()
+        case = attrs.evolve(case, id=f"{case.op}-{place.label}")
+        outcome, result = self.remote.ask("check", case), run()
+        self._enter(place, case.primitive(), case, outcome)
         return result
 
-    def _enter(self, rank: int | None, site: Site, op: vm.Primitive, case: Case, outcome: Outcome) -> None:
+    def _enter(self, place: Place, op: vm.Primitive, case: Case, outcome: Outcome) -> None:
         if error := outcome.by_kind().get("error"):
-            self._errors.setdefault(op.name, f"{error.message}\n  {site}")
+            self._errors.setdefault(op.name, f"{error.message}\n  {place.words}")
         if outcome.kind == "unsupported":
             self.on_reference[op.name] += 1
             self.reasons.setdefault(op.name, outcome.message)
@@ -164,13 +191,13 @@ class Diff:
         if outcome.kind not in FINDINGS:
             return
         brief = attrs.evolve(outcome, got=None, want=None, others=())
-        if known := self.faults.get(site):
+        if known := self.faults.get((op.name, place)):
             known.calls += 1
             known.outcome = max(known.outcome, brief, key=_size)
         else:
             finding = self.remote.ask("minimal", case, outcome, Expected()) if self.shrinks else None
             inputs = [f"{vm.dtype(array.dtype).name}{list(array.shape)}" for array in case.arrays()]
-            self.faults[site] = Fault(op, site, inputs, brief, finding, rank)
+            self.faults[op.name, place] = Fault(op, place, inputs, brief, finding)
 
     def save_cases(self, path: Path) -> str:
         """Add the shrunk faults to a file, and give the command that replays them."""
@@ -210,11 +237,10 @@ def _size(outcome: Outcome) -> float:
 
 
 def _described(fault: Fault) -> Iterator[str]:
-    site, outcome = fault.site, fault.outcome
+    place, outcome = fault.place, fault.outcome
     times = f", {fault.calls:,} times" * (fault.calls > 1)
-    rank = f" on rank {fault.rank}" * (fault.rank is not None)
-    yield f"{fault.op.name}: {heading(outcome)}{rank} in {site.function.name}, call {site.index + 1}{times}"
-    lines = [f"scope: {site.call.scope}"] * bool(site.call.scope)
+    yield f"{fault.op.name}: {heading(outcome)} {place.words}{times}"
+    lines = [place.detail] * bool(place.detail)
     lines += [f"{fault.op!r}({', '.join(fault.inputs)})", outcome.message]
     if fault.error is not None:
         lines.append(f"relative error: {fault.error:.2g}")

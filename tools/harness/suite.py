@@ -1,7 +1,6 @@
 """What the pytest plugin does once a test asks for cases."""
 
 import warnings
-from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,10 @@ from ...vm.values.dtypes import dtype
 from ..programs.inputs import random_inputs
 from ..terminal import printable
 from ..testing.modes import MODES
+from .cases.casefile import is_case_file
 from .judging.rules import Rule
 from .judging.verdicts import Miss, Outcome, fails
+from .planning.like import Model
 from .reporting.display import heading, shown
 from .reporting.expected import Expected, Failure, read_expected, worse_than_expected
 from .reporting.needs import Need, needs_of, unmet
@@ -201,7 +202,7 @@ def checks(
     )
     names = [dtype(each).name for each in _several(dtypes)]
     chosen = [getattr(op, "__name__", op) for op in _several(ops)]
-    files, models = list(map(found, _several(cases))), [partial(_model, found(x)) for x in _several(like)]
+    files, models = list(map(found, _several(cases))), [_model(found(x)) for x in _several(like)]
     plan = Plan(chosen or None, names or None, seed, budget, files, _several(call), models)
     remote, known = remotes[target], read_expected(found(expected)) if expected else Expected()
     selected = remote.ask("select", plan.ops)
@@ -237,9 +238,8 @@ def checks(
     ]
 
 
-def _model(path: Path) -> tuple[vm.Program, tuple[Any, ...]]:
-    program = vm.load(path)
-    return program, random_inputs(program)
+def _model(path: Path) -> Model:
+    return path if is_case_file(path) else lambda: (program := vm.load(path), random_inputs(program))
 
 
 def _several(value: Any) -> list[Any]:

@@ -78,6 +78,18 @@ def read_cases(path: Path) -> list[Case]:
     return list(records(path, partial(_case, path)))
 
 
+def is_case_file(path: Path | str) -> bool:
+    """Whether a file that is given as a model holds calls, and not a program."""
+    return Path(path).suffix.lower() == ".jsonl"
+
+
+def valid_calls(path: Path) -> list[Case]:
+    calls = [call for case in read_cases(path) for call in case.calls if not case.why]
+    calls = [call for call in calls if not call.op.startswith(METHOD)]
+    require(calls, f"{path}: there is no valid call of an op in it", FormatError)
+    return calls
+
+
 def _case(path: Path, line: str, number: int) -> Case:
     try:
         record = json.loads(line, parse_float=read_float)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -18,16 +19,17 @@ from ....vm.function import Site
 from ....vm.primitive import Structural
 from ....vm.ranks.groups import Groups
 from ....vm.values.trees import leaves, mapped
+from ..cases.casefile import valid_calls
 from ..cases.described import Drawn
-from ..cases.recipes import as_recipe, tensors_of, with_tensors
+from ..cases.recipes import as_recipe, made, tensors_of, with_tensors
 from ..cases.values import Foreign, plain
 from ..partial import PartialRun, run_together
 from .typed import blank, cases_for, counted_dtype, labelled
 
 _MOST_SCALARS = 8
 
-Model = Callable[[], tuple[vm.Program, Sequence[Any]]]
-"""Loads a program and its inputs."""
+Model = Callable[[], tuple[vm.Program, Sequence[Any]]] | Path
+"""Loads a program and its inputs; or a case file, such as the calls that a script made."""
 
 
 class ModelCalls:
@@ -47,6 +49,9 @@ class ModelCalls:
         """If several of them communicate, those are the ranks of one run."""
         ranks = []
         for model in models:
+            if isinstance(model, Path):
+                self._read(model)
+                continue
             program, inputs = model()
             if program.communicates:
                 ranks.append((program, inputs))
@@ -54,6 +59,10 @@ class ModelCalls:
                 self._run([program], [inputs])
         if ranks:
             self._run(*zip(*ranks))
+
+    def _read(self, path: Path) -> None:
+        for case in valid_calls(path):
+            self.enter(made(case))
 
     def _run(self, programs: Sequence[vm.Program], inputs: Sequence[Any]) -> None:
         runs = [PartialRun(program, self._visit) for program in programs]
@@ -77,10 +86,13 @@ class ModelCalls:
         values = plain(tuple(op.operands(args)))
         is_kernel = hasattr(op, "samples") and not isinstance(op, Structural)
         if is_kernel and not any(isinstance(leaf, Foreign) for leaf in leaves(values)):
-            self._enter(Case(values, plain(op.attributes), op=op.name), isinstance(op, Gradient))
+            self.enter(Case(values, plain(op.attributes), op=op.name))
         return run()
 
-    def _enter(self, own: Case, is_gradient: bool) -> None:
+    def enter(self, call: Case) -> None:
+        """Take a call that has its data, unless one like it was taken."""
+        own = Case(call.args, call.attributes, op=call.op)
+        is_gradient = issubclass(reference.primitive(own.op), Gradient)
         recipe = as_recipe(attrs.evolve(own, sources=(Source("plain"),) * len(own.arrays())), 0)
         blanks = [blank(x.dtype, x.shape) if isinstance(x, Drawn) else x for x in tensors_of(recipe)]
         typed = counted_dtype(with_tensors(own, blanks))

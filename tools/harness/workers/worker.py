@@ -145,9 +145,7 @@ def _serve(recipe: Recipe, channel: Any, other_end: Any, log: Path | None) -> No
             name: None if some is None else [t.name for t in some] for name, some in backend.ops().items()
         }
     except BaseException as error:
-        send(
-            channel, NoAnswer("raises", str(error) if isinstance(error, BackendError) else _described(error))
-        )
+        send(channel, NoAnswer("raises", str(error) if isinstance(error, BackendError) else described(error)))
         return
     send(channel, (offer, backend.misnamed()))
     with contextlib.suppress(EOFError, ConnectionError):
@@ -206,14 +204,14 @@ def _reply(backend: Backend, op: Any, case: Case, results: list[Any]) -> Reply:
     except MemoryFault as error:
         return NoAnswer("memory", str(error))
     except Exception as error:
-        return NoAnswer("raises", _described(error))
+        return NoAnswer("raises", described(error))
     changed = {
         i: arg for i, arg in enumerate(after) if i in op.access.writes or not identical(arg, case.args[i])
     }
     return Answer(got, changed, isinstance(result, Tensor) and any(result is arg for arg in leaves(args)))
 
 
-def _described(error: BaseException) -> str:
+def described(error: BaseException) -> str:
     """An exception in one line, with the last place in the user's own code that it came through."""
     ours = (str(Path(__file__).parents[3] / package) for package in ("vm", "ops", "registry", "tools"))
     others = (*ours, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")

@@ -1,0 +1,70 @@
+"""Lets a script that asks for an accelerator run on the CPU."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_ACCELERATORS = ("Ascend", "Davinci", "GPU")
+
+
+def retarget(ms: Any, tell: Callable[[str], None]) -> None:
+    """`tell` gets the name of the accelerator, when the script first asks for it."""
+    set_context, get_context, set_device, jit = ms.set_context, ms.get_context, ms.set_device, ms.jit
+    asked = "CPU"
+
+    def instead_of(device: Any) -> Any:
+        nonlocal asked
+        if device in _ACCELERATORS:
+            tell(device)
+        asked = device if device in (*_ACCELERATORS, "CPU") else asked
+        return "CPU" if device in _ACCELERATORS else device
+
+    def set_context_on_cpu(**options: Any) -> Any:
+        if "device_target" in options:
+            options["device_target"] = instead_of(options["device_target"])
+        return set_context(**options)
+
+    def get_context_as_asked(attr_key: str) -> Any:
+        """The script takes its branch for the accelerator, and MindSpore its branch for the CPU."""
+        is_script = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] != "mindspore"
+        return asked if attr_key == "device_target" and is_script else get_context(attr_key)
+
+    def set_device_to_cpu(device_target: str, device_id: int | None = None) -> None:
+        if instead_of(device_target) != "CPU":
+            set_device(device_target, device_id)  # which refuses it
+
+    def jit_without_ge(*args: Any, **options: Any) -> Any:
+        return jit(*args, **options | ({"backend": "ms_backend"} if options.get("backend") == "GE" else {}))
+
+    new = {
+        set_context: set_context_on_cpu,
+        get_context: get_context_as_asked,
+        set_device: set_device_to_cpu,
+        jit: jit_without_ge,
+    }
+    _replace(new | dict.fromkeys(_tunings(), _ignore))
+
+
+def _tunings() -> list[Any]:
+    """The functions that tune an accelerator's kernels. They refuse to run on the CPU."""
+    packages = [f"mindspore.device_context.{device}.op_" for device in ("ascend", "gpu")]
+    modules = [module for name, module in sys.modules.items() if name.startswith(tuple(packages))]
+    found = ((x, module) for module in modules for x in vars(module).values() if inspect.isfunction(x))
+    return [x for x, module in found if x.__module__ == module.__name__]
+
+
+def _ignore(*_: Any, **__: Any) -> None:
+    pass
+
+
+def _replace(new: dict[Any, Any]) -> None:
+    """MindSpore's modules import these functions from each other, so each has many names."""
+    for old, function in new.items():
+        if function is not _ignore:
+            functools.update_wrapper(function, old)
+    for name, module in list(sys.modules.items()):
+        for key, value in list(vars(module).items()) if name.partition(".")[0] == "mindspore" else ():
+            if inspect.isfunction(value) and value in new:
+                setattr(module, key, new[value])

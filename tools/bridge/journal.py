@@ -1,0 +1,74 @@
+"""Who ran which ops. The processes of a script add lines to one file, so a crash loses none."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import attrs
+
+from ...vm.errors import counted
+from ..harness.reporting.display import listed
+from .offer import UNKNOWN
+
+REFERENCE, BACKEND, MINDSPORE = "reference", "backend", "mindspore"  # shim.cc writes the last
+UNSUPPORTED, REASON = "unsupported", "reason"
+
+
+def add_lines(path: Path, *lines: str) -> None:
+    with suppress(FileNotFoundError):  # a process may outlive the run
+        file = os.open(path, os.O_WRONLY | os.O_APPEND)
+        os.write(file, "".join(f"{line}\n" for line in lines).encode(errors="replace"))
+        os.close(file)
+
+
+@cache
+def note(path: Path, word: str, op: str) -> None:
+    add_lines(path, f"{word} {op}")
+
+
+def note_reasons(path: Path, reasons: Mapping[str, str]) -> None:
+    """Why these ops would stay with MindSpore."""
+    add_lines(path, *(f"{REASON} {op} {why}" for op, why in reasons.items()))
+
+
+@attrs.frozen
+class Journal:
+    ops: defaultdict[str, set[str]]
+    """By the first word of their lines."""
+    reasons: dict[str, str]
+
+    @classmethod
+    def read(cls, path: Path) -> "Journal":
+        journal = cls(defaultdict(set), {})
+        for word, op, *why in (line.split(" ", 2) for line in path.read_text(errors="replace").splitlines()):
+            journal.ops[word].add(op)
+            journal.reasons.update(zip([op], why))
+        return journal
+
+    def kept(self) -> dict[str, list[str]]:
+        """The ops that stayed with MindSpore, by the reason."""
+        found = defaultdict(list)
+        for op in sorted(self.ops[MINDSPORE]):
+            found[self.reasons.get(op, UNKNOWN)].append(op)
+        return found
+
+    def as_json(self) -> dict[str, object]:
+        ran = {word: sorted(self.ops[word]) for word in (REFERENCE, BACKEND, UNSUPPORTED)}
+        return ran | {MINDSPORE: {op: why for why, ops in self.kept().items() for op in ops}}
+
+    def summary(self, backend: str | None) -> Iterator[str]:
+        if not self.reasons:
+            yield "opvm: the script did not import MindSpore"
+        elif not (self.ops[REFERENCE] or self.ops[BACKEND]):
+            yield "opvm: no op ran on opvm"
+        groups = {
+            f"ran on {backend}": self.ops[BACKEND],
+            f"had calls that {backend} does not support": self.ops[UNSUPPORTED],
+            "ran on the reference": self.ops[REFERENCE],
+            **{f"stayed with MindSpore ({why})": ops for why, ops in self.kept().items()},
+        }
+        for words, ops in groups.items():
+            yield from listed(f"opvm: {counted(len(ops), 'op')} {words}", sorted(ops))

@@ -1,0 +1,63 @@
+"""Sends the script's calls to `opvm exec`, which judges or saves them."""
+
+import linecache
+import os
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Sequence
+from multiprocessing.connection import Client
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...ops.base.case import Case
+from ...vm.primitive import Primitive
+from ..harness.cases.values import main_dtype, plain
+from .settings import Settings
+
+_OURS = str(Path(__file__).parents[1]) + os.sep
+_INSTALLED = (*map(sysconfig.get_path, ("stdlib", "purelib", "platlib", "scripts")), "<")
+
+
+class Line(NamedTuple):
+    file: str
+    number: int
+    text: str
+
+
+class Sender:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._seen = settings, set[bytes]()
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Sender | None":
+        return cls(settings) if settings.sends_new_calls or settings.sends_calls_of else None
+
+    def _reset(self) -> None:
+        self._connection: Any = None
+        self._turn = threading.Lock()
+
+    def send(self, description: bytes, op: Primitive, args: Sequence[Any]) -> None:
+        is_new = self._settings.sends_new_calls and description not in self._seen
+        if not (is_new or op.name in self._settings.sends_calls_of):
+            return
+        self._seen.update([description] * is_new)
+        values = plain(tuple(args))
+        case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
+        with self._turn:
+            self._connection = self._connection or Client(self._settings.socket)
+            self._connection.send((case, is_new, _line_of_script()))
+
+
+def _line_of_script() -> Line:
+    """The innermost line of the user's own code, or else of any code that is not MindSpore's."""
+    theirs = (_OURS, sys.modules["mindspore"].__path__[0] + os.sep, "<")
+    # A graph launches its kernels on a thread of MindSpore's, while the script waits.
+    stacks = [sys._getframe(), sys._current_frames().get(threading.main_thread().ident or 0)]
+    places = [(x.f_code.co_filename, n) for top in filter(None, stacks) for x, n in traceback.walk_stack(top)]
+    others = [place for place in places if not place[0].startswith(theirs)] or places
+    file, number = next((place for place in others if not place[0].startswith(_INSTALLED)), others[0])
+    return Line(file, number, linecache.getline(file, number).strip())

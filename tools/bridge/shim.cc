@@ -1,0 +1,197 @@
+// What stands between MindSpore's C++ and opvm's Python. It links neither, and is loaded before MindSpore.
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdint>
+#include <cstring>
+#include <mutex>
+#include <set>
+#include <stdexcept>
+
+#include "custom_kernel_input_info.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+using mindspore::kernel::op_plugin::KernelInputInfo;
+using mindspore::kernel::op_plugin::OpPluginOutputShapeInfo;
+using std::string;
+using std::vector;
+
+namespace {
+enum Status { kDone, kFailed, kInterrupted };
+using Launch = Status (*)(const char *call, void **params, void *info);
+constexpr int kStringType = 10;
+
+Launch launch;
+string plugin, journal;
+std::set<string> offered;
+vector<const char *> names, names_sized_by_data;
+thread_local string failure;
+
+// The first fields of MindSpore's definition of an op.
+struct Argument {
+  string name;
+  int64_t kind;
+  bool is_attribute;
+  string handler;
+  vector<int64_t> casts;
+  bool is_optional;
+};
+struct Result {
+  string name;
+  int64_t kind, written;
+};
+struct Definition {
+  string name;
+  vector<Argument> arguments;
+  vector<Result> results;
+};
+
+void add_numbers(string &json, const int64_t *numbers, size_t count) {
+  json += '[';
+  for (size_t i = 0; i < count; ++i) json.append(i ? "," : "").append(std::to_string(numbers[i]));
+  json += ']';
+}
+
+template <typename Items>
+void add_kinds(string &json, const Items &items) {
+  vector<int64_t> kinds;
+  for (auto &item : items) kinds.push_back(item.kind);
+  add_numbers(json, kinds.data(), kinds.size());
+}
+
+void add_data(string &json, const void *data, size_t bytes) {
+  constexpr char kDigits[] = "0123456789abcdef";
+  json += ",\"data\":\"";
+  for (auto *at = static_cast<const uint8_t *>(data); bytes--; ++at) json.append({kDigits[*at / 16], kDigits[*at % 16]});
+  json += '"';
+}
+
+size_t size_in_bytes(const char *dtype, const int64_t *shape, int rank) {
+  size_t bytes = strcmp(dtype, "bool") ? atoi(dtype + strcspn(dtype, "123456789")) / 8 : 1;
+  while (rank--) bytes *= shape[rank];
+  return bytes;
+}
+
+// What is no tensor comes with its value, and a view with its layout.
+void add_input(string &json, KernelInputInfo &info, int i, const void *data, size_t bytes) {
+  if (info.IsScalarInput(i)) {
+    int type = info.GetInputTypeId(i);
+    json.append(",\"type_id\":").append(std::to_string(type));
+    if (type == kStringType) {
+      string text = info.GetStrInput(i);
+      add_data(json, text.data(), text.size());
+    } else if (data) {
+      add_data(json, data, bytes);
+    }
+  } else if (auto layout = info.GetInputTensorLayout(i)) {
+    json.append(",\"offset\":").append(std::to_string(layout->storage_offset)).append(",\"strides\":");
+    add_numbers(json, layout->strides.data(), layout->strides.size());
+  }
+}
+
+void note_other_op(const string &op) {
+  static std::mutex turn;
+  static std::set<string> noted;
+  std::lock_guard<std::mutex> lock(turn);
+  if (noted.insert(op).second) {
+    int file = open(journal.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
+    dprintf(file, "mindspore %s\n", op.c_str());
+    close(file);
+  }
+}
+}  // namespace
+
+// These two take the place of MindSpore's own functions.
+namespace mindspore {
+namespace ops {
+// It is asked whenever a kernel is chosen, so this is where the ops that stay with MindSpore show.
+EXPORT bool IsOpPluginKernel(const string &op) {
+  if (offered.count(op)) return true;
+  if (!journal.empty() && op != "CustomOpPlugin") note_other_op(op);
+  return false;
+}
+}  // namespace ops
+
+namespace common {
+struct EXPORT EnvHelper {
+  const char *GetEnv(const char *name, bool is_cached);
+};
+
+// All of MindSpore learns of the plugin here, but for the graph runtime. If that one knew, it would stop packing
+// views, and MindSpore's own kernels would misread them. The variable is never set, so no other process inherits it.
+const char *EnvHelper::GetEnv(const char *name, bool is_cached) {
+  if (launch && !strcmp(name, "MS_OP_PLUGIN_PATH")) {
+    Dl_info caller;
+    dladdr(__builtin_return_address(0), &caller);
+    return strstr(caller.dli_fname, "/libmindspore_ms_backend.so") ? nullptr : plugin.c_str();
+  }
+  using Own = const char *(*)(EnvHelper *, const char *, bool);
+  static void *core = dlopen("libmindspore_core.so", RTLD_LAZY | RTLD_NOLOAD);
+  static auto own = reinterpret_cast<Own>(dlsym(core, "_ZN9mindspore6common9EnvHelper6GetEnvEPKcb"));
+  return own(this, name, is_cached);
+}
+}  // namespace common
+}  // namespace mindspore
+
+extern "C" {
+// The kinds of an op's arguments and of its results in JSON, or null for an old-style op.
+EXPORT const char *opvm_definition(const char *op) {
+  using Find = const Definition *(*)(const string &);
+  static void *core = dlopen("libmindspore_core.so", RTLD_LAZY | RTLD_NOLOAD);
+  static auto find = reinterpret_cast<Find>(dlsym(core, "_ZN9mindspore3ops8GetOpDefERKSs"));
+  thread_local string json;
+  const Definition *definition = find(op);
+  if (!definition) return "null";
+  add_kinds(json = "[", definition->arguments);
+  add_kinds(json += ',', definition->results);
+  return (json += ']').c_str();
+}
+
+EXPORT void opvm_offer(const char *op, bool is_sized_by_data) {
+  names.push_back(offered.insert(op).first->c_str());
+  if (is_sized_by_data) names_sized_by_data.push_back(names.back());
+}
+
+EXPORT void opvm_start(const char *path, Launch on_launch) { plugin = path, launch = on_launch; }
+
+EXPORT void opvm_note_other_ops(const char *path) { journal = path; }
+
+EXPORT void opvm_fail(const char *why) { failure = why; }
+
+// `packed` has the rank of each result, followed by its sizes.
+EXPORT void opvm_set_shapes(KernelInputInfo *info, int count, const int64_t *packed) {
+  auto shapes = std::make_unique<OpPluginOutputShapeInfo>();
+  for (; count--; packed += 1 + *packed) {
+    shapes->output_shapes.emplace_back(packed + 1, packed + 1 + *packed);
+    shapes->shape_calculated.push_back(true);
+  }
+  info->SetOutputShapeInfo(std::move(shapes));
+}
+
+// The rest is for plugin.cc.
+EXPORT const char **opvm_names(bool are_sized_by_data, int *count) {
+  auto &chosen = are_sized_by_data ? names_sized_by_data : names;
+  *count = chosen.size();
+  return chosen.data();
+}
+
+// Python gets the call as JSON: the op, the number of inputs, and then each input and result.
+EXPORT void opvm_launch(const char *op, int count, void **params, int *ranks, int64_t **shapes, const char **dtypes,
+                        void *extra) {
+  auto &info = *static_cast<KernelInputInfo *>(extra);
+  int inputs = info.GetInputSize();
+  string json = string("[\"") + op + "\"," + std::to_string(inputs);
+  for (int i = 0; i < count; ++i) {
+    json.append(",{\"dtype\":\"").append(dtypes[i]).append("\",\"shape\":");
+    add_numbers(json, shapes[i], ranks[i]);
+    if (i < inputs) add_input(json, info, i, params[i], size_in_bytes(dtypes[i], shapes[i], ranks[i]));
+    json += '}';
+  }
+  Status status = launch((json += ']').c_str(), params, extra);
+  if (status == kInterrupted) raise(SIGINT);  // so that the script gets its KeyboardInterrupt
+  if (status != kDone) throw std::runtime_error(failure);
+}
+}

@@ -1,0 +1,53 @@
+"""What happens in a process of the script when it imports MindSpore."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ...registry import reference
+from ..backends.locate import locate
+from ..terminal import printable
+from .building import tested_mindspore
+from .devices import retarget
+from .guard import fault_of_plugin
+from .journal import note_reasons
+from .kernels import Kernels
+from .offer import SIZED_BY_DATA, why_kept
+from .settings import Settings
+from .shim import Shim
+
+
+def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
+    """`run_module` runs MindSpore's `__init__`, and `text` has the settings."""
+    settings = Settings.parsed(text)
+    try:
+        tested_mindspore(ms.__spec__)  # a child process may run in another environment
+    except ValueError as error:
+        _stop(str(error))
+    shim = Shim(Path(settings.libraries))
+    run_module(ms)
+    reasons = {name: why_kept(name, shim.definition(name)) for name in reference.names()}
+    note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
+    kernels = Kernels(shim, settings)
+    shim.start((name for name, why in reasons.items() if not why), SIZED_BY_DATA, kernels.launch)
+    ms.runtime.launch_blocking()  # or the next op is inferred before a shape that depends on data is known
+    if fault := fault_of_plugin(ms, kernels):
+        _stop(f"the op plugin does not work with this MindSpore, so results could be wrong: {fault}")
+    shim.note_other_ops(settings.journal)
+    retarget(ms, lambda device: _tell_once(settings, device))
+    kernels.begin(locate(settings.backend).make() if settings.backend else None)
+
+
+def _tell_once(settings: Settings, device: str) -> None:
+    with suppress(OSError):  # some process has told it
+        Path(settings.folder, device).touch(exist_ok=False)
+        print(f"opvm: the script asks for {device}, and runs on the CPU", file=sys.__stderr__, flush=True)
+
+
+def _stop(message: str) -> NoReturn:
+    """No exception would do, since the script may catch it and go on."""
+    print(f"opvm: {printable(message)}", file=sys.__stderr__, flush=True)
+    os._exit(2)
