@@ -13,8 +13,9 @@ from ...vm.errors import require
 from ...vm.formats.checkpoint import spare_weights, update_checkpoint
 from ..destinations import output_file, spare
 from ..programs import running
+from ..programs.calls_json import fault_as_json
 from ..programs.orders import shuffled
-from ..programs.ranks import Ranks, fault_as_json
+from ..programs.ranks import Ranks
 from ..reports import ReportFormat
 from ..terminal import say, with_progress
 from .options import add_inputs, count, sources
@@ -49,8 +50,7 @@ def run(options: argparse.Namespace) -> int:
     _spare(files, [*results, options.json], targets)
     ranks = loaded(options)
     inputs = inputs_of(ranks, files)
-    has_parameters = any(program.parameters for program in ranks.programs)
-    require(has_parameters or not options.save_checkpoint, "the program has no parameters to save")
+    require(ranks.has_parameters or not options.save_checkpoint, "the program has no parameters to save")
     ranks = attrs.evolve(ranks, programs=[_transformed(program, options) for program in ranks.programs])
     changes, profile = list(map(running.Changes, ranks.programs)), running.Profile()
     try:

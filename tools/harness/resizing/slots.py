@@ -1,5 +1,6 @@
 """The numbers in a call that may be sizes, and the groups in which they change."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -12,6 +13,7 @@ import numpy as np
 from ....ops.base.case import Case
 from ....ops.base.naming import named, with_synonyms
 from ....registry import reference
+from ....vm.calls.signature import signature_of
 from ....vm.values.trees import leaves, mapped
 from ..cases.described import AnyTensor, Described, Drawn
 from ..cases.recipes import stated
@@ -41,6 +43,8 @@ class Group:
     scales: bool = False
     room: "Group | None" = None
     """Another group that must be at least as large, as an axis must be for the `k` of a TopK."""
+    unit: int = 1
+    """A back end takes only multiples of this as the size of `anchor`."""
 
     @property
     def is_square(self) -> bool:
@@ -48,7 +52,13 @@ class Group:
         tensors = [slot.leaf for slot in self.slots if slot.kind == "axis"]
         return len(tensors) > len(set(tensors))
 
+    def step(self, sizes: Sizes) -> int:
+        """The least change of `anchor` that leaves all sizes whole, as that of a block with one scale."""
+        whole = sizes[self.anchor] // math.gcd(*(sizes[slot] for slot in self.slots)) if self.scales else 1
+        return math.lcm(whole, self.unit)
+
     def moved(self, sizes: Sizes, size: int) -> Sizes | None:
+        size += -size % self.unit
         if self.room and sizes[self.room.anchor] < size + 3:
             sizes = self.room.moved(sizes, size + 3) or sizes
         old = sizes[self.anchor]
@@ -130,6 +140,12 @@ class Slotted:
         )
         argument = bisect_right(ends, slot.leaf)
         return argument, ends[argument] - 1 - slot.leaf
+
+    def name_of(self, slot: Slot) -> str:
+        """That of the argument or attribute that it belongs to."""
+        names = signature_of(self.op).names
+        arguments = (names[min(i, len(names) - 1)] for i in range(len(self.case.args)))
+        return [*arguments, *self.case.attributes][self.place_of(slot)[0]]
 
     def role_of(self, slot: Slot) -> tuple[int, bool]:
         """The argument that it belongs to, and whether it is in the first tensor of that."""
