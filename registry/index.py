@@ -17,7 +17,8 @@ MODULES = {
     "array.embedding_cache": "CacheSwapTable MapCacheIdx MapUniform PadAndShift SubAndFilter UpdateCache",
     "array.gather": "Gather GatherD GatherDGradV2 GatherNd GatherNdExt GatherV2 Index IndexSelect "
         "InnerIndex SparseGatherV2 Take UnravelIndex",
-    "array.identity": "CheckNumerics Clone Contiguous Copy Detach Identity IdentityN StopGradient",
+    "array.identity": "CheckNumerics Clone Contiguous Copy Detach GpuConvertToDynamicShape Identity "
+        "IdentityN StopGradient",
     "array.join": "Concat ConcatOffset ConcatOffsetV1 Pack ParallelConcat SequenceConcat SequenceStack "
         "Stack StackExt",
     "array.masks": "InplaceMaskedFillScalar InplaceMaskedFillTensor InplaceMaskedScatter MaskedFill "

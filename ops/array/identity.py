@@ -23,6 +23,11 @@ class Contiguous(Identity):
 
 
 @register
+class GpuConvertToDynamicShape(Identity):
+    """`x`. It hides the shape from MindSpore's compiler, so that a test reaches the kernels for open sizes."""
+
+
+@register
 class Detach(Identity):
     """A view of `x` through which no gradient flows."""
 

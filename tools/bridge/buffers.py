@@ -8,13 +8,15 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from ...vm.errors import require
 from ...vm.values import dtypes
+from ...vm.values.layout import Layout
 from ...vm.values.meta import MetaTensor, Shape
 
 _FIRST = 4096
 _MEMORY = (ctypes.c_char * 2**56).from_address(_FIRST)
 """The whole address space. ctypes would make and keep a new type for a buffer of each size."""
-_NONE, _STRING = 7, 10
+_RENAMED = {"float8e4m3fn": "float8_e4m3fn", "float8e5m2": "float8_e5m2", "int4": "qint4x2"}
 
 
 @attrs.frozen
@@ -31,6 +33,11 @@ class Buffer:
     def type(self) -> MetaTensor:
         return MetaTensor(self.dtype, self.shape)
 
+    def __getitem__(self, at: tuple[int, ...]) -> "Buffer":
+        strides = self.strides or tuple(self.dtype.itemsize * n for n in Layout.packed(self.shape).strides)
+        offset = self.offset + sum(i * step for i, step in zip(at, strides))
+        return Buffer(self.index, self.dtype, self.shape[len(at) :], offset, strides[len(at) :] or None)
+
     def at(self, addresses: Any) -> NDArray[Any]:
         """An array that shows MindSpore's memory, and is valid only during the launch."""
         if 0 in self.shape:
@@ -43,21 +50,23 @@ def parameter(
     index: int,
     dtype: str,
     shape: list[int],
-    type_id: int | None = None,
+    is_value: bool = False,
     data: str | None = None,
     offset: int = 0,
     strides: list[int] | None = None,
 ) -> Any:
     """What the shim describes: a `Buffer` for a tensor, and else the value itself."""
-    if type_id is None:
+    dtype = _RENAMED.get(dtype, dtype)
+    if not is_value:
+        require(min(shape, default=0) >= 0, "MindSpore does not infer the shape of a result")
         native = dtypes.dtype(dtype).numpy
         steps = tuple(native.itemsize * step for step in strides) if strides else None
         return Buffer(index, native, tuple(shape), native.itemsize * offset, steps)
-    if type_id == _STRING:
+    if dtype == "string":
         return bytes.fromhex(data or "").decode()
     if not math.prod(shape):
         return ()
-    if type_id == _NONE or data is None:
+    if dtype == "none" or data is None:
         return None
     value = np.frombuffer(bytes.fromhex(data), dtypes.dtype(dtype).numpy).reshape(shape).tolist()
     return tuple(value) if shape else value

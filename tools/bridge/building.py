@@ -32,9 +32,7 @@ def tested_mindspore(spec: ModuleSpec | None) -> Path:
     folder = Path(spec.origin).parent
     installed = metadata.distributions(name="mindspore", path=[str(folder.parent)])
     found = next((each.version for each in installed), f"in {folder}")
-    require(
-        found == TESTED, f"`opvm exec` is not tested with MindSpore {found}, and could be wrong: {advice}"
-    )
+    require(found == TESTED, f"`opvm exec` is not tested with MindSpore {found}: {advice}")
     return folder
 
 

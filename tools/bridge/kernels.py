@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ...vm.context import Run
 from ...vm.primitive import Primitive
 from ..backends.base import Backend
 from ..harness.workers.worker import described
+from .attributes import Attributes, attribute_names, frozen
 from .journal import BACKEND, REFERENCE, UNSUPPORTED, note
 from .launches import Launch
 from .offer import SIZED_BY_DATA
@@ -23,42 +24,43 @@ _MOST_KEPT = 4096
 
 
 class Kernels:
-    def __init__(self, shim: Shim, settings: Settings) -> None:
+    def __init__(self, shim: Shim, settings: Settings, backend: Backend | None) -> None:
         self._shim, self._settings, self._journal = shim, settings, settings.journal
-        self._prepared = lru_cache(_MOST_KEPT)(self._prepare)
-        self._backend: Backend | None = None
-        self._offer: Any = ()
-        self._sender: Sender | None = None
+        self._backend, self._offer, self._sender = (
+            backend,
+            backend.ops() if backend else (),
+            Sender.of(settings),
+        )
+        self._prepared, self._wanted = lru_cache(_MOST_KEPT)(self._prepare), cache(self._names_of_attributes)
         self._turn = threading.RLock()  # a graph launches on several threads
-        self._is_noted = False
-        self.launches = 0
 
-    def begin(self, backend: Backend | None) -> None:
-        """The calls from now on are the script's."""
-        self._backend, self._offer = backend, backend.ops() if backend else ()
-        self._sender = Sender.of(self._settings)
-        self._is_noted = True
-
-    def launch(self, description: bytes, addresses: Sequence[int | None], info: int) -> None:
-        self.launches += 1
-        launch, run, copies = self._prepared(description)
-        args = launch.arguments(addresses, copies)
-        if self._sender:
-            self._sender.send(description, launch.op, args)
+    def launch(self, description: bytes, addresses: Any, info: int, name: bytes | None) -> None:
+        attributes = self._attributes(name) if name else ()
+        launches, run, copies = self._prepared(description, attributes)
         with np.errstate(all="ignore"):
-            shapes = deliver(launch, addresses, args, run(*args))
-        if launch.op.name in SIZED_BY_DATA:
-            self._shim.set_shapes(info, shapes)
+            for launch in launches:
+                args = launch.arguments(addresses, copies)
+                if self._sender:
+                    self._sender.send((description, attributes), launch.op, args)
+                shapes = deliver(launch, addresses, args, run(*args))
+                if launch.op.name in SIZED_BY_DATA:
+                    self._shim.set_shapes(info, shapes)
 
-    def _prepare(self, description: bytes) -> tuple[Launch, Run, bool]:
-        """The launch, the function that runs it, and whether that needs copies of the tensors."""
-        launch = Launch.of(description, self._shim.definition)
-        op = _shared(launch.op)
+    def _attributes(self, name: bytes) -> Attributes:
+        found = self._shim.attributes(self._wanted(name))
+        return tuple((key, frozen(value)) for key, value in found.items())
+
+    def _names_of_attributes(self, name: bytes) -> list[str]:
+        return attribute_names(name.decode(), self._shim.definition(name.decode()))
+
+    def _prepare(self, description: bytes, attributes: Attributes) -> tuple[list[Launch], Run, bool]:
+        """The calls, the function that runs them, and whether that needs copies of the tensors."""
+        launches = Launch.all_of(description, dict(attributes), self._shim.definition)
+        op = _shared(launches[0].op)
         if op.name in self._offer:
-            return launch, lambda *args: self._on_backend(op, args), True
-        if self._is_noted:
-            note(self._journal, REFERENCE, op.name)
-        return launch, op.builtin(), bool(op.writes)
+            return launches, lambda *args: self._on_backend(op, args), True
+        note(self._journal, REFERENCE, op.name)
+        return launches, op.builtin(), bool(op.writes)
 
     def _on_backend(self, op: Primitive, args: Sequence[Any]) -> Any:
         assert self._backend

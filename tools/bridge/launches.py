@@ -1,19 +1,24 @@
 """A launch of a kernel by MindSpore, as a call of one of our ops."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, product
-from typing import Any
+from typing import Annotated, Any, get_args, get_origin
 
 import attrs
+import numpy as np
 
+from ...registry import reference
+from ...vm.calls.annotations import Role, markers
+from ...vm.calls.signature import signature_of
 from ...vm.errors import Refusal, require
 from ...vm.formats.binder import bind_exported
 from ...vm.primitive import Primitive
 from ...vm.values import dtypes
 from ...vm.values.tensor import wrap
 from ...vm.values.trees import leaves, mapped
+from .attributes import BATCH_RANK
 from .buffers import Buffer, parameter
 from .shim import Definition
 
@@ -28,17 +33,36 @@ class Launch:
     results: tuple[Buffer, ...]
 
     @classmethod
-    def of(cls, description: bytes, definition_of: Callable[[str], Definition | None]) -> "Launch":
+    def all_of(
+        cls, description: bytes, attributes: dict[str, Any], definition_of: Callable[[str], Definition | None]
+    ) -> list["Launch"]:
+        """One, or under vmap one for each item of the batch."""
         name, count, *described = json.loads(description)
-        parameters = [parameter(i, **each) for i, each in enumerate(described)]
-        inputs, results, definition = parameters[:count], tuple(parameters[count:]), definition_of(name)
-        if name == "Cast":  # MindSpore may leave the dtype out
-            inputs = [inputs[0], dtypes.dtype(results[0].dtype)]
+        parameters, definition = (
+            [parameter(i, **each) for i, each in enumerate(described)],
+            definition_of(name),
+        )
+        rank = attributes.pop(BATCH_RANK, 0)
+        batches = {x.shape[:rank] for x in parameters if isinstance(x, Buffer) and len(x.shape) >= rank}
+        require(len(batches) < 2, f"{name}: under vmap, its tensors must have one batch, but have {batches}")
+        items = ([_item(x, at) for x in parameters] for at in np.ndindex(*next(iter(batches), ())))
+        return [cls._of(name, attributes, x[:count], tuple(x[count:]), definition) for x in items]
+
+    @classmethod
+    def _of(
+        cls,
+        name: str,
+        attributes: dict[str, Any],
+        inputs: list[Any],
+        results: tuple[Buffer, ...],
+        definition: Definition | None,
+    ) -> "Launch":
+        inputs = _as_called(name, inputs, results)
         found = [
-            cls(*_bound(name, args, definition), results)
-            for args in (_groupings(inputs, definition.arguments) if definition else [inputs])
+            cls(*bind_exported(name, attributes, args, trailing=bool(definition)), results)
+            for args in _groupings(inputs, definition.arguments if definition else _kinds(name, inputs))
         ]
-        require(found, f"{name}: MindSpore gives it {count} inputs, which do not fit its definition")
+        require(found, f"{name}: MindSpore gives it {len(inputs)} inputs, which do not fit its definition")
         valid = [each for each in found if len(found) == 1 or each._is_valid()]
         require(len(valid) < 2, f"{name}: MindSpore does not say which of its lists each tensor is in")
         return (valid or found)[0]
@@ -60,12 +84,33 @@ class Launch:
         return [mapped(tensor, x) if type(x) is tuple else tensor(x) for x in self.args]
 
 
-def _bound(name: str, args: Sequence[Any], definition: Definition | None) -> tuple[Any, tuple[Any, ...]]:
-    return bind_exported(name, {}, args, trailing=definition is not None)
+def _as_called(name: str, inputs: list[Any], results: tuple[Buffer, ...]) -> list[Any]:
+    """Takes back what MindSpore has changed on the way from the script to the kernel."""
+    if name == "Cast":  # it may leave the dtype out
+        return [inputs[0], dtypes.dtype(results[0].dtype)]
+    if name == "ReduceSum" and inputs[-1] is True and inputs[0].shape == results[0].shape:
+        return [inputs[0], (), *inputs[2:]]  # it spells no axis as all axes, also in `skip_mode`
+    return inputs
+
+
+def _item(x: Any, at: tuple[int, ...]) -> Any:
+    return x[at] if at and isinstance(x, Buffer) and len(x.shape) >= len(at) else x
+
+
+def _kinds(name: str, inputs: list[Any]) -> list[str]:
+    """Those of an old-style op's arguments, which only our own op declares."""
+    kinds = signature_of(reference.primitive(name)).annotations
+    return ["tensors" if _holds_tensors(each) else "value" for each in kinds[: len(inputs)]]
+
+
+def _holds_tensors(annotation: Any) -> bool:
+    while get_origin(annotation) is Annotated:
+        annotation = get_args(annotation)[0]
+    return get_origin(annotation) is tuple and bool(markers(get_args(annotation)[0], Role))
 
 
 def _groupings(inputs: list[Any], kinds: list[str]) -> Iterator[list[Any]]:
-    """A list of tensors arrives spread out. Of several lists, each has one tensor or as many as the longest."""
+    """A list of tensors arrives spread out. Of several, each has one tensor or as many as the longest."""
     lists, surplus = kinds.count("tensors"), len(inputs) - len(kinds)
     if not lists:
         yield inputs

@@ -1,23 +1,33 @@
 """Which ops run on opvm, and why the others stay with MindSpore."""
 
 from ...registry import reference
-from ...vm.calls.annotations import Role, markers
-from ...vm.calls.attributes import attribute_types
-from ...vm.calls.signature import signature_of
 from ...vm.primitive import Structural
 from .shim import Definition
 
 UNKNOWN = "opvm does not have them"
-_NO_ATTRIBUTES = "MindSpore does not give a plugin their attributes"
+_STATE = "they keep the state of a generator"
 _NO_KERNEL = "they are not kernels on tensors"
 
+_COMPOSED = (
+    *("Any", "AnyExt", "ConvTbc", "CosineEmbeddingLoss", "Dense", "Dropout2dExt", "EinsumExt", "Index"),
+    *("MoeTokenUnpermute", "NonZeroExt", "NpuGelu", "PixelShuffle", "Vdot"),
+)
+_ALTERED = (
+    *("AvgPoolGradV1", "IdentityN", "MapCacheIdx", "MoveTo", "PadAndShift", "RaggedTensorToTensor", "ResizeV2"),
+    *("SetSize", "SoftmaxGrad", "SparseConcat", "SparseMatrixSoftmax", "SparseMatrixSparseMatMul", "SubAndFilter"),
+)
 KEPT = {
-    "Dense": "MindSpore makes them of other ops",
-    "Generator": "they hold MindSpore's own state",
+    **dict.fromkeys(_COMPOSED, "MindSpore makes them of other ops"),
+    **dict.fromkeys(_ALTERED, "their calls do not reach a plugin whole"),
+    "Generator": _STATE,
 }
 
 SIZED_BY_DATA = (
-    *("NonZero", "NonZeroExt", "MaskedSelect", "Unique", "Unique2", "UniqueDim", "UniqueConsecutive"),
+    *("BincountExt", "CTCGreedyDecoder", "Coalesce", "ComputeAccidentalHits", "DenseToDenseSetOperation"),
+    *("DenseToSparseSetOperation", "DynamicBroadcastGradientArgs", "InnerNonZero", "InnerUnique", "ListDiff"),
+    *("MaskedSelect", "NonMaxSuppressionV3", "NonMaxSuppressionWithOverlaps", "NonZero", "SparseAdd"),
+    *("SparseCountSparseOutput", "SparseFillEmptyRows", "SparseMatrixAdd", "SparseSlice", "SparseSparseMaximum"),
+    *("SparseSparseMinimum", "SparseSplit", "Unique", "Unique2", "UniqueConsecutive", "UniqueDim"),
 )
 """MindSpore gives them room for the largest result, and waits to be told its shape."""
 
@@ -35,7 +45,4 @@ def why_kept(name: str, definition: Definition | None) -> str | None:
         return _NO_KERNEL
     if definition:
         return _NO_KERNEL if "value" in definition.results else None
-    # MindSpore may turn any other argument of an old-style op into an attribute.
-    signature = signature_of(op)
-    takes_tensors = all(markers(each, Role) for each in signature.annotations) and not signature.defaults
-    return None if takes_tensors and not attribute_types(op) else _NO_ATTRIBUTES
+    return _STATE if op.random else None

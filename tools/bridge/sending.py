@@ -6,7 +6,7 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from multiprocessing.connection import Client
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
 class Sender:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._seen = settings, set[bytes]()
+        self._settings, self._seen = settings, set[Hashable]()
         self._reset()
         os.register_at_fork(after_in_child=self._reset)
 
@@ -40,11 +40,11 @@ class Sender:
         self._connection: Any = None
         self._turn = threading.Lock()
 
-    def send(self, description: bytes, op: Primitive, args: Sequence[Any]) -> None:
-        is_new = self._settings.sends_new_calls and description not in self._seen
+    def send(self, kind: Hashable, op: Primitive, args: Sequence[Any]) -> None:
+        is_new = self._settings.sends_new_calls and kind not in self._seen
         if not (is_new or op.name in self._settings.sends_calls_of):
             return
-        self._seen.update([description] * is_new)
+        self._seen.update([kind] * is_new)
         values = plain(tuple(args))
         case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
         with self._turn:

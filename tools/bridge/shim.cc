@@ -21,8 +21,7 @@ using std::vector;
 
 namespace {
 enum Status { kDone, kFailed, kInterrupted };
-using Launch = Status (*)(const char *call, void **params, void *info);
-constexpr int kStringType = 10;
+using Launch = Status (*)(const char *call, void **params, void *info, const char *op_with_attributes);
 
 Launch launch;
 string plugin, journal;
@@ -48,6 +47,27 @@ struct Definition {
   vector<Argument> arguments;
   vector<Result> results;
 };
+
+// Those of the object that launches a kernel in a graph, or an old-style op.
+using Value = std::shared_ptr<void>;
+struct Kernel {
+  void *virtual_table;
+  string name;
+  Value primitive;
+};
+thread_local const Kernel *launching;
+
+// pybind11's, whose reference goes to the caller.
+struct PythonObject {
+  void *pointer;
+  ~PythonObject() {}
+};
+
+// A function in one of MindSpore's libraries.
+template <typename Function>
+Function *own(const char *library, const char *symbol) {
+  return reinterpret_cast<Function *>(dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), symbol));
+}
 
 void add_numbers(string &json, const int64_t *numbers, size_t count) {
   json += '[';
@@ -76,11 +96,10 @@ size_t size_in_bytes(const char *dtype, const int64_t *shape, int rank) {
 }
 
 // What is no tensor comes with its value, and a view with its layout.
-void add_input(string &json, KernelInputInfo &info, int i, const void *data, size_t bytes) {
+void add_input(string &json, KernelInputInfo &info, int i, const char *dtype, const void *data, size_t bytes) {
   if (info.IsScalarInput(i)) {
-    int type = info.GetInputTypeId(i);
-    json.append(",\"type_id\":").append(std::to_string(type));
-    if (type == kStringType) {
+    json += ",\"is_value\":true";
+    if (!strcmp(dtype, "string")) {
       string text = info.GetStrInput(i);
       add_data(json, text.data(), text.size());
     } else if (data) {
@@ -104,7 +123,7 @@ void note_other_op(const string &op) {
 }
 }  // namespace
 
-// These two take the place of MindSpore's own functions.
+// These three take the place of MindSpore's own functions.
 namespace mindspore {
 namespace ops {
 // It is asked whenever a kernel is chosen, so this is where the ops that stay with MindSpore show.
@@ -128,26 +147,53 @@ const char *EnvHelper::GetEnv(const char *name, bool is_cached) {
     dladdr(__builtin_return_address(0), &caller);
     return strstr(caller.dli_fname, "/libmindspore_ms_backend.so") ? nullptr : plugin.c_str();
   }
-  using Own = const char *(*)(EnvHelper *, const char *, bool);
-  static void *core = dlopen("libmindspore_core.so", RTLD_LAZY | RTLD_NOLOAD);
-  static auto own = reinterpret_cast<Own>(dlsym(core, "_ZN9mindspore6common9EnvHelper6GetEnvEPKcb"));
-  return own(this, name, is_cached);
+  static auto get = own<const char *(EnvHelper *, const char *, bool)>("libmindspore_core.so",
+                                                                       "_ZN9mindspore6common9EnvHelper6GetEnvEPKcb");
+  return get(this, name, is_cached);
 }
 }  // namespace common
+
+namespace kernel {
+class KernelTensor;
+using Tensors = const vector<KernelTensor *> &;
+namespace op_plugin {
+struct EXPORT CustomOpPluginCpuKernelMod {
+  bool Launch(Tensors inputs, Tensors workspace, Tensors outputs);
+};
+
+// A plugin is not given the attributes of an old-style op, nor the `batch_rank` of vmap. This object has them.
+bool CustomOpPluginCpuKernelMod::Launch(Tensors inputs, Tensors workspace, Tensors outputs) {
+  static auto launch = own<bool(void *, Tensors, Tensors, Tensors)>(
+      "libmindspore_ops_cpu.so",
+      "_ZN9mindspore6kernel9op_plugin26CustomOpPluginCpuKernelMod6LaunchERKSt6vectorIPNS0_12KernelTensorESaIS5_EES9_S9_");
+  launching = reinterpret_cast<Kernel *>(this);
+  std::shared_ptr<void> reset(nullptr, [](void *) { launching = nullptr; });
+  return launch(this, inputs, workspace, outputs);
+}
+}  // namespace op_plugin
+}  // namespace kernel
 }  // namespace mindspore
 
 extern "C" {
 // The kinds of an op's arguments and of its results in JSON, or null for an old-style op.
 EXPORT const char *opvm_definition(const char *op) {
-  using Find = const Definition *(*)(const string &);
-  static void *core = dlopen("libmindspore_core.so", RTLD_LAZY | RTLD_NOLOAD);
-  static auto find = reinterpret_cast<Find>(dlsym(core, "_ZN9mindspore3ops8GetOpDefERKSs"));
+  static auto find = own<const Definition *(const string &)>("libmindspore_core.so", "_ZN9mindspore3ops8GetOpDefERKSs");
   thread_local string json;
   const Definition *definition = find(op);
   if (!definition) return "null";
   add_kinds(json = "[", definition->arguments);
   add_kinds(json += ',', definition->results);
   return (json += ']').c_str();
+}
+
+// An attribute of the op that is being launched, or null. The caller holds Python's lock.
+EXPORT void *opvm_attribute(const char *name) {
+  static auto get = own<Value(void *, const string &)>("libmindspore_core.so", "_ZNK9mindspore9Primitive7GetAttrERKSs");
+  static auto convert = own<PythonObject(const Value &, const Value &)>(
+      "libmindspore_common.so",
+      "_ZN9mindspore13ValueToPyDataERKSt10shared_ptrINS_5ValueEERKS0_INS_8abstract12AbstractBaseEE");
+  Value value = get(launching->primitive.get(), name);
+  return value ? convert(value, nullptr).pointer : nullptr;
 }
 
 EXPORT void opvm_offer(const char *op, bool is_sized_by_data) {
@@ -187,10 +233,10 @@ EXPORT void opvm_launch(const char *op, int count, void **params, int *ranks, in
   for (int i = 0; i < count; ++i) {
     json.append(",{\"dtype\":\"").append(dtypes[i]).append("\",\"shape\":");
     add_numbers(json, shapes[i], ranks[i]);
-    if (i < inputs) add_input(json, info, i, params[i], size_in_bytes(dtypes[i], shapes[i], ranks[i]));
+    if (i < inputs) add_input(json, info, i, dtypes[i], params[i], size_in_bytes(dtypes[i], shapes[i], ranks[i]));
     json += '}';
   }
-  Status status = launch((json += ']').c_str(), params, extra);
+  Status status = launch((json += ']').c_str(), params, extra, launching ? op : nullptr);
   if (status == kInterrupted) raise(SIGINT);  // so that the script gets its KeyboardInterrupt
   if (status != kDone) throw std::runtime_error(failure);
 }

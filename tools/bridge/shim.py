@@ -4,15 +4,17 @@ import ctypes
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
+from ctypes import c_char_p, c_int, c_void_p
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...vm.values.meta import Shape
 
-Launch = Callable[[bytes, Sequence[int | None], int], None]
-"""It gets a call as JSON, the address of each input and result, and what `set_shapes` needs."""
+Launch = Callable[[bytes, Sequence[int | None], int, bytes | None], None]
+"""It gets a call as JSON, the address of each input and result, what `set_shapes` needs, and the op's name if
+`attributes` can be asked."""
 
-_CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_char_p, ctypes.POINTER(ctypes.c_void_p), ctypes.c_void_p)
+_CALLBACK = ctypes.CFUNCTYPE(c_int, c_char_p, ctypes.POINTER(c_void_p), c_void_p, c_char_p)
 _DONE, _FAILED, _INTERRUPTED = range(3)
 _KINDS = {5: "tensor", 12: "tensors", 19: "tensors"}
 
@@ -26,9 +28,10 @@ class Definition(NamedTuple):
 
 class Shim:
     def __init__(self, folder: Path) -> None:
-        """It must be made before MindSpore is imported, since it replaces two of its functions."""
+        """It must be made before MindSpore is imported, since it replaces some of its functions."""
         self._folder, self._library = folder, ctypes.CDLL(str(folder / "shim.so"), ctypes.RTLD_GLOBAL)
-        self._library.opvm_definition.restype = ctypes.c_char_p
+        self._library.opvm_definition.restype = c_char_p
+        self._attribute = ctypes.PYFUNCTYPE(c_void_p, c_char_p)(("opvm_attribute", self._library))
 
     def definition(self, op: str) -> Definition | None:
         """None for an old-style op, and for one that MindSpore lacks."""
@@ -38,9 +41,9 @@ class Shim:
     def start(self, ops: Iterable[str], sized_by_data: Sequence[str], launch: Launch) -> None:
         """From now on MindSpore gives the calls of `ops` to `launch`."""
 
-        def callback(call: bytes, params: Any, info: int) -> int:
+        def callback(*given: Any) -> int:
             try:
-                launch(call, params, info)
+                launch(*given)
                 return _DONE
             except BaseException as error:  # none can pass through C++
                 self._library.opvm_fail(f"opvm: {error}".encode(errors="replace"))
@@ -48,13 +51,23 @@ class Shim:
 
         for op in ops:
             self._library.opvm_offer(op.encode(), op in sized_by_data)
-        self._callback = _CALLBACK(callback)
-        self._library.opvm_start(os.fsencode(self._folder / "plugin.so"), self._callback)
+        pointer = _CALLBACK(callback)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(pointer))  # MindSpore may call it until the process ends
+        self._library.opvm_start(os.fsencode(self._folder / "plugin.so"), pointer)
 
     def note_other_ops(self, journal: Path) -> None:
         self._library.opvm_note_other_ops(os.fsencode(journal))
 
+    def attributes(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of them that the op has which is being launched."""
+        found = {}
+        for name in names:
+            if address := self._attribute(name.encode()):
+                found[name] = ctypes.cast(address, ctypes.py_object).value
+                ctypes.pythonapi.Py_DecRef(c_void_p(address))
+        return found
+
     def set_shapes(self, info: int, shapes: Sequence[Shape]) -> None:
         packed = [n for shape in shapes for n in (len(shape), *shape)]
         array = (ctypes.c_int64 * len(packed))(*packed)
-        self._library.opvm_set_shapes(ctypes.c_void_p(info), len(shapes), array)
+        self._library.opvm_set_shapes(c_void_p(info), len(shapes), array)

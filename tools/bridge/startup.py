@@ -29,16 +29,15 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
         _stop(str(error))
     shim = Shim(Path(settings.libraries))
     run_module(ms)
+    ms.runtime.launch_blocking()  # or the next op is inferred before a shape that depends on data is known
+    if fault := fault_of_plugin(ms, shim):
+        _stop(f"the op plugin does not work with this MindSpore, so results could be wrong: {fault}")
     reasons = {name: why_kept(name, shim.definition(name)) for name in reference.names()}
     note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
-    kernels = Kernels(shim, settings)
-    shim.start((name for name, why in reasons.items() if not why), SIZED_BY_DATA, kernels.launch)
-    ms.runtime.launch_blocking()  # or the next op is inferred before a shape that depends on data is known
-    if fault := fault_of_plugin(ms, kernels):
-        _stop(f"the op plugin does not work with this MindSpore, so results could be wrong: {fault}")
     shim.note_other_ops(settings.journal)
+    kernels = Kernels(shim, settings, locate(settings.backend).make() if settings.backend else None)
+    shim.start((name for name, why in reasons.items() if not why), SIZED_BY_DATA, kernels.launch)
     retarget(ms, lambda device: _tell_once(settings, device))
-    kernels.begin(locate(settings.backend).make() if settings.backend else None)
 
 
 def _tell_once(settings: Settings, device: str) -> None:

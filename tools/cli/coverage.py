@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model",
         type=Path,
         metavar="PATH",
-        help="report on what these programs, folders or saved .jsonl calls need",
+        help="report on what these programs or saved calls need",
     )
     add("--all", action="store_true", help="show full lists")
     add("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")

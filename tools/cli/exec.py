@@ -41,9 +41,7 @@ def run(options: argparse.Namespace) -> int:
     words = _words_for_python(options)
     require(options.diff or not options.save, "--save needs --diff; to keep all calls, give --save-calls")
     require(VARIABLE not in os.environ, "this process is already under `opvm exec`")
-    require(
-        "MS_OP_PLUGIN_PATH" not in os.environ, "MindSpore takes only one op plugin: unset MS_OP_PLUGIN_PATH"
-    )
+    require("MS_OP_PLUGIN_PATH" not in os.environ, "MindSpore takes one op plugin: unset MS_OP_PLUGIN_PATH")
     spare([words[0], options.backend, options.diff], options.json, options.save, options.save_calls)
     for path in filter(None, (options.save, options.save_calls)):
         require_case_file(path)

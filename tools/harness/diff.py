@@ -169,7 +169,7 @@ class Diff:
         return self.check(Place.of(site, rank), case, run)
 
     def check(self, place: Place, case: Case, run: Callable[[], Any]) -> Any:
-        """Judge a call, and then `run` it. If that refuses it, the caller is at fault, and not the back end."""
+        """Judge a call, and then `run` it. If that refuses it, the back end is not at fault."""
         known = self.faults.get((case.op, place))
         if known and known.outcome.kind == "hang":  # a loop would wait for each one
             return run()

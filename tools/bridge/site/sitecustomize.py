@@ -1,4 +1,4 @@
-"""Python runs this in each process under `opvm exec`. It loads nothing until that process imports MindSpore."""
+"""Python runs this in each process under `opvm exec`. It loads nothing until MindSpore is imported."""
 
 import importlib
 import importlib.util
