@@ -2101,7 +2101,7 @@ class GmmV2BackwardFusion(_Op):
     """The gradient of GmmV2's `x` alone, in a tuple."""
     def __call__(self, grad: Sequence[Tensor], weight: Sequence[Tensor], group_list: Tensor | None = None, group_list_type: int = 0) -> tuple[Tensor, ...]: ...
 class GpuConvertToDynamicShape(_Op):
-    """`x`. It hides the shape from MindSpore's compiler, so that a test reaches the kernels for open sizes."""
+    """Another name for `Identity`."""
     def __call__(self, x: Tensor) -> Tensor: ...
 class Greater(_Op):
     """`x > y`."""

@@ -1,10 +1,11 @@
 """Runs a random sample of MindSpore's own tests, and prints the share that passes.
 
-`opvm exec examples/benchmark/mindspore_tests.py CLONE` runs them on opvm, and `python` in its place runs them on
-plain MindSpore. CLONE is a checkout of mindspore-ai/mindspore_test, whose tests need pytest and pyyaml.
+`opvm exec examples/benchmark/mindspore_tests.py CLONE` runs them on opvm, and with `python` in its place they
+run on plain MindSpore. CLONE is a checkout of mindspore-ai/mindspore_test. Its tests need pytest and pyyaml,
+and a few need torch.
 
-A test is a function of tests/st/mint, ops or tensor that is marked for one card, and that reads no recorded data.
-It passes if it does so for all its parameters. Each runs in a fork of its own, since tests change global settings.
+A test is a function in tests/st/mint, ops or tensor that is marked for one card, and reads no recorded data.
+It passes if it does so for all its parameters. Each runs in a fork, since tests change global settings.
 """
 
 import argparse

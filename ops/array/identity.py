@@ -8,7 +8,7 @@ from .moving import Moving, Stored
 class Identity(Moving):
     """A copy of `x`."""
 
-    aliases = ("Copy", "Clone")
+    aliases = ("Copy", "Clone", "GpuConvertToDynamicShape")
 
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
         return x
@@ -20,11 +20,6 @@ class Identity(Moving):
 @register
 class Contiguous(Identity):
     """The value of `x`. The reference has no memory layout that a program could see."""
-
-
-@register
-class GpuConvertToDynamicShape(Identity):
-    """`x`. It hides the shape from MindSpore's compiler, so that a test reaches the kernels for open sizes."""
 
 
 @register

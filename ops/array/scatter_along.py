@@ -6,6 +6,7 @@ from .samples import shapes_and_axes, some_elements
 from .scatter import Scattering
 
 Reduce = Annotated[Literal["none", "add", "multiply"], Codes({0: "none", 1: "add", 2: "multiply", 3: "none"})]
+Combine = Annotated[Literal["add", "multiply"], Codes({1: "add", 2: "multiply"})]
 
 
 @family
@@ -174,7 +175,7 @@ class InplaceScatterSrcReduce(WritesFirst, Scatter):
 
     sample_reductions = (("add",), ("multiply",))
 
-    def compute(self, input: Array, dim: int, index: Indices, src: Array, reduce: Reduce) -> Array | Patch:
+    def compute(self, input: Array, dim: int, index: Indices, src: Array, reduce: Combine) -> Array | Patch:
         return self.spread(input, dim, index, src, reduce)
 
 
@@ -195,6 +196,6 @@ class InplaceScatterValueReduce(WritesFirst, ScatterValue):
     sample_reductions = (("add",), ("multiply",))
 
     def compute(
-        self, input: Array, dim: int, index: Indices, value: Coefficient, reduce: Reduce
+        self, input: Array, dim: int, index: Indices, value: Coefficient, reduce: Combine
     ) -> Array | Patch:
         return self.spread(input, dim, index, value, reduce)

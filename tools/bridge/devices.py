@@ -45,6 +45,18 @@ def retarget(ms: Any, tell: Callable[[str], None]) -> None:
         jit: jit_without_ge,
     }
     _replace(new | dict.fromkeys(_tunings(), _ignore))
+    ms.ops.function.nn_func.func_max_pool2d_op = _max_pool2d(ms.ops.auto_generate.MaxPoolWithIndices)
+
+
+def _max_pool2d(pool: Any) -> Any:
+    """MindSpore makes `FuncMaxPool2D` of this op only on Ascend. Its compiler reads this function."""
+
+    def func_max_pool2d(
+        x: Any, kernel: Any, stride: Any, pads: Any, dilation: Any, ceils: bool, _: bool
+    ) -> Any:
+        return pool(kernel, stride, pads, dilation, ceils)(x)
+
+    return func_max_pool2d
 
 
 def _tunings() -> list[Any]:

@@ -4,14 +4,11 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, product
-from typing import Annotated, Any, get_args, get_origin
+from typing import Any
 
 import attrs
 import numpy as np
 
-from ...registry import reference
-from ...vm.calls.annotations import Role, markers
-from ...vm.calls.signature import signature_of
 from ...vm.errors import Refusal, require
 from ...vm.formats.binder import bind_exported
 from ...vm.primitive import Primitive
@@ -20,6 +17,7 @@ from ...vm.values.tensor import wrap
 from ...vm.values.trees import leaves, mapped
 from .attributes import BATCH_RANK
 from .buffers import Buffer, parameter
+from .offer import kinds_of
 from .shim import Definition
 
 
@@ -60,7 +58,9 @@ class Launch:
         inputs = _as_called(name, inputs, results)
         found = [
             cls(*bind_exported(name, attributes, args, trailing=bool(definition)), results)
-            for args in _groupings(inputs, definition.arguments if definition else _kinds(name, inputs))
+            for args in _groupings(
+                inputs, definition.arguments if definition else kinds_of(name)[: len(inputs)]
+            )
         ]
         require(found, f"{name}: MindSpore gives it {len(inputs)} inputs, which do not fit its definition")
         valid = [each for each in found if len(found) == 1 or each._is_valid()]
@@ -97,18 +97,6 @@ def _item(x: Any, at: tuple[int, ...]) -> Any:
     return x[at] if at and isinstance(x, Buffer) and len(x.shape) >= len(at) else x
 
 
-def _kinds(name: str, inputs: list[Any]) -> list[str]:
-    """Those of an old-style op's arguments, which only our own op declares."""
-    kinds = signature_of(reference.primitive(name)).annotations
-    return ["tensors" if _holds_tensors(each) else "value" for each in kinds[: len(inputs)]]
-
-
-def _holds_tensors(annotation: Any) -> bool:
-    while get_origin(annotation) is Annotated:
-        annotation = get_args(annotation)[0]
-    return get_origin(annotation) is tuple and bool(markers(get_args(annotation)[0], Role))
-
-
 def _groupings(inputs: list[Any], kinds: list[str]) -> Iterator[list[Any]]:
     """A list of tensors arrives spread out. Of several, each has one tensor or as many as the longest."""
     lists, surplus = kinds.count("tensors"), len(inputs) - len(kinds)
@@ -130,4 +118,4 @@ def _are_tensors(group: tuple[Any, ...]) -> bool:
 
 
 def _fits(group: tuple[Any, ...], kind: str) -> bool:
-    return kind == "value" or _are_tensors(group) or group in [(None,), ((),)]
+    return kind != "tensors" or _are_tensors(group) or group in [(None,), ((),)]

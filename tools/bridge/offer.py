@@ -1,34 +1,40 @@
 """Which ops run on opvm, and why the others stay with MindSpore."""
 
+from typing import Any, get_args, get_origin
+
 from ...registry import reference
+from ...vm.calls.annotations import Role, markers, within
+from ...vm.calls.signature import signature_of
 from ...vm.primitive import Structural
 from .shim import Definition
 
 UNKNOWN = "opvm does not have them"
+ASKED = "--keep names them"
 _STATE = "they keep the state of a generator"
 _NO_KERNEL = "they are not kernels on tensors"
+_NOT_WHOLE = "their calls do not reach a plugin whole"
 
-_COMPOSED = (
-    *("Any", "AnyExt", "ConvTbc", "CosineEmbeddingLoss", "Dense", "Dropout2dExt", "EinsumExt", "Index"),
-    *("MoeTokenUnpermute", "NonZeroExt", "NpuGelu", "PixelShuffle", "Vdot"),
-)
-_ALTERED = (
-    *("AvgPoolGradV1", "IdentityN", "MapCacheIdx", "MoveTo", "PadAndShift", "RaggedTensorToTensor", "ResizeV2"),
-    *("SetSize", "SoftmaxGrad", "SparseConcat", "SparseMatrixSoftmax", "SparseMatrixSparseMatMul", "SubAndFilter"),
-)
-KEPT = {
-    **dict.fromkeys(_COMPOSED, "MindSpore makes them of other ops"),
-    **dict.fromkeys(_ALTERED, "their calls do not reach a plugin whole"),
-    "Generator": _STATE,
+_KEPT = {
+    "MindSpore makes them of other ops": """
+        Any AnyExt ConvTbc CosineEmbeddingLoss Dense Dropout2dExt EinsumExt Index MoeTokenUnpermute NonZeroExt
+        NpuGelu PixelShuffle Vdot""",
+    _NOT_WHOLE: """
+        AvgPoolGradV1 FusedAdaFactor FusedAdaFactorWithGlobalNorm IdentityN MapCacheIdx MoveTo PadAndShift
+        RaggedTensorToTensor ResizeV2 SetSize SoftmaxGrad SparseConcat SparseMatrixSoftmax
+        SparseMatrixSparseMatMul SubAndFilter""",
+    _NO_KERNEL: """
+        ListToTensor SequenceAddN SequenceConcat SequenceStack SequenceUnstack TensorToList TensorToScalar
+        TensorToTuple TupleToTensor""",
+    _STATE: "Generator",
 }
+KEPT = {name: why for why, names in _KEPT.items() for name in names.split()}
 
-SIZED_BY_DATA = (
-    *("BincountExt", "CTCGreedyDecoder", "Coalesce", "ComputeAccidentalHits", "DenseToDenseSetOperation"),
-    *("DenseToSparseSetOperation", "DynamicBroadcastGradientArgs", "InnerNonZero", "InnerUnique", "ListDiff"),
-    *("MaskedSelect", "NonMaxSuppressionV3", "NonMaxSuppressionWithOverlaps", "NonZero", "SparseAdd"),
-    *("SparseCountSparseOutput", "SparseFillEmptyRows", "SparseMatrixAdd", "SparseSlice", "SparseSparseMaximum"),
-    *("SparseSparseMinimum", "SparseSplit", "Unique", "Unique2", "UniqueConsecutive", "UniqueDim"),
-)
+SIZED_BY_DATA = """
+    BincountExt CTCGreedyDecoder Coalesce ComputeAccidentalHits DenseToDenseSetOperation
+    DenseToSparseSetOperation DynamicBroadcastGradientArgs InnerNonZero InnerUnique ListDiff MaskedSelect
+    NonMaxSuppressionV3 NonMaxSuppressionWithOverlaps NonZero SparseAdd SparseCountSparseOutput
+    SparseFillEmptyRows SparseMatrixAdd SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit Unique
+    Unique2 UniqueConsecutive UniqueDim""".split()  # noqa: SIM905
 """MindSpore gives them room for the largest result, and waits to be told its shape."""
 
 
@@ -45,4 +51,20 @@ def why_kept(name: str, definition: Definition | None) -> str | None:
         return _NO_KERNEL
     if definition:
         return _NO_KERNEL if "value" in definition.results else None
-    return _STATE if op.random else None
+    if op.random:
+        return _STATE
+    # In a graph, MindSpore cannot give a plugin an old-style op's tuple of numbers.
+    return _NOT_WHOLE if "numbers" in kinds_of(name) else None
+
+
+def kinds_of(name: str) -> list[str]:
+    """Whether each argument of our op is a tuple of "tensors", one of "numbers", or another "value"."""
+
+    def kind(annotation: Any) -> str:
+        items = [get_args(each)[0] for each in within(annotation) if get_origin(each) is tuple]
+        return "value" if not items else "tensors" if markers(items[0], Role) else "numbers"
+
+    return [
+        ("value" if markers(x, Role) else kind(x))
+        for x in signature_of(reference.primitive(name)).annotations
+    ]

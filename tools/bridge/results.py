@@ -16,9 +16,6 @@ from .buffers import Buffer
 from .launches import Launch
 from .offer import SIZED_BY_DATA
 
-CONVERTED: tuple[str, ...] = ()
-"""Ops with a result that MindSpore infers with the same elements, but with another dtype or shape."""
-
 
 def deliver(launch: Launch, addresses: Any, args: Sequence[Any], result: Any) -> list[Shape]:
     """Write the results and the written arguments, and give the shapes of the results."""
@@ -44,14 +41,19 @@ def _fitted(launch: Launch, i: int, value: Any) -> tuple[Buffer, NDArray[Any]]:
     if array.shape == buffer.shape and array.dtype == buffer.dtype:
         return buffer, array
     room = math.prod(buffer.shape)
-    if value is None or i in getattr(op, "unspecified", ()):
+    if value is None:
         return buffer, np.zeros((), buffer.dtype)
+    if i in getattr(op, "unspecified", ()):  # scratch space, in which any use of a lost value must show
+        kept = array.reshape(buffer.shape) if array.size == room else np.array(_unwritten(buffer))
+        return buffer, dtypes.cast(kept, dtypes.dtype(buffer.dtype))
     if op.name in SIZED_BY_DATA and array.dtype == buffer.dtype and array.size <= room:
         return attrs.evolve(buffer, shape=array.shape), array
-    if op.name in CONVERTED and array.size == room:
-        return buffer, dtypes.cast(array, dtypes.dtype(buffer.dtype)).reshape(buffer.shape)
     given = ", ".join(str(x.type if isinstance(x, Buffer) else x) for x in leaves(launch.args))
     raise ValueError(
         f"{op.name}: result {i} is {MetaTensor(array.dtype, array.shape)} on opvm, "
         f"but MindSpore infers {buffer.type}, for {op!r}({given})"
     )
+
+
+def _unwritten(buffer: Buffer) -> float:
+    return np.iinfo(buffer.dtype).max if buffer.dtype.kind in "iu" else np.nan

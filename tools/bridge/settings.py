@@ -17,6 +17,8 @@ class Settings:
     folder: str
     """One that lasts as long as the run."""
     backend: str | None = None
+    kept: list[str] = attrs.Factory(list)
+    """The ops that the user leaves to MindSpore."""
     sends_new_calls: bool = False
     sends_calls_of: list[str] = attrs.Factory(list)
     """The ops of which every call is sent."""

@@ -15,7 +15,7 @@ from .devices import retarget
 from .guard import fault_of_plugin
 from .journal import note_reasons
 from .kernels import Kernels
-from .offer import SIZED_BY_DATA, why_kept
+from .offer import ASKED, SIZED_BY_DATA, why_kept
 from .settings import Settings
 from .shim import Shim
 
@@ -33,6 +33,7 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     if fault := fault_of_plugin(ms, shim):
         _stop(f"the op plugin does not work with this MindSpore, so results could be wrong: {fault}")
     reasons = {name: why_kept(name, shim.definition(name)) for name in reference.names()}
+    reasons |= dict.fromkeys(settings.kept, ASKED)
     note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
     shim.note_other_ops(settings.journal)
     kernels = Kernels(shim, settings, locate(settings.backend).make() if settings.backend else None)

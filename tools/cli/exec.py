@@ -7,6 +7,7 @@ import tempfile
 from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 
+from ...registry import reference
 from ...vm.errors import counted, require
 from ..bridge.building import built
 from ..bridge.journal import BACKEND as ON_BACKEND
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="a Python file, and its arguments")
     add("-m", dest="module", nargs=argparse.REMAINDER, help="a module, and its arguments")
     add("--backend", metavar="B", help="run on these kernels, and on the reference where they lack a call")
+    add("--keep", action="append", default=[], metavar="OP", help="leave this op to MindSpore")
     add("--diff", metavar="B", help=f"judge this back end at each call: {BACKEND}")
     add("--save", **cases, help="add the shrunk faults of --diff to this case file")
     add("--save-calls", **cases, help="add each distinct call to this file, for --like and --model")
@@ -42,6 +44,8 @@ def run(options: argparse.Namespace) -> int:
     require(options.diff or not options.save, "--save needs --diff; to keep all calls, give --save-calls")
     require(VARIABLE not in os.environ, "this process is already under `opvm exec`")
     require("MS_OP_PLUGIN_PATH" not in os.environ, "MindSpore takes one op plugin: unset MS_OP_PLUGIN_PATH")
+    for name in options.keep:
+        reference.primitive(name)
     spare([words[0], options.backend, options.diff], options.json, options.save, options.save_calls)
     for path in filter(None, (options.save, options.save_calls)):
         require_case_file(path)
@@ -50,7 +54,7 @@ def run(options: argparse.Namespace) -> int:
         diff = options.diff and Diff(stack.enter_context(Remote(target_of(options, options.diff))), True)
         folder, receiver = stack.enter_context(tempfile.TemporaryDirectory(prefix="opvm-")), Receiver(diff)
         judged = sorted(diff.offer) if diff else []
-        settings = Settings(str(libraries), folder, backend, bool(options.save_calls), judged)
+        settings = Settings(str(libraries), folder, backend, options.keep, bool(options.save_calls), judged)
         status = run_python(words, settings, receiver)
         journal = Journal.read(settings.journal)
         if diff:

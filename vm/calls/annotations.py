@@ -110,6 +110,11 @@ class Input:
     label: str
 
 
+def within(annotation: Any) -> list[Any]:
+    """An annotation, and each one within it."""
+    return [annotation, *(option for part in get_args(annotation) for option in within(part))]
+
+
 def markers(annotation: Any, kind: type) -> list[Any]:
     return [marker for marker in getattr(annotation, "__metadata__", ()) if isinstance(marker, kind)]
 

@@ -1,12 +1,12 @@
 """From a call as a file has it to a primitive and its arguments."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import Any
 
 import attrs
 
 from ...registry import reference
-from ..calls.annotations import Alias, Codes, convert, markers
+from ..calls.annotations import Alias, Codes, convert, markers, within
 from ..calls.attributes import attribute_fields, attribute_types, check_attributes
 from ..calls.contract import near
 from ..calls.signature import signature_of
@@ -122,18 +122,13 @@ def _is_left_open(pad: Any) -> bool:
     return isinstance(pad, tuple | list) and -1 in pad
 
 
-def _options(annotation: Any) -> list[Any]:
-    """An annotation, and each one within it."""
-    return [annotation, *(option for part in get_args(annotation) for option in _options(part))]
-
-
 def _renumbered(value: Any, annotation: Any) -> Any:
-    return _OLD_DTYPES.get(value, value) if type(value) is int and DType in _options(annotation) else value
+    return _OLD_DTYPES.get(value, value) if type(value) is int and DType in within(annotation) else value
 
 
 def _decoded(value: Any, annotation: Any, name: str) -> Any:
     """The choice or the dtype that an integer stands for."""
-    is_code = type(value) is int and any(x is DType or markers(x, Codes) for x in _options(annotation))
+    is_code = type(value) is int and any(x is DType or markers(x, Codes) for x in within(annotation))
     return convert(value, annotation, name) if is_code else _decoded_flag(value, annotation)
 
 

@@ -190,3 +190,10 @@ def test_edit_distances_of_words_and_of_empty_sequences():
 def test_the_gradient_of_a_masked_selection_has_the_broadcast_shape():
     mask = tensor([[True, False], [True, True]], "bool")
     gives(ops.MaskedSelectGrad()(tensor([[0, 0]]), mask, tensor([1, 2, 3])), [[1, 0], [2, 3]])
+
+
+@pytest.mark.parametrize("op", [ops.InplaceScatterSrcReduce(), ops.InplaceScatterValueReduce()], ids=repr)
+def test_a_scatter_that_reduces_needs_a_reduction(op):
+    source = tensor([5]) if "Src" in op.name else 5.0
+    with pytest.raises(ValueError, match="must be one of 'add', 'multiply'"):
+        op(tensor([1, 2]), 0, tensor([1], "int64"), source, "none")

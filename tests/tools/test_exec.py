@@ -1,0 +1,188 @@
+"""`opvm exec` on scripts of our own. The answers are worked by hand, or are numpy's."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HAS_MINDSPORE = importlib.util.find_spec("mindspore") is not None
+needs_mindspore = pytest.mark.skipif(not HAS_MINDSPORE, reason="MindSpore is not installed")
+HEAD = "import sys, numpy as np, mindspore as ms\nfrom mindspore import mint, ops\n"
+
+
+@pytest.fixture
+def opvm(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, given="", **variables):
+        command = [sys.executable, "-c", "import sys; from opvm.tools.cli import main; sys.exit(main())"]
+        command, environment = [*command, *map(str, words)], os.environ | variables
+        return subprocess.run(command, input=given, capture_output=True, text=True, env=environment)
+
+    return run
+
+
+def script(body, name="script.py"):
+    Path(name).write_text(HEAD + textwrap.dedent(body).lstrip())
+    return name
+
+
+def report():
+    return json.loads(Path("report.json").read_text())
+
+
+@needs_mindspore
+def test_eager_mode_a_graph_a_gradient_and_vmap_run_on_the_reference(opvm):
+    name = script("""
+        ms.set_device("Ascend")
+        ms.set_context(device_target="Ascend")
+        ms.device_context.ascend.op_precision.matmul_allow_hf32(False)
+        assert ms.get_context("device_target") == "Ascend"
+        x = ms.Tensor([[1.0, 2], [3, 4]], ms.bfloat16)
+
+        def squares(x):
+            return mint.sum(mint.matmul(x, x))
+
+        def line(start, stop):
+            return ops.LinSpace()(start, stop, 3)
+
+        assert squares(x).item() == ms.jit(squares, backend="GE")(x).item() == 7 + 10 + 15 + 22
+        assert ms.grad(squares)(x).float().tolist() == [[7, 11], [9, 13]]
+        assert ms.vmap(line)(ms.Tensor([0.0, 1]), ms.Tensor([2.0, 5])).tolist() == [[0, 1, 2], [1, 3, 5]]
+        # An old-style op with attributes, a shape that depends on data, lists, and a write through a view.
+        image = x.reshape(1, 1, 2, 2)
+        assert ops.MaxPool((1, 2), (1, 2))(image).float().tolist() == [[[[2], [4]]]]
+        assert mint.nn.functional.max_pool2d(image.float(), 2).item() == 4
+        assert (mint.nonzero(x > 2) + 1).tolist() == [[2, 1], [2, 2]]
+        assert mint.cat([x, x[:1]]).float().tolist() == [[1, 2], [3, 4], [1, 2]]
+        assert ops.ReduceSum(skip_mode=True)(x.float(), ()).shape == (2, 2)
+        x[:, 1].mul_(x[:, 0])
+        assert x.float().tolist() == [[1, 2], [3, 12]]
+    """)
+    done = opvm("exec", "--json", "report.json", name)
+    assert (done.returncode, done.stderr.count("asks for Ascend")) == (0, 1), done.stderr
+    assert {"MatMulExt", "MaxPool", "LinSpace", "NonZero"} <= set(report()["ops"]["reference"])
+
+
+@needs_mindspore
+def test_mindspores_own_kernels_read_views_rightly_in_a_graph(opvm):
+    name = script("""
+        pool, data = ops.MaxPool(2, 2), np.random.default_rng(0).permutation(16).reshape(1, 1, 4, 4)
+        x, want = ms.Tensor(data, ms.float32), data.swapaxes(2, 3).reshape(2, 2, 2, 2).max((1, 3))
+
+        def given(view):
+            return pool(view)
+
+        def inside(x):
+            return pool(mint.transpose(x + 0, 2, 3))
+
+        for got in ms.jit(given)(mint.transpose(x, 2, 3)), ms.jit(inside)(x):
+            assert got[0, 0].tolist() == want.tolist()
+    """)
+    done = opvm("exec", "--keep", "MaxPool", name)
+    assert done.returncode == 0 and "stayed with MindSpore (--keep names them): MaxPool" in done.stderr
+
+
+@needs_mindspore
+def test_arguments_streams_and_the_exit_status_are_the_scripts_and_children_are_covered(opvm):
+    script("print(mint.erfinv(ms.Tensor([0.0], ms.bfloat16)).float().tolist())", "child.py")
+    Path("parent.py").write_text(
+        "import subprocess, sys\nprint(sys.argv[1:], input(), flush=True)\n"
+        "subprocess.run([sys.executable, 'child.py'])\nsys.exit(7)"
+    )
+    done = opvm("exec", "-m", "parent", "--diff", "-x", "--", "a b", given="typed\n")
+    assert (done.returncode, done.stdout) == (7, "['--diff', '-x', '--', 'a b'] typed\n[0.0]\n")
+    assert "Erfinv" in done.stderr
+
+
+@needs_mindspore
+def test_a_refusal_and_a_type_that_differs_from_the_inference_reach_the_script(opvm):
+    name = script("""
+        x = ms.Tensor([1, 2], ms.int32)
+        for call in lambda: mint.index_select(x, 0, x + 5), lambda: ops.Erf()(x):
+            try:
+                call().asnumpy()
+            except RuntimeError as error:
+                print(error)
+    """)
+    said = opvm("exec", name).stdout
+    assert "must be in [" in said and "is float32[2] on opvm, but MindSpore infers int32[2]" in said
+
+
+@needs_mindspore
+def test_diff_names_the_line_and_the_saved_calls_are_a_model(opvm):
+    path, kernels = EXAMPLES / "scripts/attention_block.py", EXAMPLES / "kernels.py"
+    saving = "--save", "faults.jsonl", "--save-calls", "calls.jsonl", "--json", "report.json"
+    done = opvm("exec", "--diff", kernels, *saving, path)
+    losses = [float(line.split()[-1]) for line in done.stdout.splitlines()]
+    assert done.returncode == 1 and losses[-1] < losses[0] / 2, done.stderr
+    [fault] = report()["faults"]
+    assert fault["op"] == "Softmax" and "mint.softmax" in path.read_text().splitlines()[fault["line"] - 1]
+    assert opvm("test", kernels, "--cases", "faults.jsonl").returncode == 1
+    assert opvm("test", kernels, "--like", "calls.jsonl", "--ops", "Softmax").returncode == 1
+    opvm("coverage", "--backend", kernels, "--model", "calls.jsonl", "--json", "report.json")
+    assert {"FlashAttentionScore", "FlashAttentionScoreGrad"} <= set(report()["missing"])
+
+
+@needs_mindspore
+def test_a_back_end_runs_the_calls_that_it_supports_and_a_run_that_never_uses_it_fails(opvm):
+    Path("mine.py").write_text(
+        textwrap.dedent("""
+            from opvm import vm
+            from opvm.registry import vm_impl_registry
+
+            @vm_impl_registry.register("Neg")
+            def _(op):
+                def run(x):
+                    if x.size > 1:
+                        raise NotImplementedError
+                    return vm.Tensor([42.0])
+                return run
+        """)
+    )
+    name = script("print([mint.neg(mint.ones(int(n))).tolist() for n in sys.argv[1:]])")
+    done = opvm("exec", "--backend", "mine.py", name, 1, 2)
+    assert (done.returncode, done.stdout) == (0, "[[42.0], [-1.0, -1.0]]\n")
+    for option in "--backend", "--diff":
+        assert opvm("exec", option, "mine.py", name, 2).returncode == 2
+
+
+@needs_mindspore
+def test_a_missing_compiler_is_named(opvm, tmp_path):
+    done = opvm("exec", script(""), CXX="no-such-compiler", XDG_CACHE_HOME=str(tmp_path))
+    assert done.returncode == 2 and "there is no no-such-compiler: install g++" in done.stderr
+
+
+@pytest.mark.skipif(HAS_MINDSPORE, reason="MindSpore is installed")
+def test_a_missing_mindspore_is_named(opvm):
+    done = opvm("exec", script(""))
+    assert done.returncode == 2 and "pip install mindspore==2.10.0" in done.stderr
+
+
+def test_another_release_of_mindspore_is_refused(opvm, tmp_path):
+    for name in "mindspore/__init__.py", "mindspore-2.11.0.dist-info/METADATA":
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("Version: 2.11.0")
+    done = opvm("exec", script(""))
+    assert done.returncode == 2 and "not tested with MindSpore 2.11.0" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ((), "give a script"),
+        (("absent.py",), "absent.py: No such file"),
+        (("--save", "a.jsonl", "script.py"), "--save needs --diff"),
+        (("--keep", "Sofmax", "script.py"), "Softmax"),
+    ],
+)
+def test_a_mistake_in_the_command_is_named(opvm, words, cause):
+    script("")
+    done = opvm("exec", *words)
+    assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr
