@@ -9,6 +9,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from support.values import DATA
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HAS_MINDSPORE = importlib.util.find_spec("mindspore") is not None
@@ -124,6 +125,8 @@ def test_diff_names_the_line_and_the_saved_calls_are_a_model(opvm):
     assert done.returncode == 1 and losses[-1] < losses[0] / 2, done.stderr
     [fault] = report()["faults"]
     assert fault["op"] == "Softmax" and "mint.softmax" in path.read_text().splitlines()[fault["line"] - 1]
+    stored = json.loads((DATA / "formats/exec_v1.json").read_text())
+    assert stored.keys() <= report().keys() and stored["faults"][0].keys() <= fault.keys()
     assert opvm("test", kernels, "--cases", "faults.jsonl").returncode == 1
     assert opvm("test", kernels, "--like", "calls.jsonl", "--ops", "Softmax").returncode == 1
     opvm("coverage", "--backend", kernels, "--model", "calls.jsonl", "--json", "report.json")
