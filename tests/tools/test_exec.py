@@ -15,6 +15,10 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 HAS_MINDSPORE = importlib.util.find_spec("mindspore") is not None
 needs_mindspore = pytest.mark.skipif(not HAS_MINDSPORE, reason="MindSpore is not installed")
 HEAD = "import sys, numpy as np, mindspore as ms\nfrom mindspore import mint, ops\n"
+FORGETFUL = """
+from opvm.registry import vm_impl_registry
+vm_impl_registry.register("Neg")(lambda op: lambda x: None)
+"""
 
 
 @pytest.fixture
@@ -29,8 +33,8 @@ def opvm(tmp_path, monkeypatch):
     return run
 
 
-def script(body, name="script.py"):
-    Path(name).write_text(HEAD + textwrap.dedent(body).lstrip())
+def script(body, name="script.py", first=""):
+    Path(name).write_text(f"{first}\n" + HEAD + textwrap.dedent(body).lstrip())
     return name
 
 
@@ -154,6 +158,30 @@ def test_a_back_end_runs_the_calls_that_it_supports_and_a_run_that_never_uses_it
     assert (done.returncode, done.stdout) == (0, "[[42.0], [-1.0, -1.0]]\n")
     for option in "--backend", "--diff":
         assert opvm("exec", option, "mine.py", name, 2).returncode == 2
+
+
+@needs_mindspore
+def test_a_library_gets_only_the_dtypes_that_it_declares(opvm):
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "kernels.so", EXAMPLES / "kernels.c", "-lm"], check=True)
+    name = script("print([mint.square(ms.Tensor([2, 3], t)).tolist() for t in (ms.int32, ms.float32)])")
+    done = opvm("exec", "--backend", "kernels.so", name)
+    assert (done.returncode, done.stdout) == (0, "[[4, 9], [4.0, 9.0]]\n"), done.stderr
+
+
+@needs_mindspore
+def test_a_back_end_hides_no_module_of_a_script_that_has_moved_and_must_return_a_tensor(opvm):
+    Path("app").mkdir()
+    Path("mine.py").write_text(FORGETFUL)
+    for name in "helper.py", "app/helper.py", "app/mine.py":
+        Path(name).write_text(f"NAME = {name!r}")
+    name = script("""
+        import helper, mine
+        print(helper.NAME, mine.NAME, flush=True)
+        mint.neg(mint.ones(2))
+    """, "app/script.py", first="import os; os.chdir('/')")  # fmt: skip
+    done = opvm("exec", "--backend", "mine", name)
+    assert done.stdout == "app/helper.py app/mine.py\n", done.stderr
+    assert "Neg in mine: TypeError: it returned None in place of a tensor" in done.stderr
 
 
 @needs_mindspore

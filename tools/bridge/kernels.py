@@ -1,18 +1,15 @@
 """Answers MindSpore's launches, within the script's process."""
 
-import threading
-from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from ...vm.context import Run
 from ...vm.primitive import Primitive
-from ..backends.base import Backend
-from ..harness.workers.worker import described
 from .attributes import Attributes, attribute_names, frozen
-from .journal import BACKEND, REFERENCE, UNSUPPORTED, note
+from .hosting import Guest
+from .journal import REFERENCE, note
 from .launches import Launch
 from .offer import SIZED_BY_DATA
 from .results import deliver
@@ -24,15 +21,10 @@ _MOST_KEPT = 4096
 
 
 class Kernels:
-    def __init__(self, shim: Shim, settings: Settings, backend: Backend | None) -> None:
-        self._shim, self._settings, self._journal = shim, settings, settings.journal
-        self._backend, self._offer, self._sender = (
-            backend,
-            backend.ops() if backend else (),
-            Sender.of(settings),
-        )
+    def __init__(self, shim: Shim, settings: Settings) -> None:
+        self._shim, self._journal, self._sender = shim, settings.journal, Sender.of(settings)
+        self._guest = Guest(settings.backend, settings) if settings.backend else None
         self._prepared, self._wanted = lru_cache(_MOST_KEPT)(self._prepare), cache(self._names_of_attributes)
-        self._turn = threading.RLock()  # a graph launches on several threads
 
     def launch(self, description: bytes, addresses: Any, info: int, name: bytes | None) -> None:
         attributes = self._attributes(name) if name else ()
@@ -57,25 +49,10 @@ class Kernels:
         """The calls, the function that runs them, and whether that needs copies of the tensors."""
         launches = Launch.all_of(description, dict(attributes), self._shim.definition)
         op = _shared(launches[0].op)
-        if op.name in self._offer:
-            return launches, lambda *args: self._on_backend(op, args), True
+        if self._guest and op.name in self._guest.offer:
+            return launches, partial(self._guest.run, op), True
         note(self._journal, REFERENCE, op.name)
         return launches, op.builtin(), bool(op.writes)
-
-    def _on_backend(self, op: Primitive, args: Sequence[Any]) -> Any:
-        assert self._backend
-        op.result_type(*args)  # an invalid call is the script's fault
-        try:
-            with self._turn:
-                result = self._backend.run(op, args)
-        except NotImplementedError:
-            note(self._journal, UNSUPPORTED, op.name)
-            note(self._journal, REFERENCE, op.name)
-            return op.builtin()(*args)
-        except Exception as error:
-            raise RuntimeError(f"{op.name} in {self._settings.backend}: {described(error)}") from None
-        note(self._journal, BACKEND, op.name)
-        return result
 
 
 @lru_cache(_MOST_KEPT)

@@ -22,10 +22,12 @@ class Settings:
     sends_new_calls: bool = False
     sends_calls_of: list[str] = attrs.Factory(list)
     """The ops of which every call is sent."""
+    working_folder: str = attrs.Factory(os.getcwd)
+    """That of the command, in which `backend` is found wherever the script has gone."""
 
     @property
     def journal(self) -> Path:
-        """Each process adds lines of two words to it: who ran an op, and the op."""
+        """Each process adds to it who ran which op."""
         return Path(self.folder, "journal")
 
     @property

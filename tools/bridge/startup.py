@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from ...registry import reference
-from ..backends.locate import locate
 from ..terminal import printable
 from .building import tested_mindspore
 from .devices import retarget
@@ -36,7 +35,7 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     reasons |= dict.fromkeys(settings.kept, ASKED)
     note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
     shim.note_other_ops(settings.journal)
-    kernels = Kernels(shim, settings, locate(settings.backend).make() if settings.backend else None)
+    kernels = Kernels(shim, settings)
     shim.start((name for name, why in reasons.items() if not why), SIZED_BY_DATA, kernels.launch)
     retarget(ms, lambda device: _tell_once(settings, device))
 

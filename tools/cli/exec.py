@@ -5,7 +5,6 @@ import os
 import sys
 import tempfile
 from contextlib import ExitStack, redirect_stdout
-from pathlib import Path
 
 from ...registry import reference
 from ...vm.errors import counted, require
@@ -50,7 +49,9 @@ def run(options: argparse.Namespace) -> int:
     for path in filter(None, (options.save, options.save_calls)):
         require_case_file(path)
     with ExitStack() as stack:
-        libraries, backend = built(), options.backend and _loadable(options.backend)
+        libraries, backend = built(), options.backend
+        if backend:
+            _require_loadable(backend)
         diff = options.diff and Diff(stack.enter_context(Remote(target_of(options, options.diff))), True)
         folder, receiver = stack.enter_context(tempfile.TemporaryDirectory(prefix="opvm-")), Receiver(diff)
         judged = sorted(diff.offer) if diff else []
@@ -72,12 +73,10 @@ def _words_for_python(options: argparse.Namespace) -> list[str]:
     return words
 
 
-def _loadable(backend: str) -> str:
-    """The name by which any process of the script finds a back end, which is tried here first."""
+def _require_loadable(backend: str) -> None:
     require(backend != "mindspore", "to run a script on MindSpore's own kernels, run it with python")
     with Remote(Target(backend)) as remote:
         remote.ask("select", None)
-    return str(Path(backend).absolute()) if Path(backend).is_file() else backend
 
 
 def _report(
