@@ -121,6 +121,30 @@ def test_a_refusal_and_a_type_that_differs_from_the_inference_reach_the_script(o
 
 
 @needs_mindspore
+def test_what_a_signals_handler_raises_reaches_the_script_wherever_a_launch_is(opvm):
+    name = script("""
+        import signal
+        x = mint.ones((1, 1, 2, 2))
+        pool, slope = ops.MaxPool(), ms.grad(mint.erf)
+        for call in lambda: mint.erf(x), lambda: x * x, lambda: pool(x), lambda: slope(x):
+            call()
+            for step, kind in enumerate([KeyboardInterrupt, SystemExit, TimeoutError] * 10):
+                def handle(*_):
+                    raise kind(step)
+                signal.signal(signal.SIGALRM, handle)
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, (step + 1) / 10_000)
+                    for _ in range(10_000):
+                        call()
+                    print("lost")
+                except kind as error:
+                    assert error.args == (step,)
+    """)
+    done = opvm("exec", name)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+
+
+@needs_mindspore
 def test_diff_names_the_line_and_the_saved_calls_are_a_model(opvm):
     path, kernels = EXAMPLES / "scripts/attention_block.py", EXAMPLES / "kernels.py"
     saving = "--save", "faults.jsonl", "--save-calls", "calls.jsonl", "--json", "report.json"

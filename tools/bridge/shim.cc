@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <set>
 #include <stdexcept>
@@ -19,15 +19,32 @@ using mindspore::kernel::op_plugin::OpPluginOutputShapeInfo;
 using std::string;
 using std::vector;
 
-namespace {
-enum Status { kDone, kFailed, kInterrupted };
-using Launch = Status (*)(const char *call, void **params, void *info, const char *op_with_attributes);
+// What is used of Python's stable interface, so that its headers need not be installed.
+extern "C" {
+int PyGILState_Ensure();
+void PyGILState_Release(int state);
+void *PyObject_CallFunction(void *function, const char *format, ...);
+void *PyTuple_New(ssize_t size);
+int PyTuple_SetItem(void *tuple, ssize_t at, void *item);
+void *PyLong_FromVoidPtr(void *address);
+char *PyBytes_AsString(void *bytes);
+void PyErr_Clear();
+void PyErr_Fetch(void **type, void **value, void **traceback);
+void PyErr_NormalizeException(void **type, void **value, void **traceback);
+void Py_IncRef(void *object);
+void Py_DecRef(void *object);
+}
 
-Launch launch;
+namespace {
+void *launch, *explain;  // Python's functions
 string plugin, journal;
 std::set<string> offered;
 vector<const char *> names, names_sized_by_data;
-thread_local string failure;
+
+struct PythonLock {
+  int state = PyGILState_Ensure();
+  ~PythonLock() { PyGILState_Release(state); }
+};
 
 // The first fields of MindSpore's definition of an op.
 struct Argument {
@@ -109,6 +126,18 @@ void add_input(string &json, KernelInputInfo &info, int i, const char *dtype, co
     json.append(",\"offset\":").append(std::to_string(layout->storage_offset)).append(",\"strides\":");
     add_numbers(json, layout->strides.data(), layout->strides.size());
   }
+}
+
+// The text for Python's exception, which it clears.
+string failure() {
+  void *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  PyErr_NormalizeException(&type, &value, &traceback);
+  void *answer = PyObject_CallFunction(explain, "(O)", value);
+  string text = answer ? PyBytes_AsString(answer) : "opvm: a kernel was interrupted";
+  PyErr_Clear();
+  for (void *each : {type, value, traceback, answer}) Py_DecRef(each);
+  return text;
 }
 
 void note_other_op(const string &op) {
@@ -201,11 +230,13 @@ EXPORT void opvm_offer(const char *op, bool is_sized_by_data) {
   if (is_sized_by_data) names_sized_by_data.push_back(names.back());
 }
 
-EXPORT void opvm_start(const char *path, Launch on_launch) { plugin = path, launch = on_launch; }
+EXPORT void opvm_start(const char *path, void *on_launch, void *on_failure) {
+  plugin = path;
+  Py_IncRef(launch = on_launch);
+  Py_IncRef(explain = on_failure);
+}
 
 EXPORT void opvm_note_other_ops(const char *path) { journal = path; }
-
-EXPORT void opvm_fail(const char *why) { failure = why; }
 
 // `packed` has the rank of each result, followed by its sizes.
 EXPORT void opvm_set_shapes(KernelInputInfo *info, int count, const int64_t *packed) {
@@ -225,6 +256,7 @@ EXPORT const char **opvm_names(bool are_sized_by_data, int *count) {
 }
 
 // Python gets the call as JSON: the op, the number of inputs, and then each input and result.
+// A callback of ctypes would not do. It drops what a signal's handler raises as it starts, and the results stay unwritten.
 EXPORT void opvm_launch(const char *op, int count, void **params, int *ranks, int64_t **shapes, const char **dtypes,
                         void *extra) {
   auto &info = *static_cast<KernelInputInfo *>(extra);
@@ -236,8 +268,11 @@ EXPORT void opvm_launch(const char *op, int count, void **params, int *ranks, in
     if (i < inputs) add_input(json, info, i, dtypes[i], params[i], size_in_bytes(dtypes[i], shapes[i], ranks[i]));
     json += '}';
   }
-  Status status = launch((json += ']').c_str(), params, extra, launching ? op : nullptr);
-  if (status == kInterrupted) raise(SIGINT);  // so that the script gets its KeyboardInterrupt
-  if (status != kDone) throw std::runtime_error(failure);
+  PythonLock lock;
+  void *addresses = PyTuple_New(count);
+  for (int i = 0; i < count; ++i) PyTuple_SetItem(addresses, i, PyLong_FromVoidPtr(params[i]));
+  void *answer = PyObject_CallFunction(launch, "yNny", (json += ']').c_str(), addresses, extra, launching ? op : nullptr);
+  if (!answer) throw std::runtime_error(failure());
+  Py_DecRef(answer);
 }
 }

@@ -4,18 +4,17 @@ import ctypes
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
-from ctypes import c_char_p, c_int, c_void_p
+from ctypes import c_char_p, c_void_p, py_object
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...vm.values.meta import Shape
+from .failures import explained
 
-Launch = Callable[[bytes, Sequence[int | None], int, bytes | None], None]
+Launch = Callable[[bytes, Sequence[int], int, bytes | None], None]
 """It gets a call as JSON, the address of each input and result, what `set_shapes` needs, and the op's name if
 `attributes` can be asked."""
 
-_CALLBACK = ctypes.CFUNCTYPE(c_int, c_char_p, ctypes.POINTER(c_void_p), c_void_p, c_char_p)
-_DONE, _FAILED, _INTERRUPTED = range(3)
 _KINDS = {5: "tensor", 12: "tensors", 19: "tensors"}
 
 
@@ -40,20 +39,10 @@ class Shim:
 
     def start(self, ops: Iterable[str], sized_by_data: Sequence[str], launch: Launch) -> None:
         """From now on MindSpore gives the calls of `ops` to `launch`."""
-
-        def callback(*given: Any) -> int:
-            try:
-                launch(*given)
-                return _DONE
-            except BaseException as error:  # none can pass through C++
-                self._library.opvm_fail(f"opvm: {error}".encode(errors="replace"))
-                return _INTERRUPTED if isinstance(error, KeyboardInterrupt) else _FAILED
-
         for op in ops:
             self._library.opvm_offer(op.encode(), op in sized_by_data)
-        pointer = _CALLBACK(callback)
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(pointer))  # MindSpore may call it until the process ends
-        self._library.opvm_start(os.fsencode(self._folder / "plugin.so"), pointer)
+        start = ctypes.PYFUNCTYPE(None, c_char_p, py_object, py_object)(("opvm_start", self._library))
+        start(os.fsencode(self._folder / "plugin.so"), launch, explained)
 
     def note_other_ops(self, journal: Path) -> None:
         self._library.opvm_note_other_ops(os.fsencode(journal))
@@ -63,7 +52,7 @@ class Shim:
         found = {}
         for name in names:
             if address := self._attribute(name.encode()):
-                found[name] = ctypes.cast(address, ctypes.py_object).value
+                found[name] = ctypes.cast(address, py_object).value
                 ctypes.pythonapi.Py_DecRef(c_void_p(address))
         return found
 
