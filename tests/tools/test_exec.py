@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -14,6 +15,7 @@ from support.values import DATA
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HAS_MINDSPORE = importlib.util.find_spec("mindspore") is not None
 needs_mindspore = pytest.mark.skipif(not HAS_MINDSPORE, reason="MindSpore is not installed")
+OPVM = [sys.executable, "-c", "import sys; from opvm.tools.cli import main; sys.exit(main())"]
 HEAD = "import sys, numpy as np, mindspore as ms\nfrom mindspore import mint, ops\n"
 FORGETFUL = """
 from opvm.registry import vm_impl_registry
@@ -26,8 +28,7 @@ def opvm(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(*words, given="", **variables):
-        command = [sys.executable, "-c", "import sys; from opvm.tools.cli import main; sys.exit(main())"]
-        command, environment = [*command, *map(str, words)], os.environ | variables
+        command, environment = [*OPVM, *map(str, words)], os.environ | variables
         return subprocess.run(command, input=given, capture_output=True, text=True, env=environment)
 
     return run
@@ -206,6 +207,33 @@ def test_a_back_end_hides_no_module_of_a_script_that_has_moved_and_must_return_a
     done = opvm("exec", "--backend", "mine", name)
     assert done.stdout == "app/helper.py app/mine.py\n", done.stderr
     assert "Neg in mine: TypeError: it returned None in place of a tensor" in done.stderr
+
+
+@needs_mindspore
+def test_the_script_gets_each_signal_once_and_does_not_outlive_the_command(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import signal\nsignal.alarm(60)\nwanted = signal.SIGINT, signal.SIGUSR1, signal.SIGTERM\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted)\nprint(0, flush=True)\n"
+        "while (number := signal.sigtimedwait(wanted, 30)): print(number.si_signo, flush=True)\n"
+        "print('outlived')"
+    )
+    with subprocess.Popen(
+        [*OPVM, "exec", tmp_path / "script.py"],
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+    ) as run:
+        assert run.stdout.readline() == b"0\n"
+        for send, number in [
+            (os.kill, signal.SIGINT),
+            (os.kill, signal.SIGUSR1),
+            (os.killpg, signal.SIGTERM),
+        ]:
+            send(run.pid, number)
+            assert int(run.stdout.readline()) == number
+        run.kill()
+        assert run.stdout.read() == b""
 
 
 @needs_mindspore

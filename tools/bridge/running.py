@@ -1,26 +1,26 @@
 """Runs the script in a Python of its own, and takes the calls that its processes send."""
 
 import os
-import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from ...ops.base.case import Case
 from .sending import Line
 from .settings import Settings
+from .signals import die_with_parent, signals_to
 
-Receiver = Callable[[Case, bool, Line], None]
+Receive = Callable[[Case, bool, Line], None]
 """It gets a call, whether its process had no such call before, and where the script made it."""
 
 _POLL = 0.05
 
 
-def run_python(words: Sequence[str], settings: Settings, receive: Receiver) -> int:
+def run_python(words: Sequence[str], settings: Settings, receive: Receive) -> int:
     """The exit status, as a shell gives it."""
     settings.journal.touch()
     with ExitStack() as stack:
@@ -28,9 +28,10 @@ def run_python(words: Sequence[str], settings: Settings, receive: Receiver) -> i
         server.bind(settings.socket)
         server.listen()
         environment = os.environ | settings.environment()
-        script = subprocess.Popen([sys.executable, *words], env=environment, close_fds=False)
+        command = [sys.executable, *words]
+        script = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=die_with_parent)
         stack.callback(script.kill)
-        stack.enter_context(_signals_to(script))
+        stack.enter_context(signals_to(script))
         sources: list[Any] = [server]
         # What was sent before the script ended is still read.
         while (is_running := script.poll() is None) | bool(ready := wait(sources, _POLL * is_running)):
@@ -49,21 +50,3 @@ def _next_message(source: Connection) -> Any:
         return source.recv()
     except (EOFError, OSError):  # its process has ended, perhaps in the middle of one
         return None
-
-
-@contextmanager
-def _signals_to(script: "subprocess.Popen[bytes]") -> Iterator[None]:
-    """A terminal sends an interrupt to the script too, which decides what comes of it."""
-
-    def handle(number: int, _: Any) -> None:
-        if script.returncode is not None:
-            raise KeyboardInterrupt
-        if number != signal.SIGINT:
-            script.send_signal(number)
-
-    old = {each: signal.signal(each, handle) for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
-    try:
-        yield
-    finally:
-        for number, handler in old.items():
-            signal.signal(number, handler)
