@@ -237,6 +237,17 @@ def test_the_script_gets_each_signal_once_and_does_not_outlive_the_command(tmp_p
 
 
 @needs_mindspore
+def test_long_and_relative_folders_and_an_ignored_sigchld_do_no_harm(opvm, tmp_path):
+    (folder := tmp_path / ("é " * 60)).mkdir()
+    cache = os.path.relpath(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    first = "import os, signal; os.chdir(os.environ['TMPDIR']); signal.signal(signal.SIGCHLD, signal.SIG_IGN)"
+    name = script("print(mint.neg(ms.Tensor([2])).item(), flush=True); os._exit(5)", first=first)
+    done = opvm("exec", "--save-calls", "calls.jsonl", name, TMPDIR=str(folder), XDG_CACHE_HOME=cache)
+    assert (done.returncode, done.stdout) == (5, "-2\n"), done.stderr
+    assert json.loads(Path("calls.jsonl").read_text())["op"] == "Neg"
+
+
+@needs_mindspore
 def test_a_missing_compiler_is_named(opvm, tmp_path):
     done = opvm("exec", script(""), CXX="no-such-compiler", XDG_CACHE_HOME=str(tmp_path))
     assert done.returncode == 2 and "there is no no-such-compiler: install g++" in done.stderr

@@ -41,7 +41,7 @@ def built() -> Path:
     headers, here = tested_mindspore(importlib.util.find_spec("mindspore")) / _HEADERS, Path(__file__).parent
     names = "".join(f"OP({name})\n" for name in sorted(reference.names()) if name[0].isupper())
     parts = [TESTED, os.uname().machine, names, *((here / f"{each}.cc").read_text() for each in _SOURCES)]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "opvm")
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "opvm").absolute()
     folder = cache / f"shim-{hashlib.sha256(repr(parts).encode()).hexdigest()[:16]}"
     if all((folder / f"{each}.so").exists() for each in _SOURCES):
         return folder

@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ def fault_of_plugin(ms: Any, shim: Shim) -> str | None:
                 os.write(report.fileno(), f"a small graph fails: {error}".encode())
             finally:
                 os._exit(0)
-        os.waitpid(child, 0)
+        with suppress(ChildProcessError):  # it has ended, in a script that ignores or handles SIGCHLD
+            os.waitpid(child, 0)
         report.seek(0)
         fault = report.read().decode() or "a small graph crashes"
     return None if fault == _FINE else fault

@@ -25,7 +25,8 @@ def run_python(words: Sequence[str], settings: Settings, receive: Receive) -> in
     settings.journal.touch()
     with ExitStack() as stack:
         server = stack.enter_context(socket.socket(socket.AF_UNIX))
-        server.bind(settings.socket)
+        with settings.socket() as address:
+            server.bind(address)
         server.listen()
         environment = os.environ | settings.environment()
         command = [sys.executable, *words]

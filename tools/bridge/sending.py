@@ -7,6 +7,7 @@ import sysconfig
 import threading
 import traceback
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from multiprocessing.connection import Client
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -47,9 +48,19 @@ class Sender:
         self._seen.update([kind] * is_new)
         values = plain(tuple(args))
         case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
-        with self._turn:
-            self._connection = self._connection or Client(self._settings.socket)
-            self._connection.send((case, is_new, _line_of_script()))
+        message = case, is_new, _line_of_script()
+        with self._turn, suppress(FileNotFoundError, ConnectionError):  # a process may outlive the run
+            connection, self._connection = self._connection or self._connected(), None
+            try:
+                connection.send(message)
+            except BaseException:  # a message may be cut short, so no other can follow it
+                connection.close()
+                raise
+            self._connection = connection
+
+    def _connected(self) -> Any:
+        with self._settings.socket() as address:
+            return Client(address)
 
 
 def _line_of_script() -> Line:

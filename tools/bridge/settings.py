@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import attrs
@@ -30,10 +32,14 @@ class Settings:
         """Each process adds to it who ran which op."""
         return Path(self.folder, "journal")
 
-    @property
-    def socket(self) -> str:
-        """Where the calls are sent."""
-        return os.path.join(self.folder, "calls")
+    @contextmanager
+    def socket(self) -> Iterator[str]:
+        """Where the calls are sent. An address has room for 107 bytes, and the folder's path may be longer."""
+        folder = os.open(self.folder, os.O_RDONLY)
+        try:
+            yield f"/proc/self/fd/{folder}/calls"
+        finally:
+            os.close(folder)
 
     def environment(self) -> dict[str, str]:
         paths = filter(None, [str(Path(__file__).parent / "site"), os.environ.get("PYTHONPATH")])
