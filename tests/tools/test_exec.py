@@ -248,6 +248,31 @@ def test_long_and_relative_folders_and_an_ignored_sigchld_do_no_harm(opvm, tmp_p
 
 
 @needs_mindspore
+def test_diff_drops_an_invalid_call_and_a_lost_judge_loses_nothing_else(opvm):
+    Path("mine.py").write_text(
+        textwrap.dedent("""
+            import os
+            from opvm.registry import vm_impl_registry
+
+            vm_impl_registry.register("IndexSelect")(lambda op: lambda x, axis, index: x)
+            vm_impl_registry.register("InplaceMuls")(lambda op: lambda x, factor: x)
+            vm_impl_registry.register("Neg")(lambda op: lambda x: os.kill(os.getppid(), 9))
+        """)
+    )
+    name = script("""
+        x = ms.Tensor([1.0, 2])
+        try:
+            mint.index_select(x, 0, ms.Tensor([5]))
+        except RuntimeError:
+            print(mint.abs(mint.neg(x.mul_(3))).tolist())
+    """)
+    done = opvm("exec", "--diff", "mine.py", "--save-calls", "calls.jsonl", "--json", "report.json", name)
+    assert done.stdout == "[3.0, 6.0]\n" and done.returncode and '"Abs"' in Path("calls.jsonl").read_text()
+    [fault], [problem] = report()["faults"], report()["problems"]
+    assert fault["op"] == "InplaceMuls" and problem.startswith("the later calls were not checked")
+
+
+@needs_mindspore
 def test_a_missing_compiler_is_named(opvm, tmp_path):
     done = opvm("exec", script(""), CXX="no-such-compiler", XDG_CACHE_HOME=str(tmp_path))
     assert done.returncode == 2 and "there is no no-such-compiler: install g++" in done.stderr

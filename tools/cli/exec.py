@@ -58,8 +58,7 @@ def run(options: argparse.Namespace) -> int:
         settings = Settings(str(libraries), folder, backend, options.keep, bool(options.save_calls), judged)
         status = run_python(words, settings, receiver)
         journal = Journal.read(settings.journal)
-        if diff:
-            diff.conclude("look for the first NaN in the script")
+        receiver.conclude()
     with redirect_stdout(sys.stderr):  # the standard output is the script's alone
         return _report(options, journal, receiver, diff, status)
 
