@@ -97,14 +97,15 @@ def test_mindspores_own_kernels_read_views_rightly_in_a_graph(opvm):
 
 @needs_mindspore
 def test_arguments_streams_and_the_exit_status_are_the_scripts_and_children_are_covered(opvm):
-    script("print(mint.erfinv(ms.Tensor([0.0], ms.bfloat16)).float().tolist())", "child.py")
+    body = "ms.set_device('Ascend'); print(mint.erfinv(ms.Tensor([0.0], ms.bfloat16)).float().tolist())"
+    script(body, "child.py")
     Path("parent.py").write_text(
         "import subprocess, sys\nprint(sys.argv[1:], input(), flush=True)\n"
-        "subprocess.run([sys.executable, 'child.py'])\nsys.exit(7)"
+        "subprocess.run([sys.executable, 'child.py'], stderr=subprocess.DEVNULL)\nsys.exit(7)"
     )
     done = opvm("exec", "-m", "parent", "--diff", "-x", "--", "a b", given="typed\n")
     assert (done.returncode, done.stdout) == (7, "['--diff', '-x', '--', 'a b'] typed\n[0.0]\n")
-    assert "Erfinv" in done.stderr
+    assert "Erfinv" in done.stderr and "asks for Ascend" in done.stderr
 
 
 @needs_mindspore

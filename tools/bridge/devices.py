@@ -10,7 +10,7 @@ _ACCELERATORS = ("Ascend", "Davinci", "GPU")
 
 
 def retarget(ms: Any, tell: Callable[[str], None]) -> None:
-    """`tell` gets the name of the accelerator, when the script first asks for it."""
+    """`tell` gets the name of the accelerator, whenever the script asks for it."""
     set_context, get_context, set_device, jit = ms.set_context, ms.get_context, ms.set_device, ms.jit
     asked = "CPU"
 

@@ -14,7 +14,7 @@ from ..harness.reporting.display import listed
 from .offer import UNKNOWN
 
 REFERENCE, BACKEND, MINDSPORE = "reference", "backend", "mindspore"  # shim.cc writes the last
-UNSUPPORTED, REASON = "unsupported", "reason"
+UNSUPPORTED, REASON, DEVICE = "unsupported", "reason", "device"
 
 
 def add_lines(path: Path, *lines: str) -> None:
@@ -60,6 +60,8 @@ class Journal:
         return ran | {MINDSPORE: {op: why for why, ops in self.kept().items() for op in ops}}
 
     def summary(self, backend: str | None) -> Iterator[str]:
+        if devices := sorted(self.ops[DEVICE]):
+            yield f"opvm: the script asks for {' and '.join(devices)}, and runs on the CPU"
         if not self.reasons:
             yield "opvm: the script did not import MindSpore"
         elif not (self.ops[REFERENCE] or self.ops[BACKEND]):

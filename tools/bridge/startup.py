@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,7 +12,7 @@ from ..terminal import printable
 from .building import tested_mindspore
 from .devices import retarget
 from .guard import fault_of_plugin
-from .journal import note_reasons
+from .journal import DEVICE, note, note_reasons
 from .kernels import Kernels
 from .offer import ASKED, SIZED_BY_DATA, why_kept
 from .settings import Settings
@@ -37,13 +37,7 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     shim.note_other_ops(settings.journal)
     kernels = Kernels(shim, settings)
     shim.start((name for name, why in reasons.items() if not why), SIZED_BY_DATA, kernels.launch)
-    retarget(ms, lambda device: _tell_once(settings, device))
-
-
-def _tell_once(settings: Settings, device: str) -> None:
-    with suppress(OSError):  # some process has told it
-        Path(settings.folder, device).touch(exist_ok=False)
-        print(f"opvm: the script asks for {device}, and runs on the CPU", file=sys.__stderr__, flush=True)
+    retarget(ms, partial(note, settings.journal, DEVICE))
 
 
 def _stop(message: str) -> NoReturn:
