@@ -213,8 +213,8 @@ def test_a_back_end_hides_no_module_of_a_script_that_has_moved_and_must_return_a
 @needs_mindspore
 def test_the_script_gets_each_signal_once_and_does_not_outlive_the_command(tmp_path):
     (tmp_path / "script.py").write_text(
-        "import signal\nsignal.alarm(60)\nwanted = signal.SIGINT, signal.SIGUSR1, signal.SIGTERM\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted)\nprint(0, flush=True)\n"
+        "import signal\nwanted = signal.SIGINT, signal.SIGUSR1, signal.SIGTERM\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted)\nimport numpy\nprint(0, flush=True)\n"
         "while (number := signal.sigtimedwait(wanted, 30)): print(number.si_signo, flush=True)\n"
         "print('outlived')"
     )
@@ -227,9 +227,9 @@ def test_the_script_gets_each_signal_once_and_does_not_outlive_the_command(tmp_p
     ) as run:
         assert run.stdout.readline() == b"0\n"
         for send, number in [
+            (os.killpg, signal.SIGUSR1),
+            (os.kill, signal.SIGTERM),
             (os.kill, signal.SIGINT),
-            (os.kill, signal.SIGUSR1),
-            (os.killpg, signal.SIGTERM),
         ]:
             send(run.pid, number)
             assert int(run.stdout.readline()) == number

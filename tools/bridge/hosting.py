@@ -64,7 +64,7 @@ def _working_in(folder: str) -> Iterator[None]:
 
 @contextmanager
 def _behind_the_scripts_modules(stem: str) -> Iterator[None]:
-    """A back end puts its folder and its module first, where they would hide the script's of the same name."""
+    """A back end puts its folder and its module first, where they would hide the script's own."""
     path, was_imported = list(sys.path), stem in sys.modules
     yield
     sys.path[:] = path + [each for each in sys.path if each not in path]

@@ -34,7 +34,7 @@ class Settings:
 
     @contextmanager
     def socket(self) -> Iterator[str]:
-        """Where the calls are sent. An address has room for 107 bytes, and the folder's path may be longer."""
+        """Where the calls are sent. An address has room for 107 bytes, and the folder may need more."""
         folder = os.open(self.folder, os.O_RDONLY)
         try:
             yield f"/proc/self/fd/{folder}/calls"
