@@ -77,7 +77,7 @@ def test_eager_mode_a_graph_a_gradient_and_vmap_run_on_the_reference(opvm):
 
 
 @needs_mindspore
-def test_mindspores_own_kernels_read_views_rightly_in_a_graph(opvm):
+def test_mindspores_own_kernels_read_views_rightly(opvm):
     name = script("""
         pool, data = ops.MaxPool(2, 2), np.random.default_rng(0).permutation(16).reshape(1, 1, 4, 4)
         x, want = ms.Tensor(data, ms.float32), data.swapaxes(2, 3).reshape(2, 2, 2, 2).max((1, 3))
@@ -90,9 +90,23 @@ def test_mindspores_own_kernels_read_views_rightly_in_a_graph(opvm):
 
         for got in ms.jit(given)(mint.transpose(x, 2, 3)), ms.jit(inside)(x):
             assert got[0, 0].tolist() == want.tolist()
+
+        x, data = x[0, 0], data[0, 0]
+        for view, want in (x.t(), data.T), (x[2:], data[2:]), (x[::2, 1], data[::2, 1]), (x[:1], data[:1]):
+            assert mint.neg(view).tolist() == (-want).tolist()
+            assert mint.sum(view).item() == want.sum()  # MindSpore makes it of ReduceSum, which is ours
+            assert mint.cat([view, view * 2]).tolist() == np.concatenate([want, want * 2]).tolist()
+        assert ms.grad(mint.mul)(x, x.t()).tolist() == data.T.tolist()
+        assert x.tolist() == data.tolist()
+        try:
+            mint.nn.functional.relu_(x[1])
+        except RuntimeError as error:
+            print(error)
     """)
-    done = opvm("exec", "--keep", "MaxPool", name)
-    assert done.returncode == 0 and "stayed with MindSpore (--keep names them): MaxPool" in done.stderr
+    kept = "Concat", "InplaceReLU", "MaxPool", "Mul", "Neg", "SumExt"
+    done = opvm("exec", *(f"--keep={op}" for op in kept), name)
+    assert done.returncode == 0 and "cannot write to a view" in done.stdout, done.stderr
+    assert f"(--keep names them): {', '.join(kept)}" in " ".join(done.stderr.split())
 
 
 @needs_mindspore

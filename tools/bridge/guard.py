@@ -34,7 +34,7 @@ def fault_of_plugin(ms: Any, shim: Shim) -> str | None:
 
 
 def _tried(ms: Any, shim: Shim) -> str:
-    """A view goes to one of MindSpore's kernels, and to a kernel of ours that has an attribute."""
+    """A view goes to MindSpore's kernels, and to a kernel of ours that has an attribute."""
 
     def launch(description: bytes, addresses: Any, *_: Any) -> None:
         x, y = (parameter(i, **each) for i, each in enumerate(json.loads(description)[2:]))
@@ -48,11 +48,10 @@ def _tried(ms: Any, shim: Shim) -> str:
         return theirs(view), ours(view)
 
     view, data = ms.mint.transpose(ms.Tensor(data), 2, 3), data.swapaxes(2, 3)
+    largest = data.reshape(1, 1, 2, 2, 2, 2).max((3, 5))
     pooled, *results = (each.asnumpy() for each in (*ms.jit(graph)(view), ours(view)))
-    if not np.array_equal(pooled, data.reshape(1, 1, 2, 2, 2, 2).max((3, 5))):
+    if not (np.array_equal(pooled, largest) and np.array_equal(ms.mint.neg(view).asnumpy(), -data)):
         return "MindSpore's own kernels misread a view"
-    return (
-        _FINE
-        if np.array_equal(results, [data + 3] * 2)
-        else "opvm's kernels are not called as they should be"
-    )
+    if not np.array_equal(results, [data + 3] * 2):
+        return "opvm's kernels are not called as they should be"
+    return _FINE

@@ -5,10 +5,12 @@
 
 #include <cstdint>
 #include <cstring>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <set>
 #include <stdexcept>
+#include <utility>
 
 #include "custom_kernel_input_info.h"
 
@@ -74,6 +76,11 @@ struct Kernel {
 };
 thread_local const Kernel *launching;
 
+// In eager mode, the views among the tensors of the next launch, by the object that stands for each in a kernel.
+thread_local std::map<Value, Value> views;
+thread_local bool are_packed;  // if so, their layouts no longer hold
+using Operands = std::pair<vector<void *>, vector<Value>>;
+
 // pybind11's, whose reference goes to the caller.
 struct PythonObject {
   void *pointer;
@@ -122,7 +129,7 @@ void add_input(string &json, KernelInputInfo &info, int i, const char *dtype, co
     } else if (data) {
       add_data(json, data, bytes);
     }
-  } else if (auto layout = info.GetInputTensorLayout(i)) {
+  } else if (auto layout = info.GetInputTensorLayout(i); layout && !are_packed) {
     json.append(",\"offset\":").append(std::to_string(layout->storage_offset)).append(",\"strides\":");
     add_numbers(json, layout->strides.data(), layout->strides.size());
   }
@@ -152,7 +159,7 @@ void note_other_op(const string &op) {
 }
 }  // namespace
 
-// These three take the place of MindSpore's own functions.
+// These take the place of MindSpore's own functions.
 namespace mindspore {
 namespace ops {
 // It is asked whenever a kernel is chosen, so this is where the ops that stay with MindSpore show.
@@ -202,6 +209,43 @@ bool CustomOpPluginCpuKernelMod::Launch(Tensors inputs, Tensors workspace, Tenso
 }  // namespace op_plugin
 }  // namespace kernel
 }  // namespace mindspore
+
+// Once there is a plugin, eager mode packs no view, also for MindSpore's own kernels. These two pack them again.
+#define PYBOOST "_ZN9mindspore6kernel7pyboost12PyBoostUtils"
+#define ADD_OPERAND                                                                                              \
+  PYBOOST "15GetKernelTensorEPKNS_6device13DeviceContextEmRKSt10shared_ptrINS_8abstract12AbstractBaseEEmPSt6vect" \
+          "orIPNS0_12KernelTensorESaISF_EEPSD_IS7_ISE_ESaISJ_EERKS7_INS_6tensor6TensorEE"
+#define LAUNCH_OWN                                                                                               \
+  PYBOOST "12LaunchKernelERKSt10shared_ptrINS_9PrimitiveEEPKNS_6device13DeviceContextERKSt4pairISt6vectorIPNS0_1" \
+          "2KernelTensorESaISF_EESD_IS3_ISE_ESaISI_EEESN_mb"
+EXPORT void add_operand(void *, size_t, void *, size_t, void *, vector<Value> &, const Value &) asm(ADD_OPERAND);
+EXPORT void launch_own(void *, void *, const Operands &, const Operands &, size_t, bool) asm(LAUNCH_OWN);
+
+void add_operand(void *device, size_t stream, void *type, size_t i, void *all, vector<Value> &owned, const Value &tensor) {
+  static auto add = own<decltype(add_operand)>("libmindspore_pyboost.so", ADD_OPERAND);
+  static auto layout = own<Value(void *)>("libmindspore_core.so", "_ZNK9mindspore6tensor6Tensor12storage_infoEv");
+  add(device, stream, type, i, all, owned, tensor);
+  if (tensor && layout(tensor.get())) views[owned.back()] = tensor;
+}
+
+void launch_own(void *op, void *device, const Operands &inputs, const Operands &results, size_t stream, bool flag) {
+  static auto launch = own<decltype(launch_own)>("libmindspore_pyboost.so", LAUNCH_OWN);
+  static auto packed = own<Value(const Value &)>(
+      "libmindspore_pyboost.so", PYBOOST "27MakeContiguousDeviceAddressERKSt10shared_ptrINS_6tensor6TensorEE");
+  static auto place = own<void(void *, const Value &)>(
+      "libmindspore_hardware_abstract.so",
+      "_ZN9mindspore6kernel12KernelTensor18set_device_addressERKSt10shared_ptrINS_6device13DeviceAddressEE");
+  auto found = std::exchange(views, {});
+  for (auto &each : results.second) {
+    if (found.count(each)) throw std::runtime_error("opvm: an op that stays with MindSpore cannot write to a view");
+  }
+  for (auto &each : inputs.second) {
+    if (found.count(each)) place(each.get(), packed(found[each]));
+  }
+  are_packed = true;  // the kernel may be ours, if MindSpore makes an op of another
+  std::shared_ptr<void> reset(nullptr, [](void *) { are_packed = false; });
+  launch(op, device, inputs, results, stream, flag);
+}
 
 extern "C" {
 // The kinds of an op's arguments and of its results in JSON, or null for an old-style op.
@@ -261,6 +305,7 @@ EXPORT void opvm_launch(const char *op, int count, void **params, int *ranks, in
                         void *extra) {
   auto &info = *static_cast<KernelInputInfo *>(extra);
   int inputs = info.GetInputSize();
+  views.clear();  // ours read them as they are
   string json = string("[\"") + op + "\"," + std::to_string(inputs);
   for (int i = 0; i < count; ++i) {
     json.append(",{\"dtype\":\"").append(dtypes[i]).append("\",\"shape\":");
