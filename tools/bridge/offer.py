@@ -1,7 +1,9 @@
 """Which ops run on opvm, and why the others stay with MindSpore."""
 
+from collections.abc import Sequence
 from typing import Any, get_args, get_origin
 
+from ...ops.base.gradient import Gradient
 from ...registry import reference
 from ...vm.calls.annotations import Role, markers, within
 from ...vm.calls.signature import signature_of
@@ -9,7 +11,8 @@ from ...vm.primitive import Structural
 from .shim import Definition
 
 UNKNOWN = "opvm does not have them"
-ASKED = "--keep names them"
+_ASKED = "--keep names them"
+_SCRATCH = "a gradient that --keep names reads their scratch space"
 _STATE = "they keep the state of a generator"
 _NO_KERNEL = "they are not kernels on tensors"
 _NOT_WHOLE = "their calls do not reach a plugin whole"
@@ -55,6 +58,12 @@ def why_kept(name: str, definition: Definition | None) -> str | None:
         return _STATE
     # In a graph, MindSpore cannot give a plugin an old-style op's tuple of numbers.
     return _NOT_WHOLE if "numbers" in kinds_of(name) else None
+
+
+def kept_on_request(names: Sequence[str]) -> dict[str, str]:
+    """These ops and those that must stay with them, each with the reason."""
+    forward = [op.of for op in map(reference.primitive, names) if issubclass(op, Gradient)]
+    return {op.__name__: _SCRATCH for op in forward if op.unspecified} | dict.fromkeys(names, _ASKED)
 
 
 def kinds_of(name: str) -> list[str]:

@@ -14,7 +14,7 @@ from .devices import retarget
 from .guard import fault_of_plugin
 from .journal import DEVICE, note, note_reasons
 from .kernels import Kernels
-from .offer import ASKED, SIZED_BY_DATA, why_kept
+from .offer import SIZED_BY_DATA, kept_on_request, why_kept
 from .settings import Settings
 from .shim import Shim
 
@@ -32,7 +32,7 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     if fault := fault_of_plugin(ms, shim):
         _stop(f"the op plugin does not work with this MindSpore, so results could be wrong: {fault}")
     reasons = {name: why_kept(name, shim.definition(name)) for name in reference.names()}
-    reasons |= dict.fromkeys(settings.kept, ASKED)
+    reasons |= kept_on_request(settings.kept)
     note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
     shim.note_other_ops(settings.journal)
     kernels = Kernels(shim, settings)
