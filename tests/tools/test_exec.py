@@ -58,11 +58,12 @@ def test_eager_mode_a_graph_a_gradient_and_vmap_run_on_the_reference(opvm):
         def line(start, stop):
             return ops.LinSpace()(start, stop, 3)
 
-        assert squares(x).item() == ms.jit(squares, backend="GE")(x).item() == 7 + 10 + 15 + 22
+        for total in squares, ms.jit(squares, backend="GE"):
+            assert total(x).float().item() == 7 + 10 + 15 + 22
         assert ms.grad(squares)(x).float().tolist() == [[7, 11], [9, 13]]
         assert ms.vmap(line)(ms.Tensor([0.0, 1]), ms.Tensor([2.0, 5])).tolist() == [[0, 1, 2], [1, 3, 5]]
         # An old-style op with attributes, a shape that depends on data, lists, and a write through a view.
-        image = x.reshape(1, 1, 2, 2)
+        image = x[None, None]
         assert ops.MaxPool((1, 2), (1, 2))(image).float().tolist() == [[[[2], [4]]]]
         assert mint.nn.functional.max_pool2d(image.float(), 2).item() == 4
         assert (mint.nonzero(x > 2) + 1).tolist() == [[2, 1], [2, 2]]
@@ -107,6 +108,22 @@ def test_mindspores_own_kernels_read_views_rightly(opvm):
     done = opvm("exec", *(f"--keep={op}" for op in kept), name)
     assert done.returncode == 0 and "cannot write to a view" in done.stdout, done.stderr
     assert f"(--keep names them): {', '.join(kept)}" in " ".join(done.stderr.split())
+
+
+@needs_mindspore
+def test_a_kept_gradient_gets_the_scratch_space_of_mindspores_own_forward_op(opvm):
+    name = script("""
+        ms.set_seed(0)
+        cell, x = ms.nn.LSTM(1, 2), ms.Tensor([[[0.5]]])
+
+        def total(x):
+            return cell(x)[0].sum()
+
+        slope = (total(x + 0.01) - total(x - 0.01)).item() / 0.02
+        assert abs(ms.grad(total)(x).item() / slope - 1) < 0.01
+    """)
+    done = opvm("exec", "--keep", "LSTMGrad", name)
+    assert done.returncode == 0 and "scratch space): LSTM" in " ".join(done.stderr.split()), done.stderr
 
 
 @needs_mindspore

@@ -14,7 +14,7 @@ from ...vm.values.layout import Layout
 from ...vm.values.meta import MetaTensor, Shape
 
 _FIRST = 4096
-_MEMORY = (ctypes.c_char * 2**56).from_address(_FIRST)
+_MEMORY: Any = (ctypes.c_char * 2**56).from_address(_FIRST)
 """The whole address space. ctypes would make and keep a new type for a buffer of each size."""
 _RENAMED = {"float8e4m3fn": "float8_e4m3fn", "float8e5m2": "float8_e5m2", "int4": "qint4x2"}
 

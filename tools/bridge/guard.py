@@ -41,7 +41,7 @@ def _tried(ms: Any, shim: Shim) -> str:
         y.at(addresses)[...] = x.at(addresses) + shim.attributes(["diagonal"])["diagonal"]
 
     shim.start(["Tril"], (), launch)
-    data = np.float32([2, 11, 3, 10, 0, 4, 7, 5, 14, 12, 6, 9, 13, 8, 1, 15]).reshape(1, 1, 4, 4)
+    data = np.array([2, 11, 3, 10, 0, 4, 7, 5, 14, 12, 6, 9, 13, 8, 1, 15], np.float32).reshape(1, 1, 4, 4)
     theirs, ours = ms.ops.MaxPool(2, 2), ms.ops.Tril(3)
 
     def graph(view: Any) -> Any:

@@ -57,7 +57,7 @@ class Journal:
 
     def as_json(self) -> dict[str, object]:
         ran = {word: sorted(self.ops[word]) for word in (REFERENCE, BACKEND, UNSUPPORTED)}
-        return ran | {MINDSPORE: {op: why for why, ops in self.kept().items() for op in ops}}
+        return {**ran, MINDSPORE: {op: why for why, ops in self.kept().items() for op in ops}}
 
     def summary(self, backend: str | None) -> Iterator[str]:
         if devices := sorted(self.ops[DEVICE]):

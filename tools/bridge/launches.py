@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice, product
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -56,12 +56,9 @@ class Launch:
         definition: Definition | None,
     ) -> "Launch":
         inputs = _as_called(name, inputs, results)
-        found = [
-            cls(*bind_exported(name, attributes, args, trailing=bool(definition)), results)
-            for args in _groupings(
-                inputs, definition.arguments if definition else kinds_of(name)[: len(inputs)]
-            )
-        ]
+        kinds = definition.arguments if definition else kinds_of(name)[: len(inputs)]
+        bound = (bind_exported(name, attributes, x, bool(definition)) for x in _groupings(inputs, kinds))
+        found = [cls(cast(Primitive, op), args, results) for op, args in bound]  # no attribute comes late
         require(found, f"{name}: MindSpore gives it {len(inputs)} inputs, which do not fit its definition")
         valid = [each for each in found if len(found) == 1 or each._is_valid()]
         require(len(valid) < 2, f"{name}: MindSpore does not say which of its lists each tensor is in")

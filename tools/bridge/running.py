@@ -46,7 +46,7 @@ def run_python(words: Sequence[str], settings: Settings, receive: Receive) -> in
     return script.returncode if script.returncode >= 0 else 128 - script.returncode
 
 
-def _next_message(source: Connection) -> Any:
+def _next_message(source: Any) -> Any:
     try:
         return source.recv()
     except (EOFError, OSError):  # its process has ended, perhaps in the middle of one

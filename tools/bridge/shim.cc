@@ -314,6 +314,7 @@ EXPORT void opvm_launch(const char *op, int count, void **params, int *ranks, in
     json += '}';
   }
   PythonLock lock;
+  PyErr_Clear();  // with numpy 2, MindSpore leaves an ImportError behind
   void *addresses = PyTuple_New(count);
   for (int i = 0; i < count; ++i) PyTuple_SetItem(addresses, i, PyLong_FromVoidPtr(params[i]));
   void *answer = PyObject_CallFunction(launch, "yNny", (json += ']').c_str(), addresses, extra, launching ? op : nullptr);
