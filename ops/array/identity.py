@@ -8,7 +8,7 @@ from .moving import Moving, Stored
 class Identity(Moving):
     """A copy of `x`."""
 
-    aliases = ("Copy", "Clone")
+    aliases = ("Copy", "Clone", "GpuConvertToDynamicShape")
 
     def infer(self, x: MetaTensor, *_: Any) -> MetaTensor:
         return x

@@ -1,0 +1,339 @@
+"""`opvm exec` on scripts of our own. The answers are worked by hand, or are numpy's."""
+
+import importlib.util
+import json
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+from support.values import DATA
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+HAS_MINDSPORE = importlib.util.find_spec("mindspore") is not None
+needs_mindspore = pytest.mark.skipif(not HAS_MINDSPORE, reason="MindSpore is not installed")
+OPVM = [sys.executable, "-c", "import sys; from opvm.tools.cli import main; sys.exit(main())"]
+HEAD = "import sys, numpy as np, mindspore as ms\nfrom mindspore import mint, ops\n"
+FORGETFUL = """
+from opvm.registry import vm_impl_registry
+vm_impl_registry.register("Neg")(lambda op: lambda x: None)
+"""
+
+
+@pytest.fixture
+def opvm(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, given="", **variables):
+        command, environment = [*OPVM, *map(str, words)], os.environ | variables
+        return subprocess.run(command, input=given, capture_output=True, text=True, env=environment)
+
+    return run
+
+
+def script(body, name="script.py", first=""):
+    Path(name).write_text(f"{first}\n" + HEAD + textwrap.dedent(body).lstrip())
+    return name
+
+
+def report():
+    return json.loads(Path("report.json").read_text())
+
+
+@needs_mindspore
+def test_eager_mode_a_graph_a_gradient_and_vmap_run_on_the_reference(opvm):
+    name = script("""
+        ms.set_device("Ascend")
+        ms.set_context(device_target="Ascend")
+        ms.device_context.ascend.op_precision.matmul_allow_hf32(False)
+        assert ms.get_context("device_target") == "Ascend"
+        x = ms.Tensor([[1.0, 2], [3, 4]], ms.bfloat16)
+
+        def squares(x):
+            return mint.sum(mint.matmul(x, x))
+
+        def line(start, stop):
+            return ops.LinSpace()(start, stop, 3)
+
+        for total in squares, ms.jit(squares, backend="GE"):
+            assert total(x).float().item() == 7 + 10 + 15 + 22
+        assert ms.grad(squares)(x).float().tolist() == [[7, 11], [9, 13]]
+        assert ms.vmap(line)(ms.Tensor([0.0, 1]), ms.Tensor([2.0, 5])).tolist() == [[0, 1, 2], [1, 3, 5]]
+        # An old-style op with attributes, a shape that depends on data, lists, and a write through a view.
+        image = x[None, None]
+        assert ops.MaxPool((1, 2), (1, 2))(image).float().tolist() == [[[[2], [4]]]]
+        assert mint.nn.functional.max_pool2d(image.float(), 2).item() == 4
+        assert (mint.nonzero(x > 2) + 1).tolist() == [[2, 1], [2, 2]]
+        assert mint.cat([x, x[:1]]).float().tolist() == [[1, 2], [3, 4], [1, 2]]
+        assert ops.ReduceSum(skip_mode=True)(x.float(), ()).shape == (2, 2)
+        x[:, 1].mul_(x[:, 0])
+        assert x.float().tolist() == [[1, 2], [3, 12]]
+    """)
+    done = opvm("exec", "--json", "report.json", name)
+    assert (done.returncode, done.stderr.count("asks for Ascend")) == (0, 1), done.stderr
+    assert {"MatMulExt", "MaxPool", "LinSpace", "NonZero"} <= set(report()["ops"]["reference"])
+
+
+@needs_mindspore
+def test_mindspores_own_kernels_read_views_rightly(opvm):
+    name = script("""
+        pool, data = ops.MaxPool(2, 2), np.random.default_rng(0).permutation(16).reshape(1, 1, 4, 4)
+        x, want = ms.Tensor(data, ms.float32), data.swapaxes(2, 3).reshape(2, 2, 2, 2).max((1, 3))
+
+        def given(view):
+            return pool(view)
+
+        def inside(x):
+            return pool(mint.transpose(x + 0, 2, 3))
+
+        for got in ms.jit(given)(mint.transpose(x, 2, 3)), ms.jit(inside)(x):
+            assert got[0, 0].tolist() == want.tolist()
+
+        x, data = x[0, 0], data[0, 0]
+        for view, want in (x.t(), data.T), (x[2:], data[2:]), (x[::2, 1], data[::2, 1]), (x[:1], data[:1]):
+            assert mint.neg(view).tolist() == (-want).tolist()
+            assert mint.sum(view).item() == want.sum()  # MindSpore makes it of ReduceSum, which is ours
+            assert mint.cat([view, view * 2]).tolist() == np.concatenate([want, want * 2]).tolist()
+        assert ms.grad(mint.mul)(x, x.t()).tolist() == data.T.tolist()
+        assert x.tolist() == data.tolist()
+        try:
+            mint.nn.functional.relu_(x[1])
+        except RuntimeError as error:
+            print(error)
+    """)
+    kept = "Concat", "InplaceReLU", "MaxPool", "Mul", "Neg", "SumExt"
+    done = opvm("exec", *(f"--keep={op}" for op in kept), name)
+    assert done.returncode == 0 and "cannot write to a view" in done.stdout, done.stderr
+    assert f"(--keep names them): {', '.join(kept)}" in " ".join(done.stderr.split())
+
+
+@needs_mindspore
+def test_a_kept_gradient_gets_the_scratch_space_of_mindspores_own_forward_op(opvm):
+    name = script("""
+        ms.set_seed(0)
+        cell, x = ms.nn.LSTM(1, 2), ms.Tensor([[[0.5]]])
+
+        def total(x):
+            return cell(x)[0].sum()
+
+        slope = (total(x + 0.01) - total(x - 0.01)).item() / 0.02
+        assert abs(ms.grad(total)(x).item() / slope - 1) < 0.01
+    """)
+    done = opvm("exec", "--keep", "LSTMGrad", name)
+    assert done.returncode == 0 and "scratch space): LSTM" in " ".join(done.stderr.split()), done.stderr
+
+
+@needs_mindspore
+def test_arguments_streams_and_the_exit_status_are_the_scripts_and_children_are_covered(opvm):
+    body = "ms.set_device('Ascend'); print(mint.erfinv(ms.Tensor([0.0], ms.bfloat16)).float().tolist())"
+    script(body, "child.py")
+    Path("parent.py").write_text(
+        "import subprocess, sys\nprint(sys.argv[1:], input(), flush=True)\n"
+        "subprocess.run([sys.executable, 'child.py'], stderr=subprocess.DEVNULL)\nsys.exit(7)"
+    )
+    done = opvm("exec", "-m", "parent", "--diff", "-x", "--", "a b", given="typed\n")
+    assert (done.returncode, done.stdout) == (7, "['--diff', '-x', '--', 'a b'] typed\n[0.0]\n")
+    assert "Erfinv" in done.stderr and "asks for Ascend" in done.stderr
+
+
+@needs_mindspore
+def test_a_refusal_and_a_type_that_differs_from_the_inference_reach_the_script(opvm):
+    name = script("""
+        x = ms.Tensor([1, 2], ms.int32)
+        for call in lambda: mint.index_select(x, 0, x + 5), lambda: ops.Erf()(x):
+            try:
+                call().asnumpy()
+            except RuntimeError as error:
+                print(error)
+    """)
+    said = opvm("exec", name).stdout
+    assert "must be in [" in said and "is float32[2] on opvm, but MindSpore infers int32[2]" in said
+
+
+@needs_mindspore
+def test_what_a_signals_handler_raises_reaches_the_script_wherever_a_launch_is(opvm):
+    name = script("""
+        import signal
+        x = mint.ones((1, 1, 2, 2))
+        pool, slope = ops.MaxPool(), ms.grad(mint.erf)
+        for call in lambda: mint.erf(x), lambda: x * x, lambda: pool(x), lambda: slope(x):
+            call()
+            for step, kind in enumerate([KeyboardInterrupt, SystemExit, TimeoutError] * 10):
+                def handle(*_):
+                    raise kind(step)
+                signal.signal(signal.SIGALRM, handle)
+                try:
+                    signal.setitimer(signal.ITIMER_REAL, (step + 1) / 10_000)
+                    for _ in range(10_000):
+                        call()
+                    print("lost")
+                except kind as error:
+                    assert error.args == (step,)
+    """)
+    done = opvm("exec", name)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+
+
+@needs_mindspore
+def test_diff_names_the_line_and_the_saved_calls_are_a_model(opvm):
+    path, kernels = EXAMPLES / "scripts/attention_block.py", EXAMPLES / "kernels.py"
+    saving = "--save", "faults.jsonl", "--save-calls", "calls.jsonl", "--json", "report.json"
+    done = opvm("exec", "--diff", kernels, *saving, path)
+    losses = [float(line.split()[-1]) for line in done.stdout.splitlines()]
+    assert done.returncode == 1 and losses[-1] < losses[0] / 2, done.stderr
+    [fault] = report()["faults"]
+    assert fault["op"] == "Softmax" and "mint.softmax" in path.read_text().splitlines()[fault["line"] - 1]
+    stored = json.loads((DATA / "formats/exec_v1.json").read_text())
+    assert stored.keys() <= report().keys() and stored["faults"][0].keys() <= fault.keys()
+    assert opvm("test", kernels, "--cases", "faults.jsonl").returncode == 1
+    assert opvm("test", kernels, "--like", "calls.jsonl", "--ops", "Softmax").returncode == 1
+    opvm("coverage", "--backend", kernels, "--model", "calls.jsonl", "--json", "report.json")
+    assert {"FlashAttentionScore", "FlashAttentionScoreGrad"} <= set(report()["missing"])
+
+
+@needs_mindspore
+def test_a_back_end_runs_the_calls_that_it_supports_and_a_run_that_never_uses_it_fails(opvm):
+    Path("mine.py").write_text(
+        textwrap.dedent("""
+            from opvm import vm
+            from opvm.registry import vm_impl_registry
+
+            @vm_impl_registry.register("Neg")
+            def _(op):
+                def run(x):
+                    if x.size > 1:
+                        raise NotImplementedError
+                    return vm.Tensor([42.0])
+                return run
+        """)
+    )
+    name = script("print([mint.neg(mint.ones(int(n))).tolist() for n in sys.argv[1:]])")
+    done = opvm("exec", "--backend", "mine.py", name, 1, 2)
+    assert (done.returncode, done.stdout) == (0, "[[42.0], [-1.0, -1.0]]\n")
+    for option in "--backend", "--diff":
+        assert opvm("exec", option, "mine.py", name, 2).returncode == 2
+
+
+@needs_mindspore
+def test_a_library_gets_only_the_dtypes_that_it_declares(opvm):
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "kernels.so", EXAMPLES / "kernels.c", "-lm"], check=True)
+    name = script("print([mint.square(ms.Tensor([2, 3], t)).tolist() for t in (ms.int32, ms.float32)])")
+    done = opvm("exec", "--backend", "kernels.so", name)
+    assert (done.returncode, done.stdout) == (0, "[[4, 9], [4.0, 9.0]]\n"), done.stderr
+
+
+@needs_mindspore
+def test_a_back_end_hides_no_module_of_a_script_that_has_moved_and_must_return_a_tensor(opvm):
+    Path("app").mkdir()
+    Path("mine.py").write_text(FORGETFUL)
+    for name in "helper.py", "app/helper.py", "app/mine.py":
+        Path(name).write_text(f"NAME = {name!r}")
+    name = script("""
+        import helper, mine
+        print(helper.NAME, mine.NAME, flush=True)
+        mint.neg(mint.ones(2))
+    """, "app/script.py", first="import os; os.chdir('/')")  # fmt: skip
+    done = opvm("exec", "--backend", "mine", name)
+    assert done.stdout == "app/helper.py app/mine.py\n", done.stderr
+    assert "Neg in mine: TypeError: it returned None in place of a tensor" in done.stderr
+
+
+@needs_mindspore
+def test_the_script_gets_each_signal_once_and_does_not_outlive_the_command(tmp_path):
+    (tmp_path / "script.py").write_text(
+        "import signal\nwanted = signal.SIGINT, signal.SIGUSR1, signal.SIGTERM\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted)\nimport numpy\nprint(0, flush=True)\n"
+        "while (number := signal.sigtimedwait(wanted, 30)): print(number.si_signo, flush=True)\n"
+        "print('outlived')"
+    )
+    with subprocess.Popen(
+        [*OPVM, "exec", tmp_path / "script.py"],
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+    ) as run:
+        assert run.stdout.readline() == b"0\n"
+        for send, number in [
+            (os.killpg, signal.SIGUSR1),
+            (os.kill, signal.SIGTERM),
+            (os.kill, signal.SIGINT),
+        ]:
+            send(run.pid, number)
+            assert int(run.stdout.readline()) == number
+        run.kill()
+        assert run.stdout.read() == b""
+
+
+@needs_mindspore
+def test_long_and_relative_folders_and_an_ignored_sigchld_do_no_harm(opvm, tmp_path):
+    (folder := tmp_path / ("é " * 60)).mkdir()
+    cache = os.path.relpath(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    first = "import os, signal; os.chdir(os.environ['TMPDIR']); signal.signal(signal.SIGCHLD, signal.SIG_IGN)"
+    name = script("print(mint.neg(ms.Tensor([2])).item(), flush=True); os._exit(5)", first=first)
+    done = opvm("exec", "--save-calls", "calls.jsonl", name, TMPDIR=str(folder), XDG_CACHE_HOME=cache)
+    assert (done.returncode, done.stdout) == (5, "-2\n"), done.stderr
+    assert json.loads(Path("calls.jsonl").read_text())["op"] == "Neg"
+
+
+@needs_mindspore
+def test_diff_drops_an_invalid_call_and_a_lost_judge_loses_nothing_else(opvm):
+    Path("mine.py").write_text(
+        textwrap.dedent("""
+            import os
+            from opvm.registry import vm_impl_registry
+
+            vm_impl_registry.register("IndexSelect")(lambda op: lambda x, axis, index: x)
+            vm_impl_registry.register("InplaceMuls")(lambda op: lambda x, factor: x)
+            vm_impl_registry.register("Neg")(lambda op: lambda x: os.kill(os.getppid(), 9))
+        """)
+    )
+    name = script("""
+        x = ms.Tensor([1.0, 2])
+        try:
+            mint.index_select(x, 0, ms.Tensor([5]))
+        except RuntimeError:
+            print(mint.abs(mint.neg(x.mul_(3))).tolist())
+    """)
+    done = opvm("exec", "--diff", "mine.py", "--save-calls", "calls.jsonl", "--json", "report.json", name)
+    assert done.stdout == "[3.0, 6.0]\n" and done.returncode and '"Abs"' in Path("calls.jsonl").read_text()
+    [fault], [problem] = report()["faults"], report()["problems"]
+    assert fault["op"] == "InplaceMuls" and problem.startswith("the later calls were not checked")
+
+
+@needs_mindspore
+def test_a_missing_compiler_is_named(opvm, tmp_path):
+    done = opvm("exec", script(""), CXX="no-such-compiler", XDG_CACHE_HOME=str(tmp_path))
+    assert done.returncode == 2 and "there is no no-such-compiler: install g++" in done.stderr
+
+
+@pytest.mark.skipif(HAS_MINDSPORE, reason="MindSpore is installed")
+def test_a_missing_mindspore_is_named(opvm):
+    done = opvm("exec", script(""))
+    assert done.returncode == 2 and "pip install mindspore==2.10.0" in done.stderr
+
+
+def test_another_release_of_mindspore_is_refused(opvm, tmp_path):
+    for name in "mindspore/__init__.py", "mindspore-2.11.0.dist-info/METADATA":
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text("Version: 2.11.0")
+    done = opvm("exec", script(""))
+    assert done.returncode == 2 and "not tested with MindSpore 2.11.0" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ((), "give a script"),
+        (("absent.py",), "absent.py: No such file"),
+        (("--save", "a.jsonl", "script.py"), "--save needs --diff"),
+        (("--keep", "Sofmax", "script.py"), "Softmax"),
+    ],
+)
+def test_a_mistake_in_the_command_is_named(opvm, words, cause):
+    script("")
+    done = opvm("exec", *words)
+    assert done.returncode == 2 and cause in done.stderr and "Traceback" not in done.stderr

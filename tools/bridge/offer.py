@@ -1,0 +1,79 @@
+"""Which ops run on opvm, and why the others stay with MindSpore."""
+
+from collections.abc import Sequence
+from typing import Any, get_args, get_origin
+
+from ...ops.base.gradient import Gradient
+from ...registry import reference
+from ...vm.calls.annotations import Role, markers, within
+from ...vm.calls.signature import signature_of
+from ...vm.primitive import Structural
+from .shim import Definition
+
+UNKNOWN = "opvm does not have them"
+_ASKED = "--keep names them"
+_SCRATCH = "a gradient that --keep names reads their scratch space"
+_STATE = "they keep the state of a generator"
+_NO_KERNEL = "they are not kernels on tensors"
+_NOT_WHOLE = "their calls do not reach a plugin whole"
+
+_KEPT = {
+    "MindSpore makes them of other ops": """
+        Any AnyExt ConvTbc CosineEmbeddingLoss Dense Dropout2dExt EinsumExt Index MoeTokenUnpermute NonZeroExt
+        NpuGelu PixelShuffle Vdot""",
+    _NOT_WHOLE: """
+        AvgPoolGradV1 FusedAdaFactor FusedAdaFactorWithGlobalNorm IdentityN MapCacheIdx MoveTo PadAndShift
+        RaggedTensorToTensor ResizeV2 SetSize SoftmaxGrad SparseConcat SparseMatrixSoftmax
+        SparseMatrixSparseMatMul SubAndFilter""",
+    _NO_KERNEL: """
+        ListToTensor SequenceAddN SequenceConcat SequenceStack SequenceUnstack TensorToList TensorToScalar
+        TensorToTuple TupleToTensor""",
+    _STATE: "Generator",
+}
+KEPT = {name: why for why, names in _KEPT.items() for name in names.split()}
+
+SIZED_BY_DATA = """
+    BincountExt CTCGreedyDecoder Coalesce ComputeAccidentalHits DenseToDenseSetOperation
+    DenseToSparseSetOperation DynamicBroadcastGradientArgs InnerNonZero InnerUnique ListDiff MaskedSelect
+    NonMaxSuppressionV3 NonMaxSuppressionWithOverlaps NonZero SparseAdd SparseCountSparseOutput
+    SparseFillEmptyRows SparseMatrixAdd SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit Unique
+    Unique2 UniqueConsecutive UniqueDim""".split()  # noqa: SIM905
+"""MindSpore gives them room for the largest result, and waits to be told its shape."""
+
+
+def why_kept(name: str, definition: Definition | None) -> str | None:
+    """None if the op runs on opvm."""
+    if name not in reference:
+        return UNKNOWN
+    op = reference.primitive(name)
+    if name in KEPT:
+        return KEPT[name]
+    if op.communicates:
+        return "they need other ranks"
+    if issubclass(op, Structural) or op.io or not name[0].isupper() or not hasattr(op, "samples"):
+        return _NO_KERNEL
+    if definition:
+        return _NO_KERNEL if "value" in definition.results else None
+    if op.random:
+        return _STATE
+    # In a graph, MindSpore cannot give a plugin an old-style op's tuple of numbers.
+    return _NOT_WHOLE if "numbers" in kinds_of(name) else None
+
+
+def kept_on_request(names: Sequence[str]) -> dict[str, str]:
+    """These ops and those that must stay with them, each with the reason."""
+    forward = [op.of for op in map(reference.primitive, names) if issubclass(op, Gradient)]
+    return {op.__name__: _SCRATCH for op in forward if op.unspecified} | dict.fromkeys(names, _ASKED)
+
+
+def kinds_of(name: str) -> list[str]:
+    """Whether each argument of our op is a tuple of "tensors", one of "numbers", or another "value"."""
+
+    def kind(annotation: Any) -> str:
+        items = [get_args(each)[0] for each in within(annotation) if get_origin(each) is tuple]
+        return "value" if not items else "tensors" if markers(items[0], Role) else "numbers"
+
+    return [
+        ("value" if markers(x, Role) else kind(x))
+        for x in signature_of(reference.primitive(name)).annotations
+    ]

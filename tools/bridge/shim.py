@@ -1,0 +1,62 @@
+"""The functions of shim.cc, for Python."""
+
+import ctypes
+import json
+import os
+from collections.abc import Callable, Iterable, Sequence
+from ctypes import c_char_p, c_void_p, py_object
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...vm.values.meta import Shape
+from .failures import explained
+
+Launch = Callable[[bytes, Sequence[int], int, bytes | None], None]
+"""It gets a call as JSON, the address of each input and result, what `set_shapes` needs, and the op's name if
+`attributes` can be asked."""
+
+_KINDS = {5: "tensor", 12: "tensors", 19: "tensors"}
+
+
+class Definition(NamedTuple):
+    """What MindSpore declares of an op. Each argument and result is a "tensor", "tensors" or a "value"."""
+
+    arguments: list[str]
+    results: list[str]
+
+
+class Shim:
+    def __init__(self, folder: Path) -> None:
+        """It must be made before MindSpore is imported, since it replaces some of its functions."""
+        self._folder, self._library = folder, ctypes.CDLL(str(folder / "shim.so"), ctypes.RTLD_GLOBAL)
+        self._library.opvm_definition.restype = c_char_p
+        self._attribute = ctypes.PYFUNCTYPE(c_void_p, c_char_p)(("opvm_attribute", self._library))
+
+    def definition(self, op: str) -> Definition | None:
+        """None for an old-style op, and for one that MindSpore lacks."""
+        found = json.loads(self._library.opvm_definition(op.encode()))
+        return found and Definition(*([_KINDS.get(code, "value") for code in codes] for codes in found))
+
+    def start(self, ops: Iterable[str], sized_by_data: Sequence[str], launch: Launch) -> None:
+        """From now on MindSpore gives the calls of `ops` to `launch`."""
+        for op in ops:
+            self._library.opvm_offer(op.encode(), op in sized_by_data)
+        start = ctypes.PYFUNCTYPE(None, c_char_p, py_object, py_object)(("opvm_start", self._library))
+        start(os.fsencode(self._folder / "plugin.so"), launch, explained)
+
+    def note_other_ops(self, journal: Path) -> None:
+        self._library.opvm_note_other_ops(os.fsencode(journal))
+
+    def attributes(self, names: Iterable[str]) -> dict[str, Any]:
+        """Those of them that the op has which is being launched."""
+        found = {}
+        for name in names:
+            if address := self._attribute(name.encode()):
+                found[name] = ctypes.cast(address, py_object).value
+                ctypes.pythonapi.Py_DecRef(c_void_p(address))
+        return found
+
+    def set_shapes(self, info: int, shapes: Sequence[Shape]) -> None:
+        packed = [n for shape in shapes for n in (len(shape), *shape)]
+        array = (ctypes.c_int64 * len(packed))(*packed)
+        self._library.opvm_set_shapes(c_void_p(info), len(shapes), array)
