@@ -1,6 +1,8 @@
 """Faults that need a call which neither a sample nor a plain stretch of one gives."""
 
+import numpy as np
 import pytest
+from opvm.tools.harness.planning.generate import cases_of
 from support.runs import kinds, statuses
 
 KERNEL = """
@@ -49,3 +51,18 @@ def test_a_gradient_may_rely_on_inputs_that_fit_each_other_but_not_on_distinct_t
     assert statuses(reporting("test", trusting, "--dtypes", "float64")) == {"MaxPoolGrad": "pass"}
     done = reporting("test", kernel_file(source.format("y is dy")), "--dtypes", "float64")
     assert kinds(done, "MaxPoolGrad")["value"]["case"]["layouts"] == {"2": "same as 1"}
+
+
+def test_a_kernel_may_round_a_number_to_its_half_float(reporting, kernel_file):
+    name = kernel_file("""
+        @kernel("FloorMod")
+        def _(op, x, y):
+            is_half = type(y) is float and getattr(x, "dtype", None) is vm.float16
+            return right(op, x, float(np.float16(y)) if is_half else y)
+    """)
+    assert statuses(reporting("test", name, "--dtypes", "float16")) == {"FloorMod": "pass"}
+
+
+def test_no_case_has_a_numpy_scalar_for_a_tensor():
+    calls = (call for case in cases_of("Equal", ["float16"]) for call in case.calls)
+    assert not any(isinstance(x, np.generic) for call in calls for x in call.args)

@@ -128,9 +128,8 @@ class Oracle:
         Their difference is what rounding can do. A jump exactly at the inputs, as at a tie, is in both
         answers and cancels, so it adds no tolerance.
         """
-        if count and (rounded := self._with_rounded_numbers()):
-            with suppress(Refusal):
-                yield _evaluate(_moved(rounded, 0, 0), precise), lambda: self.unrounded
+        if count and self.with_rounded_numbers:
+            yield self.with_rounded_numbers, lambda: self.unrounded
         for seed in range(count):
             try:
                 with context.setting(context.jitter, partial(self._rounding_error, seed, terms)):
@@ -145,17 +144,17 @@ class Oracle:
         precision = PRECISIONS[dtypes.dtype(self.case.dtype) if is_own else dtypes.float32]
         return x * precision.step(terms) * np.random.default_rng(seed).choice((-1, 1), np.shape(x))
 
-    def _with_rounded_numbers(self) -> Case | None:
+    @cached_property
+    def with_rounded_numbers(self) -> Answer | None:
         """A kernel may get a Python float that stands for a tensor in the half float of the data."""
         case, dtype = self._explicit, dtypes.dtype(self.case.dtype or "float32")
         if dtype not in dtypes.HALVES or not isinstance(self.op, Elementwise):
             return None
         args = tuple(float(dtypes.cast(x, dtype)) if type(x) is float else x for x in case.args)
-        return (
-            attrs.evolve(case, args=args)
-            if any(type(x) is float and x != y for x, y in zip(args, case.args))
-            else None
-        )
+        if any(type(x) is float and x != y for x, y in zip(args, case.args)):
+            with suppress(Refusal):
+                return _evaluate(_moved(attrs.evolve(case, args=args), 0, 0), precise)
+        return None
 
     def _nudged(self, seed: int, instead: Answer) -> Answer:
         try:

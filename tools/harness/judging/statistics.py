@@ -53,7 +53,11 @@ class _Errors:
         """How far a rounding of the inputs moves each result, in proportion to it."""
         moved = (self.part.within(answer) for answer, _ in self.oracle.shifts(1, _SHIFTS))
         shifts = [abs(x.ravel()[self.at] / self.want - 1) for x in moved if x.shape == self.part.want.shape]
-        return np.max(shifts, 0) if shifts else np.full(self.at.size, np.inf)
+        if not shifts:
+            return np.full(self.at.size, np.inf)
+        # The first is then no sample of what rounding can do: it is the very error of an honest kernel.
+        limit = LIMITS[dtypes.dtype(self.part.want.dtype)] if self.oracle.with_rounded_numbers else np.inf
+        return np.where(shifts[0] > limit / 2, np.inf, np.max(shifts, 0))
 
 
 def typical_faults(results: Sequence[tuple[Oracle, Part]]) -> Iterator[Outcome]:

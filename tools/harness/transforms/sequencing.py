@@ -88,7 +88,7 @@ def _is_logical(base: Resizable) -> bool:
 
 
 def _zeroed(case: Case) -> Case:
-    return with_tensors(case, (x * (x.dtype.name != case.dtype) for x in case.arrays()))
+    return with_tensors(case, (np.zeros_like(x) if x.dtype.name == case.dtype else x for x in case.arrays()))
 
 
 def _retyped_samples(bases: Bases, samples: list[Case]) -> Iterator[Case]:
