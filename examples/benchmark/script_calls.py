@@ -1,4 +1,4 @@
-"""The CPU time of a small eager call under `opvm exec`, beside that on plain MindSpore."""
+"""The time of a small eager call under `opvm exec`, beside that on plain MindSpore."""
 
 import shutil
 import subprocess
@@ -11,13 +11,16 @@ CALLS = 5000
 def microseconds() -> float:
     import mindspore as ms
 
+    # Without these, plain MindSpore spends its time on waking threads.
+    ms.runtime.launch_blocking()
+    ms.device_context.cpu.op_tuning.threads_num(1)
     x, rounds = ms.Tensor([1.0, 2.0, 3.0, 4.0]), []
     for _ in range(5):
-        start = time.process_time()
+        start = time.perf_counter()
         for _ in range(CALLS):
             y = ms.mint.mul(x, x)
         y.asnumpy()
-        rounds.append(time.process_time() - start)
+        rounds.append(time.perf_counter() - start)
     return min(rounds) / CALLS * 1e6
 
 

@@ -59,7 +59,7 @@ class QuantV2(Quantiser):
         self,
         x: Array,
         scale: Floats,
-        offset: Annotated[np.ndarray, Role((*FLOATS, dtypes.int8))],
+        offset: Floats,
         sqrt_mode: bool = False,
         rounding_mode: Rounding = "ROUND",
         dst_type: Annotated[AnyDType, _IS_INT8] = dtypes.int8,

@@ -129,7 +129,3 @@ def test_a_variant_with_no_established_meaning_is_refused_by_name():
     for name, call in calls.items():
         with pytest.raises((TypeError, ValueError), match=name):
             call()
-
-
-def test_the_offset_of_a_quantiser_may_be_int8():
-    gives(ops.QuantV2()(tensor([1, 100]), tensor([2]), tensor([-3], "int8")), [-1, 127], "int8")
