@@ -101,7 +101,7 @@ class Unpool(Unpooling):
     def samples(cls, draw: Draw) -> Samples:
         for at, wanted, x, argmax in _sample_unpoolings(draw, cls.rank):
             data_format = draw.choice("NC{}", "N{}C").format("DHW"[-cls.rank :])
-            shape = laid_out(data_format, *x.shape[:2], wanted) if wanted else ()
+            shape = laid_out(data_format, x.shape[0], x.shape[1], wanted) if wanted else ()
             if data_format.endswith("C"):
                 x, argmax = np.moveaxis(x, 1, -1), np.moveaxis(argmax, 1, -1)
             yield by_name(cls, call(x, argmax, output_shape=shape, data_format=data_format), **at.named)

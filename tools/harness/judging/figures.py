@@ -65,7 +65,7 @@ class Figures:
         some = widened(want.ravel()[:: 1 + want.size // 4096])
         scale = math.hypot(*abs(some[np.isfinite(some)])) / math.sqrt(some.size)
         # Where terms mix or cancel, an element near zero has the error of a typical one.
-        cancels = not isinstance(op, Elementwise) and some.real.min() < 0 < some.real.max()
+        cancels = not isinstance(op, Elementwise) and np.real(some).min() < 0 < np.real(some).max()
         least = scale if cancels or getattr(op, "error_scale", "element") in ("tensor", "unit") else 0
         right, error = np.maximum(right[counts], max(least, precision.floor)), error[counts]
         ulps = np.ldexp(error, _DIGITS.get(want.dtype.name, 53) - np.frexp(right)[1])

@@ -57,7 +57,7 @@ def overlapping_windows(choices: Options) -> Iterator[Case]:
 def _overlapping(choices: Options, base: Resizable, axis: int, window: Shape) -> Case | None:
     options = choices.of(base.case)
     groups = [group for group in base.groups if (0, axis) in base.places(group)]
-    sizes = groups and groups[0].moved(base.sizes, 2 * _OVERLAPS)
+    sizes = groups[0].moved(base.sizes, 2 * _OVERLAPS) if groups else None
     if not (sizes and options.keys() & _WINDOW_NAMES and is_free(base.case)):
         return None
     case = choices.bases.fresh(base, sizes, "whole")
