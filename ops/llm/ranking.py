@@ -34,7 +34,8 @@ def reconciled_picks(picks: Array, best: Array, scores: Array, dtype: DType) -> 
     padded = _lengthened(scores, 1)  # the score of any position out of range
     theirs, ours = (np.take_along_axis(padded, x.clip(-1, scores.shape[-1]), -1) for x in (picks, best))
     largest = abs(np.where(np.isfinite(padded), padded, 0)).max(-1, keepdims=True)
-    is_near = (theirs == ours) | (abs(theirs - ours) <= _UNITS.get(dtype, _SINGLE_UNIT) * largest)
+    floor = 2.0**-14 if dtype is dtypes.float16 else 2.0**-116  # what may be flushed to zero
+    is_near = (theirs == ours) | (abs(theirs - ours) <= _UNITS.get(dtype, _SINGLE_UNIT) * largest + floor)
     is_right = np.where(best == -1, picks == -1, is_near).all(-1, keepdims=True)
     return np.where(is_right & are_distinct(picks), best, picks)
 

@@ -12,8 +12,8 @@ def open_tensor(*shape):
     return vm.MetaTensor(vm.float32, shape)
 
 
-@covers("Clone")
-@pytest.mark.parametrize("copy", [ops.Clone(), ops.Identity(), vm.Tensor])
+@covers("Clone", "GpuConvertToDynamicShape")
+@pytest.mark.parametrize("copy", [ops.Clone(), ops.Identity(), ops.GpuConvertToDynamicShape(), vm.Tensor])
 def test_a_result_that_is_no_view_does_not_follow_its_source(copy):
     x = tensor([1, 2])
     y = copy(x)
