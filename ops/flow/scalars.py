@@ -113,7 +113,7 @@ def _lesser(x: Real, y: Real) -> Real:
 
 
 def _log(x: Real) -> float:
-    return float(np.log(float(x)))
+    return math.log(x) if x > 0 else -math.inf if x == 0 else math.nan
 
 
 @register
