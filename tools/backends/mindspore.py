@@ -51,7 +51,6 @@ LEFT_OUT = (
     # They wait for a kernel compiler, which MindSpore's wheel lacks.
     *("COO2CSR", "CSR2COO", "CSRDiv", "CSRGather", "CSRMM", "CSRMV", "CSRMul", "CSRReduceSum"),
 )
-_QUANTISED = {repr(each): each for each in dtypes.QUANTISED}
 
 
 class Compiled(ms.nn.Cell):
@@ -260,11 +259,11 @@ def _export(value: Any) -> Any:
 
 def _import(value: Any) -> Any:
     if isinstance(value, ms.dtype.Type):
-        return _QUANTISED.get(str(value)) or dtypes.dtype(str(value).lower())
+        return dtypes.of_mindspore(value)
     if not hasattr(value, "asnumpy"):
         return value
     if value.dtype == ms.bfloat16:
         return Tensor(value.astype(ms.float32).asnumpy(), dtypes.bfloat16)
-    if dtype := _QUANTISED.get(str(value.dtype)):
+    if (dtype := dtypes.of_mindspore(value.dtype)) in dtypes.QUANTISED:
         return Tensor(np.frombuffer(value.contiguous().get_bytes(), dtype.numpy).reshape(value.shape))
     return Tensor(value.asnumpy())

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ...registry import reference
-from ...vm.calls.annotations import Alias, markers
 from ...vm.calls.attributes import attribute_types
 from ...vm.calls.signature import signature_of
+from ...vm.formats.binder import spellings
 from ...vm.values import dtypes
 from .shim import Definition
 
@@ -20,8 +20,7 @@ def attribute_names(name: str, definition: Definition | None) -> list[str]:
     declared, arguments = attribute_types(op), signature_of(op).names
     if definition and len(definition.arguments) >= len(arguments) + len(declared):
         return [BATCH_RANK]
-    aliases = [alias.name for annotation in declared.values() for alias in markers(annotation, Alias)]
-    return [BATCH_RANK, *declared, *aliases, *(() if definition else arguments[1:])]
+    return [BATCH_RANK, *spellings(op), *(() if definition else arguments[1:])]
 
 
 def frozen(value: Any) -> Any:
@@ -29,4 +28,4 @@ def frozen(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return tuple(map(frozen, value))
     is_plain = value is None or isinstance(value, int | float | str)
-    return value if is_plain else dtypes.dtype(str(value).lower())
+    return value if is_plain else dtypes.of_mindspore(value)

@@ -16,7 +16,6 @@ from ...vm.values.meta import MetaTensor, Shape
 _FIRST = 4096
 _MEMORY: Any = (ctypes.c_char * 2**56).from_address(_FIRST)
 """The whole address space. ctypes would make and keep a new type for a buffer of each size."""
-_RENAMED = {"float8e4m3fn": "float8_e4m3fn", "float8e5m2": "float8_e5m2", "int4": "qint4x2"}
 
 
 @attrs.frozen
@@ -56,10 +55,9 @@ def parameter(
     strides: list[int] | None = None,
 ) -> Any:
     """What the shim describes: a `Buffer` for a tensor, and else the value itself."""
-    dtype = _RENAMED.get(dtype, dtype)
     if not is_value:
         require(min(shape, default=0) >= 0, "MindSpore does not infer the shape of a result")
-        native = dtypes.dtype(dtype).numpy
+        native = dtypes.of_mindspore(dtype).numpy
         steps = tuple(native.itemsize * step for step in strides) if strides else None
         return Buffer(index, native, tuple(shape), native.itemsize * offset, steps)
     if dtype == "string":
@@ -68,5 +66,5 @@ def parameter(
         return ()
     if dtype == "none" or data is None:
         return None
-    value = np.frombuffer(bytes.fromhex(data), dtypes.dtype(dtype).numpy).reshape(shape).tolist()
+    value = np.frombuffer(bytes.fromhex(data), dtypes.of_mindspore(dtype).numpy).reshape(shape).tolist()
     return tuple(value) if shape else value

@@ -11,7 +11,6 @@ import attrs
 
 from ...vm.errors import counted
 from ..harness.reporting.display import listed
-from .offer import UNKNOWN
 
 REFERENCE, BACKEND, MINDSPORE = "reference", "backend", "mindspore"  # shim.cc writes the last
 UNSUPPORTED, REASON, DEVICE = "unsupported", "reason", "device"
@@ -52,7 +51,7 @@ class Journal:
         """The ops that stayed with MindSpore, by the reason."""
         found = defaultdict(list)
         for op in sorted(self.ops[MINDSPORE]):
-            found[self.reasons.get(op, UNKNOWN)].append(op)
+            found[self.reasons.get(op, "opvm does not have them")].append(op)
         return found
 
     def as_json(self) -> dict[str, object]:

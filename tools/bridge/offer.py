@@ -10,7 +10,6 @@ from ...vm.calls.signature import signature_of
 from ...vm.primitive import Structural
 from .shim import Definition
 
-UNKNOWN = "opvm does not have them"
 _ASKED = "--keep names them"
 _SCRATCH = "a gradient that --keep names reads their scratch space"
 _STATE = "they keep the state of a generator"
@@ -43,8 +42,6 @@ SIZED_BY_DATA = """
 
 def why_kept(name: str, definition: Definition | None) -> str | None:
     """None if the op runs on opvm."""
-    if name not in reference:
-        return UNKNOWN
     op = reference.primitive(name)
     if name in KEPT:
         return KEPT[name]

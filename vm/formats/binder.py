@@ -107,14 +107,17 @@ def bind_exported(
     return construct(name, attributes, args)
 
 
-def _declared_among(named: Mapping[str, Any], op: type[Primitive]) -> dict[str, Any]:
-    """The op's own attributes, which an export may spell in another way."""
+def spellings(op: type[Primitive]) -> dict[str, str]:
+    """The op's attribute for each name that MindSpore may give it. Its own name comes last, and so wins."""
     return {
-        key: named[spelling]
+        spelling: key
         for key, annotation in attribute_types(op).items()
         for spelling in (*(alias.name for alias in markers(annotation, Alias)), key)
-        if spelling in named
     }
+
+
+def _declared_among(named: Mapping[str, Any], op: type[Primitive]) -> dict[str, Any]:
+    return {key: named[spelling] for spelling, key in spellings(op).items() if spelling in named}
 
 
 def _is_left_open(pad: Any) -> bool:

@@ -86,6 +86,9 @@ _OF_PYTHON = {bool: bool_, int: int64, float: float32, complex: complex64}
 _RANK = {"b": 0, "i": 1, "u": 1, "q": 1, "f": 2, "c": 3}
 
 
+_BY_PRINTED = {repr(each).lower(): each for each in KNOWN}
+
+
 def dtype(like: Any) -> DType:
     """The dtype for a name such as "float32", a numpy dtype or scalar type, or a Python number type."""
     if isinstance(like, np.dtype):
@@ -101,6 +104,12 @@ def dtype(like: Any) -> DType:
     if isinstance(like, type) and issubclass(like, np.generic):
         return dtype(np.dtype(like))
     raise TypeError(f"{like!r} is not a dtype; the dtypes are {names(KNOWN)}")
+
+
+def of_mindspore(printed: object) -> DType:
+    """The dtype that MindSpore prints in this way, in either case: "Int4" is qint4x2."""
+    name = str(printed).lower()
+    return dtype(_BY_PRINTED.get(name, name))
 
 
 def names(dtypes: Iterable[DType]) -> str:
