@@ -21,14 +21,21 @@ def signals_to(script: "subprocess.Popen[bytes]") -> Iterator[None]:
     """Ctrl-C goes to the whole process group, so the script has it already. A witness dies of such a one."""
 
     def handle(number: int, _: Any) -> None:
-        nonlocal witness
         if script.returncode is not None:
             raise KeyboardInterrupt
+        pending.append(number)
+        if len(pending) == 1:  # else it has interrupted the handler of another signal, which goes on with it
+            while pending:
+                pass_on(pending[0])
+                del pending[0]
+
+    def pass_on(number: int) -> None:
+        nonlocal witness
         asked, witness = witness, _witness()
         if asked.communicate(b"alive")[0]:
             script.send_signal(number)
 
-    witness = _witness()
+    witness, pending = _witness(), list[int]()
     numbers = [signal.Signals[name] for name in _PASSED_ON]
     old = {each: signal.signal(each, handle) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
     try:
