@@ -25,7 +25,7 @@ from opvm.tools.harness.judging.oracle import Oracle
 from opvm.tools.harness.judging.rules import Rule
 from opvm.tools.harness.judging.sequences import judge_calls
 from opvm.tools.harness.judging.verdicts import Outcome, fails
-from opvm.tools.harness.planning.generate import dtypes_of
+from opvm.tools.harness.planning.generate import dtypes_of, harmless_twin
 from opvm.tools.harness.planning.trial import Trial
 from opvm.tools.harness.workers.worker import answers
 from opvm.vm import context
@@ -90,6 +90,10 @@ class Hunt(Trial):
                 mutant.fired += 1
                 # A false alarm on the reference itself is no catch.
                 mutant.is_caught = _fails(oracles, replies) and not _fails(oracles, right)
+                if mutant.is_caught and (twin := harmless_twin(data)):
+                    [right_twin] = answers(backend, twin)
+                    reply = _wrong_reply(mutant, fault, Call(twin), case.dtype) or right_twin
+                    mutant.is_caught = judge_calls([Oracle(twin)], [reply], Rule()).kind == "pass"
         self._alive = [pair for pair in self._alive if not pair[0].is_caught]
         return Outcome("pass")
 

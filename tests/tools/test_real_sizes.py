@@ -158,3 +158,7 @@ def test_a_long_batch_that_is_declined_gets_its_verdict(reporting, kernel_file):
     finding = kinds(done, "BatchMatMul")["raises"]
     assert done.status == 1 and '"the launch failed", though it accepts' in finding["message"]
     assert "size: passes at 65,535, fails at 65,536" in finding["notes"]
+
+
+def test_an_op_whose_samples_mostly_have_an_empty_operand_gets_high_ranks_too():
+    assert {len(shapes[0]) for _, shapes in calls("Concat", "float16") if all(shapes[0])} >= {6, 7, 8}

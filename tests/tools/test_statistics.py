@@ -75,7 +75,24 @@ def atomic_adds(op, x, indices, updates, *, total):
     return y.astype(x.dtype)
 
 
-TOTALS = {"CumsumExt": scan_in_blocks, "BatchMatMul": split_k, "TensorScatterSub": atomic_adds}
+def weighted_loss(op, x, target, weight=None, *, total):
+    """Each term is rounded to the half float, and each of six parts of their sum is kept in `total`."""
+    want = right(op, x, target, weight)
+    if op.reduction == "none" or weight is None or x.size < 1000:
+        return want
+    terms = in_float32(type(op)(reduction="none"), x, target, weight).astype(x.dtype).astype(f32).ravel()
+    running = f32(0)
+    for part in np.array_split(terms, 6):
+        running = (running + part.sum()).astype(total).astype(f32)
+    return np.asarray(running / (x.size if op.reduction == "mean" else 1), x.dtype)
+
+
+TOTALS = {
+    "CumsumExt": scan_in_blocks,
+    "BatchMatMul": split_k,
+    "TensorScatterSub": atomic_adds,
+    "BinaryCrossEntropy": weighted_loss,
+}
 
 
 def with_total(op, dtype):

@@ -21,12 +21,11 @@ from .judging.recorded import false_answer, false_mark
 from .judging.rules import Rule
 from .judging.sequences import judge_calls
 from .judging.verdicts import FINDINGS, ONE_RANK, Finding, OpResult, Outcome, Tally, fails, our_bug
-from .planning.generate import cases_of, sampled
+from .planning.generate import cases_of, harmless_twin, sampled
 from .planning.trial import MOST, Trial
 from .reporting.expected import Expected
 from .resizing.refusals import Refusals
 from .shrinking.findings import Investigation, Judged
-from .transforms.forcing import FORCED, packed
 from .workers.worker import Worker
 
 CONTROL_TRIES = 20
@@ -122,8 +121,8 @@ class Tester:
         ):
             return Outcome("dropped")
         outcome = judge_calls(oracles, self._refusals.explained(data, replies, remembers), self._rule)
-        is_doubtful = case.transform == FORCED and outcome.kind not in ("pass", "unsupported")
-        if is_doubtful and self._check(packed(data), remembers=False).kind != "pass":
+        twin = None if outcome.kind in ("pass", "unsupported") else harmless_twin(data)
+        if twin and self._check(twin, remembers=False).kind != "pass":
             return Outcome("dropped")
         return outcome
 

@@ -18,6 +18,7 @@ LONG_FLAVOURS = {
     "tail": "biuf",  # small, but for the two ends of each long line, so that a lost remainder shows
     "same": "biuf",  # nearly all alike, so that a count grows past 255 and 65,535
     "whole": "f",  # integers whose totals are exact in float32, and not in a half
+    "balanced": "f",  # 1, 2, 4 or 8 in the first half of each line, and their negatives in the second
     "masked": "f",  # most of a line is minus infinity, as under an attention mask
     "step": "f",  # most of a line is 200 below the rest, so that a maximum must come from all of it
     "peak": "f",  # 0, but 1 in the middle of each line, so that many windows share their maximum
@@ -133,6 +134,13 @@ def _long(draw: Draw, shape: Shape, flavour: str) -> NDArray[Any]:
         if shape:
             np.moveaxis(x, np.argmax(shape), 0)[max(shape) // 2 :] *= -1
         return x
+    if flavour == "balanced":
+        x = np.zeros(shape or 1, np.int8)
+        lines, half = np.moveaxis(x, np.argmax(x.shape), -1), (max(x.shape) - 1) // 2
+        lines[..., :half] = 2 ** rng.integers(0, 4, lines[..., :half].shape)
+        lines[..., half : 2 * half] = -rng.permuted(lines[..., :half], axis=-1)
+        lines[..., -1] = 5 * 2 ** (8 - WHOLE_BITS.get(dtype, 8))  # a total in this dtype would lose it
+        return x.reshape(shape)
     if flavour in ("masked", "step"):
         x = 1.5 * rng.standard_normal(shape)
         lines = np.moveaxis(np.atleast_1d(x), np.argmax(shape or [0]), -1)

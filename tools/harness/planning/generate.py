@@ -16,6 +16,7 @@ from ....vm.values.dtypes import DType
 from ..cases.recipes import elements
 from ..cases.values import can_be_made
 from ..transforms import (
+    cancelling,
     ends,
     enlarging,
     forcing,
@@ -94,6 +95,18 @@ def transformed(bases: Bases, among: Sequence[DType], stride: int = 1) -> Iterat
                 yield _marked(case, f"{name}-{dtype.name}-{transform}{fitted}-{bases.seed}.0.{i}", transform)
 
 
+def harmless_twin(case: Case) -> Case | None:
+    """For a call whose data may lie outside its op's domain: the same without what the call is there to test.
+
+    A failure counts only if this one passes.
+    """
+    if case.transform == forcing.FORCED:
+        return attrs.evolve(forcing.packed(case), transform="probe")
+    if case.flavour == "balanced":
+        return attrs.evolve(cancelling.shuffled(case), transform="probe", flavour="whole")
+    return None
+
+
 def _marked(case: Case, name: str, transform: str) -> Case:
     """Cases have one origin if a crash on one is likely to recur on the others."""
     role = case.origin if isinstance(case.origin, str) else None
@@ -131,6 +144,7 @@ def _transforms(
         yield "masks", stretcher.masks()
         yield "results", tiling.aligned_results(stretcher) if bases.tile == 1 else ()
         yield "sums", summing.sums(stretcher)
+        yield "cancelling", cancelling.cancelling(stretcher)
         yield "paths", paths.long_in_each_setting(stretcher, options)
         yield "million", stretcher.million()
         yield "windows", windows.wide_windows(options)
@@ -141,6 +155,7 @@ def _transforms(
         yield "ends", ends.of_integers(bases)
         yield "last", ends.of_axes(bases, stretcher)
         yield "enlarged", enlarging.enlarged(stretcher)
+        yield "deeper", widening.deeper(bases, so_far["ranks"]) if bases.tile == 1 else ()
         yield "matrices", widening.large_matrix(bases) if bases.tile == 1 else ()
         yield "overlaps", windows.overlapping_windows(options) if bases.tile == 1 else ()
         yield "filters", windows.wide_filters(options) if bases.tile == 1 else ()
@@ -162,6 +177,7 @@ def _rebuilding(
     yield "near", nearby.near(bases, Options(bases))
     yield "retyped", sequencing.retyped(bases)
     if is_thorough:
+        yield "cancelling", rebuilder.cancelling()
         yield "mixed", striding.mixed(bases)
         yield forcing.FORCED, forcing.forced(bases)
         yield "enlarged", enlarging.enlarged(Stretcher(bases))

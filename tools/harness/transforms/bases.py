@@ -45,6 +45,8 @@ _NEEDS = {
 """An op gets a long flavour only if it is defined on these too."""
 _LIGHT = 20_000
 _COMMON_TILE = 128
+_ROUNDS = 4
+"""Samples are drawn again if most have an empty tensor, as those of an op with many operands may."""
 
 
 def _is_main(op: Any, dtype: DType) -> bool:
@@ -111,9 +113,13 @@ class Bases:
         """The valid samples that have elements, with their data."""
         if (key := (op or self.op, flavour, are_twins)) not in self._samples:
             draw = _Steady(key[0], self.dtype, flavour, self._stream, are_twins)
-            with np.errstate(all="ignore"):
-                drawn = [finished(key[0], draw, sample) for sample in key[0].samples(draw)]
-            self._samples[key] = [x for x in drawn if not x.why and all(a.size for a in x.arrays())]
+            kept = self._samples[key] = []
+            for _ in range(_ROUNDS):
+                with np.errstate(all="ignore"):
+                    valid = [finished(key[0], draw, x) for x in key[0].samples(draw) if not x.why]
+                kept += (x for x in valid if all(a.size for a in x.arrays()))
+                if 2 * len(kept) >= len(valid):
+                    break
         return self._samples[key]
 
     def recipe(self, sample: Case) -> Resizable | None:

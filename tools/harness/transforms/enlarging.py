@@ -8,6 +8,7 @@ from ..cases.recipes import stated
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Place, Slotted
 from .bases import Bases, leader_of
+from .cancelling import cancelled
 from .knobs import MOST_ELEMENTS, Knob, axes_of, knobs_of, sized_samples, weight_of
 from .sequencing import sequence
 from .stretching import LONGEST, Stretcher
@@ -39,6 +40,8 @@ def enlarged(stretcher: Stretcher) -> Iterator[Case]:
             yield from _tiled(bases, knob, knobs)
         if length > _SUMMED and bases.dtype in HALVES and bases.takes("whole"):
             yield from _call(bases, {knob: _SUMMED}, "whole")
+        if length > 1024 and bases.dtype in HALVES:
+            yield from (x for case in _call(bases, {knob: min(length, _SUMMED)}) for x in cancelled(case))
         if i < 3 and len(calls := [x for n in (7, 37) for x in _call(bases, {knob: n})]) == 2:
             yield sequence(*calls)
 

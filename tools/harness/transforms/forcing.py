@@ -62,7 +62,7 @@ def forced(bases: Bases) -> Iterator[Case]:
 
 def packed(case: Case) -> Case:
     """The same data, in tensors of their own."""
-    return attrs.evolve(with_tensors(case, [x.copy() for x in case.arrays()]), layouts={}, transform="probe")
+    return attrs.evolve(with_tensors(case, [x.copy() for x in case.arrays()]), layouts={})
 
 
 def _small_calls(bases: Bases) -> Iterator[Case]:

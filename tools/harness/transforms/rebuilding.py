@@ -7,6 +7,7 @@ from ....ops.base.case import Case
 from ....vm.values import dtypes
 from ..resizing.resizable import Resizable
 from .bases import Bases
+from .cancelling import cancelled
 from .stretching import THRESHOLDS
 from .tiling import TILES
 
@@ -48,6 +49,11 @@ class Rebuilder:
     def flavoured(self) -> Iterator[Case]:
         for flavour, form in zip(() if self._is_brief else self._bases.flavours[1:] * 2, self._forms()):
             yield from self._call(form, min(300, self._bases.longest), flavour=flavour)
+
+    def cancelling(self) -> Iterator[Case]:
+        size = min(4096 + 37, self._bases.longest)
+        for _, form in zip(range(self._bases.dtype in dtypes.HALVES), self._forms()):
+            yield from (each for case in self._call(form, size) for each in cancelled(case))
 
     def _forms(self) -> Iterator[Case]:
         return cycle(self._bases.shuffled(self._bases.forms))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import cycle
+from functools import partial
+from itertools import cycle, islice
 from typing import Any
 
 import attrs
@@ -14,10 +15,12 @@ from ....ops.base.draw import Draw
 from ....ops.base.sampling import finished
 from ....ops.linalg.matrices import MatrixOp
 from ....vm.values.meta import Shape
+from ....vm.values.trees import mapped
 from ..cases.described import Described, Picked
-from ..cases.recipes import tensors_of, with_tensors
+from ..cases.recipes import made, tensors_of, with_tensors
+from ..cases.values import arrays_in
 from ..resizing.operands import operand_count, with_operands
-from ..resizing.validity import result_types
+from ..resizing.validity import is_valid, result_types
 from .bases import Bases, has_tied_indices, is_free
 
 RANKS = (6, 7, 8)
@@ -47,6 +50,33 @@ def deep(bases: Bases) -> Iterator[Case]:
     for rank, base in zip(RANKS * (4 if several else 1), cycle(movable)):
         if case := _with_batch(bases, bases.fresh(base), rank):
             yield case
+
+
+def deeper(bases: Bases, so_far: list[Case]) -> Iterator[Case]:
+    """If the op takes many ranks and no call has the highest: a sample with axes of size 1 in front."""
+    samples = bases.shuffled([x for x in bases.samples() if x.size < 3000])
+    is_missing = bases.is_main and not any(is_valid(x) and _rank(made(x)) == RANKS[-1] for x in so_far)
+    if is_missing and len(set(map(_rank, samples))) > 2:
+        guesses = (each for case in samples[:12] for each in _with_ones(case, RANKS[-1] - _rank(case)))
+        yield from islice((x for x in guesses if _rank(x) == RANKS[-1] and is_valid(x)), 2)
+
+
+def _with_ones(case: Case, count: int) -> Iterator[Case]:
+    """In front of all tensors, of those above a rank, or of one argument, which may be a shape."""
+
+    def longer(x: Any, least: int = 1) -> Any:
+        return x.reshape((1,) * count + x.shape) if isinstance(x, np.ndarray) and x.ndim >= least else x
+
+    for least in sorted({1, *(x.ndim for x in case.arrays())}):
+        yield attrs.evolve(case, args=mapped(partial(longer, least=least), case.args))
+    for i, arg in enumerate(case.args[:3]):
+        is_shape = (
+            isinstance(arg, tuple)
+            and not arrays_in(arg)
+            and arg in [getattr(x, "shape", 0) for x in result_types(case) or ()]
+        )
+        new = (1,) * count + arg if is_shape else mapped(longer, arg)
+        yield attrs.evolve(case, args=(*case.args[:i], new, *case.args[i + 1 :]))
 
 
 def rebuilt(bases: Bases) -> Iterator[Case]:

@@ -16,11 +16,12 @@ from ..resizing.resizable import Resizable
 from ..resizing.slots import Sizes, Slot
 from ..resizing.validity import result_types
 from .bases import is_free
+from .cancelling import cancelled
 from .options import Options
 
 _WINDOW_NAMES = {"kernel_size", "ksize"}
 _OVERLAPS = 600
-_FILTERS = ((128, 128), (1031,))
+_FILTERS = ((128, 128), (1031,), (1031, 1), (1031, 1, 1))
 _MOST_PRODUCTS = 5_000_000
 
 
@@ -73,8 +74,10 @@ def wide_filters(choices: Options) -> Iterator[Case]:
     """A filter that is nearly as large as the image, as in a patch embedding or a long convolution."""
     bases = choices.bases
     for window in _FILTERS if bases.stated_op.filters and bases.is_main else ():
-        variants = (_with_window(choices, base, window) for base in bases.shuffled(bases.plain))
-        yield from islice(filter(None, variants), 1)
+        deep = (x for x in bases.shuffled(bases.plain) if len(x.windows) >= len(window) or 1 not in window)
+        for case in islice(filter(None, (_with_window(choices, base, window) for base in deep)), 1):
+            yield case
+            yield from cancelled(case) if bases.dtype in HALVES else ()
 
 
 def _with_window(choices: Options, base: Resizable, window: Shape) -> Case | None:
