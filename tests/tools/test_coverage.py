@@ -110,6 +110,38 @@ def test_results_merge_in_any_order_and_a_failure_outweighs_a_pass(reporting):
     assert [report["ops"][op]["state"] for op in ("Abs", "Neg", "Exp")] == ["failing", "passing", "untested"]
 
 
+def test_the_figures_of_several_runs_add_their_counts_and_keep_the_worst_of_the_rest(reporting):
+    for name, axis, ulps in (("a.json", 9, 1), ("b.json", 4, 3)):
+        run = json.loads(
+            Path(saved_results(name, Exp={"float32": "pass", "float16": "unsupported"})).read_text()
+        )
+        figures = {"checked": 5, "covers": {"longest_axis": axis, "strided": 2}, "errors": {"max_ulps": ulps}}
+        run["ops"]["Exp"]["dtypes"]["float32"] |= figures
+        run["ops"]["Exp"]["not_covered"] = ["float16", "long axes"]
+        Path(name).write_text(json.dumps(run))
+    exp = reporting("coverage", "--results", "a.json", "b.json").json["ops"]["Exp"]
+    merged = {"checked": 10, "covers": {"longest_axis": 9, "strided": 4}, "errors": {"max_ulps": 3}}
+    assert (exp["figures"], exp["not_covered"]) == ({"float32": merged}, ["long axes"])
+    Path("a.json").write_text(Path("a.json").read_text().replace('"max_ulps": 1', '"max_ulps": NaN'))
+    assert "a.json: the report is damaged" in reporting("coverage", "--results", "a.json").err
+
+
+def test_results_of_the_first_release_are_read_without_figures(reporting):
+    softmax = reporting("coverage", "--results", DATA / "formats" / "report-1.json").json["ops"]["Softmax"]
+    assert softmax["state"] == "failing" and "figures" not in softmax
+    assert softmax["failures"][0]["replay"].endswith("--cases opvm-failures/Softmax.jsonl")
+
+
+def test_a_failure_is_listed_with_all_its_dtypes_and_has_no_replay_if_it_was_expected(reporting):
+    run = json.loads(Path(saved_results("a.json", Abs={"int8": "fail", "int32": "fail"})).read_text())
+    run["ops"]["Abs"]["replay"] = "opvm test"
+    run["ops"]["Abs"]["findings"][0] |= {"dtypes": {"int8": 2, "int32": 5}, "expected": True}
+    Path("a.json").write_text(json.dumps(run))
+    done = reporting("coverage", "--results", "a.json")
+    assert "Abs 7 i8, i32 int8: it is wrong" in " ".join(done.out.split())
+    assert [each["replay"] for each in done.json["ops"]["Abs"]["failures"]] == [None, "opvm test"]
+
+
 def test_an_op_that_refuses_every_dtype_is_missing(reporting):
     refused = {each.name: "unsupported" for each in reference.primitive("Exp").dtypes}
     assert "Exp" in reporting("coverage", "--results", saved_results("a.json", Exp=refused)).json["missing"]
@@ -155,6 +187,7 @@ def test_a_report_of_version_1_is_still_written_and_read(reporting):
     done = reporting("coverage", "--results", results, "--model", "m.opvm", "--baseline", SAMPLE)
     assert done.status == 0 and "Nothing was gained or lost" in done.out
     assert done.json["models"][0].pop("unproven") == []
+    assert done.json["models"][0].pop("dtypes") == {"Abs": ["int8"], "Neg": ["int8"]}
     assert json.loads(SAMPLE.read_text()).items() <= done.json.items()
 
 

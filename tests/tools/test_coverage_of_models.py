@@ -104,11 +104,28 @@ def test_a_dtype_that_is_lacking_stops_only_the_models_that_use_it(reporting):
     for dtype in ("int8", "int32", "float32"):
         written(f"nets/{dtype}.opvm", "return Abs(x)", f"x: {dtype}[2]")
     results = saved_results("a.json", Abs={"int8": "unsupported", "int32": "fail", "float32": "pass"})
-    report = reporting("coverage", "--model", "nets", "nets/int8.opvm", "--results", results).json
+    done = reporting("coverage", "--model", "nets", "nets/int8.opvm", "--results", results)
+    report = done.json
     fared = [(model["runs"], model["lacks"], model["failing"]) for model in report["models"]]
     assert fared == [(True, {}, []), (True, {}, ["Abs"]), (False, {"Abs": ["int8"]}, [])]
-    assert (report["missing"], report["ops"]["Abs"]["state"]) == ([], "partial")
+    assert (report["missing"], report["ops"]["Abs"]["state"]) == ([], "failing")
     assert report["ranking"] == [{"op": "Abs", "unlocks": 1, "blocks": 1}]
+    assert [model["dtypes"] for model in report["models"]] == [
+        {"Abs": [t]} for t in ("float32", "int32", "int8")
+    ]
+    for words in (
+        "lacks only int8",
+        "int32.opvm uses Abs (int32)",
+        "1 of the failing ops also lacks a dtype",
+    ):
+        assert words in " ".join(done.out.split())
+    rest = reporting("coverage", "--model", "nets/int8.opvm", "nets/float32.opvm", "--results", results)
+    assert rest.json["states"] == {"partial": 1} and "failing" not in rest.out
+
+
+def test_the_reason_for_a_missing_op_is_given(reporting):
+    done = reporting("coverage", "--model", written("m.opvm", "return PyFunc(x)"))
+    assert "PyFunc: Its meaning is a kernel or a Python function of the user's." in done.out
 
 
 def test_an_op_that_the_reference_does_not_know_is_listed(reporting):

@@ -129,28 +129,31 @@ def _backend_row(name: str, among: list[str], results: Results) -> Row:
 
     cells = {dtype: cell(dtype) for dtype in among}
     found = set(cells.values()) or {UNTESTED}
-    if any("error" in tallies[dtype].statuses for dtype in among if dtype in tallies):
+    tested = {dtype: tallies[dtype] for dtype in among if dtype in tallies}
+    if any("error" in tally.statuses for tally in tested.values()):
         found.discard(PASSING)
     return Row(
         name,
         next(state for state in (FAILING, PASSING, UNTESTED, MISSING) if state in found),
         cells,
         reason=results.refusals.get(name) if MISSING in found else None,
-        counts={dtype: dict(tallies[dtype].counts) for dtype in among if dtype in tallies},
+        counts={dtype: dict(tally.counts) for dtype, tally in tested.items()},
+        figures={dtype: attrs.asdict(each.figures) for dtype, each in tested.items() if each.figures.checked},
+        not_covered=sorted(results.not_covered[name]),
         failures=[each for each in results.failures[name] if FAILING in map(cells.get, each["dtypes"])],
     )
 
 
 def _needed_row(name: str, use: Use, results: Results | None) -> Row:
-    """An op is only as good as the worst of the dtypes in which it is needed."""
+    """An op is only as good as the worst of the dtypes in which it is needed, and a failure is the worst."""
     among = _in_order(use.dtypes)
     if results is None:
         row = _reference_row(name, among)
         return attrs.evolve(row, state=MISSING if row.state == EXCLUDED else row.state, use=use)
     whole, row = _backend_row(name, _dtypes_of(name), results), _backend_row(name, among, results)
-    if whole.state == MISSING:
+    if whole.state == MISSING and row.state != FAILING:
         return attrs.evolve(row, state=MISSING, use=use)
-    worst = (state for state in (MISSING, FAILING, UNTESTED, PASSING) if row.dtypes(state))
+    worst = (state for state in (FAILING, MISSING, UNTESTED, PASSING) if row.dtypes(state))
     state = next(worst, whole.state)
     return attrs.evolve(row, state=PARTIAL if state == MISSING else state, use=use)
 
@@ -167,7 +170,8 @@ def _model(
         if not used.keys().isdisjoint(row.dtypes(FAILING)):
             failing.append(row.name)
     unproven = {op for op in ops if results and not _is_proven(op, usage[op], results)}
-    return Model(path, ops, lacks, failing, sorted((unproven | refused) - lacks.keys()))
+    used_in = {op: _in_order(usage[op].dtypes) for op in ops}
+    return Model(path, used_in, lacks, failing, sorted((unproven | refused) - lacks.keys()))
 
 
 def _is_proven(name: str, use: Use, results: Results) -> bool:

@@ -1,17 +1,17 @@
-"""A report as one HTML page, which needs nothing else. template/ has its markup, its style and its script."""
+"""A report as one HTML page, which needs nothing else. template/ has its markup, style and scripts."""
 
 from pathlib import Path
 from typing import Any
 
 from .document import one_line, plain
 from .report import LABELS
-from .summary import SHORT, Summary, asides, claim, lacking, title
+from .summary import SHORT, Summary, asides, claim, title
 
 FOLDER = Path(__file__).with_name("template")
 
 
 def page(summary: Summary, content: dict[str, Any]) -> str:
-    """`content` is the report's JSON, from which the script draws the heat map."""
+    """`content` is the report's JSON, from which the scripts draw the heat map."""
     import jinja2
 
     environment = jinja2.Environment(
@@ -21,7 +21,7 @@ def page(summary: Summary, content: dict[str, Any]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"text": one_line, "number": "{:,}".format, "lacking": lacking}
+    environment.filters |= {"text": one_line, "number": "{:,}".format}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     report = summary.report
     return environment.get_template("page.html").render(
@@ -31,5 +31,6 @@ def page(summary: Summary, content: dict[str, Any]) -> str:
         claim=claim(report),
         asides=asides(report),
         labels=LABELS,
-        data=content | {"labels": LABELS, "short": SHORT},
+        data=content
+        | {"labels": LABELS, "short": SHORT, "incomplete": [row.name for row in report.incomplete]},
     )

@@ -43,6 +43,10 @@ class Row:
     reason: str | None = None
     counts: dict[str, dict[str, int]] = attrs.Factory(dict)
     """For each dtype that was tested, how many calls had each verdict."""
+    figures: dict[str, dict[str, Any]] = attrs.Factory(dict)
+    """For each dtype with checked calls, what they covered and how large their errors were."""
+    not_covered: list[str] = attrs.Factory(list)
+    """The kinds of call that the back end does not support."""
     failures: list[dict[str, Any]] = attrs.Factory(list)
     use: Use | None = None
     unused: dict[str, list[str]] = attrs.Factory(dict)
@@ -63,6 +67,8 @@ class Row:
             "module": module_of(self.name) if self.name in reference else None,
             "reason": self.reason,
             "counts": self.counts,
+            "figures": self.figures,
+            "not_covered": self.not_covered,
             "failures": self.failures,
             "use": self.use and self.use.as_json(),
             "unused": self.unused,
@@ -75,7 +81,8 @@ class Model:
     """Whether a model can run. `lacks` has each op that blocks it, with the dtypes if the op is present."""
 
     path: str
-    ops: list[str]
+    dtypes: dict[str, list[str]]
+    """Each op that it needs, with the dtypes in which it calls that op."""
     lacks: dict[str, list[str]]
     failing: list[str]
     """Its ops that are present, but fail their tests in a dtype that it uses."""
@@ -88,7 +95,7 @@ class Model:
         return False if self.lacks else None if self.unproven else True
 
     def as_json(self) -> dict[str, Any]:
-        return attrs.asdict(self) | {"runs": self.runs}
+        return attrs.asdict(self) | {"ops": list(self.dtypes), "runs": self.runs}
 
 
 @attrs.frozen
@@ -185,6 +192,18 @@ class Report:
         unlocks = Counter(op for model in models for op in model.lacks if len(model.lacks) == 1)
         gaps = [Gap(op, unlocks[op], count) for op, count in blocks.items()]
         return sorted(gaps, key=lambda gap: (-gap.unlocks, -gap.blocks, gap.op))
+
+    @property
+    def incomplete(self) -> list[Row]:
+        """The ops that are present, but lack a dtype that a model uses. Some may also fail in another."""
+        return [self.rows[gap.op] for gap in self.gaps if self.rows[gap.op].state != MISSING]
+
+    def failing_in(self, model: Model) -> dict[str, list[str]]:
+        """The model's failing ops, each with the dtypes in which the model calls it and it fails."""
+        return {
+            op: [dtype for dtype in self.rows[op].dtypes(FAILING) if dtype in model.dtypes[op]]
+            for op in model.failing
+        }
 
     @property
     def unknown(self) -> list[str]:

@@ -1,5 +1,6 @@
 """What is known of a back end: the ops that it offers, and what saved test runs found."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,27 @@ from ..harness.workers.remote import Remote, Target
 
 Offer = dict[str, list[str] | None]
 NO_ANSWER = ("raises", "crash", "hang", "memory")
+_SUMMED = ("strided", "sequences")
+
+
+@attrs.define
+class Figures:
+    """What checked calls covered, and their errors, under the names that `opvm test --json` gives them."""
+
+    checked: int = 0
+    covers: dict[str, float] = attrs.Factory(dict)
+    errors: dict[str, float] = attrs.Factory(dict)
+
+    def add(self, saved: dict[str, Any]) -> None:
+        """Counts add up. Means are saved without their weights, so the worst run's stands for them all."""
+        if not saved.get("checked"):  # the first release saved no figures
+            return
+        self.checked += int(saved["checked"])
+        for merged, more in ((self.covers, saved["covers"]), (self.errors, saved["errors"] or {})):
+            for name, value in more.items():
+                require(0 <= value < math.inf, f"`{name}` is {value}")
+                known = merged.get(name, 0)
+                merged[name] = known + value if name in _SUMMED else max(known, value)
 
 
 @attrs.define
@@ -23,6 +45,7 @@ class Tally:
 
     statuses: set[str] = attrs.Factory(set)
     counts: Counter[str] = attrs.Factory(Counter)
+    figures: Figures = attrs.Factory(Figures)
     is_stopped: bool = False
     """Whether a valid call was unsupported, was refused, crashed or hung."""
 
@@ -42,6 +65,8 @@ class Results:
     failures: dict[str, list[dict[str, Any]]] = attrs.Factory(lambda: defaultdict(list))
     refusals: dict[str, str] = attrs.Factory(dict)
     """The reason that the back end most often gave for an unsupported call, by op."""
+    not_covered: dict[str, set[str]] = attrs.Factory(lambda: defaultdict(set))
+    """By op, the kinds of call that were all unsupported in a run, such as strided inputs."""
     misnamed: list[Misnamed] = attrs.Factory(list)
 
     def call_it(self, name: str) -> None:
@@ -58,7 +83,9 @@ class Results:
             for dtype, tally in result["dtypes"].items():
                 self.tallies[op][dtype].statuses.add(tally["status"])
                 self.tallies[op][dtype].counts.update({key: int(n) for key, n in tally["counts"].items()})
+                self.tallies[op][dtype].figures.add(tally)
                 self.tallies[op][dtype].is_stopped |= "unsupported" in tally["counts"]
+            self.not_covered[op] |= set(map(str, result.get("not_covered", ()))) - result["dtypes"].keys()
             for finding in result["findings"]:
                 for dtype in finding["dtypes"] if finding["kind"] in NO_ANSWER else ():
                     self.tallies[op][dtype].is_stopped = True
@@ -71,7 +98,10 @@ class Results:
 
 def _failure(finding: dict[str, Any], replay: str | None) -> dict[str, Any]:
     words = {key: str(finding[key]) for key in ("verdict", "kind", "message", "shown")}
-    return words | {"dtype": finding["case"]["dtype"], "dtypes": dict(finding["dtypes"]), "replay": replay}
+    calls = {dtype: int(count) for dtype, count in finding["dtypes"].items()}
+    # The cases of an expected failure are not saved, so the op's command would not replay it.
+    command = str(replay) if replay and not finding.get("expected") else None
+    return words | {"dtype": str(finding["case"]["dtype"]), "dtypes": calls, "replay": command}
 
 
 @contextmanager

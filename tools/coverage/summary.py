@@ -17,7 +17,6 @@ from .report import (
     FAILING,
     LABELS,
     MISSING,
-    PARTIAL,
     PASSING,
     PRESENT,
     REFERENCE,
@@ -82,7 +81,11 @@ def asides(report: Report) -> list[str]:
     public, pairs, runnable = report.public, report.pairs, report.runnable
     if report.models is not None:
         unknown = [f"For {len(report.undecided):,} it is unknown"] * bool(report.undecided)
-        return [f"{runnable.covered:,} of {counted(runnable.total, 'model')} can run", *unknown]
+        both = sum(row.state == FAILING for row in report.incomplete)
+        overlap = [f"{both:,} of the failing ops also {'lacks' if both == 1 else 'lack'} a dtype"] * bool(
+            both
+        )
+        return [f"{runnable.covered:,} of {counted(runnable.total, 'model')} can run", *unknown, *overlap]
     if report.subject == REFERENCE:
         return [f"{public.covered:,} of the {public.total:,} public ones ({public})"]
     if UNTESTED in report.covering:
@@ -145,6 +148,9 @@ class Summary:
     def _listed(self, names: Sequence[str], most: int = MOST) -> Text:
         return [codes(self._few(names, most)), self._rest(names, most)]
 
+    def _in_dtypes(self, ops: Mapping[str, list[str]]) -> Text:
+        return self._listed([f"{op} ({', '.join(some)})" if some else op for op, some in ops.items()], 4)
+
     def _changed(self, word: str, all_: list[Change], shown: Sequence[Change]) -> Iterator[Block]:
         if all_:
             yield Heading(f"{word} since the baseline: {len(all_):,}{self._cut(all_, shown)}")
@@ -196,8 +202,16 @@ class Summary:
         failures = [(row.name, each) for row in self.report.rows.values() for each in row.failures]
         if shown := self._few(failures, 10):
             yield Heading(f"Failures: {len(failures):,}{self._cut(failures, shown)}")
-            lines = [[Code(op), Code(each["dtype"]), Code(each["message"])] for op, each in shown]
-            yield Table(["op", "dtype", "in its smallest case"], lines)
+            lines = [
+                [
+                    Code(op),
+                    sum(each["dtypes"].values()),
+                    codes(SHORT.get(dtype, dtype) for dtype in each["dtypes"]),
+                    [Code(each["dtype"]), ": ", Code(each["message"])],
+                ]
+                for op, each in shown
+            ]
+            yield Table(["op", "calls", "dtypes", "its smallest case"], lines)
 
     def _tests(self) -> Iterator[Block]:
         called = self.report.having(CALLED)
@@ -222,14 +236,15 @@ class Summary:
             yield Paragraph(UNDECIDED[self.report.subject])
         if stopped := [model for model in models if model.lacks]:
             yield Heading(f"Cannot run: {counted(len(stopped), 'model')}")
-            yield Bullets(
-                [[Code(model.path), " lacks ", self._listed(lacking(model), 4)] for model in stopped]
-            )
+            yield Bullets([[Code(model.path), " lacks ", self._in_dtypes(model.lacks)] for model in stopped])
         yield from self._gaps()
         if doubtful := [model for model in models if model.failing]:
             yield Heading(f"With ops that fail their tests: {counted(len(doubtful), 'model')}")
             yield Bullets(
-                [[Code(model.path), " uses ", self._listed(model.failing, 4)] for model in doubtful]
+                [
+                    [Code(each.path), " uses ", self._in_dtypes(self.report.failing_in(each))]
+                    for each in doubtful
+                ]
             )
         if unknown := self.report.unknown:
             yield Paragraph(["Not known to the reference: ", codes(unknown)])
@@ -242,7 +257,7 @@ class Summary:
         for gap in self.report.gaps:
             row = self.report.rows[gap.op]
             use = (row.use or Use()).as_json()
-            only = "lacks only " * (row.state == PARTIAL)
+            only = "lacks only " * (row.state != MISSING)
             lines.append(
                 [Code(gap.op), gap.unlocks, gap.blocks, use["calls"], [only, codes(row.dtypes(MISSING))]]
             )
@@ -252,6 +267,10 @@ class Summary:
             yield Heading(f"Missing: {counted(len(lines), 'op')}")
             yield Table(["op", "unlocks", "blocks", "calls", "dtypes"], lines)
             yield Paragraph("An op blocks the models that need it, and unlocks those that lack nothing else.")
+        rows = (self.report.rows[gap.op] for gap in self.report.gaps)
+        if reasons := [[Code(row.name), ": ", Code(row.reason)] for row in rows if row.reason]:
+            yield Heading("Why they are missing")
+            yield Bullets(reasons)
         if attributes:
             yield Heading("The attribute values of their calls")
             yield Bullets(attributes)
@@ -268,7 +287,3 @@ def _values(op: str, attributes: Mapping[str, Iterable[str]]) -> Text:
         for key, values in attributes.items()
     ]
     return [Code(op), ": ", codes(spelled)]
-
-
-def lacking(model: Model) -> list[str]:
-    return [f"{op} ({', '.join(some)})" if some else op for op, some in model.lacks.items()]
