@@ -16,8 +16,9 @@ function absence(op, dtype) {
   const isWhole = ["missing", "excluded"].includes(op.state);
   if (!isWhole && !lacking.length) return [];
   if (report.subject !== "backend") return op.reason ? [element("p", {}, op.reason)] : [];
-  const reason = op.reason ? [soft("Its commonest reason, over all dtypes:"), element("p", {}, op.reason)] : [];
-  return [heading(`The back end lacks ${isWhole ? "this op" : lacking.join(", ")}`), ...reason];
+  const lacks = `The back end lacks ${isWhole ? "this op" : lacking.join(", ")}`;
+  if (!op.reason) return [soft(`${lacks}.`)];
+  return [heading(lacks), soft("Its commonest reason, over all dtypes:"), element("p", {}, op.reason)];
 }
 
 function covered(op, dtype) {
