@@ -206,7 +206,7 @@ class Summary:
                 [
                     Code(op),
                     sum(each["dtypes"].values()),
-                    codes(SHORT.get(dtype, dtype) for dtype in each["dtypes"]),
+                    codes(SHORT.get(dtype) or dtype for dtype in each["dtypes"]),
                     [Code(each["dtype"]), ": ", Code(each["message"])],
                 ]
                 for op, each in shown
