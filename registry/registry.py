@@ -66,6 +66,15 @@ class Reference:
                 raise ValueError(f"the reference is sealed, and it already has an op called {op.__name__}")
         self._ops |= {op.__name__: (op, getter) for op in ops}
 
+    def is_built_in(self, name: str) -> bool:
+        return name in self._modules
+
+    def forget(self, name: str) -> None:
+        """Remove an op that is not built in, so that it can be defined anew."""
+        if self.is_built_in(name):
+            raise ValueError(f"the reference is sealed, and keeps its op {name}")
+        self._ops.pop(name, None)
+
     def defined(self) -> list[type]:
         """The classes of the ops whose modules have been imported."""
         return [op for op, _ in self._ops.values()]

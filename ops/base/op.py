@@ -46,6 +46,8 @@ class Op(Primitive):
 
     sample_ranks: tuple[int, int] = (0, 5)
     """The lowest and the highest rank of the samples."""
+    keeps_ranks: bool = False
+    """Whether the tester must not go beyond the ranks of the samples."""
     probes_extra_dtypes: bool = False
     """Whether a default run finds out which `extra_dtypes` a kernel has. Else they are tested on request."""
     longest_axis: int = 2**18

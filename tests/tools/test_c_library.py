@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from opvm import ops, vm
-from opvm.tools.backends.library import Library
+from opvm.tools.backends.libraries.library import Library
 from support.runs import case_file, drawn
 
 pytestmark = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")

@@ -9,7 +9,8 @@ from opvm.registry import vm_impl_registry
 from opvm.tools.backends import BackendError
 from opvm.tools.harness.cases.recipes import tensors_of
 from opvm.tools.harness.planning.generate import cases_of
-from opvm.tools.harness.workers.remote import Remote, Target
+from opvm.tools.harness.workers.remote import Remote
+from opvm.tools.harness.workers.target import Target
 from support.runs import kinds, statuses
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "kernels.py"
@@ -247,7 +248,7 @@ def test_a_back_end_that_does_not_exist_is_named():
         Remote(Target("nowhere.py")) as remote,
         pytest.raises(BackendError, match=r"nowhere\.py does not exist"),
     ):
-        remote.ask("offer")
+        remote.ask("description")
 
 
 def test_a_plugin_is_found_by_its_entry_point(reporting, tmp_path, monkeypatch):

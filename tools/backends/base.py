@@ -1,7 +1,7 @@
 """The interface of a back end."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar, TypeVar
 
 import attrs
 
@@ -16,8 +16,21 @@ class BackendError(ValueError):
     """A back end cannot be found or loaded. The message names it and the cause."""
 
 
-class MemoryFault(Exception):
+class Unusable(Exception):
+    """A call cannot reach a kernel, for a cause that the user must remove. That is no fault of the kernel."""
+
+
+class Fault(Exception):
+    """A back end has seen its own kernel go wrong, in a way that no result shows."""
+
+    kind: ClassVar[str]
+    """That of the finding."""
+
+
+class MemoryFault(Fault):
     """A kernel wrote outside its buffers, or left part of a result unwritten."""
+
+    kind = "memory"
 
 
 class Declined(NotImplementedError):
@@ -62,3 +75,12 @@ class Backend:
         It writes an argument with `assign_value`.
         """
         raise NotImplementedError
+
+
+Kind = TypeVar("Kind", bound=type[Backend])
+
+
+def with_mode(kind: Kind, mode: str, name: str = "it") -> Kind:
+    if mode not in kind.modes:
+        raise BackendError(f"{name} has no mode {mode!r}; it runs in {', '.join(kind.modes)}")
+    return kind

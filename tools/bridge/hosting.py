@@ -13,7 +13,7 @@ from ...vm.primitive import Primitive
 from ...vm.values.trees import leaves
 from ..backends.locate import locate
 from ..harness.cases.values import Foreign, main_dtype, plain
-from ..harness.workers.worker import described
+from ..importing import described
 from .journal import BACKEND, REFERENCE, UNSUPPORTED, note
 from .settings import Settings
 

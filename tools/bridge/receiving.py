@@ -15,8 +15,9 @@ from ...registry import reference
 from ...vm.errors import ReferenceBug, Refusal
 from ..backends.base import BackendError
 from ..harness.cases.casefile import add_cases, record_of
-from ..harness.diff import Diff, Place
+from ..harness.diff import Diff
 from ..harness.planning.like import ModelCalls
+from ..harness.reporting.ledger import Place
 from ..harness.workers.remote import Failed
 from .sending import Line
 

@@ -15,6 +15,8 @@ COMMANDS = {
     "show": "print a program in the text form",
     "verify": "check a program's structure, types and effect order without running it",
     "test": "test a back end's ops against the reference",
+    "golden": "write the inputs and the right answers of cases as files, for a device",
+    "judge": "judge the outputs that a device has added to those files",
     "diff": "find the calls of a program at which a back end goes wrong",
     "exec": "run an unchanged MindSpore script on opvm's kernels",
     "coverage": "report which ops exist, are tested and pass, and which a model needs",

@@ -1,22 +1,31 @@
 """opvm diff"""
 
 import argparse
+from pathlib import Path
 
+from ... import vm
+from ...vm.errors import require
 from ..destinations import output_file, spare
 from ..harness.cases.casefile import require_case_file
-from ..harness.diff import FORMAT, Diff
+from ..harness.diff import Diff
+from ..harness.dumps.judging import DumpDiff
+from ..harness.reporting.ledger import FORMAT, Ledger
+from ..harness.reporting.report import replay_command
 from ..harness.workers.remote import Remote
 from ..terminal import say
-from .backend_options import BACKEND, add_running, exit_status, target_of
+from .backend_options import add_backend, add_running, exit_status, rule_of, target_of
+from .definitions import add_definitions, define
 from .options import add_inputs, sources
 from .ranks import add_programs, each_rank, inputs_of, loaded
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_programs(parser)
-    parser.usage = "%(prog)s PROGRAM... --backend B [options]"
-    parser.add_argument("--backend", required=True, metavar="B", help=BACKEND)
+    parser.usage = "%(prog)s PROGRAM... (--backend B | --command COMMAND | --from-dump DIR) [options]"
+    help_text = "judge the kernels in this dump of MindSpore's, each on its own inputs"
+    add_backend(parser, "--backend").add_argument("--from-dump", type=Path, metavar="DIR", help=help_text)
     add_inputs(parser)
+    add_definitions(parser)
     parser.add_argument(
         "--save",
         type=output_file(".jsonl", ".txt"),
@@ -27,17 +36,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    define(options)
     files = each_rank(options, options.programs)
-    spare([*(path for own in files for path in sources(own)), options.backend], options.json, options.save)
+    own = options.define if options.from_dump else target_of(options).sources()
+    spare([*(path for each in files for path in sources(each)), *own], options.json, options.save)
+    found, replay = (_of_dump if options.from_dump else _of_backend)(options, files)
+    if options.json:
+        FORMAT.write(options.json, found.as_json())
+    if options.save and found.faults:
+        found.add_cases(options.save)
+    say(*found.summary(), *[f"replay: {replay}"] * bool(replay and found.faults))
+    return exit_status(bool(found.faults), found.problems)
+
+
+def _of_backend(options: argparse.Namespace, files: list[argparse.Namespace]) -> tuple[Ledger, str | None]:
+    with Remote(target_of(options)) as remote:
+        diff = Diff(remote, shrinks=bool(options.save))
+        if options.save:
+            require_case_file(options.save)
+        ranks = loaded(options)
+        diff.run(ranks.programs, inputs_of(ranks, files), ranks.groups if ranks.are_together else None)
+    return diff, options.save and replay_command(remote.target, options.save)
+
+
+def _of_dump(options: argparse.Namespace, files: list[argparse.Namespace]) -> tuple[Ledger, None]:
+    require(
+        len(files) == 1, "--from-dump takes one program; for several ranks, give each its own rank_N folder"
+    )
+    require(not options.input, "--from-dump takes each kernel's inputs from the dump, so leave out --input")
     if options.save:
         require_case_file(options.save)
-    with Remote(target_of(options)) as remote:
-        ranks = loaded(options)
-        inputs = inputs_of(ranks, files)
-        diff = Diff(remote, shrinks=bool(options.save))
-        diff.run(ranks.programs, inputs, ranks.groups if ranks.are_together else None)
-    if options.json:
-        FORMAT.write(options.json, diff.as_json())
-    replay = diff.save_cases(options.save) if options.save and diff.faults else None
-    say(*diff.summary(), *[f"replay: {replay}"] * bool(replay))
-    return exit_status(bool(diff.faults), diff.problems)
+    program = vm.load(files[0].program)
+    if files[0].checkpoint:
+        vm.load_checkpoint(files[0].checkpoint, into=program.parameters)
+    diff = DumpDiff(rule_of(options), saves=bool(options.save))
+    diff.run(program, options.from_dump)
+    return diff, None

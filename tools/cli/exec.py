@@ -17,7 +17,8 @@ from ..bridge.settings import VARIABLE, Settings
 from ..destinations import output_file, spare
 from ..harness.cases.casefile import require_case_file
 from ..harness.diff import Diff
-from ..harness.workers.remote import Remote, Target
+from ..harness.workers.remote import Remote
+from ..harness.workers.target import Target
 from ..reports import ReportFormat
 from ..terminal import say
 from .backend_options import BACKEND, add_running, exit_status, target_of

@@ -12,7 +12,8 @@ import attrs
 from ...vm.errors import FormatError, require
 from ..backends.base import Misnamed
 from ..harness.reporting.report import FORMAT
-from ..harness.workers.remote import Remote, Target
+from ..harness.workers.remote import Remote
+from ..harness.workers.target import Target
 
 Offer = dict[str, list[str] | None]
 NO_ANSWER = ("raises", "crash", "hang", "memory")
@@ -126,5 +127,5 @@ def gather(backends: Sequence[str], files: Sequence[Path] = ()) -> Results | Non
             results.add(report)
     for name in live:
         with Remote(Target(name)) as remote:
-            results.offer, results.misnamed = remote.ask("offer"), remote.ask("misnamed")
+            results.offer, results.misnamed = remote.backend.offer, remote.backend.misnamed
     return results if results.names else None

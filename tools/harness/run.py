@@ -23,7 +23,8 @@ from .planning.like import Model, ModelCalls
 from .planning.spelled import spelled
 from .planning.typed import cases_for
 from .reporting.expected import Expected
-from .workers.remote import Ended, Failed, Remote, Target
+from .workers.remote import Ended, Failed, Remote
+from .workers.target import Target
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 """Takes items and their number, yields the items, and may show progress."""
@@ -149,16 +150,17 @@ class Run:
 
 
 def run_tests(
-    target: Target, plan: Plan, expected: Expected, accepts_all: bool, jobs: int | None, progress: Progress
+    first: Remote, plan: Plan, expected: Expected, accepts_all: bool, jobs: int | None, progress: Progress
 ) -> Run:
+    """More processes like `first` are started as `jobs` allows. All of them have ended when it returns."""
     with contextlib.ExitStack() as outer, contextlib.ExitStack() as stack:
-        first = stack.enter_context(Remote(target))
-        workers: int = jobs or min(first.ask("jobs"), os.cpu_count() or 1)
+        target, offer = stack.enter_context(first).target, first.backend.offer
+        workers: int = jobs or min(first.backend.jobs, os.cpu_count() or 1)
         threads = outer.enter_context(ThreadPoolExecutor(workers))
-        names, offer = first.ask("select", plan.ops), first.ask("offer")
+        names = first.ask("select", plan.ops)
         plan = plan.prepared(offer)
         recorded = plan.recorded
-        misnamed = plan.among(first.ask("misnamed"))
+        misnamed = plan.among(first.backend.misnamed)
         ops, draw = sorted(recorded or names), (plan.dtypes, plan.seed, plan.budget)
         idle: SimpleQueue[Remote] = SimpleQueue()
         idle.put(first)
@@ -194,6 +196,6 @@ def run_tests(
 def _loads(remote: Remote) -> bool:
     """Kernels may open a device that takes only one process."""
     try:
-        return remote.ask("offer") is not None
+        return bool(remote.ask("description"))
     except BackendError:
         return False

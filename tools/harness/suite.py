@@ -12,6 +12,7 @@ from ... import vm
 from ...ops.base.case import Case
 from ...vm.errors import require
 from ...vm.values.dtypes import dtype
+from ..backends.locate import split
 from ..programs.inputs import random_inputs
 from ..terminal import printable
 from ..testing.modes import MODES
@@ -23,7 +24,8 @@ from .reporting.display import heading, shown
 from .reporting.expected import Expected, Failure, read_expected, worse_than_expected
 from .reporting.needs import Need, needs_of, unmet
 from .run import Plan
-from .workers.remote import DEFAULT_TIMEOUT, Remote, Target
+from .workers.remote import Remote
+from .workers.target import DEFAULT_TIMEOUT, Target
 
 FITTED = "fitted"
 """Stands for all the cases that depend on what a back end supports, which collection cannot know."""
@@ -92,7 +94,7 @@ class Check:
         marker, case = self._marker, self._case
         if case is None:
             pytest.fail(printable(self._problem), pytrace=False)
-        if mode in MODES and mode not in marker.remotes[marker.target].ask("modes"):
+        if mode in MODES and mode not in marker.remotes[marker.target].backend.modes:
             pytest.skip(f"unsupported: the mode {mode}")
         if case.transform == FITTED:
             case = marker.remote(mode).ask(
@@ -194,9 +196,10 @@ def checks(
     def found(name: Any) -> Path:
         return folder / name if (folder / name).exists() else Path(name)
 
-    is_file = found(backend).is_file()
+    source, inner = split(str(backend))
+    is_file = found(source).is_file()
     target = Target(
-        str(found(backend).absolute() if is_file else backend),
+        f"{found(source).absolute()}{':' * bool(inner)}{inner}" if is_file else str(backend),
         timeout=timeout,
         rule=Rule(standard, rtol, atol),
     )
@@ -204,14 +207,15 @@ def checks(
     chosen = [getattr(op, "__name__", op) for op in _several(ops)]
     files, models = list(map(found, _several(cases))), [_model(found(x)) for x in _several(like)]
     plan = Plan(chosen or None, names or None, seed, budget, files, _several(call), models)
-    remote, known = remotes[target], read_expected(found(expected)) if expected else Expected()
+    remote = remotes[target]
+    offer, known = remote.backend.offer, read_expected(found(expected)) if expected else Expected()
     selected = remote.ask("select", plan.ops)
-    plan = plan.prepared(remote.ask("offer"))
+    plan = plan.prepared(offer)
     for note in plan.notes:
         warnings.warn(note, stacklevel=1)
     drawn = plan.recorded or {op: remote.ask("cases", op, plan.dtypes, seed, budget) for op in selected}
     listed = [case for group in drawn.values() if not isinstance(group, str) for case in group]
-    marker = Marker(remotes, target, plan, known, strict, needs_of(plan, known, set(remote.ask("offer"))), {})
+    marker = Marker(remotes, target, plan, known, strict, needs_of(plan, known, set(offer)), {})
     for case in listed:
         marker.cases.setdefault((case.op, case.dtype), []).append(case)
     bugs = {op: bug for op, bug in drawn.items() if isinstance(bug, str)}
@@ -219,7 +223,7 @@ def checks(
     problems = [
         *((op, "", bug) for op, bug in bugs.items()),
         *(("", "", words) for words in plan.problems),
-        *((each.op or "", "", each.message) for each in plan.among(remote.ask("misnamed")) if each.is_sure),
+        *((each.op or "", "", each.message) for each in plan.among(remote.backend.misnamed) if each.is_sure),
         *((need.op or "", need.dtype or "", need.complaint(target.backend)) for need in absent),
     ]
     fitted = [

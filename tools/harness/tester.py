@@ -1,6 +1,5 @@
 """Runs cases on a back end, judges them, and shrinks what fails."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import partial
 from itertools import chain
@@ -11,22 +10,23 @@ from ...ops.base.case import Case
 from ...registry import UnknownOpError, reference
 from ...vm.errors import Refusal
 from ...vm.values import dtypes
-from ..backends.base import BackendError, Misnamed
-from ..backends.locate import locate
+from ..backends.base import BackendError, with_mode
+from ..backends.locate import Recipe, locate
 from .cases.recipes import made
 from .cases.replies import NoAnswer, Reply
 from .cases.values import oddities
+from .golden.command import Command
 from .judging.oracle import Oracle
 from .judging.recorded import false_answer, false_mark
-from .judging.rules import Rule
 from .judging.sequences import judge_calls
-from .judging.verdicts import FINDINGS, ONE_RANK, Finding, OpResult, Outcome, Tally, fails, our_bug
+from .judging.verdicts import FINDINGS, ONE_RANK, Finding, OpResult, Outcome, fails, our_bug
 from .planning.generate import cases_of, harmless_twin, sampled
 from .planning.trial import MOST, Trial
 from .reporting.expected import Expected
 from .resizing.refusals import Refusals
 from .shrinking.findings import Investigation, Judged
-from .workers.worker import Worker
+from .workers.target import Target
+from .workers.worker import Description, Worker
 
 CONTROL_TRIES = 20
 
@@ -37,30 +37,20 @@ Selection = tuple[Sequence[str] | None, int, int | None]
 class Tester:
     """The user's code runs only in its worker, so nothing that it registers or patches reaches the judge."""
 
-    def __init__(self, backend: str, mode: str, timeout: float, verbose: bool, rule: Rule) -> None:
-        self._worker = Worker(locate(backend, mode), timeout, verbose)
-        self._rule = rule
+    def __init__(self, target: Target) -> None:
+        self._worker = Worker(_recipe(target), target.timeout, target.verbose)
+        self._backend, self._rule = self._worker.description, target.rule
         self._refusals = Refusals(self._worker.run)
 
     def close(self) -> None:
         self._worker.close()
 
-    def offer(self) -> dict[str, list[str] | None]:
-        """The back end's ops, each with the names of the dtypes that it declares, or None."""
-        return self._worker.offer()
-
-    def misnamed(self) -> list[Misnamed]:
-        return self._worker.misnamed()
-
-    def jobs(self) -> int:
-        return self._worker.recipe.kind.jobs
-
-    def modes(self) -> tuple[str, ...]:
-        return self._worker.recipe.kind.modes
+    def description(self) -> Description:
+        return self._backend
 
     def select(self, names: Sequence[str] | None) -> list[str]:
         """`names`, checked, or else all the ops that the back end has."""
-        offer, known = self.offer(), reference.names()
+        offer, known = self._backend.offer, reference.names()
         if unknown := offer.keys() - known:
             raise BackendError(f"{self._worker.recipe.name} names an {UnknownOpError.of(unknown, known)}")
         if unknown := [name for name in names or () if name not in reference]:
@@ -69,14 +59,14 @@ class Tester:
 
     def _among(self, op: str, dtypes: Sequence[str] | None) -> Sequence[str] | None:
         """Those of `dtypes` that the back end may have."""
-        declared = self.offer().get(op, [])
+        declared = self._backend.offer.get(op, [])
         return dtypes if declared is None else [each for each in declared if dtypes is None or each in dtypes]
 
     def cases(self, op: str, dtypes: Sequence[str] | None, seed: int, budget: int | None) -> list[Case] | str:
         """The generated cases of an op, or why it has none."""
-        if _communicates(op) and op in self.offer():
+        if _communicates(op) and op in self._backend.offer:
             return f"{op} is not tested, since {ONE_RANK}"
-        stride = 1 if budget else self._worker.recipe.kind.stride
+        stride = 1 if budget else self._backend.stride
         try:
             return cases_of(op, self._among(op, dtypes), seed, budget, stride)
         except Exception as error:
@@ -102,7 +92,7 @@ class Tester:
         return attrs.evolve(outcome, others=(*outcome.others, error))
 
     def _check(self, case: Case, remembers: bool = True) -> Outcome:
-        declared = self.offer().get(case.op, [])
+        declared = self._backend.offer.get(case.op, [])
         if declared is not None and case.dtype not in declared:
             return Outcome("unsupported", f"it has no {case.op} for {case.dtype}")
         try:
@@ -136,34 +126,28 @@ class Tester:
     ) -> OpResult:
         """Run `cases`, or else those that `selection` describes. A finding shows an unexpected call."""
         if _communicates(op):
-            return OpResult(op, needs_ranks=op in self.offer())
-        if self._worker.recipe.kind.native:
+            return OpResult(op, needs_ranks=op in self._backend.offer)
+        if self._backend.native:
             self._worker.stop()
         trial = Trial(self.check, FINDINGS if accepts_all else {failure.kind for failure in expected})
         dtypes, seed, budget = selection
         bug = None
         try:
             if cases is None and not budget:
-                trial.run_all(op, self._among(op, dtypes), seed, self._worker.recipe.kind.stride)
+                trial.run_all(op, self._among(op, dtypes), seed, self._backend.stride)
             else:
                 trial.run(cases_of(op, self._among(op, dtypes), seed, budget) if cases is None else cases)
         except BackendError:
             raise
         except Exception as error:
             bug = _bad_samples(op, error)
-        judged = _without_idle_refusals(trial.judged)
-        tallies: dict[str, Tally] = defaultdict(Tally)
-        for case, outcome in judged:
-            tallies[case.dtype].add(case, outcome)
-        findings = sorted(self._investigation(expected).findings(judged), key=_weight)
-        reasons = Counter(outcome.message for _, outcome in judged if outcome.kind == "unsupported")
-        del reasons[""]
-        return OpResult(op, dict(tallies), findings, reasons, trial.skipped, trial.dropped, bug)
+        result = self._investigation(expected).result(op, _without_idle_refusals(trial.judged))
+        return attrs.evolve(result, skipped=trial.skipped, dropped=trial.dropped, error=bug)
 
     def fitted(self, op: str, dtype: str, seed: int, expected: Expected) -> Case | None:
         """Of the cases that are fitted to what the back end supports: one that fails anew, or else any."""
         trial = Trial(self.check, {failure.kind for failure in expected})
-        judged = trial.run_only_fitted(op, dtypes.dtype(dtype), seed, self._worker.recipe.kind.stride)
+        judged = trial.run_only_fitted(op, dtypes.dtype(dtype), seed, self._backend.stride)
         is_excused = self._investigation(expected).is_excused
         failing = (
             case
@@ -178,7 +162,7 @@ class Tester:
 
     def _investigation(self, expected: Expected) -> Investigation:
         return Investigation(
-            partial(self._check, remembers=False), self._worker.stop, self._control, expected
+            expected, partial(self._check, remembers=False), self._worker.stop, self._control
         )
 
     def _control(self, case: Case) -> list[Case]:
@@ -195,17 +179,20 @@ class Tester:
         return answered[:1]
 
 
+def _recipe(target: Target) -> Recipe:
+    if not target.files:
+        return locate(target.backend, target.mode)
+    return Recipe(
+        target.name, partial(with_mode(Command, target.mode, "a command"), target.backend, target.files)
+    )
+
+
 def _without_idle_refusals(judged: Judged) -> Judged:
     """Refusing an invalid call does not count as a pass in a dtype whose valid calls are all unsupported."""
     lacking = {case.dtype for case, _ in judged if not case.why}
     lacking -= {case.dtype for case, outcome in judged if not case.why and outcome.kind != "unsupported"}
     idle = {case for case, each in judged if case.dtype in lacking and each.kind in ("pass", "unchecked")}
     return [(case, Outcome("unsupported") if case in idle else each) for case, each in judged]
-
-
-def _weight(finding: Finding) -> tuple[bool, bool]:
-    """A finding on plain data comes first."""
-    return bool(finding.only_on), finding.case.flavour not in ("", "plain", "tail")
 
 
 def _is_fatal(reply: Reply) -> bool:

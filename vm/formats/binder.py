@@ -79,6 +79,8 @@ def bind_exported(
     With `trailing`, the constructor's attributes follow the arguments in `inputs`, before the monad.
     `release` is the version of MindSpore that wrote the call, if it is known.
     """
+    if name == "Custom" and (own := _fused_for(named)):
+        name, trailing = own, True
     name = _RENAMED.get(name, name)
     if name not in reference:
         return construct(name, named, inputs)
@@ -105,6 +107,12 @@ def bind_exported(
         raise blamed(name, error) from None
     attributes = {key: _decoded_flag(value, declared[key]) for key, value in attributes.items()}
     return construct(name, attributes, args)
+
+
+def _fused_for(named: Mapping[str, Any]) -> str | None:
+    """The user's own op that has the name of a Custom op's function, or the one that it is registered by."""
+    names = (str(named.get(key)).rpartition(":")[2] for key in ("func_name", "reg_op_name"))
+    return next((name for name in names if name in reference and not reference.is_built_in(name)), None)
 
 
 def spellings(op: type[Primitive]) -> dict[str, str]:

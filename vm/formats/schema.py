@@ -1,4 +1,4 @@
-"""The protobuf messages of MindIR and of checkpoints, as far as opvm reads them."""
+"""The protobuf messages of MindIR, of checkpoints and of a dump's graph, as far as opvm reads them."""
 
 from functools import cache
 from typing import Any
@@ -23,6 +23,19 @@ _MESSAGES = {
     "Checkpoint": "1 *Entry entries",
     "Entry": "1 string name, 2 Stored tensor",
     "Stored": "1 *int64 dims, 2 string dtype, 3 bytes content",
+    "DumpedModel": "4 DumpedGraph graph",
+    "DumpedGraph": "1 *DumpedNode nodes, 3 *DumpedParameter parameters, 5 *DumpedName constants",
+    "DumpedNode": "1 *DumpedInput inputs, 2 string name, 3 string op, 5 *DumpedName attributes,"
+    " 6 DumpedType type, 8 string full_name",
+    "DumpedInput": "1 string name",
+    "DumpedParameter": "1 string name, 2 DumpedType type",
+    "DumpedName": "1 string name, 2 DumpedValue value",
+    "DumpedValue": "1 int32 kind, 2 bool flag, 3 int64 signed, 4 uint64 unsigned, 5 float single,"
+    " 6 double double, 7 string text, 18 *DumpedValue items, 20 DumpedType type",
+    "DumpedType": "1 int32 kind, 2 DumpedTensor tensor",
+    "DumpedTensor": "1 int32 dtype, 2 DumpedShape shape",
+    "DumpedShape": "1 *DumpedSize sizes",
+    "DumpedSize": "1 int64 size",
 }
 
 

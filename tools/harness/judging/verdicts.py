@@ -19,6 +19,7 @@ VERDICTS = {
     "crash": "crash",
     "hang": "hang",
     "memory": "wrong",
+    "file": "wrong",
     "raises": "wrong",
     "structure": "wrong",
     "dtype": "wrong",

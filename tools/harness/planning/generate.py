@@ -1,6 +1,6 @@
 """An op's cases: its own samples, and what the transforms make of them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count, islice
 from typing import Any
 
@@ -51,7 +51,12 @@ def dtypes_of(name: str, among: Sequence[str] | None) -> list[DType]:
 
 
 def cases_of(
-    name: str, among: Sequence[str] | None, seed: int = 0, budget: int | None = None, stride: int = 1
+    name: str,
+    among: Sequence[str] | None,
+    seed: int = 0,
+    budget: int | None = None,
+    stride: int = 1,
+    keeps: Callable[[Case], bool] = lambda _: True,
 ) -> list[Case]:
     """The cases of an op in the dtypes `among`, the valid ones first. A case depends on its id alone.
 
@@ -60,11 +65,12 @@ def cases_of(
     op, chosen = reference.primitive(name), dtypes_of(name, among)
     cases = sampled(name, among, seed, stride)
     cases += [case for dtype in chosen for case in transformed(Bases(op, dtype, seed), chosen, stride)]
+    cases = list(filter(keeps, cases))
     if budget is not None and len(cases) > budget:
         cases = _selection(cases, budget)
     elif budget is not None and cases:
         more = (case for draw in count(DRAWS_OF_FIRST) for t in chosen for case in _drawn(op, t, seed, draw))
-        cases += islice(more, budget - len(cases))
+        cases += islice(filter(keeps, more), budget - len(cases))
     return sorted(cases, key=lambda case: case.why is not None)
 
 
@@ -95,16 +101,18 @@ def transformed(bases: Bases, among: Sequence[DType], stride: int = 1) -> Iterat
                 yield _marked(case, f"{name}-{dtype.name}-{transform}{fitted}-{bases.seed}.0.{i}", transform)
 
 
-def harmless_twin(case: Case) -> Case | None:
-    """For a call whose data may lie outside its op's domain: the same without what the call is there to test.
+def is_conditional(case: Case) -> bool:
+    """Whether its data may lie outside its op's domain, so that it fails only if its twin passes."""
+    return case.transform == forcing.FORCED or case.flavour == "balanced"
 
-    A failure counts only if this one passes.
-    """
-    if case.transform == forcing.FORCED:
-        return attrs.evolve(forcing.packed(case), transform="probe")
+
+def harmless_twin(case: Case) -> Case | None:
+    """Such a call without what it is there to test."""
+    if not is_conditional(case):
+        return None
     if case.flavour == "balanced":
         return attrs.evolve(cancelling.shuffled(case), transform="probe", flavour="whole")
-    return None
+    return attrs.evolve(forcing.packed(case), transform="probe")
 
 
 def _marked(case: Case, name: str, transform: str) -> Case:

@@ -14,7 +14,7 @@ from ..cases.casefile import add_cases, files_in
 from ..cases.codec import encoded
 from ..judging.verdicts import VERDICTS, Finding, OpResult, Tally, fails
 from ..run import Run
-from ..workers.remote import DEFAULT_TIMEOUT, Target
+from ..workers.target import Target
 from .display import shown
 from .excuses import Excuses
 from .expected import Expected, in_order
@@ -25,10 +25,7 @@ FOLDER = Path("opvm-failures")
 
 
 def replay_command(target: Target, path: Path, strict: bool = False) -> str:
-    words = ["opvm", "test", target.backend, "--cases", str(path)]
-    words += ["--mode", target.mode] * (target.mode != "pynative") + ["--strict"] * strict
-    words += shlex.split(str(target.rule))
-    return shlex.join(words + ["--timeout", f"{target.timeout:g}"] * (target.timeout != DEFAULT_TIMEOUT))
+    return shlex.join(["opvm", "test", *target.options(), "--cases", str(path), *["--strict"] * strict])
 
 
 @attrs.frozen(slots=False)
@@ -36,8 +33,8 @@ class Report:
     run: Run
     expected: Expected = attrs.Factory(Expected)
     strict: bool = False
-    folder: Path = FOLDER
-    """Where the cases of new findings are saved."""
+    folder: Path | None = FOLDER
+    """Where the cases of new findings are saved, if they can be replayed."""
 
     @cached_property
     def excuses(self) -> Excuses:
@@ -72,23 +69,20 @@ class Report:
         """The problems that left the check incomplete."""
         errors = [each for result in self.run.results for each in _first_few(result.total().errors)]
         misnamed = [each.message for each in self.run.misnamed if each.is_sure]
-        lacking = [need.complaint(self.run.target.backend) for need in self.unmet if not need.is_expected]
+        lacking = [need.complaint(self.run.target.name) for need in self.unmet if not need.is_expected]
         return [*self.run.plan.problems, *errors, *misnamed, *lacking]
 
-    def case_file(self, result: OpResult) -> Path:
-        return self.folder / f"{result.op}.jsonl"
-
-    def replay(self, result: OpResult) -> str:
-        return replay_command(self.run.target, self.case_file(result), self.strict)
+    def replay(self, result: OpResult) -> str | None:
+        return self.folder and replay_command(
+            self.run.target, self.folder / f"{result.op}.jsonl", self.strict
+        )
 
     def save_cases(self) -> None:
         """Add the new findings to each op's file, unless they come from replaying it."""
         replayed = {path.resolve() for path in files_in(self.run.plan.files)}
         for result in filter(self.new, self.run.results):
-            if self.case_file(result).resolve() not in replayed:
-                add_cases(
-                    self.case_file(result), [line for each in self.new(result) for line in each.records]
-                )
+            if self.folder and (path := self.folder / f"{result.op}.jsonl").resolve() not in replayed:
+                add_cases(path, [line for each in self.new(result) for line in each.records])
 
     def as_json(self) -> dict[str, Any]:
         target, plan = self.run.target, self.run.plan

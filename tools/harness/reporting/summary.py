@@ -27,8 +27,8 @@ def summary(report: Report, is_updated: bool) -> Iterator[str]:
             yield from (f"    It is {words}." for words in report.excuses.excesses(finding)[:3])
         if result.skipped:
             yield f"  {counted(result.skipped, 'call')} skipped, since similar ones had failed"
-        yield f"  replay: {report.replay(result)}\n"
-    yield from (f"{need.complaint(report.run.target.backend)}." for need in report.vanished)
+        yield f"  replay: {replay}\n" if (replay := report.replay(result)) else ""
+    yield from (f"{need.complaint(report.run.target.name)}." for need in report.vanished)
     yield from figures(report)
     yield from _notes(report, is_updated)
     states = Counter(map(report.status, results))

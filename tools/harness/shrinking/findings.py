@@ -1,6 +1,6 @@
 """From the failing cases of an op to its findings: the plainest case of each kind, made small."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 import attrs
@@ -9,7 +9,7 @@ from ....ops.base.case import Case
 from ..cases.recipes import elements, made, tensors_of
 from ..cases.values import ODDITIES
 from ..judging.recorded import record
-from ..judging.verdicts import FINDINGS, Finding, Miss, Outcome
+from ..judging.verdicts import FINDINGS, Finding, Miss, OpResult, Outcome, Tally
 from ..reporting.display import abridged, call_types
 from ..reporting.expected import Expected
 from .order import SMALL, shrink
@@ -24,12 +24,21 @@ Judged = Sequence[tuple[Case, Outcome]]
 
 
 @attrs.frozen
-class Investigation:
-    check: Callable[[Case], Outcome]
-    restart: Callable[[], None]
-    control: Callable[[Case], list[Case]]
-    """An ordinary call to save beside one that would check nothing after the fix."""
+class Findings:
+    """Chooses the case that shows each kind of fault best. A subclass makes the finding of it."""
+
     expected: Expected
+
+    def minimal(self, case: Case, fault: Outcome, history: Sequence[Case] = ()) -> Finding:
+        raise NotImplementedError
+
+    def result(self, op: str, judged: Judged) -> OpResult:
+        tallies: dict[str, Tally] = defaultdict(Tally)
+        for case, outcome in judged:
+            tallies[case.dtype].add(case, outcome)
+        reasons = Counter(outcome.message for _, outcome in judged if outcome.kind == "unsupported")
+        del reasons[""]
+        return OpResult(op, dict(tallies), sorted(self.findings(judged), key=_weight), reasons)
 
     def findings(self, judged: Judged) -> Iterator[Finding]:
         """One for each kind. It shows a call that is not expected, if there is one."""
@@ -57,6 +66,14 @@ class Investigation:
 
     def is_excused(self, case: Case, fault: Outcome) -> bool:
         return bool(self.expected) and self.expected.excuses(case.op, case.dtype, Miss.of(fault))
+
+
+@attrs.frozen
+class Investigation(Findings):
+    check: Callable[[Case], Outcome]
+    restart: Callable[[], None]
+    control: Callable[[Case], list[Case]]
+    """An ordinary call to save beside one that would check nothing after the fix."""
 
     def minimal(self, case: Case, fault: Outcome, history: Sequence[Case] = ()) -> Finding:
         """The finding for one fault of a case. Its small case is tried in a fresh process, as a replay is."""
@@ -99,6 +116,11 @@ class _Attempts:
     def fails_anew(self, variant: Case) -> bool | None:
         self._investigation.restart()
         return self.fails(variant)
+
+
+def _weight(finding: Finding) -> tuple[bool, bool]:
+    """A finding on plain data comes first."""
+    return bool(finding.only_on), finding.case.flavour not in ("", "plain", "tail")
 
 
 def _widest(failed: Judged, found: Finding) -> Iterator[str]:

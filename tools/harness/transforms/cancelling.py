@@ -64,7 +64,7 @@ def cancelled(case: Case) -> Iterator[Case]:
     for i in floats[::-1][:_MOST_TENSORS]:
         seed, zeros = getattr(tensors[i], "seed", 0), _drawn_as(level, i, Source("between", (0, 0)), 0)
         variants = [_drawn_as(level, i, Source("balanced"), seed + more) for more in (0, 1)]
-        yield from variants[:1] if _cancels(*variants, zeros) else ()
+        yield from variants[:1] if _cancels(*variants, zeros=zeros) else ()
 
 
 def shuffled(case: Case) -> Case:
@@ -93,7 +93,7 @@ def _drawn_as(case: Case, i: int, source: Source, seed: int) -> Case:
     )
 
 
-def _cancels(one: Case, other: Case, zeros: Case | None = None) -> bool:
+def _cancels(one: Case, other: Case, *, zeros: Case | None = None) -> bool:
     """Whether some result is the same for two balanced calls. It must be 0 for zeros, as any gradient is.
 
     Else the terms have a part in common, and a term and its negative do not round alike.

@@ -40,7 +40,7 @@ class _Deep(Draw):
 
 def deep(bases: Bases) -> Iterator[Case]:
     """Ranks up to 8: from the op's own hooks, which choose among all axes, and with axes put in front."""
-    if not bases.is_main or bases.ranks == {2}:
+    if not bases.is_main or bases.ranks == {2} or bases.op.keeps_ranks:
         return  # the reference may take a batch where MindSpore does not
     yield from (x for x in _deep_samples(bases) if x.size < _MOST_ELEMENTS and _rank(x) >= RANKS[0])
     small = [base for base in bases.shuffled(bases.plain) if base.elements(base.sizes) < 200]
@@ -56,7 +56,7 @@ def deeper(bases: Bases, so_far: list[Case]) -> Iterator[Case]:
     """If the op takes many ranks and no call has the highest: a sample with axes of size 1 in front."""
     samples = bases.shuffled([x for x in bases.samples() if x.size < 3000])
     is_missing = bases.is_main and not any(is_valid(x) and _rank(made(x)) == RANKS[-1] for x in so_far)
-    if is_missing and len(set(map(_rank, samples))) > 2:
+    if is_missing and not bases.op.keeps_ranks and len(set(map(_rank, samples))) > 2:
         guesses = (each for case in samples[:12] for each in _with_ones(case, RANKS[-1] - _rank(case)))
         yield from islice((x for x in guesses if _rank(x) == RANKS[-1] and is_valid(x)), 2)
 

@@ -11,17 +11,16 @@ import signal
 import subprocess
 import sys
 import traceback
+from functools import cached_property
 from types import TracebackType
 from typing import Any, NoReturn
 
-import attrs
-
 from ....registry.registry import PackError, UnknownOpError
 from ...backends.base import BackendError
-from ..judging.rules import Rule
+from ...fusing import definitions
 from .keeper import kept
-
-DEFAULT_TIMEOUT = 10.0
+from .target import Target
+from .worker import Description
 
 
 class Ended(BackendError):
@@ -30,17 +29,6 @@ class Ended(BackendError):
 
 class Failed(RuntimeError):
     """The tester has raised an error, which is a bug in opvm."""
-
-
-@attrs.frozen
-class Target:
-    """A back end, and how it is run."""
-
-    backend: str
-    mode: str = "pynative"
-    timeout: float = DEFAULT_TIMEOUT
-    verbose: bool = False
-    rule: Rule = attrs.Factory(Rule)
 
 
 class Remote:
@@ -59,14 +47,21 @@ class Remote:
             # An idle thread of BLAS spins, and would take the core that the other process needs.
             env={"OPENBLAS_THREAD_TIMEOUT": "4"} | dict(os.environ),
         )
-        self._send(target)
+        self._send((target, definitions.exported()))
+
+    @cached_property
+    def backend(self) -> Description:
+        """It waits for the back end to load. From then on, this process has its fused ops too."""
+        description: Description = self.ask("description")
+        definitions.adopt(description.fused)
+        return description
 
     def ask(self, method: str, *args: Any) -> Any:
         try:
             self._send((method, args))
             error, value = pickle.load(self._process.stdout)
         except (EOFError, OSError, pickle.UnpicklingError):
-            raise Ended(f"the process that tests {self.target.backend} has ended") from None
+            raise Ended(f"the process that tests {self.target.name} has ended") from None
         if error:
             raise error
         return value
@@ -109,7 +104,9 @@ def _answer_requests() -> NoReturn:
     def reply(method: str, args: tuple[Any, ...]) -> tuple[Exception | None, Any]:
         nonlocal tester
         try:
-            tester = tester or Tester(**attrs.asdict(target, recurse=False))
+            if not tester:
+                definitions.adopt(fused)
+                tester = Tester(target)
             return None, getattr(tester, method)(*args)
         except (BackendError, PackError, UnknownOpError) as error:
             return error, None
@@ -117,7 +114,7 @@ def _answer_requests() -> NoReturn:
             return Failed(f"opvm itself failed in {method}:\n{traceback.format_exc()}"), None
 
     try:
-        target = pickle.load(requests)
+        target, fused = pickle.load(requests)
         while True:
             pickle.dump(reply(*pickle.load(requests)), replies, pickle.HIGHEST_PROTOCOL)
             replies.flush()

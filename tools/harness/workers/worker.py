@@ -7,13 +7,12 @@ import multiprocessing
 import os
 import signal
 import sys
-import sysconfig
 import tempfile
-import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
 from ....ops.base.case import Case
@@ -21,8 +20,10 @@ from ....registry import reference
 from ....vm.errors import ReferenceBug
 from ....vm.values.tensor import Tensor
 from ....vm.values.trees import leaves
-from ...backends.base import Backend, BackendError, Declined, MemoryFault, Misnamed
+from ...backends.base import Backend, BackendError, Declined, Fault, Misnamed, Unusable
 from ...backends.locate import Recipe
+from ...fusing import definitions
+from ...importing import described
 from ..cases.layouts import laid_out
 from ..cases.replies import Answer, NoAnswer, Reply
 from ..cases.values import identical, plain
@@ -38,8 +39,29 @@ _ELEMENTS_IN_TIME = 250_000
 _PROCESSES: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
 
 
+@attrs.frozen
+class Description:
+    """What a back end says of itself."""
+
+    offer: dict[str, list[str] | None]
+    """Its ops, each with the names of the dtypes that it declares, or None."""
+    misnamed: list[Misnamed]
+    modes: tuple[str, ...]
+    native: bool
+    jobs: int
+    stride: int
+    fused: bytes
+    """The fused ops of its process."""
+
+    @classmethod
+    def of(cls, backend: Backend) -> "Description":
+        offer = {name: None if x is None else [t.name for t in x] for name, x in backend.ops().items()}
+        traits = backend.modes, backend.native, backend.jobs, backend.stride
+        return cls(offer, backend.misnamed(), *traits, definitions.exported())
+
+
 class Worker:
-    """Starts its process when it needs one. What the back end prints is shown only if `verbose`."""
+    """Starts a new process when it needs one. What the back end prints is shown only if `verbose`."""
 
     def __init__(self, recipe: Recipe, timeout: float, verbose: bool = False) -> None:
         self.recipe, self.timeout = recipe, timeout
@@ -47,18 +69,8 @@ class Worker:
         self._log = None if verbose else Path(self._folder.name, "output")
         self._process: Any = None
         self._channel: Any = None
-        self._offer: dict[str, list[str] | None] | None = None
-        self._misnamed: list[Misnamed] = []
-
-    def offer(self) -> dict[str, list[str] | None]:
-        """The back end's ops, each with the names of the dtypes that it declares, or None."""
-        if self._offer is None:
-            self._start()
-        return self._offer or {}
-
-    def misnamed(self) -> list[Misnamed]:
-        self.offer()
-        return self._misnamed
+        self.description = self._start()
+        definitions.adopt(self.description.fused)
 
     def run(self, case: Case, meanwhile: Callable[[], object] = lambda: None) -> list[Reply]:
         """The reply to each call of a case that has its data. A crash or a hang is the reply to all.
@@ -94,11 +106,11 @@ class Worker:
         self.stop()
         self._folder.cleanup()
 
-    def _start(self) -> None:
+    def _start(self) -> Description:
         reference.names()  # loads the op packs before the fork, so that no worker has to
         self._channel, theirs = _PROCESSES.Pipe()
         self._process = _PROCESSES.Process(
-            target=_serve, args=(self.recipe, theirs, self._channel, self._log)
+            target=_serve, args=(self.recipe, _inherited(), theirs, self._channel, self._log)
         )
         gc.freeze()  # or the first collection in a fork copies the whole heap
         self._process.start()
@@ -108,7 +120,7 @@ class Worker:
         if isinstance(reply, NoAnswer):
             self.stop()
             raise BackendError(f"{self.recipe.name} cannot be loaded: {reply.message}")
-        self._offer, self._misnamed = reply
+        return reply
 
     def _receive(self, timeout: float) -> Any:
         try:
@@ -135,19 +147,23 @@ class Worker:
         )
 
 
-def _serve(recipe: Recipe, channel: Any, other_end: Any, log: Path | None) -> None:
+def _inherited() -> bytes:
+    """The fused ops that a worker needs to be told. A fork has them already."""
+    return b"" if sys.platform == "linux" else definitions.exported()
+
+
+def _serve(recipe: Recipe, fused: bytes, channel: Any, other_end: Any, log: Path | None) -> None:
     """The worker's process."""
     other_end.close()  # or this process would outlive the one that feeds it
     _prepare(log)
     try:
+        definitions.adopt(fused)
         backend = recipe.make()
-        offer = {
-            name: None if some is None else [t.name for t in some] for name, some in backend.ops().items()
-        }
+        description = Description.of(backend)
     except BaseException as error:
         send(channel, NoAnswer("raises", str(error) if isinstance(error, BackendError) else described(error)))
         return
-    send(channel, (offer, backend.misnamed()))
+    send(channel, description)
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             if log:
@@ -195,28 +211,17 @@ def _reply(backend: Backend, op: Any, case: Case, results: list[Any]) -> Reply:
         with np.errstate(all="ignore"):
             result = results[-1] = backend.run(op, args)
         got, after = plain(result), plain(args)
-    except ReferenceBug as error:  # kernels call `result_type`, and other ops
+    except (ReferenceBug, Unusable) as error:  # kernels call `result_type`, and other ops
         return NoAnswer("error", str(error))
     except Declined as error:
         return NoAnswer("declined", str(error))
     except NotImplementedError as error:
         return NoAnswer("unsupported", str(error) or "it raised NotImplementedError")
-    except MemoryFault as error:
-        return NoAnswer("memory", str(error))
+    except Fault as error:
+        return NoAnswer(error.kind, str(error))
     except Exception as error:
         return NoAnswer("raises", described(error))
     changed = {
         i: arg for i, arg in enumerate(after) if i in op.access.writes or not identical(arg, case.args[i])
     }
     return Answer(got, changed, isinstance(result, Tensor) and any(result is arg for arg in leaves(args)))
-
-
-def described(error: BaseException) -> str:
-    """An exception in one line, with the last place in the user's own code that it came through."""
-    ours = (str(Path(__file__).parents[3] / package) for package in ("vm", "ops", "registry", "tools"))
-    others = (*ours, sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), "<")
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(others)
-    ]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:400]}{place}"

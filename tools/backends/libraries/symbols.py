@@ -1,4 +1,4 @@
-"""Finds a library's functions that are meant as kernels, but are never called because of a wrong name."""
+"""What a library's symbols tell: how it was built, and which kernels have a wrong name."""
 
 import ctypes.util
 import difflib
@@ -8,25 +8,52 @@ import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from ...registry import reference
-from .base import Misnamed
+import attrs
+
+from ....registry import reference
+from ..base import Misnamed
 
 _DECLARATION = re.compile(r"(.+?)_d?types?", re.IGNORECASE)
 """`Op_dtypes`, or a misspelling of it."""
 _CPLUSPLUS_KERNEL = re.compile(r"(?:.*::)?(\w+)\(int, void\* ?(?:const)?\*, int.*")
 
 
-def near_misses(path: Path, kernels: Collection[str]) -> list[Misnamed]:
-    """`kernels` are the ops that the library has."""
-    exported = "-gU" if sys.platform == "darwin" else "-D"
-    command = ["nm", exported, "--defined-only", "--demangle", str(path)]
-    try:
-        listing = subprocess.run(command, capture_output=True, text=True, errors="replace", check=True).stdout
-    except (OSError, subprocess.CalledProcessError):
-        words = f"`nm` cannot list the symbols of {path.name}, so check that each kernel is in the report"
-        return [Misnamed(None, words, is_sure=False)]
-    functions = re.findall(rf"^\w+ [TWi] {'_?' * (sys.platform == 'darwin')}([^@\n]+)", listing, re.MULTILINE)
-    return list(_near_misses(set(functions), set(kernels), path.name))
+@attrs.frozen
+class Symbols:
+    library: str
+    listing: str | None
+    """What `nm` prints, unless it fails."""
+
+    @classmethod
+    def of(cls, path: Path) -> "Symbols":
+        command = ["nm", "-g" if sys.platform == "darwin" else "-D", "--demangle", str(path)]
+        try:
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=True)
+        except (OSError, subprocess.CalledProcessError):
+            return cls(path.name, None)
+        return cls(path.name, done.stdout)
+
+    @property
+    def functions(self) -> set[str]:
+        """Those that it exports."""
+        pattern = rf"^\w+ [TWi] {'_?' * (sys.platform == 'darwin')}([^@\n]+)"
+        return set(re.findall(pattern, self.listing or "", re.MULTILINE))
+
+    @property
+    def is_cplusplus(self) -> bool:
+        return self.listing is None or self.mentions("::", "operator ", "__gxx_personality")
+
+    def mentions(self, *words: str) -> bool:
+        return any(word in (self.listing or "") for word in words)
+
+    def near_misses(self, kernels: Collection[str]) -> list[Misnamed]:
+        """`kernels` are the ops that the library has."""
+        if self.listing is None:
+            words = (
+                f"`nm` cannot list the symbols of {self.library}, so check that each kernel is in the report"
+            )
+            return [Misnamed(None, words, is_sure=False)]
+        return list(_near_misses(self.functions, set(kernels), self.library))
 
 
 def _near_misses(functions: set[str], kernels: set[str], library: str) -> Iterator[Misnamed]:

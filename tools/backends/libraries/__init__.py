@@ -1,0 +1,1 @@
+"""Shared libraries of kernels: plain C, Custom AOT, and op plugins."""

@@ -1,0 +1,1 @@
+"""Fused ops of a user's own. See docs/fused-ops.md."""

@@ -1,0 +1,1 @@
+"""The kernels of a MindSpore dump, each judged on its own inputs. See docs/devices.md."""

@@ -1,0 +1,104 @@
+"""A dumped launch as a call of one of our ops, with its outputs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.typing import NDArray
+
+from ....ops.base.case import Case
+from ....registry import reference
+from ....vm.errors import Refusal
+from ....vm.values import dtypes
+from ....vm.values.meta import MetaTensor
+from ....vm.values.tensor import Tensor, wrap
+from ....vm.values.trees import leaves, mapped
+from ...abi.launched import launched
+from ..cases.values import identical, main_dtype, plain
+from .nodes import Dumped, Node
+from .tensors import File, Launch, Unjudged
+
+
+@attrs.frozen(eq=False)
+class DumpedCall:
+    case: Case
+    outputs: list[NDArray[Any]]
+    parameters: dict[int, str]
+    """The name of each argument that is a parameter, by its position."""
+
+
+def call_of(launch: Launch, nodes: Sequence[Node]) -> DumpedCall:
+    """`nodes` are those that the launch may be. Those that its files fit must make the same call."""
+    if launch.op not in reference and launch.op != "Custom":
+        raise Unjudged("opvm does not know the op")
+    if not launch.outputs:
+        raise Unjudged('its outputs are not dumped; set "input_output" to 0')
+    if not nodes:
+        raise Unjudged("no node of the graph or the model has its name")
+    inputs = {slot: file.read() for slot, file in launch.inputs.items()}
+    outputs = list(map(File.read, _in_order(launch.outputs)))
+    calls, reasons = [], []
+    for node in nodes:
+        try:
+            calls.append(_call(node, inputs, outputs))
+        except Unjudged as reason:
+            reasons.append(reason)
+    if not calls:
+        raise reasons[0]
+    if not all(_is_same(calls[0].case, each.case) for each in calls):
+        raise Unjudged("its name fits several nodes, which differ")
+    return calls[0] if len(calls) == 1 else attrs.evolve(calls[0], parameters={})
+
+
+def _in_order(files: dict[int, File]) -> list[File]:
+    if sorted(files) != list(range(len(files))):
+        raise Unjudged("the file of an output is missing")
+    return [files[slot] for slot in sorted(files)]
+
+
+def _call(node: Node, files: dict[int, NDArray[Any]], outputs: list[NDArray[Any]]) -> DumpedCall:
+    inputs = [_input(x, files.get(slot)) for slot, x in enumerate(node.inputs)]
+    names = {
+        id(x): each.parameter for x, each in zip(inputs, node.inputs) if getattr(each, "parameter", None)
+    }
+    results = [MetaTensor(x.dtype, x.shape) for x in outputs]
+    try:
+        op, args = launched(node.op, node.attributes, inputs, results, node.has_trailing, _type_of)
+    except Refusal as error:
+        raise Unjudged(f"opvm refuses the call ({error})") from None
+    if op.name not in reference:
+        raise Unjudged("a Custom op needs a fused op of its name, from --define")
+    values = plain(tuple(args))
+    case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
+    return DumpedCall(case, outputs, {i: names[id(x)] for i, x in enumerate(args) if id(x) in names})
+
+
+def _type_of(x: Any) -> MetaTensor | None:
+    return MetaTensor(x.dtype, x.shape) if isinstance(x, Tensor) else None
+
+
+def _input(told: Any, array: NDArray[Any] | None) -> Any:
+    """A file has the shape from before a Reshape, so the graph's shape counts."""
+    if not isinstance(told, Dumped):
+        numbers, dumped = leaves(told), [] if array is None else array.ravel().tolist()
+        if len(numbers) == len(dumped) and all(type(x) is int for x in numbers) and numbers != dumped:
+            raise Unjudged("its files do not fit the node of its name")
+        return told
+    if array is None:
+        raise Unjudged('an input is not dumped; set "input_output" to 0')
+    if told.type is None:
+        return wrap(array)
+    if told.type.size != array.size:
+        raise Unjudged("its files do not fit the node of its name")
+    return wrap(as_dtype(array, told.type.dtype).reshape(told.type.shape))
+
+
+def as_dtype(array: NDArray[Any], dtype: dtypes.DType) -> NDArray[Any]:
+    """Some releases dump bfloat16 as float32."""
+    return dtypes.cast(array, dtype) if dtype is dtypes.bfloat16 and array.dtype == np.float32 else array
+
+
+def _is_same(a: Case, b: Case) -> bool:
+    constants = [repr(mapped(lambda x: getattr(x, "shape", x), (x.args, x.attributes))) for x in (a, b)]
+    return constants[0] == constants[1] and identical(a.args, b.args)
