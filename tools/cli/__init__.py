@@ -14,6 +14,7 @@ COMMANDS = {
     "run": "run a program, or one for each rank",
     "show": "print a program in the text form",
     "verify": "check a program's structure, types and effect order without running it",
+    "precision": "run a program in a half float beside float64, and say where it loses accuracy",
     "test": "test a back end's ops against the reference",
     "diff": "find the calls of a program at which a back end goes wrong",
     "exec": "run an unchanged MindSpore script on opvm's kernels",
