@@ -1,5 +1,6 @@
 """Ops that look rows up in a table."""
 
+from ...vm.calls.annotations import Table
 from ..base import *
 from ..math.norms import norm
 from .indexing import Places
@@ -17,9 +18,9 @@ class EmbeddingLookup(Moving):
         require_rank((1, 2), input_params=table)
         return table.like(indices.shape + table.shape[1:])
 
-    def compute(self, input_params: Array, input_indices: Indices, offset: int) -> Array:
+    def compute(self, input_params: Table, input_indices: Indices, offset: int) -> Array:
         rows = input_indices - offset
-        present = (rows >= 0) & (rows < len(input_params))
+        present = (rows >= 0) & (rows < input_params.shape[0])
         result = np.zeros(rows.shape + input_params.shape[1:], input_params.dtype)
         result[present] = input_params[rows[present]]
         return result
@@ -56,13 +57,13 @@ class Embedding(Op):
     def compute(
         self,
         input: Indices,
-        weight: Array,
+        weight: Table,
         padding_idx: int | None = None,
         max_norm: float | None = None,
         norm_type: float = 2.0,
         scale_grad_by_freq: bool = False,
     ) -> tuple[Array | Patch, Array]:
-        rows = weight.take(in_range(input, len(weight)), 0)
+        rows = weight.take(in_range(input, weight.shape[0]), 0)
         if max_norm is None:
             return weight, rows
         wide = widened(rows)

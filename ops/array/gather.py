@@ -1,5 +1,6 @@
 """Ops that read a tensor at the places that indices name."""
 
+from ...vm.calls.annotations import Table
 from ..base import *
 from .indexing import Places, Subscripts, require_elements, shape_at_coordinates, shape_at_subscripts
 from .moving import Moving
@@ -16,7 +17,7 @@ class GatherV2(Moving):
         require_min_rank(1, input_params=x)
         return x.like(replaced(x.shape, axis, *indices.shape))
 
-    def compute(self, input_params: Array, input_indices: Indices, axis: int) -> Array:
+    def compute(self, input_params: Table, input_indices: Indices, axis: int) -> Array:
         return input_params.take(in_range(input_indices, input_params.shape[axis], negative=True), axis)
 
     @classmethod
@@ -54,7 +55,7 @@ class Gather(GatherV2):
         )
         return super().infer(x, indices.like(indices.shape[batch:]), axis)
 
-    def compute(self, input_params: Array, input_indices: Indices, axis: int) -> Array:
+    def compute(self, input_params: Table, input_indices: Indices, axis: int) -> Array:
         if not self.batch_dims:
             return super().compute(input_params, input_indices, axis)
         batch, axis = self.batch_rank(input_indices.ndim), axis % input_params.ndim

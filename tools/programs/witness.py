@@ -83,7 +83,7 @@ class Witness:
         for what in listed | other:
             a, b = listed.get(what, "nothing"), other.get(what, "nothing")
             if isinstance(a, vm.Tensor) and isinstance(b, vm.Tensor) and meta_of(a) == meta_of(b):
-                if a._array is not b._array and a._array.tobytes() != b._array.tobytes():
+                if a._held is not b._held and a._array.tobytes() != b._array.tobytes():
                     return _between_tensors(what, a, b)
             elif _shown(a) != _shown(b):
                 return Difference(what, _shown(a), _shown(b))

@@ -43,6 +43,8 @@ class Role:
     """Whether `compute` gets that element as a Python float."""
     widens: bool = True
     """Whether its floats are widened with the op's."""
+    selected: bool = False
+    """Whether `compute` needs only its shape, `take` and indexing, so that weights can stay on disk."""
 
 
 @attrs.frozen
@@ -76,6 +78,8 @@ class AlsoQuantised:
 
 Array = Annotated[NDArray[Any], Role()]
 """A data tensor. All data of a call has one dtype, which is among the op's `dtypes`."""
+Table = Annotated[NDArray[Any], Role(selected=True)]
+"""An `Array` from which the op only selects."""
 Promoted = Annotated[NDArray[Any], Role(promotes=True)]
 """A data tensor that is converted to the dtype in which all data meets."""
 Operand = Annotated[NDArray[Any], Role(promotes=True, numbers=True)]

@@ -92,7 +92,7 @@ def _key(args: Sequence[Any]) -> tuple[Any, ...]:
     key = ()
     for arg in args:
         if isinstance(arg, Tensor):
-            array = arg._array
+            array = arg._unconverted or arg._array
             key += array.shape, array.dtype
         elif type(arg) is int:
             key += (arg,)
@@ -157,7 +157,7 @@ def _feed(arg: Any, bound: Bound, working: dict[Any, Any]) -> Run:
         array = cast(arg.value if wide is dtypes.int64 else cast(arg.value, rounded), wide)
         return lambda _: array
     if arg.value.dtype is common is wide:
-        return attrgetter("_array")
+        return attrgetter("_held" if arg.role.selected else "_array")
     return lambda tensor: cast(cast(tensor._array, common), wide)
 
 
@@ -207,7 +207,8 @@ def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any])
         if len(values) < least:
             raise ValueError(f"`compute` must return {least} values: see the traits `writes` and `returns`")
         for i, position, dtype in targets:
-            new = values[i]
+            if (new := values[i]) is args[position]._unconverted:
+                continue
             is_patch = isinstance(new, Patch)
             args[position]._write(Patch(new.index, cast(new.values, dtype)) if is_patch else cast(new, dtype))
         if returns is None:

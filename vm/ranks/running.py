@@ -51,11 +51,11 @@ def run_ranks(
         for label, tensor in state_of(program, given):
             owners[id(tensor._root())][rank] = label, tensor._root()
     tensors = [(*next(iter(ranks.values())), list(ranks)) for ranks in owners.values()]
-    shared = [(label, x, x._array, ranks) for label, x, ranks in tensors if len(ranks) > 1]
+    shared = [(label, x, x._held, ranks) for label, x, ranks in tensors if len(ranks) > 1]
     with transaction(x for _, x, _ in tensors):
         results = World(functions, Groups(programs, groups)).run()
         for label, tensor, before, ranks in shared:
-            if tensor._array is not before and tensor is not streams.SHARED:
+            if tensor._held is not before and tensor is not streams.SHARED:
                 advice = "give each rank its own, as with copy.deepcopy"
                 raise ValueError(f"{spelled_ranks(ranks)} share {label}, and the run changes it; {advice}")
         return results

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 import attrs
 from numpy.typing import NDArray
 
+from .unconverted import Unconverted
 from .views import Window
 
 
@@ -24,28 +25,43 @@ class Storage:
     """Holds an array that never changes while anything else can see it."""
 
     _array: NDArray[Any]
+    _unconverted: Unconverted | None = None
+    """If there is one, it stands for the array, which is made anew at each read."""
     _journals: tuple["_Journal", ...] = ()
     _window: Window | None = None
     _views: "WeakValueDictionary[int, Storage] | None" = None
     """The views that hold a value which was selected from this one's."""
 
-    def _write(self, new: NDArray[Any] | Patch) -> None:
+    @property
+    def _held(self) -> NDArray[Any] | Unconverted:
+        """The array, or what stands for it. It is the same object until the tensor is written."""
+        return self._unconverted or self._array
+
+    def _write(self, new: NDArray[Any] | Unconverted | Patch) -> None:
         if window := self._window:
-            patch = Patch(*window.write_of(self._array, patched(self._array, new)))
+            new = new[...] if isinstance(new, Unconverted) else patched(self._array, new)
+            patch = Patch(*window.write_of(self._array, new))
             window.root._write(patch)
             return
         if self._views:
             for view in list(self._views.values()):
                 view._forget()
             self._views.clear()
-        if isinstance(new, Patch) and self._is_sole_holder():
+        if isinstance(new, Patch) and not self._unconverted and self._is_sole_holder():
             for journal in self._journals:
                 journal.before_patch(self._array, new.index)
             self._array[new.index] = new.values
             return
         for journal in self._journals:
-            journal.before_replacing(self._array)
-        self._array = patched(self._array, new)
+            journal.before_replacing(self._held)
+        self._hold(patched(self._array, new) if isinstance(new, Patch) else new)
+
+    def _hold(self, value: NDArray[Any] | Unconverted) -> None:
+        if isinstance(value, Unconverted):
+            self._unconverted = value
+            self._forget()
+        else:
+            self._array, self._unconverted = value, None
 
     def _root(self) -> "Storage":
         """The tensor that a write to this one changes."""
@@ -59,7 +75,7 @@ class Storage:
 
     def _adopt(self, array: NDArray[Any]) -> None:
         """Take the same value, as computed another way. This is no write."""
-        self._array = array
+        self._hold(array)
         if self._window:
             self._follow()
 
@@ -96,11 +112,11 @@ class _Journal:
     """What it takes to restore one tensor. It stays as small as the tensor, however often that is written."""
 
     def __init__(self) -> None:
-        self.snapshot: NDArray[Any] | None = None
+        self.snapshot: NDArray[Any] | Unconverted | None = None
         self.patches: list[Patch] = []  # to undo on the snapshot, or on the tensor if there is none
         self.nbytes = 0
 
-    def before_replacing(self, array: NDArray[Any]) -> None:
+    def before_replacing(self, array: NDArray[Any] | Unconverted) -> None:
         if self.snapshot is None:
             self.snapshot = array
 

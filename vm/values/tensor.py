@@ -2,8 +2,8 @@
 
 import math
 import operator
+from collections.abc import Callable
 from copy import deepcopy
-from functools import cached_property
 from typing import Any, overload
 
 import numpy as np
@@ -20,9 +20,20 @@ from .methods import Methods
 from .operators import Operators
 from .storage import Storage
 from .symbolic import Symbolic
+from .unconverted import Unconverted
 
 _PICKLE_VERSION = 1
 _new = object.__new__
+
+
+class _Fallback:
+    """An attribute that is computed whenever the instance has none of that name."""
+
+    def __init__(self, compute: Callable[[Any], NDArray[Any]]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        return self if instance is None else self.compute(instance)
 
 
 class Tensor(Methods, Operators, Indexing, Storage):
@@ -50,7 +61,7 @@ class Tensor(Methods, Operators, Indexing, Storage):
                 raise ValueError(f"Tensor: every size must be known; use a MetaTensor for {self._pending}")
         elif isinstance(input_data, Tensor):
             source = input_data if dtype is None else input_data.astype(dtype)
-            self._array = source._array
+            self._hold(source._held)
             if tracer := tracing.get():
                 tracer(None, op("TensorMove"), [source], lambda _: self)
         else:
@@ -61,21 +72,29 @@ class Tensor(Methods, Operators, Indexing, Storage):
         """The constructor, for the mixins, which cannot import it."""
         return Tensor(data, dtype)
 
-    @cached_property
-    def _array(self) -> NDArray[Any]:
+    def _missing_array(self) -> NDArray[Any]:
+        if self._unconverted:
+            return self._unconverted[...]
         if self._window:
             self._follow()
-            return self._window.selected_from(self._window.root._array)
-        array, self._pending = np.zeros(self.shape, self.dtype.numpy), None
-        return array
+            self._array = self._window.selected_from(self._window.root._array)
+        else:
+            self._array, self._pending = np.zeros(self.shape, self.dtype.numpy), None
+        return self._array
+
+    _array: Any = _Fallback(_missing_array)
+
+    def _hold(self, value: NDArray[Any] | Unconverted) -> None:
+        super()._hold(value)
+        self._pending = None
 
     @property
     def dtype(self) -> DType:
-        return self._pending.dtype if self._pending else dtypes.dtype(self._array.dtype)
+        return self._pending.dtype if self._pending else dtypes.dtype(self._held.dtype)
 
     @property
     def shape(self) -> Shape:
-        return self._pending.shape if self._pending else self._array.shape
+        return self._pending.shape if self._pending else self._held.shape
 
     @property
     def ndim(self) -> int:
@@ -135,7 +154,7 @@ class Tensor(Methods, Operators, Indexing, Storage):
         value = value if isinstance(value, Tensor) else Tensor(value)
 
         def write(*_: Tensor) -> Tensor:
-            self._write(value._array)
+            self._write(value._held)
             return self
 
         return tracer(None, op("Assign"), [self, value], write) if (tracer := tracing.get()) else write()
@@ -146,14 +165,15 @@ class Tensor(Methods, Operators, Indexing, Storage):
 
     def _snapshot(self) -> "Tensor":
         """A new tensor with the present value, at no cost."""
-        copy = wrap(self._array)
+        copy = holding(self._unconverted) if self._unconverted else wrap(self._array)
         return tracer(None, op("TensorMove"), [self], lambda _: copy) if (tracer := tracing.get()) else copy
 
     def _read(self, truth_only: bool = False) -> NDArray[Any]:
         """The array, for Python to look at. Every way from a tensor's data to Python passes here."""
         if tracer := tracing.get():
             tracer.read(self, truth_only)
-        return dtypes.as_numbers(self._array) if self._array.dtype.names else self._array
+        array = self._array
+        return dtypes.as_numbers(array) if array.dtype.names else array
 
     def asnumpy(self) -> NDArray[Any]:
         """A copy of the value. numpy lacks two dtypes: hifloat8 comes as float32, and qint4x2 as int8."""
@@ -291,6 +311,22 @@ def wrap(array: NDArray[Any]) -> Tensor:
     tensor = _new(Tensor)
     tensor._array = array
     return tensor
+
+
+def holding(value: NDArray[Any] | Unconverted) -> Tensor:
+    """As `wrap`, and also for what stands for an array."""
+    tensor = _new(Tensor)
+    tensor._hold(value)
+    return tensor
+
+
+def converted(tensor: Tensor, dtype: DType) -> Tensor:
+    """The tensor in another dtype, with no copy that lasts."""
+    if tensor.dtype is dtype:
+        return holding(tensor._held)
+    lazy = tensor._unconverted
+    is_exact = lazy and (lazy.source.dtype == lazy.dtype or lazy.source.itemsize < lazy.to.itemsize)
+    return holding(Unconverted(lazy.source if lazy and is_exact else tensor._array, dtype))
 
 
 def snapshot(value: Any) -> Any:
