@@ -5,7 +5,7 @@ from .analysis.verifier import verify
 from .builder import Builder
 from .context import intercept, limits
 from .errors import FormatError, LimitError, ReferenceBug, require
-from .formats.checkpoint import load_checkpoint, save_checkpoint
+from .formats.parameters import load_checkpoint, save_checkpoint
 from .formats.programs import load, save
 from .primitive import Primitive, precise, register
 from .program import Program

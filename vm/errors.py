@@ -1,6 +1,6 @@
 """An invalid call gets a refusal. Any other error inside the reference is a bug of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 
@@ -97,6 +97,11 @@ def blamed(op: str, error: Exception) -> Exception:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def locate(error: BaseException, where: object) -> None:

@@ -1,11 +1,17 @@
 """A function of a program: a flat list of calls on names and constants."""
 
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
 import attrs
 
+from .layers import layers_in
+from .names import FunctionName as FunctionName
+from .names import Local as Local
+from .names import Name as Name
+from .names import ParameterName as ParameterName
 from .primitive import Primitive
 from .values.tensor import meta_of
 from .values.trees import mapped
@@ -13,28 +19,6 @@ from .values.trees import mapped
 
 def read_only(table: Mapping[str, Any]) -> Mapping[str, Any]:
     return MappingProxyType(dict(table))
-
-
-@attrs.frozen(repr=False)
-class Name:
-    """An argument that is looked up. Any other argument is a constant."""
-
-    name: str
-
-    def __repr__(self) -> str:
-        return self.name
-
-
-class Local(Name):
-    """An input of the function, or the result of one of its calls."""
-
-
-class ParameterName(Name):
-    """One of the program's tensors."""
-
-
-class FunctionName(Name):
-    """One of the program's functions, as a callee or as a value."""
 
 
 def identity_of(arg: Any) -> Hashable:
@@ -95,19 +79,26 @@ class Call:
     type: Any = None
     """The result's type as its file declares it: a MetaTensor, a number type, a tuple of these, or None."""
     scope: str = ""
-    """Where the call lies in the network."""
+    """Where its file says that the call lies in the network. `Site.layer` is more often true."""
 
     def __str__(self) -> str:
         return f"{self.name} = {self.callee.name}({', '.join(map(repr, mapped(meta_of, self.args)))})"
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Function:
     name: str
     inputs: Mapping[str, Any] = attrs.field(converter=read_only)
     """The name of each input, with its declared type or None."""
     calls: tuple[Call, ...]
     result: Any
+    given: Mapping[str, str] = attrs.field(factory=dict, converter=read_only)
+    """For an input that only ever gets one parameter, that parameter's name."""
+
+    @cached_property
+    def layers(self) -> list[str]:
+        """The layer of each call."""
+        return layers_in(self)
 
     def values(self) -> list[Any]:
         """Each use of a name or a constant: the callees, their arguments and the result."""
@@ -125,6 +116,11 @@ class Site:
     def call(self) -> Call:
         return self.function.calls[self.index]
 
+    @property
+    def layer(self) -> str:
+        """Such as `model.layers.3.mlp`. It is empty for a call that lies in no layer."""
+        return self.function.layers[self.index]
+
     def __str__(self) -> str:
-        scope = f"  @ {self.call.scope}" if self.call.scope else ""
-        return f"in {self.function.name}, call {self.index + 1}: {self.call}{scope}"
+        layer = f"  @ {self.layer}" if self.layer else ""
+        return f"in {self.function.name}, call {self.index + 1}: {self.call}{layer}"

@@ -9,6 +9,7 @@ import attrs
 
 from ..registry.registry import Reference, Registry, UnknownOpError, reference
 from .calls import dispatch
+from .context import Run, without_collection
 from .errors import counted, locate
 from .function import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Site, identity_of
 from .primitive import Primitive, Structural
@@ -91,8 +92,16 @@ def link(program: "Program", registry: Registry | Reference, execute: Any) -> Li
     codes = {name: Code(function, registry, execute) for name, function in program.functions.items()}
     outer: dict[Name, Any] = {FunctionName(name): code for name, code in codes.items()}
     outer |= {ParameterName(name): tensor for name, tensor in program.parameters.items()}
-    for code in codes.values():
-        _FunctionLinker(code, outer).link()
+    shared: dict[Any, Run] = {}
+
+    def implementation(op: Primitive) -> Run:
+        if not op.is_shareable or registry.registered(op.name):  # a getter is called for each call
+            return dispatch.implementation(op, registry)
+        return shared.get(op.identity) or shared.setdefault(op.identity, op.builtin())
+
+    with without_collection():
+        for code in codes.values():
+            _FunctionLinker(code, outer).link(implementation)
     names = sorted({op.name for op in program.primitives})
     streams = [op.stream for op in program.random_ops]
     tensors = [*program.parameters.values(), *streams]
@@ -116,21 +125,23 @@ def _require_known_ops(program: "Program", registry: Registry | Reference) -> No
 class _FunctionLinker:
     def __init__(self, code: Code, outer: dict[Name, Any]) -> None:
         self.code, self.outer = code, outer
-        self.slots: dict[Any, int] = {Local(name): slot for slot, name in enumerate(code.function.inputs)}
+        self.slots: dict[Any, int] = {name: slot for slot, name in enumerate(code.function.inputs)}
+        """A Local goes by its plain name, which is faster to look up."""
 
-    def link(self) -> None:
+    def link(self, implementation: Callable[[Primitive], Run]) -> None:
         code, function = self.code, self.code.function
-        reads = [self._declare(Site(function, index)) for index in range(len(function.calls))]
+        sites = [Site(function, index) for index in range(len(function.calls))]
+        reads = list(map(self._declare, sites))
         code.result = self._slot(function.result)
         code.template.append(None)
         tail, live = tail_call(function), {code.result}
-        for index, call in reversed(list(enumerate(function.calls))):
+        for site, call in zip(reversed(sites), reversed(function.calls)):
             op = call.callee if isinstance(call.callee, Primitive) else None
-            slot, slots = self.slots[Local(call.name)], reads[index]
+            slot, slots = self.slots[call.name], reads.pop()
             step = Step(
-                site=Site(function, index),
+                site=site,
                 op=op,
-                run=op and dispatch.implementation(op, code.registry),
+                run=op and implementation(op),
                 fetch=itemgetter(*slots) if len(slots) > 1 else itemgetter(_slice_of(slots)),
                 slot=slot if slot in live else _DISCARD,
                 last_uses=tuple(set(slots) - live),
@@ -148,16 +159,16 @@ class _FunctionLinker:
         try:
             used = call.args if isinstance(call.callee, Primitive) else (call.callee, *call.args)
             slots = list(map(self._slot, used))
-            if Local(call.name) in self.slots:
+            if call.name in self.slots:
                 raise ValueError(f"`{call.name}` is defined twice")
         except ValueError as error:
             locate(error, site)
             raise
-        self._add(Local(call.name), None)
+        self._add(call.name, None)
         return slots
 
     def _slot(self, arg: Any) -> int:
-        key = identity_of(arg)
+        key = arg.name if type(arg) is Local else identity_of(arg)
         if key in self.slots:
             return self.slots[key]
         if isinstance(arg, Name):

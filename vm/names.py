@@ -1,9 +1,33 @@
-"""Names that are distinct, and valid in the text form."""
+"""The names in a program. They are distinct, and valid in the text form."""
 
 import keyword
 import re
 import unicodedata
 from collections.abc import Iterable
+
+import attrs
+
+
+@attrs.frozen(repr=False)
+class Name:
+    """An argument that is looked up. Any other argument is a constant."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Local(Name):
+    """An input of the function, or the result of one of its calls."""
+
+
+class ParameterName(Name):
+    """One of the program's tensors."""
+
+
+class FunctionName(Name):
+    """One of the program's functions, as a callee or as a value."""
 
 
 def is_identifier(name: str) -> bool:

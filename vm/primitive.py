@@ -133,6 +133,11 @@ class Primitive:
         # A constructor that is written by hand may keep anything, so such an op equals only itself.
         return type(self), vars(self).setdefault("_serial", next(clock))
 
+    @property
+    def is_shareable(self) -> bool:
+        """Whether it has no state, so that one object can serve all the calls of equal ops."""
+        return not self.random and type(self).__module__.startswith("opvm.ops.")
+
     @cached_property
     def access(self) -> Access:
         return Access.of(type(self), self.writes)

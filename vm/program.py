@@ -34,8 +34,11 @@ class Program:
     @cached_property
     def primitives(self) -> tuple[Primitive | Deferred, ...]:
         """The op of each call, and each op that is used as a value."""
-        used = (value for site in self.sites() for value in (site.call.callee, *site.call.args))
-        return tuple(value for value in used if isinstance(value, Primitive | Deferred))
+        calls = (call for function in self.functions.values() for call in function.calls)
+        kinds = Primitive, Deferred
+        return tuple(
+            value for call in calls for value in (call.callee, *call.args) if isinstance(value, kinds)
+        )
 
     @property
     def random_ops(self) -> list[Primitive]:

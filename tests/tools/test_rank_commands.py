@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from opvm import vm
 from support.programs import EXAMPLES
+from support.reports import only_keys_of
 from support.runs import statuses
 from support.values import DATA
 
@@ -98,9 +99,9 @@ def test_a_deadlock_is_a_finding_that_saves_nothing_but_its_report(opvm):
         json.loads((DATA / "formats/run_v1.json").read_text()),
     )
     assert done.status == 1 and not Path("y0.npz").exists()
-    assert sample.items() <= done.json.items()
+    assert sample == only_keys_of(sample, done.json)
     [finding] = opvm("verify", *SWAP).json["findings"]
-    assert sample["findings"][0].items() <= finding.items()
+    assert sample["findings"][0] == only_keys_of(sample["findings"][0], finding)
 
 
 def test_verify_is_silent_on_right_ranks_and_says_what_one_rank_leaves_unchecked(opvm):

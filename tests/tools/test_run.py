@@ -123,7 +123,7 @@ def write(text):
     [
         "run p.opvm --output y.npy",
         "run p.opvm --output y.BIN",
-        "run p.opvm --save-checkpoint w.safetensors",
+        "run p.opvm --save-checkpoint w.onnx",
         "show p.opvm --output q.mindir",
         "show p.opvm --output q.dot",
         "show p.opvm --dot --output q.svg",

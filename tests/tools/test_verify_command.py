@@ -12,6 +12,7 @@ from opvm.tools.cli import main
 from opvm.tools.programs.drawing import drawn
 from opvm.tools.programs.witness import Witness
 from support.programs import EXAMPLES
+from support.reports import only_keys_of
 from support.values import DATA
 
 HEADER = "version = 1\nw = Parameter(Tensor([0, 0, 0, 0, 0, 0, 0, 0]))\n"
@@ -92,7 +93,7 @@ def test_the_json_of_version_1(opvm):
     )
     for finding in (*report["findings"], *sample["findings"]):
         assert "UpdateState(U, write)" in finding.pop("mend")  # its other words are free to change
-    assert (sample | {"seed": 0}).items() <= (report | {"seed": 0}).items()
+    assert sample | {"seed": 0} == only_keys_of(sample, report) | {"seed": 0}
 
 
 def test_a_drawing_sets_the_state_apart_and_marks_the_race(opvm):

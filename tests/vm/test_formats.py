@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from opvm import ops, vm
 from opvm.vm.formats import checkpoint, schema
-from opvm.vm.formats.checkpoint import update_checkpoint
+from opvm.vm.formats.checkpoint import update_entries
 from opvm.vm.values import dtypes
 from support.programs import MODELS, assert_gives_recorded_answers, model_path, parsed
 from support.values import DATA, assert_same
@@ -210,7 +210,7 @@ def test_a_program_that_was_copied_or_renamed_keeps_its_weights(keep, tmp_path):
     assert [vm.load(tmp_path / name)().item() for name in ("best.opvm", "net.opvm")] == [1, 2]
 
 
-@pytest.mark.parametrize("name", ["a.safetensors", "a.NPZ", "a.mindir"])
+@pytest.mark.parametrize("name", ["a.onnx", "a.NPZ", "a.mindir"])
 def test_nothing_is_saved_under_the_name_of_another_format(name, tmp_path):
     program = constant_program(1)
     with pytest.raises(ValueError, match=r"suffix \.opvm"):
@@ -270,7 +270,7 @@ def test_a_checkpoint_does_not_replace_the_weights_of_a_program(tmp_path):
 
 def test_an_update_adds_the_entries_that_a_checkpoint_lacks(tmp_path):
     vm.save_checkpoint({"a": tensor(1)}, tmp_path / "net.ckpt")
-    update_checkpoint({"b": tensor(2)}, tmp_path / "net.ckpt")
+    update_entries({"b": tensor(2)}, tmp_path / "net.ckpt")
     assert {name: x.item() for name, x in vm.load_checkpoint(tmp_path / "net.ckpt").items()} == {
         "a": 1,
         "b": 2,

@@ -6,9 +6,10 @@ from typing import Any
 
 from ... import vm
 from ...vm.context import Limits
+from ...vm.errors import counted, listed
+from ...vm.formats.parameters import load_into, shards_of
 from ..destinations import files_of
 from ..programs.inputs import random_inputs, read_inputs
-from ..programs.running import listed
 from ..terminal import say
 
 _LIMITS = {
@@ -24,6 +25,15 @@ def count(text: str) -> int:
     if not text.isdecimal() or not int(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
     return int(text)
+
+
+def _rule(text: str) -> tuple[str, str]:
+    old, equals, new = text.rpartition("=")
+    if not (equals and old):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a pattern and its replacement, such as gamma=weight"
+        )
+    return old, new
 
 
 def add_limits(parser: argparse.ArgumentParser, limits: Sequence[str] = tuple(_LIMITS)) -> None:
@@ -46,14 +56,26 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         help=".npy files, named after the inputs or in their order, or one .npz (default: random inputs)",
     )
     parser.add_argument(
-        "--checkpoint", action="append", metavar="FILE", help="load the parameters from this .ckpt first"
+        "--checkpoint",
+        action="append",
+        metavar="PATH",
+        help="load the parameters first, from a .ckpt, a .safetensors or a folder of those",
     )
+    parser.add_argument(
+        "--rename",
+        type=_rule,
+        action="append",
+        metavar="OLD=NEW",
+        help="replace this regular expression in the checkpoint's names",
+    )
+    parser.add_argument("--partial", action="store_true", help="the checkpoint may lack some parameters")
 
 
 def sources(options: argparse.Namespace, checkpoint: bool = True) -> Iterator[Any]:
     """The files that one rank reads, the program's weights among them."""
     yield from files_of(options.program)
     yield from options.input or ()
+    yield from shards_of(options.checkpoint)
     if checkpoint:
         yield options.checkpoint
 
@@ -61,17 +83,25 @@ def sources(options: argparse.Namespace, checkpoint: bool = True) -> Iterator[An
 def prepared(options: argparse.Namespace) -> tuple[vm.Program, tuple[Any, ...]]:
     """The program with its checkpoint loaded, and its inputs."""
     program = vm.load(options.program)
-    return program, loaded_inputs(program, options.input, options.checkpoint, say)
+    return program, loaded_inputs(program, options, options.input, options.checkpoint, say)
 
 
 def loaded_inputs(
-    program: vm.Program, paths: Sequence[str], checkpoint: str | None, note: Callable[[str], None]
+    program: vm.Program,
+    options: argparse.Namespace,
+    paths: Sequence[str],
+    checkpoint: str | None,
+    note: Callable[[str], None],
 ) -> tuple[Any, ...]:
     """Load the checkpoint, and give the inputs."""
     if checkpoint:
-        stored = vm.load_checkpoint(checkpoint, into=program.parameters)
-        if extra := [name for name in stored if name not in program.parameters]:
-            note(f"checkpoint: {len(extra)} entries are not used by the program ({listed(extra)})")
+        loaded = load_into(program.parameters, checkpoint, dict(options.rename or ()), options.partial)
+        if ties := [f"{name} is tied to {entry}" for name, entry in loaded.ties.items()]:
+            note(f"checkpoint: {listed(ties)}")
+        if missing := loaded.missing:
+            note(f"checkpoint: lacks {counted(len(missing), 'parameter')} of the program ({listed(missing)})")
+        if unused := loaded.unused:
+            note(f"checkpoint: {len(unused)} entries are not used by the program ({listed(unused)})")
     if paths:
         return read_inputs(program, paths)
     inputs = random_inputs(program)

@@ -46,6 +46,8 @@ def each_rank(options: argparse.Namespace, programs: Sequence[str]) -> list[argp
     checkpoints, count = options.checkpoint or [None], len(programs)
     given = f"--checkpoint is given {len(checkpoints)} times for {counted(count, 'program')}"
     require(len(checkpoints) in (1, count), given)
+    is_adapted = options.rename or options.partial
+    require(options.checkpoint or not is_adapted, "--rename and --partial go with --checkpoint")
 
     def of_rank(path: str | None, rank: int) -> str | None:
         return path.replace(RANK, str(rank)) if path and count > 1 else path
@@ -55,6 +57,8 @@ def each_rank(options: argparse.Namespace, programs: Sequence[str]) -> list[argp
             program=program,
             input=[of_rank(path, rank) for path in options.input or ()],
             checkpoint=of_rank(checkpoints[rank % len(checkpoints)], rank),
+            rename=options.rename,
+            partial=options.partial,
         )
         for rank, program in enumerate(programs)
     ]
@@ -98,6 +102,6 @@ def inputs_of(ranks: Ranks, files: Sequence[argparse.Namespace]) -> list[tuple[A
         paths = own.input[rank : rank + 1] if is_one_each else own.input
         is_idle = not counts[rank] and any(counts)  # a later stage of a pipeline may take no input
         checkpoint = own.checkpoint if program.parameters or not ranks.has_parameters else None
-        inputs.append(loaded_inputs(program, () if is_idle else paths, checkpoint, notes.append))
+        inputs.append(loaded_inputs(program, own, () if is_idle else paths, checkpoint, notes.append))
     say(*dict.fromkeys(notes))
     return inputs

@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("program", metavar="PROGRAM", help="a .mindir file or a text program")
     add_limits(parser, ["nesting"])
     parser.add_argument("--dot", action="store_true", help="draw it for Graphviz, with its races marked")
+    parser.add_argument("--scopes", action="store_true", help="print each call's scope beside its layer")
     parser.add_argument(
         "--output",
         type=output_file(*TEXT_SUFFIXES, *_DRAWING_SUFFIXES),
@@ -41,5 +42,6 @@ def run(options: argparse.Namespace) -> int:
     elif options.output:
         vm.save(program, options.output)
     else:
-        print_file(write_text(program, weights_named_in(source) or free_weights_name(source))[0])
+        weights = weights_named_in(source) or free_weights_name(source)
+        print_file(write_text(program, weights, options.scopes)[0])
     return 0

@@ -3,7 +3,9 @@
 import argparse
 from functools import cache, partial
 
-from ... import vm
+from ...vm.analysis.flow import Flow
+from ...vm.analysis.suspicions import warnings_of
+from ...vm.analysis.verifier import findings_of
 from ..destinations import output_file, spare
 from ..programs.verifying import FORMAT, Verification, total_of
 from ..programs.verifying_ranks import VerificationOfRanks
@@ -36,7 +38,8 @@ def run(options: argparse.Namespace) -> int:
             verification.find_witnesses()
     else:
         [program] = ranks.programs
-        verification = Verification(ranks.sources[0], program, vm.verify(program))
+        flow = Flow(program)
+        verification = Verification(ranks.sources[0], program, findings_of(flow), warnings_of(flow))
         if options.witness and verification.races:
             verification.find_witnesses(inputs()[0])
         if program.communicates:

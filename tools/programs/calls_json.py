@@ -15,6 +15,7 @@ def call_as_json(site: Site) -> dict[str, Any]:
         "name": call.name,
         "callee": call.callee.name,
         "scope": call.scope,
+        "layer": site.layer,
     }
 
 

@@ -1,22 +1,27 @@
 """The parts of `opvm run`: steps, a summary of the outputs, the parameters that changed, and time by op."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from ... import vm
-from ...vm.errors import locate
+from ...vm.errors import listed, locate
 from ...vm.formats.files import AnyPath, replacing
+from ...vm.function import Site
+from ...vm.layers import pattern_of
+from ...vm.ranks.running import state_of
 from ...vm.values.dtypes import as_numbers
+from ...vm.values.storage import transaction
 from ...vm.values.tensor import meta_of, snapshot
 from ...vm.values.trees import leaves, mapped
 
 _VALUES_SHOWN = 6
 _STEPS_SHOWN = 10
-_NAMES_SHOWN = 12
 
 
 def steps(program: Callable[..., Any], inputs: Sequence[Any], count: int) -> Iterator[Any]:
@@ -49,10 +54,12 @@ def described(value: Any) -> str:
     return f"{meta_of(value)}  {' '.join(shown)}{' ...' * (value.size > _VALUES_SHOWN)}".rstrip()
 
 
-def save_outputs(outputs: Sequence[Any], path: AnyPath) -> None:
-    """As `arr_0`, `arr_1` and so on."""
-    with replacing(path) as file:
-        np.savez(file, *map(_storable, outputs))
+def save_outputs(outputs: Sequence[Any], named: Mapping[str, Any], path: AnyPath) -> None:
+    """The outputs are `arr_0`, `arr_1` and so on. `np.savez` would take a layer called `file` for its own."""
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for key, value in {**named, **{f"arr_{i}": output for i, output in enumerate(outputs)}}.items():
+            with archive.open(f"{key}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, _storable(value))
 
 
 def _storable(value: Any) -> Any:
@@ -63,51 +70,61 @@ def _storable(value: Any) -> Any:
     return array.astype(np.float32) if array.dtype.kind == "V" else array
 
 
-def listed(names: Sequence[str]) -> str:
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-
-
 class Changes:
-    """Finds the parameters that have changed since it was created."""
+    """Finds the parameters that have changed since it was created, and can go back to then."""
 
     def __init__(self, program: vm.Program) -> None:
-        self._tensors = {name: (tensor, tensor._array) for name, tensor in program.parameters.items()}
+        self._parameters = program.parameters
+        self._before = {id(x): (x, x._held) for _, x in state_of(program, ())}
 
     def names(self) -> list[str]:
-        tensors = self._tensors.items()
-        return [
-            name
-            for name, (tensor, old) in tensors
-            if tensor._array is not old and tensor._array.tobytes() != old.tobytes()
-        ]
+        def has_changed(tensor: vm.Tensor, old: Any) -> bool:
+            return tensor._held is not old and tensor._array.tobytes() != old[...].tobytes()
+
+        return [name for name, x in self._parameters.items() if has_changed(*self._before[id(x)])]
+
+    @contextmanager
+    def undone(self) -> Iterator[None]:
+        """Within the block, the parameters and the random streams are as they were."""
+        with transaction((tensor for tensor, _ in self._before.values()), keep=False):
+            for tensor, old in self._before.values():
+                tensor._write(old)
+            yield
 
     def __str__(self) -> str:
         names = self.names()
-        return f"parameters changed: {len(names)} of {len(self._tensors)}" + f" ({listed(names)})" * bool(
-            names
-        )
+        which = f" ({listed(names)})" if names else ""
+        return f"parameters changed: {len(names)} of {len(self._parameters)}{which}"
 
 
 class Profile:
-    """A hook that adds up the time of each op."""
+    """A hook that adds up the time of each op, and of each layer together with its like in other blocks."""
 
     def __init__(self) -> None:
-        self.calls: Counter[str] = Counter()
-        self.seconds: dict[str, float] = {}
+        self._seconds: defaultdict[tuple[Site, str], float] = defaultdict(float)
+        self._calls: Counter[tuple[Site, str]] = Counter()
 
     def __call__(self, site: Any, op: vm.Primitive, args: Sequence[Any], run: Callable[..., Any]) -> Any:
         clock = time.thread_time if op.communicates else time.perf_counter  # other ranks run while it waits
         start = clock()
         result = run(*args)
-        self.seconds[op.name] = self.seconds.get(op.name, 0.0) + clock() - start
-        self.calls[op.name] += 1
+        self._seconds[site, op.name] += clock() - start
+        self._calls[site, op.name] += 1
         return result
 
+    def _table(self, heading: str, row_of: Callable[[Site, str], str]) -> Iterator[str]:
+        seconds: defaultdict[str, float] = defaultdict(float)
+        calls: Counter[str] = Counter()
+        for key, spent in self._seconds.items():
+            seconds[row_of(*key)] += spent
+            calls[row_of(*key)] += self._calls[key]
+        total, width = sum(seconds.values()) or 1.0, max(map(len, [heading, *calls]))
+        yield f"{heading:{width}} {'calls':>9} {'ms':>10} {'share':>6}"
+        for row, spent in sorted(seconds.items(), key=lambda row: -row[1]):
+            yield f"{row:{width}} {calls[row]:9,} {spent * 1e3:10.2f} {spent / total:6.1%}"
+
     def __str__(self) -> str:
-        total, width = sum(self.seconds.values()) or 1.0, max(map(len, ["op", *self.calls]))
-        rows = sorted(self.seconds.items(), key=lambda row: -row[1])
-        lines = [
-            f"{op:{width}} {self.calls[op]:9,} {spent * 1e3:10.2f} {spent / total:6.1%}" for op, spent in rows
-        ]
-        return "\n".join([f"{'op':{width}} {'calls':>9} {'ms':>10} {'share':>6}", *lines])
+        lines = list(self._table("op", lambda _, op: op))
+        if any(site.layer for site, _ in self._calls):
+            lines += ["", *self._table("layer", lambda site, _: pattern_of(site.layer) or "(none)")]
+        return "\n".join(lines)

@@ -18,8 +18,10 @@ _MOST_WITNESSES = 20  # each costs a run
 
 
 class Verification:
-    def __init__(self, source: str, program: vm.Program, findings: list[Finding]) -> None:
-        self.source, self.program, self.findings = source, program, findings
+    def __init__(
+        self, source: str, program: vm.Program, findings: list[Finding], warnings: list[Finding]
+    ) -> None:
+        self.source, self.program, self.findings, self.warnings = source, program, findings, warnings
         self.kinds: list[str] = [finding.kind for finding in findings]
         self.races = [finding for finding in self.findings if finding.kind == "race"]
         self.witnesses: dict[Finding, Difference | str] = {}
@@ -43,7 +45,9 @@ class Verification:
             self.seed = witness.seed()
 
     def lines(self) -> Iterator[str]:
-        """Nothing, if there are no findings."""
+        """Nothing, if there are no findings and no warnings."""
+        for warning in self.warnings:
+            yield "\n  ".join([f"warning: {warning.message}", *map(str, warning.sites)])
         for finding in self.findings:
             yield str(finding)
             witness = self.witnesses.get(finding)
@@ -62,6 +66,7 @@ class Verification:
             "program": self.source,
             "seed": self.seed,
             "findings": list(map(self._finding, self.findings)),
+            "warnings": list(map(self._finding, self.warnings)),
         }
 
     def _finding(self, finding: Finding) -> dict[str, Any]:

@@ -26,7 +26,9 @@ class VerificationOfRanks:
     def __init__(self, ranks: Ranks, inputs: Callable[[], Sequence[Any]]) -> None:
         rehearsal = Rehearsal(ranks.programs, ranks.groups)
         self.ranks, self._inputs = ranks, inputs
-        self.each = list(map(Verification, ranks.sources, ranks.programs, rehearsal.findings))
+        self.each = list(
+            map(Verification, ranks.sources, ranks.programs, rehearsal.findings, rehearsal.warnings)
+        )
         self.fault, self.undecided = rehearsal.fault, rehearsal.undecided
         can_run = all(kind in _ORDER for kind in self.kinds)
         self.is_run = bool(self.undecided) and can_run
@@ -68,9 +70,10 @@ class VerificationOfRanks:
 
     def as_json(self) -> dict[str, Any]:
         reports = [each.as_json() for each in self.each]
-        findings = [
-            found | {"rank": rank} for rank, report in enumerate(reports) for found in report["findings"]
-        ]
+        findings, warnings = (
+            [found | {"rank": rank} for rank, report in enumerate(reports) for found in report[key]]
+            for key in ("findings", "warnings")
+        )
         if self.fault:
             findings.append(dict.fromkeys(("cell", "mend", "edge", "witness")) | fault_as_json(self.fault))
         return {
@@ -79,4 +82,5 @@ class VerificationOfRanks:
             "seed": next((each.seed for each in self.each if each.seed is not None), None),
             "was_run": self.is_run,
             "findings": findings,
+            "warnings": warnings,
         }

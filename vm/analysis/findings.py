@@ -7,11 +7,13 @@ import attrs
 from ..function import Site
 
 Kind = Literal["undefined", "duplicate", "cycle", "unknown", "arguments", "monad", "type", "race", "dropped"]
+Suspicion = Literal["constant", "unread"]
+"""The kinds of a warning, which is no fault."""
 
 
 @attrs.frozen(eq=False)
 class Finding:
-    kind: Kind
+    kind: Kind | Suspicion
     message: str
     sites: tuple[Site, ...]
     """The calls at fault. A call of a function is followed by the op within it that has the effect."""

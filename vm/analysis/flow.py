@@ -82,6 +82,9 @@ class Context:
         """For each call in list order, what it does to any buffer."""
         self.findings: list[Finding] = []
         self.callees: list[Context] = []
+        self.values: dict[str, Any] = {}
+        self.returned: Any = NEVER
+        """Unlike `result`, it is made of the function's own buffers."""
         self.monads: set[str] = set()
         self.passages: list[Passage] = []
         self.branching: set[int] = set()
@@ -201,7 +204,7 @@ class _Activation:
 
     def __init__(self, flow: Flow, context: Context) -> None:
         self.flow, self.context, self.function = flow, context, context.function
-        self.values: dict[str, Any] = {}
+        self.values = context.values
         self.site = Site(self.function, 0)
         self.is_detached = False
         self.applied = 0
@@ -227,7 +230,8 @@ class _Activation:
                 result = self._op(callee, args)
             values[call.name] = result if call.type is None else self._as_declared(result, call.type)
         self.context.monads = {name for name, value in values.items() if isinstance(value, Monad)}
-        return self._value(function.result)
+        self.context.returned = self._value(function.result)
+        return self.context.returned
 
     def _waiting_for(self, inputs: dict[str, Any]) -> set[int]:
         """The calls that depend on any of these inputs."""

@@ -16,6 +16,7 @@ from ..ranks.world import World
 from .abstract import type_of
 from .findings import Finding
 from .flow import Context, Flow, Passage
+from .suspicions import warnings_of
 from .verifier import findings_of
 
 _CALLERS_SHOWN = 3
@@ -29,6 +30,7 @@ class Rehearsal:
     ) -> None:
         self.findings: list[list[Finding]] = [[] for _ in programs]
         """Those of each rank on its own."""
+        self.warnings: list[list[Finding]] = [[] for _ in programs]
         self.undecided: dict[int, Site] = {}
         """For a rank that could not be followed to its end: the first call that only a run can tell."""
         self.fault: RankError | None = None
@@ -40,7 +42,7 @@ class Rehearsal:
 
     def _follow(self, rank: int, program: Program, registry: Registry | Reference) -> None:
         flow = Flow(program)  # on its rank, so that `infer` knows the groups
-        self.findings[rank] = findings_of(flow, registry)
+        self.findings[rank], self.warnings[rank] = findings_of(flow, registry), warnings_of(flow)
         for (site, op, args), callers in _in_order(flow):
             with suppress(Refusal, Undecided):
                 if isinstance(op, Communicating):

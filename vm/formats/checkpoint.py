@@ -9,16 +9,14 @@ from typing import Any, BinaryIO, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FormatError, refusal, require
+from ..errors import refusal, require
 from ..values import dtypes
 from ..values.meta import Shape
-from ..values.tensor import Parameter, Tensor, meta_of, wrap
+from ..values.tensor import Parameter, Tensor, wrap
 from . import schema
-from .files import AnyPath, reading, replacing
-from .kinds import CHECKPOINT, check_suffix, kind_of
+from .files import AnyPath, replacing
+from .kinds import CHECKPOINT, kind_of
 from .payloads import check_size, field_spans, read_array, span_of, without_payloads
-from .state import UNNAMED
-from .weights import owners_of
 
 _CONTENT = (1, 2, 3)  # Checkpoint.entries, Entry.tensor, Stored.content
 _PIECE = 512 * 2**20  # a larger tensor is cut into consecutive entries of one name
@@ -47,50 +45,7 @@ class Undecoded(Parameter):
     __str__ = __repr__
 
 
-def load_checkpoint(path: AnyPath, into: Mapping[str, Tensor] | None = None) -> dict[str, Parameter]:
-    """The tensors of a checkpoint, by name. One of a dtype that opvm lacks can only be saved again.
-
-    With `into`, such as a program's `parameters`, each of those is also set to the tensor of its name.
-    If one is missing, has another shape or overflows, none is set.
-    """
-    if into is not None:
-        _require_tensors(into, "`into`")
-    with reading(path) as file:
-        found = _read(file)
-    if into is not None:
-        into = {name: x for name, x in into.items() if name in found or not name.startswith(UNNAMED)}
-        problems = [problem for name, x in into.items() if (problem := _misfit(name, x, found.get(name)))]
-        if problems:
-            heading = f"{path}: does not fit the program, so nothing was loaded:"
-            raise FormatError("\n  ".join([heading, *problems]))
-        for name, tensor in into.items():
-            tensor.assign_value(wrap(dtypes.cast(found[name]._array, tensor.dtype)))
-    return found
-
-
-def _require_tensors(table: Any, name: str) -> None:
-    if not isinstance(table, Mapping):
-        raise TypeError(f"{name} must be a dict of Tensors, like `program.parameters`, but got {table!r:.80}")
-    for key, value in table.items():
-        if not isinstance(value, Tensor):
-            raise TypeError(f"{name} must hold Tensors, but {key!r} is of type {type(value).__name__}")
-
-
-def _misfit(name: str, tensor: Tensor, stored: Tensor | None) -> str | None:
-    if stored is None:
-        return f"{name!r} is missing"
-    if isinstance(stored, Undecoded):
-        return f"{name!r} has the unknown dtype {stored.stored_dtype!r}, but must be {meta_of(tensor)}"
-    # Weights that were trained in one float type are often run in another.
-    is_convertible = stored.dtype is tensor.dtype or stored.dtype.kind == tensor.dtype.kind == "f"
-    if stored.shape != tensor.shape or not is_convertible:
-        return f"{name!r} is {meta_of(stored)}, but must be {meta_of(tensor)}"
-    if stored.dtype is not tensor.dtype and (beyond := dtypes.misfits(stored._array, tensor.dtype)).size:
-        return f"{name!r} must be {meta_of(tensor)}, which cannot hold its value {beyond[0]}"
-    return None
-
-
-def _read(file: BinaryIO) -> dict[str, Parameter]:
+def read_checkpoint(file: BinaryIO) -> dict[str, Parameter]:
     if (kind := kind_of(file)) not in (CHECKPOINT, None):
         raise ValueError(f"this is {kind}, and not a checkpoint that opvm can read")
     entries = schema.parsed("Checkpoint", without_payloads(file, _checked_end(file), _CONTENT)).entries
@@ -131,20 +86,8 @@ def _checked_end(file: BinaryIO) -> int:
     return end
 
 
-def save_checkpoint(parameters: Mapping[str, Tensor], path: AnyPath) -> None:
-    """Write tensors by name, such as a program's `parameters`, as a file that MindSpore can load."""
-    _require_tensors(parameters, "`parameters`")
-    if not parameters:
-        raise ValueError(f"{path}: there are no parameters to save")
-    check_suffix(path, ".ckpt")
-    spare_weights(path)
-    with replacing(path) as file:
-        write_checkpoint(parameters, file)
-
-
-def update_checkpoint(changed: Mapping[str, Tensor], path: AnyPath) -> None:
+def update_entries(changed: Mapping[str, Tensor], path: AnyPath) -> None:
     """Replace or add some tensors. All the other entries stay byte for byte, whatever they hold."""
-    spare_weights(path)
     with open(path, "rb") as old, replacing(path) as new:
         end, crc = _checked_end(old), 0
         for chunk in _updated(old, end, changed):
@@ -152,11 +95,6 @@ def update_checkpoint(changed: Mapping[str, Tensor], path: AnyPath) -> None:
             crc = zlib.crc32(chunk, crc)
         if end < old.seek(0, os.SEEK_END):
             new.write(_CRC_MARK + crc.to_bytes(_CRC_SIZE, "big"))
-
-
-def spare_weights(path: AnyPath) -> None:
-    for program in owners_of(path):
-        raise ValueError(f"{path} holds the weights of {program}; choose another name, or use vm.save")
 
 
 def _updated(file: BinaryIO, end: int, changed: Mapping[str, Tensor]) -> Iterator[bytes]:

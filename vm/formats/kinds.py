@@ -8,6 +8,7 @@ from .files import AnyPath
 
 MINDIR = "a MindIR file"
 CHECKPOINT = "a checkpoint"
+SAFETENSORS = "a safetensors file"
 ZIP = "a zip archive or a .npz file"
 
 _STARTS = {
@@ -20,7 +21,7 @@ _STARTS = {
     ZIP: rb"PK\x03\x04|PK\x05\x06",
     "a .npy file": rb"\x93NUMPY",
     "a MindSpore Lite model": rb".{4}MSL[12]",
-    "a safetensors file": rb'.{4}\0{4}\{"',
+    SAFETENSORS: rb'.{4}\0{4}\{\s*["}]',
 }
 
 _NAMES_A_FORMAT = re.compile(

@@ -2,8 +2,12 @@
 
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, partial
 from typing import Any, BinaryIO
+
+from numpy.typing import NDArray
 
 from ..errors import locate
 from ..function import Call, Function, FunctionName, Local, Name, ParameterName
@@ -16,7 +20,7 @@ from .files import AnyPath, beside
 from .mindir_values import Unreadable, dtype_of, tensor_type, type_of, value_of
 from .order import with_gradients_first
 from .overflow import with_watched_values
-from .payloads import check_size, read_array, span_of, without_payloads
+from .payloads import check_size, contents, read_array, span_of, tensor_in, without_payloads
 from .state import with_state_as_parameters
 
 NEWEST_VERSION = 3
@@ -43,11 +47,17 @@ def read_mindir(file: BinaryIO, path: AnyPath) -> Program:
         raise ValueError("it was exported on a big-endian machine, which opvm does not support")
     if model.graph.map_parameter:
         raise ValueError("it has a MapParameter, which opvm does not support")
-    parameters = {proto.name: _parameter(proto, file, path) for proto in model.graph.parameter}
+    external = cache(partial(_data_file, path))
+    parameters = {proto.name: _parameter(proto, file, external) for proto in model.graph.parameter}
     return with_state_as_parameters(_Reader(model, parameters).program())
 
 
-def _parameter(proto: Any, file: BinaryIO, path: AnyPath) -> Parameter:
+def _data_file(path: AnyPath, location: str) -> NDArray[Any]:
+    with beside(path, location).open("rb") as file:
+        return contents(file)
+
+
+def _parameter(proto: Any, file: BinaryIO, external: Callable[[str], NDArray[Any]]) -> Parameter:
     name, dtype, shape = proto.name.partition(":")[2] or proto.name, dtype_of(proto), tuple(proto.dims)
     if proto.compression_type:
         raise ValueError(f"{name!r} is compressed, which opvm does not support")
@@ -58,11 +68,10 @@ def _parameter(proto: Any, file: BinaryIO, path: AnyPath) -> Parameter:
     stored = proto.external_data
     location, offset, length = stored.location, stored.offset, stored.length
     check_size(name, dtype, shape, length)
-    data = beside(path, location)
-    if not 0 <= offset <= data.stat().st_size - length:
+    data = external(location)
+    if not 0 <= offset <= data.size - length:
         raise ValueError(f"the data file {location!r} is too short for {name!r}")
-    with data.open("rb") as external:
-        return Parameter(wrap(read_array(external, [(offset, length)], dtype, shape)), name=name)
+    return Parameter(tensor_in(data[offset : offset + length], dtype, shape), name=name)
 
 
 class _Reader:

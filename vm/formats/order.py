@@ -14,9 +14,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..function import Call, FunctionName, Local, Name
+from ..layers import GRADIENT
 from ..primitive import Primitive
-
-_GRADIENT = "Gradients/"  # how the scope of a gradient op starts
 
 
 def with_gradients_first(calls: Sequence[Call]) -> tuple[Call, ...]:
@@ -32,14 +31,14 @@ def with_gradients_first(calls: Sequence[Call]) -> tuple[Call, ...]:
         parents.append([index[name] for name in _names([call.callee, *call.args]) if name in index])
         index[Local(call.name)] = i
         last_effect.append(i if _has_effect(call) else max((last_effect[p] for p in parents[i]), default=-1))
-        if call.scope.startswith(_GRADIENT) or not from_gradient.isdisjoint(parents[i]):
+        if call.scope.startswith(GRADIENT) or not from_gradient.isdisjoint(parents[i]):
             from_gradient.add(i)
 
     updates = _updates(calls, from_gradient)
     place: list[float] = list(range(len(calls)))
     limit = [len(calls)] * len(calls)  # the earliest `last_effect` among the gradients that need each call
     for i, call in reversed(list(enumerate(calls))):
-        if call.scope.startswith(_GRADIENT):
+        if call.scope.startswith(GRADIENT):
             limit[i] = last_effect[i]
         for name in _names(_read(call)):
             if (passed := bisect(updates[name], limit[i])) < len(updates[name]):

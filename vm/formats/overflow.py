@@ -13,6 +13,8 @@ _READS = ("NPUGetFloatStatus", "NPUGetFloatStatusV2")
 
 def with_watched_values(calls: Sequence[Call]) -> tuple[Call, ...]:
     """`calls`, where each such read also gets the values that `Depend` has tied its status to."""
+    if not any(call.callee.name in _READS for call in calls):
+        return tuple(calls)
     earlier: dict[Local, Call] = {}
     result = []
     for call in calls:

@@ -1,10 +1,11 @@
-"""Reads the weights in a protobuf file straight into arrays.
+"""Reads the weights in a protobuf file straight into arrays, and maps those in a data file.
 
 Parsing a whole file would hold each weight three times. So the bytes of the weights are skipped while the
 rest goes to the protobuf library, with a note of where they lie in their place.
 """
 
 import math
+import mmap
 import os
 import struct
 from collections.abc import Iterable, Sequence
@@ -14,8 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..values.dtypes import DType
+from ..values.tensor import Tensor, holding
+from ..values.unconverted import Unconverted
 
 _SPAN = struct.Struct("<QQ")
+_SMALLEST_MAPPED = 2**24
 _VARINT, _DELIMITED, _FIXED_SIZES = 0, 2, {1: 8, 5: 4}
 
 
@@ -75,6 +79,20 @@ def read_array(
     if filled != array.nbytes:
         raise ValueError("the file is cut short")
     return array
+
+
+def contents(file: BinaryIO) -> NDArray[np.uint8]:
+    """The bytes of a file, read-only. Those of a large one stay on disk until they are used."""
+    is_large = file.seek(0, os.SEEK_END) >= _SMALLEST_MAPPED
+    file.seek(0)
+    buffer = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
+    return np.frombuffer(buffer, np.uint8)
+
+
+def tensor_in(raw: NDArray[np.uint8], dtype: DType, shape: Sequence[int]) -> Tensor:
+    """The tensor that these bytes are, with no copy. Its size has been checked."""
+    array = raw.view(dtype.numpy).reshape(shape)
+    return holding(array if array.flags.aligned else Unconverted(array, dtype))
 
 
 def _read_varint(file: BinaryIO) -> int:

@@ -7,14 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from ...registry import reference
+from ..context import without_collection
 from ..function import Foreign
 from ..program import Program, require_program
 from ..values.streams import Stream
 from ..values.tensor import Tensor
-from .checkpoint import load_checkpoint, write_checkpoint
+from .checkpoint import write_checkpoint
 from .files import AnyPath, beside, decoded, is_stream, reading, replacing
+from .given import with_given_parameters
 from .kinds import MINDIR, check_suffix, kind_of
 from .mindir import read_mindir
+from .parameters import load_checkpoint
 from .text_reader import read_text
 from .text_writer import write_text
 from .weights import free_weights_name
@@ -24,7 +27,7 @@ TEXT_SUFFIXES = (".opvm", ".txt")
 
 def load(path: AnyPath) -> Program:
     """The program in a .mindir file or in a text file."""
-    with reading(path) as file:
+    with reading(path) as file, without_collection():
         kind = kind_of(file)
         if kind not in (MINDIR, None):
             raise ValueError(f"this is {kind}, and not a program that opvm can read")
@@ -33,6 +36,7 @@ def load(path: AnyPath) -> Program:
         else:
             text = decoded(file.read(), path)
             program = read_text(text, str(path), lambda location: load_checkpoint(beside(path, location)))
+    program = with_given_parameters(program)
     for site, op in enumerate(program.random_ops):
         if not any(op.seeds):
             vars(op)["stream"] = Stream(site)
@@ -69,7 +73,8 @@ def unpickled(
     text: str, stored: Mapping[str, Tensor], tensors: Mapping[str, Tensor], streams: Any
 ) -> Program:
     """Stored pickles name this function. The text has the format's version."""
-    program = Program(read_text(text, "a pickled program", lambda _: stored).functions, tensors)
+    program = read_text(text, "a pickled program", lambda _: stored)
+    program = with_given_parameters(Program(program.functions, tensors))
     for op, stream in zip(program.random_ops, streams, strict=True):
         vars(op)["stream"] = stream
     return program

@@ -2,9 +2,9 @@
 
 import ast
 import cmath
-import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -23,6 +23,7 @@ from ..values.tensor import Parameter, Tensor, meta_of
 from ..values.trees import leaves
 from .binder import bind_saved, construct
 from .overflow import with_watched_values
+from .pieces import BadCut, Piece, parsed, parsed_in_pieces
 
 VERSION = 1
 
@@ -39,6 +40,8 @@ Weights = Callable[[str], Mapping[str, Tensor]]
 
 def read_text(text: str, source: str, open_weights: Weights) -> Program:
     """The program in `text`. Messages call it `source`."""
+    with suppress(BadCut), _parsed(text, source, parsed_in_pieces) as module:
+        return _Reader(source, open_weights).program(module)
     with _parsed(text, source) as module:
         return _Reader(source, open_weights).program(module)
 
@@ -60,12 +63,9 @@ def read_call(text: str) -> tuple[str, tuple[Any, ...], dict[str, Any]]:
 
 
 @contextmanager
-def _parsed(text: str, source: str) -> Iterator[ast.Module]:
+def _parsed(text: str, source: str, parse: Callable[[str], ast.Module] = parsed) -> Iterator[ast.Module]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python's advice on escapes and the like is not about this form
-            module = ast.parse(text)
-        yield module
+        yield parse(text)
     except SyntaxError as error:
         raise FormatError(f"{source}, line {error.lineno or 1}: {error.msg}") from None
     except (RecursionError, MemoryError):
@@ -81,7 +81,11 @@ class _Reader:
         self.scope = self.outer
         self.calls: list[Call] | None = None
         self.names = Names()
-        self.level = 0
+        self.level, self.deepest = 0, allowed().nesting
+        self.lines_before = 0
+        """What to add to a node's line number."""
+        self.plain_ops: dict[str, Any] = {}
+        """Those with no attributes, which their calls can share."""
 
     @contextmanager
     def at(self, node: ast.stmt) -> Iterator[None]:
@@ -90,7 +94,10 @@ class _Reader:
         except FormatError:
             raise
         except (TypeError, ValueError, OverflowError) as error:
-            raise FormatError(f"{self.source}, line {node.lineno}: {error}") from None
+            raise FormatError(f"{self.place(node)}: {error}") from None
+
+    def place(self, node: ast.stmt | ast.expr) -> str:
+        return f"{self.source}, line {node.lineno + self.lines_before}"
 
     def program(self, module: ast.Module) -> Program:
         statements = _without_docstring(module.body)
@@ -134,8 +141,10 @@ class _Reader:
                 raise ValueError('expected `def`, `name = Parameter(...)` or `weights = "file"`')
 
     def define(self, name: str, value: Any) -> None:
-        require(name not in RESERVED, f"`{name}` is a reserved name")
-        require(name not in self.scope, f"`{name}` is defined twice; each name is set once")
+        if name in RESERVED:
+            raise ValueError(f"`{name}` is a reserved name")
+        if name in self.scope:
+            raise ValueError(f"`{name}` is defined twice; each name is set once")
         self.scope[name] = value
 
     def function(self, definition: ast.FunctionDef) -> Function:
@@ -151,15 +160,27 @@ class _Reader:
                 self.define(argument.arg, Local(argument.arg))
             inputs = {argument.arg: self.type(argument.annotation) for argument in arguments.args}
             result_type = self.type(definition.returns)
-        self.names = Names([*inputs, *filter(None, map(_target, body))])
-        for statement in body:
-            with self.at(statement):
-                self.statement(statement)
+        targets = (each.targets() if isinstance(each, Piece) else [_target(each)] for each in body)
+        self.names = Names([*inputs, *filter(None, chain.from_iterable(targets))])
+        self.statements(body)
         with self.at(last):
             if not isinstance(last, ast.Return):
                 raise ValueError(f"{definition.name} must end with `return`")
             result = self.typed("the result", self.value(last.value) if last.value else None, result_type)
         return Function(definition.name, inputs, with_watched_values(self.calls), result)
+
+    def statements(self, body: list[ast.stmt]) -> None:
+        for statement in body:
+            if isinstance(statement, Piece):
+                self.lines_before = statement.lineno - 2
+                self.statements(statement.statements())
+                self.lines_before = 0
+                continue
+            try:
+                self.statement(statement)
+            except Exception:
+                with self.at(statement):  # which would take long to enter for each
+                    raise
 
     def statement(self, statement: ast.stmt) -> None:
         name, node = _target(statement), getattr(statement, "value", None)
@@ -194,6 +215,8 @@ class _Reader:
     def call(self, node: ast.Call, name: str | None = None, kind: Any = None, scope: str = "") -> Local:
         args = list(map(self.value, node.args))
         match node.func:
+            case ast.Name(op) if self.is_op(op) and not (scope or node.keywords):
+                callee = self.plain_op(op)
             case ast.Name(op) if self.is_op(op):
                 callee, args = (bind_saved if scope else construct)(op, self.keywords(node), args)
             case ast.Call(ast.Name("op"), [ast.Constant(str(op))]) as named:
@@ -205,8 +228,14 @@ class _Reader:
                 require(isinstance(callee, Name | Primitive), f"`{_shown(node.func)}` is not a function")
                 require(not node.keywords, "a function takes its arguments by position")
         if isinstance(callee, Foreign):
-            callee._found_at = f"{self.source}, line {node.lineno}"
+            callee._found_at = self.place(node)
         return self.add(callee, args, name, kind, scope)
+
+    def plain_op(self, name: str) -> Any:
+        op = self.plain_ops.get(name) or construct(name, {}, ())[0]
+        if isinstance(op, Primitive) and op.is_shareable:
+            self.plain_ops[name] = op
+        return op
 
     def is_op(self, name: str) -> bool:
         return name not in self.scope and name not in self.outer
@@ -226,7 +255,10 @@ class _Reader:
         return values
 
     def value(self, node: ast.expr) -> Any:
-        allowed().check_nesting(self.level)
+        if self.level > self.deepest:
+            allowed().check_nesting(self.level)
+        if type(node) is ast.Name and node.id in self.scope:
+            return self.scope[node.id]
         self.level += 1
         value = self._value(node)
         self.level -= 1

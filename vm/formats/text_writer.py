@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..calls.attributes import attribute_fields
-from ..function import Call, Deferred, Function, FunctionName, Local, Name, ParameterName
+from ..function import Call, Deferred, Foreign, Function, FunctionName, Local, Name, ParameterName
 from ..names import Names, is_identifier
 from ..primitive import Primitive
 from ..program import Program
@@ -20,9 +20,12 @@ from .text_reader import QUANTISED, RESERVED, VERSION
 _MOST_INLINE = 16  # the elements of a larger tensor go to the weights file
 
 
-def write_text(program: Program, weights: str) -> tuple[str, dict[str, Tensor]]:
-    """The text, and the tensors that it expects in the checkpoint called `weights`."""
-    writer = _Writer(program)
+def write_text(program: Program, weights: str, scopes: bool = True) -> tuple[str, dict[str, Tensor]]:
+    """The text, and the tensors that it expects in the checkpoint called `weights`.
+
+    Each call has its layer in a comment. Without `scopes`, it has a scope only where that cannot mislead.
+    """
+    writer = _Writer(program, scopes)
     parameters = [writer.parameter(name, tensor) for name, tensor in program.parameters.items()]
     functions = [writer.function(function) for function in program.functions.values()]
     header = [f"version = {VERSION}", *[f"weights = {_string(weights)}"] * bool(writer.stored)]
@@ -31,7 +34,8 @@ def write_text(program: Program, weights: str) -> tuple[str, dict[str, Tensor]]:
 
 
 class _Writer:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, scopes: bool) -> None:
+        self.scopes = scopes
         self.stored: dict[str, Tensor] = {}
         self.keys = Names(program.parameters)
         self.outer_names = Names([*RESERVED, *QUANTISED, "main", *(op.name for op in program.primitives)])
@@ -58,11 +62,11 @@ class _Writer:
                 name = self.names.fresh("constant")
                 lines.append(f"{name} = {self.value(tensor)}")
                 self.local[id(tensor)] = name
-        lines += [*map(self.call, function.calls), f"return {self.value(function.result)}"]
+        lines += [*map(self.call, function.calls, function.layers), f"return {self.value(function.result)}"]
         heading = f"def {self.outer[FunctionName(function.name)]}({inputs}):"
         return [heading, *(f"    {line}" for line in lines)]
 
-    def call(self, call: Call) -> str:
+    def call(self, call: Call, layer: str) -> str:
         op, args = call.callee, list(map(self.value, call.args))
         if isinstance(op, Name):
             callee = self.value(op)
@@ -71,8 +75,11 @@ class _Writer:
             is_plain = is_identifier(op.name) and op.name not in RESERVED
             callee = op.name if is_plain else f"op({_string(op.name)})"
             args = [*args[len(late) :], *self.attributes(op), *map("{}={}".format, late, args)]
-        scope = f" @ {_string(call.scope)}" if call.scope else ""
-        return f"{self.value(Local(call.name))}{_annotation(call.type)} = {callee}({', '.join(args)}){scope}"
+        line = f"{self.value(Local(call.name))}{_annotation(call.type)} = {callee}({', '.join(args)})"
+        # A scope marks the call of an unknown op as exported, for the release that knows the op.
+        if call.scope and (self.scopes or call.scope == layer or isinstance(op, Foreign)):
+            line += f" @ {_string(call.scope)}"
+        return f"{line}  # {repr(layer)[1:-1]}" if layer not in ("", call.scope) else line
 
     def attributes(self, op: Primitive | Deferred) -> list[str]:
         """Those that differ from their defaults."""

@@ -33,6 +33,11 @@ def owners_of(weights: AnyPath) -> Iterator[Path]:
                 yield program
 
 
+def spare_weights(path: AnyPath) -> None:
+    for program in owners_of(path):
+        raise ValueError(f"{path} holds the weights of {program}; choose another name, or use vm.save")
+
+
 def free_weights_name(path: Path) -> str:
     """A name for the weights of the program at `path`. A file that has it already is that program's alone."""
 
