@@ -29,7 +29,7 @@ class Retyping:
     to: vm.DType
 
     def results(self, op: vm.Primitive, args: Sequence[Any], lookup: Lookup) -> list[vm.Tensor]:
-        """Those of `changed_by`, or none if the op refuses these values. `lookup` may give a shadow to use."""
+        """Those of `changed_by`, or none if the op refuses the values. `lookup` may give a shadow."""
         given = self._arguments(op, args, lookup)
         with transaction([op.stream] if op.random else [], keep=False):  # so that each draws the same
             with suppress(Refusal):
