@@ -31,10 +31,10 @@ def call(done, name):
     return next(each for each in done.json["calls"] if each["name"] == name)
 
 
-@pytest.mark.parametrize(("dtype", "error"), [("float16", 1 / 2049), ("bfloat16", 1 / 2049)])
-def test_the_error_of_one_rounding(precision, dtype, error):
-    done = precision([2048], "return Add(x, 1)", options=["--dtype", dtype])
-    assert done.status == 0 and done.json["outputs"][0]["error"] == pytest.approx(error)
+@pytest.mark.parametrize(("dtype", "x"), [("float16", 2048), ("bfloat16", 256)])
+def test_the_error_of_one_rounding(precision, dtype, x):
+    done = precision([x], "return Add(x, 1)", options=["--dtype", dtype])
+    assert done.status == 0 and done.json["outputs"][0]["error"] == pytest.approx(1 / (x + 1))
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
@@ -64,7 +64,9 @@ def test_the_square_in_a_norm_overflows_and_float32_there_is_enough(reporting, x
 
 
 def test_a_layer_that_only_inherits_an_error_is_not_blamed(precision):
-    head = [f'{name} = Parameter(Tensor({value}), "{name}.bias")' for name, value in (("a", -1000.0), ("b", 2.0))]
+    head = [
+        f'{name} = Parameter(Tensor({value}), "{name}.bias")' for name, value in (("a", -1000.0), ("b", 2.0))
+    ]
     done = precision([1000.125], "h = Add(x, a)", "y = Mul(h, b)", "return y", head=head)  # x rounds to 1000
     figures = [(each["layer"], each["error"], each["inherited"], each["own"]) for each in done.json["layers"]]
     assert figures == [("a", 1, 0, 1), ("b", 1, 1, 0)] and kept(done) == ["h"]
@@ -73,6 +75,11 @@ def test_a_layer_that_only_inherits_an_error_is_not_blamed(precision):
 def test_a_call_that_amplifies_a_rounding_keeps_its_source_too(precision):
     done = precision([3000], "angle = Mul(x, 1.0003)", "y = Cos(angle)", "return y")
     assert kept(done) == ["angle", "y"] and done.json["outputs"][0]["kept_error"] < 1e-3
+
+
+def test_an_overflow_that_an_earlier_error_causes_is_not_blamed(precision):
+    done = precision([1000.3], "h = Sub(x, 1000)", "y = Exp(Mul(h, 30))", "return y")  # e**15, and not e**9
+    assert done.json["outputs"][0]["error"] is None and not call(done, "y")["overflows"]
 
 
 def test_underflows_are_counted_and_true_zeros_are_not(precision):
@@ -129,7 +136,9 @@ def test_the_page_draws_each_layer_and_keeps_names_as_text(precision):
     dots = list(ElementTree.fromstring(page[page.index("<svg") : page.index("</svg>") + 6]).iter("circle"))
     assert "<script" not in page and dots[0].findtext("title").startswith("<script>: error")
     assert [dot.get("class") for dot in dots] == ["own", "bad"]
-    assert float(dots[0].get("cx")) < float(dots[1].get("cx")) and float(dots[0].get("cy")) > float(dots[1].get("cy"))
+    assert float(dots[0].get("cx")) < float(dots[1].get("cx")) and float(dots[0].get("cy")) > float(
+        dots[1].get("cy")
+    )
 
 
 def test_the_json_of_version_1(precision):

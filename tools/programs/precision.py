@@ -27,6 +27,7 @@ MASKED = -1e8
 """A value below this is a mask, which means the same as minus infinity."""
 MOST_ROUNDINGS = 16
 """A call whose own error is more than that of so many roundings is kept in float32."""
+_SPOILED = 0.1  # a value with this error says nothing of the calls that read it
 
 
 @attrs.define(eq=False)
@@ -49,7 +50,7 @@ class Figures:
     """The calls that made its float arguments."""
 
     def add(self, chained: "Comparison", own: "Comparison", elements: int) -> None:
-        is_fresh = all(math.isfinite(source.error) for source in self.sources)
+        is_fresh = all(source.error < _SPOILED for source in self.sources)
         self.error, self.own = max(self.error, chained.error), max(self.own, own.error)
         self.largest = max(self.largest, float(own.largest))
         self.elements += elements

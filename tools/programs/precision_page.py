@@ -8,7 +8,7 @@ from ...vm.layers import block_of
 from ..terminal import printable
 from .precision_report import HEADINGS, Report, figure
 
-_LEFT, _RIGHT, _NOT_FINITE, _TOP, _BOTTOM = 70, 980, 16, 48, 300
+_LEFT, _RIGHT, _NOT_FINITE, _TOP, _BOTTOM = 90, 985, 16, 48, 300
 """In the drawing's own units."""
 _MOST_LABELS = 16
 _MOST_DECADES = 8
@@ -39,7 +39,7 @@ def page(report: Report) -> str:
     labels: list[tuple[str, float]] = []
     for name, position in starts:
         if not labels or x_of(position) - labels[-1][1] >= (_RIGHT - _LEFT) / _MOST_LABELS:
-            labels.append((name[-24:], x_of(position)))
+            labels.append((name if len(name) <= 20 else f"…{name[-19:]}", x_of(position)))
 
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),

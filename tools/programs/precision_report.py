@@ -24,7 +24,7 @@ class Row:
 
     layer: str
     error: float
-    """That of its last call."""
+    """The largest among the values that leave it."""
     inherited: float
     """The largest among the values that come from other layers."""
     own: float
@@ -36,14 +36,15 @@ class Row:
     underflows: int
 
     @classmethod
-    def of(cls, layer: str, calls: list[Figures]) -> "Row":
+    def of(cls, layer: str, calls: list[Figures], leaving: set[Figures]) -> "Row":
+        last = [calls[-1], *leaving.intersection(calls)]
         outer = {source for each in calls for source in each.sources}.difference(calls)
         return cls(
             layer,
-            calls[-1].error,
+            max(each.error for each in last),
             max((source.error for source in outer), default=0.0),
             max(each.own for each in calls),
-            calls[-1].kept_error,
+            max((each.kept_error for each in last if each.kept_error is not None), default=None),
             max(each.largest for each in calls),
             sum(each.elements for each in calls),
             sum(each.overflows for each in calls),
@@ -91,7 +92,9 @@ class Report:
             name = group_of(each.site.layer) if each.site.layer else f"({each.site.call.name})"
             groups[name] = groups.pop(name, [])
             groups[name].append(each)
-        return [Row.of(name, calls) for name, calls in groups.items()]
+        layers = {each: name for name, calls in groups.items() for each in calls}
+        leaving = {source for each in layers for source in each.sources if layers[source] != layers[each]}
+        return [Row.of(name, calls, leaving) for name, calls in groups.items()]
 
     @property
     def heading(self) -> str:
