@@ -48,7 +48,9 @@ def test_a_harmless_mask_is_not_the_answer(blamed, mask):
 
 
 def test_a_call_that_overflows_beside_a_mask_is_named_itself(blamed):
-    assert blamed("big = Mul(x, 3e36)", f"masked = Add(big, {MASK})", "y = Add(masked, big)", "return y") == ["y"]
+    assert blamed("big = Mul(x, 3e36)", f"masked = Add(big, {MASK})", "y = Add(masked, big)", "return y") == [
+        "y"
+    ]
 
 
 def test_a_mask_that_hides_a_whole_row_is_the_answer(blamed):
@@ -82,7 +84,13 @@ def test_the_body_of_a_loop_op_is_followed(blamed):
 
 def test_the_search_repeats_the_steps_and_leaves_no_trace(reporting):
     head = ["w = Parameter(Tensor(1e10))", "n = Parameter(Tensor(0))"]
-    lines = "old = Load(w, U)", "square = Square(old)", "Assign(w, square)", "AssignAdd(n, 1)", 'Print("step", IO)'
+    lines = (
+        "old = Load(w, U)",
+        "square = Square(old)",
+        "Assign(w, square)",
+        "AssignAdd(n, 1)",
+        'Print("step", IO)',
+    )
     write(*lines, "return old", head=head)
     done = reporting("run", "p.opvm", "--steps", 4, "--save-checkpoint", "w.ckpt")
     found = done.json["not_finite"]  # 1e20, and then 1e40, which the third step returns
@@ -164,13 +172,25 @@ FILLED = ZEROS, "u = UpdateState(U, InplaceCopy(t, x, U))"
         (["return f()", "def f():", "return StandardNormal((2,))"], []),
         (["return Neg(w)"], []),
         (["return Switch(Less(ReduceSum(x), 0), Tensor(1.0), Tensor(2.0))"], []),
-        (["return Switch(Less(ReduceSum(x), 0), f, g)()", "def f():", "return Tensor(1.0)", "def g():", "return Tensor(2.0)"], []),
+        (
+            [
+                "return Switch(Less(ReduceSum(x), 0), f, g)()",
+                "def f():",
+                "return Tensor(1.0)",
+                "def g():",
+                "return Tensor(2.0)",
+            ],
+            [],
+        ),
         ([*FILLED, "return Load(t, u)"], []),
         ([*FILLED, "return Depend(t, u)"], []),
         ([ZEROS, "u = UpdateState(U, InplaceCopy(TransposeView(t, (1, 0)), x, U))", "return Load(t, u)"], []),
         ([*FILLED, "return Depend(x, u)"], ["unread"]),
         ([*FILLED, "return Depend(x, UpdateState(u, Load(t, u)))"], ["unread"]),
-        ([ZEROS, "old = Load(t, U)", "return Depend(old, InplaceCopy(t, x, UpdateState(U, old)))"], ["constant", "unread"]),
+        (
+            [ZEROS, "old = Load(t, U)", "return Depend(old, InplaceCopy(t, x, UpdateState(U, old)))"],
+            ["constant", "unread"],
+        ),
         (["return Depend(x, Assign(w, ReduceSum(x), U))"], []),
     ],
 )

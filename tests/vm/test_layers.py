@@ -28,12 +28,22 @@ def layers(*lines, **parameters):
     return {site.call.name: site.layer for site in program.sites()}
 
 
-@pytest.mark.parametrize("change", [lambda p: p, lambda p: shuffled(p, 3), lambda p: pickle.loads(pickle.dumps(p))])
+@pytest.mark.parametrize(
+    "change", [lambda p: p, lambda p: shuffled(p, 3), lambda p: pickle.loads(pickle.dumps(p))]
+)
 def test_each_call_of_a_decoder_is_in_its_cell(change):
     found = ops_by_layer(change(vm.load(LLAMA)))
     norm = ["Add", "MeanExt", "Mul", "Mul", "Rsqrt", "Square"]
     rotary = ["ChunkView", "Neg", "Concat", "Mul", "Mul", "Add"]
-    attention = [*rotary * 2, *["Reshape", "TransposeView"] * 4, "MatMulExt", "Muls", "Add", "Softmax", "MatMulExt"]
+    attention = [
+        *rotary * 2,
+        *["Reshape", "TransposeView"] * 4,
+        "MatMulExt",
+        "Muls",
+        "Add",
+        "Softmax",
+        "MatMulExt",
+    ]
     for block in (f"model.layers.{i}" for i in range(3)):
         assert found.pop(block) == ["Add", "Add"]
         assert found.pop(f"{block}.input_layernorm") == found.pop(f"{block}.post_attention_layernorm") == norm
@@ -116,7 +126,9 @@ def test_show_prints_layers_and_a_saved_program_keeps_its_scopes(tmp_path, capsy
 
 
 def test_a_line_break_in_a_name_stays_in_its_comment(tmp_path):
-    vm.save(parsed('w = Parameter(Tensor(2.0), "a\\nb.w")\ndef main(x):\n return Mul(x, w)'), tmp_path / "p.opvm")
+    vm.save(
+        parsed('w = Parameter(Tensor(2.0), "a\\nb.w")\ndef main(x):\n return Mul(x, w)'), tmp_path / "p.opvm"
+    )
     assert vm.load(tmp_path / "p.opvm")(vm.Tensor(3.0)).item() == 6
 
 

@@ -57,7 +57,9 @@ def test_a_wrong_checksum_is_refused():
         vm.load_checkpoint("w.safetensors")
 
 
-@pytest.mark.parametrize("dtype", ["bool", "uint16", "int64", "bfloat16", "float64", "float8_e4m3fn", "qint4x2"])
+@pytest.mark.parametrize(
+    "dtype", ["bool", "uint16", "int64", "bfloat16", "float64", "float8_e4m3fn", "qint4x2"]
+)
 def test_a_round_trip_keeps_dtypes_and_shapes(dtype):
     made = {"matrix": [[1, 0, 1], [0, 0, 1]], "scalar": 1, "empty": np.zeros((0, 2))}
     tensors = {name: vm.Tensor(value, vm.dtype(dtype)) for name, value in made.items()}
@@ -85,7 +87,7 @@ def test_shards_and_their_index(tmp_path):
     for path in ("shards", "shards/model.safetensors.index.json"):
         assert values(vm.load_checkpoint(path)) == values(tensors)
     (tmp_path / "shards/model-00002-of-00003.safetensors").rename(tmp_path / "blob")
-    with pytest.raises(vm.FormatError, match="00002-of-00003.safetensors: No such file"):
+    with pytest.raises(vm.FormatError, match=r"00002-of-00003.safetensors: No such file"):
         vm.load_checkpoint("shards")
     (tmp_path / "shards/model-00002-of-00003.safetensors").symlink_to("../blob")  # as in a download cache
     assert values(vm.load_checkpoint("shards")) == values(tensors)
@@ -108,12 +110,12 @@ def test_a_bad_index(tmp_path, index, cause):
 
 
 def test_a_folder_must_say_which_files_belong_together():
-    with pytest.raises(vm.FormatError, match="folder with no .safetensors"):
+    with pytest.raises(vm.FormatError, match=r"folder with no .safetensors"):
         vm.load_checkpoint(".")
     write(a=[1, 2])
     assert values(vm.load_checkpoint(".")) == {"a": [1, 2]}
     write("adapter.safetensors", a=[3, 4])
-    with pytest.raises(vm.FormatError, match="give one of adapter.safetensors, w.safetensors"):
+    with pytest.raises(vm.FormatError, match=r"give one of adapter.safetensors, w.safetensors"):
         vm.load_checkpoint(".")
 
 
@@ -121,7 +123,7 @@ def test_a_folder_must_say_which_files_belong_together():
 def test_a_file_that_is_cut_short(tmp_path, length):
     write(a=[1, 2])
     (tmp_path / "cut.safetensors").write_bytes((tmp_path / "w.safetensors").read_bytes()[:length])
-    with pytest.raises(vm.FormatError, match="cut.safetensors: this is (not a complete|an empty)"):
+    with pytest.raises(vm.FormatError, match=r"cut.safetensors: this is (not a complete|an empty)"):
         vm.load_checkpoint("cut.safetensors")
 
 
@@ -131,7 +133,7 @@ def test_the_output_layer_shares_the_embedding_only_if_the_configuration_says_so
     for config in (None, '{"tie_word_embeddings": false}'):
         if config:
             (tmp_path / "config.json").write_text(config)
-        with pytest.raises(vm.FormatError, match="'lm_head.weight' is missing"):
+        with pytest.raises(vm.FormatError, match=r"'lm_head.weight' is missing"):
             vm.load_checkpoint("w.safetensors", into)
     (tmp_path / "config.json").write_text('{"tie_word_embeddings": true}')
     vm.load_checkpoint("w.safetensors", into)
@@ -155,7 +157,11 @@ def test_rules_apply_in_order_and_may_swap_or_tie():
 
 @pytest.mark.parametrize(
     ("rule", "cause"),
-    [({"[ab]": "c"}, "both become 'c'"), ({"z": "a"}, "renames nothing"), ({"(": ""}, "no regular expression")],
+    [
+        ({"[ab]": "c"}, "both become 'c'"),
+        ({"z": "a"}, "renames nothing"),
+        ({"(": ""}, "no regular expression"),
+    ],
 )
 def test_a_bad_rule(rule, cause):
     write(a=[1, 2], b=[3, 4])
