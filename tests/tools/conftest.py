@@ -4,7 +4,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from opvm.registry import reference
 from opvm.tools.cli import main
+from opvm.tools.fusing import definitions
 
 HEADER = """\
 import numpy as np
@@ -45,3 +47,11 @@ def reporting(tmp_path, monkeypatch, capfd):
         return SimpleNamespace(status=status, out=out, err=err, json=content)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def without_fused_ops():
+    """A command that runs in this process leaves the user's ops in the reference."""
+    yield
+    while definitions._defined:
+        reference.forget(definitions._defined.popitem()[0])

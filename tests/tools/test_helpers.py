@@ -131,3 +131,26 @@ def test_compare_does_not_let_a_small_value_get_lost(got, want):
 @pytest.mark.parametrize(("got", "want"), [([1, 0], [1, 3e-7]), ([1, 2e-7], [1, -1e-7]), ([1e-6], [0])])
 def test_compare_accepts_what_is_left_of_terms_that_cancel(got, want):
     testing.compare(tensor(got), np.float32(want))
+
+
+def test_the_judge_of_one_call_gives_the_verdict_and_the_error():
+    x = np.float16([2048, 1, 1, 1, 1])
+    exact = testing.judge(ops.ReduceSum(), [x], np.float16(2052))
+    near, far = (
+        testing.judge(ops.ReduceSum(), [vm.Tensor(x)], vm.Tensor(y, vm.float16)) for y in (2048, 1024)
+    )
+    assert exact and near and not far
+    assert (exact.max_ulps, near.max_ulps, far.verdict) == (0, 2, "wrong")
+    assert "want 2052" in far.message or "want 2.052e+03" in far.message
+    assert not testing.judge(ops.ReduceSum(), [x], np.float16(2048), rtol=1e-4)
+    assert testing.judge(ops.ReduceSum(), [x], np.float32(2052)).kind == "dtype"
+
+
+def test_the_judge_of_one_call_never_passes_what_it_has_not_checked():
+    empty, w, stats = np.zeros(0, np.float32), np.float32([1]), [np.float32([1])] * 4
+    assert testing.judge(ops.Exp(), [empty], empty).verdict == "untested"
+    assert testing.judge(ops.AssignAdd(), [w, w], 2 * w) and not testing.judge(ops.AssignAdd(), [w, w], w)
+    with pytest.raises(TypeError, match="give `after`"):
+        testing.judge(ops.BatchNorm(is_training=True), [np.float32([[1], [2]]), *stats], ())
+    with pytest.raises(ValueError, match="Add"):
+        testing.judge(ops.Add(), [np.ones(2), np.ones(3)], w)

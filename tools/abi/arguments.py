@@ -52,7 +52,7 @@ def kernel_inputs(op: Primitive, args: Sequence[Any]) -> list[Any]:
     bound, signature = bind(op, op.operands(args)), signature_of(type(op))
     if (kinds := definitions().get(op.name)) is None:
         return list(mapped(lambda x: _tensor(bound, x), bound.args))
-    given = [(x, signature.at(i)[0]) for i, x in enumerate(bound.args)]
+    given = [(x, signature.at(i)[0]) for i, x in enumerate(_spelled_out(op, bound.args))]
     first, count = len(given) - getattr(op, "after_attributes", 0), len(kinds) - len(given)
     if not 0 <= count <= len(op.attributes):
         raise NotImplementedError(f"MindSpore's {op.name} takes {len(kinds)} inputs")
@@ -60,7 +60,17 @@ def kernel_inputs(op: Primitive, args: Sequence[Any]) -> list[Any]:
         if op.attributes[field.name] != field.default:
             raise NotImplementedError(f"MindSpore does not pass `{field.name}` to a kernel")
     given[first:first] = list(zip(op.attributes.values(), attribute_types(type(op)).values()))[:count]
-    return [_as_kind(bound, coded(x, annotation), kind) for (x, annotation), kind in zip(given, kinds)]
+    inputs = [_as_kind(bound, coded(x, annotation), kind) for (x, annotation), kind in zip(given, kinds)]
+    for i, x in enumerate(args[:first]):  # what we read as constants keeps its dtype
+        is_read = isinstance(x, Tensor) and not isinstance(bound.args[i], Input)
+        inputs[i] = x if is_read and kinds[i] == "tensor" else inputs[i]
+    return [x[2:] if op.name == "ExtractImagePatches" and isinstance(x, tuple) else x for x in inputs]
+
+
+def _spelled_out(op: Primitive, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A reduction over all axes gets each of them."""
+    is_over_all = op.name.startswith("Reduce") and args[1:] == ((),) and not getattr(op, "skip_mode", False)
+    return (args[0], tuple(range(len(args[0].value.shape)))) if is_over_all else args
 
 
 def _tensor(bound: Bound, leaf: Any) -> Any:

@@ -89,9 +89,14 @@ def _adapted(getter: Getter, is_for_mindspore: bool) -> Getter:
         if not (is_for_mindspore or _takes_attributes(function, op)):
             return function
 
+        # A function from before an attribute became an input reads it from the primitive.
+        code = getattr(function, "__code__", None)
+        is_fixed = inspect.isfunction(function) and code and not code.co_flags & inspect.CO_VARARGS
+        count = max(code.co_argcount, len(signature_of(type(op)).names)) if code and is_fixed else None
+
         def run(*args: Any) -> Any:
             op.result_type(*args)
-            return function(*kernel_inputs(op, args))
+            return function(*kernel_inputs(op, args)[:count])
 
         return run
 

@@ -9,6 +9,7 @@ from contextlib import nullcontext
 from importlib import metadata
 
 from ..terminal import configure_output, printable
+from .definitions import add_definitions, define
 
 COMMANDS = {
     "run": "run a program, or one for each rank",
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = _parsed(sys.argv[1:] if argv is None else list(argv))
         with getattr(options, "context", nullcontext)(options):
+            define(options.define)
             status = options.run(options)
         sys.stdout.flush()
         return status
@@ -63,7 +65,9 @@ def _parsed(argv: list[str]) -> argparse.Namespace:
         if argv[:1] == [name]:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, define=[])
+            if name != "exec":
+                add_definitions(command)
     return parser.parse_args(argv)
 
 

@@ -1,6 +1,7 @@
 """The option that gives a command the user's fused ops."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...registry import reference
@@ -10,11 +11,11 @@ from ..importing import described, imported
 
 def add_definitions(parser: argparse.ArgumentParser) -> None:
     help_text = "a Python file that defines fused ops of your own"
-    parser.add_argument("--define", action="append", default=[], metavar="FILE.py", help=help_text)
+    parser.add_argument("--define", action="append", metavar="FILE.py", help=help_text)
 
 
-def define(options: argparse.Namespace) -> None:
-    for file in options.define:
+def define(files: Sequence[str]) -> None:
+    for file in files:
         require(Path(file).is_file() and file.endswith(".py"), f"--define: {file} is not a Python file")
         try:
             module = imported(Path(file).absolute())

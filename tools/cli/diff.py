@@ -14,8 +14,7 @@ from ..harness.reporting.report import replay_command
 from ..harness.workers.remote import Remote
 from ..terminal import say
 from .backend_options import add_backend, add_running, exit_status, rule_of, target_of
-from .definitions import add_definitions, define
-from .options import add_inputs, sources
+from .options import add_inputs, load_checkpoint, sources
 from .ranks import add_programs, each_rank, inputs_of, loaded
 
 
@@ -25,7 +24,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = "judge the kernels in this dump of MindSpore's, each on its own inputs"
     add_backend(parser, "--backend").add_argument("--from-dump", type=Path, metavar="DIR", help=help_text)
     add_inputs(parser)
-    add_definitions(parser)
     parser.add_argument(
         "--save",
         type=output_file(".jsonl", ".txt"),
@@ -36,7 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    define(options)
     files = each_rank(options, options.programs)
     own = options.define if options.from_dump else target_of(options).sources()
     spare([*(path for each in files for path in sources(each)), *own], options.json, options.save)
@@ -67,8 +64,7 @@ def _of_dump(options: argparse.Namespace, files: list[argparse.Namespace]) -> tu
     if options.save:
         require_case_file(options.save)
     program = vm.load(files[0].program)
-    if files[0].checkpoint:
-        vm.load_checkpoint(files[0].checkpoint, into=program.parameters)
+    load_checkpoint(program, options, files[0].checkpoint, say)
     diff = DumpDiff(rule_of(options), saves=bool(options.save))
     diff.run(program, options.from_dump)
     return diff, None

@@ -11,7 +11,6 @@ from ..harness.golden.writing import write_cases
 from ..terminal import say, with_progress
 from .backend_options import add_format, exit_status
 from .case_options import add_cases, plan_of
-from .definitions import add_definitions, define
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,11 +18,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=output_folder, metavar="DIR", help="it gets a folder for each case")
     add_cases(parser)
     add_format(parser)
-    add_definitions(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    define(options)
     plan, _ = plan_of(options)
     require(plan.ops or plan.is_given, "choose the cases with --ops, --call, --like or --cases")
     for name in plan.ops or ():

@@ -8,20 +8,17 @@ from ..harness.golden.judging import judged_folders
 from ..harness.workers.target import Target
 from ..terminal import with_progress
 from .backend_options import add_judging, rule_of
-from .definitions import add_definitions, define
 from .report_options import Listings, add_expected
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     help_text = "what `opvm golden` wrote, with a device's outputs added"
     parser.add_argument("folder", type=Path, metavar="DIR", help=help_text)
-    add_definitions(parser)
     add_expected(parser)
     add_judging(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    define(options)
     listings = Listings.of(options, [*options.define, *options.folder.rglob("case.json")])
     target = Target(str(options.folder), rule=rule_of(options))
     done = judged_folders(

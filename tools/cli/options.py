@@ -94,6 +94,18 @@ def loaded_inputs(
     note: Callable[[str], None],
 ) -> tuple[Any, ...]:
     """Load the checkpoint, and give the inputs."""
+    load_checkpoint(program, options, checkpoint, note)
+    if paths:
+        return read_inputs(program, paths)
+    inputs = random_inputs(program)
+    if inputs:
+        note("inputs: random, from seed 0 (give your own with --input)")
+    return inputs
+
+
+def load_checkpoint(
+    program: vm.Program, options: argparse.Namespace, checkpoint: str | None, note: Callable[[str], None]
+) -> None:
     if checkpoint:
         loaded = load_into(program.parameters, checkpoint, dict(options.rename or ()), options.partial)
         if ties := [f"{name} is tied to {entry}" for name, entry in loaded.ties.items()]:
@@ -102,9 +114,3 @@ def loaded_inputs(
             note(f"checkpoint: lacks {counted(len(missing), 'parameter')} of the program ({listed(missing)})")
         if unused := loaded.unused:
             note(f"checkpoint: {len(unused)} entries are not used by the program ({listed(unused)})")
-    if paths:
-        return read_inputs(program, paths)
-    inputs = random_inputs(program)
-    if inputs:
-        note("inputs: random, from seed 0 (give your own with --input)")
-    return inputs

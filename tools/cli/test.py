@@ -11,7 +11,6 @@ from ..harness.workers.remote import Remote
 from ..terminal import with_progress
 from .backend_options import add_backend, add_running, target_of
 from .case_options import add_cases, plan_of
-from .definitions import add_definitions, define
 from .options import count
 from .report_options import Listings, add_expected
 
@@ -21,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s BACKEND [options]"  # in this order, since a list of ops would swallow it
     add_backend(parser, "backend", nargs="?")
     add_cases(parser)
-    add_definitions(parser)
     add("--strict", action="store_true", help="also fail a kernel that accepts wrong types or shapes")
     add("-j", "--jobs", type=count, metavar="N", help="test N ops at a time (default: 2, or 1 for a plugin)")
     help_text = "for failing cases (default: %(default)s)"
@@ -31,7 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    define(options)
     (plan, read), target = plan_of(options), target_of(options)
     is_chosen = not target.files or plan.ops or plan.is_given
     require(is_chosen, "a command cannot tell its ops, so choose them with --ops, --call, --like or --cases")

@@ -48,12 +48,10 @@ def in_dtype(function: Function, arrays: Sequence[NDArray[Any]], to: DType, nois
     """All floats are in the dtype `to`, so a cast from one float to another does nothing."""
 
     def noisy(x: Any) -> Any:
-        is_float = isinstance(x := _widened(x, to), Tensor) and x.dtype is to
-        return (
-            wrap(np.asarray(x._array + error, to.numpy))
-            if is_float and np.any(error := noise(x._array))
-            else x
-        )
+        """A whole number stays exact, or a cast after `Round` would lose 1."""
+        if isinstance(x := _widened(x, to), Tensor) and x.dtype is to and np.any(error := noise(x._array)):
+            return wrap(np.asarray(x._array + error * (x._array != np.rint(x._array)), to.numpy))
+        return x
 
     def step(op: Primitive, args: Sequence[Any]) -> Any:
         result = op.builtin(to is dtypes.float64)(*mapped(lambda x: _widened(x, to), args))

@@ -79,6 +79,7 @@ def _define(function: Function, texts: tuple[str, ...]) -> Any:
         "compute": _compute(arguments),
         "dtypes": own,
         "extra_dtypes": tuple(each for each in dtypes.FLOATS if each not in own and own[0].kind == "f"),
+        "fixed_options": tuple(key for key, x in examples[0].attributes.items() if type(x) is not float),
         "omits": tuple(sorted(omits)),
         "error_scale": next((each for each in ("unit", "tensor") if each in scales), "element"),
     }

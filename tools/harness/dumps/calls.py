@@ -14,10 +14,14 @@ from ....vm.values import dtypes
 from ....vm.values.meta import MetaTensor
 from ....vm.values.tensor import Tensor, wrap
 from ....vm.values.trees import leaves, mapped
+from ...abi.arguments import definitions
 from ...abi.launched import launched
 from ..cases.values import identical, main_dtype, plain
+from .matching import Matcher
 from .nodes import Dumped, Node
 from .tensors import File, Launch, Unjudged
+
+_MISFIT = "its files do not fit the node of its name"
 
 
 @attrs.frozen(eq=False)
@@ -28,27 +32,46 @@ class DumpedCall:
     """The name of each argument that is a parameter, by its position."""
 
 
-def call_of(launch: Launch, nodes: Sequence[Node]) -> DumpedCall:
-    """`nodes` are those that the launch may be. Those that its files fit must make the same call."""
-    if launch.op not in reference and launch.op != "Custom":
-        raise Unjudged("opvm does not know the op")
+def call_of(launch: Launch, matchers: Sequence[Matcher]) -> DumpedCall:
+    """The call of the likeliest node that the files fit. It tells the matchers, so call it once a launch."""
     if not launch.outputs:
         raise Unjudged('its outputs are not dumped; set "input_output" to 0')
-    if not nodes:
-        raise Unjudged("no node of the graph or the model has its name")
     inputs = {slot: file.read() for slot, file in launch.inputs.items()}
-    outputs = list(map(File.read, _in_order(launch.outputs)))
-    calls, reasons = [], []
-    for node in nodes:
+    outputs, calls, reasons = list(map(File.read, _in_order(launch.outputs))), [], []
+    for matcher in matchers:
+        ranked, node = matcher.ranked(launch, inputs), None
         try:
-            calls.append(_call(node, inputs, outputs))
+            node, call = _likeliest(ranked, inputs, outputs)
+            calls.append(call)
         except Unjudged as reason:
             reasons.append(reason)
+        if ranked:
+            matcher.take(node or ranked[0][0], outputs)
     if not calls:
         raise reasons[0]
-    if not all(_is_same(calls[0].case, each.case) for each in calls):
-        raise Unjudged("its name fits several nodes, which differ")
-    return calls[0] if len(calls) == 1 else attrs.evolve(calls[0], parameters={})
+    return calls[0]
+
+
+def _likeliest(
+    ranked: list[list[Node]], inputs: dict[int, NDArray[Any]], outputs: list[NDArray[Any]]
+) -> tuple[Node, DumpedCall]:
+    reasons = []
+    for nodes in ranked:
+        found = []
+        for node in nodes:
+            try:
+                found.append((node, _call(node, inputs, outputs)))
+            except Unjudged as reason:
+                reasons.append(reason)
+        if found:
+            node, call = found[0]
+            if not all(_is_same(call.case, other.case) for _, other in found):
+                raise Unjudged("its name fits several nodes, which differ")
+            is_sure = all(call.parameters == other.parameters for _, other in found)
+            return node, call if is_sure else attrs.evolve(call, parameters={})
+        if any(str(reason) != _MISFIT for reason in reasons):
+            break
+    raise reasons[-1] if reasons else Unjudged("no node of the graph or the model has its name")
 
 
 def _in_order(files: dict[int, File]) -> list[File]:
@@ -58,6 +81,9 @@ def _in_order(files: dict[int, File]) -> list[File]:
 
 
 def _call(node: Node, files: dict[int, NDArray[Any]], outputs: list[NDArray[Any]]) -> DumpedCall:
+    most = len(node.inputs) + len(node.attributes) * (node.op in definitions() and not node.has_trailing)
+    if max(files, default=-1) >= most:
+        raise Unjudged(_MISFIT)
     inputs = [_input(x, files.get(slot)) for slot, x in enumerate(node.inputs)]
     names = {
         id(x): each.parameter for x, each in zip(inputs, node.inputs) if getattr(each, "parameter", None)
@@ -68,7 +94,7 @@ def _call(node: Node, files: dict[int, NDArray[Any]], outputs: list[NDArray[Any]
     except Refusal as error:
         raise Unjudged(f"opvm refuses the call ({error})") from None
     if op.name not in reference:
-        raise Unjudged("a Custom op needs a fused op of its name, from --define")
+        raise Unjudged("opvm does not know the op" + "; give it with --define" * (op.name == "Custom"))
     values = plain(tuple(args))
     case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
     return DumpedCall(case, outputs, {i: names[id(x)] for i, x in enumerate(args) if id(x) in names})
@@ -83,14 +109,16 @@ def _input(told: Any, array: NDArray[Any] | None) -> Any:
     if not isinstance(told, Dumped):
         numbers, dumped = leaves(told), [] if array is None else array.ravel().tolist()
         if len(numbers) == len(dumped) and all(type(x) is int for x in numbers) and numbers != dumped:
-            raise Unjudged("its files do not fit the node of its name")
+            raise Unjudged(_MISFIT)
         return told
+    if array is None and told.constant is not None:
+        return told.constant
     if array is None:
         raise Unjudged('an input is not dumped; set "input_output" to 0')
     if told.type is None:
         return wrap(array)
     if told.type.size != array.size:
-        raise Unjudged("its files do not fit the node of its name")
+        raise Unjudged(_MISFIT)
     return wrap(as_dtype(array, told.type.dtype).reshape(told.type.shape))
 
 

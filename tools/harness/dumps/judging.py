@@ -1,7 +1,7 @@
 """The work of `opvm diff --from-dump`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,8 @@ from ..judging.verdicts import ONE_RANK, Finding, Outcome
 from ..reporting.display import abridged, listed
 from ..reporting.ledger import Ledger, Place
 from .calls import DumpedCall, as_dtype, call_of
-from .nodes import Node, candidates, nodes_of_graph, nodes_of_model
+from .matching import Matcher
+from .nodes import Dumped, Node, nodes_of_graph, nodes_of_model
 from .tensors import Launch, Step, Unjudged, steps_in
 from .writes import Sightings, are_inputs_late
 
@@ -41,57 +42,51 @@ class DumpDiff(Ledger):
         """By the reason, and then by op."""
 
     def run(self, program: vm.Program, root: Path) -> None:
-        steps, of_model = steps_in(root), list(nodes_of_model(program))
-        has_one_graph = len({step.folder.resolve().parent.name for step in steps}) == 1
+        steps, model = steps_in(root), list(nodes_of_model(program))
+        has_one_graph = len({step.graph for step in steps}) == 1
         for before, step in zip([None, *steps], steps):
-            has_graph = step.graph_file.is_file()
-            nodes = nodes_of_graph(step.graph_file) if has_graph else of_model
-            is_next = has_one_graph and before and step.follows(before)
-            is_first = has_one_graph and step.folder.name == "0"
-            old = Sightings(
-                before.parameters if before and is_next else {}, program.parameters if is_first else {}
-            )
-            self._judge_step(step, nodes, old if _has_each_write(step, nodes) else None)
+            # The graph has the kernels that MindSpore adds, and the model the values of constant tensors.
+            sources = [list(nodes_of_graph(step.graph_file)), model] if step.graph_file.is_file() else [model]
+            ended = before.parameters if has_one_graph and before and step.follows(before) else {}
+            old = Sightings(ended, program.parameters if has_one_graph and step.folder.name == "0" else {})
+            self._judge_step(step, sources, old, _has_each_write(step, sources[0]))
         self.close("dump a step before the first NaN")
 
-    def _judge_step(self, step: Step, nodes: Sequence[Node], old: Sightings | None) -> None:
-        launches = list(zip(step.launches, candidates(step.launches, nodes)))
-        is_late = are_inputs_late(_writing_calls(launches))
-        for launch, own in launches:
+    def _judge_step(self, step: Step, sources: list[list[Node]], old: Sightings, is_whole: bool) -> None:
+        is_late = are_inputs_late(_writing_calls(step, sources), step.parameters)
+        matchers = [Matcher(nodes, step.parameters) for nodes in sources]
+        for launch in step.launches:
             self.kernels += 1
+            call = None
             try:
-                call = call_of(launch, own)
-                self._judge(step, launch, call, old, is_late)
-            except (Unjudged, FormatError) as reason:
-                self.problems += [str(reason)] * isinstance(reason, FormatError)
-                self.unjudged["a file is damaged" if isinstance(reason, FormatError) else str(reason)][
-                    launch.op
-                ] += 1
-                for name in {
-                    x.parameter for node in own for x in node.inputs if getattr(x, "parameter", None)
-                }:
-                    if old and _may_write(launch.op):
-                        old.written(name, None)
+                call = call_of(launch, matchers)
+                self._judge(step, launch, call, old if is_whole else Sightings({}, {}), is_late)
+            except FormatError as error:
+                self.problems.append(str(error))
+                self.unjudged["a file is damaged"][launch.op] += 1
+            except Unjudged as reason:
+                self.unjudged[str(reason)][launch.op] += 1
+            if _may_write(launch.op) and not (call and call.parameters):
+                inputs = (x for each in matchers for node in each.named_like(launch) for x in node.inputs)
+                old.forget(x.parameter for x in inputs if isinstance(x, Dumped) and x.parameter)
 
-    def _judge(
-        self, step: Step, launch: Launch, call: DumpedCall, old: Sightings | None, is_late: bool
-    ) -> None:
+    def _judge(self, step: Step, launch: Launch, call: DumpedCall, old: Sightings, is_late: bool) -> None:
         op, case = call.case.primitive(), attrs.evolve(call.case, id=launch.name)
+        written = [i for i in op.access.writes if i < len(case.args) and case.args[i] is not None]
+        after = {i: case.args[i] for i in written if is_late}
+        known = {i: old.old_value(call.parameters.get(i, ""), x) for i, x in after.items()}
+        for i, name in call.parameters.items():
+            old.written(name, after.get(i)) if i in written else old.read(name, case.args[i])
         if op.communicates:
             raise Unjudged(ONE_RANK)
-        after = {i: case.args[i] for i in op.access.writes if is_late and i < len(case.args)}
-        known = {
-            i: old and old.old_value(call.parameters.get(i, ""), x) for i, x in after.items() if x is not None
-        }
-        for i, name in call.parameters.items() if old else ():
-            assert old
-            is_written = i in op.access.writes
-            old.written(name, after.get(i)) if is_written else old.read(name, case.args[i])
         case = _with_arguments(case, {i: x for i, x in known.items() if x is not None})
         if lost := [i for i, x in known.items() if x is None]:
             _require_no_effect(case, lost)
             after = {}
-        outcome = self._outcome(Oracle(case), call.outputs, after)
+        oracle = Oracle(case)
+        if written and not after and all(i in op.unspecified for i in range(len(call.outputs))):
+            raise Unjudged("what it writes is not in the dump")
+        outcome = self._outcome(oracle, call.outputs, after)
         where = Place(
             f"in the kernel {launch.name}",
             "",
@@ -141,16 +136,17 @@ def _may_write(op: str) -> bool:
     return op not in reference or bool(reference.primitive(op).writes)
 
 
-def _has_each_write(step: Step, nodes: Sequence[Node]) -> bool:
+def _has_each_write(step: Step, nodes: list[Node]) -> bool:
     """A dump of some kernels only may lack a write, which would outdate a sighting."""
     dumped = Counter(op for op, _ in {(each.op, each.name) for each in step.launches})
-    return not Counter(each.op for each in nodes if each.op in reference and _may_write(each.op)) - dumped
+    return not Counter(x.op for x in nodes if x.op in reference and _may_write(x.op)) - dumped
 
 
-def _writing_calls(launches: Sequence[tuple[Launch, list[Node]]]) -> Iterator[DumpedCall]:
-    for launch, nodes in [each for each in launches if _may_write(each[0].op)][:32]:
+def _writing_calls(step: Step, sources: list[list[Node]]) -> Iterator[DumpedCall]:
+    matchers = [Matcher(nodes, step.parameters) for nodes in sources]
+    for launch in [each for each in step.launches if _may_write(each.op)][:32]:
         with suppress(Unjudged, FormatError):
-            yield call_of(launch, nodes)
+            yield call_of(launch, matchers)
 
 
 def _with_arguments(case: Case, given: dict[int, Any]) -> Case:

@@ -1,7 +1,5 @@
 """What the files of a dump do not tell of a kernel. It comes from the dump's own graph, or from the model."""
 
-import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,9 +13,10 @@ from ....vm.function import Foreign, Local, Name, ParameterName
 from ....vm.values import dtypes
 from ....vm.values.meta import MetaTensor
 from ....vm.values.monads import Monad
+from ....vm.values.tensor import meta_of
 from ....vm.values.trees import leaves
 from ...abi.arguments import definitions
-from .tensors import Launch, dumped_name
+from .tensors import dumped_name
 
 _DTYPES = dict(
     enumerate(
@@ -30,17 +29,22 @@ _FIELDS |= dict.fromkeys(range(6, 10), "unsigned")
 _TENSOR, _TUPLE, _LIST, _NONE, _TYPE, _MONADS = 14, 31, 32, 34, 39, (43, 44)
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Dumped:
     """An input whose value is in a file."""
 
     type: MetaTensor | None = None
-    parameter: str | None = attrs.field(default=None, eq=False)
+    origin: tuple[Any, int] | None = None
+    """The key of the node that makes it, and which of its results it is."""
+    parameter: str | None = None
     """The dumped name of the parameter that it is, or is loaded from."""
+    constant: vm.Tensor | None = None
+    """Its value in the model, for a constant such as a shape, which may have no file."""
 
 
 @attrs.frozen(eq=False)
 class Node:
+    key: Any
     name: str
     op: str
     attributes: dict[str, Any]
@@ -50,27 +54,48 @@ class Node:
     """Whether attributes follow the arguments among the inputs."""
 
 
-def nodes_of_graph(path: Path) -> list[Node]:
+def _result(key: Any, op: str, inputs: list[Any], kind: MetaTensor | None) -> Any:
+    """What a node is as the input of another."""
+    first, *rest = inputs or [None]
+    if op == "UpdateState":
+        return vm.U
+    if op in ("MakeTuple", "MakeList", "make_list"):
+        return tuple(inputs)
+    if op in ("Load", "Depend"):
+        return attrs.evolve(first, type=first.type or kind) if isinstance(first, Dumped) else first
+    if op == "TupleGetItem" and isinstance(first, Dumped) and first.origin and rest and type(rest[0]) is int:
+        return Dumped(kind, (first.origin[0], rest[0]))
+    return Dumped(kind, (key, 0))
+
+
+def _slots(inputs: Sequence[Any]) -> tuple[Any, ...]:
+    given = (x for x in inputs if not isinstance(x, Monad))
+    return tuple(y for x in given for y in [y for y in leaves(x) if isinstance(y, Dumped)] or [x])
+
+
+def nodes_of_graph(path: Path) -> Iterator[Node]:
     try:
         graph = schema.parsed("DumpedModel", path.read_bytes()).graph
     except ValueError as error:
         raise FormatError(f"{path}: {error}") from None
-    known: dict[str, Any] = {
-        each.name: Dumped(_type(each.type), dumped_name(each.name)) for each in graph.parameters
+    known = {each.name: _value(each.value) for each in graph.constants}
+    known |= {
+        each.name: Dumped(_type(each.type), parameter=dumped_name(each.name)) for each in graph.parameters
     }
-    known |= {each.name: _value(each.value) for each in graph.constants}
-    nodes = []
     for node in graph.nodes:
         inputs = [known.get(each.name, Dumped()) for each in node.inputs]
-        is_monad = node.op == "UpdateState" or node.type.kind in _MONADS
-        is_passed_on = node.op in ("Load", "Depend") and inputs and inputs[0] != Dumped()
-        known[node.name] = vm.U if is_monad else inputs[0] if is_passed_on else Dumped(_type(node.type))
-        attributes = {
-            each.name: x for each in node.attributes if not isinstance(x := _value(each.value), Dumped)
-        }
-        slots = tuple(x for x in inputs if not isinstance(x, Monad))
-        nodes.append(Node(dumped_name(node.full_name), node.op, attributes, slots, node.op in definitions()))
-    return nodes
+        is_monad = node.type.kind in _MONADS
+        known[node.name] = vm.U if is_monad else _result(node.name, node.op, inputs, _type(node.type))
+        values = {each.name: _value(each.value) for each in node.attributes}
+        attributes = {name: x for name, x in values.items() if not isinstance(x, Dumped)}
+        yield Node(
+            node.name,
+            dumped_name(node.full_name),
+            node.op,
+            attributes,
+            _slots(inputs),
+            node.op in definitions(),
+        )
 
 
 def _type(proto: Any) -> MetaTensor | None:
@@ -91,46 +116,21 @@ def _value(proto: Any) -> Any:
 
 
 def nodes_of_model(program: vm.Program) -> Iterator[Node]:
+    def value(x: Any) -> Any:
+        if isinstance(x, vm.Tensor):
+            return Dumped(meta_of(x), constant=x)
+        if isinstance(x, ParameterName):
+            return Dumped(meta_of(program.parameters[x.name]), parameter=dumped_name(x.name))
+        return known.get(x, Dumped()) if isinstance(x, Name) else x
+
     for function in program.functions.values():
         known: dict[Name, Any] = {Local(name): Dumped(_known(kind)) for name, kind in function.inputs.items()}
-        for name, x in program.parameters.items():
-            known[ParameterName(name)] = Dumped(MetaTensor(x.dtype, x.shape), dumped_name(name))
         for call in function.calls:
-            op, args = call.callee, [known.get(x, Dumped()) if isinstance(x, Name) else x for x in call.args]
-            args = [Dumped(MetaTensor(x.dtype, x.shape)) if isinstance(x, vm.Tensor) else x for x in args]
-            passed = {"Load": args[:1], "Depend": args[:1], "MakeTuple": [tuple(args)], "UpdateState": [vm.U]}
-            [known[Local(call.name)]] = passed.get(op.name, [Dumped(_known(call.type))])
+            op, args = call.callee, list(map(value, call.args))
+            known[Local(call.name)] = _result(call, op.name, args, _known(call.type))
             if isinstance(op, vm.Primitive) and not isinstance(op, Foreign):
-                slots = (
-                    y
-                    for x in op.operands(args)
-                    for y in [y for y in leaves(x) if isinstance(y, Dumped)] or [x]
-                )
-                yield Node(dumped_name(call.scope), op.name, op.attributes, tuple(slots), False)
+                yield Node(call, dumped_name(call.scope), op.name, op.attributes, _slots(args), False)
 
 
 def _known(kind: Any) -> MetaTensor | None:
     return kind if isinstance(kind, MetaTensor) and kind.is_known else None
-
-
-def candidates(launches: Sequence[Launch], nodes: Sequence[Node]) -> list[list[Node]]:
-    """For each launch, the nodes that it may be, the likeliest first.
-
-    The number at the end of a name may differ between a file and a graph, but the order does not.
-    """
-    alike, launched = defaultdict[str, list[Node]](list), defaultdict[str, dict[str, None]](dict)
-    for node in nodes:
-        alike[_stem(node.op, node.name)].append(node)
-    for launch in launches:
-        launched[_stem(launch.op, launch.name)][launch.name] = None
-    in_order = {
-        name: [node]
-        for stem, names in launched.items()
-        if len(names) == len(alike[stem])
-        for name, node in zip(names, alike[stem])
-    }
-    return [in_order.get(launch.name) or alike[_stem(launch.op, launch.name)] for launch in launches]
-
-
-def _stem(op: str, name: str) -> str:
-    return f"{op} {re.sub(r'-op[0-9]+$', '', name)}"

@@ -63,10 +63,12 @@ class Step:
     """Their values after the step."""
 
     @property
+    def graph(self) -> str:
+        return self.folder.resolve().parent.name
+
+    @property
     def graph_file(self) -> Path:
-        return (
-            self.folder / f"../../../graphs/ms_output_trace_code_graph_{self.folder.resolve().parent.name}.pb"
-        )
+        return self.folder / f"../../../graphs/ms_output_trace_code_graph_{self.graph}.pb"
 
     def follows(self, other: "Step") -> bool:
         is_numbered = self.folder.name.isdecimal() and other.folder.name.isdecimal()

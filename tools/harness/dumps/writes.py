@@ -16,14 +16,16 @@ from .calls import DumpedCall, as_dtype
 from .tensors import File, dumped_name
 
 
-def are_inputs_late(calls: Iterable[DumpedCall]) -> bool:
-    """Whether most kernels that return what they write have the same data in that input and the output."""
-    votes = [
-        call.case.args[i].tobytes() == output.tobytes()
-        for call in calls
-        for i, output in zip(leaves(call.case.primitive().access.returns), call.outputs)
-        if i is not None
-    ]
+def are_inputs_late(calls: Iterable[DumpedCall], ended: Mapping[str, File]) -> bool:
+    """Whether most written inputs hold what the kernel returns, or what they hold at the end of the step."""
+    votes = []
+    for call in calls:
+        op = call.case.primitive()
+        returned = dict(zip(leaves(op.access.returns), call.outputs))
+        for i in (i for i in op.access.writes if i in call.parameters):
+            later = [ended[name].read()] if (name := call.parameters[i]) in ended else []
+            later += [returned[i]] if i in returned else []
+            votes += [any(call.case.args[i].tobytes() == x.tobytes() for x in later)] * bool(later)
     return 2 * sum(votes) >= len(votes)
 
 
@@ -43,6 +45,9 @@ class Sightings:
 
     def written(self, name: str, value: NDArray[Any] | None) -> None:
         self._last[name] = value
+
+    def forget(self, names: Iterable[str]) -> None:
+        self._last |= dict.fromkeys(names)
 
     def old_value(self, name: str, like: NDArray[Any]) -> NDArray[Any] | None:
         """The model counts only if each parameter that was read so far had the model's value."""

@@ -48,6 +48,7 @@ def write_folder(folder: Path, case: Case, suffix: str, recipe: dict[str, Any] |
     if not outputs or not all(isinstance(x, np.ndarray) for x in outputs):
         raise NotImplementedError("its results are not tensors")
     numbers, names = iter(range(len(case.arrays()))), signature_of(type(oracle.op)).at
+    scratch = [i for i, x in oracle.unspecified.items() if x is True and oracle.op.access.returns is None]
     description = {
         "id": case.id,
         "op": case.op,
@@ -55,8 +56,7 @@ def write_folder(folder: Path, case: Case, suffix: str, recipe: dict[str, Any] |
             _entry(f"input_{i}.{suffix}", x) | {"crc32": checksum(x)} for i, x in enumerate(case.arrays())
         ],
         "outputs": [
-            _entry(f"output_{i}.{suffix}", x)
-            | {"golden": f"golden_{i}.{suffix}", "optional": oracle.unspecified.get(i) is True}
+            _entry(f"output_{i}.{suffix}", x) | {"golden": f"golden_{i}.{suffix}", "optional": i in scratch}
             for i, x in enumerate(outputs)
         ],
         "attributes": {name: encoded(value) for name, value in case.attributes.items()},

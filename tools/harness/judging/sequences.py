@@ -37,7 +37,7 @@ def judge_calls(oracles: Sequence[Oracle], replies: Sequence[Reply], rule: Rule)
     for i, outcome in outcomes.items():
         for kind, fault in outcome.by_kind().items():
             if kind not in ("pass", "unsupported", "dropped"):
-                place = f"call {i + 1}: " * (kind not in ("crash", "hang"))
+                place = f"call {i + 1}: " * (kind not in ("crash", "hang", "error"))
                 faults.setdefault(kind, attrs.evolve(fault, message=place + fault.message, others=()))
     answered = [
         (oracle, reply) for i, oracle, reply in own if outcomes[i].is_check and isinstance(reply, Answer)

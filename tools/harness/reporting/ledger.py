@@ -40,11 +40,17 @@ class Place:
     @classmethod
     def of(cls, site: Site, rank: int | None) -> "Place":
         name, number, scope, has_rank = site.function.name, site.index + 1, site.call.scope, rank is not None
-        keys = {"function": name, "index": site.index, "name": site.call.name, "scope": scope}
+        keys = {
+            "function": name,
+            "index": site.index,
+            "name": site.call.name,
+            "scope": scope,
+            "layer": site.layer,
+        }
         return cls(
             f"on rank {rank} " * has_rank + f"in {name}, call {number}",
             f"rank{rank}-" * has_rank + f"{name}-{number}",
-            scope and f"scope: {scope}",
+            site.layer and f"layer: {site.layer}",
             {"rank": rank} | keys if has_rank else keys,
         )
 

@@ -29,7 +29,8 @@ def smaller_data(search: Search, is_thorough: bool) -> None:
     cut = _fewer_items if is_tied else _shorter
     if not is_thorough and (not search.repeat(partial(cut, windows=2)) or search.case.size > 4096):
         return
-    steps: list[Step] = [cut] if is_tied else [_default_attributes, cut, _fewer_axes, _rounder]
+    axes = [] if getattr(op, "keeps_ranks", False) else [_fewer_axes]
+    steps: list[Step] = [cut] if is_tied else [_default_attributes, cut, *axes, _rounder]
     while any([search.repeat(step) for step in steps]):  # noqa: C419  (each step gets its turn)
         pass
 

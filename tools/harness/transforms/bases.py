@@ -51,7 +51,7 @@ _ROUNDS = 4
 
 def _is_main(op: Any, dtype: DType) -> bool:
     """So is any dtype of an op that has none of those, and bool for an op that makes bool of numbers too."""
-    usual = [each for each in MAIN_DTYPES if each in op.dtypes]
+    usual = [each for each in MAIN_DTYPES if each in op.dtypes + op.extra_dtypes]
     if dtype is not dtypes.bool_ or not usual:
         return dtype in usual or not usual
     types = (each for sample in samples_of(op, usual[0])[:1] for each in result_types(sample) or ())
