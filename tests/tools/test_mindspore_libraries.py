@@ -184,7 +184,8 @@ def test_a_kernel_in_cplusplus_that_follows_the_plain_interface_keeps_it(reporti
       FLOATS(0);
       if (string(extra->name) != "alpha") return 1;
       float *x = (float *)p[0], *y = (float *)p[1];
-      for (int64_t i = 0; i < count(ranks[0], shapes[0]); ++i) y[i] = x[i] > 0 ? x[i] : *extra->numbers * expm1(x[i]);
+      for (int64_t i = 0; i < count(ranks[0], shapes[0]); ++i)
+        y[i] = x[i] > 0 ? x[i] : *extra->numbers * expm1(x[i]);
       return 0;
     }"""
     assert reporting("test", built(source, old_strings=False), "--call", "Elu(float32[9])").status == 0

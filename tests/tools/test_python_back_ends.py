@@ -1,4 +1,4 @@
-"""Python back ends as their authors have them: a class in a file, and getters that were written for MindSpore."""
+"""Python back ends as their authors have them: a class in a file, and getters written for MindSpore."""
 
 from pathlib import Path
 
@@ -29,7 +29,7 @@ from .helpers import product
 
 @getters.register(P.MatMul)
 def matmul(self):
-    return lambda x, y, transpose_a, transpose_b: Tensor(product(x.asnumpy(), y.asnumpy(), transpose_a, transpose_b))
+    return lambda x, y, flip_x, flip_y: Tensor(product(x.asnumpy(), y.asnumpy(), flip_x, flip_y))
 
 @getters.register(P.Cast)
 def cast(self):
