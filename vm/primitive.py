@@ -14,6 +14,7 @@ from .calls import dispatch, plans
 from .calls.access import Access, Argument
 from .calls.annotations import AnyDType, convert
 from .calls.attributes import attribute_types, check_attributes
+from .calls.blocks import Separable
 from .calls.contract import argument_faults, check_contract
 from .calls.signature import signature_of
 from .context import clock, tracers
@@ -81,6 +82,10 @@ class Primitive:
     def compute(self, *args: Any, **_: Any) -> Any:
         """The formula, on numpy arrays that it leaves unchanged. Its annotations declare the arguments."""
         raise NotImplementedError(f"{self.name} has no implementation: register one with vm_impl_registry")
+
+    def separable(self, *args: Any) -> Separable | None:
+        """How a large call of a built-in op can run in blocks. It takes what `infer` takes."""
+        return None
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         if keywords:

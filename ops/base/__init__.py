@@ -28,6 +28,7 @@ from ...vm.calls.annotations import (
     StrongOperand,
     convert,
 )
+from ...vm.calls.blocks import Separable
 from ...vm.calls.signature import signature_of
 from ...vm.context import allowed
 from ...vm.errors import Undecided, refusal, require
@@ -121,7 +122,7 @@ __all__ = [
     "InferredGradient", "Ints", "Iterator", "Leading", "Literal", "LossReduction", "Mask", "MetaTensor",
     "NOT_NEGATIVE", "NOT_ZERO", "NUMBERS", "NonNegativeFloat", "Number", "ONE", "ONLY_PLAIN", "OneOrMany",
     "Op", "Operand", "POSITIVE", "PadMode", "Patch", "PositiveFloat", "PositiveInt", "Promoted", "REALS",
-    "Role", "Rule", "SIGNED", "Samples", "Scalar", "Sequence", "Shape", "Sizes", "StrongOperand",
+    "Role", "Rule", "SIGNED", "Samples", "Scalar", "Separable", "Sequence", "Shape", "Sizes", "StrongOperand",
     "Structural", "Tensor", "UNKNOWN", "UNSIGNED", "Unary", "Undecided", "WritesFirst", "accumulator",
     "all_but", "allowed", "attrs", "axes_of", "axis_of", "broadcast", "by_name", "call", "cast", "cast_like",
     "complex_for", "convert", "converted", "count", "double", "dtypes", "family", "fits", "float_for",

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from ...vm.calls.annotations import Array, Role, markers
+from ...vm.calls.blocks import Separable
 from ...vm.calls.signature import signature_of
 from ...vm.errors import require
 from ...vm.values import dtypes
@@ -30,6 +31,10 @@ class Elementwise(Op):
     def infer(self, *args: Any) -> Any:
         tensors = [arg for arg in args if isinstance(arg, MetaTensor)]
         return tensors[0].like(broadcast(*(x.shape for x in tensors)))
+
+    def separable(self, *args: Any) -> Separable:
+        result, *_ = leaves(self.infer(*args))
+        return Separable(range(result.ndim))
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:

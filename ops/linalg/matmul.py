@@ -34,6 +34,12 @@ def product_shape(x: Shape, y: Shape) -> Shape:
     return (*broadcast(x[:-2], y[:-2]), *x[-2:-1], *y[1:][-1:])
 
 
+def by_columns(rank: int, is_transposed: bool) -> Separable:
+    """For a product with a matrix of weights, and perhaps a bias. Only a block of them is ever widened."""
+    last = rank - 1
+    return Separable([last], {0: None, 1: last if is_transposed else last - 1, 2: last}, by_blas=True)
+
+
 def sample_sizes(draw: Draw) -> list[Shape]:
     """Rows, inner size and columns: small, single, larger than any tile, a long sum, and empty."""
     small = [draw.shape(3, 2, 5), draw.shape(3, 1, 3), (1, 7, 1)]
@@ -60,6 +66,9 @@ class TransposingProduct(Product):
         require_min_rank(2, x=x, y=y)
         left, right = _swapped(x.shape, self.transpose_a), _swapped(y.shape, self.transpose_b)
         return x.like(product_shape(left, right))
+
+    def separable(self, x: MetaTensor, y: MetaTensor) -> Separable | None:
+        return by_columns(x.ndim, self.transpose_b) if y.ndim == 2 else None
 
     def compute(self, x: Array, y: Array) -> Array:
         x = x.swapaxes(-1, -2) if self.transpose_a else x
@@ -116,6 +125,9 @@ class MatMulExt(Product):
     def infer(self, input: MetaTensor, other: MetaTensor) -> MetaTensor:
         require_min_rank(1, input=input, other=other)
         return input.like(product_shape(input.shape, other.shape))
+
+    def separable(self, x: MetaTensor, y: MetaTensor) -> Separable | None:
+        return by_columns(x.ndim, False) if y.ndim == 2 else None
 
     def compute(self, input: Array, other: Array) -> Array:
         return matmul(input, other)

@@ -60,8 +60,15 @@ class Fold(OverAxes):
             yield cls.sample(draw, draw((0,))).refused("there is no element")
 
 
+class AxisFold(Fold):
+    """Each element of its result comes from one group of elements along the axes that are named."""
+
+    def separable(self, x: MetaTensor, *args: Any) -> Separable:
+        return Separable(range(min(self.axes(options_of(self, x, *args).get("axis"), x.ndim), default=0)))
+
+
 @family
-class Reduction(Fold):
+class Reduction(AxisFold):
     """Takes `axis` as an argument, and `keep_dims` as an attribute."""
 
     keep_dims: bool = False
@@ -70,7 +77,7 @@ class Reduction(Fold):
         return self.fold(x, axis, self.keep_dims)
 
 
-class DimReduction(Fold):
+class DimReduction(AxisFold):
     """Takes everything as arguments, and first converts its input to `dtype` if that is given."""
 
     axis_forms = ("None", "int", "tuple")

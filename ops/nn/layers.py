@@ -1,6 +1,7 @@
 """Layers with weights that are neither convolutions nor normalisations, and the gated linear units."""
 
 from ..base import *
+from ..linalg.matmul import by_columns
 from ..elementwise.sigmoid import sigmoid
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
@@ -23,6 +24,9 @@ class Dense(Op):
         require_shape((*weight.shape[:-1], x.shape[-1]), weight=weight)
         require_broadcasts_to(weight.shape[:-1], bias=bias)
         return x.like(x.shape[:-1] + weight.shape[:-1])
+
+    def separable(self, x: MetaTensor, weight: MetaTensor, *_: Any) -> Separable | None:
+        return by_columns(x.ndim, True) if weight.ndim == 2 else None
 
     def compute(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
         rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])  # one product is faster than a batch of them

@@ -58,6 +58,9 @@ class LayerNorm(OverTrailingAxes):
         self.require_parameters(x, gamma=gamma, beta=beta)
         return x, statistic(x, self.begin_norm_axis), statistic(x, self.begin_norm_axis)
 
+    def separable(self, x: MetaTensor, *_: Any) -> Separable:
+        return Separable(axes_before(self.begin_norm_axis, x.ndim))
+
     @full_range
     def compute(self, x: Array, gamma: Floats, beta: Floats) -> tuple[Array, ...]:
         normal, mean, variance = standardise(x, axes_from(self.begin_norm_axis, x.ndim), self.epsilon)
@@ -197,6 +200,9 @@ class OverTrailingShape(Op):
     dtypes = FLOATS
     least_group = 3
     omits = ("huge",)
+
+    def separable(self, x: MetaTensor, trailing: MetaTensor | Shape, *_: Any) -> Separable:
+        return Separable(range(x.ndim - len(getattr(trailing, "shape", trailing))))
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:

@@ -62,6 +62,10 @@ class AlongAxis(Op):
         (axis,) = leaves(self.attributes["axis"])
         return along(axis, x)
 
+    def separable(self, x: MetaTensor, *args: Any) -> Separable:
+        (axis,) = leaves(options_of(self, x, *args)["axis"])
+        return Separable(range(0 if axis is None else axis_of(axis, x.ndim)))
+
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         return by_name(cls, super().sample(draw, x), axis=draw.axis(x.ndim))

@@ -169,10 +169,12 @@ def run_tests(
             remote = stack.enter_context(Remote(target))
             if jobs or _loads(remote):
                 idle.put(remote)
+        processes = idle.qsize()
 
         def test(op: str) -> OpResult:
             remote = idle.get()
             try:
+                remote.ask("share_cores", processes)
                 return remote.ask("test", op, recorded.get(op), draw, expected.of(op), accepts_all)
             except Ended as error:  # which must not cost the results of the other ops
                 if is_over.is_set():

@@ -8,6 +8,7 @@ import attrs
 
 from ...ops.base.case import Case
 from ...registry import UnknownOpError, reference
+from ...vm import threads
 from ...vm.errors import Refusal
 from ...vm.values import dtypes
 from ..backends.base import BackendError, with_mode
@@ -47,6 +48,9 @@ class Tester:
 
     def description(self) -> Description:
         return self._backend
+
+    def share_cores(self, processes: int) -> None:
+        threads.share_cores(processes)
 
     def select(self, names: Sequence[str] | None) -> list[str]:
         """`names`, checked, or else all the ops that the back end has."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..context import Run, allowed
+from ..context import Run, allowed, jitter
 from ..errors import MISTAKES, Undecided, blamed, checked_by, require
 from ..values import dtypes
 from ..values.dtypes import Number, cast
@@ -21,8 +21,10 @@ from ..values.storage import Patch
 from ..values.symbolic import concrete
 from ..values.tensor import Tensor, meta_of, snapshot, wrap
 from ..values.trees import leaves, mapped
+from ..values.unconverted import Unconverted
 from ..values.views import Selection, Window
 from .annotations import Input
+from .blocks import Blocked, cast_in_blocks
 from .signature import Bound, bind, signature_of
 
 if TYPE_CHECKING:
@@ -114,17 +116,22 @@ def _new_plan(
     """The plan for a call, and the size of its largest result. It is kept if it holds for other calls."""
     args = op.operands(args)
     bound = bind(op, args)
-    result_type = checked_by(op.infer, *bound.types())
+    types = bound.types()
+    result_type = checked_by(op.infer, *types)
     working = (_PRECISE if precise else _WIDE) if op.widens else {}
     if bound.outgrows_data():  # so that an int8 is less than 300, and not compared with 44
         working = working | {bound.data_dtype: dtypes.int64}
     feeds = [_feed(arg, bound, working) for arg in bound.args]
     given, defaults = feeds[: len(args)], [feed(None) for feed in feeds[len(args) :]]
 
+    finish = (lambda values: values) if op.writes else _finisher(result_type)
+    plan = _caller(given, defaults, finish)
+    # A user's subclass may not keep to its family's rule, and a view must not be copied.
+    is_separable = signature_of(type(op)).builtin and not op.views
+    if is_separable and (blocked := Blocked.of(op.separable(*types), args, result_type)):
+        plan = _in_blocks(blocked, given, defaults, finish, plan)
     if op.writes:
-        plan = _writing(op, _caller(given, defaults, lambda values: values), result_type, args)
-    else:
-        plan = _caller(given, defaults, _finisher(result_type))
+        plan = _writing(op, plan, result_type, args)
     known = [kind for kind in leaves(result_type) if isinstance(kind, MetaTensor) and kind.is_known]
     rank = max((kind.ndim for kind in known), default=0)
     require(rank <= _MOST_AXES, f"the result would have {rank} axes, and numpy allows {_MOST_AXES}")
@@ -158,7 +165,7 @@ def _feed(arg: Any, bound: Bound, working: dict[Any, Any]) -> Run:
         return lambda _: array
     if arg.value.dtype is common is wide:
         return attrgetter("_held" if arg.role.selected else "_array")
-    return lambda tensor: cast(cast(tensor._array, common), wide)
+    return lambda tensor: cast_in_blocks(cast_in_blocks(tensor._array, common), wide)
 
 
 def _finisher(result_type: Any) -> Run:
@@ -171,7 +178,7 @@ def _finisher(result_type: Any) -> Run:
             new = np.asarray(new)  # numpy gives a scalar for a 0-d result
             if new.shape != shape and shape is not None:
                 raise ValueError(f"`infer` gives {result_type}, but `compute` returns the shape {new.shape}")
-            return wrap(new if new.dtype is native else cast(new, dtype))
+            return wrap(new if new.dtype is native else cast_in_blocks(new, dtype))
 
         return finish
     if isinstance(result_type, tuple | list):
@@ -191,6 +198,15 @@ def _caller(feeds: list[Run], defaults: list[Any], finish: Run) -> Plan:
     return lambda compute, args: finish(compute(*[feed(arg) for feed, arg in zip(feeds, args)], *defaults))
 
 
+def _in_blocks(blocked: Blocked, feeds: list[Run], defaults: list[Any], finish: Run, whole: Plan) -> Plan:
+    def plan(compute: Run, args: Sequence[Any]) -> Any:
+        if jitter.get():  # its draws would depend on the order of the blocks
+            return whole(compute, args)
+        return finish(blocked.run(lambda *parts: compute(*parts, *defaults), feeds, args))
+
+    return plan
+
+
 def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any]) -> Plan:
     writes, returns, finish = op.access.writes, op.access.returns, _finisher(result_type)
     # An optional argument that was left out has nothing to write to.
@@ -207,7 +223,7 @@ def _writing(op: "Primitive", call: Plan, result_type: Any, args: Sequence[Any])
         if len(values) < least:
             raise ValueError(f"`compute` must return {least} values: see the traits `writes` and `returns`")
         for i, position, dtype in targets:
-            if (new := values[i]) is args[position]._unconverted:
+            if isinstance(new := values[i], Unconverted):  # a table that it left as it was
                 continue
             is_patch = isinstance(new, Patch)
             args[position]._write(Patch(new.index, cast(new.values, dtype)) if is_patch else cast(new, dtype))
