@@ -120,3 +120,14 @@ def test_bfloat16_is_reached_by_one_rounding(sign):
     assert vm.Tensor(sign * near_ties, vm.bfloat16).tolist() == [sign * each for each in rounded]
     assert vm.Tensor(sign * (2**30 + 2**22 + 1), vm.bfloat16).item() == sign * (2**30 + 2**23)
     assert np.isnan(vm.Tensor(np.float64("nan"), vm.bfloat16).item())
+
+
+@pytest.mark.parametrize("source", [np.float32, np.float64])
+def test_many_tiny_values_are_rounded_to_float16_as_numpy_does(source):
+    halves = np.arange(0x7C01, dtype=np.uint16).view(np.float16).astype(source)
+    ties = (halves[:-1] + np.minimum(halves[1:], 2**16)) / 2
+    near = [halves, ties, np.nextafter(ties, 0), np.nextafter(ties, np.inf), [np.nan, 1e38, 1e-44]]
+    values = np.concatenate([*near, np.full(50_000, 3e-6)], dtype=source)
+    values = np.stack([values, -values]).T
+    with np.errstate(all="ignore"):
+        assert vm.Tensor(values, vm.float16).asnumpy().tobytes() == values.astype(np.float16).tobytes()

@@ -158,6 +158,8 @@ def cast(value: Any, to: DType) -> NDArray[Any]:
         return codes.view(to.numpy)
     if to in _OF_ML_DTYPES and array.itemsize > 2 and array.dtype != np.float32:
         array = _rounded_to_odd(array)
+    if to is float16 and array.size > 4096 and array.dtype.char in "fd" and _has_tiny_values(array):
+        return _to_float16(array)
     return array.astype(to.numpy, copy=False)
 
 
@@ -190,3 +192,23 @@ def _rounded_to_odd(array: NDArray[Any]) -> NDArray[Any]:
     is_rounded_up = abs(single) > abs(array.astype(np.float64))
     towards_zero = single.view(np.uint32) - is_rounded_up
     return np.asarray(towards_zero | (single != array), np.uint32).view(np.float32)
+
+
+def _has_tiny_values(array: NDArray[Any]) -> bool:
+    """Judged by a sample. numpy takes ten times as long for each value that underflows in float16."""
+    sample = abs(array.flat[:: array.size // 64 | 1])
+    return np.count_nonzero((sample < 2**-14) & (sample > 0)) > 4
+
+
+def _to_float16(array: NDArray[Any]) -> NDArray[Any]:
+    """Adding a power of two that is 2**42 times as large rounds a float64 to the 11 bits of a float16."""
+    size = np.minimum(abs(array), 2.0**16, dtype=np.float64)
+    power = np.maximum(size, 2.0**-14).view(np.int64)
+    power &= 0x7FF << 52
+    power += 42 << 52
+    size += power.view(np.float64)
+    codes = ((power >> 42) + size.view(np.int64) - ((1023 - 14 + 42) << 10)).astype(np.uint16)
+    half = (codes | np.signbit(array).astype(np.uint16) << 15).view(np.float16)
+    is_nan = np.isnan(array)
+    half[is_nan] = array[is_nan]
+    return half
