@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,14 +11,19 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, mean, median
 
 import numpy as np
+from golden_tasks import GOLDEN
 from tasks import LAYERS, recorded
 
 HERE = Path(__file__).resolve().parent
 NETWORKS = ("resnet50", "mobilenet_v2", "bert_base", "train_lenet5")
 OTHERS = {
+    **{name: (f"{name} in float64", "torch") for name in GOLDEN},
+    "diff_right": ("`opvm diff` of a right MatMul, compared with one float64 product", "numpy"),
+    "diff_wrong": ("the same of a wrong MatMul", "numpy"),
+    "decode": ("a decode step of SmolLM2-135M", "torch"),
     "tiny": ("1,000 tiny ops in a program", "numpy"),
     "eager": ("1,000 eager calls", "mindspore"),
     "loop": ("a loop of 20,000 iterations", "mindspore"),
@@ -25,6 +31,8 @@ OTHERS = {
     "scatter": ("ScatterAdd of 32 rows, compared with a copy of the table", "numpy"),
 }
 STARTS = 5
+SLOW = ("MatMul", "diff_right", "diff_wrong")
+DECODER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 Pairs = list[tuple[float, float]]
 
 
@@ -33,6 +41,7 @@ class Side:
 
     def __init__(self, side: str, task: str, folder: Path, threads: int) -> None:
         counts = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], str(threads))
+        counts |= {"ONEDNN_MAX_CPU_ISA": "AVX2"} if side == "mindspore" else {}
         command = [sys.executable, HERE / "tasks.py", side, task, folder]
         self.log = Path(f"{side}.log")
         start = time.perf_counter()
@@ -41,6 +50,7 @@ class Side:
             self.process = subprocess.Popen(command, env=os.environ | counts, text=True, bufsize=1, **pipes)
         self._reply()
         self.first_answer = time.perf_counter() - start
+        self.best = float("inf")
         self.measure()  # warms it up
         with np.load(f"{side}.npz") as file:
             self.answer = list(file.values())
@@ -51,9 +61,10 @@ class Side:
     def measure(self) -> float:
         self.process.send_signal(signal.SIGCONT)
         self.process.stdin.write("\n")
-        seconds, self.peak = json.loads(self._reply())
+        times, self.peak = json.loads(self._reply())
         self.process.send_signal(signal.SIGSTOP)
-        return seconds
+        self.best = min(self.best, *times)
+        return mean(times)
 
     def close(self) -> None:
         self.process.kill()
@@ -64,18 +75,17 @@ def compared(
     task: str, peer: str, folder: Path, starts: int, options: argparse.Namespace
 ) -> dict[str, Pairs]:
     """Our figure and the peer's, side by side, for each repeat."""
-    found: dict[str, Pairs] = {"warm time": [], "first answer": [], "peak memory": []}
+    found: dict[str, Pairs] = {"warm time": [], "best call": [], "first answer": [], "peak memory": []}
     for _ in range(starts):
         ours, theirs = (Side(side, task, folder, options.threads) for side in ("opvm", peer))
         try:
-            for expected in (
-                [theirs.answer, recorded(folder, "out/0")] if task == "model" else [theirs.answer]
-            ):
+            for expected in [theirs.answer, *([recorded(folder, "out/0")] if "model" in task else [])]:
                 for got, want in zip(ours.answer, expected, strict=True):
-                    np.testing.assert_allclose(got, want, rtol=1e-4, atol=1e-4)
-            found["warm time"] += [
-                (ours.measure(), theirs.measure()) for _ in range(max(options.rounds // starts, 1))
-            ]
+                    tolerance = 2e-3 if got.dtype == np.float16 else 1e-4
+                    np.testing.assert_allclose(got, want, rtol=tolerance, atol=1e-4)
+            rounds = max(options.rounds // (STARTS if task in SLOW else starts), 1)
+            found["warm time"] += [(ours.measure(), theirs.measure()) for _ in range(rounds)]
+            found["best call"].append((ours.best, theirs.best))
             found["first answer"].append((ours.first_answer, theirs.first_answer))
             found["peak memory"].append((ours.peak, theirs.peak))
         finally:
@@ -84,30 +94,71 @@ def compared(
     return found
 
 
-def row(measure: str, peer: str, pairs: Pairs) -> str:
-    ratios = [ours / theirs for ours, theirs in pairs]
+def ratio(pairs: Pairs) -> float:
+    return median(ours / theirs for ours, theirs in pairs)
+
+
+def row(measure: str, peer: str, pairs: Pairs, is_best: bool = False) -> str:
+    """The median of the pairs, or the best figure of each side."""
+    ratios, figures = (
+        [ours / theirs for ours, theirs in pairs],
+        list(map(min if is_best else median, zip(*pairs))),
+    )
     scale, unit = (1e-6, "MB") if "memory" in measure else (1e3, "ms")
-    ours, theirs = (f"{float(f'{median(side) * scale:.3g}'):,g} {unit}" for side in zip(*pairs))
+    ours, theirs = (f"{float(f'{figure * scale:.3g}'):,g} {unit}" for figure in figures)
+    typical = figures[0] / figures[1] if is_best else ratio(pairs)
     least, middle, most = (
-        f"{r:.2f}" if r >= 0.1 else f"{r:.2g}" for r in (min(ratios), median(ratios), max(ratios))
+        f"{r:.2f}" if r >= 0.1 else f"{r:.2g}" for r in (min(ratios), typical, max(ratios))
     )
     return f"| {measure} | {ours} | {peer} | {theirs} | **{middle}** | {least} to {most} |"
 
 
+def decoder(folder: Path) -> Path:
+    """A folder with the published weights, and one step that is exported for them."""
+    from huggingface_hub import hf_hub_download
+
+    if not (folder / "step.mindir").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in ("config.json", "model.safetensors"):
+            shutil.copy(hf_hub_download(DECODER, name), folder)
+        export = [
+            sys.executable,
+            HERE.parent / "llama" / "export.py",
+            folder / "config.json",
+            folder / "step",
+        ]
+        subprocess.run([*export, "--tokens=1", "--cache=256"], check=True, stdout=2)
+    return folder
+
+
+def network_rows(folder: Path, options: argparse.Namespace) -> Iterator[str]:
+    if not (folder / "expected.npz").exists():
+        subprocess.run(
+            [sys.executable, HERE / "networks.py", folder.parent, folder.name], check=True, stdout=2
+        )
+    plain = compared("plain model", "mindspore", folder, STARTS, options)
+    yield row(f"{folder.name}, best call", "mindspore", plain["best call"], is_best=True)
+    passed = compared("model", "mindspore", folder, 1, options)
+    yield row(f"{folder.name}, median after the passes", "mindspore", passed["warm time"])
+    for measure in ("first answer", "peak memory"):
+        yield row(f"{folder.name}, {measure}", "mindspore", plain[measure])
+
+
 def rows(options: argparse.Namespace) -> Iterator[str]:
     yield "| measure | opvm | peer | peer's figure | ratio | spread |\n|---|--:|---|--:|--:|--:|"
+    ratios = {}
     for name in options.only:
-        if name in OTHERS:
-            measure, peer = OTHERS[name]
-            yield row(measure, peer, compared(name, peer, HERE, 1, options)["warm time"])
+        if name in NETWORKS:
+            yield from network_rows(options.networks / name, options)
             continue
-        if not (options.networks / name / "expected.npz").exists():
-            subprocess.run(
-                [sys.executable, HERE / "networks.py", options.networks, name], check=True, stdout=2
-            )
-        found = compared("model", "mindspore", options.networks / name, STARTS, options)
-        for measure, pairs in found.items():
-            yield row(f"{name}, {measure}", "mindspore", pairs)
+        measure, peer = OTHERS[name]
+        folder = decoder(options.networks / "smollm2") if name == "decode" else HERE
+        pairs = compared(name, peer, folder, 1, options)["warm time"]
+        ratios[name] = ratio(pairs)
+        yield row(measure, peer, pairs)
+        if name == GOLDEN[-1] and ratios.keys() >= set(GOLDEN):
+            overall = geometric_mean(map(ratios.get, GOLDEN))
+            yield f"| their geometric mean | | {peer} | | **{overall:.2f}** | |"
 
 
 def main() -> None:

@@ -11,10 +11,10 @@ import numpy as np
 SIZE = 4096
 GOLDEN = ("Softmax", "SiLU", "GeluExt", "RmsNorm", "MatMul", "Add", "SumExt")
 
-PROGRAM = """opvm 1
-function main(x: float16[2048, 4096], w: float16[4096, 2048]):
-  y = MatMul(x, w)
-  return y
+MAIN = "import sys; from opvm.tools.cli import main; sys.exit(main())"
+PROGRAM = """version = 1
+def main(x: float16[2048, 4096], w: float16[4096, 2048]):
+    return MatMul(x, w)
 """
 KERNEL = """import numpy as np
 from opvm import ops, vm
@@ -64,7 +64,7 @@ def diff(side: str, _: Path, is_right: bool) -> Callable[[], list[Any]]:
     Path("kernel.py").write_text(KERNEL.format(terms=4096 if is_right else 4032))
 
     def job() -> list[Any]:
-        command = [sys.executable, "-m", "opvm.tools.cli", "diff", "product.opvm", "--backend", "kernel.py"]
+        command = [sys.executable, "-c", MAIN, "diff", "product.opvm", "--backend", "kernel.py"]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == (not is_right), done.stdout + done.stderr
         return []

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from golden_tasks import GOLDEN, diff, golden
 
 Job = Callable[[], list[Any]]
 
@@ -33,12 +34,13 @@ def recorded(folder: Path, prefix: str) -> list[Any]:
         return [file[f"{prefix}/{i}"] for i in range(sum(key.startswith(f"{prefix}/") for key in file))]
 
 
-def model(side: str, folder: Path, step: int = 0) -> Job:
+def model(side: str, folder: Path, step: int = 0, after_passes: bool = True) -> Job:
     """An exported program, which both sides load from the same file."""
     if side == "opvm":
         from opvm import vm
 
-        run, tensor = vm.optimize(vm.load(folder / "model.mindir")), vm.Tensor
+        program = vm.load(folder / "model.mindir")
+        run, tensor = vm.optimize(program) if after_passes else program, vm.Tensor
     else:
         ms = mindspore()
         ms.set_context(mode=ms.GRAPH_MODE, jit_config={"jit_level": "O0"})
@@ -56,6 +58,31 @@ def loop(side: str, _: Path) -> Job:
     """The longest of the loop's recorded calls."""
     folder = Path(__file__).with_name("control_while_long")
     return model(side, folder, max(range(2), key=lambda step: recorded(folder, f"in/{step}")[1]))
+
+
+def decode(side: str, folder: Path) -> Job:
+    """The ninth token of SmolLM2-135M in float32. opvm leaves the bfloat16 weights on disk."""
+    tokens = np.arange(100, 109, dtype=np.int32)[None]
+    if side == "opvm":
+        from opvm import vm
+
+        program = vm.load(folder / "step.mindir")
+        vm.load_checkpoint(folder, program.parameters, partial=True)
+        for i in range(8):
+            program(tokens[:, i : i + 1], np.int32([i]))
+        return lambda: [program(tokens[:, 8:], np.int32([8])).asnumpy()]
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    torch.set_grad_enabled(False)
+    network, ids = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32), torch.tensor(tokens)
+    cache = network(ids[:, :8]).past_key_values
+
+    def job() -> list[Any]:
+        cache.crop(8)
+        return [network(ids[:, 8:], past_key_values=cache).logits.numpy()]
+
+    return job
 
 
 def chain(functions: list[Any], x: Any, y: Any) -> Any:
@@ -133,6 +160,11 @@ def scatter(side: str, _: Path) -> Job:
 LAYERS = ["conv", "depthwise", "max_pool", "average_pool", "resize"]
 TASKS: dict[str, Callable[[str, Path], Job]] = {
     "model": model,
+    "plain model": partial(model, after_passes=False),
+    "decode": decode,
+    **{name: partial(golden, name=name) for name in GOLDEN},
+    "diff_right": partial(diff, is_right=True),
+    "diff_wrong": partial(diff, is_right=False),
     "loop": loop,
     "tiny": tiny_ops,
     "eager": partial(tiny_ops, eagerly=True),
@@ -150,12 +182,12 @@ def serve(side: str, task: str, folder: str) -> None:
     print(file=replies)
     np.savez(f"{side}.npz", *answer)
     for _ in sys.stdin:
-        start, calls = time.perf_counter(), 0
-        while not calls or time.perf_counter() - start < 0.3:
+        times = []
+        while sum(times) < 0.3:
+            start = time.perf_counter()
             job()
-            calls += 1
-        seconds = (time.perf_counter() - start) / calls
-        print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]), file=replies)
+            times.append(time.perf_counter() - start)
+        print(json.dumps([times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024]), file=replies)
 
 
 if __name__ == "__main__":

@@ -2,10 +2,13 @@
 
 from functools import cached_property
 
+from ...vm import threads
 from ..base import *
 from .windows import Padding, Windows, counts, covered, fold, sliding, unfold
 
 _Index = tuple[slice, ...]
+_Piece = tuple[_Index, _Index, Windows]
+"""A few images or a band of one: its index in `x`, its index in `y`, and its windows."""
 _PIECE = 1 << 21
 """About how many elements are unfolded at once. It bounds the working memory, whatever the input."""
 
@@ -39,8 +42,12 @@ class Filtering:
     def y_shape(self) -> Shape:
         return (self.x_shape[0], self.w_shape[0], *counts(self.windows))
 
+    @property
+    def _is_depthwise(self) -> bool:
+        return self.groups == self.x_shape[1] == self.w_shape[0] > 1
+
     def forward(self, x: Array, w: Array) -> Array:
-        if self.groups == self.x_shape[1] == self.w_shape[0] > 1:
+        if self._is_depthwise:
             return self._depthwise(x, w)
         y, filters = np.empty(self.y_shape, x.dtype), self._by_group(w, 1)
         for of_x, of_y, windows in self._pieces:
@@ -58,12 +65,16 @@ class Filtering:
         run = across.count if across.stride == 1 and len(self.windows) > 1 else 1
         taps = np.tile(np.ascontiguousarray(taps), run)
         kernel, place = "ijk"[: len(self.windows)], "xyz"[: len(self.windows)]
-        for of_x, (images, _, rows), windows in self._pieces:
+
+        def work(piece: _Piece) -> None:
+            of_x, (images, _, rows), windows = piece
             patches, sums = np.moveaxis(unfold(x[of_x], windows, innermost=1), 1, -1), y[images, rows]
             patches, sums = (
                 a.reshape(*a.shape[:-2], a.shape[-2] // run, taps.shape[-1]) for a in (patches, sums)
             )
             np.einsum(f"n{kernel}{place}c,{kernel}c->n{place}c", patches, taps, out=sums)
+
+        threads.each(work, self._pieces)
         return np.moveaxis(y, -1, 1)
 
     def input_gradient(self, dy: Array, w: Array) -> Array:
@@ -82,15 +93,16 @@ class Filtering:
         for of_x, of_y, windows in self._pieces:
             rows = self._by_group(np.moveaxis(dy[of_y], 0, -1), 1)
             patches = np.moveaxis(unfold(x[of_x], windows, innermost=0), 0, -1)
-            dw += (rows @ self._by_group(patches, len(windows) + 1).swapaxes(1, 2)).reshape(dw.shape)
+            columns = self._by_group(patches, len(windows) + 1)  # BLAS is faster with the larger one first
+            dw += (columns @ rows.swapaxes(1, 2)).swapaxes(1, 2).reshape(dw.shape)
         return dw
 
     @cached_property
-    def _pieces(self) -> list[tuple[_Index, _Index, Windows]]:
-        """Each is a few images or a band of one: its index in `x`, its index in `y`, and its windows."""
+    def _pieces(self) -> list[_Piece]:
         down, *across = self.windows
         column = max(self.x_shape[1] * math.prod(self.w_shape[2:]), self.w_shape[0], 1)
-        rows = max(_PIECE // (column * math.prod(slide.count for slide in across)), 1)
+        size = _PIECE // 4 if self._is_depthwise else _PIECE  # it fits the cache, and each thread gets some
+        rows = max(size // (column * math.prod(slide.count for slide in across)), 1)
         images = max(rows // down.count, 1)
         pieces = []
         for row in range(0, down.count, rows):

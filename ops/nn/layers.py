@@ -1,8 +1,8 @@
 """Layers with weights that are neither convolutions nor normalisations, and the gated linear units."""
 
 from ..base import *
-from ..linalg.matmul import by_columns
 from ..elementwise.sigmoid import sigmoid
+from ..linalg.matmul import by_columns
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]

@@ -1,6 +1,6 @@
 """Runs a large call in blocks that fit the cache, so that no step of its formula makes a full-size array.
 
-The blocks depend on the shapes alone, so a result is the same with any number of threads.
+The blocks depend on the tensors alone, so a result is the same with any number of threads.
 """
 
 import math
@@ -33,7 +33,7 @@ class Separable:
     """How a call falls into smaller calls of the same op, each of which gives a part of every result."""
 
     axes: Sequence[int]
-    """The axes of the results that may be cut, the outermost first."""
+    """The axes of the results that may be cut."""
     starts: dict[int, int | None] = attrs.field(factory=dict)
     """For the position of an argument, the axis of the results that its first axis stands for, or None if
     each part needs all of it. Any other tensor ends where the first argument does, or the result, if that has
@@ -68,8 +68,8 @@ class Blocked:
 
     def run(self, compute: Run, feeds: Sequence[Run], args: Sequence[Any]) -> Any:
         """What `compute` returns for the arguments, each converted by its feed, but rounded already."""
-        results = [np.empty(kind.shape, kind.dtype.numpy) for kind in self.results]
-        blocks = _blocks(results[0].shape, self.separable.axes, self.count)
+        results = [_empty(kind, args[0]) for kind in self.results]
+        blocks = _blocks(results[0], self.separable.axes, self.count)
         parts = [_parts(feed, arg, start, blocks[0]) for feed, arg, start in zip(feeds, args, self.starts)]
 
         def work(block: _Block) -> None:
@@ -95,16 +95,23 @@ def cast_in_blocks(array: NDArray[Any], dtype: DType) -> NDArray[Any]:
         index = _index(array.shape, 0, block)
         result[index] = cast(array[index], dtype)
 
-    outermost_first = sorted(range(array.ndim), key=lambda axis: -result.strides[axis])
-    threads.each(work, _blocks(array.shape, outermost_first, array.size // BLOCK))
+    threads.each(work, _blocks(result, range(array.ndim), array.size // BLOCK))
     return result
 
 
-def _blocks(shape: Shape, axes: Sequence[int], count: int) -> list[_Block]:
-    """About `count` blocks. An axis is cut only if those before it are too short."""
+def _empty(kind: MetaTensor, first: Any) -> NDArray[Any]:
+    """Room for a result. As in numpy, its axes lie in memory as those of the first argument do."""
+    like = first._held if isinstance(first, Tensor) else None
+    if isinstance(like, np.ndarray) and like.shape == kind.shape and 0 not in like.strides:
+        return np.empty_like(like, kind.dtype.numpy)
+    return np.empty(kind.shape, kind.dtype.numpy)
+
+
+def _blocks(array: NDArray[Any], axes: Sequence[int], count: int) -> list[_Block]:
+    """About `count` blocks. An axis is cut only if those that lie outside it in memory are too short."""
     cuts = {}
-    for axis in axes:
-        if count > 1 and (size := shape[axis]) > 1:
+    for axis in sorted(axes, key=lambda axis: -array.strides[axis]):
+        if count > 1 and (size := array.shape[axis]) > 1:
             step = -(-size // count)
             cuts[axis] = [slice(first, first + step) for first in range(0, size, step)]
             count //= len(cuts[axis]) if step == 1 else count

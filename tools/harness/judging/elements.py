@@ -144,7 +144,8 @@ def _unexplained(
             continue
         moved = moved.ravel()[at]
         # Rounding `want` to its dtype accounts for less than the 2, so this only saves a run.
-        if not (2 * distance(moved, part.want.ravel()[at].astype(moved.dtype)) >= excess).any():
+        may_explain = 2 * distance(moved, part.want.ravel()[at].astype(moved.dtype)) >= excess
+        if may_explain.mean() <= (0.05 if at.size >= LARGE else 0):
             continue
         if (nudged := part.within(nudged())).shape == part.want.shape:
             shift = distance(moved, nudged.ravel()[at])

@@ -27,6 +27,8 @@ LARGE = 100_000
 """From this many input elements on, time and memory matter, and the reference is run less often."""
 NUDGE = 2.0**-46
 """A relative change that float64 can hold, and that moves a smooth result by almost nothing."""
+MOST_DRAWS = 1_000_003
+"""A larger tensor's perturbation repeats. It is a prime, so that it lines up with no axis."""
 
 
 class Oracle:
@@ -209,9 +211,8 @@ def _moved(case: Case, seed: int, terms: int | None) -> Case:
         if isinstance(value, np.ndarray) and (dtype := dtypes.dtype(value.dtype)) in PRECISIONS:
             step = side * (PRECISIONS[dtype].step(terms) if terms else NUDGE)
             parts = np.ascontiguousarray(wide := widened(value)).view(np.float64)
-            return (
-                (parts * (1 + step * rng.uniform(-1, 1, parts.shape))).view(wide.dtype).reshape(value.shape)
-            )
+            factors = 1 + step * rng.uniform(-1, 1, min(parts.size, MOST_DRAWS))
+            return (parts * np.resize(factors, parts.shape)).view(wide.dtype).reshape(value.shape)
         if type(value) is float and float(np.float32(value)) != value:  # MindSpore keeps these in float32
             return value * (1 + side * (2.0**-23 if terms else NUDGE) * rng.uniform(-1, 1))
         return value
