@@ -6,6 +6,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from .sinking import without_queue
+
 _ACCELERATORS = ("Ascend", "Davinci", "GPU")
 
 
@@ -44,7 +46,7 @@ def retarget(ms: Any, tell: Callable[[str], None]) -> None:
         set_device: set_device_to_cpu,
         jit: jit_without_ge,
     }
-    _replace(new | dict.fromkeys(_tunings(), _ignore))
+    _replace(new | without_queue(ms) | dict.fromkeys(_tunings(), _ignore))
     ms.ops.function.nn_func.func_max_pool2d_op = _max_pool2d(ms.ops.auto_generate.MaxPoolWithIndices)
 
 

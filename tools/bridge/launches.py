@@ -56,7 +56,7 @@ class Launch:
         definition: Definition | None,
     ) -> "Launch":
         inputs = _as_called(name, inputs, results)
-        kinds = definition.arguments if definition else kinds_of(name)[: len(inputs)]
+        kinds = kinds_of(name, definition)[: None if definition else len(inputs)]
         bound = (bind_exported(name, attributes, x, bool(definition)) for x in _groupings(inputs, kinds))
         found = [cls(cast(Primitive, op), args, results) for op, args in bound]  # no attribute comes late
         require(found, f"{name}: MindSpore gives it {len(inputs)} inputs, which do not fit its definition")

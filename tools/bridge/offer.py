@@ -31,6 +31,9 @@ _KEPT = {
 }
 KEPT = {name: why for why, names in _KEPT.items() for name in names.split()}
 
+_RANDOM_WITHOUT_KERNEL = ("DropoutGenMask", "Gamma", "Poisson", "Randperm")
+"""MindSpore has none on the CPU. The other old-style random ops keep its numbers for a seed."""
+
 SIZED_BY_DATA = """
     BincountExt CTCGreedyDecoder Coalesce ComputeAccidentalHits DenseToDenseSetOperation
     DenseToSparseSetOperation DynamicBroadcastGradientArgs InnerNonZero InnerUnique ListDiff MaskedSelect
@@ -51,10 +54,7 @@ def why_kept(name: str, definition: Definition | None) -> str | None:
         return _NO_KERNEL
     if definition:
         return _NO_KERNEL if "value" in definition.results else None
-    if op.random:
-        return _STATE
-    # In a graph, MindSpore cannot give a plugin an old-style op's tuple of numbers.
-    return _NOT_WHOLE if "numbers" in kinds_of(name) else None
+    return _STATE if op.random and name not in _RANDOM_WITHOUT_KERNEL else None
 
 
 def kept_on_request(names: Sequence[str]) -> dict[str, str]:
@@ -63,14 +63,13 @@ def kept_on_request(names: Sequence[str]) -> dict[str, str]:
     return {op.__name__: _SCRATCH for op in forward if op.unspecified} | dict.fromkeys(names, _ASKED)
 
 
-def kinds_of(name: str) -> list[str]:
-    """Whether each argument of our op is a tuple of "tensors", one of "numbers", or another "value"."""
+def kinds_of(name: str, definition: Definition | None) -> list[str]:
+    """For each argument, "tensors" if it is a list of them. An old-style op has the arguments of ours."""
 
-    def kind(annotation: Any) -> str:
+    def is_list(annotation: Any) -> bool:
         items = [get_args(each)[0] for each in within(annotation) if get_origin(each) is tuple]
-        return "value" if not items else "tensors" if markers(items[0], Role) else "numbers"
+        return bool(items and markers(items[0], Role) and not markers(annotation, Role))
 
-    return [
-        ("value" if markers(x, Role) else kind(x))
-        for x in signature_of(reference.primitive(name)).annotations
-    ]
+    if definition:
+        return definition.arguments
+    return ["tensors" if is_list(x) else "value" for x in signature_of(reference.primitive(name)).annotations]

@@ -15,6 +15,10 @@
 #include "custom_kernel_input_info.h"
 
 #define EXPORT __attribute__((visibility("default")))
+#define GRAPH "_ZN9mindspore6common7AnfAlgo"
+#define NODE "RKSt10shared_ptrINS_7AnfNodeEE"
+#define BACKEND "_ZN9mindspore7session19AnfRuntimeAlgorithm"
+#define PYBOOST "_ZN9mindspore6kernel7pyboost12PyBoostUtils"
 
 using mindspore::kernel::op_plugin::KernelInputInfo;
 using mindspore::kernel::op_plugin::OpPluginOutputShapeInfo;
@@ -40,7 +44,8 @@ void Py_DecRef(void *object);
 namespace {
 void *launch, *explain;  // Python's functions
 string plugin, journal;
-std::set<string> offered;
+using Lists = std::set<size_t>;  // the arguments of an op that are lists of tensors
+std::map<string, Lists> offered;
 vector<const char *> names, names_sized_by_data;
 
 struct PythonLock {
@@ -76,6 +81,11 @@ struct Kernel {
 };
 thread_local const Kernel *launching;
 
+// While a graph chooses the kernel for an op of ours. Each input has a form.
+thread_local const Lists *choosing;
+constexpr int kTuple = 3, kSpreadOut = 4;
+using Refusal = std::pair<string, int>;
+
 // In eager mode, the views among the tensors of the next launch, by the object that stands for each in a kernel.
 thread_local std::map<Value, Value> views;
 thread_local bool are_packed;  // if so, their layouts no longer hold
@@ -91,6 +101,18 @@ struct PythonObject {
 template <typename Function>
 Function *own(const char *library, const char *symbol) {
   return reinterpret_cast<Function *>(dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), symbol));
+}
+
+// Null if the op of this node in a graph stays with MindSpore.
+const Lists *offer_for(const Value &node) {
+  static auto name = own<string(const Value &)>("libmindspore_common.so", GRAPH "12GetCNodeNameE" NODE);
+  auto found = offered.find(name(node));
+  return found == offered.end() ? nullptr : &found->second;
+}
+
+bool is_within(void *address, const char *library) {
+  Dl_info found;
+  return dladdr(address, &found) && strstr(found.dli_fname, library);
 }
 
 void add_numbers(string &json, const int64_t *numbers, size_t count) {
@@ -159,77 +181,99 @@ void note_other_op(const string &op) {
 }
 }  // namespace
 
-// These take the place of MindSpore's own functions.
-namespace mindspore {
-namespace ops {
+// NAME takes the place of the function SYMBOL in one of MindSpore's libraries, and own_NAME() gives that function.
+#define REPLACE(LIBRARY, SYMBOL, RESULT, NAME, ...)                                \
+  EXPORT RESULT NAME(__VA_ARGS__) asm(SYMBOL);                                     \
+  static auto own_##NAME() {                                                       \
+    static auto found = own<decltype(NAME)>("libmindspore_" LIBRARY ".so", SYMBOL); \
+    return found;                                                                  \
+  }                                                                                \
+  RESULT NAME(__VA_ARGS__)
+#define IS_CALLED_BY(LIBRARY) is_within(__builtin_return_address(0), "/libmindspore_" LIBRARY ".so")
+
 // It is asked whenever a kernel is chosen, so this is where the ops that stay with MindSpore show.
-EXPORT bool IsOpPluginKernel(const string &op) {
+REPLACE("ops", "_ZN9mindspore3ops16IsOpPluginKernelERKSs", bool, is_offered, const string &op) {
   if (offered.count(op)) return true;
   if (!journal.empty() && op != "CustomOpPlugin") note_other_op(op);
   return false;
 }
-}  // namespace ops
-
-namespace common {
-struct EXPORT EnvHelper {
-  const char *GetEnv(const char *name, bool is_cached);
-};
 
 // All of MindSpore learns of the plugin here, but for the graph runtime. If that one knew, it would stop packing
 // views, and MindSpore's own kernels would misread them. The variable is never set, so no other process inherits it.
-const char *EnvHelper::GetEnv(const char *name, bool is_cached) {
-  if (launch && !strcmp(name, "MS_OP_PLUGIN_PATH")) {
-    Dl_info caller;
-    dladdr(__builtin_return_address(0), &caller);
-    return strstr(caller.dli_fname, "/libmindspore_ms_backend.so") ? nullptr : plugin.c_str();
-  }
-  static auto get = own<const char *(EnvHelper *, const char *, bool)>("libmindspore_core.so",
-                                                                       "_ZN9mindspore6common9EnvHelper6GetEnvEPKcb");
-  return get(this, name, is_cached);
+REPLACE("core", "_ZN9mindspore6common9EnvHelper6GetEnvEPKcb", const char *, variable, void *self, const char *name,
+        bool is_cached) {
+  if (!launch || strcmp(name, "MS_OP_PLUGIN_PATH")) return own_variable()(self, name, is_cached);
+  return IS_CALLED_BY("ms_backend") ? nullptr : plugin.c_str();
 }
-}  // namespace common
 
-namespace kernel {
-class KernelTensor;
-using Tensors = const vector<KernelTensor *> &;
-namespace op_plugin {
-struct EXPORT CustomOpPluginCpuKernelMod {
-  bool Launch(Tensors inputs, Tensors workspace, Tensors outputs);
-};
+// So that runtime must be told which kernels read and write views, as Ascend's aclnn kernels do.
+REPLACE("backend_common", BACKEND "13GetKernelTypeE" NODE, int, kernel_type, const Value &node) {
+  constexpr int kCpu = 7, kAclnn = 11;
+  int type = own_kernel_type()(node);
+  return type == kCpu && IS_CALLED_BY("ms_backend") && offer_for(node) ? kAclnn : type;
+}
 
 // A plugin is not given the attributes of an old-style op, nor the `batch_rank` of vmap. This object has them.
-bool CustomOpPluginCpuKernelMod::Launch(Tensors inputs, Tensors workspace, Tensors outputs) {
-  static auto launch = own<bool(void *, Tensors, Tensors, Tensors)>(
-      "libmindspore_ops_cpu.so",
-      "_ZN9mindspore6kernel9op_plugin26CustomOpPluginCpuKernelMod6LaunchERKSt6vectorIPNS0_12KernelTensorESaIS5_EES9_S9_");
-  launching = reinterpret_cast<Kernel *>(this);
+REPLACE("ops_cpu",
+        "_ZN9mindspore6kernel9op_plugin26CustomOpPluginCpuKernelMod6LaunchERKSt6vectorIPNS0_12KernelTensorESaIS5_EES9_S9_",
+        bool, launch_ours, void *self, void *inputs, void *workspace, void *results) {
+  launching = static_cast<Kernel *>(self);
   std::shared_ptr<void> reset(nullptr, [](void *) { launching = nullptr; });
-  return launch(this, inputs, workspace, outputs);
+  return own_launch_ours()(self, inputs, workspace, results);
 }
-}  // namespace op_plugin
-}  // namespace kernel
-}  // namespace mindspore
+
+// `infer_boost` selects Ascend's fused kernels. Only inference hears of it, since it allows more dtypes.
+REPLACE("core", "_ZN9mindspore9MsContext18IsEnableInferBoostEv", bool, is_boosted, void *context) {
+  return own_is_boosted()(context) && IS_CALLED_BY("ops");
+}
+
+// This check refuses on a CPU what Ascend broadcasts. The reference has its own.
+REPLACE("ops", "_ZN9mindspore3ops42CheckBatchMatmulInputWhetherCanBeBroadcastERKSsRKSt6vectorIlSaIlEES7_", void,
+        check_batches, const string &op, void *x, void *y) {
+  if (!offered.count(op)) own_check_batches()(op, x, y);
+}
+
+// A graph chooses the kernel for a node. The next three functions let it choose ours for any call.
+REPLACE("cpu", "_ZN9mindspore6device3cpu20SetKernelInfoWithMsgERKSt10shared_ptrINS_5CNodeEE", Refusal, choose_kernel,
+        const Value &node) {
+  choosing = offer_for(node);
+  std::shared_ptr<void> reset(nullptr, [](void *) { choosing = nullptr; });
+  return own_choose_kernel()(node);
+}
+
+REPLACE("common", GRAPH "11HasNodeAttrERKSsRKSt10shared_ptrINS_5CNodeEE", bool, has_attribute, const string &name, void *node) {
+  return !(choosing && name == "batch_rank") && own_has_attribute()(name, node);
+}
+
+REPLACE("common", GRAPH "20HasDynamicTupleInputERKSt10shared_ptrINS_5CNodeEE", bool, has_tuple_of_unknown_length, void *node) {
+  return !choosing && own_has_tuple_of_unknown_length()(node);
+}
+
+REPLACE("backend_common", BACKEND "28SetKernelObjectTypeBuildInfoE" NODE "RKSt6vectorINS_6kernel16KernelObjectTypeESaIS9_EESD_",
+        void, set_forms, void *node, const vector<int> &inputs, void *results) {
+  auto forms = inputs;
+  for (size_t i = 0; choosing && i < forms.size(); ++i) {
+    if (forms[i] == kSpreadOut && !choosing->count(i)) forms[i] = kTuple;
+  }
+  own_set_forms()(node, forms, results);
+}
 
 // Once there is a plugin, eager mode packs no view, also for MindSpore's own kernels. These two pack them again.
-#define PYBOOST "_ZN9mindspore6kernel7pyboost12PyBoostUtils"
-#define ADD_OPERAND                                                                                              \
-  PYBOOST "15GetKernelTensorEPKNS_6device13DeviceContextEmRKSt10shared_ptrINS_8abstract12AbstractBaseEEmPSt6vect" \
-          "orIPNS0_12KernelTensorESaISF_EEPSD_IS7_ISE_ESaISJ_EERKS7_INS_6tensor6TensorEE"
-#define LAUNCH_OWN                                                                                               \
-  PYBOOST "12LaunchKernelERKSt10shared_ptrINS_9PrimitiveEEPKNS_6device13DeviceContextERKSt4pairISt6vectorIPNS0_1" \
-          "2KernelTensorESaISF_EESD_IS3_ISE_ESaISI_EEESN_mb"
-EXPORT void add_operand(void *, size_t, void *, size_t, void *, vector<Value> &, const Value &) asm(ADD_OPERAND);
-EXPORT void launch_own(void *, void *, const Operands &, const Operands &, size_t, bool) asm(LAUNCH_OWN);
-
-void add_operand(void *device, size_t stream, void *type, size_t i, void *all, vector<Value> &owned, const Value &tensor) {
-  static auto add = own<decltype(add_operand)>("libmindspore_pyboost.so", ADD_OPERAND);
+REPLACE("pyboost",
+        PYBOOST "15GetKernelTensorEPKNS_6device13DeviceContextEmRKSt10shared_ptrINS_8abstract12AbstractBaseEEmPSt6vect"
+                "orIPNS0_12KernelTensorESaISF_EEPSD_IS7_ISE_ESaISJ_EERKS7_INS_6tensor6TensorEE",
+        void, add_operand, void *device, size_t stream, void *type, size_t i, void *all, vector<Value> &owned,
+        const Value &tensor) {
   static auto layout = own<Value(void *)>("libmindspore_core.so", "_ZNK9mindspore6tensor6Tensor12storage_infoEv");
-  add(device, stream, type, i, all, owned, tensor);
+  own_add_operand()(device, stream, type, i, all, owned, tensor);
   if (tensor && layout(tensor.get())) views[owned.back()] = tensor;
 }
 
-void launch_own(void *op, void *device, const Operands &inputs, const Operands &results, size_t stream, bool flag) {
-  static auto launch = own<decltype(launch_own)>("libmindspore_pyboost.so", LAUNCH_OWN);
+REPLACE("pyboost",
+        PYBOOST "12LaunchKernelERKSt10shared_ptrINS_9PrimitiveEEPKNS_6device13DeviceContextERKSt4pairISt6vectorIPNS0_1"
+                "2KernelTensorESaISF_EESD_IS3_ISE_ESaISI_EEESN_mb",
+        void, launch_theirs, void *op, void *device, const Operands &inputs, const Operands &results, size_t stream,
+        bool flag) {
   static auto packed = own<Value(const Value &)>(
       "libmindspore_pyboost.so", PYBOOST "27MakeContiguousDeviceAddressERKSt10shared_ptrINS_6tensor6TensorEE");
   static auto place = own<void(void *, const Value &)>(
@@ -244,7 +288,7 @@ void launch_own(void *op, void *device, const Operands &inputs, const Operands &
   }
   are_packed = true;  // the kernel may be ours, if MindSpore makes an op of another
   std::shared_ptr<void> reset(nullptr, [](void *) { are_packed = false; });
-  launch(op, device, inputs, results, stream, flag);
+  own_launch_theirs()(op, device, inputs, results, stream, flag);
 }
 
 extern "C" {
@@ -269,8 +313,8 @@ EXPORT void *opvm_attribute(const char *name) {
   return value ? convert(value, nullptr).pointer : nullptr;
 }
 
-EXPORT void opvm_offer(const char *op, bool is_sized_by_data) {
-  names.push_back(offered.insert(op).first->c_str());
+EXPORT void opvm_offer(const char *op, bool is_sized_by_data, int count, const size_t *lists) {
+  names.push_back(offered.emplace(op, Lists(lists, lists + count)).first->first.c_str());
   if (is_sized_by_data) names_sized_by_data.push_back(names.back());
 }
 

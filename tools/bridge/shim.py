@@ -3,7 +3,7 @@
 import ctypes
 import json
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import c_char_p, c_void_p, py_object
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -37,10 +37,12 @@ class Shim:
         found = json.loads(self._library.opvm_definition(op.encode()))
         return found and Definition(*([_KINDS.get(code, "value") for code in codes] for codes in found))
 
-    def start(self, ops: Iterable[str], sized_by_data: Sequence[str], launch: Launch) -> None:
-        """From now on MindSpore gives the calls of `ops` to `launch`."""
-        for op in ops:
-            self._library.opvm_offer(op.encode(), op in sized_by_data)
+    def start(self, ops: Mapping[str, list[str]], sized_by_data: Sequence[str], launch: Launch) -> None:
+        """From now on MindSpore gives the calls of `ops` to `launch`. Each has the kinds of its arguments."""
+        for op, kinds in ops.items():
+            lists = [i for i, kind in enumerate(kinds) if kind == "tensors"]
+            array = (ctypes.c_size_t * len(lists))(*lists)
+            self._library.opvm_offer(op.encode(), op in sized_by_data, len(lists), array)
         start = ctypes.PYFUNCTYPE(None, c_char_p, py_object, py_object)(("opvm_start", self._library))
         start(os.fsencode(self._folder / "plugin.so"), launch, explained)
 

@@ -14,7 +14,7 @@ from .devices import retarget
 from .guard import fault_of_plugin
 from .journal import DEVICE, note, note_reasons
 from .kernels import Kernels
-from .offer import SIZED_BY_DATA, kept_on_request, why_kept
+from .offer import SIZED_BY_DATA, kept_on_request, kinds_of, why_kept
 from .settings import Settings
 from .shim import Shim
 
@@ -36,7 +36,8 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
     shim.note_other_ops(settings.journal)
     kernels = Kernels(shim, settings)
-    shim.start((name for name, why in reasons.items() if not why), SIZED_BY_DATA, kernels.launch)
+    offered = {name: kinds_of(name, shim.definition(name)) for name, why in reasons.items() if not why}
+    shim.start(offered, SIZED_BY_DATA, kernels.launch)
     retarget(ms, partial(note, settings.journal, DEVICE))
 
 
