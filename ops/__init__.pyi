@@ -3658,7 +3658,7 @@ class Padding(_Op):
     pad_dim_size: int = 8
     def __call__(self, x: Tensor) -> Tensor: ...
 class PagedAttention(_Op):
-    """`softmax(scale_value * query key^T + alibi_mask + attn_mask) value`, over `context_lens` keys. The query is (B, S, H), (T, H), (T, N, D) or (B, N, S, D). With `mla_v_dim`, the values are the first features of the keys."""
+    """`softmax(scale_value * query key^T + alibi_mask + attn_mask) value`, over `context_lens` keys. The query is (B, S, H), (T, H), (T, N, D) or (B, N, S, D). With `mla_v_dim`, the values are the first features of the keys. An integer `antiquant_scale` holds the bits of a float32."""
     head_num: int
     scale_value: float
     kv_head_num: int

@@ -183,10 +183,10 @@ class PadV3(Moving):
         widths = _last_axis_first(paddings, x.ndim, self.paddings_contiguous)
         return x.like(_padded_shape(x.shape, widths, _numpy_mode(self.mode)))
 
-    def compute(self, x: Array, paddings: Ints, constant_value: Operand | None = None) -> Array:
+    def compute(self, x: Array, paddings: Ints, constant_value: Coefficient | None = None) -> Array:
         widths = _last_axis_first(paddings, x.ndim, self.paddings_contiguous)
         if self.mode == "constant" and constant_value is not None:
-            return _padded(x, widths, constant_values=constant_value.reshape(()))
+            return _padded(x, widths, constant_values=cast(constant_value, dtypes.dtype(x.dtype)).reshape(()))
         return _padded(x, widths, _numpy_mode(self.mode))
 
     @classmethod

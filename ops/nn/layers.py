@@ -92,7 +92,7 @@ class PReLU(Op):
     refused_shapes = {"there are 3 channels and 2 weights": [(2, 3), (2,)]}
 
     def infer(self, x: MetaTensor, weight: MetaTensor) -> MetaTensor:
-        require_rank(1, weight=weight)
+        require_rank((0, 1), weight=weight)
         require_broadcasts_to(x.shape[1:2] or (1,), weight=weight)
         return x
 
@@ -117,7 +117,7 @@ class PReLUGrad(InferredGradient):
     def compute(self, dy: Array, x: Array, weight: Array) -> tuple[Array, ...]:
         dx = np.where(x <= 0, dy * per_channel(weight, x.ndim), dy)
         axes = tuple(range(x.ndim)) if weight.size == 1 else other_axes(1, x.ndim)
-        return dx, total(np.where(x <= 0, dy * x, 0), axes).ravel()
+        return dx, total(np.where(x <= 0, dy * x, 0), axes).reshape(weight.shape)
 
 
 def _half(x: MetaTensor, axis: int) -> MetaTensor:

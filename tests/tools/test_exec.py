@@ -78,7 +78,126 @@ def test_eager_mode_a_graph_a_gradient_and_vmap_run_on_the_reference(opvm):
 
 
 @needs_mindspore
-def test_mindspores_own_kernels_read_views_rightly(opvm):
+def test_a_graph_passes_any_tuple_view_or_batch_to_the_reference(opvm):
+    name = script("""
+        ms.set_context(mode=ms.GRAPH_MODE, enable_graph_kernel=True)
+        x = ms.Tensor([[0.0, 1, 2], [3, 4, 5]])
+
+        class OfUnknownRank(ms.nn.Cell):
+            def construct(self, x):
+                halves = ops.FillV2()(x.shape, ms.Tensor(0.5, ms.bfloat16))
+                return ops.ReduceSum()(x * halves.float(), tuple(range(1, ops.rank(x))))
+
+        cell = OfUnknownRank()
+        cell.set_inputs(ms.Tensor(shape=None, dtype=ms.float32))
+        assert (cell(x).tolist(), cell(x[None]).tolist()) == ([1.5, 6], [7.5])
+
+        def diagonal(row):
+            return ops.Diag()(row)
+
+        assert ms.vmap(diagonal)(x[:, :2]).tolist() == [[[0, 0], [0, 1]], [[3, 0], [0, 4]]]
+
+        @ms.jit(jit_level="O1")
+        def with_views(x):
+            y = ops.exp(x * 0) + x
+            mint.narrow(y, 1, 1, 1).add_(10)
+            return y, ops.BatchMatMul()(x[None], ops.ones((2, 3, 1), ms.float32))
+
+        y, sums = with_views(x)
+        assert (y.tolist(), sums.tolist()) == ([[1, 12, 3], [4, 15, 6]], [[[3], [12]]] * 2)
+
+        def product(x):
+            return ops.Einsum("ij,j->i")((x, ms.Tensor([1.0, 2, 3])))
+
+        assert ms.jit(ms.grad(product))(x).tolist() == [[1, 2, 3]] * 2
+
+        @ms.jit
+        def of_number(n):
+            return ops.ScalarToTensor()(n)
+
+        assert of_number(ms.mutable(3)).item() == 3
+    """)
+    done = opvm("exec", "--json", "report.json", name)
+    assert done.returncode == 0, done.stderr
+    assert {"FillV2", "ReduceSum", "Diag", "Exp", "BatchMatMul"} <= set(report()["ops"]["reference"])
+
+
+@needs_mindspore
+def test_ops_and_subscripts_that_only_ascend_makes_of_others(opvm):
+    name = script("""
+        data = np.arange(24.0).reshape(2, 3, 4)
+        x = ms.Tensor(data, ms.float32)
+        for index in False, ([0, 1], ..., [0, 1]), (0, data[0] > 4), slice(None, None, -1):
+            assert x[index].tolist() == data[index].tolist()
+        assert ms.grad(lambda x: x[[1, 1], 2, [3, 3]])(x)[1, 2].tolist() == [0, 0, 0, 2]
+        x[0], x[1, 0] = ms.Tensor([[[-1.0] * 4]]), [1, 2, 3, 4]
+        assert x[:, 0].tolist() == [[-1] * 4, [1, 2, 3, 4]]
+        y = mint.zeros((2, 2))
+        y[0][:] = [2, 1]
+        y[1:0:-1][0][0] = 3
+        assert y.tolist() == [[2, 1], [3, 0]]
+
+        base = mint.zeros((2, 2))
+        ops.ScatterUpdate()(base[1], ms.Tensor([0]), ms.Tensor([7.0]))
+        assert base.tolist() == [[0, 0], [7, 0]]
+
+        tokens, weights = ms.Tensor([[1.0], [2], [3]]), ms.Tensor([[[10.0]], [[100]]])
+        for groups, kind in ([1, 3], 0), (ms.Tensor([1, 2]), 1):
+            def experts(x, w):
+                return ops.function.math_func.gmm([x], [w], group_list=groups, group_list_type=kind)[0]
+
+            y, (dx, dw) = ms.value_and_grad(experts, (0, 1))(tokens, weights)
+            assert [t.flatten().tolist() for t in (y, dx, dw)] == [[10, 200, 300], [10, 100, 100], [1, 5]]
+
+        places, shares = ms.Tensor([2, 0, 1], ms.int32), ms.Tensor([[1.0, 0.5, 2]])
+        assert ops.moe_token_unpermute(tokens.bfloat16(), places, shares).float().item() == 3 + 0.5 + 4
+    """)
+    done = opvm("exec", name)
+    assert done.returncode == 0, done.stderr
+
+
+@needs_mindspore
+def test_what_needs_an_accelerator_in_mindspore_runs(opvm):
+    name = script("""
+        ms.set_device("GPU")
+        last = ms.nn.Conv2d(2, 1, 1, weight_init="ones", data_format="NHWC")
+        assert last(ms.Tensor([[[[1.0, 2], [3, 4]]]])).tolist() == [[[[3], [7]]]]
+
+        def batches():
+            return ms.dataset.NumpySlicesDataset({"x": np.float32([1, 2, 3])}, shuffle=False)
+
+        helper = ms.DatasetHelper(batches(), sink_size=2)
+        net = ms.connect_network_with_dataset(ms.nn.Identity(), helper)
+        assert [[net(*inputs).item() for inputs in helper] for _ in range(2)] == [[1, 2], [3, 1]]
+        steps = ms.data_sink(mint.neg, batches(), sink_size=2)
+        assert [steps().item(), steps().item()] == [-2, -1]
+
+        shuffle = ops.Randperm(max_length=50)
+        first, second = (shuffle(ms.Tensor([50], ms.int32)).tolist() for _ in range(2))
+        assert first != second and sorted(first) == list(range(50))
+
+        _, weight = ops.NLLLoss()(mint.ones((1, 2)), ms.Tensor([1], ms.int32), ms.Tensor([1, 3], ms.float16))
+        assert (weight.item(), weight.dtype) == (3, ms.float32)
+
+        @ms.jit(capture_mode="bytecode")
+        def in_parts(x):
+            return mint.erf(ms.Tensor(x.asnumpy())).asnumpy()
+
+        assert in_parts(mint.zeros(1)) == 0
+
+        # With one key, attention gives its value: (5 + 1) * 0.5 from a cache of int8.
+        ms.set_context(jit_config={"jit_level": "O0", "infer_boost": "on"})
+        cache, pair = ms.Tensor(np.full((1, 16, 1, 16), 5, np.int8)), mint.ones((2, 16), dtype=ms.float16)
+        pages = ms.Tensor([[0]], ms.int32), ms.Tensor([1], ms.int32)
+        attend = ops.auto_generate.PagedAttention(1, 1.0, 1)
+        assert attend(pair[None, :1], cache, cache, *pages, pair / 2, pair).tolist() == [[[3] * 16]]
+    """)
+    done = opvm("exec", name)
+    assert done.returncode == 0 and "opvm/vm/" not in done.stderr, done.stderr
+
+
+@needs_mindspore
+def test_mindspores_own_kernels_read_and_write_views_rightly(opvm):
     name = script("""
         pool, data = ops.MaxPool(2, 2), np.random.default_rng(0).permutation(16).reshape(1, 1, 4, 4)
         x, want = ms.Tensor(data, ms.float32), data.swapaxes(2, 3).reshape(2, 2, 2, 2).max((1, 3))
@@ -99,14 +218,14 @@ def test_mindspores_own_kernels_read_views_rightly(opvm):
             assert mint.cat([view, view * 2]).tolist() == np.concatenate([want, want * 2]).tolist()
         assert ms.grad(mint.mul)(x, x.t()).tolist() == data.T.tolist()
         assert x.tolist() == data.tolist()
-        try:
-            mint.nn.functional.relu_(x[1])
-        except RuntimeError as error:
-            print(error)
+
+        base = mint.ones((2, 2))
+        ops.ApplyGradientDescent()(base[:, 1], 2.0, mint.ones(2))
+        assert base.tolist() == [[1, -1], [1, -1]]
     """)
-    kept = "Concat", "InplaceReLU", "MaxPool", "Mul", "Neg", "SumExt"
+    kept = "ApplyGradientDescent", "Concat", "MaxPool", "Mul", "Neg", "SumExt"
     done = opvm("exec", *(f"--keep={op}" for op in kept), name)
-    assert done.returncode == 0 and "cannot write to a view" in done.stdout, done.stderr
+    assert done.returncode == 0, done.stderr
     assert f"(--keep names them): {', '.join(kept)}" in " ".join(done.stderr.split())
 
 
@@ -331,6 +450,7 @@ def test_another_release_of_mindspore_is_refused(opvm, tmp_path):
         (("absent.py",), "absent.py: No such file"),
         (("--save", "a.jsonl", "script.py"), "--save needs --diff"),
         (("--keep", "Sofmax", "script.py"), "Softmax"),
+        (("--keep", "InplaceMul", "script.py"), "would lose what it writes"),
     ],
 )
 def test_a_mistake_in_the_command_is_named(opvm, words, cause):

@@ -4,6 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from .sinking import without_queue
@@ -30,8 +31,8 @@ def retarget(ms: Any, tell: Callable[[str], None]) -> None:
 
     def get_context_as_asked(attr_key: str) -> Any:
         """The script takes its branch for the accelerator, and MindSpore its branch for the CPU."""
-        is_script = sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] != "mindspore"
-        return asked if attr_key == "device_target" and is_script else get_context(attr_key)
+        is_told = attr_key == "device_target" and _may_see_accelerator(sys._getframe(1))
+        return asked if is_told else get_context(attr_key)
 
     def set_device_to_cpu(device_target: str, device_id: int | None = None) -> None:
         if instead_of(device_target) != "CPU":
@@ -47,18 +48,13 @@ def retarget(ms: Any, tell: Callable[[str], None]) -> None:
         jit: jit_without_ge,
     }
     _replace(new | without_queue(ms) | dict.fromkeys(_tunings(), _ignore))
-    ms.ops.function.nn_func.func_max_pool2d_op = _max_pool2d(ms.ops.auto_generate.MaxPoolWithIndices)
 
 
-def _max_pool2d(pool: Any) -> Any:
-    """MindSpore makes `FuncMaxPool2D` of this op only on Ascend. Its compiler reads this function."""
-
-    def func_max_pool2d(
-        x: Any, kernel: Any, stride: Any, pads: Any, dilation: Any, ceils: bool, _: bool
-    ) -> Any:
-        return pool(kernel, stride, pads, dilation, ceils)(x)
-
-    return func_max_pool2d
+def _may_see_accelerator(caller: FrameType) -> bool:
+    """Within MindSpore, only the checks of an option that it refuses on the CPU, and that opvm has."""
+    if caller.f_globals.get("__name__", "").partition(".")[0] != "mindspore":
+        return True
+    return caller.f_locals.get("data_format") == "NHWC"
 
 
 def _tunings() -> list[Any]:

@@ -56,7 +56,7 @@ class Launch:
         definition: Definition | None,
     ) -> "Launch":
         inputs = _as_called(name, inputs, results)
-        kinds = kinds_of(name, definition)[: None if definition else len(inputs)]
+        kinds = definition.arguments if definition else kinds_of(name)[: len(inputs)]
         bound = (bind_exported(name, attributes, x, bool(definition)) for x in _groupings(inputs, kinds))
         found = [cls(cast(Primitive, op), args, results) for op, args in bound]  # no attribute comes late
         require(found, f"{name}: MindSpore gives it {len(inputs)} inputs, which do not fit its definition")
@@ -83,7 +83,7 @@ class Launch:
 
 def _as_called(name: str, inputs: list[Any], results: tuple[Buffer, ...]) -> list[Any]:
     """Takes back what MindSpore has changed on the way from the script to the kernel."""
-    if name == "Cast":  # it may leave the dtype out
+    if name in ("Cast", "ScalarToTensor"):  # it may leave the dtype out
         return [inputs[0], dtypes.dtype(results[0].dtype)]
     if name == "ReduceSum" and inputs[-1] is True and inputs[0].shape == results[0].shape:
         return [inputs[0], (), *inputs[2:]]  # it spells no axis as all axes, also in `skip_mode`

@@ -7,6 +7,7 @@ from ...ops.base.gradient import Gradient
 from ...registry import reference
 from ...vm.calls.annotations import Role, markers, within
 from ...vm.calls.signature import signature_of
+from ...vm.errors import require
 from ...vm.primitive import Structural
 from .shim import Definition
 
@@ -18,27 +19,28 @@ _NOT_WHOLE = "their calls do not reach a plugin whole"
 
 _KEPT = {
     "MindSpore makes them of other ops": """
-        Any AnyExt ConvTbc CosineEmbeddingLoss Dense Dropout2dExt EinsumExt Index MoeTokenUnpermute NonZeroExt
+        Any AnyExt ConvTbc CosineEmbeddingLoss Dense Dropout2dExt EinsumExt MoeTokenUnpermute NonZeroExt
         NpuGelu PixelShuffle Vdot""",
     _NOT_WHOLE: """
         AvgPoolGradV1 FusedAdaFactor FusedAdaFactorWithGlobalNorm IdentityN MapCacheIdx MoveTo PadAndShift
-        RaggedTensorToTensor ResizeV2 SetSize SoftmaxGrad SparseConcat SparseMatrixSoftmax
+        RaggedTensorToTensor ResizeV2 SetSize SoftmaxGrad SparseConcat SparseMatrixAdd SparseMatrixSoftmax
         SparseMatrixSparseMatMul SubAndFilter""",
     _NO_KERNEL: """
         ListToTensor SequenceAddN SequenceConcat SequenceStack SequenceUnstack TensorToList TensorToScalar
         TensorToTuple TupleToTensor""",
+    "MindSpore's also take integers": "FractionalAvgPoolGrad",
     _STATE: "Generator",
 }
 KEPT = {name: why for why, names in _KEPT.items() for name in names.split()}
 
-_RANDOM_WITHOUT_KERNEL = ("DropoutGenMask", "Gamma", "Poisson", "Randperm")
-"""MindSpore has none on the CPU. The other old-style random ops keep its numbers for a seed."""
+_RANDOM_OFFERED = ("DropoutGenMask", "Gamma", "Poisson", "Randperm")
+"""They have no kernel on MindSpore's CPU. The other old-style random ops keep their numbers."""
 
 SIZED_BY_DATA = """
     BincountExt CTCGreedyDecoder Coalesce ComputeAccidentalHits DenseToDenseSetOperation
     DenseToSparseSetOperation DynamicBroadcastGradientArgs InnerNonZero InnerUnique ListDiff MaskedSelect
     NonMaxSuppressionV3 NonMaxSuppressionWithOverlaps NonZero SparseAdd SparseCountSparseOutput
-    SparseFillEmptyRows SparseMatrixAdd SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit Unique
+    SparseFillEmptyRows SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit Unique
     Unique2 UniqueConsecutive UniqueDim""".split()  # noqa: SIM905
 """MindSpore gives them room for the largest result, and waits to be told its shape."""
 
@@ -54,7 +56,13 @@ def why_kept(name: str, definition: Definition | None) -> str | None:
         return _NO_KERNEL
     if definition:
         return _NO_KERNEL if "value" in definition.results else None
-    return _STATE if op.random and name not in _RANDOM_WITHOUT_KERNEL else None
+    return _STATE if op.random and name not in _RANDOM_OFFERED else None
+
+
+def require_keepable(name: str) -> None:
+    """For most methods in place, such as `mul_`, MindSpore's CPU runs an op that writes nothing."""
+    is_in_place = reference.primitive(name).writes and "Inplace" in name
+    require(not is_in_place, f"--keep cannot take {name}: MindSpore's CPU would lose what it writes")
 
 
 def kept_on_request(names: Sequence[str]) -> dict[str, str]:
@@ -63,13 +71,20 @@ def kept_on_request(names: Sequence[str]) -> dict[str, str]:
     return {op.__name__: _SCRATCH for op in forward if op.unspecified} | dict.fromkeys(names, _ASKED)
 
 
-def kinds_of(name: str, definition: Definition | None) -> list[str]:
-    """For each argument, "tensors" if it is a list of them. An old-style op has the arguments of ours."""
+def kinds_of(name: str) -> list[str]:
+    """Whether each argument of our op is a tuple of "tensors", one of "numbers", or another "value"."""
 
-    def is_list(annotation: Any) -> bool:
+    def kind(annotation: Any) -> str:
         items = [get_args(each)[0] for each in within(annotation) if get_origin(each) is tuple]
-        return bool(items and markers(items[0], Role) and not markers(annotation, Role))
+        return "value" if not items else "tensors" if markers(items[0], Role) else "numbers"
 
-    if definition:
-        return definition.arguments
-    return ["tensors" if is_list(x) else "value" for x in signature_of(reference.primitive(name)).annotations]
+    return [
+        ("value" if markers(x, Role) else kind(x))
+        for x in signature_of(reference.primitive(name)).annotations
+    ]
+
+
+def tuples_of(name: str, definition: Definition | None) -> list[int]:
+    """The arguments that may be a tuple of numbers. A graph must pass that whole."""
+    kinds, wanted = (definition.arguments, "value") if definition else (kinds_of(name), "numbers")
+    return [i for i, kind in enumerate(kinds) if kind == wanted]

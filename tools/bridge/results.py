@@ -16,6 +16,9 @@ from .buffers import Buffer
 from .launches import Launch
 from .offer import SIZED_BY_DATA
 
+_CONVERTED = {("NLLLoss", 1)}
+"""The results to which MindSpore's inference gives another dtype than its manual does."""
+
 
 def deliver(launch: Launch, addresses: Any, args: Sequence[Any], result: Any) -> list[Shape]:
     """Write the results and the written arguments, and give the shapes of the results."""
@@ -46,6 +49,8 @@ def _fitted(launch: Launch, i: int, value: Any) -> tuple[Buffer, NDArray[Any]]:
     if i in getattr(op, "unspecified", ()):  # scratch space, in which any use of a lost value must show
         kept = array.reshape(buffer.shape) if array.size == room else np.array(_unwritten(buffer))
         return buffer, dtypes.cast(kept, dtypes.dtype(buffer.dtype))
+    if (op.name, i) in _CONVERTED and array.shape == buffer.shape:
+        return buffer, dtypes.cast(array, dtypes.dtype(buffer.dtype))
     if op.name in SIZED_BY_DATA and array.dtype == buffer.dtype and array.size <= room:
         return attrs.evolve(buffer, shape=array.shape), array
     given = ", ".join(str(x.type if isinstance(x, Buffer) else x) for x in leaves(launch.args))

@@ -44,8 +44,8 @@ void Py_DecRef(void *object);
 namespace {
 void *launch, *explain;  // Python's functions
 string plugin, journal;
-using Lists = std::set<size_t>;  // the arguments of an op that are lists of tensors
-std::map<string, Lists> offered;
+using Tuples = std::set<size_t>;  // the arguments of an op that may be tuples of numbers
+std::map<string, Tuples> offered;
 vector<const char *> names, names_sized_by_data;
 
 struct PythonLock {
@@ -82,7 +82,7 @@ struct Kernel {
 thread_local const Kernel *launching;
 
 // While a graph chooses the kernel for an op of ours. Each input has a form.
-thread_local const Lists *choosing;
+thread_local const Tuples *choosing;
 constexpr int kTuple = 3, kSpreadOut = 4;
 using Refusal = std::pair<string, int>;
 
@@ -103,11 +103,20 @@ Function *own(const char *library, const char *symbol) {
   return reinterpret_cast<Function *>(dlsym(dlopen(library, RTLD_LAZY | RTLD_NOLOAD), symbol));
 }
 
-// Null if the op of this node in a graph stays with MindSpore.
-const Lists *offer_for(const Value &node) {
+string op_of(const Value &node) {
   static auto name = own<string(const Value &)>("libmindspore_common.so", GRAPH "12GetCNodeNameE" NODE);
-  auto found = offered.find(name(node));
+  return name(node);
+}
+
+// Null if the op of this node in a graph stays with MindSpore.
+const Tuples *offer_for(const Value &node) {
+  auto found = offered.find(op_of(node));
   return found == offered.end() ? nullptr : &found->second;
+}
+
+bool is_view(const Value &tensor) {
+  static auto layout = own<Value(void *)>("libmindspore_core.so", "_ZNK9mindspore6tensor6Tensor12storage_infoEv");
+  return tensor && layout(tensor.get());
 }
 
 bool is_within(void *address, const char *library) {
@@ -222,9 +231,9 @@ REPLACE("ops_cpu",
   return own_launch_ours()(self, inputs, workspace, results);
 }
 
-// `infer_boost` selects Ascend's fused kernels. Only inference hears of it, since it allows more dtypes.
+// With `infer_boost`, eager mode would look for kernels that only Ascend has.
 REPLACE("core", "_ZN9mindspore9MsContext18IsEnableInferBoostEv", bool, is_boosted, void *context) {
-  return own_is_boosted()(context) && IS_CALLED_BY("ops");
+  return own_is_boosted()(context) && !IS_CALLED_BY("pyboost");
 }
 
 // This check refuses on a CPU what Ascend broadcasts. The reference has its own.
@@ -236,6 +245,7 @@ REPLACE("ops", "_ZN9mindspore3ops42CheckBatchMatmulInputWhetherCanBeBroadcastERK
 // A graph chooses the kernel for a node. The next three functions let it choose ours for any call.
 REPLACE("cpu", "_ZN9mindspore6device3cpu20SetKernelInfoWithMsgERKSt10shared_ptrINS_5CNodeEE", Refusal, choose_kernel,
         const Value &node) {
+  if (op_of(node) == "Index") return {"opvm: Index", 0};  // it cannot be inferred, so MindSpore makes it of others
   choosing = offer_for(node);
   std::shared_ptr<void> reset(nullptr, [](void *) { choosing = nullptr; });
   return own_choose_kernel()(node);
@@ -253,7 +263,7 @@ REPLACE("backend_common", BACKEND "28SetKernelObjectTypeBuildInfoE" NODE "RKSt6v
         void, set_forms, void *node, const vector<int> &inputs, void *results) {
   auto forms = inputs;
   for (size_t i = 0; choosing && i < forms.size(); ++i) {
-    if (forms[i] == kSpreadOut && !choosing->count(i)) forms[i] = kTuple;
+    if (forms[i] == kSpreadOut && choosing->count(i)) forms[i] = kTuple;
   }
   own_set_forms()(node, forms, results);
 }
@@ -264,9 +274,8 @@ REPLACE("pyboost",
                 "orIPNS0_12KernelTensorESaISF_EEPSD_IS7_ISE_ESaISJ_EERKS7_INS_6tensor6TensorEE",
         void, add_operand, void *device, size_t stream, void *type, size_t i, void *all, vector<Value> &owned,
         const Value &tensor) {
-  static auto layout = own<Value(void *)>("libmindspore_core.so", "_ZNK9mindspore6tensor6Tensor12storage_infoEv");
   own_add_operand()(device, stream, type, i, all, owned, tensor);
-  if (tensor && layout(tensor.get())) views[owned.back()] = tensor;
+  if (is_view(tensor)) views[owned.back()] = tensor;
 }
 
 REPLACE("pyboost",
@@ -313,8 +322,13 @@ EXPORT void *opvm_attribute(const char *name) {
   return value ? convert(value, nullptr).pointer : nullptr;
 }
 
-EXPORT void opvm_offer(const char *op, bool is_sized_by_data, int count, const size_t *lists) {
-  names.push_back(offered.emplace(op, Lists(lists, lists + count)).first->first.c_str());
+EXPORT bool opvm_is_view(void *object) {
+  static auto tensor = own<Value(void **)>("libmindspore_common.so", "_ZN9mindspore6tensor15ConvertToTensorERKN8pybind116handleE");
+  return is_view(tensor(&object));
+}
+
+EXPORT void opvm_offer(const char *op, bool is_sized_by_data, int count, const size_t *tuples) {
+  names.push_back(offered.emplace(op, Tuples(tuples, tuples + count)).first->first.c_str());
   if (is_sized_by_data) names_sized_by_data.push_back(names.back());
 }
 

@@ -31,18 +31,18 @@ class Shim:
         self._folder, self._library = folder, ctypes.CDLL(str(folder / "shim.so"), ctypes.RTLD_GLOBAL)
         self._library.opvm_definition.restype = c_char_p
         self._attribute = ctypes.PYFUNCTYPE(c_void_p, c_char_p)(("opvm_attribute", self._library))
+        self.is_view = ctypes.PYFUNCTYPE(ctypes.c_bool, py_object)(("opvm_is_view", self._library))
 
     def definition(self, op: str) -> Definition | None:
         """None for an old-style op, and for one that MindSpore lacks."""
         found = json.loads(self._library.opvm_definition(op.encode()))
         return found and Definition(*([_KINDS.get(code, "value") for code in codes] for codes in found))
 
-    def start(self, ops: Mapping[str, list[str]], sized_by_data: Sequence[str], launch: Launch) -> None:
-        """From now on MindSpore gives the calls of `ops` to `launch`. Each has the kinds of its arguments."""
-        for op, kinds in ops.items():
-            lists = [i for i, kind in enumerate(kinds) if kind == "tensors"]
-            array = (ctypes.c_size_t * len(lists))(*lists)
-            self._library.opvm_offer(op.encode(), op in sized_by_data, len(lists), array)
+    def start(self, ops: Mapping[str, list[int]], sized_by_data: Sequence[str], launch: Launch) -> None:
+        """From now on MindSpore gives the calls of `ops` to `launch`. Each has the places of its tuples."""
+        for op, tuples in ops.items():
+            array = (ctypes.c_size_t * len(tuples))(*tuples)
+            self._library.opvm_offer(op.encode(), op in sized_by_data, len(tuples), array)
         start = ctypes.PYFUNCTYPE(None, c_char_p, py_object, py_object)(("opvm_start", self._library))
         start(os.fsencode(self._folder / "plugin.so"), launch, explained)
 

@@ -1,4 +1,4 @@
-"""Sink mode sends a dataset to a queue on the accelerator. Here each batch is passed as an argument instead."""
+"""Sink mode sends a dataset to a queue on the accelerator. Here each batch is an argument instead."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -8,7 +8,7 @@ from ...vm.errors import require
 
 
 class _Feed:
-    """Each pass gives `steps` batches, from where the last one stopped. The dataset starts again at its end."""
+    """Each pass gives `steps` batches, from where the last one stopped, over as many epochs as it takes."""
 
     def __init__(self, dataset: Any, steps: int) -> None:
         require(steps > 0, f"`sink_size` must be positive, but is {steps}")

@@ -10,13 +10,15 @@ from typing import Any, NoReturn
 from ...registry import reference
 from ..terminal import printable
 from .building import tested_mindspore
+from .composites import compose
 from .devices import retarget
 from .guard import fault_of_plugin
 from .journal import DEVICE, note, note_reasons
 from .kernels import Kernels
-from .offer import SIZED_BY_DATA, kept_on_request, kinds_of, why_kept
+from .offer import SIZED_BY_DATA, kept_on_request, tuples_of, why_kept
 from .settings import Settings
 from .shim import Shim
+from .views import write_back
 
 
 def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
@@ -36,9 +38,20 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
     shim.note_other_ops(settings.journal)
     kernels = Kernels(shim, settings)
-    offered = {name: kinds_of(name, shim.definition(name)) for name, why in reasons.items() if not why}
+    offered = {name: tuples_of(name, shim.definition(name)) for name, why in reasons.items() if not why}
     shim.start(offered, SIZED_BY_DATA, kernels.launch)
+    write_back(ms, shim.is_view)
+    compose(ms)
+    _keep_out_compilers(ms)
     retarget(ms, partial(note, settings.journal, DEVICE))
+
+
+def _keep_out_compilers(ms: Any) -> None:
+    """Fused kernels would take the place of ours, and `capture_mode="bytecode"` would compile our Python."""
+    os.environ["MS_DEV_GRAPH_KERNEL_FLAGS"] = "--opt_level=0"
+    rules = ms.graph._utils.pijit_context.SKIP_RULES
+    rules["skip_dirs"] += (f"{Path(__file__).parents[2]}/",)
+    rules["third_party"] += ("attr", "ctypes", "json", "ml_dtypes", "pathlib", "scipy")
 
 
 def _stop(message: str) -> NoReturn:

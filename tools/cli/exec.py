@@ -6,11 +6,11 @@ import sys
 import tempfile
 from contextlib import ExitStack, redirect_stdout
 
-from ...registry import reference
 from ...vm.errors import counted, require
 from ..bridge.building import built
 from ..bridge.journal import BACKEND as ON_BACKEND
 from ..bridge.journal import Journal
+from ..bridge.offer import require_keepable
 from ..bridge.receiving import Receiver
 from ..bridge.running import run_python
 from ..bridge.settings import VARIABLE, Settings
@@ -44,7 +44,7 @@ def run(options: argparse.Namespace) -> int:
     require(VARIABLE not in os.environ, "this process is already under `opvm exec`")
     require("MS_OP_PLUGIN_PATH" not in os.environ, "MindSpore takes one op plugin: unset MS_OP_PLUGIN_PATH")
     for name in options.keep:
-        reference.primitive(name)
+        require_keepable(name)
     spare([words[0], options.backend, options.diff], options.json, options.save, options.save_calls)
     for path in filter(None, (options.save, options.save_calls)):
         require_case_file(path)

@@ -1,6 +1,7 @@
 """Attention over a cache in pages."""
 
 from ...base import *
+from ...quantisation.scales import Scale
 from .caches import Cached
 from .drawing import Extent, sample_factors, sample_lengths, sample_table, sample_totals
 from .family import Attending, Form, Given, Ties, any_finite, has, is_blank
@@ -8,6 +9,7 @@ from .pages import ADDED, paged_output, paged_type, query_layout, query_spans
 
 QuantMode = Annotated[Literal["DEFAULT", "PERTOKEN"], Codes({0: "DEFAULT", 1: "PERTOKEN"})]
 MaskMode = Annotated[Literal["MASK_DEFAULT", "TRAPEZOIDAL"], Codes({0: "MASK_DEFAULT", 1: "TRAPEZOIDAL"})]
+Offset = Annotated[np.ndarray, Role((*FLOATS, dtypes.int32))]
 
 HIDING = -10000
 """What an added mask holds where it hides."""
@@ -131,7 +133,7 @@ class PagedAttention(Paged):
     """`softmax(scale_value * query key^T + alibi_mask + attn_mask) value`, over `context_lens` keys.
 
     The query is (B, S, H), (T, H), (T, N, D) or (B, N, S, D). With `mla_v_dim`, the values are the first
-    features of the keys.
+    features of the keys. An integer `antiquant_scale` holds the bits of a float32.
     """
 
     head_num: PositiveInt
@@ -158,8 +160,8 @@ class PagedAttention(Paged):
         value_cache: Cached | None = None,
         block_tables: Indices | None = None,
         context_lens: Indices | None = None,
-        antiquant_scale: Floats | None = None,
-        antiquant_offset: Floats | None = None,
+        antiquant_scale: Scale | None = None,
+        antiquant_offset: Offset | None = None,
         attn_mask: Floats | None = None,
         q_seq_lens: Indices | None = None,
         alibi_mask: Floats | None = None,
@@ -186,8 +188,8 @@ class PagedAttentionMask(Paged):
         value_cache: Cached,
         block_tables: Indices,
         context_lens: Indices,
-        antiquant_scale: Floats | None = None,
-        antiquant_offset: Floats | None = None,
+        antiquant_scale: Scale | None = None,
+        antiquant_offset: Offset | None = None,
         alibi_mask: Floats | None = None,
     ) -> Array:
         return paged_output(self.gathered(locals()))[0]

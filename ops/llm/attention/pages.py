@@ -4,6 +4,7 @@ from functools import partial
 
 from ...array.groups import group_sizes
 from ...base import *
+from ...quantisation.scales import factors
 from .caches import Cache, pair_of, require_cache_dtypes, require_factors, require_table
 from .family import Given
 from .formula import Attention, Block, Placed, attend
@@ -42,6 +43,10 @@ def paged_type(given: Given) -> MetaTensor:
         require(getattr(given, name) is not None, f"needs `{name}`", TypeError)
     require_shape(cache.shape, **caches)
     require_cache_dtypes(given.query, scale, offset, **caches)
+    if offset is not None and offset.dtype is dtypes.int32:
+        require(
+            scale.dtype not in FLOATS, f"an int32 offset goes with an int64 scale, not {scale}", TypeError
+        )
     require_rank(1, context_lens=given.context_lens)
     [batch], is_per_token = given.context_lens.shape, given.kv_cache_quant_mode == "PERTOKEN"
     require_table(batch, block_tables=given.block_tables)
@@ -85,9 +90,11 @@ def _in_a_row(x: Array) -> Array:
 def _placed(given: Given, query: Array) -> Iterator[Placed]:
     is_per_token, batch = given.kv_cache_quant_mode == "PERTOKEN", len(given.context_lens)
     data = given.key_cache, given.key_cache if given.mla_v_dim else given.value_cache
+    scales = None if given.antiquant_scale is None else factors(given.antiquant_scale).astype(query.dtype)
+    offsets = None if given.antiquant_offset is None else given.antiquant_offset.astype(query.dtype)
     keys, values = (
         Cache(x.swapaxes(1, 2), given.block_tables, scale, offset, is_per_token)
-        for x, scale, offset in zip(data, pair_of(given.antiquant_scale), pair_of(given.antiquant_offset))
+        for x, scale, offset in zip(data, pair_of(scales), pair_of(offsets))
     )
     contexts = padded(batch, keys.room, context_lens=given.context_lens.tolist())
     masks = {name: _in_a_row(x) for name in ADDED if (x := getattr(given, name)) is not None}

@@ -185,6 +185,15 @@ def test_alibi_weighs_the_keys_in_the_order_of_the_table():
     gives(y, [[[0.1 * 40 + 0.2 * 50 + 0.7 * 0]]])
 
 
+def test_an_int64_scale_of_a_cache_holds_the_bits_of_a_float32():
+    cache, offset = tensor(PAGES.asnumpy(), "int8"), tensor([[0], [3]], "int32")
+    inputs = column(0), cache, cache, TABLE, LENGTH
+    half = tensor([[0x3F000000]] * 2, "int64")
+    gives(ops.PagedAttention(1, 1.0, 1)(*inputs, half, offset), [[[((40 + 50 + 0) / 3 + 3) / 2]]])
+    with pytest.raises(TypeError, match="int64 scale"):
+        ops.PagedAttention(1, 1.0, 1)(*inputs, tensor([[1], [1]]), offset)
+
+
 @covers("Mla")
 def test_latent_attention_scores_with_both_parts_and_reads_the_keys_as_values():
     rope = tensor(np.log(np.reshape([7, 99, 99, 99, 1, 2], (3, 2, 1, 1))))

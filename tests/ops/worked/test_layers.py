@@ -38,3 +38,9 @@ def test_an_lstm_refuses_the_dropout_that_it_would_leave_out():
     assert ops.LSTM(1, 2, 1, True, False, 0.5).dropout == 0.5  # one layer has no place for it
     with pytest.raises(ValueError, match="`dropout` between layers is not supported"):
         ops.LSTM(1, 2, 2, True, False, 0.5)
+
+
+def test_the_weight_of_prelu_may_have_rank_0():
+    x, weight = tensor([[-4, 2]]), tensor(0.25)
+    gives(ops.PReLU()(x, weight), [[-1, 2]])
+    gives(ops.PReLUGrad()(tensor([[1, 1]]), x, weight)[1], -4)

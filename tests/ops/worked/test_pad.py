@@ -34,6 +34,10 @@ def test_what_is_cut_off_does_not_wrap_around():
     gives(ops.PadV3("circular")(tensor([[[1, 2, 3, 4]]]), (2, -1)), [[[2, 3, 1, 2, 3]]])
 
 
+def test_the_constant_takes_the_dtype_of_the_data():
+    gives(ops.PadV3()(tensor([1], "int16"), (1, 0), tensor(7, "int64")), [7, 1], "int16")
+
+
 def test_a_64_bit_constant_is_exact():
     big = 2**64 - 1
     gives(ops.PadV3()(tensor([1], "uint64"), (1, 0), tensor(big, "uint64")), [big, 1], "uint64")
