@@ -149,6 +149,18 @@ def test_ops_and_subscripts_that_only_ascend_makes_of_others(opvm):
             y, (dx, dw) = ms.value_and_grad(experts, (0, 1))(tokens, weights)
             assert [t.flatten().tolist() for t in (y, dx, dw)] == [[10, 200, 300], [10, 100, 100], [1, 5]]
 
+        def dot(x, y):
+            return mint.einsum("ij,ij", x.type_as(y), y)
+
+        assert dot(tokens, tokens.half()).item() == 14
+        assert ms.grad(dot)(tokens, tokens.half()).tolist() == tokens.tolist()
+        assert [t.tolist() for t in mint.where(tokens > 1)] == [[1, 2], [0, 0]]
+        assert [t.tolist() for t in mint.nonzero(tokens - 2, as_tuple=True)] == [[0, 2], [0, 0]]
+        channels = mint.nn.functional.dropout2d(mint.ones((8, 8, 1, 2)), 0.75).reshape(64, 2).tolist()
+        assert set(map(tuple, channels)) == {(0, 0), (4, 4)}
+        opposite = mint.nn.functional.cosine_embedding_loss(tokens, -tokens, mint.ones(3))
+        assert abs(opposite.item() - 2) < 1e-6
+
         places, shares = ms.Tensor([2, 0, 1], ms.int32), ms.Tensor([[1.0, 0.5, 2]])
         assert ops.moe_token_unpermute(tokens.bfloat16(), places, shares).float().item() == 3 + 0.5 + 4
     """)

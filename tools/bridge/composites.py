@@ -12,28 +12,71 @@ _REFUSALS = IndexError, TypeError, ValueError
 
 
 def compose(ms: Any) -> None:
-    """A graph's compiler already knows all but the first. Eager mode calls these objects."""
-    ops = ms.ops.auto_generate.gen_ops_prim
+    """A graph's compiler already knows most of them. Eager mode calls the objects that are changed here."""
+    for part in _compose_layers, _compose_positions, _compose_by_compiler, _compose_gmm:
+        part(ms, ms.ops.auto_generate)
+    _compose_subscripts(ms.Tensor)
+
+
+def _overload(ms: Any, name: str) -> Any:
+    """The class whose one object chooses among the ops of a function."""
+    return type(getattr(ms.ops.functional_overload, f"_{name}_instance"))
+
+
+def _compose_layers(ms: Any, ops: Any) -> None:
+    pool = ops.MaxPoolWithIndices
 
     def func_max_pool2d(
         x: Any, kernel: Any, stride: Any, pads: Any, dilation: Any, ceils: bool, _: bool
     ) -> Any:
         return pool(kernel, stride, pads, dilation, ceils)(x)
 
-    def index(self: Any, x: Any, indices: Any) -> Any:
-        is_mask = (each.dtype in (ms.bool_, ms.uint8) for each in indices)
-        parts = (ops.inner_non_zero_op(i).unbind() if mask else [i] for i, mask in zip(indices, is_mask))
-        return by_positions(self, x, [each.long() for part in parts for each in part])
+    def dropout2d(_: Any, x: Any, p: float, training: bool, inplace: bool, *seeds: Any) -> Any:
+        if not training:
+            return x
+        factors = ops.dropout_ext_op(x.new_ones((*x.shape[:2], *[1] * (x.ndim - 2))), p, *seeds)[0]
+        return x.mul_(factors) if inplace else x * factors
 
     def unpermute(_: Any, tokens: Any, places: Any, probs: Any = None, *options: Any) -> Any:
         alike = tokens if probs is None else tokens.to(probs.dtype)
         return ops.inner_moe_token_unpermute_op(alike, places, probs, *options).to(tokens.dtype)
 
-    pool, by_positions = ops.MaxPoolWithIndices, ops.Index.__call__
-    ms.ops.function.nn_func.func_max_pool2d_op = func_max_pool2d  # the compiler reads this function
-    ops.Index.__call__, ops.MoeTokenUnpermute.__call__ = index, unpermute
-    _compose_gmm(ms)
-    _compose_subscripts(ms.Tensor)
+    ms.ops.function.nn_func.func_max_pool2d_op = func_max_pool2d  # the compiler reads this function too
+    ops.Dropout2dExt.__call__, ops.MoeTokenUnpermute.__call__ = dropout2d, unpermute
+    ops.TypeAs.__call__ = lambda _, x, other: x.to(other.dtype)
+
+
+def _compose_positions(ms: Any, ops: Any) -> None:
+    """The shapes of these depend on a mask."""
+    by_positions, choose = ops.Index.__call__, _overload(ms, "where").__call__
+
+    def coordinates(_: Any, x: Any) -> Any:
+        return ops.non_zero_op(x if x.ndim else x[None]).unbind(1)
+
+    def where(self: Any, condition: Any, *args: Any, **options: Any) -> Any:
+        return choose(self, condition, *args, **options) if args or options else coordinates(self, condition)
+
+    def index(self: Any, x: Any, indices: Any) -> Any:
+        parts = (coordinates(self, i) if i.dtype in (ms.bool_, ms.uint8) else [i.long()] for i in indices)
+        return by_positions(self, x, [each for part in parts for each in part])
+
+    ops.NonZeroExt.__call__, ops.Index.__call__, _overload(ms, "where").__call__ = coordinates, index, where
+
+
+def _compose_by_compiler(ms: Any, ops: Any) -> None:
+    """Each call is a small graph, which is compiled once for each signature."""
+    product, loss = ms.ops.functional_overload._einsum_instance, ops.cosine_embedding_loss_op
+
+    @ms.jit
+    def einsum(equation: str, *operands: Any) -> Any:
+        return product(equation, operands)
+
+    @ms.jit
+    def cosine_embedding_loss(*args: Any) -> Any:
+        return loss(*args)
+
+    _overload(ms, "einsum").__call__ = lambda _, equation, operands: einsum(equation, *operands)
+    ops.CosineEmbeddingLoss.__call__ = staticmethod(cosine_embedding_loss)
 
 
 def _compose_subscripts(tensor: Any) -> None:
@@ -56,9 +99,7 @@ def _compose_subscripts(tensor: Any) -> None:
     tensor._getitem_origin, tensor._setitem_origin = get_item, set_item
 
 
-def _compose_gmm(ms: Any) -> None:
-    ops, functions = ms.ops.auto_generate, ms.ops.functional_overload
-
+def _compose_gmm(ms: Any, ops: Any) -> None:
     def product(x: Any, weight: Any, bias: Any, groups: Any, axis: int, list_type: int) -> tuple[Any, ...]:
         options = {"group_list": groups, "split_item": _ONE_TENSOR, "group_type": axis}
         if isinstance(groups, ms.Tensor):
@@ -103,4 +144,4 @@ def _compose_gmm(ms: Any) -> None:
         return (WithGradient.apply((bias, group_list, group_type, group_list_type), len(x), *x, *weight),)
 
     for name, call in {"gmm": gmm, "gmm_backward": for_both, "gmm_backward_fusion": for_x}.items():
-        type(getattr(functions, f"_{name}_instance")).__call__ = call
+        _overload(ms, name).__call__ = call

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 from ...registry import reference
+from ...vm.calls.access import Access
 from ...vm.calls.signature import signature_of
 
 
@@ -27,10 +28,9 @@ def write_back(ms: Any, is_view: Callable[[Any], bool]) -> None:
 
 
 @cache
-def _written(name: str) -> list[int]:
+def _written(name: str) -> tuple[int, ...]:
     """The arguments that the op may write. Where its attributes decide, all but the first."""
     if name not in reference:
-        return []
+        return ()
     op = reference.primitive(name)
-    names = signature_of(op).names
-    return [names.index(each) for each in (names[1:] if isinstance(op.writes, property) else op.writes)]
+    return Access.of(op, signature_of(op).names[1:] if isinstance(op.writes, property) else op.writes).writes
