@@ -191,12 +191,12 @@ void note_other_op(const string &op) {
 }  // namespace
 
 // NAME takes the place of the function SYMBOL in one of MindSpore's libraries, and own_NAME() gives that function.
-#define REPLACE(LIBRARY, SYMBOL, RESULT, NAME, ...)                                \
-  EXPORT RESULT NAME(__VA_ARGS__) asm(SYMBOL);                                     \
-  static auto own_##NAME() {                                                       \
+#define REPLACE(LIBRARY, SYMBOL, RESULT, NAME, ...)                                 \
+  EXPORT RESULT NAME(__VA_ARGS__) asm(SYMBOL);                                      \
+  static auto own_##NAME() {                                                        \
     static auto found = own<decltype(NAME)>("libmindspore_" LIBRARY ".so", SYMBOL); \
-    return found;                                                                  \
-  }                                                                                \
+    return found;                                                                   \
+  }                                                                                 \
   RESULT NAME(__VA_ARGS__)
 #define IS_CALLED_BY(LIBRARY) is_within(__builtin_return_address(0), "/libmindspore_" LIBRARY ".so")
 
@@ -242,7 +242,8 @@ REPLACE("ops", "_ZN9mindspore3ops42CheckBatchMatmulInputWhetherCanBeBroadcastERK
   if (!offered.count(op)) own_check_batches()(op, x, y);
 }
 
-// A graph chooses the kernel for a node. The next three functions let it choose ours for any call.
+// A graph chooses the kernel for a node. Meanwhile the next three functions hide the batch of vmap and
+// the tuples of unknown length, which it refuses to a plugin, and keep each tuple of numbers whole.
 REPLACE("cpu", "_ZN9mindspore6device3cpu20SetKernelInfoWithMsgERKSt10shared_ptrINS_5CNodeEE", Refusal, choose_kernel,
         const Value &node) {
   if (op_of(node) == "Index") return {"opvm: Index", 0};  // it cannot be inferred, so MindSpore makes it of others
@@ -251,15 +252,17 @@ REPLACE("cpu", "_ZN9mindspore6device3cpu20SetKernelInfoWithMsgERKSt10shared_ptrI
   return own_choose_kernel()(node);
 }
 
-REPLACE("common", GRAPH "11HasNodeAttrERKSsRKSt10shared_ptrINS_5CNodeEE", bool, has_attribute, const string &name, void *node) {
+REPLACE("common", GRAPH "11HasNodeAttrERKSsRKSt10shared_ptrINS_5CNodeEE", bool, has_attribute,
+        const string &name, void *node) {
   return !(choosing && name == "batch_rank") && own_has_attribute()(name, node);
 }
 
-REPLACE("common", GRAPH "20HasDynamicTupleInputERKSt10shared_ptrINS_5CNodeEE", bool, has_tuple_of_unknown_length, void *node) {
-  return !choosing && own_has_tuple_of_unknown_length()(node);
+REPLACE("common", GRAPH "20HasDynamicTupleInputERKSt10shared_ptrINS_5CNodeEE", bool, has_open_tuple, void *node) {
+  return !choosing && own_has_open_tuple()(node);
 }
 
-REPLACE("backend_common", BACKEND "28SetKernelObjectTypeBuildInfoE" NODE "RKSt6vectorINS_6kernel16KernelObjectTypeESaIS9_EESD_",
+REPLACE("backend_common",
+        BACKEND "28SetKernelObjectTypeBuildInfoE" NODE "RKSt6vectorINS_6kernel16KernelObjectTypeESaIS9_EESD_",
         void, set_forms, void *node, const vector<int> &inputs, void *results) {
   auto forms = inputs;
   for (size_t i = 0; choosing && i < forms.size(); ++i) {
@@ -323,7 +326,8 @@ EXPORT void *opvm_attribute(const char *name) {
 }
 
 EXPORT bool opvm_is_view(void *object) {
-  static auto tensor = own<Value(void **)>("libmindspore_common.so", "_ZN9mindspore6tensor15ConvertToTensorERKN8pybind116handleE");
+  static auto tensor = own<Value(void **)>(
+      "libmindspore_common.so", "_ZN9mindspore6tensor15ConvertToTensorERKN8pybind116handleE");
   return is_view(tensor(&object));
 }
 
