@@ -152,7 +152,11 @@ def test_ops_and_subscripts_that_only_ascend_makes_of_others(opvm):
         def dot(x, y):
             return mint.einsum("ij,ij", x.type_as(y), y)
 
-        assert dot(tokens, tokens.half()).item() == 14
+        def like(x, y):
+            return ops.auto_generate.type_as(x, y)
+
+        assert ms.jit(like)(tokens, tokens.half()).dtype == ms.float16
+        assert [f(tokens, tokens.half()).item() for f in (dot, ms.jit(dot))] == [14, 14]
         assert ms.grad(dot)(tokens, tokens.half()).tolist() == tokens.tolist()
         assert [t.tolist() for t in mint.where(tokens > 1)] == [[1, 2], [0, 0]]
         assert [t.tolist() for t in mint.nonzero(tokens - 2, as_tuple=True)] == [[0, 2], [0, 0]]

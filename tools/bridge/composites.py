@@ -43,7 +43,8 @@ def _compose_layers(ms: Any, ops: Any) -> None:
 
     ms.ops.function.nn_func.func_max_pool2d_op = func_max_pool2d  # the compiler reads this function too
     ops.Dropout2dExt.__call__, ops.MoeTokenUnpermute.__call__ = dropout2d, unpermute
-    ops.TypeAs.__call__ = lambda _, x, other: x.to(other.dtype)
+    ms.Tensor.type_as = lambda x, other: x.to(other.dtype)  # the gradient of TypeAs reads a freed tensor
+    ops.TypeAs.__call__ = staticmethod(ms.Tensor.type_as)
 
 
 def _compose_positions(ms: Any, ops: Any) -> None:

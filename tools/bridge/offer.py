@@ -20,7 +20,7 @@ _NOT_WHOLE = "their calls do not reach a plugin whole"
 _KEPT = {
     "MindSpore makes them of other ops": """
         Any AnyExt ConvTbc CosineEmbeddingLoss Dense Dropout2dExt EinsumExt MoeTokenUnpermute NonZeroExt
-        NpuGelu PixelShuffle TypeAs Vdot""",
+        NpuGelu PixelShuffle Vdot""",
     _NOT_WHOLE: """
         AvgPoolGradV1 FusedAdaFactor FusedAdaFactorWithGlobalNorm IdentityN MapCacheIdx MoveTo PadAndShift
         RaggedTensorToTensor ResizeV2 SetSize SoftmaxGrad SparseConcat SparseMatrixAdd SparseMatrixSoftmax
