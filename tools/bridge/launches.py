@@ -83,7 +83,7 @@ class Launch:
 
 def _as_called(name: str, inputs: list[Any], results: tuple[Buffer, ...]) -> list[Any]:
     """Takes back what MindSpore has changed on the way from the script to the kernel."""
-    if name == "Cast":  # it may leave the dtype out
+    if name in ("Cast", "ScalarToTensor"):  # it may leave the dtype out
         return [inputs[0], dtypes.dtype(results[0].dtype)]
     if name == "ReduceSum" and inputs[-1] is True and inputs[0].shape == results[0].shape:
         return [inputs[0], (), *inputs[2:]]  # it spells no axis as all axes, also in `skip_mode`
