@@ -42,12 +42,8 @@ class Filtering:
     def y_shape(self) -> Shape:
         return (self.x_shape[0], self.w_shape[0], *counts(self.windows))
 
-    @property
-    def _is_depthwise(self) -> bool:
-        return self.groups == self.x_shape[1] == self.w_shape[0] > 1
-
     def forward(self, x: Array, w: Array) -> Array:
-        if self._is_depthwise:
+        if self.groups == self.x_shape[1] == self.w_shape[0] > 1:
             return self._depthwise(x, w)
         y, filters = np.empty(self.y_shape, x.dtype), self._by_group(w, 1)
         for of_x, of_y, windows in self._pieces:
@@ -101,8 +97,7 @@ class Filtering:
     def _pieces(self) -> list[_Piece]:
         down, *across = self.windows
         column = max(self.x_shape[1] * math.prod(self.w_shape[2:]), self.w_shape[0], 1)
-        size = _PIECE // 4 if self._is_depthwise else _PIECE  # it fits the cache, and each thread gets some
-        rows = max(size // (column * math.prod(slide.count for slide in across)), 1)
+        rows = max(_PIECE // (column * math.prod(slide.count for slide in across)), 1)
         images = max(rows // down.count, 1)
         pieces = []
         for row in range(0, down.count, rows):

@@ -23,6 +23,7 @@ def sized(monkeypatch):
     def set_size(block):
         monkeypatch.setattr(blocks, "BLOCK", block)
         monkeypatch.setattr(blocks, "BLAS_BLOCK", block)
+        monkeypatch.setattr(blocks, "LEAST_AS_IS", 0)
         plans._memory.cache_clear()
 
     yield set_size

@@ -23,6 +23,8 @@ BLOCK = 2**16
 """About how many elements the largest tensor has in one block."""
 BLAS_BLOCK = 2**22
 LEAST_BLOCKS = 4
+LEAST_AS_IS = 2**21
+"""Data that needs no conversion runs whole below this size, at which threads begin to gain time."""
 
 _Block = dict[int, slice]
 """The part of each axis of the results that is cut."""
@@ -54,7 +56,9 @@ class Blocked:
     """About how many blocks there are."""
 
     @classmethod
-    def of(cls, separable: Separable | None, args: Sequence[Any], result_type: Any) -> "Blocked | None":
+    def of(
+        cls, separable: Separable | None, args: Sequence[Any], result_type: Any, converts: bool
+    ) -> "Blocked | None":
         if not separable or not separable.axes:
             return None
         tensors = {i: arg.shape for i, arg in enumerate(args) if isinstance(arg, Tensor)}
@@ -64,7 +68,8 @@ class Blocked:
         size = max([results[0].size, *(math.prod(tensors[i]) for i in tensors if given[i] is not None)])
         count = size // (BLAS_BLOCK if separable.by_blas else BLOCK)
         starts = [given.get(i) for i in range(len(args))]
-        return cls(separable, starts, results, count) if count >= LEAST_BLOCKS else None
+        is_large = count >= LEAST_BLOCKS and (converts or size >= LEAST_AS_IS)
+        return cls(separable, starts, results, count) if is_large else None
 
     def run(self, compute: Run, feeds: Sequence[Run], args: Sequence[Any]) -> Any:
         """What `compute` returns for the arguments, each converted by its feed, but rounded already."""

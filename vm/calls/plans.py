@@ -128,7 +128,8 @@ def _new_plan(
     plan = _caller(given, defaults, finish)
     # A user's subclass may not keep to its family's rule, and a view must not be copied.
     is_separable = signature_of(type(op)).builtin and not op.views
-    if is_separable and (blocked := Blocked.of(op.separable(*types), args, result_type)):
+    separable = op.separable(*types) if is_separable else None
+    if blocked := Blocked.of(separable, args, result_type, bound.data_dtype in working):
         plan = _in_blocks(blocked, given, defaults, finish, plan)
     if op.writes:
         plan = _writing(op, plan, result_type, args)
