@@ -202,7 +202,9 @@ class OverTrailingShape(Op):
     omits = ("huge",)
 
     def separable(self, x: MetaTensor, trailing: MetaTensor | Shape, *_: Any) -> Separable:
-        return Separable(range(x.ndim - len(getattr(trailing, "shape", trailing))))
+        return Separable(
+            range(x.ndim - len(trailing.shape if isinstance(trailing, MetaTensor) else trailing))
+        )
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:

@@ -34,7 +34,7 @@ def launched(
         return False
 
     inputs = _as_called(name, inputs, results, type_of)
-    kinds = definitions()[name] if has_trailing else _kinds_of_ours(name)[: len(inputs)]
+    kinds = definitions()[name] if has_trailing else kinds_of(name)[: len(inputs)]
     found = [bind_exported(name, attributes, x, has_trailing) for x in _groupings(inputs, kinds, type_of)]
     require(found, f"{name}: MindSpore gives it {len(inputs)} inputs, which do not fit its definition")
     valid = [each for each in found if len(found) == 1 or is_valid(*each)]
@@ -42,15 +42,18 @@ def launched(
     return (valid or found)[0]
 
 
-def _kinds_of_ours(name: str) -> list[str]:
-    """An old-style op has the arguments of our op."""
+def kinds_of(name: str) -> list[str]:
+    """Whether each argument of our op is a tuple of "tensors", one of "numbers", or another "value".
 
-    def is_list(annotation: Any) -> bool:
+    An old-style op has the same arguments.
+    """
+
+    def kind(annotation: Any) -> str:
         items = [get_args(each)[0] for each in within(annotation) if get_origin(each) is tuple]
-        return bool(items and markers(items[0], Role) and not markers(annotation, Role))
+        return "value" if not items else "tensors" if markers(items[0], Role) else "numbers"
 
     annotations = signature_of(reference.primitive(name)).annotations if name in reference else ()
-    return ["tensors" if is_list(each) else "any" for each in annotations]
+    return ["value" if markers(x, Role) else kind(x) for x in annotations]
 
 
 def _as_called(name: str, inputs: list[Any], results: Sequence[MetaTensor], type_of: TypeOf) -> list[Any]:

@@ -47,7 +47,7 @@ class Kernels:
 
     def _prepare(self, description: bytes, attributes: Attributes) -> tuple[list[Launch], Run, bool]:
         """The calls, the function that runs them, and whether that needs copies of the tensors."""
-        launches = Launch.all_of(description, dict(attributes), self._shim.definition)
+        launches = Launch.all_of(description, dict(attributes))
         op = _shared(launches[0].op)
         if self._guest and op.name in self._guest.offer:
             return launches, partial(self._guest.run, op), True

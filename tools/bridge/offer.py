@@ -1,14 +1,12 @@
 """Which ops run on opvm, and why the others stay with MindSpore."""
 
 from collections.abc import Sequence
-from typing import Any, get_args, get_origin
 
 from ...ops.base.gradient import Gradient
 from ...registry import reference
-from ...vm.calls.annotations import Role, markers, within
-from ...vm.calls.signature import signature_of
 from ...vm.errors import require
 from ...vm.primitive import Structural
+from ..abi.launched import kinds_of
 from .shim import Definition
 
 _ASKED = "--keep names them"
@@ -69,19 +67,6 @@ def kept_on_request(names: Sequence[str]) -> dict[str, str]:
     """These ops and those that must stay with them, each with the reason."""
     forward = [op.of for op in map(reference.primitive, names) if issubclass(op, Gradient)]
     return {op.__name__: _SCRATCH for op in forward if op.unspecified} | dict.fromkeys(names, _ASKED)
-
-
-def kinds_of(name: str) -> list[str]:
-    """Whether each argument of our op is a tuple of "tensors", one of "numbers", or another "value"."""
-
-    def kind(annotation: Any) -> str:
-        items = [get_args(each)[0] for each in within(annotation) if get_origin(each) is tuple]
-        return "value" if not items else "tensors" if markers(items[0], Role) else "numbers"
-
-    return [
-        ("value" if markers(x, Role) else kind(x))
-        for x in signature_of(reference.primitive(name)).annotations
-    ]
 
 
 def tuples_of(name: str, definition: Definition | None) -> list[int]:
