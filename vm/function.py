@@ -93,7 +93,7 @@ class Function:
     calls: tuple[Call, ...]
     result: Any
     given: Mapping[str, str] = attrs.field(factory=dict, converter=read_only)
-    """For an input that only ever gets one parameter, that parameter's name."""
+    """For an input that only gets parameters, their name, with `*` where they differ. A Program sets it."""
 
     @cached_property
     def layers(self) -> list[str]:

@@ -11,15 +11,21 @@ from ..registry.registry import Reference, Registry, vm_impl_registry
 from . import interpreter
 from .errors import counted
 from .function import Deferred, Function, Site, read_only
+from .layers.copies import copied_for_each_layer
+from .layers.given import with_given_parameters
 from .primitive import Primitive
 from .values.tensor import Tensor
+
+
+def _informed(functions: Mapping[str, Function]) -> Mapping[str, Function]:
+    return read_only(with_given_parameters(functions))
 
 
 @attrs.frozen(eq=False, slots=False, repr=False)
 class Program:
     """Functions, of which the first is the entry, and the tensors that keep their values between runs."""
 
-    functions: Mapping[str, Function] = attrs.field(converter=read_only)
+    functions: Mapping[str, Function] = attrs.field(converter=_informed)
     parameters: Mapping[str, Tensor] = attrs.field(converter=read_only)
 
     @property
@@ -71,6 +77,12 @@ class Program:
         calls = sum(len(function.calls) for function in self.functions.values())
         counts = {"function": len(self.functions), "call": calls, "parameter": len(self.parameters)}
         return f"<Program: {', '.join(counted(count, noun) for noun, count in counts.items())}>"
+
+
+def by_layer(program: Program) -> Program:
+    """The same program, in which no call serves several layers."""
+    functions = copied_for_each_layer(program.functions)
+    return program if functions is program.functions else Program(functions, program.parameters)
 
 
 def require_program(value: Any) -> None:

@@ -12,6 +12,7 @@ from .findings import Finding
 from .flow import Context, Flow
 
 _TEMPORARY = ("made", "constant")
+_MEND = "the export may have lost an in-place write; use the op that returns a new tensor instead"
 
 Touched = list[tuple[set[Buffer], set[Buffer]]]
 
@@ -36,6 +37,11 @@ def _is_opaque(op: Any) -> bool:
     return not isinstance(op, Primitive) or isinstance(op, Foreign) or op.random or op.communicates
 
 
+def _is_open_number(value: Any) -> bool:
+    """A Python number that only a run can tell, such as an input. It has no buffer to say where it is from."""
+    return isinstance(value, Held) and not value.buffers
+
+
 def _constant_outputs(flow: Flow, context: Context, touched: Touched) -> Iterator[Finding]:
     function, varying = context.function, set()
     has_opaque = any(map(_is_opaque, flow.program.primitives))
@@ -44,11 +50,13 @@ def _constant_outputs(flow: Flow, context: Context, touched: Touched) -> Iterato
         return buffer in varying or buffer.origin not in _TEMPORARY
 
     for index, (call, (reads, writes)) in enumerate(zip(function.calls, touched)):
-        if isinstance(call.callee, Name):
-            args = [context.values.get(arg.name) for arg in call.args if isinstance(arg, Local)]
+        op, args = call.callee, [isinstance(a, Local) and context.values.get(a.name) for a in call.args]
+        if isinstance(op, Name):
             is_unknown = has_opaque or any(isinstance(leaf, Choice) for leaf in leaves(args))
         else:
-            is_unknown = _is_opaque(call.callee)
+            is_unknown = _is_opaque(op)
+        read = [arg for i, arg in enumerate(args) if not isinstance(op, Primitive) or op.access.reads(i)]
+        is_unknown = is_unknown or any(map(_is_open_number, leaves(read)))
         if is_unknown or index in context.branching or any(map(varies, reads | writes)):
             varying.update(writes, buffers_of(context.values[call.name]))
 
@@ -58,7 +66,7 @@ def _constant_outputs(flow: Flow, context: Context, touched: Touched) -> Iterato
         is_tensor = isinstance(output, Held) and isinstance(output.type, MetaTensor)
         if is_tensor and output.buffers and not any(map(varies, output.buffers)):
             message = f"output {number}, {output.type}, depends on no input, parameter or random draw"
-            yield Finding("constant", message, tuple(Site(function, each) for each in index))
+            yield Finding("constant", message, tuple(Site(function, each) for each in index), mend=_MEND)
 
 
 def _last_writes(context: Context, touched: Touched) -> Iterator[tuple[int, Finding | None]]:
@@ -70,7 +78,7 @@ def _last_writes(context: Context, touched: Touched) -> Iterator[tuple[int, Find
             label = min(map(context.label, writes))
             shown = label if " " in label else f"`{label}`"
             message = f"`{call.name}` writes {shown}, and nothing reads that afterwards"
-            warning = Finding("unread", message, (Site(context.function, index),), label)
+            warning = Finding("unread", message, (Site(context.function, index),), label, _MEND)
             yield index, warning if needed.isdisjoint(writes | results) else None
         if call.callee.name != "Load" or not needed.isdisjoint(results):
             needed |= reads | writes

@@ -17,8 +17,23 @@ if TYPE_CHECKING:
 
 def call(site: "Site | None", op: "Primitive", args: Sequence[Any], run: Run) -> Any:
     """`run(*args)` through the hooks, innermost first. A hook does not see the calls that it causes."""
-    active = hooks.get()
-    return _through(active, site, op, args, run) if active else run(*args)
+    if not (active := hooks.get()):
+        return run(*args)
+    is_loop = getattr(op, "calls_back", False)
+    return _through(active, site, op, args, _in_sight(active, site, run) if is_loop else run)
+
+
+def _in_sight(active: tuple[Hook, ...], site: "Site | None", loop: Run) -> Run:
+    """The hooks see the calls within a loop op too. Those that it makes itself have its site."""
+
+    def placed(hook: Hook) -> Hook:
+        return lambda inner, *rest: hook(inner or site, *rest)
+
+    def run(*args: Any) -> Any:
+        with setting(hooks, tuple(map(placed, active)) if site else active):
+            return loop(*args)
+
+    return run
 
 
 def _through(active: tuple[Hook, ...], site: Any, op: "Primitive", args: Sequence[Any], run: Run) -> Any:

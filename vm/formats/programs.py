@@ -14,7 +14,6 @@ from ..values.streams import Stream
 from ..values.tensor import Tensor
 from .checkpoint import write_checkpoint
 from .files import AnyPath, beside, decoded, is_stream, reading, replacing
-from .given import with_given_parameters
 from .kinds import MINDIR, check_suffix, kind_of
 from .mindir import read_mindir
 from .parameters import load_checkpoint
@@ -36,7 +35,6 @@ def load(path: AnyPath) -> Program:
         else:
             text = decoded(file.read(), path)
             program = read_text(text, str(path), lambda location: load_checkpoint(beside(path, location)))
-    program = with_given_parameters(program)
     for site, op in enumerate(program.random_ops):
         if not any(op.seeds):
             vars(op)["stream"] = Stream(site)
@@ -74,7 +72,7 @@ def unpickled(
 ) -> Program:
     """Stored pickles name this function. The text has the format's version."""
     program = read_text(text, "a pickled program", lambda _: stored)
-    program = with_given_parameters(Program(program.functions, tensors))
+    program = Program(program.functions, tensors)
     for op, stream in zip(program.random_ops, streams, strict=True):
         vars(op)["stream"] = stream
     return program
