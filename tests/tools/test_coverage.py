@@ -117,11 +117,11 @@ def test_the_figures_of_several_runs_add_their_counts_and_keep_the_worst_of_the_
         )
         figures = {"checked": 5, "covers": {"longest_axis": axis, "strided": 2}, "errors": {"max_ulps": ulps}}
         run["ops"]["Exp"]["dtypes"]["float32"] |= figures
-        run["ops"]["Exp"]["not_covered"] = ["float16", "long axes"]
+        run["ops"]["Exp"]["not_covered"] = ["float16", "long axes", *["strided inputs"] * (ulps == 1)]
         Path(name).write_text(json.dumps(run))
     exp = reporting("coverage", "--results", "a.json", "b.json").json["ops"]["Exp"]
     merged = {"checked": 10, "covers": {"longest_axis": 9, "strided": 4}, "errors": {"max_ulps": 3}}
-    assert (exp["figures"], exp["not_covered"]) == ({"float32": merged}, ["long axes"])
+    assert exp["figures"] == {"float32": merged | {"not_covered": ["long axes"]}}
     Path("a.json").write_text(Path("a.json").read_text().replace('"max_ulps": 1', '"max_ulps": NaN'))
     assert "a.json: the report is damaged" in reporting("coverage", "--results", "a.json").err
 

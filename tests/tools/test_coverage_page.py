@@ -265,6 +265,14 @@ def test_a_row_of_the_ranking_opens_its_op_whatever_the_filters(opened):
     assert has_focus(first.locator("button"))
 
 
+def test_a_link_may_spell_the_op_in_any_case_and_escape_keeps_the_search(opened):
+    page = opened(search="ne", op="neg")
+    assert view(page) == ("ne", "", "", ["Neg", "elementwise.arithmetic"])
+    page.locator("#search").focus()
+    page.keyboard.press("Escape")
+    assert page.locator("#detail").is_hidden() and page.locator("#search").input_value() == "ne"
+
+
 @pytest.mark.parametrize("size", [WIDE, PHONE], ids=["wide", "phone"])
 def test_closing_the_panel_gives_the_focus_back(opened, size):
     page = opened(size=size)
@@ -316,7 +324,7 @@ def test_a_pass_shows_what_it_covers_and_its_errors(opened, run):
     covers = dict(zip(*(page.locator(f"#detail {tag}").all_inner_texts() for tag in ("dt", "dd"))))
     assert "What the pass covers" in page.inner_text("#detail")
     assert (covers["longest axis"], covers["largest tensor"]) == ("300", "2,100 elements")
-    assert covers["checked calls"] == str(tally["checked"])
+    assert covers["valid calls with elements"] == str(tally["checked"])
     shown = [float(text) for text in page.locator(".errors td").all_inner_texts()]
     wanted = [tally["errors"][name] for name in ("max_ulps", "mean_ulps", "rms")]
     assert min(wanted) > 0 and shown == pytest.approx(wanted, rel=0.005)

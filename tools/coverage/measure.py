@@ -139,7 +139,6 @@ def _backend_row(name: str, among: list[str], results: Results) -> Row:
         reason=results.refusals.get(name) if MISSING in found else None,
         counts={dtype: dict(tally.counts) for dtype, tally in tested.items()},
         figures={dtype: attrs.asdict(each.figures) for dtype, each in tested.items() if each.figures.checked},
-        not_covered=sorted(results.not_covered[name]),
         failures=[each for each in results.failures[name] if FAILING in map(cells.get, each["dtypes"])],
     )
 

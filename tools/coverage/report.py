@@ -45,8 +45,6 @@ class Row:
     """For each dtype that was tested, how many calls had each verdict."""
     figures: dict[str, dict[str, Any]] = attrs.Factory(dict)
     """For each dtype with checked calls, what they covered and how large their errors were."""
-    not_covered: list[str] = attrs.Factory(list)
-    """The kinds of call that the back end does not support."""
     failures: list[dict[str, Any]] = attrs.Factory(list)
     use: Use | None = None
     unused: dict[str, list[str]] = attrs.Factory(dict)
@@ -68,7 +66,6 @@ class Row:
             "reason": self.reason,
             "counts": self.counts,
             "figures": self.figures,
-            "not_covered": self.not_covered,
             "failures": self.failures,
             "use": self.use and self.use.as_json(),
             "unused": self.unused,

@@ -27,11 +27,14 @@ class Figures:
     checked: int = 0
     covers: dict[str, float] = attrs.Factory(dict)
     errors: dict[str, float] = attrs.Factory(dict)
+    not_covered: list[str] = attrs.Factory(list)
+    """The kinds of call, such as strided inputs, that were all unsupported in each run."""
 
-    def add(self, saved: dict[str, Any]) -> None:
+    def add(self, saved: dict[str, Any], not_covered: list[str]) -> None:
         """Counts add up. Means are saved without their weights, so the worst run's stands for them all."""
         if not saved.get("checked"):  # the first release saved no figures
             return
+        self.not_covered = [kind for kind in not_covered if kind in self.not_covered or not self.checked]
         self.checked += int(saved["checked"])
         for merged, more in ((self.covers, saved["covers"]), (self.errors, saved["errors"] or {})):
             for name, value in more.items():
@@ -66,8 +69,6 @@ class Results:
     failures: dict[str, list[dict[str, Any]]] = attrs.Factory(lambda: defaultdict(list))
     refusals: dict[str, str] = attrs.Factory(dict)
     """The reason that the back end most often gave for an unsupported call, by op."""
-    not_covered: dict[str, set[str]] = attrs.Factory(lambda: defaultdict(set))
-    """By op, the kinds of call that were all unsupported in a run, such as strided inputs."""
     misnamed: list[Misnamed] = attrs.Factory(list)
 
     def call_it(self, name: str) -> None:
@@ -81,12 +82,12 @@ class Results:
             known = self.offer.get(op, [])
             self.offer[op] = None if None in (known, declared) else [*(known or ()), *declared]
         for op, result in report["ops"].items():
+            kinds = sorted(set(map(str, result.get("not_covered", ()))) - result["dtypes"].keys())
             for dtype, tally in result["dtypes"].items():
                 self.tallies[op][dtype].statuses.add(tally["status"])
                 self.tallies[op][dtype].counts.update({key: int(n) for key, n in tally["counts"].items()})
-                self.tallies[op][dtype].figures.add(tally)
+                self.tallies[op][dtype].figures.add(tally, kinds)
                 self.tallies[op][dtype].is_stopped |= "unsupported" in tally["counts"]
-            self.not_covered[op] |= set(map(str, result.get("not_covered", ()))) - result["dtypes"].keys()
             for finding in result["findings"]:
                 for dtype in finding["dtypes"] if finding["kind"] in NO_ANSWER else ():
                     self.tallies[op][dtype].is_stopped = True

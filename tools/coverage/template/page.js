@@ -11,7 +11,8 @@ function viewOfAddress() {
   const given = new URLSearchParams(location.hash.slice(1));
   const among = (key, choices) => (choices.includes(given.get(key)) ? given.get(key) : "");
   const chosen = (id) => among(id, [...byId(id).options].map((option) => option.value));
-  const op = given.get("op") ?? "";
+  const asked = given.get("op") ?? "";
+  const op = ops.has(asked) ? asked : ([...ops.keys()].find((name) => name.toLowerCase() === asked.toLowerCase()) ?? asked);
   const dtype = among("dtype", Object.keys(ops.get(op)?.dtypes ?? {}));
   return { search: given.get("search") ?? "", family: chosen("family"), state: chosen("state"), op, dtype };
 }
@@ -96,4 +97,8 @@ document.addEventListener("click", ({ target }) => {
 });
 // A row must not move under a pointer that is about to click it.
 byId("map").addEventListener("focusin", ({ target }) => target.matches(":focus-visible") && reveal(target.closest(".op")));
-document.addEventListener("keydown", ({ key }) => key === "Escape" && closePanel());
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape" || !view.op) return;
+  event.preventDefault(); // or the browser would also clear the search box
+  closePanel();
+});

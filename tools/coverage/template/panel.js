@@ -27,9 +27,10 @@ function covered(op, dtype) {
   if (!all.length) return isPassing ? [soft("These results do not say what the calls covered. Run opvm test again.")] : [];
   const each = (name) => all.map((figures) => figures.covers[name] ?? 0);
   const most = (name) => Math.max(...each(name));
+  const lacked = all[0].not_covered.filter((kind) => all.every((figures) => figures.not_covered.includes(kind)));
   const share = most("unsupported_share");
   return table(`What the ${isPassing ? "pass covers" : "tests cover"}${dtype ? "" : ", over all dtypes"}`, [
-    ["checked calls", number(sum(all.map((figures) => figures.checked)))],
+    ["valid calls with elements", number(sum(all.map((figures) => figures.checked)))],
     ["longest axis", number(most("longest_axis"))],
     ["largest tensor", counted(most("elements"), "element")],
     ["highest rank", number(most("rank"))],
@@ -37,7 +38,7 @@ function covered(op, dtype) {
     ["calls with strided inputs", number(sum(each("strided")))],
     ["sequences of calls", number(sum(each("sequences")))],
     ...(dtype && share ? [["unsupported", `${Math.ceil(100 * share)}% of the valid calls`]] : []),
-    ...(op.not_covered ? [["not covered", op.not_covered.join(", ")]] : []),
+    ...(lacked.length ? [["not covered", lacked.join(", ")]] : []),
   ]);
 }
 
