@@ -2,6 +2,7 @@ import copy
 import json
 import pickle
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from support.programs import assert_gives_recorded_answers, model_path
 from support.values import DATA
 
 EMBEDDING = "model.embed_tokens.weight"
+NESTED = '{"model_type": "llava", "text_config": {"tie_word_embeddings": false}}'
 
 
 @pytest.fixture(autouse=True, params=["read", "mapped"])
@@ -130,7 +132,7 @@ def test_a_file_that_is_cut_short(tmp_path, length):
 def test_the_output_layer_shares_the_embedding_only_if_the_configuration_says_so(tmp_path):
     write(**{EMBEDDING: [1, 2]})
     into = zeros(EMBEDDING, "lm_head.weight")
-    for config in (None, '{"tie_word_embeddings": false}'):
+    for config in (None, '{"tie_word_embeddings": false}', '{"lr": 0.1}', NESTED):
         if config:
             (tmp_path / "config.json").write_text(config)
         with pytest.raises(vm.FormatError, match=r"'lm_head.weight' is missing"):
@@ -278,3 +280,100 @@ def test_a_run_updates_its_own_file_and_keeps_the_rest(tmp_path, capsys):
     assert main([*command, "--rename", "other=c"]) == 2 and "other names" in capsys.readouterr().err
     assert main([*command[:3], ".", *command[4:]]) == 2 and "is an input" in capsys.readouterr().err
     assert main([*command[:2], "--partial"]) == 2 and "go with --checkpoint" in capsys.readouterr().err
+
+
+def program(*names, body="AssignAdd(a, a, U)"):
+    head = "".join(f"{name.replace('.', '_')} = Parameter(Tensor([1.0]), {name!r})\n" for name in names)
+    Path("p.opvm").write_text(f"version = 1\n{head}def main():\n return {body}\n")
+    return ["run", "p.opvm"]
+
+
+def test_a_head_that_the_file_has_is_never_replaced_by_the_embedding():
+    Path("config.json").write_text('{"model_type": "llama"}')
+    write(**{EMBEDDING: [1, 2]})
+    vm.load_checkpoint("w.safetensors", into := zeros(EMBEDDING, "net.lm_head.weight"))
+    assert values(into)["net.lm_head.weight"] == [1, 2]
+    write(**{EMBEDDING: [1, 2], "lm_head.weight": [7, 8]})
+    with pytest.raises(
+        vm.FormatError, match=r"left over in the file \(1\): lm_head.weight\n  `rename` gives"
+    ):
+        vm.load_checkpoint("w.safetensors", into)
+
+
+def test_an_error_shows_what_the_rules_made_and_what_is_left_over():
+    write(a=[1, 2], b=[3, 4])
+    with pytest.raises(vm.FormatError, match=r": c \(was a\), b\n  `rename` gives an entry to another name$"):
+        vm.load_checkpoint("w.safetensors", zeros("d"), rename={"a": "c"}, partial=True)
+    with pytest.raises(vm.FormatError, match=r"must be float32\[3\]\n  left over in the file \(1\): b$"):
+        vm.load_checkpoint("w.safetensors", zeros("a", shape=(3,)))
+
+
+def test_a_pattern_may_come_twice(capsys):
+    write(w=[3])
+    rules = ["--rename", "^=a.", "--rename", "^=b."]
+    assert main([*program("b.a.w", body="b_a_w"), "--checkpoint", "w.safetensors", *rules]) == 0
+    assert "float32[1]  3" in capsys.readouterr().out
+
+
+def test_mistakes_in_python_are_named():
+    write(a=[1, 2])
+    with pytest.raises(TypeError, match="`rename` must be a dict"):
+        vm.load_checkpoint("w.safetensors", zeros("a"), rename=["a=b"])
+    with pytest.raises(ValueError, match="`shard_bytes` must be a positive number"):
+        vm.save_checkpoint(zeros("a"), "shards", shard_bytes="5GB")
+    with pytest.raises(ValueError, match="keeps the name '__metadata__'"):
+        vm.save_checkpoint(zeros("__metadata__"), "w.safetensors")
+    with pytest.raises(ValueError, match=r"the suffix \.ckpt or \.safetensors"):
+        vm.save_checkpoint(zeros("a"), "w.pt")
+
+
+def test_shards_need_their_index():
+    vm.save_checkpoint(zeros("a", "b"), "shards", shard_bytes=8)
+    with pytest.raises(vm.FormatError, match="one shard of several; give their folder"):
+        vm.load_checkpoint("shards/model-00001-of-00002.safetensors", zeros("a", "b"))
+    with pytest.raises(ValueError, match="would be taken for the shards"):
+        vm.save_checkpoint(zeros("a"), "shards/model.safetensors")
+    Path("shards/model.safetensors.index.json").unlink()
+    with pytest.raises(vm.FormatError, match="lack their index"):
+        vm.load_checkpoint("shards")
+
+
+def test_shards_replace_only_those_of_the_same_model():
+    vm.save_checkpoint(zeros("a", "b"), "shards", shard_bytes=8)
+    with pytest.raises(ValueError, match=r"holds other weights \(b\)"):
+        vm.save_checkpoint(zeros("a"), "shards", shard_bytes=8)
+    vm.save_checkpoint(zeros("a", "b"), "shards", shard_bytes=16)
+    assert [file.name for file in Path("shards").glob("*.safetensors")] == [
+        "model-00001-of-00001.safetensors"
+    ]
+
+
+def test_a_programs_weights_are_one_file_that_no_save_replaces():
+    vm.save_checkpoint(zeros("a"), ".", shard_bytes=8)
+    text = 'version = 1\nweights = "{}"\ndef main():\n return stored("a", float32[2])\n'
+    Path("p.opvm").write_text(text.format("model.safetensors.index.json"))
+    with pytest.raises(vm.FormatError, match="is an index"):
+        vm.load("p.opvm")
+    Path("p.opvm").write_text(text.format("model-00001-of-00001.safetensors"))
+    with pytest.raises(ValueError, match="holds the weights of"):
+        vm.save_checkpoint(zeros("a"), ".", shard_bytes=8)
+
+
+def test_a_run_saves_shards_into_a_folder_but_not_over_its_input(capsys):
+    assert main([*program("a"), "--save-checkpoint", "out/"]) == 0
+    assert main([*program("a"), "--checkpoint", "out", "--save-checkpoint", "out"]) == 2
+    assert "is an input" in capsys.readouterr().err and values(vm.load_checkpoint("out")) == {"a": [2]}
+
+
+def test_an_update_that_cannot_be_written_is_refused_before_the_run(capsys):
+    header = {"a": {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}}
+    write_by_hand(header | {"s": {"dtype": "F8_E8M0", "shape": [4], "data_offsets": [4, 8]}}, bytes(8))
+    assert main([*program("a"), "--checkpoint", "w.safetensors", "--save-checkpoint", "w.safetensors"]) == 2
+    assert "output 0" not in capsys.readouterr().out
+
+
+def test_an_update_of_a_part_adds_no_parameter_that_stayed_as_it_was():
+    write(a=[3])
+    files = ["--checkpoint", "w.safetensors", "--save-checkpoint", "w.safetensors"]
+    assert main([*program("a", "base"), *files, "--partial"]) == 0
+    assert values(vm.load_checkpoint("w.safetensors")) == {"a": [6]}

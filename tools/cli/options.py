@@ -18,6 +18,7 @@ _LIMITS = {
     "nesting": "the nesting of values in a file",
     "calls": "the calls of one run",
 }
+_FLAGS = ("--rename OLD=NEW", "--partial")
 
 
 def count(text: str) -> int:
@@ -107,7 +108,7 @@ def load_checkpoint(
     program: vm.Program, options: argparse.Namespace, checkpoint: str | None, note: Callable[[str], None]
 ) -> None:
     if checkpoint:
-        loaded = load_into(program.parameters, checkpoint, dict(options.rename or ()), options.partial)
+        loaded = load_into(program.parameters, checkpoint, options.rename or (), options.partial, _FLAGS)
         if ties := [f"{name} is tied to {entry}" for name, entry in loaded.ties.items()]:
             note(f"checkpoint: {listed(ties)}")
         if missing := loaded.missing:

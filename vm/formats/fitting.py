@@ -1,7 +1,7 @@
 """Which entry of a checkpoint goes into which parameter, and what does not fit."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..errors import counted, listed, require
 from ..values import dtypes
@@ -12,11 +12,14 @@ _HEAD = re.compile(r"(.*\.)?(lm_head|embed_out)\.weight")
 _EMBEDDING = re.compile(r"(.*\.)?(embed_tokens|embed_in|wte|word_embeddings|shared)\.weight")
 _MOST_SHOWN = 40
 
+Rules = Iterable[tuple[str, str]]
+"""Regular expressions, each with its replacement."""
 
-def new_names(names: Sequence[str], rules: Mapping[str, str]) -> dict[str, str]:
+
+def new_names(names: Sequence[str], rules: Rules) -> dict[str, str]:
     """For each name that an entry goes by, its name in the file. It keeps that too, if it is free."""
     renamed = {name: name for name in names}
-    for pattern, replacement in rules.items():
+    for pattern, replacement in rules:
         rule = f"the rule {pattern}={replacement}"
         try:
             is_used = any(re.search(pattern, new) for new in renamed.values())
@@ -31,9 +34,10 @@ def new_names(names: Sequence[str], rules: Mapping[str, str]) -> dict[str, str]:
 
 
 def tied_heads(wanted: Mapping[str, Tensor], found: Mapping[str, Parameter]) -> dict[str, str]:
-    """The embedding's entry, for each output layer among `wanted`."""
+    """The embedding's entry, for each output layer among `wanted`, unless the file has such a layer."""
     embeddings = list(filter(_EMBEDDING.fullmatch, found))
-    return dict.fromkeys(filter(_HEAD.fullmatch, wanted), embeddings[0]) if len(embeddings) == 1 else {}
+    is_tied = len(embeddings) == 1 and not any(map(_HEAD.fullmatch, found))
+    return dict.fromkeys(filter(_HEAD.fullmatch, wanted), embeddings[0]) if is_tied else {}
 
 
 def misfit(name: str, tensor: Tensor, stored: Tensor) -> str | None:
@@ -54,7 +58,5 @@ def complaints(misfits: Sequence[str], missing: Sequence[str], unused: Sequence[
     yield from lines[:_MOST_SHOWN]
     if len(lines) > _MOST_SHOWN:
         yield f"and {counted(len(lines) - _MOST_SHOWN, 'more parameter')}"
-    if missing and unused:
+    if lines and unused:
         yield f"left over in the file ({len(unused):,}): {listed(unused, _MOST_SHOWN)}"
-    if missing:
-        yield "--rename OLD=NEW gives an entry to another name, and --partial loads the ones that are there"

@@ -34,7 +34,8 @@ def check_suffix(path: AnyPath, *own: str) -> None:
     """Refuse to write a format, whose suffixes are `own`, under another's name. `net.v1` names none."""
     suffix = Path(path).suffix.lower()
     if suffix not in own and _NAMES_A_FORMAT.fullmatch(suffix):
-        raise ValueError(f"{path}: what is written is not a {suffix} file; give the name the suffix {own[0]}")
+        advice = f"give the name the suffix {' or '.join(own)}"
+        raise ValueError(f"{path}: what is written is not a {suffix} file; {advice}")
 
 
 def kind_of(file: BinaryIO) -> str | None:

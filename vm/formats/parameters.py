@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ import attrs
 
 from ..errors import FormatError, require
 from ..values.tensor import Parameter, Tensor, converted, wrap
+from ..values.trees import leaves
 from . import checkpoint, safetensors
 from .files import AnyPath, reading, replacing
-from .fitting import complaints, misfit, new_names, tied_heads
+from .fitting import Rules, complaints, misfit, new_names, tied_heads
 from .kinds import SAFETENSORS, check_suffix, kind_of
 from .state import UNNAMED
 from .weights import spare_weights
@@ -27,6 +29,7 @@ class Loaded:
     """For each parameter that the file leaves out, the entry that it shares."""
     missing: list[str]
     unused: list[str]
+    """The entries that are left over, as a message names them."""
 
 
 def load_checkpoint(
@@ -45,31 +48,58 @@ def load_checkpoint(
     if into is None:
         require(not (rename or partial), "`rename` and `partial` go with `into`", TypeError)
         return _read(safetensors.main_file(Path(path)))[0]
-    return load_into(into, path, rename or {}, partial).entries
+    is_table = isinstance(rename or {}, Mapping) and all(isinstance(x, str) for x in leaves(rename or {}))
+    require(is_table, f"`rename` must be a dict of patterns and replacements, but got {rename!r}", TypeError)
+    return load_into(into, path, (rename or {}).items(), partial, ("`rename`", "`partial=True`")).entries
 
 
-def load_into(into: Mapping[str, Tensor], path: AnyPath, rename: Mapping[str, str], partial: bool) -> Loaded:
+def load_into(
+    into: Mapping[str, Tensor], path: AnyPath, rules: Rules, partial: bool, options: tuple[str, str]
+) -> Loaded:
+    """`options` is what the caller's users write for `rules` and for `partial`."""
     _require_tensors(into, "`into`")
     file = safetensors.main_file(Path(path))
     found, notes = _read(file)
-    # The library notes each name that it drops as a duplicate, with the one that it keeps.
-    dropped = {name: kept for name, kept in (notes or {}).items() if kept in found and name not in found}
-    names = new_names([*found, *dropped], rename)
-    absent = {name: x for name, x in into.items() if name not in names and not name.startswith(UNNAMED)}
-    ties = {name: dropped[names[name]] for name in into if names.get(name) in dropped}
-    if notes is not None and (heads := tied_heads(absent, found)) and safetensors.ties_its_head(file):
-        ties = heads | ties
+    names, ties = _matched(into, file, found, notes, rules)
     origins = {name: names[name] for name in into if name in names} | ties
-    missing, used = [name for name in absent if name not in ties], set(origins.values())
-    unused = [name for name in found if name not in used]
+    missing = [name for name in into if name not in origins and not name.startswith(UNNAMED)]
+    used, renamed = set(origins.values()), {old: new for new, old in names.items() if new != old}
+    unused = [f"{renamed[key]} (was {key})" if key in renamed else key for key in found if key not in used]
     misfits = [each for name, key in origins.items() if (each := misfit(name, into[name], found[key]))]
-    if problems := list(complaints(misfits, [] if partial and origins else missing, unused)):
+    lacking = [] if partial and origins else missing
+    if problems := list(complaints(misfits, lacking, unused)):
         heading = f"{path}: does not fit the program, so nothing was loaded:"
-        raise FormatError("\n  ".join([heading, *problems]))
+        advice = [_advice(file, partial, *options)] if lacking else []
+        raise FormatError("\n  ".join([heading, *problems, *advice]))
     for name, key in origins.items():
         value = converted(found[key], into[name].dtype)
         into[name].assign_value(wrap(value._array) if notes is None else value)  # a .ckpt is in memory anyway
     return Loaded(found, ties, missing, unused)
+
+
+def _matched(
+    into: Mapping[str, Tensor],
+    file: Path,
+    found: Mapping[str, Parameter],
+    notes: safetensors.Notes | None,
+    rules: Rules = (),
+) -> tuple[dict[str, str], dict[str, str]]:
+    """The entry that goes by each name, and the entry that each tied parameter shares."""
+    # The library notes each name that it drops as a duplicate, with the one that it keeps.
+    dropped = {name: kept for name, kept in (notes or {}).items() if kept in found and name not in found}
+    names = new_names([*found, *dropped], rules)
+    ties = {name: dropped[names[name]] for name in into if names.get(name) in dropped}
+    absent = {name: x for name, x in into.items() if name not in names}
+    if notes is not None and (heads := tied_heads(absent, found)) and safetensors.ties_its_head(file):
+        ties = heads | ties
+    return names, ties
+
+
+def _advice(file: Path, is_partial: bool, rename: str, partial: str) -> str:
+    if safetensors.is_shard(file):
+        return "this is one shard of several; give their folder, with its index"
+    rest = f", and {partial} loads the ones that are there" * (not is_partial)
+    return f"{rename} gives an entry to another name{rest}"
 
 
 def _read(path: Path) -> tuple[dict[str, Parameter], safetensors.Notes | None]:
@@ -109,31 +139,51 @@ def save_checkpoint(
     _require_tensors(parameters, "`parameters`")
     if not parameters:
         raise ValueError(f"{path}: there are no parameters to save")
+    is_size = shard_bytes is None or (isinstance(shard_bytes, Real) and shard_bytes > 0)
+    require(is_size, f"`shard_bytes` must be a positive number, but got {shard_bytes!r}")
+    require_savable(parameters, Path(path), as_shards=shard_bytes is not None)
     if shard_bytes is not None:
-        require(shard_bytes > 0, f"`shard_bytes` must be positive, but got {shard_bytes}")
-        require(Path(path).suffix.lower() not in SUFFIXES, f"{path}: shards need a folder, and not a file")
         safetensors.write_shards(parameters, Path(path), shard_bytes)
+    elif Path(path).suffix.lower() == safetensors.SUFFIX:
+        safetensors.write_file(parameters, Path(path), {})
+    else:
+        with replacing(path) as file:
+            checkpoint.write_checkpoint(parameters, file)
+
+
+def require_savable(
+    parameters: Mapping[str, Tensor], path: Path, *, as_shards: bool = False, as_update: bool = False
+) -> None:
+    """Refuse all that can be known before a save, so that a run need not lose its result."""
+    if as_shards:
+        require(path.suffix.lower() not in SUFFIXES, f"{path}: shards need a folder, and not a file")
+        safetensors.require_own_folder(parameters, path)
+        for file in safetensors.files_in(path):
+            spare_weights(file)
+        safetensors.require_storable(parameters, path)
         return
     check_suffix(path, *SUFFIXES)
     spare_weights(path)
-    if Path(path).suffix.lower() == safetensors.SUFFIX:
-        safetensors.write_file(parameters, Path(path), {})
-        return
-    with replacing(path) as file:
-        checkpoint.write_checkpoint(parameters, file)
+    if as_update and _is_safetensors(path):
+        safetensors.require_storable({**safetensors.read_file(path)[0], **parameters}, path)
+    elif not as_update and path.suffix.lower() == safetensors.SUFFIX:
+        is_rival = Path(f"{path}.index.json").exists()
+        require(not is_rival, f"{path} would be taken for the shards beside it; choose another name")
+        safetensors.require_storable(parameters, path)
+
+
+def _is_safetensors(path: Path) -> bool:
+    with reading(path) as file:
+        return kind_of(file) == SAFETENSORS
 
 
 def update_checkpoint(parameters: Mapping[str, Tensor], changed: list[str], path: Path) -> None:
-    """Replace or add the entries of those that `changed`. All the others stay, whatever they hold."""
-    spare_weights(path)
+    """Replace or add the entries of those that `changed`, after `require_savable`. All the others stay."""
     new = {name: parameters[name] for name in changed}
-    with reading(path) as file:
-        is_safetensors = kind_of(file) == SAFETENSORS
-    if not is_safetensors:
+    if not _is_safetensors(path):
         checkpoint.update_entries(new, path)
     elif new:
         found, notes = safetensors.read_file(path)
-        untied = {
-            name: x for name, x in parameters.items() if name not in found
-        }  # it may follow one that changed
+        ties = _matched(parameters, path, found, notes)[1]
+        untied = {name: parameters[name] for name, entry in ties.items() if entry in new}
         safetensors.write_file(found | untied | new, path, notes)

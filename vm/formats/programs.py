@@ -8,6 +8,7 @@ from typing import Any
 
 from ...registry import reference
 from ..context import without_collection
+from ..errors import require
 from ..function import Foreign
 from ..program import Program, require_program
 from ..values.streams import Stream
@@ -34,11 +35,17 @@ def load(path: AnyPath) -> Program:
             program = read_mindir(file, path)
         else:
             text = decoded(file.read(), path)
-            program = read_text(text, str(path), lambda location: load_checkpoint(beside(path, location)))
+            program = read_text(text, str(path), lambda location: _weights(beside(path, location)))
     for site, op in enumerate(program.random_ops):
         if not any(op.seeds):
             vars(op)["stream"] = Stream(site)
     return program
+
+
+def _weights(file: Path) -> Mapping[str, Tensor]:
+    """One file, so that it alone must be kept within the program's folder and from being overwritten."""
+    require(file.suffix.lower() != ".json", f"a program's weights are one file, and {file.name} is an index")
+    return load_checkpoint(file)
 
 
 def save(program: Program, path: AnyPath) -> None:

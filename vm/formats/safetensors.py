@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zlib
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -11,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import FormatError, require
+from ..errors import FormatError, listed, require
 from ..values import dtypes
 from ..values.tensor import Parameter, Tensor
 from .checkpoint import Undecoded
@@ -21,6 +22,7 @@ from .payloads import contents, tensor_in
 
 SUFFIX = ".safetensors"
 INDEX = "model.safetensors.index.json"
+_SHARD = re.compile(r"-\d+-of-(?!0*1\.)\d+\.safetensors$")
 
 _CODES = (
     "BOOL bool, U8 uint8, I8 int8, U16 uint16, I16 int16, U32 uint32, I32 int32, U64 uint64, I64 int64,"
@@ -85,6 +87,8 @@ def main_file(path: Path) -> Path:
     candidates = [*indexes, *(file for file in wholes if not _is_listed(file))] or files
     if not candidates:
         raise FormatError(f"{path}: this is a folder with no {SUFFIX} file in it")
+    if all(map(is_shard, candidates)):
+        raise FormatError(f"{path}: these shards lack their index, such as {INDEX}, which comes with them")
     if len(candidates) > 1:
         names = ", ".join(each.name for each in candidates)
         raise FormatError(f"{path}: no single index says which files belong together; give one of {names}")
@@ -127,8 +131,11 @@ def read_shards(index: Path) -> tuple[dict[str, Parameter], Notes]:
 
 def ties_its_head(path: Path) -> bool:
     """Whether a Hugging Face configuration beside `path` has the output layer share the embedding."""
-    config = path.with_name("config.json")
-    return config.is_file() and _json(config).get("tie_word_embeddings", True) is True
+    file = path.with_name("config.json")
+    config = _json(file) if file.is_file() else {}
+    parts = [each for each in (config, config.get("text_config")) if isinstance(each, dict)]
+    given = [part["tie_word_embeddings"] for part in parts if "tie_word_embeddings" in part]
+    return all(each is True for each in given) if given else "model_type" in config  # true is their default
 
 
 def write_file(tensors: Mapping[str, Tensor], path: Path, notes: Notes) -> None:
@@ -136,11 +143,26 @@ def write_file(tensors: Mapping[str, Tensor], path: Path, notes: Notes) -> None:
         _write(tensors, file, notes, path)
 
 
+def files_in(folder: Path) -> list[Path]:
+    return sorted([*folder.glob(f"*{SUFFIX}"), *folder.glob(f"*{SUFFIX}.index.json")])
+
+
+def is_shard(file: Path) -> bool:
+    return bool(_SHARD.search(file.name))
+
+
+def require_own_folder(tensors: Mapping[str, Tensor], folder: Path) -> None:
+    """Shards may replace only those of the same model."""
+    old = shards_in(folder / INDEX) if (folder / INDEX).exists() else {}
+    others = [file.name for file in files_in(folder) if file not in (folder / INDEX, *old.values())]
+    require(not others, f"{folder} holds other weights ({listed(others, 3)}); choose another folder")
+    lost = [name for name in old if name not in tensors]
+    require(not lost, f"{folder} holds other weights ({listed(lost, 3)}); choose another folder")
+
+
 def write_shards(tensors: Mapping[str, Tensor], folder: Path, most_bytes: int) -> None:
-    """A tensor that is larger than `most_bytes` has a file to itself."""
-    whole = folder / INDEX.removesuffix(".index.json")
-    require(not whole.exists(), f"{whole} would be taken for these weights; choose another folder")
-    _require_storable(tensors, folder)
+    """A tensor that is larger than `most_bytes` has a file to itself. The folder's old shards go."""
+    old = files_in(folder)
     shards: list[dict[str, Tensor]] = []
     room = 0
     for name, tensor in tensors.items():
@@ -154,14 +176,17 @@ def write_shards(tensors: Mapping[str, Tensor], folder: Path, most_bytes: int) -
         "metadata": {"total_size": sum(tensor.nbytes for tensor in tensors.values())},
         "weight_map": {name: file for file, shard in named.items() for name in shard},
     }
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     with ExitStack() as files:  # no file is replaced before all are written, and the index is the last
         files.enter_context(replacing(folder / INDEX)).write(json.dumps(index, indent=2).encode())
         for file, shard in named.items():
             _write(shard, files.enter_context(replacing(folder / file)), {}, folder / file)
+    for stale in (file for file in old if file.name not in (INDEX, *named)):
+        stale.unlink()
 
 
-def _require_storable(tensors: Mapping[str, Tensor], path: Path) -> None:
+def require_storable(tensors: Mapping[str, Tensor], path: Path) -> None:
+    require("__metadata__" not in tensors, f"{path}: the format keeps the name '__metadata__' for itself")
     for name, tensor in tensors.items():
         if isinstance(tensor, Undecoded) or tensor.dtype not in (*_DTYPES.values(), dtypes.qint4x2):
             dtype = tensor.stored_dtype if isinstance(tensor, Undecoded) else tensor.dtype.name
@@ -172,7 +197,6 @@ def _write(tensors: Mapping[str, Tensor], file: BinaryIO, notes: Notes, path: Pa
     from safetensors import SafetensorError
     from safetensors.numpy import save, save_file
 
-    _require_storable(tensors, path)
     arrays = {name: np.asarray(tensor._read(), order="C") for name, tensor in tensors.items()}
     notes = {"format": "ms"} | notes | {name: _INT4 for name, x in tensors.items() if x.dtype.kind == "q"}
     if notes.pop(_CRC, None) and not any(map(_is_lone_integer, tensors.values())):
