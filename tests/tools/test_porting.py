@@ -36,7 +36,7 @@ def blamed(reporting):
 
 
 def test_a_healthy_run_is_not_repeated(blamed, monkeypatch):
-    monkeypatch.delattr(not_finite.Search, "explained")
+    monkeypatch.delattr(not_finite.Search, "origin_of")
     assert blamed(f"return Softmax(Add(x, {MASK}))") is None
 
 
@@ -105,6 +105,88 @@ def test_a_nan_is_followed_to_the_rank_that_made_it(reporting):
     assert (found["rank"], found["calls"][0]["rank"], found["calls"][0]["callee"]) == (0, 1, "Sqrt")
 
 
+@pytest.mark.parametrize(
+    "kept", ["Tensor([[1.0, 0.0], [1.0, 1.0]])", "Cast(Tensor([[1, 0], [1, 1]]), float32)"]
+)
+def test_a_computed_mask_is_not_blamed_for_a_negative_overflow(blamed, kept):
+    lines = f"mask = Log({kept})", "bad = Mul(Add(x, 1), -3e38)", "p = Softmax(Add(bad, mask))", "return p"
+    assert blamed(*lines) == ["bad", "p"]
+
+
+@pytest.mark.parametrize("result", ["Mul(x, s)", "s", "Mul(x, ScalarAdd(s, 1.0))"])
+def test_a_nan_is_followed_through_python_floats(blamed, result):
+    assert blamed("bad = Sqrt(Neg(ReduceSum(x)))", "s = TensorToScalar(bad)", f"return {result}") == ["bad"]
+
+
+def test_the_round_of_a_loop_is_named(reporting):
+    write("return ForiLoop(Tensor(0), Tensor(9), body, x)", "def body(i, x):", "s = Square(x)", "return s")
+    [call] = reporting("run", "p.opvm", "--input", "x.npy").json["not_finite"]["calls"]
+    assert (call["name"], call["repeat"]) == ("s", 5)  # 1e4, 1e8, 1e16, 1e32, and then too much
+
+
+def test_a_run_that_spoils_a_parameter_says_so_and_spares_its_checkpoint(reporting):
+    head = ['w = Parameter(Tensor(0.0), "fc.weight")', "mask = Parameter(Tensor([0.0, -inf]))"]
+    write("Assign(mask, Add(mask, 1.0))", "step = Div(1, w)", "AssignSub(w, step)", "return x", head=head)
+    vm.save_checkpoint(vm.load("p.opvm").parameters, "w.ckpt")
+    for target, status, saved in (("new.ckpt", 0, -np.inf), ("w.ckpt", 1, 0)):
+        done = reporting("run", "p.opvm", "--checkpoint", "w.ckpt", "--save-checkpoint", target)
+        found = done.json["not_finite"]
+        assert (done.status, found["parameter"], found["calls"][0]["name"]) == (status, "fc.weight", "step")
+        assert "no longer finite: fc.weight\n" in done.out
+        assert vm.load_checkpoint(target)["fc.weight"].item() == saved
+
+
+HOOKS = DATA / "exports/hooks"
+"""Small networks, each with its input `x` and what MindSpore 2.10's forward hooks got."""
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("resnet", 14), ("sequence", 4), ("dense_3d", 16), ("lazy", 16), ("tied", 7), ("encoder", 14)],
+)
+def test_a_layers_result_is_what_a_forward_hook_gets(reporting, name, count):
+    with np.load(HOOKS / f"{name}.npz") as file:
+        hooks = dict(file)
+    np.save("x.npy", hooks.pop("x"))
+    reporting("run", HOOKS / f"{name}.mindir", "--input", "x.npy", "--dump", "*", "--output", "y.npz")
+    with np.load("y.npz") as saved:
+        assert len(hooks.keys() & saved.keys()) == count
+        for key in hooks.keys() & saved.keys():
+            assert saved[key].shape == hooks[key].shape, key
+            np.testing.assert_allclose(saved[key], hooks[key], atol=1e-5, err_msg=key)
+
+
+def dumped(reporting, *lines, **weights):
+    head = [f"{key} = Parameter(Tensor({value}), {name!r})" for key, (name, value) in weights.items()]
+    write(*lines, head=head)
+    reporting("run", "p.opvm", "--input", "x.npy", "--dump", "*", "--output", "y.npz")
+    with np.load("y.npz") as saved:
+        return {key: saved[key][0, 0] for key in saved if "/" not in key and key != "arr_0"}
+
+
+def test_each_use_of_a_layer_has_its_own_result(reporting):
+    found = dumped(
+        reporting, "return Add(Add(Add(x, e), g), e)", e=("embed.weight", 2.0), g=("norm.weight", 10.0)
+    )
+    assert found == {"embed": 3, "norm": 13, "embed#2": 15}
+
+
+def test_a_cache_that_is_written_last_is_no_layers_result(reporting):
+    lines = "key = Add(x, k)", "y = Add(Add(key, o), z)", "return Depend(y, Assign(c, Neg(Neg(Neg(key))), U))"
+    weights = {"k": ("attn.k.weight", 2.0), "o": ("attn.o.weight", 10.0), "z": ("head.weight", 100.0)}
+    found = dumped(reporting, *lines, **weights, c=("attn.cache", [[0.0] * 2] * 2))
+    assert found == {"attn.k": 3, "attn.o": 13, "attn": 13, "head": 113}
+
+
+def test_with_lazy_inline_a_fault_is_in_its_own_block(reporting):
+    weights = vm.load(HOOKS / "lazy.mindir").parameters
+    for value, command in ((np.nan, "run"), (1e6, "precision")):
+        weights["layers.1.mlp.up.weight"][0, 0] = value
+        vm.save_checkpoint(weights, "w.ckpt")
+        found = reporting(command, HOOKS / "lazy.mindir", "--checkpoint", "w.ckpt").json
+        assert (found.get("first_overflow") or found["not_finite"]["calls"][0])["layer"] == "layers.1.mlp.up"
+
+
 def test_a_dump_has_each_call_and_each_layers_result(reporting):
     np.save("x.npy", np.float32([[0.01, 4]] * 8))
     reporting("run", EXAMPLES / "norm.opvm", "--input", "x.npy", "--dump", "block.n*", "--output", "y.npz")
@@ -135,6 +217,8 @@ def test_a_dump_that_would_save_nothing_is_refused(reporting):
     done = reporting("run", EXAMPLES / "norm.opvm", "--dump", "norm", "--output", "y.npz")
     assert done.status == 2 and "the layers are block.projection, block.norm" in done.err
     assert not Path("y.npz").exists()
+    done = reporting("run", HOOKS / "lazy.mindir", "--dump", "layers.1.mlp.act", "--output", "y.npz")
+    assert "the layers in layers.1.mlp are layers.1.mlp.up, layers.1.mlp.down" in done.err
     assert "needs --output" in reporting("run", EXAMPLES / "norm.opvm", "--dump", "*").err
 
 
@@ -203,3 +287,13 @@ def test_what_is_warned_of(reporting, lines, kinds):
 def test_a_program_with_no_inputs_may_be_constant(reporting):
     Path("p.opvm").write_text("version = 1\ndef main():\n return Neg(Tensor(1.0))\n")
     assert reporting("verify", "p.opvm").out == ""
+
+
+@pytest.mark.parametrize("declared", ["n: int", "n: bool", "n: float32[1]"])
+def test_a_scalar_input_is_an_input(reporting, declared):
+    lines = "a = Switch(ScalarGt(k, 0), Tensor(1.0), Tensor(2.0))", "return a, ScalarToTensor(k, float32)"
+    k = "k: float = TensorToScalar(n)" if "[" in declared else "k = Depend(n, U)"
+    Path("p.opvm").write_text("\n ".join([f"version = 1\ndef main({declared}):", k, *lines]))
+    assert reporting("verify", "p.opvm").json["warnings"] == []
+    Path("p.opvm").write_text(f"version = 1\ndef main({declared}):\n return Depend(Tensor(1.0), n)")
+    assert "fix: the export may have lost" in reporting("verify", "p.opvm").out

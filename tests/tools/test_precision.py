@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -80,6 +81,94 @@ def test_a_call_that_amplifies_a_rounding_keeps_its_source_too(precision):
 def test_an_overflow_that_an_earlier_error_causes_is_not_blamed(precision):
     done = precision([1000.3], "h = Sub(x, 1000)", "y = Exp(Mul(h, 30))", "return y")  # e**15, and not e**9
     assert done.json["outputs"][0]["error"] is None and not call(done, "y")["overflows"]
+    assert (done.status, kept(done)) == (1, ["h"]) and "no overflow" not in done.out
+    assert "first that is not\n  in main, call 3: y = Exp" in done.out
+
+
+@pytest.mark.parametrize("op", ["MatrixInverse", "Cholesky"])
+def test_a_call_that_refuses_the_rounded_values_fails(precision, op):
+    done = precision([[1, 1], [1, 1.0001]], "h = Abs(x)", f"y = {op}(h)", "return Neg(y)")
+    [output] = done.json["outputs"]
+    assert (done.status, kept(done), output["error"]) == (1, ["h", "y"], None) and output["kept_error"] < 1e-3
+    assert call(done, "y")["refusal"].startswith(op) and "refused in float16: 1 call" in done.out
+
+
+@pytest.mark.parametrize("result", ["y", "Exp(y)"])
+def test_a_computed_value_is_no_mask(precision, result):
+    done = precision([20000, 1], "y = Mul(Neg(x), x)", f"return {result}")
+    assert (done.status, done.json["first_overflow"]["name"]) == (1, "y")
+
+
+def test_a_mask_in_an_output_is_not_excused(precision):
+    done = precision([1, 2], "return Add(x, Tensor([0.0, -1e9]))")
+    assert done.status == 1 and "an output is finite in float64" in done.out
+
+
+@pytest.mark.parametrize(("x", "status", "count"), [([-1, -4], 2, 2), ([-1, 4], 0, 1)])
+def test_what_is_nan_in_float64_is_counted_as_not_compared(precision, x, status, count):
+    done = precision(x, "root = Sqrt(x)", "return root")
+    assert (done.status, done.json["outputs"][0]["uncompared"]) == (status, count)
+    assert "first here\n  in main, call 1: root" in done.out and "no call needs" not in done.out
+
+
+def test_an_error_lasts_through_python_floats(precision):
+    lines = "s = TensorToScalar(ReduceSum(Sub(x, 1000)))", "return Mul(OnesLike(x), ScalarMul(s, 2.0))"
+    assert precision([1000.2], *lines).json["outputs"][0]["error"] == 1  # x rounds to 1000
+
+
+def test_an_index_that_would_differ_is_named(precision):
+    done = precision([2048, 2049], "i = Argmax(Abs(x), axis=-1)", "return Gather(Tensor([1.0, 2.0]), i, 0)")
+    assert call(done, "i")["changes_a_choice"] and "they are not compared\n  in main, call 2: i" in done.out
+
+
+def test_the_advice_goes_as_far_back_as_it_must(precision):
+    """A variance, as the mean of the squares less the square of the mean."""
+    lines = "v = Sub(ReduceMean(Square(x)), Square(ReduceMean(x)))", "return v"
+    done = precision([101, 102, 103, 104], *lines)
+    [output] = done.json["outputs"]
+    assert output["error"] > 0.1 and output["kept_error"] < 1e-3 and "square" in kept(done)
+
+
+def test_a_running_sum_needs_float32(precision):
+    lines = (
+        "return ForiLoop(Tensor(0), Tensor(300), body, x)\ndef body(i, x):",
+        "total = Add(x, 0.001)",
+        "return total",
+    )
+    done = precision([1], *lines, options=["--dtype", "bfloat16"])  # the sum stays at 1
+    assert done.json["outputs"][0]["error"] == pytest.approx(0.3 / 1.3) and kept(done) == ["total"]
+
+
+def test_an_update_that_is_lost_needs_float32(precision):
+    head = ['w = Parameter(Tensor([1.0]), "fc.weight")']
+    done = precision([1], "update = AssignSub(w, Mul(x, 5e-5))", "return Neg(x)", head=head)
+    [change] = done.json["parameters"]
+    assert (change["error"], kept(done)) == (1, ["update"]) and change["kept_error"] < 0.01
+
+
+def test_a_result_that_stays_in_float32_is_not_too_large(precision):
+    norm = "LayerNorm(x, OnesLike(x), ZerosLike(x), begin_norm_axis=-1, begin_params_axis=-1)"
+    done = precision([1000, -1000], f"return Mul({norm}[0], 2.0)")  # its variance is 1e6
+    assert kept(done) == [] and "the largest value is 2\n" in done.out
+
+
+def test_a_weight_that_overflows_is_named_as_the_cause(precision):
+    done = precision([0.001], "return Mul(x, w)", head=["w = Parameter(Tensor(1e5))"])
+    assert "a weight, an input or a constant as large as 1e+05" in done.out
+
+
+def test_the_advice_says_which_blocks(precision):
+    head = [f'w{i} = Parameter(Tensor({w}), "h.{i}.weight")' for i, w in enumerate([1e5, 1.0, 1e5, 1e5])]
+    done = precision([1e-2], f"return {', '.join(f'Mul(x, w{i})' for i in range(4))}", head=head)
+    assert "h.*: Mul, in blocks 0, 2-3\n" in done.out
+
+
+def test_the_page_of_one_layer_has_lines(precision):
+    precision([1000], "return Square(x)", options=["--html", "page.html"])
+    lines = re.findall(
+        r'<polyline class="(\w+)" points="\S+ \S+"', Path("page.html").read_text(encoding="utf-8")
+    )
+    assert lines == ["total", "kept"]
 
 
 def test_underflows_are_counted_and_true_zeros_are_not(precision):
@@ -111,8 +200,9 @@ def test_all_sides_draw_the_same_numbers(precision):
     assert precision(np.ones(64), "return Dropout(x, keep_prob=0.5)[0]").json["outputs"][0]["error"] == 0
 
 
-def test_a_changed_choice_shows_in_an_integer_output(precision):
-    done = precision([[2048, 2049], [1, 2]], "return Argmax(Abs(x), axis=-1)")
+@pytest.mark.parametrize("result", ["i", "Reshape(i, (2, 1))", "Equal(i, 1)", "Cast(i, int64)"])
+def test_a_changed_choice_shows_in_an_integer_output(precision, result):
+    done = precision([[2048, 2049], [1, 2]], "i = Argmax(Abs(x), axis=-1)", f"return {result}")
     assert done.json["outputs"][0]["error"] == 0.5
 
 

@@ -3,10 +3,11 @@
 import pickle
 
 import pytest
-from opvm import vm
+from opvm import ops, vm
 from opvm.tools.cli import main
 from opvm.tools.programs.orders import shuffled
 from opvm.vm.layers import block_of, pattern_of
+from opvm.vm.names import FunctionName
 from support.programs import model_path, parsed
 from support.values import DATA
 
@@ -95,14 +96,15 @@ def test_a_training_step_has_its_loss_and_its_updates_named():
     assert [site.layer for site in program.sites() if site.call.callee.name == "SGD"] == list("442200")
 
 
-def test_a_scope_that_names_a_cell_with_parameters_is_not_believed():
+def test_a_scope_that_names_a_layer_elsewhere_is_not_believed():
     found = layers(
         "h = MatMul(x, a)",
-        'wrong = Neg(h) @ "Default/fc2-Dense/Neg-op3"',
+        'wrong = Neg(h) @ "Default/fc3-Dense/Neg-op3"',
         'right = ReLU(wrong) @ "Default/act-ReLU/ReLU-op0"',
-        "return MatMul(right, b)",
+        "return MatMul(MatMul(right, b), c)",
         a="fc1.weight",
         b="fc2.weight",
+        c="fc3.weight",
     )
     assert (found["wrong"], found["right"]) == ("", "act")
 
@@ -142,3 +144,61 @@ def test_a_line_break_in_a_name_stays_in_its_comment(tmp_path):
 )
 def test_blocks_and_patterns(layer, block, pattern):
     assert (block_of(layer), pattern_of(layer)) == (block, pattern)
+
+
+def test_weights_with_any_names_place_a_training_step():
+    found = ops_by_layer(vm.load(DATA / "exports/llm_train.mindir"))
+    for block in ("l0", "l1"):  # six products forward and twelve backward, and an update for each weight
+        counts = [found[block].count(op) for op in ("MatMul", "Add", "RmsNorm", "RmsNormGrad", "AssignSub")]
+        assert counts == [18, 2, 2, 2, 8]
+    assert "Gather" in found["table"] and "LogSoftmax" in found[""]
+
+
+def test_a_cache_and_the_last_sum_of_a_block_are_in_that_block():
+    found = ops_by_layer(vm.load(DATA / "exports/llm_decode.mindir"))
+    assert "ReshapeAndCache" in found["l0"] and {"ReshapeAndCache", "InnerMoeTokenUnpermute", "Add"} <= set(
+        found["l1"]
+    )
+    assert (found["table"], found["head"], found[""]) == (["Gather"], ["MatMul"], ["Gather", "Gather"])
+
+
+def test_a_buffer_that_is_named_after_the_first_block_does_not_name_the_calls_of_others():
+    found = layers(
+        *("q0 = MatMul(x, a)", "r0 = Mul(q0, cos)", "o0 = MatMul(r0, b)"),
+        *("q1 = MatMul(o0, c)", "r1 = Mul(q1, cos)", "o1 = MatMul(r1, d)", "return o1"),
+        **dict(zip("abcd", (f"h.{i}.{name}.weight" for i in "01" for name in "qo")), cos="h.0.rotary.weight"),
+    )
+    assert (found["r0"], found["r1"]) == ("h.0", "h.1")
+
+
+def test_what_follows_the_input_of_a_block_is_in_that_block():
+    found = layers(
+        *("s0 = Add(x, MatMul(x, a))", "t = Neg(s0)", "return Add(s0, MatMul(t, b))"),
+        a="h.0.fc.weight",
+        b="h.1.fc.weight",
+    )
+    assert (found["s0"], found["t"]) == ("h.0", "h.1")
+
+
+def test_a_scope_that_a_user_wrote_wins():
+    found = layers('h = Mul(x, w) @ "my/encoder"', "y = Mul(h, v)", "return y", w="fc.weight", v="out.weight")
+    assert found == {"h": "my/encoder", "y": "out"}
+
+
+def test_an_input_that_also_gets_an_activation_is_no_parameter():
+    lines = "h = MatMul(MatMul(x, f(w)), v)", "return f(h)\ndef f(t):", "square = Mul(t, t)", "return square"
+    assert layers(*lines, w="enc.weight", v="dec.weight")["square"] == ""
+
+
+def test_a_built_program_knows_the_parameters_that_a_function_is_given():
+    builder = vm.Builder()
+    main, f = builder.function("main", "x"), builder.function("f", "x", "w")
+    f.returns(f.call(ops.Mul(), *f.inputs))
+    main.returns(main.call(FunctionName("f"), main.inputs[0], vm.Parameter(vm.Tensor(2.0), "fc.weight")))
+    assert [site.layer for site in builder.build().sites()] == ["fc", "fc"]
+
+
+def test_a_function_that_serves_all_blocks_names_none_of_them():
+    program = vm.load(DATA / "exports/hooks/lazy.mindir")
+    products = [site.layer for site in program.sites() if site.call.callee.name == "MatMul"]
+    assert products == ["head", "layers.*.mlp.up", "layers.*.mlp.down"]

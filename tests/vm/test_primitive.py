@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from opvm import ops, vm
+from support.programs import parsed
 from support.worked import gives, tensor
 
 
@@ -102,3 +103,11 @@ def test_a_python_int_beyond_64_bits_is_refused():
 def test_a_result_with_more_axes_than_numpy_has_is_refused():
     with pytest.raises(ValueError, match="Ones: the result would have 70 axes"):
         ops.Ones()((1,) * 70, vm.int8)
+
+
+def test_a_hook_sees_the_calls_within_a_loop_op():
+    program = parsed("def main(x):\n return ForiLoop(0, 2, body, x)\ndef body(i, x):\n return Neg(x)")
+    seen = []
+    with vm.intercept(lambda site, op, args, run: seen.append((site.function.name, op.name)) or run(*args)):
+        program(vm.Tensor(1.0))
+    assert seen == [("main", "ForiLoop"), ("body", "Neg"), ("body", "Neg")]

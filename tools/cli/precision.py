@@ -5,9 +5,9 @@ import argparse
 from ... import vm
 from ...vm.formats.files import replacing
 from ..destinations import output_file, spare
-from ..programs.precision import Precision
-from ..programs.precision_page import page
-from ..programs.precision_report import FORMAT, Report
+from ..programs.precision.advice import Precision
+from ..programs.precision.page import page
+from ..programs.precision.report import FORMAT, Report
 from ..terminal import say
 from .options import add_inputs, add_limits, prepared, sources
 from .ranks import each_rank
@@ -40,4 +40,4 @@ def run(options: argparse.Namespace) -> int:
         with replacing(options.html) as file:
             file.write(page(report).encode())
     say(*report.lines())
-    return int(bool(report.precision.first_overflow))
+    return report.status

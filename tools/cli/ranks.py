@@ -11,7 +11,7 @@ from ...vm.calls.contract import near
 from ...vm.errors import counted, require
 from ...vm.ranks.groups import WORLDS, groups_named_in
 from ...vm.values.trees import leaves
-from ..destinations import output_file
+from ..destinations import output_file, output_folder
 from ..programs.inputs import require_counted_up
 from ..programs.ranks import Ranks
 from ..terminal import say
@@ -65,15 +65,16 @@ def each_rank(options: argparse.Namespace, programs: Sequence[str]) -> list[argp
 
 
 def output_of_each(option: str, text: str | None, count: int, suffixes: Sequence[str]) -> list[Path | None]:
+    """With no suffixes, each is a folder."""
     if text is None:
         return [None] * count
-    example = f"out{RANK}{suffixes[0]}"
+    example = f"out{RANK}{suffixes[0] if suffixes else '/'}"
     require(
         count == 1 or RANK in text, f"{option} needs a file for each rank: put {RANK} in it, as in {example}"
     )
     try:
         names = [text] if count == 1 else [text.replace(RANK, str(rank)) for rank in range(count)]
-        return list(map(output_file(*suffixes), names))
+        return list(map(output_file(*suffixes) if suffixes else output_folder, names))
     except argparse.ArgumentTypeError as error:
         raise ValueError(f"argument {option}: {error}") from None
 

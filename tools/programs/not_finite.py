@@ -1,7 +1,7 @@
-"""Finds the call from which a NaN or an infinity in an output comes."""
+"""Finds the call from which a NaN or an infinity in an output or a parameter comes."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from enum import IntEnum
 from itertools import count
 from typing import Any
@@ -12,14 +12,11 @@ import numpy as np
 from ... import vm
 from ...vm.context import Run, holding_prints
 from ...vm.function import Site
-from ...vm.primitive import Structural
-from ...vm.values.dtypes import as_numbers
 from ...vm.values.tensor import snapshot, wrap
 from ...vm.values.trees import leaves, mapped
-from .calls_json import call_as_json
-from .marks import Marks, structural, tensors_in
+from .marks import Marks, array_of, largest_in, tensors_in, values_in
 from .ranks import Ranks
-from .running import flattened
+from .running import Changes, flattened, rehearsal
 
 
 class Worst(IntEnum):
@@ -36,13 +33,14 @@ class Worst(IntEnum):
         return ("no infinity", "minus infinity", "infinity", "NaN")[self]
 
 
+def _is_inexact(value: Any) -> bool:
+    return value.dtype.kind in "fc" if isinstance(value, vm.Tensor) else isinstance(value, float)
+
+
 def worst_in(value: Any) -> Worst:
-    if isinstance(value, float) and not math.isfinite(value):
-        array = np.array(value)
-    elif isinstance(value, vm.Tensor) and value.dtype.kind in "fc":
-        array = as_numbers(value._array)
-    else:
+    if not _is_inexact(value):
         return Worst.FINITE
+    array = array_of(value)
     with np.errstate(all="ignore"):
         if np.isfinite(array).all():
             return Worst.FINITE
@@ -54,11 +52,34 @@ def worst_in(value: Any) -> Worst:
 
 
 @attrs.frozen
+class Spoiled:
+    """A value that is not finite after a step."""
+
+    worst: Worst
+    step: int
+    rank: int
+    which: int | str
+    """The number of an output, or the name of a parameter."""
+
+
+def spoiled_parameters(ranks: Ranks, changes: Sequence[Changes], step: int) -> list[Spoiled]:
+    """Those that the run has made less finite than they were."""
+    return [
+        Spoiled(worst, step, rank, name)
+        for rank, (program, each) in enumerate(zip(ranks.programs, changes))
+        for name in each.names()
+        if (worst := worst_in(program.parameters[name])) and worst > worst_in(each.before[name])
+    ]
+
+
+@attrs.frozen
 class Event:
     worst: Worst
     site: Site
     rank: int
     step: int
+    repeat: int
+    """How often the call has run in this step."""
     serial: int
 
 
@@ -69,87 +90,93 @@ class Origin:
     """What held the value before that call. It is empty if the call made it out of finite arguments."""
     largest: float = 0.0
     """Among those arguments."""
+    is_from_data: bool = False
+    """Whether they depend on a float input, a float parameter or a random draw, as a mask seldom does."""
     nan: Event | None = None
     """The call that turned the infinity into NaN."""
+
+
+Carried = list[tuple[Worst, Origin]]
 
 
 class Search:
     """A hook that follows each such value to the results that it spoils. A finite result ends the trail."""
 
     def __init__(self, ranks: Ranks, inputs: Sequence[Any]) -> None:
-        self.ranks, self.step, self._serials = ranks, 0, count()
-        self._origins: Marks[Origin | None] = Marks()
+        self._ranks, self._inputs, self._step, self._serials = ranks, inputs, 0, count()
+        self._repeats: Counter[tuple[Site, int, int]] = Counter()
+        self._origins: Marks[Origin] = Marks()
         self._sources: Marks[str] = Marks()
+        self._data: Marks[bool] = Marks()
         self._sent: dict[int, tuple[Worst, Origin]] = {}  # by each rank, in its latest exchange with any
         for program, given in zip(ranks.programs, inputs):
-            for name, value in zip(program.entry.inputs, given):
-                for tensor in tensors_in(value):
-                    self._sources[tensor] = f"the input `{name}`"
-            for name, tensor in program.parameters.items():
-                self._sources[tensor] = f"the parameter `{name}`"
+            named = {f"the input `{name}`": value for name, value in zip(program.entry.inputs, given)}
+            named |= {f"the parameter `{name}`": value for name, value in program.parameters.items()}
+            for source, tree in named.items():
+                for value in values_in(tree):
+                    self._sources[value], self._data[value] = source, _is_inexact(value)
 
-    def explained(self, inputs: Sequence[Any], steps: int, rank: int, number: int) -> "Explanation":
-        """Run the steps, and explain an output of the last."""
+    def origin_of(self, spoiled: Spoiled) -> Origin | str:
+        """Run the steps again. It gives what the value is, if no call has touched it."""
         results: list[Any] = []
-        with holding_prints(), vm.intercept(self):
-            for self.step in range(1, steps + 1):
-                results = self.ranks(*mapped(snapshot, tuple(inputs)))
-        output = flattened(results[rank])[number]
-        origin, source = None, "a Python number"
-        if isinstance(output, vm.Tensor):
-            origin, source = self._origins.get(output), self._sources.get(output) or "a constant"
-        return Explanation(self.ranks, steps, rank, number, worst_in(output), origin, source)
+        with rehearsal(self._ranks.programs), holding_prints():
+            with vm.intercept(self._origins.following(self._call)):
+                for self._step in range(1, spoiled.step + 1):
+                    results = self._ranks(*mapped(snapshot, tuple(self._inputs)))
+            if isinstance(spoiled.which, str):
+                value = self._ranks.programs[spoiled.rank].parameters[spoiled.which]
+            else:
+                value = flattened(results[spoiled.rank])[spoiled.which]
+            return self._known(value) or self._sources.get(value) or "a constant"
 
-    def __call__(self, site: Any, op: vm.Primitive, args: Sequence[Any], run: Run) -> Any:
-        if isinstance(op, Structural):
-            result = structural(self, op, args, run)
-            for view, loaded in zip(tensors_in(args[0]), tensors_in(result)) if op.name == "Load" else ():
-                self._origins[loaded] = self._origin_of(view)
-            return result
-        rank = vm.get_rank() if self.ranks.are_together else 0
-        event = Event(Worst.FINITE, site, rank, self.step, next(self._serials))
+    def _call(self, site: Any, op: vm.Primitive, args: Sequence[Any], run: Run) -> Any:
+        rank = vm.get_rank() if self._ranks.are_together else 0
+        self._repeats[key := (site, rank, self._step)] += 1
+        event = Event(Worst.FINITE, site, rank, self._step, self._repeats[key], next(self._serials))
         written = tensors_in(op.access.written(args))
-        carried = list(self._carried(event, args)) if written or op.communicates else None
+        is_from_data = op.random or op.communicates or any(map(self._data.get, values_in(args)))
+        carried = self._carried(event, args) if written or op.communicates else None
         if op.communicates and carried:
             self._sent[rank] = max(carried, key=_blame)
         result = run(*args)
-        made = [(tensor, worst_in(tensor)) for tensor in (*tensors_in(result), *written)]
+        made = [(value, worst_in(value)) for value in values_in([result, [x._root() for x in written]])]
+        for value, _ in made if is_from_data else ():
+            self._data[value] = True
         if worst := max((worst for _, worst in made), default=Worst.FINITE):
-            carried = list(self._carried(event, args)) if carried is None else carried
+            carried = self._carried(event, args) if carried is None else carried
             carried = carried or (list(self._sent.values()) if op.communicates else [])
-            origin = self._origin(attrs.evolve(event, worst=worst), op, args, carried)
-            for tensor in (tensor for tensor, worst in made if worst):
-                self._origins[tensor] = origin
-                if tensor._window and any(tensor is each for each in written):
-                    self._origins[tensor._window.root] = origin
+            origin = _origin(attrs.evolve(event, worst=worst), op, args, carried, is_from_data)
+            for value in (value for value, worst in made if worst):
+                self._origins[value] = origin
         return result
 
-    def _origin_of(self, tensor: vm.Tensor) -> Origin | None:
-        return self._origins.get(tensor) or (tensor._window and self._origins.get(tensor._window.root))
+    def _known(self, value: Any) -> Origin | None:
+        window = getattr(value, "_window", None)
+        return self._origins.get(value) or (window and self._origins.get(window.root))
 
-    def _carried(self, event: Event, args: Sequence[Any]) -> Iterator[tuple[Worst, Origin]]:
-        for arg in leaves(args):
-            if worst := worst_in(arg):
-                is_tensor = isinstance(arg, vm.Tensor)
-                source = (is_tensor and self._sources.get(arg)) or "a constant"
-                origin = self._origin_of(arg) if is_tensor else None
-                yield worst, origin or Origin(attrs.evolve(event, worst=worst), source)
+    def _carried(self, event: Event, args: Sequence[Any]) -> Carried:
+        def origin(arg: Any, worst: Worst) -> Origin:
+            source = self._sources.get(arg) or "a constant"
+            return self._known(arg) or Origin(attrs.evolve(event, worst=worst), source)
 
-    def _origin(
-        self, event: Event, op: vm.Primitive, args: Sequence[Any], carried: list[tuple[Worst, Origin]]
-    ) -> Origin:
-        worst = max((worst for worst, _ in carried), default=Worst.FINITE)
-        origin = max(carried, key=_blame)[1] if carried else None
-        is_masked = worst is Worst.MINUS_INFINITY and event.worst > worst
-        if origin is None or (is_masked and _fails_unmasked(op, args, event.worst)):
-            return Origin(event, largest=max(map(_largest, tensors_in(args)), default=0.0))
-        return attrs.evolve(origin, nan=event) if worst < event.worst == Worst.NAN else origin
+        return [(worst, origin(arg, worst)) for arg in values_in(args) if (worst := worst_in(arg))]
+
+
+def _origin(
+    event: Event, op: vm.Primitive, args: Sequence[Any], carried: Carried, is_from_data: bool
+) -> Origin:
+    worst = max((worst for worst, _ in carried), default=Worst.FINITE)
+    origin = max(carried, key=_blame)[1] if carried else None
+    is_masked = worst is Worst.MINUS_INFINITY and event.worst > worst
+    if origin is None or (is_masked and _fails_unmasked(op, args, event.worst)):
+        return Origin(event, "", max(map(largest_in, values_in(args)), default=0.0), is_from_data)
+    return attrs.evolve(origin, nan=event) if worst < event.worst == Worst.NAN else origin
 
 
 def _blame(carried: tuple[Worst, Origin]) -> tuple[Any, ...]:
-    """What may be a mask comes last. So does a constant, whose infinity is meant. Then the earlier leads."""
+    """What may be a mask comes last: minus infinity, a given value, or one that is made of no data."""
     worst, origin = carried
-    return worst.harm, not origin.source, -origin.first.serial
+    return worst.harm, not origin.source, origin.is_from_data, -origin.first.serial
 
 
 def _fails_unmasked(op: vm.Primitive, args: Sequence[Any], worst: Worst) -> bool:
@@ -168,53 +195,3 @@ def _fails_unmasked(op: vm.Primitive, args: Sequence[Any], worst: Worst) -> bool
         return max(map(worst_in, leaves(op(*mapped(unmasked, tuple(args)))))) >= worst
     except (ValueError, IndexError):
         return False
-
-
-def _largest(tensor: vm.Tensor) -> float:
-    if tensor.dtype.kind not in "fc":
-        return 0.0
-    sizes = np.abs(as_numbers(tensor._array)).astype(np.float64)
-    return float(sizes.max(initial=0, where=np.isfinite(sizes)))
-
-
-@attrs.frozen
-class Explanation:
-    ranks: Ranks
-    step: int
-    rank: int
-    output: int
-    worst: Worst
-    origin: Origin | None
-    source: str
-    """What the output is, if no call has touched it."""
-
-    def lines(self, has_steps: bool) -> Iterator[str]:
-        def prefix(step: int, rank: int) -> str:
-            return f"step {step}, " * has_steps + self.ranks.label(rank)
-
-        subject, origin = (
-            f"{prefix(self.step, self.rank)}output {self.output} has {self.worst.words}",
-            self.origin,
-        )
-        if origin is None:
-            yield f"{subject}, and is {self.source}"
-            return
-        first = origin.first
-        if origin.source:
-            yield f"{subject}. It starts as {first.worst.words} in {origin.source}, which this call reads:"
-        else:
-            largest = f"finite arguments (the largest is {origin.largest:.4g})"
-            yield f"{subject}. This call first made {first.worst.words} out of {largest}:"
-        yield f"  {prefix(first.step, first.rank)}{first.site}"
-        if origin.nan:
-            yield "This call turned it into NaN:"
-            yield f"  {prefix(origin.nan.step, origin.nan.rank)}{origin.nan.site}"
-
-    def as_json(self) -> dict[str, Any]:
-        events = filter(None, (self.origin.first, self.origin.nan)) if self.origin else ()
-        calls = [
-            call_as_json(x.site) | {"step": x.step, "rank": x.rank, "has": x.worst.words} for x in events
-        ]
-        source = (self.origin.source or None) if self.origin else self.source
-        place = {"step": self.step, "rank": self.rank, "output": self.output}
-        return place | {"has": self.worst.words, "source": source, "calls": calls}

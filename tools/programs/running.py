@@ -4,7 +4,7 @@ import time
 import zipfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -70,26 +70,23 @@ def _storable(value: Any) -> Any:
     return array.astype(np.float32) if array.dtype.kind == "V" else array
 
 
+def rehearsal(programs: Sequence[vm.Program]) -> AbstractContextManager[None]:
+    """What the block does to the parameters and the random streams is taken back."""
+    return transaction((x for program in programs for _, x in state_of(program, ())), keep=False)
+
+
 class Changes:
-    """Finds the parameters that have changed since it was created, and can go back to then."""
+    """Finds the parameters that have changed since it was created."""
 
     def __init__(self, program: vm.Program) -> None:
         self._parameters = program.parameters
-        self._before = {id(x): (x, x._held) for _, x in state_of(program, ())}
+        self.before = {name: snapshot(x) for name, x in program.parameters.items()}
 
     def names(self) -> list[str]:
-        def has_changed(tensor: vm.Tensor, old: Any) -> bool:
-            return tensor._held is not old and tensor._array.tobytes() != old[...].tobytes()
+        def has_changed(new: vm.Tensor, old: vm.Tensor) -> bool:
+            return new._held is not old._held and new._array.tobytes() != old._array.tobytes()
 
-        return [name for name, x in self._parameters.items() if has_changed(*self._before[id(x)])]
-
-    @contextmanager
-    def undone(self) -> Iterator[None]:
-        """Within the block, the parameters and the random streams are as they were."""
-        with transaction((tensor for tensor, _ in self._before.values()), keep=False):
-            for tensor, old in self._before.values():
-                tensor._write(old)
-            yield
+        return [name for name, x in self._parameters.items() if has_changed(x, self.before[name])]
 
     def __str__(self) -> str:
         names = self.names()
@@ -105,6 +102,8 @@ class Profile:
         self._calls: Counter[tuple[Site, str]] = Counter()
 
     def __call__(self, site: Any, op: vm.Primitive, args: Sequence[Any], run: Callable[..., Any]) -> Any:
+        if getattr(op, "calls_back", False):  # the calls within a loop op have their own times
+            return run(*args)
         clock = time.thread_time if op.communicates else time.perf_counter  # other ranks run while it waits
         start = clock()
         result = run(*args)

@@ -47,7 +47,9 @@ class Verification:
     def lines(self) -> Iterator[str]:
         """Nothing, if there are no findings and no warnings."""
         for warning in self.warnings:
-            yield "\n  ".join([f"warning: {warning.message}", *map(str, warning.sites), f"fix: {warning.mend}"])
+            yield "\n  ".join(
+                [f"warning: {warning.message}", *map(str, warning.sites), f"fix: {warning.mend}"]
+            )
         for finding in self.findings:
             yield str(finding)
             witness = self.witnesses.get(finding)

@@ -38,7 +38,7 @@ def _is_opaque(op: Any) -> bool:
 
 
 def _is_open_number(value: Any) -> bool:
-    """A Python number that only a run can tell, such as an input. It has no buffer to say where it is from."""
+    """A Python number that only a run can tell, such as an input. No buffer says where it is from."""
     return isinstance(value, Held) and not value.buffers
 
 

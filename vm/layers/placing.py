@@ -16,16 +16,17 @@ def layers_in(function: "Function") -> list[str]:
     used = (arg.name for call in function.calls for arg in call.args if type(arg) is ParameterName)
     names = {*used, *function.given.values()}
     cells = {part for name in names for part in name.split(".")[:-1]}
-    paths = _Placing(nodes_of(function), names, cells).all() if cells else [()] * len(function.calls)
+    paths = _Placing(function, names, cells).all() if cells else [()] * len(function.calls)
     return [named(path, call.scope, cells) for path, call in zip(paths, function.calls)]
 
 
 class _Placing:
     """Each rule gives a call's layer, or None if it does not apply. A call's users are placed before it."""
 
-    def __init__(self, nodes: list[Node], names: set[str], cells: set[str]) -> None:
-        self.nodes, self.anchors = nodes, anchors_of(nodes, names)
-        self.scoped = true_scopes(nodes, self.anchors, cells)
+    def __init__(self, function: "Function", names: set[str], cells: set[str]) -> None:
+        self.nodes = nodes = nodes_of(function)
+        self.anchors = anchors_of(nodes, names)
+        self.scoped = true_scopes(nodes, self.anchors, cells, is_shared=bool(function.given))
         self.paths: dict[Node, Path] = {}
         self.owners = {node: node for node in self.anchors.paths if _is_update(node) or _is_gain(node)}
         """The anchor that a call only prepares an argument for."""
@@ -39,8 +40,8 @@ class _Placing:
             self.anchors.paths.get,
             self._by_its_weights,
             self._before_all_anchors,
-            self.scoped.get,
             self._with_its_owner,
+            self.scoped.get,
             self._gradient_of_the_loss,
             self._start_of_a_block,
             self._end_of_a_block,
@@ -68,12 +69,16 @@ class _Placing:
         owner = owners.pop() if len(owners) == 1 else None
         if owner is None or not (_is_update(owner) or len(self.anchors.before_parents(node)) == 1):
             return None
+        path = self.anchors.paths[owner]
+        if self.scoped.get(node, path) != path:
+            return None
         self.owners[node] = owner
-        return self.anchors.paths[owner]
+        return path
 
     def _gradient_of_the_loss(self, node: Node) -> Path | None:
         """It comes after the last layer's forward call, and is no part of that layer."""
-        return () if node.call.scope.startswith(GRADIENT) and not self.anchors.before[node].is_backward else None
+        is_gradient = node.call.scope.startswith(GRADIENT)
+        return () if is_gradient and not self.anchors.before[node].is_backward else None
 
     def _start_of_a_block(self, node: Node) -> Path | None:
         before, after = self.anchors.around(node)

@@ -4,9 +4,10 @@ import math
 from itertools import groupby
 from pathlib import Path
 
-from ...vm.layers import block_of
-from ..terminal import printable
-from .precision_report import HEADINGS, Report, figure
+from ....vm.layers import block_of
+from ...terminal import printable
+from .conclusions import conclusions, figure
+from .report import HEADINGS, Report, cells
 
 _LEFT, _RIGHT, _NOT_FINITE, _TOP, _BOTTOM = 90, 985, 16, 48, 300
 """In the drawing's own units."""
@@ -33,6 +34,12 @@ def page(report: Report) -> str:
         decades = math.log10(max(error, 10.0**low)) - low
         return round(_BOTTOM - (_BOTTOM - _TOP) * decades / (high - low), 1)
 
+    def line(column: str) -> str:
+        """That of a single layer is level, since one point would not show."""
+        heights = [y_of(getattr(row, column) or 0) for row in rows]
+        points = zip(map(x_of, range(len(rows))), heights) if rows[1:] else zip((_LEFT, _RIGHT), heights * 2)
+        return " ".join(f"{x},{y}" for x, y in points)
+
     starts = [
         (name, next(group)) for name, group in groupby(range(len(rows)), lambda i: block_of(rows[i].layer))
     ]
@@ -47,9 +54,12 @@ def page(report: Report) -> str:
         undefined=jinja2.StrictUndefined,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    return environment.get_template("precision.html").render(
+    return environment.get_template("page.html").render(
         report=report,
         rows=rows,
+        cells=cells,
+        conclusions=conclusions(report.precision),
+        line=line,
         headings=HEADINGS,
         labels=labels,
         levels=[("not finite", math.inf), *((f"1e{power}", 10.0**power) for power in range(low, high + 1))],
