@@ -2,6 +2,7 @@
 
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
+from ..linalg.matmul import by_columns
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]
@@ -23,6 +24,9 @@ class Dense(Op):
         require_shape((*weight.shape[:-1], x.shape[-1]), weight=weight)
         require_broadcasts_to(weight.shape[:-1], bias=bias)
         return x.like(x.shape[:-1] + weight.shape[:-1])
+
+    def separable(self, x: MetaTensor, weight: MetaTensor, *_: Any) -> Separable | None:
+        return by_columns(x.ndim, True) if weight.ndim == 2 else None
 
     def compute(self, x: Array, weight: Array, bias: Array | None = None) -> Array:
         rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])  # one product is faster than a batch of them
@@ -92,7 +96,7 @@ class PReLU(Op):
     refused_shapes = {"there are 3 channels and 2 weights": [(2, 3), (2,)]}
 
     def infer(self, x: MetaTensor, weight: MetaTensor) -> MetaTensor:
-        require_rank(1, weight=weight)
+        require_rank((0, 1), weight=weight)
         require_broadcasts_to(x.shape[1:2] or (1,), weight=weight)
         return x
 
@@ -117,7 +121,7 @@ class PReLUGrad(InferredGradient):
     def compute(self, dy: Array, x: Array, weight: Array) -> tuple[Array, ...]:
         dx = np.where(x <= 0, dy * per_channel(weight, x.ndim), dy)
         axes = tuple(range(x.ndim)) if weight.size == 1 else other_axes(1, x.ndim)
-        return dx, total(np.where(x <= 0, dy * x, 0), axes).ravel()
+        return dx, total(np.where(x <= 0, dy * x, 0), axes).reshape(weight.shape)
 
 
 def _half(x: MetaTensor, axis: int) -> MetaTensor:
