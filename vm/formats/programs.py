@@ -8,13 +8,13 @@ from typing import Any
 
 from ...registry import reference
 from ..context import without_collection
+from ..errors import require
 from ..function import Foreign
 from ..program import Program, require_program
 from ..values.streams import Stream
 from ..values.tensor import Tensor
 from .checkpoint import write_checkpoint
 from .files import AnyPath, beside, decoded, is_stream, reading, replacing
-from .given import with_given_parameters
 from .kinds import MINDIR, check_suffix, kind_of
 from .mindir import read_mindir
 from .parameters import load_checkpoint
@@ -35,12 +35,17 @@ def load(path: AnyPath) -> Program:
             program = read_mindir(file, path)
         else:
             text = decoded(file.read(), path)
-            program = read_text(text, str(path), lambda location: load_checkpoint(beside(path, location)))
-    program = with_given_parameters(program)
+            program = read_text(text, str(path), lambda location: _weights(beside(path, location)))
     for site, op in enumerate(program.random_ops):
         if not any(op.seeds):
             vars(op)["stream"] = Stream(site)
     return program
+
+
+def _weights(file: Path) -> Mapping[str, Tensor]:
+    """One file, so that it alone must be kept within the program's folder and from being overwritten."""
+    require(file.suffix.lower() != ".json", f"a program's weights are one file, and {file.name} is an index")
+    return load_checkpoint(file)
 
 
 def save(program: Program, path: AnyPath) -> None:
@@ -74,7 +79,7 @@ def unpickled(
 ) -> Program:
     """Stored pickles name this function. The text has the format's version."""
     program = read_text(text, "a pickled program", lambda _: stored)
-    program = with_given_parameters(Program(program.functions, tensors))
+    program = Program(program.functions, tensors)
     for op, stream in zip(program.random_ops, streams, strict=True):
         vars(op)["stream"] = stream
     return program
