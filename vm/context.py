@@ -1,6 +1,5 @@
 """What each thread has of its own: its hooks, its tracer, its rank, its limits, and where its prints go."""
 
-import gc
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -101,18 +100,6 @@ def limits(
     given = {"elements": elements, "depth": depth, "nesting": nesting, "calls": calls}
     with setting(_limits, attrs.evolve(allowed(), **{key: n for key, n in given.items() if n is not None})):
         yield
-
-
-@contextmanager
-def without_collection() -> Iterator[None]:
-    """For building many objects that last, which Python's cycle collector would visit again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def holding_prints() -> AbstractContextManager[list[str]]:

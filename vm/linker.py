@@ -9,7 +9,8 @@ import attrs
 
 from ..registry.registry import Reference, Registry, UnknownOpError, reference
 from .calls import dispatch
-from .context import Run, without_collection
+from .collection import without_collection
+from .context import Run
 from .errors import counted, locate
 from .function import Call, Foreign, Function, FunctionName, Local, Name, ParameterName, Site, identity_of
 from .primitive import Primitive, Structural

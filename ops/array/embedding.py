@@ -1,6 +1,5 @@
 """Ops that look rows up in a table."""
 
-from ...vm.calls.annotations import Table
 from ..base import *
 from ..math.norms import norm
 from .indexing import Places
@@ -62,13 +61,13 @@ class Embedding(Op):
         max_norm: float | None = None,
         norm_type: float = 2.0,
         scale_grad_by_freq: bool = False,
-    ) -> tuple[Array | Patch, Array]:
+    ) -> tuple[Table | Patch, Array]:
         rows = weight.take(in_range(input, weight.shape[0]), 0)
         if max_norm is None:
             return weight, rows
         wide = widened(rows)
         norms = norm(wide, (-1,), norm_type)[..., None]
-        rows = cast_like(np.where(norms > max_norm, wide * (max_norm / (norms + 1e-7)), wide), weight)
+        rows = cast_like(np.where(norms > max_norm, wide * (max_norm / (norms + 1e-7)), wide), rows)
         return Patch(input, rows), rows
 
     @classmethod

@@ -1,6 +1,5 @@
 """Ops that read a tensor at the places that indices name."""
 
-from ...vm.calls.annotations import Table
 from ..base import *
 from .indexing import Places, Subscripts, require_elements, shape_at_coordinates, shape_at_subscripts
 from .moving import Moving

@@ -26,6 +26,7 @@ from ...vm.calls.annotations import (
     Rule,
     Scalar,
     StrongOperand,
+    Table,
     convert,
 )
 from ...vm.calls.blocks import Separable
@@ -130,5 +131,5 @@ __all__ = [
     "refusal", "refused", "register", "replaced", "require", "require_broadcasts_to", "require_dtype",
     "require_min_rank", "require_rank", "require_shape", "require_single", "signature_of", "summed_to",
     "total", "widened", "widest",
-    "AnyDType", "FLOAT8", "QUANTISED", "as_numbers",
+    "AnyDType", "FLOAT8", "QUANTISED", "Table", "as_numbers",
 ]  # fmt: skip

@@ -1,8 +1,5 @@
 """Loops over Python functions. A trace makes real loops of them, and does not unroll them."""
 
-from contextvars import copy_context
-from functools import partial
-
 from ...vm.calls import dispatch
 from ...vm.tracing.loops import loop_tracer, while_loop
 from ...vm.values.lowering import op
@@ -16,8 +13,7 @@ class Loop(Structural, Op):
 
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         args = signature_of(type(self)).positional(args, keywords) if keywords else args
-        # Run in the caller's context, so that a hook also sees the calls in the loop's body.
-        return dispatch.call(None, self, args, partial(copy_context().run, self.compute))
+        return dispatch.call(None, self, args, self.compute)
 
     def infer(self, *args: Any) -> Any:
         return UNKNOWN

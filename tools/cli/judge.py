@@ -8,7 +8,7 @@ from ..harness.golden.judging import judged_folders
 from ..harness.workers.target import Target
 from ..terminal import with_progress
 from .backend_options import add_judging, rule_of
-from .report_options import Listings, add_expected
+from .report_options import Listings, add_expected, spare_inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    listings = Listings.of(options, [*options.define, *options.folder.rglob("case.json")])
+    spare_inputs(options, [*options.define, *options.folder.rglob("case.json")])
+    listings = Listings.of(options)
     target = Target(str(options.folder), rule=rule_of(options))
     done = judged_folders(
         options.folder, target, listings.expected, partial(with_progress, description="cases")

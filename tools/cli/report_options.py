@@ -27,6 +27,12 @@ def add_expected(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def spare_inputs(options: argparse.Namespace, read: Sequence[Any]) -> None:
+    """`read` has the command's inputs, but for the expected failures."""
+    spare(read, options.json, options.write_expected)
+    spare([options.expected], options.json)
+
+
 @attrs.frozen
 class Listings:
     expected: Expected
@@ -36,11 +42,8 @@ class Listings:
     json: Path | None
 
     @classmethod
-    def of(cls, options: argparse.Namespace, read: Sequence[Any]) -> "Listings":
-        """`read` has the command's other inputs."""
+    def of(cls, options: argparse.Namespace) -> "Listings":
         updated = options.write_expected
-        spare(read, options.json, updated)
-        spare([options.expected], options.json)
         given = Listing.read(options.expected) if options.expected else Listing()
         return cls(given.expected(), (updated and Listing.to_update(updated)) or given, updated, options.json)
 

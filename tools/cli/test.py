@@ -12,7 +12,7 @@ from ..terminal import with_progress
 from .backend_options import add_backend, add_running, target_of
 from .case_options import add_cases, plan_of
 from .options import count
-from .report_options import Listings, add_expected
+from .report_options import Listings, add_expected, spare_inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,9 +32,10 @@ def run(options: argparse.Namespace) -> int:
     (plan, read), target = plan_of(options), target_of(options)
     is_chosen = not target.files or plan.ops or plan.is_given
     require(is_chosen, "a command cannot tell its ops, so choose them with --ops, --call, --like or --cases")
+    spare_inputs(options, [*target.sources(), *read])
     with Remote(target) as first:
         _ = first.backend  # an expected failure may be of a fused op that it defines
-        listings = Listings.of(options, [*target.sources(), *read])
+        listings = Listings.of(options)
         progress = partial(with_progress, description="ops")
         done = run_tests(first, plan, listings.expected, bool(listings.updated), options.jobs, progress)
     return listings.conclude(done, options.strict, options.save_dir)

@@ -7,7 +7,7 @@ Where numbers are expected, a tensor that holds them is read. `Annotated` adds t
 import reprlib
 import types
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Protocol, Union, get_args, get_origin
 
 import attrs
 import numpy as np
@@ -76,9 +76,22 @@ class AlsoQuantised:
     """Marks a dtype that may be one of the quantised ones, which a plain `DType` refuses."""
 
 
+class Selectable(Protocol):
+    """An array, or weights on disk, of which only what is selected is read."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def ndim(self) -> int: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def __getitem__(self, index: Any, /) -> NDArray[Any]: ...
+    def take(self, indices: NDArray[Any], axis: int, /) -> NDArray[Any]: ...
+
+
 Array = Annotated[NDArray[Any], Role()]
 """A data tensor. All data of a call has one dtype, which is among the op's `dtypes`."""
-Table = Annotated[NDArray[Any], Role(selected=True)]
+Table = Annotated[Selectable, Role(selected=True)]
 """An `Array` from which the op only selects."""
 Promoted = Annotated[NDArray[Any], Role(promotes=True)]
 """A data tensor that is converted to the dtype in which all data meets."""

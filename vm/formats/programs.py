@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...registry import reference
-from ..context import without_collection
+from ..collection import without_collection
 from ..errors import require
 from ..function import Foreign
 from ..program import Program, require_program
