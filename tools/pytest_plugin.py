@@ -13,7 +13,7 @@ _REMOTES = pytest.StashKey[Any]()
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "opvm(backend, *, ops, dtypes, seed, budget, cases, call, like, expected, strict, "
+        "opvm(backend, *, ops, dtypes, seed, budget, cases, call, like, define, expected, strict, "
         "standard, rtol, atol, timeout): "
         "run the test once for each case of a back end, given as the fixture opvm_case",
     )

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from opvm.registry import reference
 from opvm.tools.cli import main
-from opvm.tools.fusing import definitions
+from opvm.tools.fusing import making
 
 HEADER = """\
 import numpy as np
@@ -53,5 +53,5 @@ def reporting(tmp_path, monkeypatch, capfd):
 def without_fused_ops():
     """A command that runs in this process leaves the user's ops in the reference."""
     yield
-    while definitions._defined:
-        reference.forget(definitions._defined.popitem()[0])
+    while making.defined:
+        reference.forget(making.defined.popitem()[0])

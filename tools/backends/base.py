@@ -20,14 +20,14 @@ class Unusable(Exception):
     """A call cannot reach a kernel, for a cause that the user must remove. That is no fault of the kernel."""
 
 
-class Fault(Exception):
+class KernelFault(Exception):
     """A back end has seen its own kernel go wrong, in a way that no result shows."""
 
     kind: ClassVar[str]
     """That of the finding."""
 
 
-class MemoryFault(Fault):
+class MemoryFault(KernelFault):
     """A kernel wrote outside its buffers, or left part of a result unwritten."""
 
     kind = "memory"

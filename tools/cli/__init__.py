@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import metadata
 
+from ..fusing.loading import define
 from ..terminal import configure_output, printable
-from .definitions import add_definitions, define
 
 COMMANDS = {
     "run": "run a program, or one for each rank",
@@ -67,7 +67,8 @@ def _parsed(argv: list[str]) -> argparse.Namespace:
             module.add_arguments(command)
             command.set_defaults(run=module.run, define=[])
             if name != "exec":
-                add_definitions(command)
+                help_text = "a Python file that defines fused ops of your own"
+                command.add_argument("--define", action="append", metavar="FILE.py", help=help_text)
     return parser.parse_args(argv)
 
 

@@ -13,6 +13,7 @@ from ...ops.base.case import Case
 from ...vm.errors import require
 from ...vm.values.dtypes import dtype
 from ..backends.locate import split
+from ..fusing import loading
 from ..programs.inputs import random_inputs
 from ..terminal import printable
 from ..testing.modes import MODES
@@ -184,6 +185,7 @@ def checks(
     cases: Any = (),
     call: Any = (),
     like: Any = (),
+    define: Any = (),
     expected: Any = None,
     strict: bool = False,
     timeout: float = DEFAULT_TIMEOUT,
@@ -196,12 +198,15 @@ def checks(
     def found(name: Any) -> Path:
         return folder / name if (folder / name).exists() else Path(name)
 
+    defines = tuple(str(found(file).absolute()) for file in _several(define))
+    loading.define(defines)
     source, inner = split(str(backend))
     is_file = found(source).is_file()
     target = Target(
         f"{found(source).absolute()}{':' * bool(inner)}{inner}" if is_file else str(backend),
         timeout=timeout,
         rule=Rule(standard, rtol, atol),
+        defines=defines,
     )
     names = [dtype(each).name for each in _several(dtypes)]
     chosen = [getattr(op, "__name__", op) for op in _several(ops)]

@@ -1,6 +1,6 @@
 """Helpers for op tests. See docs/op-tests.md."""
 
-from ..fusing.definitions import fused
+from ..fusing.making import fused
 from .compare import compare
 from .inputs import get_inputs_np, get_inputs_tensor
 from .judging import Verdict, judge

@@ -15,7 +15,7 @@ from ....registry import reference
 from ....vm.primitive import Primitive
 from ....vm.values.tensor import wrap
 from ....vm.values.trees import mapped
-from ...backends.base import Backend, BackendError, Fault, Offer, Unusable
+from ...backends.base import Backend, BackendError, KernelFault, Offer, Unusable
 from ..cases.values import main_dtype, plain
 from ..judging.oracle import Oracle
 from .folder import UNSUPPORTED, Folder, as_launched, write_folder
@@ -25,11 +25,11 @@ _NOT_RUN = (126, 127)
 """The shell's own statuses, for a program that it cannot find or start."""
 
 
-class Crash(Fault):
+class Crash(KernelFault):
     kind = "crash"
 
 
-class Refused(Fault):
+class Refused(KernelFault):
     kind = "raises"
 
 

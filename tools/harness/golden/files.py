@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from ....vm.values import dtypes
 from ....vm.values.meta import MetaTensor
-from ...backends.base import Fault
+from ...backends.base import KernelFault
 
 FORMATS = ("bin", "npy")
 
 
-class FileFault(Fault):
+class FileFault(KernelFault):
     """A tensor's file is missing, or does not hold that tensor."""
 
     kind = "file"

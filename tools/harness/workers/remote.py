@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 from ....registry.registry import PackError, UnknownOpError
 from ...backends.base import BackendError
-from ...fusing import definitions
+from ...fusing import carrying
 from .keeper import kept
 from .target import Target
 from .worker import Description
@@ -47,13 +47,13 @@ class Remote:
             # An idle thread of BLAS spins, and would take the core that the other process needs.
             env={"OPENBLAS_THREAD_TIMEOUT": "4"} | dict(os.environ),
         )
-        self._send((target, definitions.exported()))
+        self._send((target, carrying.exported()))
 
     @cached_property
     def backend(self) -> Description:
         """It waits for the back end to load. From then on, this process has its fused ops too."""
         description: Description = self.ask("description")
-        definitions.adopt(description.fused)
+        carrying.adopt(description.fused)
         return description
 
     def ask(self, method: str, *args: Any) -> Any:
@@ -105,7 +105,7 @@ def _answer_requests() -> NoReturn:
         nonlocal tester
         try:
             if not tester:
-                definitions.adopt(fused)
+                carrying.adopt(fused)
                 tester = Tester(target)
             return None, getattr(tester, method)(*args)
         except (BackendError, PackError, UnknownOpError) as error:

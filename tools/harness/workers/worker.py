@@ -20,9 +20,9 @@ from ....registry import reference
 from ....vm.errors import ReferenceBug
 from ....vm.values.tensor import Tensor
 from ....vm.values.trees import leaves
-from ...backends.base import Backend, BackendError, Declined, Fault, Misnamed, Unusable
+from ...backends.base import Backend, BackendError, Declined, KernelFault, Misnamed, Unusable
 from ...backends.locate import Recipe
-from ...fusing import definitions
+from ...fusing import carrying
 from ...importing import described
 from ..cases.layouts import laid_out
 from ..cases.replies import Answer, NoAnswer, Reply
@@ -57,7 +57,7 @@ class Description:
     def of(cls, backend: Backend) -> "Description":
         offer = {name: None if x is None else [t.name for t in x] for name, x in backend.ops().items()}
         traits = backend.modes, backend.native, backend.jobs, backend.stride
-        return cls(offer, backend.misnamed(), *traits, definitions.exported())
+        return cls(offer, backend.misnamed(), *traits, carrying.exported())
 
 
 class Worker:
@@ -70,7 +70,7 @@ class Worker:
         self._process: Any = None
         self._channel: Any = None
         self.description = self._start()
-        definitions.adopt(self.description.fused)
+        carrying.adopt(self.description.fused)
 
     def run(self, case: Case, meanwhile: Callable[[], object] = lambda: None) -> list[Reply]:
         """The reply to each call of a case that has its data. A crash or a hang is the reply to all.
@@ -149,7 +149,7 @@ class Worker:
 
 def _inherited() -> bytes:
     """The fused ops that a worker needs to be told. A fork has them already."""
-    return b"" if sys.platform == "linux" else definitions.exported()
+    return b"" if sys.platform == "linux" else carrying.exported()
 
 
 def _serve(recipe: Recipe, fused: bytes, channel: Any, other_end: Any, log: Path | None) -> None:
@@ -157,7 +157,7 @@ def _serve(recipe: Recipe, fused: bytes, channel: Any, other_end: Any, log: Path
     other_end.close()  # or this process would outlive the one that feeds it
     _prepare(log)
     try:
-        definitions.adopt(fused)
+        carrying.adopt(fused)
         backend = recipe.make()
         description = Description.of(backend)
     except BaseException as error:
@@ -217,7 +217,7 @@ def _reply(backend: Backend, op: Any, case: Case, results: list[Any]) -> Reply:
         return NoAnswer("declined", str(error))
     except NotImplementedError as error:
         return NoAnswer("unsupported", str(error) or "it raised NotImplementedError")
-    except Fault as error:
+    except KernelFault as error:
         return NoAnswer(error.kind, str(error))
     except Exception as error:
         return NoAnswer("raises", described(error))

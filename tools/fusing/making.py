@@ -1,10 +1,7 @@
-"""Makes an op of a user's function, and carries such ops to the other processes of a run."""
+"""Makes an op of a user's function."""
 
 import inspect
-import pickle
-import sys
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import attrs
@@ -26,40 +23,20 @@ from .family import Fused
 
 AnyTensor = Annotated[NDArray[Any], Role(dtypes.KNOWN, widens=False)]
 
-_defined: dict[str, tuple[Function, tuple[str, ...]]] = {}
+defined: dict[str, tuple[Function, tuple[str, ...]]] = {}
+"""The function and the examples of each fused op of this process."""
 
 
 def fused(*examples: str) -> Callable[[Function], Any]:
     """Make an op of a function of other ops. An example is a call with types for tensors, as in `--call`."""
     advice = "give it an example call, as in @fused('Name(float16[4, 64], scale=0.5)')"
     require(examples and all(isinstance(each, str) for each in examples), f"fused: {advice}", TypeError)
-    return lambda function: _define(function, examples)
+    return lambda function: make_op(function, examples)
 
 
-def exported() -> bytes:
-    """The fused ops of this process, with the user's code that they need and none of the rest."""
-    if not _defined:
-        return b""
-    import cloudpickle
-
-    folders = {Path(function.__code__.co_filename).absolute().parent for function, _ in _defined.values()}
-    for name, module in list(sys.modules.items()):
-        file = getattr(module, "__file__", None)
-        is_near = isinstance(file, str) and not folders.isdisjoint(list(Path(file).parents)[:2])
-        if is_near and name == module.__name__ and name.partition(".")[0] != "opvm":
-            cloudpickle.register_pickle_by_value(module)
-    return cloudpickle.dumps(list(_defined.values()))
-
-
-def adopt(definitions: bytes) -> None:
-    """Define the ops that another process of this run has `exported`."""
-    for function, examples in pickle.loads(definitions) if definitions else ():
-        _define(function, examples)
-
-
-def _define(function: Function, texts: tuple[str, ...]) -> Any:
+def make_op(function: Function, texts: tuple[str, ...]) -> Any:
     name = function.__name__
-    require(name in _defined or name not in reference, f"{name} is a built-in op, so give yours another name")
+    require(name in defined or name not in reference, f"{name} is a built-in op, so give yours another name")
     examples = tuple(_example(function, text) for text in texts)
     arguments = list(inspect.signature(function).parameters)[: len(examples[0].args)]
     is_alike = all(len(each.args) == len(arguments) for each in examples)
@@ -91,7 +68,7 @@ def _define(function: Function, texts: tuple[str, ...]) -> Any:
         )
     op = type(name, (Fused,), body)
     reference.forget(name)
-    _defined[name] = function, texts
+    defined[name] = function, texts
     return register(op)
 
 
