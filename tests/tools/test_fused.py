@@ -2,13 +2,15 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from opvm import ops, vm
+from opvm.registry import vm_impl_registry
 from opvm.tools.cli import main
-from opvm.tools.testing import fused
+from opvm.tools.testing import fused, judge
 from support.recordings import DATA
 from support.runs import kinds, replayed, statuses
 
@@ -91,6 +93,51 @@ def test_a_wrong_level_is_found_and_replayed(reporting, kernel_file, bug):
     done = reporting("test", with_kernel(kernel_file, *bug), "--call", call, "--budget", 1)
     assert "output 1" in kinds(done, "AddNormQuant")["value"]["message"]
     assert replayed(reporting, done, "AddNormQuant").status == 1
+
+
+@pytest.mark.parametrize(
+    "tail", [np.s_[-1:], np.s_[:, -1:], np.s_[-1:, -1:]], ids=["row", "column", "element"]
+)
+@pytest.mark.parametrize("dtype", [vm.int8, vm.float8_e4m3fn], ids=str)
+def test_a_wrong_tail_does_not_hide_in_the_noise_of_the_rest(dtype, tail):
+    @fused("Levels(bfloat16[5, 64], bfloat16[5, 64])")
+    def Levels(x, y):
+        return ops.Round()((x + y) * 20.0).astype(dtype)
+
+    args = [vm.Tensor(x, vm.bfloat16) for x in np.random.default_rng(0).uniform(0.1, 1, (2, 256, 1024))]
+    bits = Levels()(*args).asnumpy().view(np.uint8).copy()
+    assert judge(Levels(), args, bits.view(dtype.numpy))
+    bits[tail] += 1 if bits[tail].size > 1 else 4  # one element may be off by one level
+    assert judge(Levels(), args, bits.view(dtype.numpy)).verdict == "wrong"
+
+
+def test_a_kernel_may_overflow_where_the_definition_does():
+    @fused("Scaled(float16[8, 64], float16[8, 64])")
+    def Scaled(x, bias):
+        return x * ops.Rsqrt()(x * x) + bias
+
+    rng = np.random.default_rng(0)
+    x, bias = (rng.uniform(*ends, (8, 64)).astype(np.float16) for ends in ((300, 900), (1, 2)))
+    assert judge(Scaled(), [x, bias], bias) and judge(Scaled(), [x, bias], bias + 1)
+    assert not judge(Scaled(), [x / 8, bias], bias)
+
+
+def test_the_getters_of_a_file_of_definitions_do_not_replace_the_reference(reporting, kernel_file):
+    file = kernel_file(SCALED + 'kernel("Neg")(lambda op, x: x)')
+    assert main(["golden", "g", "--call", "Other(float32[1, 1], float32[1, 1])", "--define", file]) == 0
+    assert vm_impl_registry.names() == [] and ops.Neg()(vm.Tensor([1])).tolist() == [-1]
+
+
+def test_the_marker_takes_a_file_of_definitions(reporting, kernel_file):
+    Path("ours.py").write_text(SCALED)
+    kernel_file('kernel("Other")(lambda op, x, y: (x * y, x - y))')
+    Path("test_it.py").write_text(
+        "import pytest\n"
+        "@pytest.mark.opvm('my_kernels.py', define='ours.py', call='Other(float32[2, 3], float32[2, 3])')\n"
+        "def test_it(opvm_case):\n    opvm_case.check()\n"
+    )
+    done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
+    assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 
 def test_the_kernels_of_its_file_do_not_reach_its_answer(reporting, kernel_file):

@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
 from opvm import ops, vm
+from opvm.ops.base import Case
 from opvm.tools import testing
+from opvm.tools.harness.judging.oracle import Oracle
+from opvm.tools.harness.judging.parts import Part
+from opvm.tools.harness.judging.statistics import typical_faults
 from support.worked import gives, tensor
 
 
@@ -154,3 +158,20 @@ def test_the_judge_of_one_call_never_passes_what_it_has_not_checked():
         testing.judge(ops.BatchNorm(is_training=True), [np.float32([[1], [2]]), *stats], ())
     with pytest.raises(ValueError, match="Add"):
         testing.judge(ops.Add(), [np.ones(2), np.ones(3)], w)
+
+
+def test_the_judge_of_one_call_sees_a_changed_input():
+    x = np.float32([1, 2])
+    assert testing.judge(ops.Neg(), [x], -x, after=[x])
+    assert testing.judge(ops.Neg(), [x], -x, after=[x * 5]).kind == "input-changed"
+    assert testing.judge(ops.AssignAdd(), [x, x], 2 * x, after=[2 * x, 2 * x]).kind == "input-changed"
+    with pytest.raises(TypeError, match="each of the arguments"):
+        testing.judge(ops.Add(), [x, x], 2 * x, after=[x])
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1.01, "imprecise"), (1.5, "wrong")])
+def test_a_large_bias_is_wrong_and_a_small_one_imprecise(factor, verdict):
+    x = np.linspace(1, 2, 200).astype(np.float16)
+    oracle = Oracle(Case((x,), {}, op="Neg", dtype="float16"))
+    [fault] = typical_faults([(oracle, Part("output", (-1,), -x * np.float16(factor), -x))])
+    assert fault.verdict == verdict

@@ -19,6 +19,7 @@ from ...vm.values.meta import MetaTensor
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves, mapped
 from .composition import Function, as_written, in_dtype, types_of
+from .levels import is_quantised, wrong_levels
 
 _is_precise = ContextVar("is_precise", default=False)
 _ROUNDINGS = {dtypes.bfloat16: 2.0**-8, dtypes.float16: 2.0**-11}
@@ -57,21 +58,17 @@ class Fused(Op):
 
     def reconciled(self, result: Any, answer: Any, *arrays: NDArray[Any]) -> Any:
         """A quantised result may be off as often and as far as it is when each step is rounded badly."""
-        pairs = list(zip(leaves(result), leaves(answer)))
-        misses = {i: _levels_apart(x, y) for i, (x, y) in enumerate(pairs) if _is_quantised(y)}
-        if not any(each.any() for each in misses.values()):
-            return result
         unit = max(_ROUNDINGS.get(dtypes.dtype(x.dtype), _FEW_STEPS) for x in arrays)
-        runs = [
-            leaves(in_dtype(self._bound(), arrays, dtypes.float32, _signs(unit * side))) for side in (1, -1)
-        ]
-        for i, miss in misses.items():
-            got, want = pairs[i]
-            noise = np.maximum(*(_levels_apart(run[i], want) for run in runs))
-            if np.count_nonzero(miss) <= np.count_nonzero(noise):
-                pairs[i] = np.where(miss <= noise.max(initial=0), want, got), want
-        parts = iter(pairs)
-        return mapped(lambda _: next(parts)[0], result)
+
+        def noisy(i: int, seed: int) -> list[NDArray[Any]]:
+            errors = (_signs(unit * side, seed) for side in (1, -1))
+            return [leaves(in_dtype(self._bound(), arrays, dtypes.float32, each))[i] for each in errors]
+
+        parts = (
+            np.where(wrong_levels(got, want, partial(noisy, i)), got, want) if is_quantised(want) else got
+            for i, (got, want) in enumerate(zip(leaves(result), leaves(answer)))
+        )
+        return mapped(lambda _: next(parts), result)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -92,18 +89,7 @@ def _drawn(draw: Draw, x: MetaTensor | Tensor, dtype: DType) -> NDArray[Any]:
     return draw.between(float(low), float(high), x.shape, dtype)
 
 
-def _signs(size: float) -> Callable[[NDArray[Any]], Any]:
-    """Relative errors of this size, with the same random signs in each run."""
-    rng = np.random.default_rng(0)
+def _signs(size: float, seed: int) -> Callable[[NDArray[Any]], Any]:
+    """Relative errors of this size, with random signs."""
+    rng = np.random.default_rng(seed)
     return lambda x: x * np.where(rng.integers(0, 2, x.shape, bool), np.float32(size), np.float32(-size))
-
-
-def _is_quantised(x: NDArray[Any]) -> bool:
-    return (dtype := dtypes.dtype(x.dtype)) in dtypes.FLOAT8 or (dtype.kind in "iu" and dtype.itemsize < 4)
-
-
-def _levels_apart(x: NDArray[Any], y: NDArray[Any]) -> NDArray[Any]:
-    if x.dtype.kind not in "iu":
-        levels = np.unique(as_numbers(np.arange(256, dtype=np.uint8).view(x.dtype)))
-        x, y = (np.searchsorted(levels, as_numbers(each)) for each in (x, y))
-    return abs(x.astype(np.int32) - y)

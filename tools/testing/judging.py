@@ -12,7 +12,7 @@ from ...vm.primitive import Primitive
 from ...vm.values.tensor import Tensor
 from ...vm.values.trees import leaves, mapped
 from ..harness.cases.replies import Answer
-from ..harness.cases.values import main_dtype, plain
+from ..harness.cases.values import identical, main_dtype, plain
 from ..harness.judging.judge import judged_by
 from ..harness.judging.oracle import Oracle
 from ..harness.judging.rules import Rule
@@ -46,7 +46,8 @@ def judge(
 ) -> Verdict:
     """Whether `result` is right for `op(*args)`. A tensor may be a numpy array. An invalid call is refused.
 
-    For an op that writes, `args` has the values before the call, and `after` the same arguments after it.
+    `args` has the values before the call, and `after` the same arguments after it. An op that writes needs
+    `after`, and any other input must be unchanged in it.
     """
     require(
         isinstance(op, Primitive), f"judge takes a primitive such as ops.Add(), but got {op!r}", TypeError
@@ -55,10 +56,13 @@ def judge(
     given, result = _arrays(tuple(args)), _arrays(result)
     oracle = Oracle(Case(given, plain(op.attributes), op=op.name, dtype=main_dtype(given)))
     returned = dict(zip(leaves(op.access.returns), leaves(result)))
-    written = returned | dict(enumerate(_arrays(tuple(after or ()))))
+    require(after is None or len(after) == len(args), "`after` must have each of the arguments", TypeError)
+    later = dict(enumerate(_arrays(tuple(after or ()))))
+    written = returned | later
     missing = oracle.first.after.keys() - written.keys()
     require(not missing, f"{op.name} writes argument {min(missing, default=0)}, so give `after`", TypeError)
-    answer = Answer(result, {i: written[i] for i in oracle.first.after})
+    changed = {i: x for i, x in later.items() if not identical(x, given[i])}
+    answer = Answer(result, changed | {i: written[i] for i in oracle.first.after})
     outcome = judged_by(oracle, answer, Rule(standard, rtol, atol))
     if outcome.kind == "error":
         raise ReferenceBug(outcome.message)

@@ -170,10 +170,8 @@ def _described(part: Part, got: Any, error: Any, beyond: Any, scale: str) -> Ite
         worst, deviation = wrong[at], Deviation(float(error[wrong[at]]), float(against[at]))
         if not np.isfinite(deviation.error):
             kind = "nonfinite"
-        elif precision and deviation.relative() <= max(2**-8, 32 * precision.unit):
-            kind = "imprecise"
         else:
-            kind = "value"
+            kind = precision.kind_of(deviation.relative()) if precision else "value"
         index = [int(i) for i in np.unravel_index(worst, got.shape)]
         region = whereabouts(wrong, got.shape) if got.size > 1 else ""
         count = f" ({wrong.size:,} of {got.size:,} elements differ{f', in {region}' * bool(region)})" * (

@@ -49,6 +49,14 @@ class _Errors:
         kept = np.flatnonzero(is_large)[np.unique(want[is_large], return_index=True)[1]]
         return cls(oracle, part, at[kept], want[kept], (got[kept] - want[kept]) / want[kept])
 
+    def where_sound(self, limit: float) -> "_Errors":
+        """Without the results that the reference itself misses in the working precision, as by overflow."""
+        ours = self.part.within(self.oracle.working)
+        if ours.shape != self.part.want.shape:
+            return self
+        kept = abs(widened(ours.ravel()[self.at]) / self.want - 1) <= limit / 2
+        return attrs.evolve(self, at=self.at[kept], want=self.want[kept], relative=self.relative[kept])
+
     def spread(self) -> NDArray[Any]:
         """How far a rounding of the inputs moves each result, in proportion to it."""
         moved = (self.part.within(answer) for answer, _ in self.oracle.shifts(1, _SHIFTS))
@@ -62,18 +70,20 @@ class _Errors:
 
 def typical_faults(results: Sequence[tuple[Oracle, Part]]) -> Iterator[Outcome]:
     """A bias or too much noise in one half-float result, over one call or several."""
-    limit = LIMITS[dtypes.dtype(results[0][1].want.dtype)]
-    errors = [_Errors.of(*each) for each in results]
-    # The calls may share their data, and so their errors.
-    want, distinct = np.unique(np.concatenate([each.want for each in errors]), return_index=True)
-    relative = np.concatenate([each.relative for each in errors])[distinct]
-    if not relative.size or (typical := np.median(abs(relative))) <= limit:
+    dtype = dtypes.dtype(results[0][1].want.dtype)
+    limit, errors = LIMITS[dtype], [_Errors.of(*each) for each in results]
+    if _typical(errors) <= limit:
         return
-    part, deviation = results[-1][1], Deviation(float(typical), 1)
+    errors = [each.where_sound(limit) for each in errors]
+    if (typical := _typical(errors)) <= limit:
+        return
+    want, relative, distinct = _pooled(errors)
+    part, deviation = results[-1][1], Deviation(typical, 1)
+    kind = PRECISIONS[dtype].kind_of(typical)
     if relative.size < ENOUGH:
         # A result that no data moves, such as a fill value, is not computed: one error is evidence enough.
         if part.want.size >= ENOUGH and all((each.spread() < 1e-5).all() for each in errors):
-            yield part.failure("imprecise", f" is off by {typical:.2%}, and depends on no data", deviation)
+            yield part.failure(kind, f" is off by {typical:.2%}, and depends on no data", deviation)
         return
     # Only results that are well conditioned count.
     is_stable = np.concatenate([each.spread() for each in errors])[distinct] < typical
@@ -83,13 +93,24 @@ def typical_faults(results: Sequence[tuple[Oracle, Part]]) -> Iterator[Outcome]:
     for word, error in sides.items():
         if _is_mostly(error > limit):
             yield part.failure(
-                "imprecise", f" is biased: typically {np.median(error):.2%} too {word}, {over}", deviation
+                kind, f" is biased: typically {np.median(error):.2%} too {word}, {over}", deviation
             )
             return
     if _is_mostly(abs(relative) > limit):
         yield part.failure(
-            "imprecise", f" is noisy: typically off by {np.median(abs(relative)):.2%}, {over}", deviation
+            kind, f" is noisy: typically off by {np.median(abs(relative)):.2%}, {over}", deviation
         )
+
+
+def _pooled(errors: Sequence[_Errors]) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
+    """The distinct results, their errors and their places. Calls may share their data and errors."""
+    want, distinct = np.unique(np.concatenate([each.want for each in errors]), return_index=True)
+    return want, np.concatenate([each.relative for each in errors])[distinct], distinct
+
+
+def _typical(errors: Sequence[_Errors]) -> float:
+    _, relative, _ = _pooled(errors)
+    return float(np.median(abs(relative))) if relative.size else 0.0
 
 
 def _is_mostly(holds: NDArray[Any]) -> bool:

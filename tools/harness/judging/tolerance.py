@@ -39,6 +39,10 @@ class Precision:
         """The fraction of the largest element that any element may be off by, where terms mix."""
         return self.unit if self.unit > FLOAT32_UNIT else self.relative(terms)
 
+    def kind_of(self, relative: float) -> str:
+        """That of the finding for a relative error which is beyond rounding."""
+        return "imprecise" if relative <= max(2**-8, 32 * self.unit) else "value"
+
     def largest_mean(self, terms: int) -> float:
         """Beyond this, the total overflows before it is divided."""
         return min(self.largest, max(self.largest, _SINGLE.largest) / terms)
