@@ -8,6 +8,9 @@ import pytest
 from opvm import ops, vm
 from opvm.tools.abi.arguments import kernel_inputs
 from opvm.tools.backends.libraries.library import Library
+from opvm.tools.harness.cases.casefile import record_of
+from opvm.tools.harness.cases.layouts import STRIDED
+from opvm.tools.harness.planning.generate import cases_of
 from support.runs import case_file, drawn, kinds, replayed, statuses
 
 pytestmark = pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
@@ -86,7 +89,7 @@ struct Info {
 #define LIST(...) static const char *names[] = {__VA_ARGS__}; \\
   extern "C" int GetRegisteredOpCount() { return sizeof names / sizeof *names; } \\
   extern "C" const char **GetAllRegisteredOps() { return names; }
-static float at(void *base, int rank, int64_t *shape, const std::optional<View> &view, int64_t i) {
+static float &at(void *base, int rank, int64_t *shape, const std::optional<View> &view, int64_t i) {
   int64_t place = view ? view->offset : i;
   for (int d = rank - 1; view && d >= 0; i /= shape[d--]) place += i % shape[d] * view->strides[d];
   return ((float *)base)[place];
@@ -177,6 +180,44 @@ def test_each_kind_of_attribute_can_be_asked_for_and_init_runs_once_for_a_shape(
     assert library.run(ops.MaxPool(2), [vm.Tensor(dtype=vm.float32, shape=(1, 1, 2, 2))]).item() == 2221
 
 
+def test_an_aot_kernel_may_keep_the_shapes_that_init_got_and_has_an_output_for_what_it_writes(reporting):
+    source = """
+    struct Kept : Data { int *ranks; int64_t **shapes; const char **dtypes; };
+    INIT(Sum) {
+      auto kept = new Kept;
+      kept->ranks = ranks, kept->shapes = shapes, kept->dtypes = dtypes, extra->data = kept;
+      return 0;
+    }
+    KERNEL(Sum, Aot) {
+      auto kept = (Kept *)extra->data;
+      if (n != 3 || strcmp(kept->dtypes[2], "float32")) throw std::runtime_error("no output");
+      for (int64_t i = 0; i < count(kept->ranks[0], kept->shapes[0]); ++i)
+        ((float *)p[2])[i] = ((float *)p[0])[i] += ((float *)p[1])[i];
+      return 0;
+    }"""
+    call = "AssignAdd(float32[2, 3], float32[2, 3])"
+    done = reporting("test", built(AOT + source) + ":Sum=AssignAdd", "--call", call)
+    assert (done.status, statuses(done)) == (0, {"AssignAdd": "pass"})
+
+
+@pytest.mark.parametrize(("op", "name"), [("Elu", "alpha"), ("LeakyReLUExt", "negative_slope")])
+def test_the_other_strings_are_named_in_a_kernel_that_looks_like_plain_c(reporting, op, name):
+    source = f'KERNEL({op}, Aot) {{ FLOATS(0); return extra->real("{name}") > 9; }}'
+    library = built(AOT + source, old_strings=False, level="-O2")
+    done = reporting("test", library, "--call", f"{op}(float16[5])", f"{op}(float32[5])")
+    assert done.status == 2 and "-D_GLIBCXX_USE_CXX11_ABI=0" in done.err
+    assert done.json["ops"][op]["findings"] == []
+
+
+@pytest.mark.parametrize(
+    "start", ["int LeakyInit", *(f'extern "C" int {x}' for x in ("Leaky_Init", "LeakyInti", "InitLeaky"))]
+)
+def test_an_init_that_would_never_be_called_is_named(reporting, start):
+    head = f"{start}(int *ranks, int64_t **shapes, const char **, Aot *extra)"
+    done = reporting("test", built(AOT + LEAKY.replace("INIT(Leaky)", head)) + ":Leaky=LeakyReLUExt")
+    assert done.status == 2 and f"exports {start.split()[-1]}, which is never called" in done.err
+
+
 def test_a_kernel_in_cplusplus_that_follows_the_plain_interface_keeps_it(reporting):
     source = """
     struct Attribute { const char *name, *text; int64_t count; const double *numbers; };
@@ -205,7 +246,7 @@ def test_a_plugin_writes_in_place_and_tells_a_shape_that_depends_on_the_data(rep
     KERNEL(InplaceReLU, Info) {
       FLOATS(0);
       if (n != 2 || p[0] != p[1]) return 1;
-      EACH(x) ((float *)p[1])[i] = x < 0 ? 0 : x;
+      EACH(x) at(p[1], ranks[0], shapes[0], view, i) = x < 0 ? 0 : x;
       return 0;
     }
     KERNEL(Unique, Info) {
@@ -225,6 +266,26 @@ def test_a_plugin_writes_in_place_and_tells_a_shape_that_depends_on_the_data(rep
     assert (done.status, statuses(done)) == (0, {"InplaceReLU": "pass", "Unique": "pass"})
     done = reporting("test", built(PLUGIN + source.replace("{found}", "{found + 99}")), *calls)
     assert "there is room for" in kinds(done, "Unique")["memory"]["message"]
+    for mistake in (("{true, true}", "{}"), ("{true, true}", "{false, true}"), ("extra->set_shapes", "")):
+        done = reporting("test", built(PLUGIN + source.replace(*mistake)), "--ops", "Unique", *calls)
+        assert "it set no shape for output 0" in kinds(done, "Unique")["shape"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("statement", "found"),
+    [
+        ("at(p[0], ranks[0], shapes[0], view, i) = 0", set()),
+        ("((float *)p[0])[i] = 0", {"memory"}),
+        ("for (float *y = &at(p[0], ranks[0], shapes[0], view, i); y >= p[0];) *y-- = 0", {"memory"}),
+    ],
+    ids=["right", "ignores the layout", "clears the gaps too"],
+)
+def test_a_plugin_that_writes_in_place_gets_views(reporting, statement, found):
+    source = f'LIST("InplaceZero") KERNEL(InplaceZero, Info) {{ EACH(x) {statement}; return 0; }}'
+    views = [record_of(x, {}) for x in cases_of("InplaceZero", ["float32"]) if x.layouts]
+    assert {line["layouts"]["0"] for line in views} == set(STRIDED)
+    done = reporting("test", built(PLUGIN + source), "--cases", case_file(*views))
+    assert (done.status, kinds(done, "InplaceZero").keys()) == (len(found), found)
 
 
 def test_an_op_that_a_plugin_lists_and_cannot_be_tested_fails_the_run(reporting):

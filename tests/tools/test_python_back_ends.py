@@ -61,6 +61,24 @@ def test_a_class_in_a_file_is_a_back_end_with_its_own_modes(reporting):
     assert reporting("test", "board.py:Other", "--budget", 5).status == 0
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "status", "words"),
+    [
+        ("[vm.int32]", '["int32"]', 0, ""),
+        ("[vm.int32]", "vm.int32", 2, "must give Neg a list of dtypes or None"),
+        ("[vm.int32]", '["int33"]', 2, "Board.ops(), for Neg: "),
+        ('{"Neg": [vm.int32]}', '["Neg"]', 2, "Board.ops() must return a dict"),
+        ("def run", "def Run", 2, "Board has no method run"),
+        ("def ops", "def Ops", 2, "Board has no method ops"),
+        ("modes =", "def __init__(self): pass\n    modes =", 2, "__init__(self, mode)"),
+    ],
+)
+def test_a_mistake_in_a_class_is_named(reporting, old, new, status, words):
+    Path("board.py").write_text(CLASS.replace(old, new))
+    done = reporting("test", "board.py", "--call", "Neg(int32[2])")
+    assert done.status == status and words in done.err
+
+
 @pytest.mark.parametrize("name", ["impl/getters.py", "impl/", "impl", "impl.getters"])
 def test_getters_for_mindspore_are_tested_with_no_edit(reporting, name):
     Path("impl").mkdir()

@@ -25,6 +25,11 @@ def definitions() -> dict[str, list[str]]:
     return {name: kinds for name, *kinds in map(str.split, lines)}
 
 
+def writes_views(name: str) -> bool:
+    """Whether MindSpore lets the op write through a view, as in `x[1:].add_(y)`. Others write Parameters."""
+    return name.startswith("Inplace") and name in definitions()
+
+
 def promoted(bound: Bound, leaf: Any) -> Any:
     """A tensor in the dtype that the op computes in, also for a number in its place. It may be itself."""
     if not isinstance(leaf, Input):

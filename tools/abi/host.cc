@@ -179,11 +179,11 @@ const char *opvm_trouble(int *kind) { return *kind = trouble, cause.c_str(); }
 
 const size_t *opvm_workspaces(Host *host, int *count) { return *count = host->workspaces.size(), host->workspaces.data(); }
 
-// The shape that a plugin has given to a result, or a rank of -1.
+// The shape that a plugin has given to a result and marked as calculated, or a rank of -1.
 const int64_t *opvm_shape(Plugin *host, int i, int *rank) {
   *rank = -1;
   if (!host->results || size_t(i) >= host->results->shapes.size()) return nullptr;
-  if (auto &known = host->results->are_known; size_t(i) < known.size() && !known[i]) return nullptr;
+  if (auto &known = host->results->are_known; size_t(i) >= known.size() || !known[i]) return nullptr;
   return *rank = host->results->shapes[i].size(), host->results->shapes[i].data();
 }
 }

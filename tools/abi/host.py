@@ -20,6 +20,14 @@ class Mismatch(Exception):
     """A kernel cannot work with this host or this op, whatever the call."""
 
 
+class OtherStrings(Mismatch):
+    def __str__(self) -> str:
+        return (
+            "it is built with the other layout of std::string (the C++11 ABI), "
+            f"with which it would crash in MindSpore too; build it with {OLD_STRINGS}"
+        )
+
+
 class Value(ctypes.Structure):
     """An attribute or an input, as a kernel may ask for it."""
 
@@ -108,8 +116,5 @@ class Host:
             known = ", ".join(each.name.decode() for each in self._values) or "none"
             raise Mismatch(f"it asks for the attribute `{cause}`, and the op has {known}")
         if kind.value == _OTHER_STRINGS:
-            raise Mismatch(
-                "it is built with the other layout of std::string (the C++11 ABI), "
-                f"with which it would crash in MindSpore too; build it with {OLD_STRINGS}"
-            )
+            raise OtherStrings
         return status

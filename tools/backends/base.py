@@ -1,12 +1,12 @@
 """The interface of a back end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import attrs
 
 from ...vm.primitive import Primitive
-from ...vm.values.dtypes import DType
+from ...vm.values.dtypes import DType, dtype
 
 Offer = Mapping[str, Sequence[DType] | None]
 """The names of a back end's ops, each with the dtypes that it declares, or None if it declares none."""
@@ -31,6 +31,12 @@ class MemoryFault(KernelFault):
     """A kernel wrote outside its buffers, or left part of a result unwritten."""
 
     kind = "memory"
+
+
+class ShapeFault(KernelFault):
+    """A kernel did not tell a shape that only it can know."""
+
+    kind = "shape"
 
 
 class Declined(NotImplementedError):
@@ -64,7 +70,7 @@ class Backend:
 
     def ops(self) -> Offer:
         """The ops that it implements. This calls no kernel."""
-        raise NotImplementedError
+        raise BackendError(f"{type(self).__name__} has no method ops(self)")
 
     def misnamed(self) -> list[Misnamed]:
         return []
@@ -75,6 +81,24 @@ class Backend:
         It writes an argument with `assign_value`.
         """
         raise NotImplementedError
+
+
+def offer_of(backend: Backend) -> dict[str, list[str] | None]:
+    """What its `ops` returns, checked, with the names of the dtypes."""
+    method, example = f"{type(backend).__name__}.ops()", '{"Abs": [vm.float32], "Neg": None}'
+    offer = backend.ops()
+    if not (isinstance(offer, Mapping) and all(isinstance(name, str) for name in offer)):
+        raise BackendError(f"{method} must return a dict such as {example}, but returns {offer!r:.80}")
+
+    def names(op: str, declared: Any) -> list[str]:
+        if isinstance(declared, str) or not isinstance(declared, Iterable):
+            raise BackendError(f"{method} must give {op} a list of dtypes or None, but gives {declared!r}")
+        try:
+            return [dtype(each).name for each in declared]
+        except TypeError as error:
+            raise BackendError(f"{method}, for {op}: {error}") from None
+
+    return {op: None if declared is None else names(op, declared) for op, declared in offer.items()}
 
 
 Kind = TypeVar("Kind", bound=type[Backend])

@@ -36,7 +36,14 @@ def python_backend(source: Path | str, mode: str, name: str | None = None) -> Ba
         raise BackendError(f"it registers no op; {advice}")
     if name is not None and name not in classes:
         raise BackendError(f"it has no subclass of Backend called {name}")
-    return with_mode(classes[name or next(iter(classes))], mode)(mode)
+    kind = with_mode(classes[name or next(iter(classes))], mode)
+    if kind.run is Backend.run:
+        raise BackendError(f"{kind.__name__} has no method run(self, op, args)")
+    try:
+        inspect.signature(kind).bind(mode)
+    except TypeError:
+        raise BackendError(f"{kind.__name__} must be made by __init__(self, mode)") from None
+    return kind(mode)
 
 
 def _place_of(module: str) -> Path:
@@ -51,10 +58,10 @@ def _place_of(module: str) -> Path:
 
 
 def _backends_in(module: ModuleType) -> dict[str, type[Backend]]:
+    """A class with no `run` is taken for the base of another, if there is another."""
     found = {name: x for name, x in vars(module).items() if isinstance(x, type) and issubclass(x, Backend)}
-    return {
-        name: x for name, x in found.items() if x.__module__ == module.__name__ and x.run is not Backend.run
-    }
+    own = {name: x for name, x in found.items() if x.__module__ == module.__name__}
+    return {name: x for name, x in own.items() if x.run is not Backend.run} or own
 
 
 class Kernels(Backend):

@@ -22,6 +22,7 @@ from ...vm.values.dtypes import DType
 from ...vm.values.layout import Layout, owner
 from ...vm.values.tensor import Tensor, wrap
 from ...vm.values.trees import leaves, mapped
+from ..abi.arguments import writes_views
 from .base import Backend, Declined, Offer
 
 try:
@@ -97,6 +98,8 @@ class MindSpore(Backend):
         if self._on_cpu and op.name == "BatchNorm" and op.attributes["data_format"] == "NHWC":
             raise NotImplementedError("NHWC is documented only for the GPU, though the CPU accepts it")
         args = op.operands(args)
+        if self._on_cpu and op.name == "InplaceCopy" and isinstance(args[0], Tensor) and _is_strided(args[0]):
+            raise NotImplementedError("on the CPU it warns that it cannot copy into a view")
         signature = repr([op.name, *map(_kind, leaves((args, op.attributes)))])
         if signature in self._lacking:
             raise NotImplementedError(self._lacking[signature])
@@ -132,8 +135,7 @@ class MindSpore(Backend):
     def _parameters(self, op: Primitive, args: Sequence[Any]) -> list[Tensor]:
         """The arguments that are written, but for views where the op is made to write through them."""
         written = [arg for i, arg in enumerate(args) if i in op.access.writes and isinstance(arg, Tensor)]
-        is_method = op.name.startswith("Inplace") and _is_generated(CLASSES[op.name])  # such as `x.add_(y)`
-        takes_views = is_method and self.mode not in JIT_LEVELS
+        takes_views = writes_views(op.name) and self.mode not in JIT_LEVELS
         return [arg for arg in written if not (takes_views and _is_strided(arg))]
 
 

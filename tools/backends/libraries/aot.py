@@ -22,10 +22,12 @@ _LARGEST_WORKSPACE = 2**34
 
 
 class Aot(Kernel):
+    has_own_results = True
+
     def __init__(self, function: Any, init: Any) -> None:
         super().__init__(function)
         self._init = init
-        self._hosts: dict[str, Host] = {}
+        self._hosts: dict[str, tuple[Host, Any]] = {}
 
     def inputs(self, op: Primitive, args: Sequence[Any]) -> list[Any]:
         bound = bind(op, op.operands(args))
@@ -35,25 +37,29 @@ class Aot(Kernel):
         self, call: Call, inputs: list[Buffer | None], outputs: list[Buffer]
     ) -> tuple[int, list[Shape]]:
         params = [*inputs, *outputs]
-        host = self._host(_named(call.op, call.args), params)
+        host, kinds = self._host(_named(call.op, call.args), params)
         if (most := max(host.workspaces(), default=0)) > _LARGEST_WORKSPACE:
             raise MemoryFault(f"it asks for a workspace of {most:,} bytes")
         workspaces = [Buffer(dtypes.uint8, (size,), OUTPUT_FENCE) for size in host.workspaces()]
         for each in workspaces:
             each.bytes[:] = INPUT_FENCE  # what is read before it is written is NaN
-        status = host.call(self.function, addresses(params + workspaces), *types(params))
+        status = host.call(self.function, addresses(params + workspaces), *kinds)
         for i, each in enumerate(workspaces):
             each.check_fences(f"workspace {i}, for which it has asked {each.bytes.size:,} bytes")
         return status, [each.shape for each in outputs]
 
-    def _host(self, named: dict[str, tuple[Any, Any]], params: list[Buffer | None]) -> Host:
-        """As in eager mode, Init runs once for calls with the same attributes and types."""
+    def _host(self, named: dict[str, tuple[Any, Any]], params: list[Buffer | None]) -> tuple[Host, Any]:
+        """As in eager mode, Init runs once for calls with the same attributes and types.
+
+        The arrays of those types live as long as the host, since a kernel may keep pointers to them.
+        """
         key = repr([[x for x, _ in named.values()], [(x.name, x.shape) for x in params if x]])
         if key not in self._hosts:
             host = Host.for_aot([_value(name, *pair) for name, pair in named.items()])
-            if self._init and (status := host.init(self._init, *types(params))):
+            kinds = types(params)
+            if self._init and (status := host.init(self._init, *kinds)):
                 raise NotImplementedError(f"its Init returned {status}")
-            self._hosts = dict([*self._hosts.items()][-_MOST_KEPT:]) | {key: host}
+            self._hosts = dict([*self._hosts.items()][-_MOST_KEPT:]) | {key: (host, kinds)}
         return self._hosts[key]
 
 

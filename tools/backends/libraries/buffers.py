@@ -46,6 +46,13 @@ class Buffer:
             raise MemoryFault(f"it wrote before the start of {label}")
         if (damage := np.flatnonzero(self._memory[self._margin + self.bytes.size :] != self._fence)).size:
             raise MemoryFault(f"it wrote up to {damage[-1] + 1} bytes past the end of {label}")
+        if self.layout and (place := self._changed_gap(self.layout)) is not None:
+            raise MemoryFault(f"it wrote element {place} of the storage of {label}, outside that view")
+
+    def _changed_gap(self, layout: Layout) -> int | None:
+        is_changed = ~self.holds(self._fence)
+        np.ndarray(self.shape, bool, is_changed.data, layout.offset, layout.strides)[...] = False
+        return int(is_changed.argmax()) if is_changed.any() else None
 
     def holds(self, poison: int) -> NDArray[Any]:
         """For each element, whether all its bytes are `poison`."""

@@ -32,6 +32,9 @@ class Call(NamedTuple):
 class Kernel:
     """A function of a library. Each interface is a subclass."""
 
+    has_own_results = False
+    """Whether a result gets a buffer of its own even if the op returns what it has written."""
+
     def __init__(self, function: Any) -> None:
         self.function = function
 
@@ -58,7 +61,8 @@ class Kernel:
 
     def run(self, op: Primitive, args: Sequence[Any]) -> Any:
         result_type = op.result_type(*args)
-        results = [] if op.access.returns is not None else leaves(result_type)
+        returns = None if self.has_own_results else op.access.returns
+        results = leaves(result_type) if returns is None else []
         if isinstance(op, Structural) or not all(isinstance(each, MetaTensor) for each in results):
             raise NotImplementedError("its results are not tensors")
         if not all(each.is_known for each in results):
@@ -74,8 +78,8 @@ class Kernel:
         for i, x in written.items():
             if x is not args[i]:
                 args[i].assign_value(Tensor(x, args[i].dtype))
-        if op.access.returns is not None:
-            return mapped(lambda position: args[position], op.access.returns)
+        if returns is not None:
+            return mapped(lambda position: args[position], returns)
         arrays = iter(outputs)
         return mapped(lambda _: Tensor(next(arrays)), result_type)
 

@@ -18,6 +18,7 @@ from .kernel import Kernel
 from .plain import Plain
 from .plugin import Plugin, registered_ops
 from .symbols import Symbols
+from .unmarked import Unmarked
 
 _PLUGIN_MARKS = ("GetRegisteredOpCount", "GetAllRegisteredOps", "IsKernelRegistered")
 
@@ -80,8 +81,12 @@ class Library(Backend):
         # Only a library for MindSpore has a reason to be built with the old strings.
         is_marked = self._listing.mentions("AotExtra", "AotKernelData", "std::string::")
         if is_mapped or (init and self._listing.is_cplusplus) or (is_marked and not self._declared(symbol)):
+            if not init and (mistake := self._listing.lost_init(symbol)):
+                raise BackendError(mistake)
             return Aot(function, init)
-        return Plain(function)
+        # At -O2, the end of a short std::string may leave no other symbol than the last.
+        has_strings = self._listing.mentions("std::__cxx11::basic_string", "operator delete")
+        return Unmarked(function) if has_strings and not self._declared(symbol) else Plain(function)
 
     def misnamed(self) -> list[Misnamed]:
         return self._misnamed

@@ -15,7 +15,7 @@ from ....vm.values.tensor import Tensor, snapshot
 from ....vm.values.trees import leaves, mapped
 from ...abi.arguments import kernel_inputs
 from ...abi.host import Host, Value, c_array
-from ..base import BackendError
+from ..base import BackendError, ShapeFault
 from .buffers import Buffer, addresses, types
 from .kernel import Call, Kernel, numbers, spread
 
@@ -74,7 +74,6 @@ class Plugin(Kernel):
     def room(self, op: Primitive, args: Sequence[Any], results: list[MetaTensor]) -> list[MetaTensor]:
         """An open size gets that of an input which has the other sizes too, or else an input's elements."""
         inputs = [x.shape for x in leaves(args) if isinstance(x, Tensor)]
-        actual = leaves(op.builtin()(*mapped(snapshot, args)))
 
         def largest(kind: MetaTensor, least: Shape) -> Shape:
             if kind.shape is UNKNOWN or not inputs or sum(n is UNKNOWN for n in kind.shape) > 1:
@@ -83,7 +82,7 @@ class Plugin(Kernel):
             sizes = like[0] if like else [max(map(math.prod, inputs))] * len(least)
             return tuple(max(a, b) if n is UNKNOWN else n for n, a, b in zip(kind.shape, sizes, least))
 
-        return [kind.like(largest(kind, x.shape)) for kind, x in zip(results, actual)]
+        return [kind.like(largest(kind, shape)) for kind, shape in zip(results, _right_shapes(op, args))]
 
     def launch(
         self, call: Call, inputs: list[Buffer | None], outputs: list[Buffer]
@@ -93,8 +92,22 @@ class Plugin(Kernel):
         values = [_value(f"input {i}", *pair) for i, pair in enumerate(zip(call.given, inputs))]
         host, params = Host.for_plugin(values, self._has_other_strings), [*inputs, *outputs, *written]
         status = host.call(self.function, addresses(params), *types(params))
-        told = (host.shape(i) for i in range(len(outputs)))
+        told = [host.shape(i) for i in range(len(outputs))]
+        if not status:
+            _require_shapes(call, outputs, told)
         return status, [each.shape if shape is None else shape for each, shape in zip(outputs, told)]
+
+
+def _right_shapes(op: Primitive, args: Sequence[Any]) -> list[Shape]:
+    return [x.shape for x in leaves(op.builtin()(*mapped(snapshot, args)))]
+
+
+def _require_shapes(call: Call, outputs: list[Buffer], told: list[Shape | None]) -> None:
+    """Without a shape, a result keeps that of its room."""
+    for i, (kind, room, shape) in enumerate(zip(leaves(call.op.result_type(*call.args)), outputs, told)):
+        if shape is None and not kind.is_known and room.shape != _right_shapes(call.op, call.args)[i]:
+            advice = f"call SetOutputShapeInfo with output_shapes[{i}], and with shape_calculated[{i}] true"
+            raise ShapeFault(f"it set no shape for output {i}, whose shape depends on the data; {advice}")
 
 
 def _value(name: str, given: Any, buffer: Buffer | None) -> Value:

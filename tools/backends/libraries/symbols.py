@@ -16,6 +16,7 @@ from ..base import Misnamed
 _DECLARATION = re.compile(r"(.+?)_d?types?", re.IGNORECASE)
 """`Op_dtypes`, or a misspelling of it."""
 _CPLUSPLUS_KERNEL = re.compile(r"(?:.*::)?(\w+)\(int, void\* ?(?:const)?\*, int.*")
+_CPLUSPLUS_INIT = re.compile(r"(?:.*::)?(\w+)\(int(?: const)?\*, long.*")
 
 
 @attrs.frozen
@@ -45,6 +46,18 @@ class Symbols:
 
     def mentions(self, *words: str) -> bool:
         return any(word in (self.listing or "") for word in words)
+
+    def lost_init(self, kernel: str) -> str | None:
+        """For an AOT kernel with no Init: the mistake in a function that was meant to be that."""
+        wanted, functions = f"{kernel}Init", self.functions
+        for symbol in sorted(functions):
+            name = mangled[1] if (mangled := _CPLUSPLUS_INIT.fullmatch(symbol)) else symbol
+            is_near = _bare(name) == f"init{_bare(kernel)}" or _is_one_typo(_bare(name), _bare(wanted))
+            is_helper = not mangled and name[0].islower() and kernel[0].isupper()
+            is_of_another = name != wanted and name.removesuffix("Init") in functions - {name}
+            if is_near and name != kernel and not (is_helper or is_of_another):
+                return f'it exports {name}, which is never called; declare it as extern "C" int {wanted}(...)'
+        return None
 
     def near_misses(self, kernels: Collection[str]) -> list[Misnamed]:
         """`kernels` are the ops that the library has."""

@@ -167,6 +167,7 @@ def _transforms(
         yield "matrices", widening.large_matrix(bases) if bases.tile == 1 else ()
         yield "overlaps", windows.overlapping_windows(options) if bases.tile == 1 else ()
         yield "filters", windows.wide_filters(options) if bases.tile == 1 else ()
+        yield "written", striding.written(bases)
 
 
 def _rebuilding(
@@ -189,6 +190,7 @@ def _rebuilding(
         yield "mixed", striding.mixed(bases)
         yield forcing.FORCED, forcing.forced(bases)
         yield "enlarged", enlarging.enlarged(Stretcher(bases))
+        yield "written", striding.written(bases)
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

@@ -16,11 +16,13 @@ from ....ops.base.naming import named, with_synonyms
 from ....vm.errors import Refusal
 from ....vm.values.meta import Shape
 from ....vm.values.trees import leaves
+from ...abi.arguments import writes_views
 from ..cases.described import Drawn, Picked
 from ..cases.layouts import STRIDED, steps_of
 from ..cases.recipes import elements, made, stated, tensors_of, with_tensors
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Sizes
+from ..resizing.validity import is_valid
 from .bases import Bases
 
 _MOST_PAIRS = 24
@@ -65,15 +67,35 @@ def mixed(bases: Bases) -> Iterator[Case]:
         yield attrs.evolve(case, layouts={i: kinds[(i + turn) % 3] for i in showing("offset", shapes)})
 
 
+def written(bases: Bases) -> Iterator[Case]:
+    """Each layout on the tensor that an op writes in place."""
+    if not writes_views(bases.op.__name__):
+        return
+    squared = (bases.fresh(base, bases.squared(base)) for base in bases.shuffled(bases.plain))
+    calls = list(map(made, islice(filter(is_valid, squared), 6)))
+    for layout in STRIDED if bases.is_main else bases.shuffled(STRIDED)[:2]:
+        views = (
+            attrs.evolve(case, layouts=dict.fromkeys(at, layout))
+            for case in bases.shuffled(calls)
+            if (at := showing(layout, {i: x.shape for i, x in _written(case).items() if x.size > 1}))
+        )
+        yield from islice(views, 1 + bases.is_main)
+
+
 def input_shapes(case: Case) -> dict[int, Shape]:
     """The shapes of the tensors that the op does not write, by their numbers."""
     try:
         case = made(case) if case.dy else case
     except Refusal:
         return {}
-    written = leaves(case.primitive().access.written(case.args))
-    inputs = {i: x for i, x in enumerate(tensors_of(case)) if not any(x is each for each in written)}
-    return {i: x.shape for i, x in inputs.items() if x.size < _TOO_LARGE}
+    writes = _written(case)
+    return {i: x.shape for i, x in enumerate(tensors_of(case)) if i not in writes and x.size < _TOO_LARGE}
+
+
+def _written(case: Case) -> dict[int, Any]:
+    """The tensors that the op writes, by their numbers."""
+    targets = leaves(case.primitive().access.written(case.args))
+    return {i: x for i, x in enumerate(tensors_of(case)) if any(x is each for each in targets)}
 
 
 def showing(layout: str, shapes: dict[int, Shape]) -> list[int]:

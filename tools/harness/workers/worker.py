@@ -20,7 +20,7 @@ from ....registry import reference
 from ....vm.errors import ReferenceBug
 from ....vm.values.tensor import Tensor
 from ....vm.values.trees import leaves
-from ...backends.base import Backend, BackendError, Declined, KernelFault, Misnamed, Unusable
+from ...backends.base import Backend, BackendError, Declined, KernelFault, Misnamed, Unusable, offer_of
 from ...backends.locate import Recipe
 from ...fusing import carrying
 from ...importing import described
@@ -55,9 +55,8 @@ class Description:
 
     @classmethod
     def of(cls, backend: Backend) -> "Description":
-        offer = {name: None if x is None else [t.name for t in x] for name, x in backend.ops().items()}
         traits = backend.modes, backend.native, backend.jobs, backend.stride
-        return cls(offer, backend.misnamed(), *traits, carrying.exported())
+        return cls(offer_of(backend), backend.misnamed(), *traits, carrying.exported())
 
 
 class Worker:
