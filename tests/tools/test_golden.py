@@ -141,10 +141,63 @@ def test_a_run_that_judged_nothing_or_lost_a_case_does_not_pass(golden, reportin
     assert "input_0.bin has changed" in done.err
 
 
+def test_an_old_mark_hides_no_output_and_each_op_and_dtype_must_be_checked(golden, reporting):
+    folders = answered(golden("--ops", "Abs", "Neg", "--dtypes", "int8", "float32", "--budget", "8"))
+    (folders[0] / "unsupported").touch()
+    done = reporting("judge", "g")
+    assert done.status == 2 and f"{folders[0]}: it has both outputs and `unsupported`" in done.err
+    for folder in (x for x in folders if "Neg-float32" not in x.name):
+        (folder / "unsupported").touch()
+        (folder / "output_0.bin").write_bytes(b"")
+    done = reporting("judge", "g")
+    assert done.status == 2 and "elements of Abs" in done.err and "elements in int8" in done.err
+
+
+def test_lost_folders_are_counted(golden, reporting):
+    first, *others = answered(golden("--call", "Exp(float16[3])", "--budget", "3"))
+    answered(golden("--call", "Neg(float16[3])", "--budget", "2"))
+    for folder in others:
+        shutil.rmtree(folder)
+    done = reporting("judge", "g")
+    assert done.status == 2 and "g lacks 2 of the 5 folders" in done.err
+    assert reporting("judge", first).status == 0
+
+
+def test_each_case_gets_a_folder_whatever_its_id(golden):
+    ids = ["x>0", "x<0", "X_0", "x_0-2", "x>0", "加" * 100, "加" * 101]
+    x = {"dtype": "int8", "shape": [1]}
+    lines = ({"id": name, "op": "Neg", "inputs": [x | {"data": [i]}]} for i, name in enumerate(ids))
+    folders = golden("--cases", case_file(*lines))
+    assert len({folder.name.casefold() for folder in folders}) == len(ids)
+    assert sorted((folder / "input_0.bin").read_bytes()[0] for folder in folders) == list(range(len(ids)))
+
+
+OUTPUT = {"file": "output_0.bin", "dtype": "float16", "shape": [3], "optional": False}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        *({"outputs": x} for x in ([], None, [OUTPUT] * 2, [{}], [OUTPUT | {"shape": [-3]}])),
+        *({"outputs": [OUTPUT | x]} for x in ({"dtype": "half float"}, {"dtype": "int16"}, {"shape": "3"})),
+        *({"attributes": x} for x in ({"alpha": "big"}, {"beta": 1}, [])),
+        *({key: "?"} for key in ("op", "dtype", "inputs", "arguments", "recipe", "batch")),
+        {"arguments": {}},
+    ],
+    ids=str,
+)
+def test_a_damaged_description_is_named(golden, reporting, damage):
+    file = answered(golden("--call", "Elu(float16[3])", "--budget", "2"))[0] / "case.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | damage))
+    done = reporting("judge", "g")
+    [problem] = done.json["problems"]
+    assert done.status == 2 and problem.startswith(f"{file}: ")
+
+
 def test_old_outputs_are_never_mixed_with_new_cases(golden, capfd):
-    answered(golden("--call", "Exp(float16[3])"))
-    assert main(["golden", "g", "--call", "Exp(float16[4])"]) == 2
-    assert "exists" in capfd.readouterr().err
+    folders = answered(golden("--call", "Exp(float16[3])"))
+    assert main(["golden", "g", "--call", "Abs(float16[4])", "Exp(float16[4])"]) == 2
+    assert "exists" in capfd.readouterr().err and sorted(Path("g").iterdir()) == folders
     assert main(["golden", "h"]) == main(["golden", "h", "--ops", "Exp", "--dtypes", "qint4x2"]) == 2
 
 
@@ -184,7 +237,14 @@ def test_a_command_runs_on_a_models_calls_and_writes_parameters(reporting):
     ("command", "status", "words"),
     [
         ("true {dir}", 1, "output_0.bin is missing"),
-        (COPY + "; echo no board; exit 3", 1, "status 3 after printing: no board"),
+        (
+            "echo no memory # {dir}",
+            1,
+            "is missing; the command exited with status 0 after printing: no memory",
+        ),
+        (COPY + "; echo no board; exit 3", 1, "valid call with exit status 3 after printing: no board"),
+        ("echo no route; exit 255 # {dir}", 2, "status 255 after printing: no route"),
+        (COPY + "; touch {dir}/unsupported", 2, "both outputs and `unsupported`"),
         ("kill -SEGV $$ # {dir}", 1, "Neg: crash"),
         ("sleep 9 # {dir}", 1, "Neg: hang"),
         ("./absent {dir}", 2, "status 127"),

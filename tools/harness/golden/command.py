@@ -12,17 +12,19 @@ import numpy as np
 
 from ....ops.base.case import Case
 from ....registry import reference
+from ....vm.errors import FormatError
 from ....vm.primitive import Primitive
 from ....vm.values.tensor import wrap
 from ....vm.values.trees import mapped
 from ...backends.base import Backend, BackendError, KernelFault, Offer, Unusable
 from ..cases.values import main_dtype, plain
 from ..judging.oracle import Oracle
-from .folder import UNSUPPORTED, Folder, as_launched, write_folder
+from .files import FileFault
+from .folder import UNSUPPORTED, Folder, as_launched
 
 DIR = "{dir}"
-_NOT_RUN = (126, 127)
-"""The shell's own statuses, for a program that it cannot find or start."""
+_NOT_RUN = (126, 127, 255)
+"""The shell's own statuses, for a program that it cannot find or start, and that of ssh for a dead link."""
 
 
 class Crash(KernelFault):
@@ -49,24 +51,33 @@ class Command(Backend):
         given = plain(tuple(op.operands(args)))
         case = as_launched(Case(given, plain(op.attributes), op=op.name, id=op.name, dtype=main_dtype(given)))
         with tempfile.TemporaryDirectory(prefix="opvm-", dir=self._root) as root:
-            write_folder(folder := Path(root, "case"), case, self._suffix)
-            self._execute(folder)
-            answer = Folder.at(folder).answer(Oracle(case))
+            folder = Folder.with_tensors(Path(root, "case"), case, self._suffix)
+            folder.describe()
+            last_words = self._execute(folder.path)
+            try:
+                answer = folder.answer(Oracle(case))
+            except FileFault as error:
+                raise FileFault(f"{error}; the command exited with status 0{last_words}") from None
+            except FormatError as error:
+                raise Unusable(str(error).replace(str(folder.path), DIR)) from None
         for i, x in answer.after.items():
             if x is not None:
                 args[i].assign_value(wrap(x))
         return mapped(lambda x: wrap(x) if isinstance(x, np.ndarray) else x, answer.result)
 
-    def _execute(self, folder: Path) -> None:
+    def _execute(self, folder: Path) -> str:
+        """It gives the end of a sentence, with the last line that the command printed."""
         line = self._command.replace(DIR, str(folder))
         done = subprocess.run(line, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
         printed, status = done.stdout.decode(errors="replace"), done.returncode
         sys.stderr.write(printed)
-        last_words = printed.strip().rpartition("\n")[2][:200].replace(str(folder), DIR)
-        cause = f"the command exited with status {status}" + f" after printing: {last_words}" * bool(
-            last_words
-        )
+        last_line = printed.strip().rpartition("\n")[2][:200].replace(str(folder), DIR)
+        last_words = f" after printing: {last_line}" * bool(last_line)
+        cause = f"the command exited with status {status}{last_words}"
         if status in _NOT_RUN:
             raise Unusable(cause)
+        if status < 0 or 128 < status < 160:
+            raise Crash(cause)
         if status and not (folder / UNSUPPORTED).is_file():
-            raise Crash(cause) if status < 0 or 128 < status < 160 else Refused(cause)
+            raise Refused(f"exit status {status}{last_words}")
+        return last_words

@@ -8,8 +8,10 @@ import attrs
 import numpy as np
 
 from ....ops.base.case import Case
+from ....registry import UnknownOpError, reference
 from ....vm.calls.signature import bind, signature_of
-from ....vm.errors import FormatError, Refusal
+from ....vm.errors import FormatError, ReferenceBug, Refusal, counted, require
+from ....vm.values import dtypes
 from ....vm.values.meta import MetaTensor
 from ....vm.values.trees import leaves, mapped
 from ...abi.arguments import promoted
@@ -41,15 +43,11 @@ def as_launched(case: Case) -> Case:
     return attrs.evolve(case, args=given, attributes=plain(op.attributes), layouts={}, before=())
 
 
-def write_folder(folder: Path, case: Case, suffix: str, recipe: dict[str, Any] | None = None) -> None:
-    """`case` is `as_launched`. It raises a refusal if the call is invalid, and then writes nothing."""
-    oracle = Oracle(case)
-    outputs = list(_outputs(oracle, oracle.precise))
-    if not outputs or not all(isinstance(x, np.ndarray) for x in outputs):
-        raise NotImplementedError("its results are not tensors")
+def _description(oracle: Oracle, outputs: list[Any], suffix: str) -> dict[str, Any]:
+    case = oracle.case
     numbers, names = iter(range(len(case.arrays()))), signature_of(type(oracle.op)).at
     scratch = [i for i, x in oracle.unspecified.items() if x is True and oracle.op.access.returns is None]
-    description = {
+    return {
         "id": case.id,
         "op": case.op,
         "inputs": [
@@ -64,14 +62,7 @@ def write_folder(folder: Path, case: Case, suffix: str, recipe: dict[str, Any] |
         "dtype": case.dtype,
         "flavour": case.flavour,
         "transform": case.transform,
-        "recipe": recipe,
     }
-    folder.mkdir(parents=True)
-    for entry, x in zip(description["inputs"], case.arrays()):
-        write_tensor(folder / entry["file"], x)
-    for entry, x in zip(description["outputs"], outputs):
-        write_tensor(folder / entry["golden"], x)
-    FORMAT.write(folder / DESCRIPTION, description)  # last, so that a folder which has it is whole
 
 
 def _outputs(oracle: Oracle, answer: Answer) -> Iterator[Any]:
@@ -102,31 +93,68 @@ class Folder:
     def at(cls, path: Path) -> "Folder":
         return cls(path, FORMAT.read(path / DESCRIPTION))
 
-    def case(self) -> Case:
-        """The call, with the data that the device was given."""
-        told, file = self.description, self.path / DESCRIPTION
+    @classmethod
+    def with_tensors(cls, path: Path, case: Case, suffix: str) -> "Folder":
+        """Write all but the description. `case` is `as_launched`. An invalid one is refused first."""
+        oracle = Oracle(case)
+        outputs = list(_outputs(oracle, oracle.precise))
+        if not outputs or not all(isinstance(x, np.ndarray) for x in outputs):
+            raise NotImplementedError("its results are not tensors")
+        description = _description(oracle, outputs, suffix)
+        path.mkdir(parents=True)
+        for entry, x in zip(description["inputs"], case.arrays()):
+            write_tensor(path / entry["file"], x)
+        for entry, x in zip(description["outputs"], outputs):
+            write_tensor(path / entry["golden"], x)
+        return cls(path, description)
+
+    def describe(self, **more: Any) -> None:
+        """This comes last, so that a folder which has its description is whole."""
+        FORMAT.write(self.path / DESCRIPTION, self.description | more)
+
+    def oracle(self) -> Oracle:
+        """For the call, with the data that the device was given. It checks all of the description."""
+        file = self.path / DESCRIPTION
         try:
-            inputs = list(map(self._input, told["inputs"]))
-
-            def value(x: Any) -> Any:
-                is_input = isinstance(x, dict) and "input" in x
-                return (
-                    inputs[x["input"]]
-                    if is_input
-                    else tuple(map(value, x))
-                    if isinstance(x, list)
-                    else decoded(x)
-                )
-
-            attributes = {name: decoded(x) for name, x in told["attributes"].items()}
-            labels: dict[str, Any] = {
-                key: str(told[key]) for key in ("op", "id", "dtype", "flavour", "transform")
-            }
-            return Case(tuple(map(value, told["arguments"].values())), attributes, **labels)
+            oracle = Oracle(self._case())
+            self._check_outputs(oracle)
         except FileFault as error:
             raise FormatError(f"{self.path}: {error}") from None
-        except (LookupError, TypeError, AttributeError) as error:
-            raise FormatError(f"{file}: it is damaged ({type(error).__name__}: {error})") from None
+        except UnknownOpError as error:
+            raise FormatError(f"{file}: {error}; a fused op needs --define") from None
+        except KeyError as error:
+            raise FormatError(f"{file}: it lacks the key {error}") from None
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError, Refusal) as error:
+            raise FormatError(f"{file}: it is damaged ({error})") from None
+        except ReferenceBug as error:
+            raise FormatError(f"{file}: {error}") from None
+        return oracle
+
+    def _case(self) -> Case:
+        told = self.description
+        inputs = list(map(self._input, told["inputs"]))
+
+        def value(x: Any) -> Any:
+            if isinstance(x, list):
+                return tuple(map(value, x))
+            return inputs[x["input"]] if isinstance(x, dict) and "input" in x else decoded(x)
+
+        attributes = {name: decoded(x) for name, x in told["attributes"].items()}
+        labels: dict[str, Any] = {key: str(told[key]) for key in ("op", "id", "flavour", "transform")}
+        reference.primitive(labels["op"])
+        require(isinstance(told.get("recipe") or {}, dict), "`recipe` must be an object")
+        dtype = told["dtype"] and dtypes.dtype(told["dtype"]).name
+        return Case(tuple(map(value, told["arguments"].values())), attributes, dtype=dtype or "", **labels)
+
+    def _check_outputs(self, oracle: Oracle) -> None:
+        entries, outputs = self.description["outputs"], list(_outputs(oracle, oracle.first))
+        counts = f"it lists {counted(len(entries), 'output')}, and the call has {len(outputs)}"
+        require(len(entries) == len(outputs), counts)
+        for entry, x in zip(entries, outputs):
+            name, kind = Path(entry["file"]).name, MetaTensor(entry["dtype"], entry["shape"])
+            right = MetaTensor(x.dtype, kind.shape if oracle.op.random and kind.is_known else x.shape)
+            require(kind == right, f"it lists {name} as {kind}, and the call gives {right}")
+            require(isinstance(entry["optional"], bool), f"`optional` of {name} must be true or false")
 
     def _input(self, entry: dict[str, Any]) -> Any:
         x = self._read(entry)
@@ -140,6 +168,8 @@ class Folder:
     def answer(self, oracle: Oracle) -> Answer:
         """What the device wrote. It raises a `FileFault`, or NotImplementedError if that is unsupported."""
         if (mark := self.path / UNSUPPORTED).is_file():
+            if any(file.stat().st_size for file in self.path.glob("output_*")):
+                raise FormatError(f"{self.path}: it has both outputs and `{UNSUPPORTED}`; remove what is old")
             reason = mark.read_text(errors="replace").strip()
             raise NotImplementedError(reason[:200] or f"it wrote the file `{UNSUPPORTED}`")
         op, case = oracle.op, oracle.case

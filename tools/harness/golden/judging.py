@@ -7,12 +7,10 @@ from pathlib import Path
 import attrs
 
 from ....ops.base.case import Case
-from ....registry import UnknownOpError, reference
 from ....vm.errors import FormatError, require
 from ..cases.recipes import with_tensors
 from ..cases.replies import NoAnswer, Reply
 from ..judging.judge import judged_by
-from ..judging.oracle import Oracle
 from ..judging.rules import Rule
 from ..judging.verdicts import Finding, Outcome
 from ..planning.typed import blank
@@ -21,17 +19,19 @@ from ..reporting.expected import Expected
 from ..run import Plan, Progress, Run
 from ..shrinking.findings import Findings, Judged
 from ..workers.target import Target
+from .batches import Batches
 from .files import FileFault
 from .folder import DESCRIPTION, Folder
 
 
 def judged_folders(root: Path, target: Target, expected: Expected, progress: Progress) -> Run:
     """A folder that cannot be read is a problem, and the others are still judged."""
-    folders, problems = _folders_in(root), []
+    folders, problems, batches = _folders_in(root), [], Batches()
     judged = defaultdict[str, list[tuple[Case, Outcome]]](list)
     for path in progress(folders, len(folders)):
         try:
-            case, outcome = _judged(path, target.rule)
+            case, outcome = _judged(folder := Folder.at(path), target.rule)
+            batches.add(folder)
         except (FormatError, OSError) as error:
             problems.append(str(error))
             continue
@@ -39,8 +39,14 @@ def judged_folders(root: Path, target: Target, expected: Expected, progress: Pro
         judged[case.op].append((attrs.evolve(types, place=str(path)), outcome.without_tensors()))
     results = [_Unshrunk(expected, target.rule, judged[op]).result(op, judged[op]) for op in sorted(judged)]
     own = [[case for case, _ in each] for each in judged.values()]
+    is_one_case = folders == [root]
+    lost = 0 if is_one_case else batches.missing - len(problems)
     problems[5:] = [f"and {len(problems) - 5:,} more such folders"] * (len(problems) > 5)
-    return Run(target, Plan(own=own, problems=problems), dict.fromkeys(judged), [], results)
+    if lost > 0:
+        problems.append(f"{root} lacks {lost:,} of the {batches.written:,} folders that `opvm golden` wrote")
+    dtypes = None if is_one_case else sorted(batches.dtypes) or None
+    plan = Plan(sorted(judged) or None, dtypes, own=own, problems=problems)
+    return Run(target, plan, dict.fromkeys(judged), [], results)
 
 
 def _folders_in(root: Path) -> list[Path]:
@@ -53,21 +59,15 @@ def _folders_in(root: Path) -> list[Path]:
     return found
 
 
-def _judged(path: Path, rule: Rule) -> tuple[Case, Outcome]:
-    folder = Folder.at(path)
-    case = folder.case()
-    if case.op not in reference:
-        raise FormatError(
-            f"{path}: {UnknownOpError.of([case.op], reference.names())}; a fused op needs --define"
-        )
-    oracle = Oracle(case)
+def _judged(folder: Folder, rule: Rule) -> tuple[Case, Outcome]:
+    oracle = folder.oracle()
     try:
         reply: Reply = folder.answer(oracle)
     except FileFault as error:
-        reply = NoAnswer(error.kind, f"{path}/{error}")
+        reply = NoAnswer(error.kind, f"{folder.path}/{error}")
     except NotImplementedError as error:
         reply = NoAnswer("unsupported", str(error))
-    return case, judged_by(oracle, reply, rule)
+    return oracle.case, judged_by(oracle, reply, rule)
 
 
 @attrs.frozen
@@ -78,13 +78,13 @@ class _Unshrunk(Findings):
     judged: Judged
 
     def minimal(self, case: Case, fault: Outcome, history: Sequence[Case] = ()) -> Finding:
-        data, outcome = _judged(path := Path(str(case.place)), self.rule)
+        data, outcome = _judged(folder := Folder.at(Path(str(case.place))), self.rule)
         others = [(x, each.by_kind()[fault.kind]) for x, each in self.judged if fault.kind in each.by_kind()]
         names = [
             y.message.partition(" is ")[0] if fault.kind == "file" else str(x.place)
             for x, y in others
             if x is not case
         ]
-        notes = f"in {path}", *listed("also", names, 8)
-        records = [Folder.at(path).description.get("recipe") or {"op": case.op, "dtype": case.dtype}]
+        notes = f"in {folder.path}", *listed("also", names, 8)
+        records = [folder.description.get("recipe") or {"op": case.op, "dtype": case.dtype}]
         return Finding(data, abridged(outcome.by_kind().get(fault.kind, fault)), {}, records, notes=notes)

@@ -1,8 +1,10 @@
 """The work of `opvm golden`: which cases get a folder."""
 
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from pathlib import Path
 
 import attrs
@@ -16,7 +18,8 @@ from ..planning.generate import cases_of, is_conditional
 from ..reporting.expected import Expected
 from ..reporting.needs import Need, needs_of, unmet
 from ..run import Plan, Progress
-from .folder import as_launched, write_folder
+from .batches import batch_entries
+from .folder import Folder, as_launched
 
 
 @attrs.define
@@ -29,22 +32,28 @@ class Written:
 
 
 def write_cases(root: Path, plan: Plan, suffix: str, progress: Progress) -> Written:
-    named = {re.sub(r"[^\w.+-]|^\.", "_", case.id)[:200]: case for case in _chosen(plan)}
-    for name in named:
-        require(
-            not (root / name).exists(),
-            f"{root / name} exists, and its outputs would pass for new ones; choose another folder",
-        )
-    written = Written(problems=list(plan.problems))
-    for name, case in progress(named.items(), len(named)):
-        try:
-            write_folder(root / name, as_launched(made(case)), suffix, record_of(case, {}))
-            written.counts[case.op, case.dtype, case.transform] += 1
-        except NotImplementedError as error:
-            written.left_out[f"{case.op}: {error}"] += 1
-        except Refusal as error:
-            if case.place:
-                written.problems.append(f"{case.place}: the case {case.id} is invalid: {error}")
+    """It plans and writes one op at a time. If it is stopped, it takes back what it has written."""
+    written, names, folders = Written(problems=list(plan.problems)), Counter[str](), list[Folder]()
+    recipes = []
+    with ExitStack() as undo:
+        for case in (case for cases in _chosen(plan) for case in progress(cases, len(cases))):
+            path = root / _new_name(case.id, names)
+            advice = "its outputs would pass for new ones; choose another folder"
+            require(not path.exists(), f"{path} exists, and {advice}")
+            undo.callback(shutil.rmtree, path, ignore_errors=True)
+            try:
+                folders.append(Folder.with_tensors(path, as_launched(made(case)), suffix))
+                recipes.append(record_of(case, {}))
+                written.counts[case.op, case.dtype, case.transform] += 1
+            except NotImplementedError as error:
+                written.left_out[f"{case.op}: {error}"] += 1
+            except Refusal as error:
+                if case.place:
+                    written.problems.append(f"{case.place}: the case {case.id} is invalid: {error}")
+        dtypes = [name for name in plan.dtypes or () if any(name == key[1] for key in written.counts)]
+        for folder, recipe, batch in zip(folders, recipes, batch_entries(folders, dtypes)):
+            folder.describe(recipe=recipe, batch=batch)
+        undo.pop_all()
 
     def is_met(need: Need) -> bool:
         return any(need.covers(op, dtype) and need.call in (None, call) for op, dtype, call in written.counts)
@@ -61,17 +70,23 @@ def write_cases(root: Path, plan: Plan, suffix: str, progress: Progress) -> Writ
     return written
 
 
-def _chosen(plan: Plan) -> Iterator[Case]:
-    """Files have no layout and no order, and an invalid call has no answer."""
-    if not plan.is_given:
-        for op in dict.fromkeys(plan.ops or ()):
-            yield from cases_of(op, plan.dtypes, plan.seed, plan.budget, keeps=_is_alone)
-        return
-    seen = Counter[str]()
-    for case in (case for cases in plan.recorded.values() for case in cases):
-        if not case.why and not reference.primitive(case.op).communicates:
-            seen[case.id] += 1
-            yield attrs.evolve(case, before=(), id=case.id + f"-{seen[case.id]}" * (seen[case.id] > 1))
+def _new_name(case_id: str, taken: Counter[str]) -> str:
+    """Ids may repeat, or differ only in what a file system drops or takes for the same."""
+    name = stem = re.sub(r"[^\w.+-]|^\.|^$", "_", case_id).encode()[:200].decode(errors="ignore")
+    while taken[name.casefold()]:
+        taken[stem.casefold()] += 1
+        name = f"{stem}-{taken[stem.casefold()]}"
+    taken[name.casefold()] = 1
+    return name
+
+
+def _chosen(plan: Plan) -> Iterator[list[Case]]:
+    """By op. Files have no layout and no order, and an invalid call has no answer."""
+    for op in () if plan.is_given else dict.fromkeys(plan.ops or ()):
+        yield cases_of(op, plan.dtypes, plan.seed, plan.budget, keeps=_is_alone)
+    for op, cases in plan.recorded.items():
+        if not reference.primitive(op).communicates:
+            yield [attrs.evolve(case, before=()) for case in cases if not case.why]
 
 
 def _is_alone(case: Case) -> bool:
