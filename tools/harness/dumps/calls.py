@@ -1,7 +1,7 @@
 """A dumped launch as a call of one of our ops, with its outputs."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ....ops.base.case import Case
 from ....registry import reference
-from ....vm.errors import Refusal
+from ....vm.errors import FormatError, Refusal
 from ....vm.values import dtypes
 from ....vm.values.meta import MetaTensor
 from ....vm.values.tensor import Tensor, wrap
@@ -17,10 +17,12 @@ from ....vm.values.trees import leaves, mapped
 from ...abi.arguments import definitions
 from ...abi.launched import launched
 from ..cases.values import identical, main_dtype, plain
+from .labels import MISLABELLED
 from .matching import Matcher
-from .nodes import Dumped, Node
+from .nodes import Dumped, Node, may_write
 from .tensors import File, Launch, Unjudged
 
+NO_INPUT = "an input is not dumped"
 _MISFIT = "its files do not fit the node of its name"
 
 
@@ -30,14 +32,41 @@ class DumpedCall:
     outputs: list[NDArray[Any]]
     parameters: dict[int, str]
     """The name of each argument that is a parameter, by its position."""
+    slots: dict[str, int]
+    """The input of the launch that each of those is."""
+
+    @property
+    def written(self) -> list[int]:
+        args = self.case.args
+        return [i for i in self.case.primitive().access.writes if i < len(args) and args[i] is not None]
 
 
-def call_of(launch: Launch, matchers: Sequence[Matcher]) -> DumpedCall:
+class Reading(NamedTuple):
+    launch: Launch
+    call: DumpedCall | Unjudged | FormatError
+    unseen: list[str]
+    """The parameters that it may have written without our seeing it."""
+
+
+def readings(launches: Iterable[Launch], matchers: Sequence[Matcher]) -> Iterator[Reading]:
+    for launch in launches:
+        try:
+            call = _call_of(launch, matchers)
+        except (Unjudged, FormatError) as error:
+            call = error
+        is_blind = may_write(launch.op) and not (isinstance(call, DumpedCall) and call.parameters)
+        nodes = (node for each in matchers if is_blind for node in each.named_like(launch))
+        inputs = (x for node in nodes for x in node.inputs if isinstance(x, Dumped))
+        yield Reading(launch, call, [x.parameter for x in inputs if x.parameter])
+
+
+def _call_of(launch: Launch, matchers: Sequence[Matcher]) -> DumpedCall:
     """The call of the likeliest node that the files fit. It tells the matchers, so call it once a launch."""
     if not launch.outputs:
         raise Unjudged('its outputs are not dumped; set "input_output" to 0')
     inputs = {slot: file.read() for slot, file in launch.inputs.items()}
     outputs, calls, reasons = list(map(File.read, _in_order(launch.outputs))), [], []
+    is_mislabelled = False
     for matcher in matchers:
         ranked, node = matcher.ranked(launch, inputs), None
         try:
@@ -47,6 +76,10 @@ def call_of(launch: Launch, matchers: Sequence[Matcher]) -> DumpedCall:
             reasons.append(reason)
         if ranked:
             matcher.take(node or ranked[0][0], outputs)
+            likely = next((group for group in ranked if node in group), ranked[0])
+            is_mislabelled |= any(each.is_mislabelled for each in likely)
+    if is_mislabelled:
+        raise Unjudged(MISLABELLED)
     if not calls:
         raise reasons[0]
     return calls[0]
@@ -97,7 +130,8 @@ def _call(node: Node, files: dict[int, NDArray[Any]], outputs: list[NDArray[Any]
         raise Unjudged("opvm does not know the op" + "; give it with --define" * (op.name == "Custom"))
     values = plain(tuple(args))
     case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
-    return DumpedCall(case, outputs, {i: names[id(x)] for i, x in enumerate(args) if id(x) in names})
+    slots = {names[id(x)]: slot for slot, x in enumerate(inputs) if id(x) in names}
+    return DumpedCall(case, outputs, {i: names[id(x)] for i, x in enumerate(args) if id(x) in names}, slots)
 
 
 def _type_of(x: Any) -> MetaTensor | None:
@@ -114,7 +148,7 @@ def _input(told: Any, array: NDArray[Any] | None) -> Any:
     if array is None and told.constant is not None:
         return told.constant
     if array is None:
-        raise Unjudged('an input is not dumped; set "input_output" to 0')
+        raise Unjudged(NO_INPUT)
     if told.type is None:
         return wrap(array)
     if told.type.size != array.size:

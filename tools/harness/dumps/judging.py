@@ -1,8 +1,10 @@
 """The work of `opvm diff --from-dump`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +26,17 @@ from ..judging.rules import Rule
 from ..judging.verdicts import ONE_RANK, Finding, Outcome
 from ..reporting.display import abridged, listed
 from ..reporting.ledger import Ledger, Place
-from .calls import DumpedCall, as_dtype, call_of
+from .calls import NO_INPUT, DumpedCall, Reading, as_dtype, readings
+from .labels import MISLABELLED
 from .matching import Matcher
-from .nodes import Dumped, Node, nodes_of_graph, nodes_of_model
-from .tensors import Launch, Step, Unjudged, steps_in
-from .writes import Sightings, are_inputs_late
+from .nodes import Node, may_write, nodes_of_graph, nodes_of_model
+from .producers import with_produced_inputs
+from .tensors import File, Launch, Step, Unjudged, steps_in
+from .writes import Sightings, are_inputs_late, next_sightings, value_in
 
 _OVERWRITTEN = "it writes an input, whose old value is in neither the dump nor the model"
+_IN_DOUBT = "its float16 files may hold float32 data, and there is no graphs/*.ir to tell"
+_UNSEEN = "what it writes is not in the dump"
 
 
 class DumpDiff(Ledger):
@@ -46,47 +52,63 @@ class DumpDiff(Ledger):
         has_one_graph = len({step.graph for step in steps}) == 1
         for before, step in zip([None, *steps], steps):
             # The graph has the kernels that MindSpore adds, and the model the values of constant tensors.
-            sources = [list(nodes_of_graph(step.graph_file)), model] if step.graph_file.is_file() else [model]
+            graph = list(nodes_of_graph(step.graph_file)) if step.graph_file.is_file() else []
             ended = before.parameters if has_one_graph and before and step.follows(before) else {}
             old = Sightings(ended, program.parameters if has_one_graph and step.folder.name == "0" else {})
-            self._judge_step(step, sources, old, _has_each_write(step, sources[0]))
+            sources = [graph, model] if graph else [model]
+            self._judge_step(with_produced_inputs(step, graph), sources, old, has_one_graph)
+        if NO_INPUT in self.unjudged:
+            has_inputs = any(launch.inputs for step in steps for launch in step.launches)
+            cause = ", as MindSpore leaves out those that enter a loop or a branch" * (not has_one_graph)
+            cause = cause if has_inputs else '; set "input_output" to 0'
+            self.unjudged[NO_INPUT + cause] = self.unjudged.pop(NO_INPUT)
         self.close("dump a step before the first NaN")
 
-    def _judge_step(self, step: Step, sources: list[list[Node]], old: Sightings, is_whole: bool) -> None:
-        is_late = are_inputs_late(_writing_calls(step, sources), step.parameters)
-        matchers = [Matcher(nodes, step.parameters) for nodes in sources]
-        for launch in step.launches:
+    def _judge_step(self, step: Step, sources: list[list[Node]], old: Sightings, is_alone: bool) -> None:
+        """`is_alone` tells that no other graph runs in between."""
+
+        def read(launches: Iterable[Launch]) -> Iterator[Reading]:
+            values_of = partial(old.likely_values, step.parameters)
+            return readings(launches, [Matcher(nodes, values_of) for nodes in sources])
+
+        writers = [each for each in step.launches if may_write(each.op)]
+        is_late = are_inputs_late(read(writers[:32]), step.parameters)
+        is_whole = _has_each_write(step, sources[0])
+        looks_ahead = not is_late and is_whole and is_alone
+        sightings = next_sightings(read(step.launches), step.parameters) if looks_ahead else repeat({})
+        # Without the graph's text, one mislabelled kernel leaves all later float16 files in doubt.
+        has_labels, doubts_halves = step.graph_file.with_suffix(".ir").is_file(), False
+        for (launch, call, unseen), later in zip(read(step.launches), sightings):
             self.kernels += 1
-            call = None
             try:
-                call = call_of(launch, matchers)
-                self._judge(step, launch, call, old if is_whole else Sightings({}, {}), is_late)
+                if not isinstance(call, DumpedCall):
+                    raise call
+                known = old if is_whole else Sightings({}, {})
+                case, after = _around_writes(call, known) if is_late else (call.case, _sighted(call, later))
+                if doubts_halves and any(x.dtype == np.float16 for x in (*case.arrays(), *call.outputs)):
+                    raise Unjudged(_IN_DOUBT)
+                self._judge(step, launch, call, case, after)
             except FormatError as error:
                 self.problems.append(str(error))
                 self.unjudged["a file is damaged"][launch.op] += 1
             except Unjudged as reason:
                 self.unjudged[str(reason)][launch.op] += 1
-            if _may_write(launch.op) and not (call and call.parameters):
-                inputs = (x for each in matchers for node in each.named_like(launch) for x in node.inputs)
-                old.forget(x.parameter for x in inputs if isinstance(x, Dumped) and x.parameter)
+                doubts_halves |= str(reason) == MISLABELLED and not has_labels
+            old.forget(unseen)
 
-    def _judge(self, step: Step, launch: Launch, call: DumpedCall, old: Sightings, is_late: bool) -> None:
-        op, case = call.case.primitive(), attrs.evolve(call.case, id=launch.name)
-        written = [i for i in op.access.writes if i < len(case.args) and case.args[i] is not None]
-        after = {i: case.args[i] for i in written if is_late}
-        known = {i: old.old_value(call.parameters.get(i, ""), x) for i, x in after.items()}
-        for i, name in call.parameters.items():
-            old.written(name, after.get(i)) if i in written else old.read(name, case.args[i])
+    def _judge(self, step: Step, launch: Launch, call: DumpedCall, case: Case, after: dict[int, Any]) -> None:
+        """`after` has the written arguments that were seen, and None for one whose old value is lost.
+
+        A kernel with an unchecked write can fail, but it cannot pass.
+        """
+        op, case = case.primitive(), attrs.evolve(case, id=launch.name)
         if op.communicates:
             raise Unjudged(ONE_RANK)
-        case = _with_arguments(case, {i: x for i, x in known.items() if x is not None})
-        if lost := [i for i, x in known.items() if x is None]:
-            _require_no_effect(case, lost)
-            after = {}
-        oracle = Oracle(case)
-        if written and not after and all(i in op.unspecified for i in range(len(call.outputs))):
-            raise Unjudged("what it writes is not in the dump")
-        outcome = self._outcome(oracle, call.outputs, after)
+        seen = {i: x for i, x in after.items() if x is not None}
+        outcome = self._outcome(Oracle(case), call.outputs, seen)
+        returned = [i for n, i in enumerate(leaves(op.access.returns)) if n not in op.unspecified]
+        if outcome.kind == "pass" and (unchecked := set(call.written) - seen.keys() - set(returned)):
+            raise Unjudged(_OVERWRITTEN if unchecked <= after.keys() else _UNSEEN)
         where = Place(
             f"in the kernel {launch.name}",
             "",
@@ -116,6 +138,8 @@ class DumpDiff(Ledger):
             x = next(files)
             if not isinstance(right, np.ndarray):
                 return x.item() if x.size == 1 and right is not None else right
+            if (x.dtype, right.dtype) == (np.float16, np.float32):
+                raise Unjudged(MISLABELLED)
             x = as_dtype(x, dtypes.dtype(right.dtype))
             return x.reshape(right.shape) if x.size == right.size else x
 
@@ -132,31 +156,40 @@ class DumpDiff(Ledger):
         yield f"{self.checked.total():,} of {counted(self.kernels, 'kernel')} judged, {faulty:,} faulty."
 
 
-def _may_write(op: str) -> bool:
-    return op not in reference or bool(reference.primitive(op).writes)
-
-
 def _has_each_write(step: Step, nodes: list[Node]) -> bool:
     """A dump of some kernels only may lack a write, which would outdate a sighting."""
     dumped = Counter(op for op, _ in {(each.op, each.name) for each in step.launches})
-    return not Counter(x.op for x in nodes if x.op in reference and _may_write(x.op)) - dumped
+    return not Counter(x.op for x in nodes if x.op in reference and may_write(x.op)) - dumped
 
 
-def _writing_calls(step: Step, sources: list[list[Node]]) -> Iterator[DumpedCall]:
-    matchers = [Matcher(nodes, step.parameters) for nodes in sources]
-    for launch in [each for each in step.launches if _may_write(each.op)][:32]:
-        with suppress(Unjudged, FormatError):
-            yield call_of(launch, matchers)
+def _sighted(call: DumpedCall, files: dict[int, File]) -> dict[int, Any]:
+    """The written arguments after a call whose inputs were dumped before it."""
+    values = {i: value_in(file, call.case.args[i]) for i, file in files.items()}
+    return {i: x for i, x in values.items() if x is not None}
+
+
+def _around_writes(call: DumpedCall, old: Sightings) -> tuple[Case, dict[int, Any]]:
+    """The call and its written arguments, if its inputs were dumped after it."""
+    after = {i: call.case.args[i] for i in call.written}
+    try:
+        known = {i: old.old_value(call.parameters.get(i, ""), x) for i, x in after.items()}
+    finally:
+        for i, name in call.parameters.items():
+            old.written(name, after[i]) if i in after else old.read(name, call.case.args[i])
+    case = _with_arguments(call.case, {i: x for i, x in known.items() if x is not None})
+    lost = [i for i, x in known.items() if x is None]
+    return case, after | dict.fromkeys(_affected(case, lost) if lost else ())
 
 
 def _with_arguments(case: Case, given: dict[int, Any]) -> Case:
     return attrs.evolve(case, args=tuple(given.get(i, x) for i, x in enumerate(case.args)))
 
 
-def _require_no_effect(case: Case, lost: list[int]) -> None:
-    """The results can still be judged if they do not depend on the old values, as those of Assign do not."""
+def _affected(case: Case, lost: list[int]) -> list[int]:
+    """The writes that depend on the lost old values. The results must not, as those of Assign do not."""
     other = _with_arguments(case, {i: np.asarray(case.args[i] == 0, case.args[i].dtype) for i in lost})
     with suppress(Refusal):
-        if identical(*(Oracle(each).working.result for each in (case, other))):
-            return
+        ours, theirs = (Oracle(each).working for each in (case, other))
+        if identical(ours.result, theirs.result):
+            return [i for i in ours.after if not identical(ours.after[i], theirs.after[i])]
     raise Unjudged(_OVERWRITTEN)

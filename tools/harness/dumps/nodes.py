@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from .... import vm
+from ....registry import reference
 from ....vm.errors import FormatError
 from ....vm.formats import schema
 from ....vm.function import Foreign, Local, Name, ParameterName
@@ -16,6 +17,7 @@ from ....vm.values.monads import Monad
 from ....vm.values.tensor import meta_of
 from ....vm.values.trees import leaves
 from ...abi.arguments import definitions
+from .labels import mislabelled_nodes
 from .tensors import dumped_name
 
 _DTYPES = dict(
@@ -52,6 +54,12 @@ class Node:
     """A `Dumped` or a constant for each slot, without monads."""
     has_trailing: bool
     """Whether attributes follow the arguments among the inputs."""
+    is_mislabelled: bool = False
+
+
+def may_write(op: str) -> bool:
+    """Also an op that we do not know."""
+    return op not in reference or bool(reference.primitive(op).writes)
 
 
 def _result(key: Any, op: str, inputs: list[Any], kind: MetaTensor | None) -> Any:
@@ -78,6 +86,7 @@ def nodes_of_graph(path: Path) -> Iterator[Node]:
         graph = schema.parsed("DumpedModel", path.read_bytes()).graph
     except ValueError as error:
         raise FormatError(f"{path}: {error}") from None
+    mislabelled = mislabelled_nodes(path.with_suffix(".ir"))
     known = {each.name: _value(each.value) for each in graph.constants}
     known |= {
         each.name: Dumped(_type(each.type), parameter=dumped_name(each.name)) for each in graph.parameters
@@ -95,6 +104,7 @@ def nodes_of_graph(path: Path) -> Iterator[Node]:
             attributes,
             _slots(inputs),
             node.op in definitions(),
+            dumped_name(node.full_name) in mislabelled,
         )
 
 

@@ -42,6 +42,10 @@ class File:
             raise FormatError(f"{self.path}: it cannot be read as a tensor ({error})") from None
         return array
 
+    def read_if_plain(self) -> NDArray[Any] | None:
+        """For a value that one can do without: None if it is in a device's format."""
+        return self.read() if self.format in _HOST_FORMATS else None
+
 
 @attrs.define
 class Launch:
