@@ -1,7 +1,7 @@
 """Real sizes for an op whose tensors are so tied to each other that it builds each larger call itself."""
 
 from collections.abc import Iterator
-from itertools import cycle
+from itertools import cycle, islice
 
 from ....ops.base.case import Case
 from ....vm.values import dtypes
@@ -51,9 +51,14 @@ class Rebuilder:
             yield from self._call(form, min(300, self._bases.longest), flavour=flavour)
 
     def cancelling(self) -> Iterator[Case]:
-        size = min(4096 + 37, self._bases.longest)
-        for _, form in zip(range(self._bases.dtype in dtypes.HALVES), self._forms()):
-            yield from (each for case in self._call(form, size) for each in cancelled(case))
+        """Not every form has terms that can cancel, so each is first tried at a size that costs little."""
+
+        def calls(form: Case, size: int) -> Iterator[Case]:
+            return (x for case in self._call(form, min(size, self._bases.longest)) for x in cancelled(case))
+
+        forms = self._bases.shuffled(self._bases.forms)[:8] if self._bases.dtype in dtypes.HALVES else ()
+        fitting = (form for form in forms if any(calls(form, 512 + 37)))
+        return islice((case for form in fitting for case in calls(form, 4096 + 37)), 1)
 
     def _forms(self) -> Iterator[Case]:
         return cycle(self._bases.shuffled(self._bases.forms))
