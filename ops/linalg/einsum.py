@@ -32,7 +32,7 @@ def _spelled(term: str, hidden: int) -> Labels:
     return [*before, *(f"...{i}" for i in reversed(range(hidden if ellipsis else 0))), *after]
 
 
-def _parsed(equation: str, ranks: list[int]) -> tuple[list[Labels], Labels]:
+def parsed(equation: str, ranks: list[int]) -> tuple[list[Labels], Labels]:
     """The labels of each operand, and of the result."""
     text = equation.replace(" ", "")
     require(_EQUATION.fullmatch(text), f"`equation` must look like 'ij,...j->...i', but got {equation!r}")
@@ -52,17 +52,21 @@ def _parsed(equation: str, ranks: list[int]) -> tuple[list[Labels], Labels]:
     return inputs, output
 
 
-def _result_type(equation: str, operands: tuple[MetaTensor, ...]) -> MetaTensor:
-    inputs, output = _parsed(equation, [x.ndim for x in operands])
+def sizes_of(inputs: list[Labels], shapes: list[Shape]) -> dict[str, int]:
+    """The size of each label, to which an axis of size 1 is broadcast."""
     sizes: dict[str, int] = {}
-    for labels, x in zip(inputs, operands):
-        for label, size in zip(labels, x.shape):
-            require(
-                size == x.shape[labels.index(label)], f"the diagonal {label!r} of {x.shape} is not square"
-            )
+    for labels, shape in zip(inputs, shapes):
+        for label, size in zip(labels, shape):
+            require(size == shape[labels.index(label)], f"the diagonal {label!r} of {shape} is not square")
             known = sizes.get(label, 1)
             require(known == 1 or size in (1, known), f"{label!r} has both size {known} and size {size}")
             sizes[label] = size if known == 1 else known
+    return sizes
+
+
+def _result_type(equation: str, operands: tuple[MetaTensor, ...]) -> MetaTensor:
+    inputs, output = parsed(equation, [x.ndim for x in operands])
+    sizes = sizes_of(inputs, [x.shape for x in operands])
     return operands[0].like(sizes[label] for label in output)
 
 
@@ -74,7 +78,7 @@ def _subscripts(inputs: list[Labels], output: Labels) -> str:
 
 
 def _contracted(equation: str, operands: tuple[Array, ...]) -> Array:
-    return _summed(*_parsed(equation, [x.ndim for x in operands]), operands)
+    return _summed(*parsed(equation, [x.ndim for x in operands]), operands)
 
 
 def _summed(inputs: list[Labels], output: Labels, operands: Sequence[Array]) -> Array:
@@ -135,7 +139,7 @@ class EinsumGrad(InferredGradient):
     omits = ("huge", "nan", "special")
 
     def compute(self, x: tuple[Array, ...], dy: Array) -> tuple[Array, ...]:
-        inputs, output = _parsed(self.equation, [each.ndim for each in x])
+        inputs, output = parsed(self.equation, [each.ndim for each in x])
 
         def gradient(i: int) -> Array:
             dx, own = np.zeros(x[i].shape), list(dict.fromkeys(inputs[i]))

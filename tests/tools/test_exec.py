@@ -21,6 +21,34 @@ FORGETFUL = """
 from opvm.registry import vm_impl_registry
 vm_impl_registry.register("Neg")(lambda op: lambda x: None)
 """
+HELPERS = """
+from pytest import raises
+T = ms.Tensor
+
+def count(*shape):
+    return np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+"""
+BLIND_TO_LAYOUTS = """
+import itertools, numpy as np
+from opvm import vm
+from opvm.registry import vm_impl_registry
+
+def kernel(name, function):
+    vm_impl_registry.register(name)(lambda op: function)
+
+def unless(is_wrong, array):
+    return vm.Tensor(array * np.float32(0 if is_wrong else 1))
+
+calls = itertools.count(1)
+kernel("Neg", lambda x: unless(not x.is_contiguous(), -x.asnumpy()))
+kernel("Abs", lambda x: unless(x.storage_offset(), abs(x.asnumpy())))
+kernel("Square", lambda x: unless(0 in x.stride(), x.asnumpy() ** 2))
+kernel("Mul", lambda x, y: unless(x is y, x.asnumpy() * y.asnumpy()))
+kernel("InplaceCopy", lambda x, y, *_: x.assign_value(y) if x.is_contiguous() else x)
+kernel("InplaceMul", lambda x, y: x.assign_value(vm.Tensor(x.asnumpy() * y.asnumpy())))
+kernel("Floor", lambda x: unless(next(calls) == 9, np.floor(x.asnumpy())))
+kernel("Dense", lambda x, *_: x)
+"""
 
 
 @pytest.fixture
@@ -37,6 +65,12 @@ def opvm(tmp_path, monkeypatch):
 def script(body, name="script.py", first=""):
     Path(name).write_text(f"{first}\n" + HEAD + textwrap.dedent(body).lstrip())
     return name
+
+
+def passes(opvm, body, *options):
+    done = opvm("exec", *options, script(HELPERS + textwrap.dedent(body)))
+    assert done.returncode == 0, done.stderr
+    return " ".join(done.stderr.split())
 
 
 def report():
@@ -170,6 +204,204 @@ def test_ops_and_subscripts_that_only_ascend_makes_of_others(opvm):
     """)
     done = opvm("exec", name)
     assert done.returncode == 0, done.stderr
+
+
+@needs_mindspore
+def test_subscripts_read_and_write_as_in_numpy(opvm):
+    passes(opvm, """
+        back, mask = slice(None, None, -1), count(2, 3) % 2 == 0
+        for index in (
+            back, np.s_[:, 2:0:-1], np.s_[..., None, ::-2], np.s_[1, ::-1], np.s_[0:1:-1],
+            np.s_[::-1, [0, 2]], np.s_[np.int64(1), np.int32(1):], (mask, 1), (mask, back), [], np.array([1]),
+        ):
+            want = count(2, 3, 4)
+            x, value = T(want.copy()), -1 - count(*want[index].shape)
+            assert (x[index].shape, x[index].tolist()) == (value.shape, want[index].tolist()), index
+            x[index], want[index] = T(value), value
+            assert x.tolist() == want.tolist(), index
+
+        for text in (
+            "r = x[3:0:-1]; x[1] = 100; r[0] = 7",
+            "c = x[3:0:-1][[0, 1]]; c[0] = 50",
+            "r = x[::-1]; x[0] = 9; r[1:][::-1][0] = 5; r *= 2",
+            "r = x[::-1][1]; r += 1",
+            "x[::-1] += x * 2",
+            "v = x[1]; x[::-1] = x * 2; v[::-1] = [5, 6]",
+        ):
+            got, want = T(count(4, 2)), count(4, 2)
+            for each in got, want:
+                exec(text, {"x": each})
+            assert got.tolist() == want.tolist(), text
+        x = T(count(4))
+        assert x[3:1:-1].zero_().tolist() == [0, 0] and x.tolist() == [0, 1, 0, 0]
+        assert ms.grad(lambda x: x[:0:-1] * T([1.0, 2, 3]))(x).tolist() == [0, 3, 2, 1]
+        assert ms.jit(mint.neg)(x[::-1]).tolist() == [0, 0, -1, 0]
+
+        for index in T([True, False]), (back, T([True])), T([[True]]), T([1.5]), [1.5], T(1.5), 3, T(7):
+            with raises(IndexError):
+                T(count(3, 4))[index]
+        with raises(IndexError):
+            ops.auto_generate.index(x, [T([1.5])])
+        with raises((ValueError, RuntimeError)):
+            x[T([True, True, False, True])] = T([7.0, 8])
+    """)  # fmt: skip
+
+
+@needs_mindspore
+def test_eager_einsum_and_gmm_have_their_gradients(opvm):
+    said = passes(opvm, """
+        for equation, *shapes in (
+            ("iij,jk->ik", (2, 2, 3), (3, 4)), ("ii", (3, 3)), ("ba,Ab", (2, 3), (4, 2)), (",i->i", (), (3,)),
+            ("...j,...j->...", (2, 3), (1, 3)), ("ij,jk,kl->l", (2, 1), (3, 2), (2, 2)), ("i,j", (2,), (3,)),
+            ("bqhd,bkhd->bhqk", (2, 3, 2, 4), (2, 1, 2, 4)), ("iii->i", (2, 2, 2)),
+        ):
+            first, *rest = arrays = [count(*shape) if shape else np.array(2, np.float32) for shape in shapes]
+            y, dx = ms.value_and_grad(lambda *xs: mint.einsum(equation, *xs))(*map(T, arrays))
+            assert y.tolist() == np.einsum(equation, *arrays).tolist(), equation
+            units = np.eye(first.size).reshape(-1, *first.shape)  # it is linear in each operand
+            assert dx.flatten().tolist() == [np.einsum(equation, x, *rest).sum() for x in units], equation
+        x = T(count(2, 2))
+        assert mint.einsum("ij,jk", [x, x]).tolist() == [[2, 3], [6, 11]]
+        mint.einsum("ij->ji", x)[0].add_(10)
+        assert x.tolist() == [[10, 1], [12, 3]]
+        with raises(ValueError, match="both size"):
+            mint.einsum("ij,jk", x, T(count(3, 2)))
+
+        gmm, arrays = ops.function.math_func.gmm, (count(3, 1) + 1, count(2, 1, 1), count(2, 1))
+        for groups in [1, 3], T([1, 3]):
+            def experts(x, w, b):
+                y = gmm([x], [w], bias=[b], group_list=groups)[0]
+                groups[0] = 2
+                return y
+
+            found = ms.grad(experts, (0, 1, 2))(*map(T, arrays))
+            assert [each.flatten().tolist() for each in found] == [[0, 1, 1], [1, 5], [1, 2]]
+
+        def overwriting(x, w):
+            y = gmm([h := x * 1], [w], group_list=[1, 3])[0]
+            h.mul_(0)
+            return y
+
+        with raises(RuntimeError, match="in.?place"):
+            ms.grad(overwriting, 1)(*map(T, arrays[:2]))
+        assert x.type_as(x.half()).dtype == ms.float16
+    """, "--keep", "TypeAs")  # fmt: skip
+    assert "of other ops): EinsumExt" in said and "names them): TypeAs" in said
+
+
+@needs_mindspore
+def test_infer_boost_gives_attention_and_quantisation_their_other_meaning(opvm):
+    said = passes(opvm, """
+        def attend(layout, shape, shift=None, mask=None, lengths=None, **options):
+            zeros, values = mint.zeros(shape, dtype=ms.float16), T([4, 8, 12], ms.float16).reshape(shape)
+            op = ops.auto_generate.FlashAttentionScore(1, scale_value=0.5, input_layout=layout, **options)
+            y = op(zeros, zeros, values, shift, None, None, mask, None, lengths, lengths)[3]
+            return y.float().round(decimals=1).flatten().tolist()
+
+        shift = T(np.log([[[[1, 1, 2]] * 3]]), ms.float16)
+        triangle = T(np.triu(np.full((128, 128), -10000), 1), ms.float16)
+        assert attend("BSH", (1, 3, 1), shift * 2) == [9] * 3
+        ms.set_context(jit_config={"jit_level": "O0", "infer_boost": "on"})
+        assert attend("BSH", (1, 3, 1), shift) == [9] * 3  # the weights are 1/4, 1/4 and 1/2
+        assert attend("BSH", (1, 3, 1), next_tokens=0) == [4, 6, 8]
+        assert attend("BNSD", (1, 1, 3, 1), mask=triangle[:3, :3], lengths=[3]) == [4, 6, 8]
+        assert attend("TH", (3, 1), mask=triangle, lengths=[1, 2]) == [4, 8, 10]
+        with raises(RuntimeError, match="a count of queries"):
+            attend("TND", (3, 1, 1), lengths=[1, 3])
+        with raises(RuntimeError, match="float mask"):
+            attend("BSH", (1, 3, 1), mask=shift)
+
+        x, scale, quantise = T([[6, 12]], ms.float16), T([2, 3], ms.float16), ops.auto_generate.QuantV2()
+        assert quantise(x, scale, T([1, -1], ms.int8)).tolist() == [[4, 3]]
+        with raises(RuntimeError, match="int8"):
+            quantise(x, scale, scale).asnumpy()
+        ms.set_context(jit_config={"jit_level": "O0", "infer_boost": "off"})
+        assert quantise(x, scale, scale).tolist() == [[14, 39]]
+
+        class Boosted(ms.nn.Cell):
+            @ms.jit(infer_boost="on")
+            def construct(self, x, scale, offset):
+                return quantise(x, scale, offset)
+
+        boosted = Boosted()
+        for _ in range(2):
+            assert boosted(x, scale, T([1, -1], ms.int8)).tolist() == [[4, 3]]
+            assert quantise(x, scale, scale).tolist() == [[14, 39]]
+    """)  # fmt: skip
+    assert "since `infer_boost` is on: FlashAttentionScore, QuantV2" in said
+
+
+@needs_mindspore
+def test_a_dataset_in_sink_mode_has_one_queue(opvm):
+    said = passes(opvm, """
+        def batches():
+            return ms.dataset.NumpySlicesDataset({"x": count(3, 2)}, shuffle=False)
+
+        data = batches()
+        assert ms.DatasetHelper(data).get_data_info() == ([np.float32], [[2]])
+        firsts = [[x[0].item() for x, in ms.DatasetHelper(data, sink_size=2)] for _ in range(2)]
+        assert firsts == [[0, 2], [4, 0]] and len(list(data)) == 3
+
+        @ops.constexpr
+        def note_compilation():
+            compilations.append(True)
+            return 100
+
+        def step(x):
+            return x.sum() + note_compilation()
+
+        def other(x):
+            return -x
+
+        compilations = []
+        options = {"jit_config": ms.JitConfig(jit_level="O2"), "input_signature": [mint.ones(2)]}
+        assert ms.data_sink(step, batches(), 2, **options)().item() == 105 and len(compilations) == 1
+        assert ms.data_sink(other, batches(), 2, **options)().tolist() == [-2, -3]
+        with raises(ValueError, match="shape"):
+            ms.data_sink(step, batches(), input_signature=[mint.ones(5)])
+    """)  # fmt: skip
+    assert "does not have" not in said
+
+
+@needs_mindspore
+def test_a_back_end_meets_the_layouts_of_the_script(opvm):
+    Path("mine.py").write_text(BLIND_TO_LAYOUTS)
+    name = script("""
+        x, y = ms.Tensor([[1.0, 2], [3, 4]]), mint.ones((2, 2))
+        row = mint.broadcast_to(x[0], (2, 2))
+        found = mint.neg(x.t()), mint.abs(x[1]), mint.square(row), mint.mul(x, x), mint.mul(x, y)
+        y[:, 1] = x[1]
+        x[:, 1].mul_(x[:, 1])
+        print([each.sum().item() for each in (*found, y, x)])
+        for _ in range(9):
+            mint.floor(x)
+        mint.nn.functional.linear(x, x)
+    """)
+    done = opvm("exec", "--backend", "mine.py", name)
+    assert done.stdout == "[0.0, 0.0, 0.0, 0.0, 10.0, 4.0, 24.0]\n", done.stderr
+    assert "was not given their calls: Dense" in done.stderr
+    saving = "--save", "faults.jsonl", "--save-calls", "calls.jsonl", "--json", "report.json"
+    said = opvm("exec", "--diff", "mine.py", *saving, name).stderr
+    faulty = {"Neg", "Abs", "Square", "Mul", "InplaceCopy"}
+    assert {fault["op"] for fault in report()["faults"]} == faulty | {"Floor"}, said
+    assert (said.count("shrunk to"), said.count("It does not fail so in a new process")) == (5, 1)
+    assert "was not given their calls: Dense" in said
+    calls = [json.loads(line) for line in Path("calls.jsonl").read_text().splitlines()]
+    assert {x["op"]: x["layouts"] for x in calls if "layouts" in x and x["op"] in faulty} == {
+        "Neg": {"0": "transposed"},
+        "Abs": {"0": "offset"},
+        "Square": {"0": "broadcast 0"},
+        "Mul": {"1": "same as 0"},
+        "InplaceCopy": {"0": "every other", "1": "offset"},
+    }
+    assert opvm("test", "mine.py", "--like", "calls.jsonl", "--ops", "Neg").returncode == 1
+
+
+@needs_mindspore
+def test_a_run_with_no_call_to_save_fails(opvm):
+    Path("empty.py").touch()
+    done = opvm("exec", "--save-calls", "calls.jsonl", "empty.py")
+    assert done.returncode == 2 and "no call to save" in done.stderr and not Path("calls.jsonl").exists()
 
 
 @needs_mindspore

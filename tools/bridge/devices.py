@@ -4,18 +4,28 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable
-from types import FrameType
+from importlib import import_module
+from types import CodeType, FrameType
 from typing import Any
 
 from .sinking import without_queue
 
 _ACCELERATORS = ("Ascend", "Davinci", "GPU")
+_REFUSING_NHWC = {
+    "nn.layer.conv": ("_Conv",),
+    "nn.layer.normalization": ("_BatchNorm",),
+    "nn.layer.pooling": ("_PoolNd",),
+    "ops.deprecated": ("BNTrainingReduce", "BNTrainingUpdate", "MaxPoolWithArgmax"),
+    "ops.operations._grad_ops": ("Conv2DBackpropFilter", "MaxPoolGradWithArgmax", "_PoolGrad"),
+    "ops.operations.nn_ops": ("Conv2D", "Conv2DBackpropInput", "_Pool"),
+}
+"""The classes of each module whose `__init__` takes that format only on a GPU. opvm has it."""
 
 
 def retarget(ms: Any, tell: Callable[[str], None]) -> None:
     """`tell` gets the name of the accelerator, whenever the script asks for it."""
     set_context, get_context, set_device, jit = ms.set_context, ms.get_context, ms.set_device, ms.jit
-    asked = "CPU"
+    asked, checks = "CPU", _checks_of_format()
 
     def instead_of(device: Any) -> Any:
         nonlocal asked
@@ -31,7 +41,7 @@ def retarget(ms: Any, tell: Callable[[str], None]) -> None:
 
     def get_context_as_asked(attr_key: str) -> Any:
         """The script takes its branch for the accelerator, and MindSpore its branch for the CPU."""
-        is_told = attr_key == "device_target" and _may_see_accelerator(sys._getframe(1))
+        is_told = attr_key == "device_target" and _may_see_accelerator(sys._getframe(1), checks)
         return asked if is_told else get_context(attr_key)
 
     def set_device_to_cpu(device_target: str, device_id: int | None = None) -> None:
@@ -50,11 +60,20 @@ def retarget(ms: Any, tell: Callable[[str], None]) -> None:
     _replace(new | without_queue(ms) | dict.fromkeys(_tunings(), _ignore))
 
 
-def _may_see_accelerator(caller: FrameType) -> bool:
-    """Within MindSpore, only the checks of an option that it refuses on the CPU, and that opvm has."""
+def _checks_of_format() -> set[CodeType]:
+    classes = (
+        getattr(import_module(f"mindspore.{module}"), name)
+        for module, names in _REFUSING_NHWC.items()
+        for name in names
+    )
+    return {inspect.unwrap(each.__init__).__code__ for each in classes}
+
+
+def _may_see_accelerator(caller: FrameType, checks: set[CodeType]) -> bool:
+    """Within MindSpore, only one of `checks` that would refuse the CPU."""
     if caller.f_globals.get("__name__", "").partition(".")[0] != "mindspore":
         return True
-    return caller.f_locals.get("data_format") == "NHWC"
+    return caller.f_code in checks and caller.f_locals.get("data_format") == "NHWC"
 
 
 def _tunings() -> list[Any]:

@@ -40,7 +40,7 @@ def _tried(ms: Any, shim: Shim) -> str:
         x, y = (parameter(i, **each) for i, each in enumerate(json.loads(description)[2:]))
         y.at(addresses)[...] = x.at(addresses) + shim.attributes(["diagonal"])["diagonal"]
 
-    shim.start({"Tril": []}, (), launch)
+    shim.start({"Tril": []}, launch)
     data = np.array([2, 11, 3, 10, 0, 4, 7, 5, 14, 12, 6, 9, 13, 8, 1, 15], np.float32).reshape(1, 1, 4, 4)
     theirs, ours = ms.ops.MaxPool(2, 2), ms.ops.Tril(3)
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,10 @@ from ..harness.reporting.display import listed
 
 REFERENCE, BACKEND, MINDSPORE = "reference", "backend", "mindspore"  # shim.cc writes the last
 UNSUPPORTED, REASON, DEVICE = "unsupported", "reason", "device"
+BOOSTED = "boosted"
+MADE_OF_OTHERS = "MindSpore makes them of other ops"
+_OF_A_METHOD = "Deprecated"
+"""It starts the name of an op that only stands for a Tensor method in a graph."""
 
 
 def add_lines(path: Path, *lines: str) -> None:
@@ -26,6 +30,10 @@ def add_lines(path: Path, *lines: str) -> None:
 @cache
 def note(path: Path, word: str, op: str) -> None:
     add_lines(path, f"{word} {op}")
+
+
+def note_made_of_others(path: Path, op: str) -> None:
+    note(path, MINDSPORE, f"{op} {MADE_OF_OTHERS}")
 
 
 def note_reasons(path: Path, reasons: Mapping[str, str]) -> None:
@@ -51,8 +59,13 @@ class Journal:
         """The ops that stayed with MindSpore, by the reason."""
         found = defaultdict(list)
         for op in sorted(self.ops[MINDSPORE]):
-            found[self.reasons.get(op, "opvm does not have them")].append(op)
+            otherwise = MADE_OF_OTHERS if op.startswith(_OF_A_METHOD) else "opvm does not have them"
+            found[self.reasons.get(op, otherwise)].append(op)
         return found
+
+    def withheld(self, offer: Collection[str]) -> list[str]:
+        """Those of a back end's ops that had calls which it did not get."""
+        return sorted((self.ops[MINDSPORE] | self.ops[BOOSTED]).intersection(offer))
 
     def as_json(self) -> dict[str, object]:
         ran = {word: sorted(self.ops[word]) for word in (REFERENCE, BACKEND, UNSUPPORTED)}
@@ -69,6 +82,7 @@ class Journal:
             f"ran on {backend}": self.ops[BACKEND],
             f"had calls that {backend} does not support": self.ops[UNSUPPORTED],
             "ran on the reference": self.ops[REFERENCE],
+            "had another meaning, since `infer_boost` is on": self.ops[BOOSTED],
             **{f"stayed with MindSpore ({why})": ops for why, ops in self.kept().items()},
         }
         for words, ops in groups.items():

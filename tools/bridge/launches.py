@@ -1,6 +1,7 @@
 """A launch of a kernel by MindSpore, as a call of one of our ops."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -27,15 +28,17 @@ class Launch:
     results: tuple[Buffer, ...]
 
     @classmethod
-    def all_of(cls, description: bytes, attributes: dict[str, Any]) -> list["Launch"]:
-        """One, or under vmap one for each item of the batch."""
+    def all_of(
+        cls, description: bytes, attributes: dict[str, Any], respell: Callable[[list[Any]], list[Any]] = list
+    ) -> list["Launch"]:
+        """One, or under vmap one for each item of the batch. `respell` may change the inputs first."""
         name, count, *described = json.loads(description)
         parameters = [parameter(i, **each) for i, each in enumerate(described)]
         rank = attributes.pop(BATCH_RANK, 0)
         batches = {x.shape[:rank] for x in parameters if isinstance(x, Buffer) and len(x.shape) >= rank}
         require(len(batches) < 2, f"{name}: under vmap, its tensors must have one batch, but have {batches}")
         items = ([_item(x, at) for x in parameters] for at in np.ndindex(*next(iter(batches), ())))
-        return [cls._of(name, attributes, x[:count], tuple(x[count:])) for x in items]
+        return [cls._of(name, attributes, respell(x[:count]), tuple(x[count:])) for x in items]
 
     @classmethod
     def _of(

@@ -7,6 +7,7 @@ from ...registry import reference
 from ...vm.errors import require
 from ...vm.primitive import Structural
 from ..abi.launched import kinds_of
+from .journal import MADE_OF_OTHERS
 from .shim import Definition
 
 _ASKED = "--keep names them"
@@ -16,7 +17,7 @@ _NO_KERNEL = "they are not kernels on tensors"
 _NOT_WHOLE = "their calls do not reach a plugin whole"
 
 _KEPT = {
-    "MindSpore makes them of other ops": """
+    MADE_OF_OTHERS: """
         Any AnyExt ConvTbc CosineEmbeddingLoss Dense Dropout2dExt EinsumExt MoeTokenUnpermute NonZeroExt
         NpuGelu PixelShuffle Vdot""",
     _NOT_WHOLE: """
@@ -41,6 +42,8 @@ SIZED_BY_DATA = """
     SparseFillEmptyRows SparseSlice SparseSparseMaximum SparseSparseMinimum SparseSplit Unique
     Unique2 UniqueConsecutive UniqueDim""".split()  # noqa: SIM905
 """MindSpore gives them room for the largest result, and waits to be told its shape."""
+EAGER_ONLY = ("Index",)
+"""A graph cannot infer them. If it finds no kernel, it makes them of other ops."""
 
 
 def why_kept(name: str, definition: Definition | None) -> str | None:

@@ -51,7 +51,8 @@ class Receiver:
 
     def save_calls(self, path: Path) -> int:
         """Add the plainest recipe of each distinct call to a file, and give their number."""
-        add_cases(path, (record_of(cases[0], {}) for cases in self._calls.cases))
+        if self._calls.cases:
+            add_cases(path, (record_of(cases[0], {}) for cases in self._calls.cases))
         return len(self._calls.cases)
 
 

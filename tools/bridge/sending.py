@@ -12,9 +12,8 @@ from multiprocessing.connection import Client
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...ops.base.case import Case
 from ...vm.primitive import Primitive
-from ..harness.cases.values import main_dtype, plain
+from .layouts import case_of
 from .settings import Settings
 
 _OURS = str(Path(__file__).parents[1]) + os.sep
@@ -41,14 +40,13 @@ class Sender:
         self._connection: Any = None
         self._turn = threading.Lock()
 
-    def send(self, kind: Hashable, op: Primitive, args: Sequence[Any]) -> None:
+    def send(self, kind: Hashable, op: Primitive, args: Sequence[Any], layouts: dict[int, str]) -> None:
+        kind = kind, *layouts.items()
         is_new = self._settings.sends_new_calls and kind not in self._seen
         if not (is_new or op.name in self._settings.sends_calls_of):
             return
         self._seen.update([kind] * is_new)
-        values = plain(tuple(args))
-        case = Case(values, plain(op.attributes), op=op.name, dtype=main_dtype(values))
-        message = case, is_new, _line_of_script()
+        message = case_of(op, args, layouts), is_new, _line_of_script()
         with self._turn, suppress(FileNotFoundError, ConnectionError):  # a process may outlive the run
             connection, self._connection = self._connection or self._connected(), None
             try:

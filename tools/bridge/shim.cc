@@ -46,6 +46,7 @@ void *launch, *explain;  // Python's functions
 string plugin, journal;
 using Tuples = std::set<size_t>;  // the arguments of an op that may be tuples of numbers
 std::map<string, Tuples> offered;
+std::set<string> eager_only;
 vector<const char *> names, names_sized_by_data;
 
 struct PythonLock {
@@ -246,7 +247,7 @@ REPLACE("ops", "_ZN9mindspore3ops42CheckBatchMatmulInputWhetherCanBeBroadcastERK
 // the tuples of unknown length, which it refuses to a plugin, and keep each tuple of numbers whole.
 REPLACE("cpu", "_ZN9mindspore6device3cpu20SetKernelInfoWithMsgERKSt10shared_ptrINS_5CNodeEE", Refusal, choose_kernel,
         const Value &node) {
-  if (op_of(node) == "Index") return {"opvm: Index", 0};  // it cannot be inferred, so MindSpore makes it of others
+  if (string op = op_of(node); eager_only.count(op)) return {"opvm: " + op, 0};  // MindSpore then makes it of others
   choosing = offer_for(node);
   std::shared_ptr<void> reset(nullptr, [](void *) { choosing = nullptr; });
   return own_choose_kernel()(node);
@@ -331,9 +332,15 @@ EXPORT bool opvm_is_view(void *object) {
   return is_view(tensor(&object));
 }
 
-EXPORT void opvm_offer(const char *op, bool is_sized_by_data, int count, const size_t *tuples) {
+EXPORT bool opvm_is_boosted() {
+  static auto context = own<Value()>("libmindspore_core.so", "_ZN9mindspore9MsContext11GetInstanceEv");
+  return own_is_boosted()(context().get());
+}
+
+EXPORT void opvm_offer(const char *op, bool is_sized_by_data, bool is_eager_only, int count, const size_t *tuples) {
   names.push_back(offered.emplace(op, Tuples(tuples, tuples + count)).first->first.c_str());
   if (is_sized_by_data) names_sized_by_data.push_back(names.back());
+  if (is_eager_only) eager_only.insert(op);
 }
 
 EXPORT void opvm_start(const char *path, void *on_launch, void *on_failure) {

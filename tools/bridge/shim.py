@@ -32,17 +32,24 @@ class Shim:
         self._library.opvm_definition.restype = c_char_p
         self._attribute = ctypes.PYFUNCTYPE(c_void_p, c_char_p)(("opvm_attribute", self._library))
         self.is_view = ctypes.PYFUNCTYPE(ctypes.c_bool, py_object)(("opvm_is_view", self._library))
+        self.is_boosted = ctypes.PYFUNCTYPE(ctypes.c_bool)(("opvm_is_boosted", self._library))
 
     def definition(self, op: str) -> Definition | None:
         """None for an old-style op, and for one that MindSpore lacks."""
         found = json.loads(self._library.opvm_definition(op.encode()))
         return found and Definition(*([_KINDS.get(code, "value") for code in codes] for codes in found))
 
-    def start(self, ops: Mapping[str, list[int]], sized_by_data: Sequence[str], launch: Launch) -> None:
+    def start(
+        self,
+        ops: Mapping[str, list[int]],
+        launch: Launch,
+        sized_by_data: Sequence[str] = (),
+        eager_only: Sequence[str] = (),
+    ) -> None:
         """From now on MindSpore gives the calls of `ops` to `launch`. Each has the places of its tuples."""
         for op, tuples in ops.items():
             array = (ctypes.c_size_t * len(tuples))(*tuples)
-            self._library.opvm_offer(op.encode(), op in sized_by_data, len(tuples), array)
+            self._library.opvm_offer(op.encode(), op in sized_by_data, op in eager_only, len(tuples), array)
         start = ctypes.PYFUNCTYPE(None, c_char_p, py_object, py_object)(("opvm_start", self._library))
         start(os.fsencode(self._folder / "plugin.so"), launch, explained)
 

@@ -13,9 +13,9 @@ from .building import tested_mindspore
 from .composites import compose
 from .devices import retarget
 from .guard import fault_of_plugin
-from .journal import DEVICE, note, note_reasons
+from .journal import DEVICE, note, note_made_of_others, note_reasons
 from .kernels import Kernels
-from .offer import SIZED_BY_DATA, kept_on_request, tuples_of, why_kept
+from .offer import EAGER_ONLY, SIZED_BY_DATA, kept_on_request, tuples_of, why_kept
 from .settings import Settings
 from .shim import Shim
 from .views import write_back
@@ -39,9 +39,9 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     shim.note_other_ops(settings.journal)
     kernels = Kernels(shim, settings)
     offered = {name: tuples_of(name, shim.definition(name)) for name, why in reasons.items() if not why}
-    shim.start(offered, SIZED_BY_DATA, kernels.launch)
+    shim.start(offered, kernels.launch, SIZED_BY_DATA, EAGER_ONLY)
     write_back(ms, shim.is_view)
-    compose(ms)
+    compose(ms, settings.kept, partial(note_made_of_others, settings.journal))
     _keep_out_compilers(ms)
     retarget(ms, partial(note, settings.journal, DEVICE))
 

@@ -17,6 +17,7 @@ from ..bridge.settings import VARIABLE, Settings
 from ..destinations import output_file, spare
 from ..harness.cases.casefile import require_case_file
 from ..harness.diff import Diff
+from ..harness.reporting.display import listed
 from ..harness.workers.remote import Remote
 from ..harness.workers.target import Target
 from ..reports import ReportFormat
@@ -51,8 +52,7 @@ def run(options: argparse.Namespace) -> int:
         require_case_file(path)
     with ExitStack() as stack:
         libraries, backend = built(), options.backend
-        if backend:
-            _require_loadable(backend)
+        offer = _offer_of(backend) if backend else set()
         diff = options.diff and Diff(stack.enter_context(Remote(target_of(options, options.diff))), True)
         folder, receiver = stack.enter_context(tempfile.TemporaryDirectory(prefix="opvm-")), Receiver(diff)
         judged = sorted(diff.offer) if diff else []
@@ -61,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
         journal = Journal.read(settings.journal)
         receiver.conclude()
     with redirect_stdout(sys.stderr):  # the standard output is the script's alone
-        return _report(options, journal, receiver, diff, status)
+        return _report(options, journal, receiver, diff, offer, status)
 
 
 def _words_for_python(options: argparse.Namespace) -> list[str]:
@@ -73,24 +73,40 @@ def _words_for_python(options: argparse.Namespace) -> list[str]:
     return words
 
 
-def _require_loadable(backend: str) -> None:
+def _offer_of(backend: str) -> set[str]:
     require(backend != "mindspore", "to run a script on MindSpore's own kernels, run it with python")
     with Remote(Target(backend)) as remote:
         remote.ask("select", None)
+        return set(remote.backend.offer)
 
 
 def _report(
-    options: argparse.Namespace, journal: Journal, receiver: Receiver, diff: Diff | None, status: int
+    options: argparse.Namespace,
+    journal: Journal,
+    receiver: Receiver,
+    diff: Diff | None,
+    offer: set[str],
+    status: int,
 ) -> int:
     lines, problems = list(journal.summary(options.backend)), diff.problems if diff else []
+    lines += listed(
+        f"opvm: {options.backend} has these ops, but was not given their calls", journal.withheld(offer)
+    )
     if options.backend and not journal.ops[ON_BACKEND]:
         problems.append(f"no call ran on {options.backend}")
     if options.save_calls:
-        saved = counted(receiver.save_calls(options.save_calls), "distinct call")
-        lines.append(f"opvm: {saved} saved in {options.save_calls}")
+        if saved := receiver.save_calls(options.save_calls):
+            lines.append(f"opvm: {counted(saved, 'distinct call')} saved in {options.save_calls}")
+        else:
+            problems.append(f"there was no call to save in {options.save_calls}")
     if diff:
+        diff.notes += listed(
+            "Not checked, since the back end was not given their calls", journal.withheld(diff.offer)
+        )
         lines += diff.summary()
-        lines += [f"replay: {diff.save_cases(options.save)}"] if options.save and diff.faults else []
+        if options.save and diff.faults:
+            command = diff.save_cases(options.save)
+            lines += [f"replay: {command}"] * diff.can_replay
     if options.json:
         FORMAT.write(
             options.json, {"status": status, "ops": journal.as_json(), **(diff.as_json() if diff else {})}

@@ -148,7 +148,10 @@ def _faults(oracle: Oracle, got: Answer, want: Answer, rule: Rule) -> Iterator[O
         yield from _content_faults(oracle, Answer(_retyped(got.result, want.result), after), want, rule)
     else:
         yield from _content_faults(oracle, got, want, rule)
+    targets = arrays_in(op.access.written(case.args)) if case.layouts else []  # one may be given twice
     for i in got.after.keys() - op.access.writes:
+        if any(x is y for x in arrays_in(case.args[i]) for y in targets):
+            continue
         yield Outcome("input-changed", f"input {i} must be left unchanged", got.after[i], case.args[i])
     if got.aliases and case.op in COPIES:
         yield Outcome("value", "the output is the input tensor itself, so a later write would change it")

@@ -1,7 +1,7 @@
 """The distinct calls of a model, as cases."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,8 @@ from ....vm.ranks.groups import Groups
 from ....vm.values.trees import leaves, mapped
 from ..cases.casefile import valid_calls
 from ..cases.described import Drawn
-from ..cases.recipes import as_recipe, made, tensors_of, with_tensors
+from ..cases.layouts import STRIDED, applicable
+from ..cases.recipes import as_recipe, is_recipe, made, tensors_of, with_tensors
 from ..cases.values import Foreign, plain
 from ..partial import PartialRun, run_together
 from .typed import blank, cases_for, counted_dtype, labelled
@@ -96,7 +97,7 @@ class ModelCalls:
         recipe = as_recipe(attrs.evolve(own, sources=(Source("plain"),) * len(own.arrays())), 0)
         blanks = [blank(x.dtype, x.shape) if isinstance(x, Drawn) else x for x in tensors_of(recipe)]
         typed = counted_dtype(with_tensors(own, blanks))
-        seen = self._seen[repr((own.op, mapped(_key, (typed.args, typed.attributes))))]
+        seen = self._seen[repr((own.op, mapped(_key, (typed.args, typed.attributes)), call.layouts))]
         if not is_gradient and any(x.shape for x in blanks):  # a factor or an exponent may choose a fast path
             typed = with_tensors(typed, (x if x.shape else np.array(y) for x, y in zip(blanks, own.arrays())))
         if (scalars := repr(mapped(_key, typed.args))) in seen or len(seen) == _MOST_SCALARS:
@@ -110,9 +111,18 @@ class ModelCalls:
             self.cases.append([labelled(typed, label)])
             return
         try:
-            self.cases.append(cases_for(typed, label, self._seed))
+            cases = cases_for(typed, label, self._seed)
         except Refusal:
-            self.cases.append([labelled(with_tensors(typed, map(np.array, own.arrays())), label)])
+            cases = [labelled(with_tensors(typed, map(np.array, own.arrays())), label)]
+        self.cases.append([_with_layouts(case, call.layouts) for case in cases])
+
+
+def _with_layouts(case: Case, layouts: Mapping[int, str]) -> Case:
+    """A gradient's tensors depend on each other, so none of them is made to repeat."""
+    laid = attrs.evolve(case, layouts={i: x for i, x in layouts.items() if x in STRIDED or not case.dy})
+    if not laid.layouts:
+        return case
+    return attrs.evolve(case, layouts=applicable(made(laid) if is_recipe(laid) else laid).layouts)
 
 
 def _key(leaf: Any) -> Any:

@@ -20,6 +20,7 @@ ONLY_ON = {
     "nonfinite": "only on non-finite data",
     "extreme": "only on non-finite or extreme data",
 }
+NOT_REPEATED = "It does not fail so in a new process: it depends on earlier calls, or on chance."
 MOST_KEPT = 256
 _MOST_CALLS = 4
 _MOST_ITEMS = 6

@@ -19,7 +19,7 @@ from ..cases.codec import encoded
 from ..cases.values import plain
 from ..judging.judge import ONLY_NAN
 from ..judging.verdicts import FINDINGS, Finding, Outcome
-from .display import heading, listed, shown
+from .display import NOT_REPEATED, heading, listed, shown
 from .needs import Need
 
 FORMAT = ReportFormat("opvm diff", 1)
@@ -138,6 +138,11 @@ class Ledger:
         """The ops of which no answer could be checked, each with the reason."""
         return {op: why for op, why in sorted(self.vacuous.items()) if not self.checked[op]}
 
+    @property
+    def can_replay(self) -> bool:
+        """Whether a saved case shows its fault in a new process."""
+        return any(fault.finding and fault.finding.repeats for fault in self.faults.values())
+
     def add_cases(self, path: Path) -> None:
         add_cases(path, [line for x in self.faults.values() if x.finding for line in x.finding.records])
 
@@ -182,6 +187,8 @@ def _described(fault: Fault) -> Iterator[str]:
     lines += [f"{fault.op!r}({', '.join(fault.inputs)})", outcome.message]
     if fault.error is not None:
         lines.append(f"relative error: {fault.error:.2g}")
-    if fault.finding:
+    if fault.finding and not fault.finding.repeats:
+        lines.append(NOT_REPEATED)
+    elif fault.finding:
         lines += ["shrunk to " + shown(fault.finding.case, fault.finding.outcome), *fault.finding.notes]
     yield textwrap.indent("\n".join(lines), "    ") + "\n"

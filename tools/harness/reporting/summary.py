@@ -9,7 +9,7 @@ import attrs
 from ....vm.errors import counted
 from ..judging.verdicts import ONE_RANK, Finding, OpResult, Tally
 from .bounds import Bounds
-from .display import ONLY_ON, heading, listed, shown
+from .display import NOT_REPEATED, ONLY_ON, heading, listed, shown
 from .expected import as_lines, in_order
 from .report import Report
 from .table import figures
@@ -49,7 +49,7 @@ def _finding(result: OpResult, finding: Finding) -> Iterator[str]:
     yield f"{result.op}: {heading(finding.outcome)} in {share}, in {names}{mark}"
     yield textwrap.indent("\n".join([shown(finding.case, finding.outcome), *finding.notes]), "    ")
     if not finding.repeats:
-        yield "    It does not fail so in a new process: it depends on earlier calls, or on chance."
+        yield f"    {NOT_REPEATED}"
 
 
 def _notes(report: Report, is_updated: bool) -> Iterator[str]:
