@@ -209,6 +209,7 @@ def test_ops_and_subscripts_that_only_ascend_makes_of_others(opvm):
 @needs_mindspore
 def test_subscripts_read_and_write_as_in_numpy(opvm):
     passes(opvm, """
+        import pickle
         back, mask = slice(None, None, -1), count(2, 3) % 2 == 0
         for index in (
             back, np.s_[:, 2:0:-1], np.s_[..., None, ::-2], np.s_[1, ::-1], np.s_[0:1:-1],
@@ -235,11 +236,14 @@ def test_subscripts_read_and_write_as_in_numpy(opvm):
         x = T(count(4))
         assert x[3:1:-1].zero_().tolist() == [0, 0] and x.tolist() == [0, 1, 0, 0]
         assert ms.grad(lambda x: x[:0:-1] * T([1.0, 2, 3]))(x).tolist() == [0, 3, 2, 1]
+        assert pickle.loads(pickle.dumps(x[::-1])).tolist() == [0, 0, 1, 0]
+        assert (ms.Parameter(x[::-1]) * 2).tolist() == [0, 0, 2, 0]
         assert ms.jit(mint.neg)(x[::-1]).tolist() == [0, 0, -1, 0]
 
         for index in T([True, False]), (back, T([True])), T([[True]]), T([1.5]), [1.5], T(1.5), 3, T(7):
             with raises(IndexError):
                 T(count(3, 4))[index]
+        assert x[[1.0, 0.0]].tolist() == [1, 0]
         with raises(IndexError):
             ops.auto_generate.index(x, [T([1.5])])
         with raises((ValueError, RuntimeError)):
@@ -313,10 +317,9 @@ def test_infer_boost_gives_attention_and_quantisation_their_other_meaning(opvm):
 
         x, scale, quantise = T([[6, 12]], ms.float16), T([2, 3], ms.float16), ops.auto_generate.QuantV2()
         assert quantise(x, scale, T([1, -1], ms.int8)).tolist() == [[4, 3]]
-        with raises(RuntimeError, match="int8"):
-            quantise(x, scale, scale).asnumpy()
         ms.set_context(jit_config={"jit_level": "O0", "infer_boost": "off"})
-        assert quantise(x, scale, scale).tolist() == [[14, 39]]
+        with raises(RuntimeError, match="int8"):
+            quantise(x, scale, T([1, -1], ms.int8)).asnumpy()
 
         class Boosted(ms.nn.Cell):
             @ms.jit(infer_boost="on")

@@ -34,7 +34,7 @@ def boosted(launch: Launch) -> Callable[..., Any] | None:
     """What runs the call, or None if it has the usual meaning."""
     op: Any = launch.op
     if op.name == "QuantV2":
-        return partial(_quantised, op)
+        return partial(_quantised, op) if launch.args[2].dtype == np.int8 else None
     shift, _, _, mask, _, *lengths = launch.args[3:]
     is_usual = shift is None and not any(lengths) and op.input_layout != "TND"
     is_usual &= op.next_tokens > 0 if mask is None else mask.dtype.kind in "biu"
@@ -46,9 +46,10 @@ def _floats(x: Tensor) -> Array:
 
 
 def _quantised(op: Any, x: Tensor, scale: Tensor, offset: Tensor, sqrt_mode: bool, *options: Any) -> Any:
-    """It divides by the scale."""
-    is_known = offset.dtype == dtypes.int8 and not sqrt_mode
-    require(is_known, "with `infer_boost`, opvm knows QuantV2 only with an int8 `offset`, and no `sqrt_mode`")
+    """With an int8 offset, it divides by the scale."""
+    require(
+        not sqrt_mode, "with `infer_boost` and an int8 `offset`, opvm does not know QuantV2's `sqrt_mode`"
+    )
     arrays = _floats(x) / _floats(scale), np.ones(scale.shape, np.float32), _floats(offset)
     return op.builtin()(*map(wrap, arrays), False, *options)
 

@@ -58,6 +58,6 @@ def _traits(shape: Shape, strides: Shape, offset: int) -> tuple[Any, ...]:
     """What a kernel may get wrong, the most important first."""
     axes = [axis for axis, size in enumerate(shape) if size > 1]
     order = sorted(axes, key=lambda axis: -strides[axis])
-    is_dense = Layout(*(tuple(each[axis] for axis in order) for each in (shape, strides)), 0).is_contiguous
+    is_dense = Layout(tuple(shape[i] for i in order), tuple(strides[i] for i in order), 0).is_contiguous
     is_contiguous = is_dense and order == axes
     return is_contiguous, order, order == axes, strides[axes[-1]] == 1, is_dense, offset > 0

@@ -93,7 +93,8 @@ def _plain(ms: Any, part: Any) -> Any:
         return part.item()
     if isinstance(part, list | tuple | range | np.ndarray):
         array = np.array(part)
-        part = ms.Tensor(array if array.size else array.astype(np.int64))
+        is_whole = array.dtype.kind == "f" and not (array % 1).any()  # Ascend takes these; `[]` is one
+        part = ms.Tensor(array.astype(np.int64) if is_whole else array)
     return _checked(part) if isinstance(part, ms.Tensor) else part
 
 
@@ -127,6 +128,12 @@ def _mirror_class(ms: Any) -> Any:
     class Mirror(ms.Tensor):
         """A copy that stands for a view. A write reads its source anew, changes that, and puts it back."""
 
+        def __new__(cls, *args: Any, **options: Any) -> Any:
+            """What is made of one is ordinary. A Parameter would take on the class of its data."""
+            if issubclass(cls, ms.Parameter):
+                return ms.Parameter.__new__(ms.Parameter, args[0].clone())
+            return ms.Tensor(*args, **options)
+
         @classmethod
         def of(cls, copy: Any, source: Any, index: Any) -> Any:
             if _is_basic(index):
@@ -136,6 +143,9 @@ def _mirror_class(ms: Any) -> Any:
         def _fresh(self) -> Any:
             source, index = self._mirrored
             return (source._fresh() if isinstance(source, Mirror) else source)[index].clone()
+
+        def __reduce_ex__(self, protocol: Any) -> Any:
+            return self.clone().__reduce_ex__(protocol)
 
         def __getitem__(self, index: Any) -> Any:
             return Mirror.of(self._fresh()[index], self, index)
