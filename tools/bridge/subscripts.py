@@ -148,7 +148,8 @@ def _mirror_class(ms: Any) -> Any:
             return self.clone().__reduce_ex__(protocol)
 
         def __getitem__(self, index: Any) -> Any:
-            return Mirror.of(self._fresh()[index], self, index)
+            part = ms.Tensor.__getitem__(self, index)
+            return self if part is self else Mirror.of(part, self, index)
 
     def writing(name: str) -> Callable[..., Any]:
         def write(self: Any, *args: Any, **options: Any) -> Any:
