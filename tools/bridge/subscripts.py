@@ -144,8 +144,8 @@ def _mirror_class(ms: Any) -> Any:
             source, index = self._mirrored
             return (source._fresh() if isinstance(source, Mirror) else source)[index].clone()
 
-        def __reduce_ex__(self, protocol: Any) -> Any:
-            return self.clone().__reduce_ex__(protocol)
+        def __reduce_ex__(self, _: Any) -> Any:
+            return ms.Tensor, (self.clone(),)
 
         def __getitem__(self, index: Any) -> Any:
             part = ms.Tensor.__getitem__(self, index)
