@@ -71,6 +71,7 @@ def test_a_report_has_all_that_version_1_had(reporting, kernel_file):
     done = reporting("diff", program(text), "--backend", kernels, "--save", "faults.jsonl")
     sample = json.loads((DATA / "formats/diff_v1.json").read_text())
     sample["faults"][0]["case"]["version"] = 2  # a case has the version of the case file
+    sample["faults"][0]["layer"] = done.json["faults"][0]["layer"]  # a key that was added
     assert (sample | {"opvm": done.json["opvm"]}).items() <= done.json.items()
 
 

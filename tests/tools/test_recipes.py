@@ -36,6 +36,7 @@ CHECKSUMS = {
     "numbered": 3573406283,
     "zeros": 2436474056,
     "masks": 1447052801,
+    "cancelling": 913083320,
 }
 """Of the data that version 2 makes. A change here changes the cases that users have saved."""
 

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from importlib import metadata
 
-from ..fusing.loading import define
 from ..terminal import configure_output, printable
 
 COMMANDS = {
@@ -34,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     configure_output(errors="backslashreplace")
     try:
         options = _parsed(sys.argv[1:] if argv is None else list(argv))
+        from ..fusing.loading import define  # only now, so that the help needs no numpy
+
         with getattr(options, "context", nullcontext)(options):
             define(options.define)
             status = options.run(options)
