@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from ...registry.registry import Reference, Registry, vm_impl_registry
+from ..collection import without_collection
 from ..errors import Refusal
 from ..function import Call, Foreign, Function, FunctionName, Local, Name, identity_of
 from ..primitive import Primitive, Structural
@@ -24,6 +25,7 @@ from .branches import without_closures
 _LARGEST_FOLDED = 2**20  # elements; a larger constant costs more to keep than to compute
 
 
+@without_collection()
 def optimize(program: Program, registry: Registry | Reference = vm_impl_registry) -> Program:
     """A program that gives the same answers with fewer calls, and shares the parameters of this one.
 

@@ -1,6 +1,7 @@
 """Checks a program's structure, types and effect order, and runs nothing."""
 
 from ...registry.registry import Reference, Registry, vm_impl_registry
+from ..collection import without_collection
 from ..program import Program, require_program
 from .effects import dropped, races
 from .findings import Finding
@@ -8,6 +9,7 @@ from .flow import Flow
 from .structure import local_faults, outer_faults
 
 
+@without_collection()
 def verify(program: Program, registry: Registry | Reference = vm_impl_registry) -> list[Finding]:
     """The faults of `program`, in the order of its calls. An op with a getter in `registry` is known."""
     require_program(program)

@@ -58,7 +58,7 @@ class Rebuilder:
 
         forms = self._bases.shuffled(self._bases.forms)[:8] if self._bases.dtype in dtypes.HALVES else ()
         fitting = (form for form in forms if any(calls(form, 512 + 37)))
-        return islice((case for form in fitting for case in calls(form, 4096 + 37)), 1)
+        return islice((case for form in fitting for case in islice(calls(form, 4096 + 37), 1)), 2)
 
     def _forms(self) -> Iterator[Case]:
         return cycle(self._bases.shuffled(self._bases.forms))
