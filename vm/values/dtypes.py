@@ -197,7 +197,7 @@ def _rounded_to_odd(array: NDArray[Any]) -> NDArray[Any]:
 def _has_tiny_values(array: NDArray[Any]) -> bool:
     """Judged by a sample. numpy takes ten times as long for each value that underflows in float16."""
     sample = abs(array.flat[:: array.size // 64 | 1])
-    return np.count_nonzero((sample < 2**-14) & (sample > 0)) > 4
+    return int(np.count_nonzero((sample < 2**-14) & (sample > 0))) > 4
 
 
 def _to_float16(array: NDArray[Any]) -> NDArray[Any]:
