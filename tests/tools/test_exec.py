@@ -415,7 +415,7 @@ def test_what_needs_an_accelerator_in_mindspore_runs(opvm):
         assert last(ms.Tensor([[[[1.0, 2], [3, 4]]]])).tolist() == [[[[3], [7]]]]
 
         def batches():
-            return ms.dataset.NumpySlicesDataset({"x": np.float32([1, 2, 3])}, shuffle=False)
+            return ms.dataset.NumpySlicesDataset({"x": np.float32([[1], [2], [3]])}, shuffle=False)
 
         helper = ms.DatasetHelper(batches(), sink_size=2)
         net = ms.connect_network_with_dataset(ms.nn.Identity(), helper)
