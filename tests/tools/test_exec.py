@@ -254,6 +254,9 @@ def test_subscripts_read_and_write_as_in_numpy(opvm):
 @needs_mindspore
 def test_eager_einsum_and_gmm_have_their_gradients(opvm):
     said = passes(opvm, """
+        import contextlib
+        with contextlib.suppress(SystemError):  # with numpy 2, MindSpore fails once in such a call
+            mint.permute(T(count(1, 2)), (1, 0))
         for equation, *shapes in (
             ("iij,jk->ik", (2, 2, 3), (3, 4)), ("ii", (3, 3)), ("ba,Ab", (2, 3), (4, 2)), (",i->i", (), (3,)),
             ("...j,...j->...", (2, 3), (1, 3)), ("ij,jk,kl->l", (2, 1), (3, 2), (2, 2)), ("i,j", (2,), (3,)),

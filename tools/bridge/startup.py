@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -32,8 +31,6 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     shim = Shim(Path(settings.libraries))
     run_module(ms)
     ms.runtime.launch_blocking()  # or the next op is inferred before a shape that depends on data is known
-    with suppress(TypeError, SystemError):  # with numpy 2, the first call that parses a tuple fails
-        ms.mint.permute(ms.Tensor(0), (0, None))
     if fault := fault_of_plugin(ms, shim):
         _stop(f"the op plugin does not work with this MindSpore, so results could be wrong: {fault}")
     reasons = {name: why_kept(name, shim.definition(name)) for name in reference.names()}
