@@ -141,7 +141,7 @@ class Primitive:
     @property
     def is_shareable(self) -> bool:
         """Whether it has no state, so that one object can serve all the calls of equal ops."""
-        return not self.random and type(self).__module__.startswith("opvm.ops.")
+        return not self.random and bool(signature_of(type(self)).builtin)
 
     @cached_property
     def access(self) -> Access:

@@ -11,12 +11,18 @@ class Trace:
     x: Array
     h: Array
     c: Array
-    drives: list[list[Array]]
-    """At each step, what the gates i, f, g and o are functions of."""
+    drives: Array
+    """What the gates are functions of: (i f g o, time, batch, features)."""
 
 
-def _gates(i: Array, f: Array, g: Array, o: Array) -> tuple[Array, ...]:
-    return sigmoid(i), sigmoid(f), np.tanh(g), sigmoid(o)
+def _by_gate(x: Array) -> Array:
+    """A view of the four quarters of the last axis, along a new first axis."""
+    return np.moveaxis(x.reshape(*x.shape[:-1], 4, x.shape[-1] // 4), -2, 0)
+
+
+def _gates(drives: Array) -> tuple[Array, ...]:
+    i, f, _, o = sigmoid(drives)
+    return i, f, np.tanh(drives[2]), o
 
 
 def _tanh_slope(x: Array) -> Array:
@@ -34,11 +40,12 @@ class LSTMCell:
     bias: Array
 
     def run(self, x: Array, h: Array, c: Array) -> Trace:
-        from_input = np.tensordot(x, self.input.T, 1) + (self.bias if self.bias.size else 0)
-        hs, cs, drives = [h], [c], []
-        for drive in from_input:
-            drives.append(np.split(drive + h @ self.hidden.T, 4, axis=1))
-            i, f, g, o = _gates(*drives[-1])
+        sums = np.tensordot(x, self.input.T, 1) + (self.bias if self.bias.size else 0)
+        drives = _by_gate(sums)
+        hs, cs = [h], [c]
+        for t in range(len(x)):
+            sums[t] += h @ self.hidden.T
+            i, f, g, o = _gates(drives[:, t])
             c = f * c + i * g
             h = o * np.tanh(c)
             h = h @ self.projection.T if self.projection.size else h
@@ -48,18 +55,20 @@ class LSTMCell:
 
     def run_back(self, trace: Trace, dy: Array, dh: Array, dc: Array, sums: "LSTMCell") -> tuple[Array, ...]:
         """The gradients of `x` and of the initial states. Those of the weights are written into `sums`."""
+        (i, f, g, o), (not_i, not_f, _, not_o) = _gates(trace.drives), sigmoid(-trace.drives)
+        squashed, c_slope = np.tanh(trace.c[1:]), o * _tanh_slope(trace.c[1:])
+        slopes = np.stack([g * i * not_i, trace.c[:-1] * f * not_f, i * _tanh_slope(trace.drives[2])])
+        o_slope = squashed * o * not_o
         ddrive = np.zeros((*dy.shape[:2], len(self.input)), dy.dtype)
-        for t, drives in reversed(list(enumerate(trace.drives))):
-            i, f, g, o = _gates(*drives)
-            dh, squashed = dh + dy[t], np.tanh(trace.c[t + 1])
+        dgates = _by_gate(ddrive)
+        for t in reversed(range(len(dy))):
+            dh = dh + dy[t]
             if self.projection.size:
-                sums.projection[...] += dh.T @ (o * squashed)
+                sums.projection[...] += dh.T @ (o[t] * squashed[t])
                 dh = dh @ self.projection
-            dc = dc + dh * o * _tanh_slope(trace.c[t + 1])
-            di, df = dc * g * i * sigmoid(-drives[0]), dc * trace.c[t] * f * sigmoid(-drives[1])
-            dg, do = dc * i * _tanh_slope(drives[2]), dh * squashed * o * sigmoid(-drives[3])
-            ddrive[t] = np.hstack([di, df, dg, do])
-            dh, dc = ddrive[t] @ self.hidden, dc * f
+            dc = dc + dh * c_slope[t]
+            dgates[:3, t], dgates[3, t] = dc * slopes[:, t], dh * o_slope[t]
+            dh, dc = ddrive[t] @ self.hidden, dc * f[t]
         steps = (0, 1), (0, 1)
         sums.input[...] = np.tensordot(ddrive, trace.x, steps)
         sums.hidden[...] = np.tensordot(ddrive, trace.h[:-1], steps)

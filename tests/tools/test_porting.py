@@ -113,6 +113,19 @@ def test_a_computed_mask_is_not_blamed_for_a_negative_overflow(blamed, kept):
     assert blamed(*lines) == ["bad", "p"]
 
 
+@pytest.mark.parametrize(
+    "mask",
+    [
+        "Log(Cast(Less(x, 50), float32))",
+        "Log(Mul(x, Cast(Less(x, 50), float32)))",
+        "Mul(ReLU(Sub(x, 50)), -3e38)",
+    ],
+)
+def test_a_mask_that_is_made_of_a_float_input_is_not_blamed_either(blamed, mask):
+    lines = f"mask = {mask}", "bad = Mul(Add(x, 1), -3e38)", "p = Softmax(Add(bad, mask))", "return p"
+    assert blamed(*lines) == ["bad", "p"]
+
+
 @pytest.mark.parametrize("result", ["Mul(x, s)", "s", "Mul(x, ScalarAdd(s, 1.0))"])
 def test_a_nan_is_followed_through_python_floats(blamed, result):
     assert blamed("bad = Sqrt(Neg(ReduceSum(x)))", "s = TensorToScalar(bad)", f"return {result}") == ["bad"]

@@ -61,6 +61,33 @@ def test_no_process_and_no_temporary_folder_is_left(tmp_path, kernel_file, send,
     assert soon(lambda: not any(map(is_alive, started)) and not any(scratch.iterdir()))
 
 
+BY_PROCESS = """
+    import os, time
+
+    time.sleep({load})
+
+    @kernel("Abs")
+    def same(op, x):
+        open(f"{{x.dtype.name}}.{{os.getppid()}}.seen", "w").close()
+        return right(op, x) if x.dtype.name == "uint32" else vm.Tensor(x.asnumpy() + 1)
+"""
+
+
+def test_testers_share_the_dtypes_of_one_op_and_report_as_one_would(reporting, kernel_file, tmp_path):
+    words = "test", kernel_file(BY_PROCESS.format(load=0)), "--dtypes", "int16", "uint16", "uint32"
+    shared = reporting(*words, "-j", 2).json["ops"]["Abs"]
+    assert len({path.suffixes[0] for path in tmp_path.glob("*.seen")}) == 2
+    alone = reporting(*words, "-j", 1).json["ops"]["Abs"]
+    assert shared == alone and [x["status"] for x in alone["dtypes"].values()] == ["fail", "fail", "pass"]
+
+
+def test_a_back_end_that_loads_slowly_is_loaded_once_for_one_op(reporting, kernel_file, tmp_path):
+    done = reporting(
+        "test", kernel_file(BY_PROCESS.format(load=0.6)), "--dtypes", "uint16", "uint32", "-j", 2
+    )
+    assert done.status == 1 and len({path.suffixes[0] for path in tmp_path.glob("*.seen")}) == 1
+
+
 def test_a_tester_that_dies_costs_only_its_op(reporting, kernel_file):
     name = kernel_file("""
         import os, signal

@@ -3,7 +3,7 @@
 import pkgutil
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...vm.calls.annotations import Codes, Input, markers, within
 from ...vm.calls.attributes import attribute_fields, attribute_types
@@ -18,11 +18,24 @@ KINDS = {1: "bool", 2: "int", 3: "float", 4: "number", 5: "tensor", 6: "str", 7:
 """What an op's definition takes, by MindSpore's numbers. With 7 or 14 added, it is a sequence of those."""
 
 
+class Definition(NamedTuple):
+    """The kinds of an op's inputs and results, such as "tensor" or "ints"."""
+
+    inputs: list[str]
+    results: list[str]
+
+
 @cache
-def definitions() -> dict[str, list[str]]:
-    """The kinds of the inputs of each op, such as "tensor" or "ints". An old-style op has no definition."""
+def definitions() -> dict[str, Definition]:
+    """What MindSpore declares of each op. An old-style op has no definition."""
     _, *lines = (pkgutil.get_data(__name__, "definitions.txt") or b"").decode().splitlines()
-    return {name: kinds for name, *kinds in map(str.split, lines)}
+    parts = (map(str.split, line.split("->")) for line in lines)
+    return {name: Definition(inputs, results) for (name, *inputs), results in parts}
+
+
+def is_tensors(kind: str) -> bool:
+    """Whether it is one tensor or a sequence of them."""
+    return kind.startswith("tensor")
 
 
 def writes_views(name: str) -> bool:
@@ -55,8 +68,9 @@ def kernel_inputs(op: Primitive, args: Sequence[Any]) -> list[Any]:
     It raises NotImplementedError for a call that MindSpore's op could not express.
     """
     bound, signature = bind(op, op.operands(args)), signature_of(type(op))
-    if (kinds := definitions().get(op.name)) is None:
+    if op.name not in definitions():
         return list(mapped(lambda x: _tensor(bound, x), bound.args))
+    kinds = definitions()[op.name].inputs
     given = [(x, signature.at(i)[0]) for i, x in enumerate(_spelled_out(op, bound.args))]
     first, count = len(given) - getattr(op, "after_attributes", 0), len(kinds) - len(given)
     if not 0 <= count <= len(op.attributes):
@@ -87,7 +101,7 @@ def _tensor(bound: Bound, leaf: Any) -> Any:
 def _as_kind(bound: Bound, value: Any, kind: str) -> Any:
     if value is None or kind.startswith("any"):
         return mapped(lambda x: x.value if isinstance(x, Input) else x, value)
-    if kind.startswith("tensor"):
+    if is_tensors(kind):
         has_tensors = any(isinstance(x, Input) for x in leaves(value)) or kind == "tensors"
         return mapped(lambda x: _tensor(bound, x), value) if has_tensors else Tensor(value)
     if isinstance(value, Input):

@@ -34,7 +34,7 @@ def launched(
         return False
 
     inputs = _as_called(name, inputs, results, type_of)
-    kinds = definitions()[name] if has_trailing else kinds_of(name)[: len(inputs)]
+    kinds = definitions()[name].inputs if has_trailing else kinds_of(name)[: len(inputs)]
     found = [bind_exported(name, attributes, x, has_trailing) for x in _groupings(inputs, kinds, type_of)]
     require(found, f"{name}: MindSpore gives it {len(inputs)} inputs, which do not fit its definition")
     valid = [each for each in found if len(found) == 1 or is_valid(*each)]

@@ -117,6 +117,5 @@ def _takes_attributes(function: Run, op: Primitive) -> bool:
         if inspect.isfunction(function)
         else 0
     )
-    return (
-        signature_of(type(op)).most + bool(op.writes or op.io) < needed == len(definitions().get(op.name, ()))
-    )
+    inputs = definitions()[op.name].inputs if op.name in definitions() else ()
+    return signature_of(type(op)).most + bool(op.writes or op.io) < needed == len(inputs)

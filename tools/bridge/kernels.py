@@ -1,6 +1,6 @@
 """Answers MindSpore's launches, within the script's process."""
 
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ class Kernels:
     def __init__(self, shim: Shim, settings: Settings) -> None:
         self._shim, self._journal, self._sender = shim, settings.journal, Sender.of(settings)
         self._guest = Guest(settings.backend, settings) if settings.backend else None
-        self._prepared, self._wanted = lru_cache(_MOST_KEPT)(self._prepare), cache(self._names_of_attributes)
+        self._prepared = lru_cache(_MOST_KEPT)(self._prepare)
 
     def launch(self, description: bytes, addresses: Any, info: int, name: bytes | None) -> None:
         attributes = self._attributes(name) if name else ()
@@ -56,11 +56,8 @@ class Kernels:
                     self._shim.set_shapes(info, shapes)
 
     def _attributes(self, name: bytes) -> Attributes:
-        found = self._shim.attributes(self._wanted(name))
+        found = self._shim.attributes(attribute_names(name.decode()))
         return tuple((key, frozen(value)) for key, value in found.items())
-
-    def _names_of_attributes(self, name: bytes) -> list[str]:
-        return attribute_names(name.decode(), self._shim.definition(name.decode()))
 
     def _prepare(self, description: bytes, attributes: Attributes, is_boosted: bool) -> _Prepared:
         launches = Launch.all_of(description, dict(attributes), respelled if is_boosted else list)

@@ -6,9 +6,9 @@ from ...ops.base.gradient import Gradient
 from ...registry import reference
 from ...vm.errors import require
 from ...vm.primitive import Structural
+from ..abi.arguments import definitions, is_tensors
 from ..abi.launched import kinds_of
 from .journal import MADE_OF_OTHERS
-from .shim import Definition
 
 _ASKED = "--keep names them"
 _SCRATCH = "a gradient that --keep names reads their scratch space"
@@ -46,7 +46,7 @@ EAGER_ONLY = ("Index",)
 """A graph cannot infer them. If it finds no kernel, it makes them of other ops."""
 
 
-def why_kept(name: str, definition: Definition | None) -> str | None:
+def why_kept(name: str) -> str | None:
     """None if the op runs on opvm."""
     op = reference.primitive(name)
     if name in KEPT:
@@ -55,8 +55,8 @@ def why_kept(name: str, definition: Definition | None) -> str | None:
         return "they need other ranks"
     if issubclass(op, Structural) or op.io or not name[0].isupper() or not hasattr(op, "samples"):
         return _NO_KERNEL
-    if definition:
-        return _NO_KERNEL if "value" in definition.results else None
+    if definition := definitions().get(name):
+        return None if all(map(is_tensors, definition.results)) else _NO_KERNEL
     return _STATE if op.random and name not in _RANDOM_OFFERED else None
 
 
@@ -72,7 +72,8 @@ def kept_on_request(names: Sequence[str]) -> dict[str, str]:
     return {op.__name__: _SCRATCH for op in forward if op.unspecified} | dict.fromkeys(names, _ASKED)
 
 
-def tuples_of(name: str, definition: Definition | None) -> list[int]:
+def tuples_of(name: str) -> list[int]:
     """The arguments that may be a tuple of numbers. A graph must pass that whole."""
-    kinds, wanted = (definition.arguments, "value") if definition else (kinds_of(name), "numbers")
-    return [i for i, kind in enumerate(kinds) if kind == wanted]
+    if definition := definitions().get(name):
+        return [i for i, kind in enumerate(definition.inputs) if not is_tensors(kind)]
+    return [i for i, kind in enumerate(kinds_of(name)) if kind == "numbers"]

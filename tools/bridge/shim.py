@@ -1,12 +1,11 @@
 """The functions of shim.cc, for Python."""
 
 import ctypes
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from ctypes import c_char_p, c_void_p, py_object
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...vm.values.meta import Shape
 from .failures import explained
@@ -15,29 +14,14 @@ Launch = Callable[[bytes, Sequence[int], int, bytes | None], None]
 """It gets a call as JSON, the address of each input and result, what `set_shapes` needs, and the op's name if
 `attributes` can be asked."""
 
-_KINDS = {5: "tensor", 12: "tensors", 19: "tensors"}
-
-
-class Definition(NamedTuple):
-    """What MindSpore declares of an op. Each argument and result is a "tensor", "tensors" or a "value"."""
-
-    arguments: list[str]
-    results: list[str]
-
 
 class Shim:
     def __init__(self, folder: Path) -> None:
         """It must be made before MindSpore is imported, since it replaces some of its functions."""
         self._folder, self._library = folder, ctypes.CDLL(str(folder / "shim.so"), ctypes.RTLD_GLOBAL)
-        self._library.opvm_definition.restype = c_char_p
         self._attribute = ctypes.PYFUNCTYPE(c_void_p, c_char_p)(("opvm_attribute", self._library))
         self.is_view = ctypes.PYFUNCTYPE(ctypes.c_bool, py_object)(("opvm_is_view", self._library))
         self.is_boosted = ctypes.PYFUNCTYPE(ctypes.c_bool)(("opvm_is_boosted", self._library))
-
-    def definition(self, op: str) -> Definition | None:
-        """None for an old-style op, and for one that MindSpore lacks."""
-        found = json.loads(self._library.opvm_definition(op.encode()))
-        return found and Definition(*([_KINDS.get(code, "value") for code in codes] for codes in found))
 
     def start(
         self,

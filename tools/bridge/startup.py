@@ -33,12 +33,12 @@ def imported(ms: Any, run_module: Callable[[Any], None], text: str) -> None:
     ms.runtime.launch_blocking()  # or the next op is inferred before a shape that depends on data is known
     if fault := fault_of_plugin(ms, shim):
         _stop(f"the op plugin does not work with this MindSpore, so results could be wrong: {fault}")
-    reasons = {name: why_kept(name, shim.definition(name)) for name in reference.names()}
+    reasons = {name: why_kept(name) for name in reference.names()}
     reasons |= kept_on_request(settings.kept)
     note_reasons(settings.journal, {name: why for name, why in reasons.items() if why})
     shim.note_other_ops(settings.journal)
     kernels = Kernels(shim, settings)
-    offered = {name: tuples_of(name, shim.definition(name)) for name, why in reasons.items() if not why}
+    offered = {name: tuples_of(name) for name, why in reasons.items() if not why}
     shim.start(offered, kernels.launch, SIZED_BY_DATA, EAGER_ONLY)
     write_back(ms, shim.is_view)
     compose(ms, settings.kept, partial(note_made_of_others, settings.journal))

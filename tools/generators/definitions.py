@@ -23,8 +23,9 @@ def listing() -> str:
     modules = mindspore.ops.auto_generate.gen_ops_prim, mindspore.ops.operations
     names = sorted({*reference.names(), *(name for module in modules for name in vars(module))})
     found = ((name, json.loads(shim.opvm_definition(name.encode()))) for name in names)
-    head = f"# The kinds of the inputs of MindSpore {mindspore.__version__}'s ops. Generated.\n"
-    return head + "".join(" ".join([name, *map(_kind, each[0])]) + "\n" for name, each in found if each)
+    head = f"# The kinds of the inputs and results of MindSpore {mindspore.__version__}'s ops. Generated.\n"
+    rows = ([name, *map(_kind, each[0]), "->", *map(_kind, each[1])] for name, each in found if each)
+    return head + "".join(" ".join(row) + "\n" for row in rows)
 
 
 if __name__ == "__main__":

@@ -4,18 +4,16 @@ import contextlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from functools import cached_property
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from functools import cached_property, partial
 from pathlib import Path
-from queue import SimpleQueue
-from threading import Event
 from typing import Any
 
 import attrs
 
 from ...ops.base.case import Case
 from ...vm.errors import FormatError, require
-from ..backends.base import BackendError, Misnamed
+from ..backends.base import Misnamed
 from .cases.casefile import METHOD, files_in, read_cases
 from .cases.values import can_be_made
 from .judging.verdicts import OpResult, Tally
@@ -25,6 +23,7 @@ from .planning.typed import cases_for
 from .reporting.expected import Expected
 from .workers.remote import Ended, Failed, Remote
 from .workers.target import Target
+from .workers.team import Team
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 """Takes items and their number, yields the items, and may show progress."""
@@ -153,51 +152,34 @@ def run_tests(
     first: Remote, plan: Plan, expected: Expected, accepts_all: bool, jobs: int | None, progress: Progress
 ) -> Run:
     """More processes like `first` are started as `jobs` allows. All of them have ended when it returns."""
-    with contextlib.ExitStack() as outer, contextlib.ExitStack() as stack:
-        target, offer = stack.enter_context(first).target, first.backend.offer
-        workers: int = jobs or min(first.backend.jobs, os.cpu_count() or 1)
-        threads = outer.enter_context(ThreadPoolExecutor(workers))
-        names = first.ask("select", plan.ops)
+    workers: int = jobs or min(first.backend.jobs, os.cpu_count() or 1)
+    with ThreadPoolExecutor(workers) as threads, contextlib.closing(Team(first)) as team:
+        offer, names = first.backend.offer, first.ask("select", plan.ops)
         plan = plan.prepared(offer)
-        recorded = plan.recorded
-        misnamed = plan.among(first.backend.misnamed)
-        ops, draw = sorted(recorded or names), (plan.dtypes, plan.seed, plan.budget)
-        idle: SimpleQueue[Remote] = SimpleQueue()
-        idle.put(first)
-        is_over = Event()
-        for _ in range(min(workers, len(ops)) - 1):
-            remote = stack.enter_context(Remote(target))
-            if jobs or _loads(remote):
-                idle.put(remote)
-        processes = idle.qsize()
+        ops, draw = sorted(plan.recorded or names), (plan.dtypes, plan.seed, plan.budget)
+        is_alone = len(ops) == 1 and plan.is_whole
+        shares = first.ask("shares", ops[0], plan.dtypes, workers) if is_alone else []
+        team.start(min(workers, max(len(ops), len(shares))), insists=bool(jobs))
 
         def test(op: str) -> OpResult:
-            remote = idle.get()
+            task = op, plan.recorded.get(op), draw, expected.of(op), accepts_all
             try:
-                remote.ask("share_cores", processes)
-                return remote.ask("test", op, recorded.get(op), draw, expected.of(op), accepts_all)
-            except Ended as error:  # which must not cost the results of the other ops
-                if is_over.is_set():
-                    raise
-                remote = stack.enter_context(Remote(target))
+                if len(shares) < 2:
+                    return team.ask("test", *task)
+                tried = list(threads.map(partial(team.ask, "tried", *task), shares))
+                return team.ask("result", op, tried, expected.of(op))
+            except Ended as error:
                 return OpResult(op, error=f"{op}: {error}, perhaps for lack of memory")
             except Failed as error:
                 return OpResult(op, error=f"{op}: {error}")
-            finally:
-                idle.put(remote)
 
         try:
-            futures = [threads.submit(test, op) for op in ops]
-            results = [future.result() for future in progress(as_completed(futures), len(futures))]
+            done = map(test, ops) if is_alone else _as_done(threads, test, ops)
+            results = sorted(progress(done, len(ops)), key=lambda result: result.op)
         finally:
-            is_over.set()
             threads.shutdown(wait=False, cancel_futures=True)
-    return Run(target, plan, offer, misnamed, sorted(results, key=lambda result: result.op))
+    return Run(first.target, plan, offer, plan.among(first.backend.misnamed), results)
 
 
-def _loads(remote: Remote) -> bool:
-    """Kernels may open a device that takes only one process."""
-    try:
-        return bool(remote.ask("description"))
-    except BackendError:
-        return False
+def _as_done(threads: Executor, test: Callable[[str], OpResult], ops: Sequence[str]) -> Iterable[OpResult]:
+    return (future.result() for future in as_completed([threads.submit(test, op) for op in ops]))

@@ -1,6 +1,6 @@
 """Runs cases on a back end, judges them, and shrinks what fails."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from itertools import chain
 
@@ -22,6 +22,7 @@ from .judging.recorded import false_answer, false_mark
 from .judging.sequences import judge_calls
 from .judging.verdicts import FINDINGS, ONE_RANK, Finding, OpResult, Outcome, fails, our_bug
 from .planning.generate import cases_of, harmless_twin, sampled
+from .planning.shares import shares_of
 from .planning.trial import MOST, Trial
 from .reporting.expected import Expected
 from .resizing.refusals import Refusals
@@ -30,9 +31,19 @@ from .workers.target import Target
 from .workers.worker import Description, Worker
 
 CONTROL_TRIES = 20
+QUICK_LOAD = 0.5
+"""In seconds."""
 
 Selection = tuple[Sequence[str] | None, int, int | None]
 """The dtypes, the seed and the budget."""
+
+
+@attrs.frozen
+class Tried:
+    judged: Judged
+    skipped: int
+    dropped: int
+    bug: str | None
 
 
 class Tester:
@@ -51,6 +62,7 @@ class Tester:
 
     def share_cores(self, processes: int) -> None:
         threads.share_cores(processes)
+        self._worker.share_cores(processes)
 
     def select(self, names: Sequence[str] | None) -> list[str]:
         """`names`, checked, or else all the ops that the back end has."""
@@ -120,6 +132,11 @@ class Tester:
             return Outcome("dropped")
         return outcome
 
+    def shares(self, op: str, dtypes: Sequence[str] | None, count: int) -> list[frozenset[str]]:
+        """The op's dtypes, divided among at most `count` testers. None, if the back end loads slowly."""
+        is_worth_it = self._worker.load_time < QUICK_LOAD and not _communicates(op)
+        return shares_of(op, self._among(op, dtypes), count) if is_worth_it else []
+
     def test(
         self,
         op: str,
@@ -131,9 +148,21 @@ class Tester:
         """Run `cases`, or else those that `selection` describes. A finding shows an unexpected call."""
         if _communicates(op):
             return OpResult(op, needs_ranks=op in self._backend.offer)
+        return self.result(op, [self.tried(op, cases, selection, expected, accepts_all)], expected)
+
+    def tried(
+        self,
+        op: str,
+        cases: Sequence[Case] | None,
+        selection: Selection,
+        expected: Expected,
+        accepts_all: bool,
+        share: Collection[str] | None = None,
+    ) -> Tried:
+        """The first half of `test`, for all dtypes or one of the `shares`."""
         if self._backend.native:
             self._worker.stop()
-        trial = Trial(self.check, FINDINGS if accepts_all else {failure.kind for failure in expected})
+        trial = Trial(self.check, FINDINGS if accepts_all else {failure.kind for failure in expected}, share)
         dtypes, seed, budget = selection
         bug = None
         try:
@@ -145,8 +174,16 @@ class Tester:
             raise
         except Exception as error:
             bug = _bad_samples(op, error)
-        result = self._investigation(expected).result(op, _without_idle_refusals(trial.judged))
-        return attrs.evolve(result, skipped=trial.skipped, dropped=trial.dropped, error=bug)
+        return Tried(_without_idle_refusals(trial.judged), trial.skipped, trial.dropped, bug)
+
+    def result(self, op: str, shares: Sequence[Tried], expected: Expected) -> OpResult:
+        """The second half, which shrinks what has failed."""
+        return attrs.evolve(
+            self._investigation(expected).result(op, [pair for each in shares for pair in each.judged]),
+            skipped=sum(each.skipped for each in shares),
+            dropped=sum(each.dropped for each in shares),
+            error=next((each.bug for each in shares if each.bug), None),
+        )
 
     def fitted(self, op: str, dtype: str, seed: int, expected: Expected) -> Case | None:
         """Of the cases that are fitted to what the back end supports: one that fails anew, or else any."""

@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from ... import vm
 from ...vm.context import Hook, Run
 from ...vm.primitive import Structural
-from ...vm.values.dtypes import as_numbers
+from ...vm.values.dtypes import FLOATS, as_numbers
 from ...vm.values.trees import leaves
 
 Mark = TypeVar("Mark")
 Value = vm.Tensor | float
+MASKED = -1e8
+"""A constant below this is a mask, which means the same as minus infinity."""
 
 
 def tensors_in(tree: Any) -> list[vm.Tensor]:
@@ -23,6 +25,10 @@ def tensors_in(tree: Any) -> list[vm.Tensor]:
 
 def values_in(tree: Any) -> list[Value]:
     return [leaf for leaf in leaves(tree) if isinstance(leaf, vm.Tensor | float)]
+
+
+def is_float(value: Any) -> bool:
+    return value.dtype in FLOATS if isinstance(value, vm.Tensor) else isinstance(value, float)
 
 
 def array_of(value: Any) -> NDArray[Any]:

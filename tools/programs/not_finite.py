@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import IntEnum
 from itertools import count
 from typing import Any
@@ -11,10 +12,11 @@ import numpy as np
 
 from ... import vm
 from ...vm.context import Run, holding_prints
+from ...vm.errors import Refusal
 from ...vm.function import Site
-from ...vm.values.tensor import snapshot, wrap
+from ...vm.values.tensor import converted, snapshot, wrap
 from ...vm.values.trees import leaves, mapped
-from .marks import Marks, array_of, largest_in, tensors_in, values_in
+from .marks import MASKED, Marks, array_of, is_float, largest_in, tensors_in, values_in
 from .ranks import Ranks
 from .running import Changes, flattened, rehearsal
 
@@ -92,6 +94,7 @@ class Origin:
     """Among those arguments."""
     is_from_data: bool = False
     """Whether they depend on a float input, a float parameter or a random draw, as a mask seldom does."""
+    is_like_mask: bool = False
     nan: Event | None = None
     """The call that turned the infinity into NaN."""
 
@@ -145,7 +148,13 @@ class Search:
         if worst := max((worst for _, worst in made), default=Worst.FINITE):
             carried = self._carried(event, args) if carried is None else carried
             carried = carried or (list(self._sent.values()) if op.communicates else [])
-            origin = _origin(attrs.evolve(event, worst=worst), op, args, carried, is_from_data)
+            event = attrs.evolve(event, worst=worst)
+            origin = _inherited(event, op, args, carried) or Origin(
+                event,
+                largest=max(map(largest_in, values_in(args)), default=0.0),
+                is_from_data=is_from_data,
+                is_like_mask=worst is Worst.MINUS_INFINITY and _makes_mask(op, args, result),
+            )
             for value in (value for value, worst in made if worst):
                 self._origins[value] = origin
         return result
@@ -162,21 +171,32 @@ class Search:
         return [(worst, origin(arg, worst)) for arg in values_in(args) if (worst := worst_in(arg))]
 
 
-def _origin(
-    event: Event, op: vm.Primitive, args: Sequence[Any], carried: Carried, is_from_data: bool
-) -> Origin:
+def _inherited(event: Event, op: vm.Primitive, args: Sequence[Any], carried: Carried) -> Origin | None:
+    """None if the call itself is to blame."""
     worst = max((worst for worst, _ in carried), default=Worst.FINITE)
     origin = max(carried, key=_blame)[1] if carried else None
     is_masked = worst is Worst.MINUS_INFINITY and event.worst > worst
     if origin is None or (is_masked and _fails_unmasked(op, args, event.worst)):
-        return Origin(event, "", max(map(largest_in, values_in(args)), default=0.0), is_from_data)
+        return None
     return attrs.evolve(origin, nan=event) if worst < event.worst == Worst.NAN else origin
 
 
 def _blame(carried: tuple[Worst, Origin]) -> tuple[Any, ...]:
-    """What may be a mask comes last: minus infinity, a given value, or one that is made of no data."""
+    """What may be a mask comes last: minus infinity, a given value, one like a mask or made of no data."""
     worst, origin = carried
-    return worst.harm, not origin.source, origin.is_from_data, -origin.first.serial
+    return worst.harm, not origin.source, not origin.is_like_mask, origin.is_from_data, -origin.first.serial
+
+
+def _makes_mask(op: vm.Primitive, args: Sequence[Any], result: Any) -> bool:
+    """Whether its minus infinities stand among zeros, or are no overflow, as those of `log(0)` are none."""
+    arrays = [array_of(value) for value in values_in(result) if worst_in(value)]
+    if arrays and all((x == 0).any() and ((x == 0) | (x < MASKED)).all() for x in arrays):
+        return True
+    return _worst_of(op, mapped(_in_float64, tuple(args))) is Worst.MINUS_INFINITY
+
+
+def _in_float64(value: Any) -> Any:
+    return converted(value, vm.float64) if isinstance(value, vm.Tensor) and is_float(value) else value
 
 
 def _fails_unmasked(op: vm.Primitive, args: Sequence[Any], worst: Worst) -> bool:
@@ -189,9 +209,12 @@ def _fails_unmasked(op: vm.Primitive, args: Sequence[Any], worst: Worst) -> bool
             return 1.0
         return wrap(np.where(np.isinf(arg._array), np.ones_like(arg._array), arg._array))
 
-    if op.writes or op.random or op.io or op.communicates:
-        return False
-    try:
-        return max(map(worst_in, leaves(op(*mapped(unmasked, tuple(args)))))) >= worst
-    except (ValueError, IndexError):
-        return False
+    return _worst_of(op, mapped(unmasked, tuple(args))) >= worst
+
+
+def _worst_of(op: vm.Primitive, args: Sequence[Any]) -> Worst:
+    """Of the results for other arguments. A call with an effect is not tried."""
+    if not (op.writes or op.random or op.io or op.communicates):
+        with suppress(Refusal):
+            return max(map(worst_in, leaves(op(*args))))
+    return Worst.FINITE

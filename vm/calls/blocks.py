@@ -57,12 +57,16 @@ class Blocked:
 
     @classmethod
     def of(
-        cls, separable: Separable | None, args: Sequence[Any], result_type: Any, converts: bool
+        cls, rule: Callable[[], Separable | None], args: Sequence[Any], result_type: Any, converts: bool
     ) -> "Blocked | None":
-        if not separable or not separable.axes:
-            return None
+        """`rule` is asked only if some tensor is large."""
         tensors = {i: arg.shape for i, arg in enumerate(args) if isinstance(arg, Tensor)}
         results = list(leaves(result_type))
+        shapes = [*tensors.values(), *(x.shape for x in results if isinstance(x, MetaTensor) and x.is_known)]
+        if max(map(math.prod, shapes), default=0) < LEAST_BLOCKS * BLOCK:
+            return None
+        if not (separable := rule()) or not separable.axes:
+            return None
         rank = max(len(tensors.get(0, ())), results[0].ndim)
         given = {i: separable.starts.get(i, rank - len(shape)) for i, shape in tensors.items()}
         size = max([results[0].size, *(math.prod(tensors[i]) for i in tensors if given[i] is not None)])

@@ -5,7 +5,7 @@ signature and leave a plan. This is also the one place where floats are widened 
 """
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import chain
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -128,8 +128,8 @@ def _new_plan(
     plan = _caller(given, defaults, finish)
     # A user's subclass may not keep to its family's rule, and a view must not be copied.
     is_separable = signature_of(type(op)).builtin and not op.views
-    separable = op.separable(*types) if is_separable else None
-    if blocked := Blocked.of(separable, args, result_type, bound.data_dtype in working):
+    rule, converts = partial(op.separable, *types), bound.data_dtype in working
+    if is_separable and (blocked := Blocked.of(rule, args, result_type, converts)):
         plan = _in_blocks(blocked, given, defaults, finish, plan)
     if op.writes:
         plan = _writing(op, plan, result_type, args)

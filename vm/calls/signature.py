@@ -102,7 +102,7 @@ def signature_of(op: "type[Primitive]") -> Signature:
         annotations=tuple(hints.get(p.name, Any) for p in parameters),
         defaults=tuple(p.default for p in parameters if p.default is not p.empty),
         variadic=any(p.kind == p.VAR_POSITIONAL for p in parameters),
-        builtin=op.__name__ if op.__module__.startswith("opvm.") else "",
+        builtin=op.__name__ if op.__module__.startswith("opvm.ops.") else "",
     )
 
 

@@ -22,5 +22,5 @@ def mapped(function: Callable[[Any], Any], tree: Any) -> Any:
         return function(tree)
     if isinstance(tree, dict):
         return {key: mapped(function, branch) for key, branch in tree.items()}
-    branches = [mapped(function, branch) for branch in tree]
+    branches = [mapped(function, each) if isinstance(each, _CONTAINERS) else function(each) for each in tree]
     return getattr(tree, "_make", type(tree))(branches)  # a named tuple is built by `_make`

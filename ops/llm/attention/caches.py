@@ -81,4 +81,7 @@ def require_factors(k: Dims, batch: int, per_token: bool, lead: Shape, **factors
 def require_table(batch: int, **named: MetaTensor) -> None:
     [(name, table)] = named.items()
     require_rank(2, **named)
-    require(table.shape[0] >= batch, f"`{name}` must have a row for {batch} sequences, but is {table}")
+    require(
+        table.shape[0] >= batch,
+        f"`{name}` must have a row for {batch} sequences, but has shape {table.shape}",
+    )

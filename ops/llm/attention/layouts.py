@@ -87,7 +87,10 @@ def key_dims(layout: str, q: Dims, key: Any, heads: int | None = None) -> Dims:
     """The sizes of keys, or of a cache, that fit the queries. By default their shape tells `heads`."""
     if heads is None and "H" in layout:
         require_rank(len(layout), key=key)
-        require(key.shape[-1] >= q.width, f"`key` must have heads of {q.width} features, but is {key}")
+        require(
+            key.shape[-1] >= q.width,
+            f"`key` must have heads of {q.width} features, but has shape {key.shape}",
+        )
         heads = key.shape[-1] // q.width
     k = dims_of(layout, heads, key=key)
     require(k.width == q.width, f"a head has {q.width} features in `query`, but {k.width} in `key`")

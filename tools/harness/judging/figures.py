@@ -63,7 +63,7 @@ class Figures:
         )
         counts = np.isfinite(error) & ((error > precision.floor) | (right > precision.floor))
         some = widened(want.ravel()[:: 1 + want.size // 4096])
-        scale = math.hypot(*abs(some[np.isfinite(some)])) / math.sqrt(some.size)
+        scale = math.hypot(*abs(some[np.isfinite(some)]).tolist()) / math.sqrt(some.size)
         # Where terms mix or cancel, an element near zero has the error of a typical one.
         cancels = not isinstance(op, Elementwise) and np.real(some).min() < 0 < np.real(some).max()
         least = scale if cancels or getattr(op, "error_scale", "element") in ("tensor", "unit") else 0

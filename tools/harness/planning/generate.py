@@ -40,14 +40,26 @@ COSTLY = 20_000
 """The elements from which a case takes milliseconds."""
 
 _PREFERRED = (dtypes.float32, dtypes.int32, dtypes.float64, dtypes.int64, dtypes.float16)
+_ORDER = {each.name: each for each in (*_PREFERRED, *dtypes.KNOWN)}
 
 
 def dtypes_of(name: str, among: Sequence[str] | None) -> list[DType]:
     op: Any = reference.primitive(name)
-    order = [each for each in dict.fromkeys((*_PREFERRED, *dtypes.KNOWN)) if each in op.dtypes]
+    order = [each for each in _ORDER.values() if each in op.dtypes]
     order += [each for each in op.extra_dtypes if each.name in (among or ())]
     is_testable = hasattr(op, "samples") and not op.communicates
     return [each for each in order if among is None or each.name in among] if is_testable else []
+
+
+def turn_of(case: Case) -> tuple[bool, bool, int]:
+    """Sorts cases as one tester runs them: samples, transforms and invalid calls, each dtype by dtype."""
+    return bool(case.why), bool(case.transform), [*_ORDER, case.dtype].index(case.dtype)
+
+
+def probed_dtypes(name: str, among: Sequence[str] | None) -> Sequence[DType]:
+    """Those that nobody has asked for, and that are tested if the kernel turns out to have them."""
+    op: Any = reference.primitive(name)
+    return op.extra_dtypes if among is None and dtypes_of(name, None) and op.probes_extra_dtypes else ()
 
 
 def cases_of(

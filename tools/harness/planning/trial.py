@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from itertools import groupby, takewhile
-from typing import Any
 
 import attrs
 
@@ -16,7 +15,7 @@ from ..judging.verdicts import Outcome, fails
 from ..resizing.validity import result_types
 from ..transforms.bases import Bases
 from ..transforms.tiling import TILES, tile_of
-from .generate import COSTLY, dtypes_of, sampled, transformed
+from .generate import COSTLY, dtypes_of, probed_dtypes, sampled, transformed
 
 MOST = {"crash": 40, "hang": 3}
 """After so many, the rest of an op's cases are skipped: each costs a new process, or the whole timeout.
@@ -28,9 +27,14 @@ _MOST_LARGE_FAILURES = 4
 
 
 class Trial:
-    def __init__(self, check: Callable[[Case], Outcome], tolerated: Collection[str]) -> None:
-        """`tolerated` has the kinds of finding that do not fail the run."""
-        self._check, self._tolerated = check, tolerated
+    def __init__(
+        self,
+        check: Callable[[Case], Outcome],
+        tolerated: Collection[str],
+        share: Collection[str] | None = None,
+    ) -> None:
+        """`tolerated` has the kinds of finding that fail no run. It runs only the dtypes of a `share`."""
+        self._check, self._tolerated, self._share = check, tolerated, share
         self.judged: list[tuple[Case, Outcome]] = []
         self.skipped = self.dropped = 0
         self._is_stopped = False
@@ -67,16 +71,18 @@ class Trial:
 
     def run_all(self, op: str, among: Sequence[str] | None, seed: int, stride: int) -> None:
         """The samples, then the transforms in each dtype that is supported, and last the invalid calls."""
-        samples, chosen = sampled(op, among, seed, stride), dtypes_of(op, among)
+        chosen = dtypes_of(op, among)
+        samples = sampled(op, [dtype.name for dtype in self._own(chosen)], seed, stride)
         answered = {case.dtype for case in _supported(self.run(x for x in samples if not x.why))}
-        for dtype in chosen:
+        for dtype in self._own(chosen):
             bases = partial(Bases, reference.primitive(op), dtype, seed)
             self.run_transformed(bases, chosen, stride, dtype.name in answered)
         self.run(x for x in samples if x.why)
-        primitive: Any = reference.primitive(op)
-        if among is None and chosen and primitive.probes_extra_dtypes:
-            for dtype in primitive.extra_dtypes:
-                self._run_if_present(op, dtype, seed, stride)
+        for dtype in self._own(probed_dtypes(op, among)):
+            self._run_if_present(op, dtype, seed, stride)
+
+    def _own(self, dtypes: Sequence[DType]) -> list[DType]:
+        return [dtype for dtype in dtypes if self._share is None or dtype.name in self._share]
 
     def _run_if_present(self, op: str, dtype: DType, seed: int, stride: int) -> None:
         """Test a dtype that nobody asked for, if the kernel gets a plain result in it right.

@@ -10,6 +10,7 @@ from ..cases.recipes import elements, made, tensors_of
 from ..cases.values import ODDITIES
 from ..judging.recorded import record
 from ..judging.verdicts import FINDINGS, Finding, Miss, OpResult, Outcome, Tally
+from ..planning.generate import turn_of
 from ..reporting.display import abridged, call_types
 from ..reporting.expected import Expected
 from .order import SMALL, shrink
@@ -43,10 +44,10 @@ class Findings:
     def findings(self, judged: Judged) -> Iterator[Finding]:
         """One for each kind. It shows a call that is not expected, if there is one."""
         for kind in FINDINGS:
-            if not (
-                failed := [(case, each.by_kind()[kind]) for case, each in judged if kind in each.by_kind()]
-            ):
+            failed = [(case, each.by_kind()[kind]) for case, each in judged if kind in each.by_kind()]
+            if not failed:
                 continue
+            failed.sort(key=lambda pair: turn_of(pair[0]))  # however many testers have shared the work
             new = [pair for pair in failed if not self.is_excused(*pair)] or failed
             case, fault = min(new, key=lambda pair: _awkwardness(*pair, new[0][0]))
             earlier = judged[: next(i for i, pair in enumerate(judged) if pair[0] is case)]

@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ import numpy as np
 
 from ....ops.base.case import Case
 from ....registry import reference
+from ....vm import threads
 from ....vm.errors import ReferenceBug
 from ....vm.values.tensor import Tensor
 from ....vm.values.trees import leaves
@@ -68,7 +70,10 @@ class Worker:
         self._log = None if verbose else Path(self._folder.name, "output")
         self._process: Any = None
         self._channel: Any = None
+        reference.names()  # loads the op packs before the fork, so that no worker has to
+        started = time.monotonic()
         self.description = self._start()
+        self.load_time = time.monotonic() - started
         carrying.adopt(self.description.fused)
 
     def run(self, case: Case, meanwhile: Callable[[], object] = lambda: None) -> list[Reply]:
@@ -90,6 +95,11 @@ class Worker:
             replies = self._death()
         return [replies] * len(case.calls) if isinstance(replies, NoAnswer) else replies
 
+    def share_cores(self, processes: int) -> None:
+        """For the process that runs now. A later one inherits its threads from this one."""
+        if self._process is not None:
+            send(self._channel, processes)
+
     def stop(self) -> None:
         """End the process, and with it whatever earlier calls left behind or started."""
         if self._process is not None:
@@ -106,7 +116,6 @@ class Worker:
         self._folder.cleanup()
 
     def _start(self) -> Description:
-        reference.names()  # loads the op packs before the fork, so that no worker has to
         self._channel, theirs = _PROCESSES.Pipe()
         self._process = _PROCESSES.Process(
             target=_serve, args=(self.recipe, _inherited(), theirs, self._channel, self._log)
@@ -167,7 +176,10 @@ def _serve(recipe: Recipe, fused: bytes, channel: Any, other_end: Any, log: Path
         while True:
             if log:
                 os.ftruncate(2, 0)  # only the last call's output says why it crashed
-            send(channel, answers(backend, receive(channel)))
+            if isinstance(message := receive(channel), Case):
+                send(channel, answers(backend, message))
+            else:
+                threads.share_cores(message)
 
 
 def _prepare(log: Path | None) -> None:

@@ -7,12 +7,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from .... import vm
-from ....vm.values.dtypes import FLOATS
-from ..marks import array_of
-
-MASKED = -1e8
-"""A constant below this is a mask, which means the same as minus infinity."""
+from ..marks import MASKED, array_of, is_float
 
 
 @attrs.frozen
@@ -24,10 +19,6 @@ class Comparison:
     underflows: int = 0
     uncompared: int = 0
     """The elements that are NaN in float64, or infinite only there."""
-
-
-def is_float(value: Any) -> bool:
-    return value.dtype in FLOATS if isinstance(value, vm.Tensor) else isinstance(value, float)
 
 
 def numbers_of(value: Any) -> NDArray[Any]:

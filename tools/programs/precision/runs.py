@@ -13,9 +13,9 @@ from ....vm.errors import Refusal
 from ....vm.function import Site
 from ....vm.values.tensor import converted, meta_of, snapshot, wrap
 from ....vm.values.trees import leaves, mapped
-from ..marks import largest_in, values_in
+from ..marks import is_float, largest_in, values_in
 from ..running import flattened, rehearsal
-from .comparison import Comparison, compared, is_float, numbers_of
+from .comparison import Comparison, compared, numbers_of
 from .retyping import Retyping
 from .shadows import Shadow, Shadows
 

@@ -18,8 +18,7 @@ from ....vm.function import Site
 from ....vm.values.dtypes import FLOATS
 from ....vm.values.tensor import snapshot
 from ....vm.values.trees import leaves
-from ..marks import Marks, array_of, tensors_in
-from .comparison import MASKED, is_float
+from ..marks import MASKED, Marks, array_of, is_float, tensors_in
 from .retyping import Retyping, changed_by
 
 _EXACT = Retyping(FLOATS, vm.float64)
