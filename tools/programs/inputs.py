@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ... import vm
+from ...vm.calls.blocks import cast_in_blocks
 from ...vm.calls.inputs import described_inputs
 from ...vm.context import allowed
 from ...vm.errors import counted
@@ -21,6 +22,7 @@ from ...vm.formats.files import AnyPath, reading
 from ...vm.formats.kinds import ZIP, kind_of
 from ...vm.values.dtypes import QUANTISED, cast, misfits
 from ...vm.values.meta import UNKNOWN
+from ...vm.values.tensor import wrap
 from ...vm.values.trees import leaves, mapped
 
 OPEN_SIZE = 2
@@ -170,9 +172,8 @@ def random_inputs(program: vm.Program, seed: int = 0) -> tuple[Any, ...]:
             return kind(rng.standard_normal() if kind is float else rng.integers(2))
         shape = [OPEN_SIZE if size is UNKNOWN else size for size in kind.shape]
         allowed().check_elements(math.prod(shape), f"an input of type {kind}")
-        return vm.Tensor(
-            rng.standard_normal(shape) if kind.dtype.kind in "fc" else rng.integers(2, size=shape), kind.dtype
-        )
+        drawn = rng.standard_normal(shape) if kind.dtype.kind in "fc" else rng.integers(2, size=shape)
+        return wrap(cast_in_blocks(np.asarray(drawn), kind.dtype))
 
     for name, kind in program.entry.inputs.items():
         if any(leaf is None or getattr(leaf, "shape", ()) is UNKNOWN for leaf in leaves(kind)):

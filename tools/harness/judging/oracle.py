@@ -21,7 +21,7 @@ from ....vm.values.storage import transaction
 from ....vm.values.trees import leaves, mapped
 from ..cases.replies import Answer
 from ..cases.values import arrays_in, plain
-from .tolerance import PRECISIONS, widened
+from .tolerance import PRECISIONS
 
 LARGE = 100_000
 """From this many input elements on, time and memory matter, and the reference is run less often."""
@@ -210,9 +210,12 @@ def _moved(case: Case, seed: int, terms: int | None) -> Case:
     def move(value: Any) -> Any:
         if isinstance(value, np.ndarray) and (dtype := dtypes.dtype(value.dtype)) in PRECISIONS:
             step = side * (PRECISIONS[dtype].step(terms) if terms else NUDGE)
-            parts = np.ascontiguousarray(wide := widened(value)).view(np.float64)
+            wide = value.astype(np.complex128 if dtype.kind == "c" else np.float64, order="C")
+            parts = wide.reshape(-1).view(np.float64)
             factors = 1 + step * rng.uniform(-1, 1, min(parts.size, MOST_DRAWS))
-            return (parts * np.resize(factors, parts.shape)).view(wide.dtype).reshape(value.shape)
+            for start in range(0, parts.size, MOST_DRAWS):
+                parts[start : start + MOST_DRAWS] *= factors[: parts.size - start]
+            return wide
         if type(value) is float and float(np.float32(value)) != value:  # MindSpore keeps these in float32
             return value * (1 + side * (2.0**-23 if terms else NUDGE) * rng.uniform(-1, 1))
         return value
