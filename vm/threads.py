@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import copy_context
 from functools import cache
 from typing import TypeVar
@@ -44,7 +45,10 @@ def each(work: Callable[[Item], None], items: Sequence[Item]) -> None:
         finally:
             deque(pending, maxlen=0)  # after an error, the other threads stop too
 
-    helpers = [_pool().submit(copy_context().run, drain) for _ in range(min(_count, len(items)) - 1)]
+    helpers = []
+    with suppress(RuntimeError):  # a pool takes no work once the main thread has ended
+        for _ in range(min(_count, len(items)) - 1):
+            helpers.append(_pool().submit(copy_context().run, drain))
     try:
         drain()
     finally:

@@ -86,7 +86,7 @@ class IndexSelect(Moving):
         require_rank((0, 1), index=index)
         return x.like(replaced(x.shape, dim, index.size))
 
-    def compute(self, input: Array, dim: int, index: Indices) -> Array:
+    def compute(self, input: Table, dim: int, index: Indices) -> Array:
         return input.take(in_range(index.ravel(), input.shape[dim], negative=True), dim)
 
     @classmethod

@@ -3,6 +3,7 @@
 from ..base import *
 from ..elementwise.sigmoid import sigmoid
 from ..linalg.matmul import by_columns
+from .softmax import ByLines
 from .statistics import channel_axis, other_axes, per_channel, require_channels
 
 BiasFormat = Annotated[Literal["NCHW", "NHWC", "NCDHW"], FORMAT_CODES, Alias("format")]
@@ -131,7 +132,7 @@ def _half(x: MetaTensor, axis: int) -> MetaTensor:
     return x.like(replaced(x.shape, axis, size // 2))
 
 
-class Gated(Op):
+class Gated(ByLines):
     """Cuts `x` in two along an axis, and lets one half gate the other."""
 
     dtypes = FLOATS
@@ -186,7 +187,7 @@ class Swiglu(Gated):
 
 
 @register
-class SwigluGrad(InferredGradient):
+class SwigluGrad(ByLines, InferredGradient):
     """`SiLUGrad(dy * b, a)` and `dy * SiLU(a)`, joined along `dim`."""
 
     of = Swiglu

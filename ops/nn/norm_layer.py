@@ -201,10 +201,10 @@ class OverTrailingShape(Op):
     least_group = 3
     omits = ("huge",)
 
-    def separable(self, x: MetaTensor, trailing: MetaTensor | Shape, *_: Any) -> Separable:
-        return Separable(
-            range(x.ndim - len(trailing.shape if isinstance(trailing, MetaTensor) else trailing))
-        )
+    def separable(self, x: MetaTensor, *args: Any) -> Separable:
+        given = options_of(self, x, *args)
+        trailing = given.get("normalized_shape") or given["gamma"].shape
+        return Separable(range(x.ndim - len(trailing)))
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Sequence[Shape]:

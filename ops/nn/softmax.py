@@ -52,7 +52,15 @@ def along(axis: int, x: MetaTensor, **others: MetaTensor) -> MetaTensor:
     return x
 
 
-class AlongAxis(Op):
+class ByLines(Op):
+    """Each line of its tensors along one axis gives a line of the result. By default it is the last."""
+
+    def separable(self, x: MetaTensor, *args: Any) -> Separable:
+        (axis,) = leaves(options_of(self, x, *args).get("axis", -1))
+        return Separable(range(0 if axis is None else axis_of(axis, x.ndim)))
+
+
+class AlongAxis(ByLines):
     """Rescales each line of `x` along one axis."""
 
     dtypes = FLOATS
@@ -61,10 +69,6 @@ class AlongAxis(Op):
     def infer(self, x: MetaTensor) -> MetaTensor:
         (axis,) = leaves(self.attributes["axis"])
         return along(axis, x)
-
-    def separable(self, x: MetaTensor, *args: Any) -> Separable:
-        (axis,) = leaves(options_of(self, x, *args)["axis"])
-        return Separable(range(0 if axis is None else axis_of(axis, x.ndim)))
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
@@ -92,7 +96,7 @@ class Softmax(AlongAxis):
 
 
 @register
-class SoftmaxBackward(Gradient):
+class SoftmaxBackward(ByLines, Gradient):
     """`y * (dy - sum(dy * y))` along `dim`, from Softmax's result."""
 
     of = Softmax
@@ -134,7 +138,7 @@ class LogSoftmax(AlongAxis):
 
 
 @register
-class LogSoftmaxGrad(Gradient):
+class LogSoftmaxGrad(ByLines, Gradient):
     """`dy - exp(y) * sum(dy)` along `axis`, from LogSoftmax's result."""
 
     axis: int = -1

@@ -126,6 +126,18 @@ def test_a_mask_that_is_made_of_a_float_input_is_not_blamed_either(blamed, mask)
     assert blamed(*lines) == ["bad", "p"]
 
 
+@pytest.mark.parametrize(
+    ("dtype", "bad"),
+    [
+        ("float16", "Cast(Mul(Add(x, 1), -1e6), float16)"),
+        ("float64", "Mul(Cast(Add(x, 1), float64), -1e308)"),
+    ],
+)
+def test_an_overflow_in_a_cast_or_in_float64_is_no_mask(blamed, dtype, bad):
+    lines = f"mask = Log(Cast(Less(x, 50), {dtype}))", f"bad = {bad}", "p = Softmax(Add(bad, mask))"
+    assert blamed(*lines, "return p") == ["bad", "p"]
+
+
 @pytest.mark.parametrize("result", ["Mul(x, s)", "s", "Mul(x, ScalarAdd(s, 1.0))"])
 def test_a_nan_is_followed_through_python_floats(blamed, result):
     assert blamed("bad = Sqrt(Neg(ReduceSum(x)))", "s = TensorToScalar(bad)", f"return {result}") == ["bad"]

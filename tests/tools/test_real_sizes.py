@@ -162,3 +162,11 @@ def test_a_long_batch_that_is_declined_gets_its_verdict(reporting, kernel_file):
 
 def test_an_op_whose_samples_mostly_have_an_empty_operand_gets_high_ranks_too():
     assert {len(shapes[0]) for _, shapes in calls("Concat", "float16") if all(shapes[0])} >= {6, 7, 8}
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+def test_the_readmes_kernel_fails_from_one_more_than_its_block(reporting, seed):
+    example = Path(__file__).parents[2] / "examples/rms_norm.py"
+    done = reporting("test", example, "--dtypes", "float16", "--seed", seed)
+    assert "size: passes at 1,024, fails at 1,025" in kinds(done, "RmsNorm")["value"]["notes"]
+    assert reporting("test", example, "--cases", "opvm-failures").status == 1

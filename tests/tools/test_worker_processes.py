@@ -81,6 +81,20 @@ def test_testers_share_the_dtypes_of_one_op_and_report_as_one_would(reporting, k
     assert shared == alone and [x["status"] for x in alone["dtypes"].values()] == ["fail", "fail", "pass"]
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_kernel_that_keeps_its_first_dtype_fails_with_any_number_of_testers(reporting, kernel_file, jobs):
+    name = kernel_file("""
+        first = []
+
+        @kernel("Abs")
+        def compiled_once(op, x):
+            first.append(x.asnumpy().dtype)
+            return vm.Tensor(abs(x.asnumpy().astype(first[0])), x.dtype)
+    """)
+    found = reporting("test", name, "--dtypes", "uint16", "uint32", "-j", jobs).json["ops"]["Abs"]["dtypes"]
+    assert {dtype: each["status"] for dtype, each in found.items()} == {"uint16": "pass", "uint32": "fail"}
+
+
 def test_a_back_end_that_loads_slowly_is_loaded_once_for_one_op(reporting, kernel_file, tmp_path):
     done = reporting(
         "test", kernel_file(BY_PROCESS.format(load=0.6)), "--dtypes", "uint16", "uint32", "-j", 2

@@ -1,6 +1,8 @@
 """A large call runs in blocks, on several threads, and gives what the whole formula gives."""
 
 import os
+import subprocess
+import sys
 import threading
 import tracemalloc
 
@@ -9,6 +11,8 @@ import pytest
 from opvm import ops, vm
 from opvm.ops.base import Array, Unary
 from opvm.ops.base.sampling import samples_of
+from opvm.ops.nn.norm_layer import OverTrailingShape
+from opvm.ops.nn.softmax import ByLines
 from opvm.tools.generators.index import builtin_ops
 from opvm.vm import threads
 from opvm.vm.calls import blocks, plans
@@ -35,17 +39,24 @@ def results(cls, samples):
     return [plain((op(*args), args)) for op, args in calls]
 
 
+def counting(run, counts):
+    return lambda blocked, *args: counts.append(blocked.count) or run(blocked, *args)
+
+
 def is_small(sample):
     return not sample.why and all(np.size(arg) < 500 for arg in sample.args if isinstance(arg, np.ndarray))
 
 
 @each(SEPARABLE)
-def test_an_op_gives_the_same_in_blocks_as_whole(cls, sized):
+def test_an_op_gives_the_same_in_blocks_as_whole(cls, sized, monkeypatch):
+    counts = []
+    monkeypatch.setattr(blocks.Blocked, "run", counting(blocks.Blocked.run, counts))
     chosen = [dtype for dtype in (vm.float16, vm.int32) if dtype in cls.dtypes] or cls.dtypes[:1]
     samples = [sample for dtype in chosen for sample in samples_of(cls, dtype) if is_small(sample)]
     whole = results(cls, samples)
     sized(3)
     assert_same(tuple(results(cls, samples)), tuple(whole))
+    assert counts or not issubclass(cls, ByLines | OverTrailingShape)
 
 
 @pytest.mark.parametrize("shape", [(700, 1001), (2, 3, 5, 20011), (1, 300_007), (40, 40, 40, 7)])
@@ -75,6 +86,27 @@ def test_nothing_is_widened_whole(op, shapes, monkeypatch, sized):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 8 * args[-1].size / 2
+
+
+def test_a_tall_product_with_small_weights_is_one_product(monkeypatch, sized):
+    counts = []
+    monkeypatch.setattr(blocks.Blocked, "run", counting(blocks.Blocked.run, counts))
+    sized(64)
+    y = ops.MatMul()(vm.Tensor(np.ones((500, 4), np.float32)), vm.Tensor(np.ones((4, 8), np.float32)))
+    assert (y.asnumpy() == 4).all() and not counts
+
+
+def test_a_large_call_works_after_the_main_thread_has_ended():
+    script = """if True:
+        import atexit, numpy as np
+        from opvm import ops, vm
+
+        vm.threads._count = 2
+        x = vm.Tensor(np.zeros((1024, 1024), np.float16))
+        ops.Exp()(x)
+        atexit.register(lambda: print(ops.Exp()(x).asnumpy().min()))
+    """
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1.0\n"
 
 
 def test_a_users_subclass_of_a_family_sees_its_whole_tensor():

@@ -1,6 +1,8 @@
 import copy
 import json
+import os
 import pickle
+import shutil
 import tracemalloc
 from pathlib import Path
 
@@ -223,6 +225,7 @@ def allocated(job):
     [
         lambda t, i: ops.Gather()(ops.Load()(t, vm.U), i, 0),
         lambda t, i: ops.Embedding()(i, t),
+        lambda t, i: ops.IndexSelect()(t, 0, i),
         lambda t, i: ops.EmbeddingLookup()(t, i, 0),
     ],
 )
@@ -231,6 +234,24 @@ def test_a_lookup_reads_only_its_rows(table, lookup):
     _, most, rows = allocated(lambda: lookup(table, vm.Tensor([3, 300])))
     assert rows.dtype is vm.float32 and rows.tolist() == [[3] * 256, [44] * 256]
     assert most < table.nbytes / 10 and table._held is held
+
+
+def test_a_row_keeps_no_converted_copy_of_its_table(table):
+    kept, _, row = allocated(lambda: table[300])
+    assert row.tolist() == [44] * 256 and kept < table.nbytes / 10
+
+
+@pytest.mark.parametrize("dtype", [vm.float32, vm.float64])
+@pytest.mark.parametrize("count", [2, 5000])
+def test_a_file_that_is_overwritten_in_place_is_noticed(dtype, count, monkeypatch):
+    monkeypatch.setattr(payloads, "_SMALLEST_MAPPED", 1)
+    write(a=np.ones(5000))
+    write("new.safetensors", a=np.zeros(count))
+    os.utime("w.safetensors", (0, 0))
+    vm.load_checkpoint("w.safetensors", into := zeros("a", shape=(5000,), dtype=dtype))
+    shutil.copyfile("new.safetensors", "w.safetensors")
+    with pytest.raises(vm.FormatError, match=r"w\.safetensors: it has changed"):
+        ops.Neg()(into["a"])
 
 
 def test_a_product_keeps_no_widened_copy(table):

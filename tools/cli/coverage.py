@@ -18,7 +18,7 @@ from .backend_options import BACKEND
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, several = parser.add_argument, partial(parser.add_argument, nargs="+", action="extend", default=[])
-    several("--backend", metavar="B", help=f"{BACKEND}; or its saved results (default: the reference)")
+    several("--backend", metavar="BACKEND", help=f"{BACKEND}; or its saved results (default: the reference)")
     several("--results", type=Path, metavar="FILE", help="what `opvm test --json` saved, to be merged")
     several(
         "--model",

@@ -20,7 +20,7 @@ from .ranks import add_programs, each_rank, inputs_of, loaded
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_programs(parser)
-    parser.usage = "%(prog)s PROGRAM... (--backend B | --command COMMAND | --from-dump DIR) [options]"
+    parser.usage = "%(prog)s PROGRAM... (--backend BACKEND | --command COMMAND | --from-dump DIR) [options]"
     help_text = "judge the kernels in this dump of MindSpore's, each on its own inputs"
     add_backend(parser, "--backend").add_argument("--from-dump", type=Path, metavar="DIR", help=help_text)
     add_inputs(parser)

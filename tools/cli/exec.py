@@ -32,9 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [options] (SCRIPT | -m MODULE) [ARGS...]"
     add("script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="a Python file, and its arguments")
     add("-m", dest="module", nargs=argparse.REMAINDER, help="a module, and its arguments")
-    add("--backend", metavar="B", help="run on these kernels, and on the reference where they lack a call")
+    add(
+        "--backend",
+        metavar="BACKEND",
+        help="run on these kernels, and for what they lack on the reference",
+    )
     add("--keep", action="append", default=[], metavar="OP", help="leave this op to MindSpore")
-    add("--diff", metavar="B", help=f"judge this back end at each call: {BACKEND}")
+    add("--diff", metavar="BACKEND", help=f"judge this back end at each call: {BACKEND}")
     add("--save", **cases, help="add the shrunk faults of --diff to this case file")
     add("--save-calls", **cases, help="add each distinct call to this file, for --like and --model")
     add_running(parser, timeout=120)

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_inputs(parser)
     add_limits(parser)
-    parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save all figures")
+    parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
     parser.add_argument(
         "--html", type=output_file(".html", ".htm"), metavar="FILE", help="draw the error along the depth"
     )

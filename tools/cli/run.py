@@ -55,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--shuffle", type=int, metavar="SEED", help="run the calls in a random order that the edges allow"
     )
     parser.add_argument("--profile", action="store_true", help="show the time by op and by layer")
-    parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the findings")
+    parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
 
 
 def run(options: argparse.Namespace) -> int:

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--witness", action="store_true", help="run each race in both orders, and show the results"
     )
     add_inputs(parser)
-    parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the findings")
+    parser.add_argument("--json", type=output_file(".json", ".txt"), metavar="FILE", help="save the report")
 
 
 def run(options: argparse.Namespace) -> int:

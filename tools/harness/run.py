@@ -21,6 +21,7 @@ from .planning.like import Model, ModelCalls
 from .planning.spelled import spelled
 from .planning.typed import cases_for
 from .reporting.expected import Expected
+from .tester import Task
 from .workers.remote import Ended, Failed, Remote
 from .workers.target import Target
 from .workers.team import Team
@@ -162,12 +163,12 @@ def run_tests(
         team.start(min(workers, max(len(ops), len(shares))), insists=bool(jobs))
 
         def test(op: str) -> OpResult:
-            task = op, plan.recorded.get(op), draw, expected.of(op), accepts_all
+            task = Task(op, plan.recorded.get(op), *draw, expected.of(op), accepts_all)
             try:
                 if len(shares) < 2:
-                    return team.ask("test", *task)
-                tried = list(threads.map(partial(team.ask, "tried", *task), shares))
-                return team.ask("result", op, tried, expected.of(op))
+                    return team.ask("test", task)
+                tried = list(threads.map(partial(team.ask, "tried", task), shares))
+                return team.ask("result", task, tried)
             except Ended as error:
                 return OpResult(op, error=f"{op}: {error}, perhaps for lack of memory")
             except Failed as error:

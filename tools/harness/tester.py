@@ -34,8 +34,19 @@ CONTROL_TRIES = 20
 QUICK_LOAD = 0.5
 """In seconds."""
 
-Selection = tuple[Sequence[str] | None, int, int | None]
-"""The dtypes, the seed and the budget."""
+
+@attrs.frozen
+class Task:
+    """The test of one op."""
+
+    op: str
+    cases: Sequence[Case] | None
+    """Without them, they are generated from the next three."""
+    dtypes: Sequence[str] | None
+    seed: int
+    budget: int | None
+    expected: Expected
+    accepts_all: bool
 
 
 @attrs.frozen
@@ -137,49 +148,36 @@ class Tester:
         is_worth_it = self._worker.load_time < QUICK_LOAD and not _communicates(op)
         return shares_of(op, self._among(op, dtypes), count) if is_worth_it else []
 
-    def test(
-        self,
-        op: str,
-        cases: Sequence[Case] | None,
-        selection: Selection,
-        expected: Expected,
-        accepts_all: bool,
-    ) -> OpResult:
-        """Run `cases`, or else those that `selection` describes. A finding shows an unexpected call."""
-        if _communicates(op):
-            return OpResult(op, needs_ranks=op in self._backend.offer)
-        return self.result(op, [self.tried(op, cases, selection, expected, accepts_all)], expected)
+    def test(self, task: Task) -> OpResult:
+        """A finding shows an unexpected call, if there is one."""
+        if _communicates(task.op):
+            return OpResult(task.op, needs_ranks=task.op in self._backend.offer)
+        return self.result(task, [self.tried(task)])
 
-    def tried(
-        self,
-        op: str,
-        cases: Sequence[Case] | None,
-        selection: Selection,
-        expected: Expected,
-        accepts_all: bool,
-        share: Collection[str] | None = None,
-    ) -> Tried:
+    def tried(self, task: Task, share: Collection[str] | None = None) -> Tried:
         """The first half of `test`, for all dtypes or one of the `shares`."""
         if self._backend.native:
             self._worker.stop()
-        trial = Trial(self.check, FINDINGS if accepts_all else {failure.kind for failure in expected}, share)
-        dtypes, seed, budget = selection
-        bug = None
+        tolerated = FINDINGS if task.accepts_all else {failure.kind for failure in task.expected}
+        trial, op, bug = Trial(self.check, tolerated, share), task.op, None
         try:
-            if cases is None and not budget:
-                trial.run_all(op, self._among(op, dtypes), seed, self._backend.stride)
+            if task.cases is not None:
+                trial.run(task.cases)
+            elif task.budget:
+                trial.run(cases_of(op, self._among(op, task.dtypes), task.seed, task.budget))
             else:
-                trial.run(cases_of(op, self._among(op, dtypes), seed, budget) if cases is None else cases)
+                trial.run_all(op, self._among(op, task.dtypes), task.seed, self._backend.stride)
         except BackendError:
             raise
         except Exception as error:
             bug = _bad_samples(op, error)
         return Tried(_without_idle_refusals(trial.judged), trial.skipped, trial.dropped, bug)
 
-    def result(self, op: str, shares: Sequence[Tried], expected: Expected) -> OpResult:
+    def result(self, task: Task, shares: Sequence[Tried]) -> OpResult:
         """The second half, which shrinks what has failed."""
+        judged = [pair for each in shares for pair in each.judged]
         return attrs.evolve(
-            self._investigation(expected).result(op, [pair for each in shares for pair in each.judged]),
+            self._investigation(task.expected).result(task.op, judged),
             skipped=sum(each.skipped for each in shares),
             dropped=sum(each.dropped for each in shares),
             error=next((each.bug for each in shares if each.bug), None),

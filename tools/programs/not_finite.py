@@ -14,7 +14,7 @@ from ... import vm
 from ...vm.context import Run, holding_prints
 from ...vm.errors import Refusal
 from ...vm.function import Site
-from ...vm.values.tensor import converted, snapshot, wrap
+from ...vm.values.tensor import lazily_cast, snapshot, wrap
 from ...vm.values.trees import leaves, mapped
 from .marks import MASKED, Marks, array_of, is_float, largest_in, tensors_in, values_in
 from .ranks import Ranks
@@ -192,11 +192,14 @@ def _makes_mask(op: vm.Primitive, args: Sequence[Any], result: Any) -> bool:
     arrays = [array_of(value) for value in values_in(result) if worst_in(value)]
     if arrays and all((x == 0).any() and ((x == 0) | (x < MASKED)).all() for x in arrays):
         return True
-    return _worst_of(op, mapped(_in_float64, tuple(args))) is Worst.MINUS_INFINITY
+    has_zero = any((array_of(value) == 0).any() for value in values_in(args))
+    return has_zero and _worst_of(op, mapped(_in_float64, tuple(args))) is Worst.MINUS_INFINITY
 
 
 def _in_float64(value: Any) -> Any:
-    return converted(value, vm.float64) if isinstance(value, vm.Tensor) and is_float(value) else value
+    if isinstance(value, vm.Tensor):
+        return lazily_cast(value, vm.float64) if is_float(value) else value
+    return vm.float64 if isinstance(value, vm.DType) and value.kind == "f" else value
 
 
 def _fails_unmasked(op: vm.Primitive, args: Sequence[Any], worst: Worst) -> bool:

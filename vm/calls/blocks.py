@@ -1,6 +1,6 @@
 """Runs a large call in blocks that fit the cache, so that no step of its formula makes a full-size array.
 
-The blocks depend on the tensors alone, so a result is the same with any number of threads.
+The blocks depend on the tensors alone, so they give the same bits with any number of threads. BLAS does not.
 """
 
 import math
@@ -41,7 +41,7 @@ class Separable:
     each part needs all of it. Any other tensor ends where the first argument does, or the result, if that has
     more axes."""
     by_blas: bool = False
-    """Whether the work is a matrix product, which has threads and blocks of its own."""
+    """Whether the work is a matrix product, which has threads of its own. Only large weights are cut."""
 
 
 @attrs.frozen
@@ -69,7 +69,8 @@ class Blocked:
             return None
         rank = max(len(tensors.get(0, ())), results[0].ndim)
         given = {i: separable.starts.get(i, rank - len(shape)) for i, shape in tensors.items()}
-        size = max([results[0].size, *(math.prod(tensors[i]) for i in tensors if given[i] is not None)])
+        cut = [math.prod(tensors[i]) for i in tensors if given[i] is not None]
+        size = max(cut, default=0) if separable.by_blas else max([results[0].size, *cut])
         count = size // (BLAS_BLOCK if separable.by_blas else BLOCK)
         starts = [given.get(i) for i in range(len(args))]
         is_large = count >= LEAST_BLOCKS and (converts or size >= LEAST_AS_IS)

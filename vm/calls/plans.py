@@ -250,6 +250,8 @@ def as_views(op: "Primitive", args: Sequence[Any], result: Any) -> Any:
     retypes = bool(base._window and base._window.retypes)
     for index, view in enumerate(result) if isinstance(result, tuple | list) else [(None, result)]:
         if isinstance(view, Tensor) and view is not base:
+            if base._unconverted and view.size < base.size:  # or a row would keep all that was converted
+                view._hold(view._array.copy())
             view._window = Window(selection, index, root, retypes or view.dtype is not base.dtype)
             view._follow()
     return result

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from ..errors import FormatError, require
-from ..values.tensor import Parameter, Tensor, converted, wrap
+from ..values.tensor import Parameter, Tensor, lazily_cast, wrap
 from ..values.trees import leaves
 from . import checkpoint, safetensors
 from .files import AnyPath, reading, replacing
@@ -72,7 +72,7 @@ def load_into(
         advice = [_advice(file, partial, *options)] if lacking else []
         raise FormatError("\n  ".join([heading, *problems, *advice]))
     for name, key in origins.items():
-        value = converted(found[key], into[name].dtype)
+        value = lazily_cast(found[key], into[name].dtype)
         into[name].assign_value(wrap(value._array) if notes is None else value)  # a .ckpt is in memory anyway
     return Loaded(found, ties, missing, unused)
 

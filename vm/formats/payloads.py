@@ -5,7 +5,6 @@ rest goes to the protobuf library, with a note of where they lie in their place.
 """
 
 import math
-import mmap
 import os
 import struct
 from collections.abc import Iterable, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..values.dtypes import DType
+from ..values.mapping import is_mapped, mapped_bytes
 from ..values.tensor import Tensor, holding
 from ..values.unconverted import Unconverted
 
@@ -85,14 +85,13 @@ def contents(file: BinaryIO) -> NDArray[np.uint8]:
     """The bytes of a file, read-only. Those of a large one stay on disk until they are used."""
     is_large = file.seek(0, os.SEEK_END) >= _SMALLEST_MAPPED
     file.seek(0)
-    buffer = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if is_large else file.read()
-    return np.frombuffer(buffer, np.uint8)
+    return mapped_bytes(file) if is_large else np.frombuffer(file.read(), np.uint8)
 
 
 def tensor_in(raw: NDArray[np.uint8], dtype: DType, shape: Sequence[int]) -> Tensor:
     """The tensor that these bytes are, with no copy. Its size has been checked."""
     array = raw.view(dtype.numpy).reshape(shape)
-    return holding(array if array.flags.aligned else Unconverted(array, dtype))
+    return holding(array if array.flags.aligned and not is_mapped(array) else Unconverted(array, dtype))
 
 
 def _read_varint(file: BinaryIO) -> int:

@@ -320,7 +320,7 @@ def holding(value: NDArray[Any] | Unconverted) -> Tensor:
     return tensor
 
 
-def converted(tensor: Tensor, dtype: DType) -> Tensor:
+def lazily_cast(tensor: Tensor, dtype: DType) -> Tensor:
     """The tensor in another dtype, with no copy that lasts."""
     if tensor.dtype is dtype:
         return holding(tensor._held)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from . import dtypes
 from .dtypes import DType
+from .mapping import require_unchanged
 
 
 @attrs.frozen(eq=False)
@@ -30,6 +31,7 @@ class Unconverted:
         return self.to.numpy
 
     def __getitem__(self, index: Any) -> NDArray[Any]:
+        require_unchanged(self.source)
         # A file need not align its tensors, and numpy is slow on those that are not.
         return np.require(dtypes.cast(self.source[index], self.to), requirements="A")
 

@@ -81,19 +81,21 @@ def cases_of(
     if budget is not None and len(cases) > budget:
         cases = _selection(cases, budget)
     elif budget is not None and cases:
-        more = (case for draw in count(DRAWS_OF_FIRST) for t in chosen for case in _drawn(op, t, seed, draw))
+        more = (
+            case for draw in count(DRAWS_OF_FIRST) for t in chosen for case in samples_in(name, t, seed, draw)
+        )
         cases += islice(filter(keeps, more), budget - len(cases))
     return sorted(cases, key=lambda case: case.why is not None)
 
 
 def sampled(name: str, among: Sequence[str] | None, seed: int = 0, stride: int = 1) -> list[Case]:
     """The op's own samples."""
-    op, first = reference.primitive(name), dtypes_of(name, None)[:1]
+    first = dtypes_of(name, None)[:1]
     return [
         case
         for dtype in dtypes_of(name, among)
         for draw in range(DRAWS_OF_FIRST if dtype in first else 1)
-        for case in _drawn(op, dtype, seed, draw, stride)
+        for case in samples_in(name, dtype, seed, draw, stride)
     ]
 
 
@@ -215,11 +217,14 @@ def _selection(cases: list[Case], count: int) -> list[Case]:
     return selected
 
 
-def _drawn(op: Any, dtype: DType, seed: int, draw: int, stride: int = 1) -> Iterator[Case]:
+def samples_in(name: str, dtype: DType, seed: int, draw: int = 0, stride: int = 1) -> Iterator[Case]:
+    """One draw of the op's own samples, flavour by flavour."""
+    op = reference.primitive(name)
     for first, flavour in enumerate(flavours_of(op, dtype), draw + dtypes.KNOWN.index(dtype)):
         samples = enumerate(samples_of(op, dtype, flavour, seed << 20 | draw))
         for i, sample in islice(samples, first % stride, None, stride):
-            name = f"{op.__name__}-{dtype.name}-{flavour}-{seed}.{draw}.{i}"
-            case = attrs.evolve(sample, id=name, origin=i)
+            case = attrs.evolve(
+                sample, id=f"{op.__name__}-{dtype.name}-{flavour}-{seed}.{draw}.{i}", origin=i
+            )
             if not sample.why or (flavour == "plain" and can_be_made(case)):
                 yield case

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
-from itertools import groupby, takewhile
+from itertools import groupby, islice, takewhile
 
 import attrs
 
@@ -15,13 +15,14 @@ from ..judging.verdicts import Outcome, fails
 from ..resizing.validity import result_types
 from ..transforms.bases import Bases
 from ..transforms.tiling import TILES, tile_of
-from .generate import COSTLY, dtypes_of, probed_dtypes, sampled, transformed
+from .generate import COSTLY, dtypes_of, probed_dtypes, sampled, samples_in, transformed
 
 MOST = {"crash": 40, "hang": 3}
 """After so many, the rest of an op's cases are skipped: each costs a new process, or the whole timeout.
 
 That is only for an op that fails the run. Where such a failure is expected, the rest could hide a new one.
 """
+_MOST_PRIMERS = 10
 _MOST_LARGE_FAILURES = 4
 """In one dtype. To be sure of a failure costs several times as much as to be sure of a pass."""
 
@@ -71,15 +72,25 @@ class Trial:
 
     def run_all(self, op: str, among: Sequence[str] | None, seed: int, stride: int) -> None:
         """The samples, then the transforms in each dtype that is supported, and last the invalid calls."""
-        chosen = dtypes_of(op, among)
-        samples = sampled(op, [dtype.name for dtype in self._own(chosen)], seed, stride)
-        answered = {case.dtype for case in _supported(self.run(x for x in samples if not x.why))}
+        samples, chosen, answered, survives = [], dtypes_of(op, among), set[str](), True
+        for dtype in chosen:
+            if self._own([dtype]):
+                samples += (drawn := sampled(op, [dtype.name], seed, stride))
+                answered |= {case.dtype for case in _supported(self.run(x for x in drawn if not x.why))}
+            elif survives:
+                survives = self._prime(op, dtype, seed)
         for dtype in self._own(chosen):
             bases = partial(Bases, reference.primitive(op), dtype, seed)
             self.run_transformed(bases, chosen, stride, dtype.name in answered)
         self.run(x for x in samples if x.why)
         for dtype in self._own(probed_dtypes(op, among)):
             self._run_if_present(op, dtype, seed, stride)
+
+    def _prime(self, op: str, dtype: DType, seed: int) -> bool:
+        """Make a call in another share's dtype, since a kernel may remember it. False if that is fatal."""
+        valid = (x for x in samples_in(op, dtype, seed) if not x.why)
+        outcomes = map(self._check, islice(valid, _MOST_PRIMERS))
+        return next((x.kind not in MOST for x in outcomes if x.is_check or x.kind in MOST), True)
 
     def _own(self, dtypes: Sequence[DType]) -> list[DType]:
         return [dtype for dtype in dtypes if self._share is None or dtype.name in self._share]

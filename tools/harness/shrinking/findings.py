@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 import attrs
 
 from ....ops.base.case import Case
-from ..cases.recipes import elements, made, tensors_of
+from ..cases.recipes import elements, is_recipe, made, reseeded, tensors_of
 from ..cases.values import ODDITIES
 from ..judging.recorded import record
 from ..judging.verdicts import FINDINGS, Finding, Miss, OpResult, Outcome, Tally
@@ -20,6 +20,8 @@ TRIES = {"crash": 60, "hang": 0, "accepts-invalid": 0, "unchecked": 0}
 USUAL_TRIES = 400
 FRESH_TRIES = 50
 """For a fault that depends on earlier calls, where each try needs a new process."""
+
+_REDRAWS = 6
 
 Judged = Sequence[tuple[Case, Outcome]]
 
@@ -82,7 +84,9 @@ class Investigation(Findings):
         tries = 0 if case.why else TRIES.get(fault.kind, USUAL_TRIES)
         small, thresholds = shrink(case, attempt.fails, tries)
         repeats = fault.kind == "hang" or bool((attempt.fails_anew if tries else attempt.fails)(small))
-        if tries and not repeats:
+        if repeats:
+            small = attempt.latest_case or small
+        elif tries:
             found = next(filter(attempt.fails_anew, _with_history(case, history)), None)
             small, thresholds = shrink(found, attempt.fails_anew, FRESH_TRIES) if found else (case, [])
             repeats = found is not None
@@ -102,17 +106,28 @@ class _Attempts:
         self._investigation, self._fault, self._is_new = investigation, fault, is_new
         self.latest = fault
         """The outcome of the last variant that did."""
+        self.latest_case: Case | None = None
 
     def fails(self, variant: Case) -> bool | None:
         """None if it neither passes nor fails in the same way. Its inputs must not become unusual."""
-        outcome = self._investigation.check(attrs.evolve(variant, place=None))
+        variant, outcome = self._checked(variant)
         found = outcome.by_kind().get(self._fault.kind)
         if not found or found.inputs - self._fault.inputs - {"extreme"}:
             return False if outcome.kind == "pass" else None
         if self._is_new and self._investigation.is_excused(variant, found):
             return None
-        self.latest = outcome
+        self.latest, self.latest_case = outcome, variant
         return True
+
+    def _checked(self, case: Case) -> tuple[Case, Outcome]:
+        """Just above a threshold one element is wrong, and chance says by how much. So it may draw again."""
+        variant, outcome = case, self._investigation.check(attrs.evolve(case, place=None))
+        for seed in range(_REDRAWS if is_recipe(case) and not case.before and elements(case) > SMALL else 0):
+            if (self._fault.kind, outcome.kind) != ("value", "imprecise"):
+                break
+            variant = reseeded(case, 1000 * seed)
+            outcome = self._investigation.check(attrs.evolve(variant, place=None))
+        return variant, outcome
 
     def fails_anew(self, variant: Case) -> bool | None:
         self._investigation.restart()

@@ -12,7 +12,7 @@ from ....vm.calls.signature import bind
 from ....vm.errors import Refusal
 from ....vm.values.dtypes import FLOATS, HALVES
 from ....vm.values.storage import transaction
-from ....vm.values.tensor import converted, wrap
+from ....vm.values.tensor import lazily_cast, wrap
 from ....vm.values.trees import leaves, mapped
 from ..marks import tensors_in
 
@@ -56,7 +56,7 @@ class Retyping:
                     views = call.op(shadow(call.base, is_written), *call.rest)
                     made[id(x)] = views if window.index is None else views[window.index]
                 else:
-                    made[id(x)] = converted(x if known is None else known, self._dtype(x.dtype))
+                    made[id(x)] = lazily_cast(x if known is None else known, self._dtype(x.dtype))
             return made[id(x)]
 
         for written in tensors_in(op.access.written(args)):
@@ -64,7 +64,7 @@ class Retyping:
         return mapped(shadow, tuple(args))
 
     def rounded(self, x: Any) -> Any:
-        return wrap(converted(x, self._dtype(x.dtype))._array) if isinstance(x, vm.Tensor) else x
+        return wrap(lazily_cast(x, self._dtype(x.dtype))._array) if isinstance(x, vm.Tensor) else x
 
     def _dtype(self, value: Any) -> Any:
         return self.to if isinstance(value, vm.DType) and value in self.old else value
@@ -81,7 +81,7 @@ class Retyping:
 
 def _like(arg: Any, shadow: Any) -> Any:
     if isinstance(arg, vm.Tensor):
-        return converted(shadow, arg.dtype)
+        return lazily_cast(shadow, arg.dtype)
     return arg if isinstance(arg, vm.DType) else shadow
 
 

@@ -11,7 +11,7 @@ from .... import vm
 from ....vm.context import Run, holding_prints
 from ....vm.errors import Refusal
 from ....vm.function import Site
-from ....vm.values.tensor import converted, meta_of, snapshot, wrap
+from ....vm.values.tensor import lazily_cast, meta_of, snapshot, wrap
 from ....vm.values.trees import leaves, mapped
 from ..marks import is_float, largest_in, values_in
 from ..running import flattened, rehearsal
@@ -99,7 +99,7 @@ class Trial:
 def _error_of_change(old: vm.Tensor, new: Shadow) -> float:
     if old.shape != new.half.shape:
         return compared(new.half, new.exact).error
-    half, exact = (numbers_of(x) - numbers_of(converted(old, x.dtype)) for x in (new.half, new.exact))
+    half, exact = (numbers_of(x) - numbers_of(lazily_cast(old, x.dtype)) for x in (new.half, new.exact))
     return compared(wrap(np.asarray(half)), wrap(np.asarray(exact))).error
 
 
