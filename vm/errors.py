@@ -87,6 +87,8 @@ def checked_by(rule: Callable[..., Any], *args: Any) -> Any:
 
 def blamed(op: str, error: Exception) -> Exception:
     """What the caller of `op` gets for an error inside it: the refusal with the op's name, or our bug."""
+    if isinstance(error, FormatError):  # of weights that are read only now
+        return error
     if isinstance(error, Refusal):
         named: Exception = type(error)(f"{op}: {error}")
     else:
