@@ -14,7 +14,7 @@ from ..terminal import printable
 from ..testing.modes import MODES
 from . import BAD_INPUT
 
-BACKEND = "a Python file or module of kernels, a shared library, `mindspore`, or the name of a plugin"
+BACKEND = "a Python file or module of kernels, a shared library, `mindspore`, or an installed Backend"
 
 
 def seconds(text: str) -> float:

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_backend(parser, "backend", nargs="?")
     add_cases(parser)
     add("--strict", action="store_true", help="also fail a kernel that accepts wrong types or shapes")
-    add("-j", "--jobs", type=count, metavar="N", help="test in N processes (default: 2, or 1 for a plugin)")
+    add("-j", "--jobs", type=count, metavar="N", help="test in N processes (default: 2, or 1 for a Backend)")
     help_text = "for failing cases (default: %(default)s)"
     add("--save-dir", type=output_folder, default=FOLDER, metavar="DIR", help=help_text)
     add_expected(parser)
