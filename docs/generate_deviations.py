@@ -11,8 +11,8 @@ from opvm.tools.harness.reporting.report import FORMAT
 
 HEAD = """# MindSpore's deviations
 
-What `opvm test mindspore` finds in MindSpore {version} on the CPU, in pynative mode. `generate_deviations.py`
-writes this page from the report of `opvm test mindspore -j 2 --json report.json`.
+What `opvm test mindspore` finds in MindSpore {version} on the CPU, in pynative mode with numpy 1.26.
+`generate_deviations.py` writes this page from the report of `opvm test mindspore -j 2 --json report.json`.
 
 Of the {ops:,} primitives that both MindSpore and the reference have:
 
