@@ -41,8 +41,6 @@ class Op(Primitive):
     """For a dtype of the result, a wider one that MindSpore infers on some device, and that is right too."""
     signs_zero: bool = False
     """Whether the sign of a zero result is part of the answer."""
-    draws_few: bool = False
-    """Whether a few random choices decide a large result, so that two calls may agree by chance."""
 
     sample_ranks: tuple[int, int] = (0, 5)
     """The lowest and the highest rank of the samples."""
@@ -145,6 +143,10 @@ class Op(Primitive):
         It gets numpy arrays for tensors, and the arguments in their normal form, as `compute` does.
         """
         return None
+
+    def one_per_draw(self, result: Any) -> Any:
+        """Of a random result, one element for each independent choice. Few may agree by chance."""
+        return result
 
     def reconciled(self, result: Any, answer: Any, *args: Any, **_: Any) -> Any:
         """Where several answers are right for some elements: `result`, with those of `answer` for right ones.

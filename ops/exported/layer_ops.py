@@ -74,10 +74,11 @@ class MatrixDiag(Assisted):
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
-        x = draw((2, 3))
-        assist = np.stack([np.eye(3)] * 2).astype(x.dtype)
-        yield from (call(x, assist), call(x[0], assist), call(x[0], assist[0]))
-        yield refused("the sizes differ", x[:, :2], assist)
+        for ranks in (1, 1), (0, 1), (0, 0):
+            batch, size = draw.size(2), draw.size(3, most=1100)
+            assist = np.tile(np.eye(size, dtype=draw.dtype.numpy), (batch,) * ranks[1] + (1, 1))
+            yield call(draw((batch,) * ranks[0] + (size,)), assist)
+        yield refused("the sizes differ", draw((2, 2)), cast(np.eye(3)[None], draw.dtype))
 
 
 @register

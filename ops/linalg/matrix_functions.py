@@ -69,7 +69,7 @@ class MatrixPower(SquareOp):
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         if draw.dtype in INTS:
-            return call(draw(x.shape), n=draw.integer(0, 4))
+            return call(draw(x.shape), n=draw.integer(0, 4 if x.size < 10**5 else 1))  # no BLAS for integers
         return call(x, n=draw.integer(-3, 5))
 
 

@@ -161,9 +161,11 @@ class Dropout2D(Dropping):
         y = x if self.keep_prob == 1 else masked(x, mask, self.keep_prob)
         return y, np.broadcast_to(mask, x.shape).copy()
 
+    def one_per_draw(self, result: tuple[Array, Array]) -> Array:
+        return result[1][(..., *[slice(1)] * self.spatial_rank)]
+
     def admits(self, result: tuple[Array, Array], x: Array) -> bool:
-        y, mask = result
-        channels = mask[(..., *[slice(1)] * self.spatial_rank)]
+        (y, mask), channels = result, self.one_per_draw(result)
         likely = bool((mask == channels).all()) and is_mask(channels, self.keep_prob, dtypes.dtype(y.dtype))
         return likely and is_dropout(y, mask, x, self.keep_prob)
 

@@ -52,6 +52,9 @@ class Dropout2dExt(FuncDropoutExt):
         require_rank(4, input=input)
         return input
 
+    def one_per_draw(self, result: Array) -> Array:
+        return result[..., :1, :1]
+
     @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         return draw((*(*shape, 3)[:2], *((2, 1) if shape == MANY else draw.shape(2))))

@@ -46,10 +46,12 @@ class _FractionalPool(_Dividing, TwoSeeds):
 
     dtypes = REALS
     widens = True
-    draws_few = True
     omits = all_but("plain", "ties", "large")
     fixed_options = ("pooling_ratio",)
     refused_shapes = {"an image has four axes": [(4, 4, 1)], "no bin fits": [(1, 1, 1, 1)]}
+
+    def one_per_draw(self, result: Any) -> Any:
+        return ()  # a few choices decide all boundaries
 
     def validate(self) -> None:
         ratio = self.pooling_ratio

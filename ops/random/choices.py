@@ -222,6 +222,9 @@ class RandomShuffle(SeedsFirst):
     def compute(self, x: Array) -> Array:
         return x[self.generator().permutation(len(x))] if x.ndim else x
 
+    def one_per_draw(self, result: Array) -> Array:
+        return result[(..., *[slice(1)] * (result.ndim - 1))]
+
     def admits(self, result: Array, x: Array) -> bool:
         is_alike = (result.dtype, result.shape) == (x.dtype, x.shape)
         return is_alike and is_shuffle(np.atleast_1d(result), np.atleast_1d(x))

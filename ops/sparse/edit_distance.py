@@ -20,6 +20,8 @@ class EditDistance(Op):
 
     normalize: bool = True
 
+    longest_axis = 4200  # it compares each symbol with each other one
+
     def infer(
         self,
         indices: MetaTensor,

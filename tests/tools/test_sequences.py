@@ -1,7 +1,7 @@
 """What a kernel remembers between calls: such a fault is shrunk, saved and replayed as a sequence."""
 
 import pytest
-from support.runs import kinds, replayed, statuses
+from support.runs import case_file, kinds, replayed, statuses
 
 BUGS = {
     "a stale result": (
@@ -109,3 +109,16 @@ def test_a_generator_that_starts_anew_in_each_call_is_caught(reporting, kernel_f
     name = kernel_file(source.format("kept"))
     assert replayed(reporting, done, "StandardLaplace").status == 0
     assert statuses(reporting("test", name)) == {"StandardLaplace": "pass"}
+
+
+@pytest.mark.parametrize(("channels", "status"), [(2, 0), (2000, 1)])
+def test_equal_masks_are_a_fault_only_over_many_channels(reporting, kernel_file, channels, status):
+    name = kernel_file("""
+        @kernel("Dropout2D")
+        def _(op, x):
+            mask = np.broadcast_to(np.random.default_rng(1).random((*x.shape[:2], 1, 1)) < 0.5, x.shape)
+            return vm.Tensor(x.asnumpy() * mask * 2), vm.Tensor(mask)
+    """)
+    call = {"inputs": [{"dtype": "float32", "shape": [1, channels, 20, 20], "draw": "plain"}]}
+    line = {"version": 2, "op": "Dropout2D", **call, "before": [call] * 5}
+    assert reporting("test", name, "--cases", case_file(line)).status == status

@@ -97,10 +97,7 @@ def plain(tree: Any) -> Any:
         return tree.item()
     if isinstance(tree, np.ndarray):
         return Foreign("a numpy array (wrap it in vm.Tensor)")
-    if isinstance(tree, CONSTANTS):
-        return tree
-    shown, kind = reprlib.repr(tree), type(tree).__name__
-    return Foreign(shown if kind in shown else f"{shown} (a {kind})")
+    return tree if isinstance(tree, CONSTANTS) else Foreign(reprlib.repr(tree))
 
 
 def identical(a: Any, b: Any) -> bool:

@@ -72,8 +72,7 @@ def _pooled_faults(answered: list[tuple[Oracle, Answer]], rule: Rule) -> Iterato
 
 def _repeats(answered: list[tuple[Oracle, Answer]]) -> Iterator[Outcome]:
     """Two calls that got the same draws, where the reference draws anew."""
-    if getattr(answered[0][0].op, "draws_few", False):
-        return
+    one_per_draw = getattr(answered[0][0].op, "one_per_draw", lambda result: result)
     same = [
         (i, j)
         for (i, a), (j, b) in combinations(enumerate(answered), 2)
@@ -81,7 +80,7 @@ def _repeats(answered: list[tuple[Oracle, Answer]]) -> Iterator[Outcome]:
     ]
     right = in_a_row([oracle.case for oracle, _ in answered]) if same else []
     for i, j in same:
-        if _differences(right[i], right[j]) >= DIFFERENT:
+        if _differences(one_per_draw(right[i]), one_per_draw(right[j])) >= DIFFERENT:
             message = "two calls gave the same random numbers, and must draw others"
             yield Outcome("value", message, answered[j][1].result)
             return

@@ -16,6 +16,7 @@ from ....ops.base.sampling import finished
 from ....vm.errors import require
 from ....vm.values.dtypes import DType
 from ....vm.values.meta import Shape
+from ....vm.values.trees import leaves
 from ..cases.values import arrays_in, without_masks
 from ..resizing.groups import known_size
 from ..resizing.slots import Place
@@ -26,6 +27,8 @@ MOST_ELEMENTS = 1_200_000
 _LOW, _HIGH = 12, 24
 """The sizes at which a knob is tried out."""
 _MOST_ASKED = 14
+_PER_NUMBER = 50
+"""An int in a tuple takes as long as this many elements of a tensor."""
 
 
 class _Sized(Draw):
@@ -82,7 +85,8 @@ def weight_of(case: Case) -> float:
     """The elements that a call reads and writes. It is infinite for a call that is refused."""
     if (results := result_types(case)) is None:
         return math.inf
-    return sum(map(known_size, results)) + sum(map(np.size, without_masks(case)))
+    numbers = sum(type(leaf) is int for leaf in leaves((case.args, case.attributes)))
+    return sum(map(known_size, results)) + sum(map(np.size, without_masks(case))) + _PER_NUMBER * numbers
 
 
 @attrs.frozen(eq=False)

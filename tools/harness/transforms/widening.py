@@ -19,6 +19,7 @@ from ....vm.values.trees import mapped
 from ..cases.described import Described, Picked
 from ..cases.recipes import made, tensors_of, with_tensors
 from ..cases.values import arrays_in
+from ..resizing.groups import known_size
 from ..resizing.operands import operand_count, with_operands
 from ..resizing.validity import is_valid, result_types
 from .bases import Bases, has_tied_indices, is_free
@@ -26,6 +27,7 @@ from .bases import Bases, has_tied_indices, is_free
 RANKS = (6, 7, 8)
 OPERANDS = (17, 33, 65, 129, 260)
 _MOST_ELEMENTS = 20_000
+_MOST_RESULTS = 3_000_000
 _REBUILT = ((128, 128), (261, 261), (1027,), (1027, 3))
 """The last sizes of the samples that are computed anew."""
 
@@ -156,5 +158,10 @@ def many_operands(bases: Bases) -> Iterator[Case]:
     joined = [base for base in bases.plain if operand_count(base.case) and base.elements(base.sizes) < 300]
     for count in OPERANDS if joined else ():
         variants = (with_operands(bases.fresh(base), count) for base in bases.shuffled(joined)[:4])
-        if case := next((each for each in variants if result_types(each) is not None), None):
-            yield case
+        yield from islice(filter(_is_affordable, variants), 1)
+
+
+def _is_affordable(case: Case) -> bool:
+    """A result may grow with the product of the operands' sizes, as that of Meshgrid does."""
+    results = result_types(case)
+    return results is not None and sum(map(known_size, results)) < _MOST_RESULTS
