@@ -139,7 +139,7 @@ def network_rows(folder: Path, options: argparse.Namespace) -> Iterator[str]:
     plain = compared("plain model", "mindspore", folder, STARTS, options)
     yield row(f"{folder.name}, best call", "mindspore", plain["best call"], is_best=True)
     passed = compared("model", "mindspore", folder, 1, options)
-    yield row(f"{folder.name}, median after the passes", "mindspore", passed["warm time"])
+    yield row(f"{folder.name}, median after `vm.optimize`", "mindspore", passed["warm time"])
     for measure in ("first answer", "peak memory"):
         yield row(f"{folder.name}, {measure}", "mindspore", plain[measure])
 
