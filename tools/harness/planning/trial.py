@@ -74,16 +74,16 @@ class Trial:
         """The samples, then the transforms in each dtype that is supported, and last the invalid calls."""
         samples, chosen, answered, survives = [], dtypes_of(op, among), set[str](), True
         for dtype in chosen:
-            if self._own([dtype]):
+            if self._owns(dtype):
                 samples += (drawn := sampled(op, [dtype.name], seed, stride))
                 answered |= {case.dtype for case in _supported(self.run(x for x in drawn if not x.why))}
             elif survives:
                 survives = self._prime(op, dtype, seed)
-        for dtype in self._own(chosen):
+        for dtype in filter(self._owns, chosen):
             bases = partial(Bases, reference.primitive(op), dtype, seed)
             self.run_transformed(bases, chosen, stride, dtype.name in answered)
         self.run(x for x in samples if x.why)
-        for dtype in self._own(probed_dtypes(op, among)):
+        for dtype in filter(self._owns, probed_dtypes(op, among)):
             self._run_if_present(op, dtype, seed, stride)
 
     def _prime(self, op: str, dtype: DType, seed: int) -> bool:
@@ -92,8 +92,8 @@ class Trial:
         outcomes = map(self._check, islice(valid, _MOST_PRIMERS))
         return next((x.kind not in MOST for x in outcomes if x.is_check or x.kind in MOST), True)
 
-    def _own(self, dtypes: Sequence[DType]) -> list[DType]:
-        return [dtype for dtype in dtypes if self._share is None or dtype.name in self._share]
+    def _owns(self, dtype: DType) -> bool:
+        return self._share is None or dtype.name in self._share
 
     def _run_if_present(self, op: str, dtype: DType, seed: int, stride: int) -> None:
         """Test a dtype that nobody asked for, if the kernel gets a plain result in it right.

@@ -45,9 +45,9 @@ def long_in_each_setting(stretcher: Stretcher, choices: Options) -> Iterator[Cas
 def _pads_a_long_filter(case: Case) -> bool:
     """That would cost the square of its length."""
     call = stated(case)
-    op, results = reference.primitive(call.op), result_types(case) or ()
+    op = reference.primitive(call.op)
     filters = [call.args[signature_of(op).names.index(name)] for name in getattr(op, "filters", ())]
-    return any(x.size * known_size(y) > _MOST_WORK for x in filters for y in results)
+    return any(x.size * known_size(y) > _MOST_WORK for x in filters for y in result_types(case) or ())
 
 
 def _with(choices: Options, case: Case, setting: dict[str, bool | str]) -> Case:
