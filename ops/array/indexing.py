@@ -218,3 +218,13 @@ def _folded(ufunc: np.ufunc, totals: Array, slots: Array, rows: Array) -> Array:
     elements = slots[:, None] * width + np.arange(width)
     ufunc.at(flat, elements.ravel(), rows.astype(flat.dtype, copy=False).ravel())
     return flat.reshape(totals.shape)
+
+
+def row_order(rows: Array) -> Array:
+    """The stable order that sorts the rows of a matrix, as coordinates are in row-major order."""
+    if 0 < len(rows) <= 16 < rows.shape[1]:
+        # numpy makes a pass for each column, but only the first in which two rows differ orders them.
+        is_nan = rows != rows
+        firsts = [((rows != row) & ~(is_nan & nan)).argmax(1) for row, nan in zip(rows, is_nan)]
+        rows = rows[:, np.unique(firsts)]
+    return np.lexsort(rows.T[::-1]) if rows.size else np.arange(len(rows))

@@ -44,7 +44,8 @@ class Splitting(Moving):
         axis, sizes = self.cuts(x, *args)
         extent = _extent(x, axis)
         require(sum(sizes) == extent, f"parts of sizes {sizes} do not make up axis {axis} of shape {x.shape}")
-        return tuple(x.like(replaced(x.shape, axis, size)) for size in sizes)
+        types = {size: x.like(replaced(x.shape, axis, size)) for size in dict.fromkeys(sizes)}
+        return tuple(map(types.__getitem__, sizes))
 
     def parts(self, x: Array, *args: Any) -> Parts:
         axis, sizes = self.cuts(x, *args)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..base import *
+from .indexing import row_order
 from .samples import shapes_and_axes
 
 
@@ -19,7 +20,7 @@ def _grouped(x: Array, axis: int | None, order: str) -> Groups:
     """The slices along `axis`, or else the elements, in "sorted" or "seen" order, or "consecutive"."""
     items = x.ravel() if axis is None else np.moveaxis(x, axis, 0)
     rows = items.reshape(len(items), math.prod(items.shape[1:]))
-    lineup = np.lexsort(rows.T[::-1]) if order != "consecutive" and rows.size else np.arange(len(rows))
+    lineup = np.arange(len(rows)) if order == "consecutive" else row_order(rows)
     rows, starts = rows[lineup], np.ones(len(rows), bool)
     starts[1:] = (rows[1:] != rows[:-1]).any(1)
     firsts, inverse = lineup[starts], np.empty_like(lineup)

@@ -84,6 +84,11 @@ class Op(Primitive):
             yield f"`sample_options` names {name!r}, which the op does not take{near(name, options)}"
 
     @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        """If its formula is slow: the extra time of a call, counted in elements of a quick op."""
+        return 0
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         """Calls that between them use every attribute and every edge of the op."""
         for shape in cls.sample_shapes(draw):

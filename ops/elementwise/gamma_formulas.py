@@ -75,16 +75,18 @@ def incomplete_gamma(a: Array, x: Array, upper: bool) -> Array:
 def incomplete_gamma_slope(a: Array, x: Array) -> Array:
     """The derivative by `a` of the lower share, from the logarithm of the smaller one, which is smooth."""
     a, x = np.where(a > 0, np.maximum(double(a), 1e-30), np.nan), double(x)  # it is constant below that
+    a, x = np.broadcast_arrays(a, x)
+    is_lower, slope = _share(a, x, upper=False)[0] < 0.5, np.empty(a.shape)
+    slope[is_lower] = _slope(a[is_lower], x[is_lower], upper=False)
+    slope[~is_lower] = -_slope(a[~is_lower], x[~is_lower], upper=True)
+    return slope
+
+
+def _slope(a: Array, x: Array, upper: bool) -> Array:
     step, weights = 1e-3 * np.minimum(a, np.sqrt(a)), {-2: 1, -1: -8, 1: 8, 2: -1}
-
-    def slope(upper: bool) -> Array:
-        rise = sum(weight * _log_share(a + i * step, x, upper) for i, weight in weights.items())
-        log_share = _log_share(a, x, upper)
-        return np.where(
-            log_share < -900, 0, np.sign(rise) * np.exp(log_share + np.log(abs(rise) / (12 * step)))
-        )
-
-    return np.where(_share(a, x, upper=False)[0] < 0.5, slope(upper=False), -slope(upper=True))
+    rise = sum(weight * _log_share(a + i * step, x, upper) for i, weight in weights.items())
+    log_share = _log_share(a, x, upper)
+    return np.where(log_share < -900, 0, np.sign(rise) * np.exp(log_share + np.log(abs(rise) / (12 * step))))
 
 
 def _share(a: Array, x: Array, upper: bool) -> tuple[Array, Array]:

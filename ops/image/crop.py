@@ -75,6 +75,10 @@ class CropAndResize(Cropping):
         return crops.reshape(len(boxes), *crop_size, x.shape[-1])
 
     @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        return 12 * math.prod(result[:-1])
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         for method in ("bilinear", "nearest", "bilinear_v2") * 2:
             x, count = draw((2, *draw.shape(2, 2, 7), draw.choice(1, 3, 19))), draw.integer(1, 5)

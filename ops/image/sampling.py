@@ -84,8 +84,8 @@ def joined(taps: Sequence[Taps], image: Array, images: int, dtype: Any) -> Any:
     from scipy.sparse import csr_array
 
     def outer(combine: Any, a: Array, b: Array) -> Array:
-        pairs = combine(a[..., :, None], b[..., None, :])
-        return pairs.reshape(*pairs.shape[:-2], a.shape[-1] * b.shape[-1])
+        left, right = np.indices((a.shape[-1], b.shape[-1])).reshape(2, -1)
+        return combine(a.take(left, -1), b.take(right, -1))  # a broadcast along such short axes is slow
 
     index, weight = image[..., None], np.ones(1, dtype)
     for each in taps:

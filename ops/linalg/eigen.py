@@ -40,6 +40,10 @@ class Svd(Factorization):
         u, s, vh = where_finite(lambda a: np.linalg.svd(a, self.full_matrices), input)
         return s, u, adjoint(vh)
 
+    @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        return 10 * math.prod(result[:-1])  # LAPACK takes one matrix at a time
+
     def admits(self, result: Any, input: Array) -> bool | None:
         if not self.compute_uv:
             return None

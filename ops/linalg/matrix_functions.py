@@ -103,6 +103,10 @@ class MatrixLogarithm(SquareOp):
         return where_finite(lambda a: [each(a)], x)[0]
 
     @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        return 4000 * math.prod(result[:-2])
+
+    @classmethod
     def sample_data(cls, draw: Draw, shape: Shape) -> Array:
         return dominant(draw, shape)  # no eigenvalue near the branch cut
 

@@ -114,6 +114,10 @@ class Pdist(Distance):
         return distances(x, x, self.p)[..., _pairs(x.shape[-2])]
 
     @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        return math.prod(result) * tensors[0][-1]
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         # MindSpore promises only a finite `p`, so nothing says whether a maximum keeps a NaN.
         orders = [p for p in ORDERS if p < np.inf or draw.flavour not in ("nan", "special")]

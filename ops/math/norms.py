@@ -193,6 +193,10 @@ class NuclearNorm(VectorNorm):
         return self.fold(x, self.dim, self.keepdim)
 
     @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        return 10 * math.prod(result)  # LAPACK takes one matrix at a time
+
+    @classmethod
     def samples(cls, draw: Draw) -> Samples:
         yield from (cls.sample(draw, draw(shape)) for shape in draw.shapes(min_rank=2))
         yield call(draw((3, 5)))

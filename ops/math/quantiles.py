@@ -46,13 +46,15 @@ class Medians(Fold):
         lines = rows(x, self.axes((axis,), x.ndim))
         return np.take_along_axis(lines, indices.reshape(*lines.shape[:-1], 1), -1).reshape(indices.shape)
 
-    def points_at_median(self, result: tuple[Array, Array], x: Array, axis: int, *options: bool) -> bool:
+    def points_at_median(
+        self, result: tuple[Array, Array], x: Array, axis: int, keep: bool, ignore_nan: bool = False
+    ) -> bool:
         """Any index of the median's value is right."""
         values, indices = result
         x, values = (double(each) if each.dtype.kind not in "iu" else each for each in (x, values))
         if not ((indices >= 0) & (indices < (x.shape or (1,))[axis])).all():
             return False
-        right, _ = self.indexed(x, axis, *options)
+        right = self.fold(x, (axis,), keep, partial(median, ignore_nan=ignore_nan))
         return all(
             np.array_equal(each, right, equal_nan=True) for each in (values, self.at(indices, x, axis))
         )

@@ -6,6 +6,9 @@ from ..base import *
 from .sampling import geometries
 from .windows import Pads2D, Slide, Steps2D, Windows, counts, sliding
 
+_SIDE_BY_SIDE = (0, 1, 2, 5, 3, 6, 4)
+"""The axes of the result, among those of `Deforming.fields`."""
+
 
 @attrs.frozen(eq=False)
 class _Neighbour:
@@ -19,10 +22,10 @@ class _Neighbour:
 
 
 def _neighbours(slide: Slide, offsets: Array, axis: int) -> Iterator[_Neighbour]:
-    """`offsets` ends in (windows down, kernel height, windows across, kernel width)."""
-    grid = slide.starts[:, None] + np.arange(slide.kernel) * slide.dilation
+    """`offsets` ends in (kernel height, kernel width, windows down, windows across)."""
+    grid = np.arange(slide.kernel)[:, None] * slide.dilation + slide.starts
     whole = np.floor(offsets)
-    fraction, lower = offsets - whole, whole + (grid[:, :, None, None] if axis == 0 else grid)
+    fraction, lower = offsets - whole, whole + np.expand_dims(grid, (1 - axis, 3 - axis))
     for position, share, slope in ((lower, 1 - fraction, -1), (lower + 1, fraction, 1)):
         inside = (position >= 0) & (position < slide.size)
         yield _Neighbour(np.where(inside, position, 0).astype(np.int64), inside, share, slope)
@@ -55,9 +58,9 @@ class Deforming(Op):
         return x.reshape(len(x), self.deformable_groups, x.shape[1] // self.deformable_groups, *sizes)
 
     def fields(self, offsets: Array) -> Array:
-        """The moves across, the moves down and the weights, each laid out like the grouped result."""
+        """The moves across, the moves down and the weights, each (batch, groups, 1, *kernel, *windows)."""
         split = offsets.reshape(len(offsets), 3, self.deformable_groups, 1, *self.kernel, *offsets.shape[2:])
-        return split.transpose(1, 0, 2, 3, 6, 4, 7, 5)
+        return split.swapaxes(0, 1)
 
     def corners(self, x: Array, offsets: Array) -> Iterator[tuple[_Neighbour, _Neighbour, Array, Array]]:
         """The four pixels around each sample: their row, column, position in `x` and value."""
@@ -94,7 +97,11 @@ class DeformableOffsets(Deforming):
     def compute(self, x: Array, offsets: Array) -> Array:
         read = sum(row.share * column.share * value for row, column, _, value in self.corners(x, offsets))
         sizes = np.multiply(offsets.shape[2:], self.kernel)
-        return (read * self.fields(offsets)[2]).reshape(*x.shape[:2], *sizes)
+        return (read * self.fields(offsets)[2]).transpose(_SIDE_BY_SIDE).reshape(*x.shape[:2], *sizes)
+
+    @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        return 3 * math.prod(result)
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:
@@ -138,7 +145,8 @@ class DeformableOffsetsGrad(Deforming, InferredGradient):
     def compute(self, dy: Array, x: Array, offsets: Array) -> tuple[Array, Array]:
         dx, d_offsets = np.zeros(x.size, x.dtype), np.zeros(offsets.shape, x.dtype)
         weight, (d_across, d_down, d_weight) = self.fields(offsets)[2], self.fields(d_offsets)
-        dy = self.grouped(dy, *weight.shape[3:])
+        dy = self.grouped(dy, *weight.transpose(_SIDE_BY_SIDE).shape[3:])
+        dy = np.ascontiguousarray(dy.transpose(np.argsort(_SIDE_BY_SIDE)))
         for row, column, positions, value in self.corners(x, offsets):
             share = row.share * column.share
             np.add.at(dx, positions.ravel(), (dy * (weight * share * (row.inside & column.inside))).ravel())

@@ -6,6 +6,7 @@ between and after them. An alignment starts in one of the first two states and e
 
 from itertools import product
 
+from ..array.indexing import row_order
 from ..base import *
 from .loss_classes import require_classes
 from .softmax import log_softmax, softmax
@@ -137,7 +138,7 @@ class CTCLoss(Temporal):
 
     def padded(self, indices: Array, values: Array, batch: int) -> tuple[Array, Array]:
         """The labels as a row for each sequence, and how many each has."""
-        order = np.lexsort(indices.T[::-1])
+        order = row_order(indices)
         rows, values = indices[order, 0], values[order]
         require(((rows >= 0) & (rows < batch)).all(), f"`labels_indices` must name a sequence below {batch}")
         if self.preprocess_collapse_repeated:

@@ -57,6 +57,11 @@ class Slide:
         first = offset * self.dilation
         return slice(first, first + self.count * self.stride, self.stride)
 
+    def window(self, number: int) -> slice:
+        """The elements of one window, in the padded axis."""
+        first = number * self.stride
+        return slice(first, first + self.span, self.dilation)
+
     def part(self, first: int, count: int) -> tuple[slice, "Slide"]:
         """The elements under `count` windows from the `first` on, and how those windows slide over them."""
         start, length = first * self.stride - self.before, (count - 1) * self.stride + self.span
@@ -133,8 +138,13 @@ def fold(patches: Array, windows: Windows, innermost: int = -1) -> Array:
     """The transpose of `unfold`: each element of (..., *kernel, *counts) is added to where it came from."""
     rank = len(windows)
     total, inside = _padded(patches.shape[: -2 * rank], windows, 0, patches.dtype, innermost)
-    for offsets in np.ndindex(*patches.shape[-2 * rank : -rank]):
-        total[(..., *map(Slide.tap, windows, offsets))] += patches[(..., *offsets, *[slice(None)] * rank)]
+    kernel = patches.shape[-2 * rank : -rank]
+    if math.prod(kernel) > math.prod(counts(windows)):  # the loop with fewer steps
+        for numbers in np.ndindex(*counts(windows)):
+            total[(..., *map(Slide.window, windows, numbers))] += patches[(..., *numbers)]
+    else:
+        for offsets in np.ndindex(*kernel):
+            total[(..., *map(Slide.tap, windows, offsets))] += patches[(..., *offsets, *[slice(None)] * rank)]
     return total[inside]
 
 

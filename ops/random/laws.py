@@ -91,7 +91,11 @@ def truncated_normal(mean: Parameter, std: Parameter, low: Parameter, high: Para
     _checked(b - a, lambda width: width > 0, "the width of the range must be positive")
 
     def draw(rng: "np.random.Generator", result: MetaTensor) -> Any:
-        from scipy.stats import truncnorm
+        from scipy.special import ndtr, ndtri
+
+        if np.all((a < -0.1) & (b > 0.1)):
+            return mean + std * ndtri(rng.uniform(ndtr(a), ndtr(b), result.shape)).clip(a, b)
+        from scipy.stats import truncnorm  # it keeps the digits of a tail, and takes 30 times as long
 
         return truncnorm.rvs(a, b, mean, std, size=result.shape, random_state=rng)
 

@@ -4,7 +4,7 @@ from ..base import *
 from . import laws
 from .integers import InRange
 from .laws import Law
-from .seeded import OfShape, Random, SeedsFirst, TwoSeeds, sample_probabilities, sample_rates, sampled
+from .seeded import MANY, OfShape, Random, SeedsFirst, TwoSeeds, sample_probabilities, sample_rates, sampled
 
 
 class Standard(OfShape, SeedsFirst):
@@ -212,11 +212,20 @@ class Gamma(OfShape, SeedsFirst):
         return sample_rates(draw, draw.broadcastable(x.shape), 1, 5), draw.between(2, 4, (1,))
 
 
-@register
-class RandomGamma(OfShape, SeedsFirst):
-    """For each of `alpha`, gamma-distributed numbers of scale 1, in the shape `shape + alpha.shape`."""
+class ForEachParameter(OfShape, SeedsFirst):
+    """The axes of its parameter follow `shape`."""
 
     shape_is_tensor = True
+
+    @classmethod
+    def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
+        """A sample has three parameters."""
+        return ((MANY[0], MANY[1] // 3) if shape == MANY else shape for shape in super().sample_shapes(draw))
+
+
+@register
+class RandomGamma(ForEachParameter):
+    """For each of `alpha`, gamma-distributed numbers of scale 1, in the shape `shape + alpha.shape`."""
 
     def infer(self, shape: Sizes, alpha: MetaTensor) -> MetaTensor:
         return alpha.like((*shape, *alpha.shape))
@@ -247,13 +256,12 @@ class Poisson(OfShape, SeedsFirst):
 
 
 @register
-class RandomPoisson(OfShape, SeedsFirst):
+class RandomPoisson(ForEachParameter):
     """For each of `rate`, counts with a Poisson distribution. The result's shape is `shape + rate.shape`."""
 
     dtype: DType = dtypes.int64
 
     dtypes = REALS
-    shape_is_tensor = True
 
     def infer(self, shape: Sizes, rate: MetaTensor) -> MetaTensor:
         require_dtype(self.dtype, FLOATS + INDEX_DTYPES)

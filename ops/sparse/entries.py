@@ -3,7 +3,7 @@
 Nothing here costs in proportion to the dense shape, whose elements may be too many to count in 64 bits.
 """
 
-from ..array.indexing import Places, summed_rows
+from ..array.indexing import Places, row_order, summed_rows
 from ..base import *
 
 
@@ -37,7 +37,7 @@ class Entries:
         return self
 
     def sorted(self) -> "Entries":
-        return self[_row_major(self.indices)]
+        return self[row_order(self.indices)]
 
     def coalesced(self) -> "Entries":
         """In row-major order, with the entries of one place summed."""
@@ -84,7 +84,9 @@ class Entries:
 
 def require_within(indices: Array, shape: Shape) -> None:
     require(max(shape, default=0) < 2**63, f"the sizes of the shape {shape} must fit in int64")
-    Places.coordinates(shape, indices)
+    is_outside = (indices < 0) | (indices >= np.array(shape[: indices.shape[1]], np.int64))
+    for axis in np.flatnonzero(is_outside.any(0))[:1]:
+        in_range(indices[:, axis], shape[axis])
 
 
 def require_distinct(*coordinates: Array) -> None:
@@ -92,14 +94,9 @@ def require_distinct(*coordinates: Array) -> None:
         require(len(grouped(indices)[0]) == len(indices), "two entries have the same coordinates")
 
 
-def _row_major(indices: Array) -> Array:
-    """The stable order that sorts coordinates."""
-    return np.lexsort(indices.T[::-1]) if indices.size else np.arange(len(indices))
-
-
 def grouped(indices: Array) -> tuple[Array, Array]:
     """The distinct coordinates in row-major order, and for each of `indices` which of them it is."""
-    order = _row_major(indices)
+    order = row_order(indices)
     ordered, is_new = indices[order], np.ones(len(order), bool)
     is_new[1:] = (ordered[1:] != ordered[:-1]).any(1)
     slots = np.empty(len(order), np.int64)

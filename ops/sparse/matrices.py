@@ -3,7 +3,7 @@
 from ..array.moving import Moving
 from ..base import *
 from .batched import Batched, BatchShape, compressed, expanded, matrices_type, require_matrices, some_matrices
-from .entries import Entries, aligned, grouped, looked_up, united
+from .entries import Entries, aligned, grouped, rows_of, spread, united
 from .family import require_alike, sparse_product_shape, swapped
 from .products import some_factors
 
@@ -204,14 +204,16 @@ def _product(x: Entries, y: Entries, shape: Shape) -> Entries:
     allowed().check_elements(min(meetings, len(rows) * len(columns)))
 
     def multiplied(left: Array, right: Array) -> tuple[Array, Array]:
+        """The flat positions of the entries, in their order, and the values."""
         first: Any = csr_array((left, (row, of_x)), (len(rows), len(inner)))
-        result = (first @ csr_array((right, (of_y, column)), (len(inner), len(columns)))).tocoo()
-        return np.column_stack([result.row, result.col]), result.data
+        result = (first @ csr_array((right, (of_y, column)), (len(inner), len(columns)))).sorted_indices()
+        return rows_of(result.indptr, result.nnz, "rows") * len(columns) + result.indices, result.data
 
     # scipy drops a sum that is 0, so the places come from a product in which nothing cancels.
     places, _ = multiplied(np.ones(len(row)), np.ones(len(column)))
-    values = looked_up(*multiplied(widened(x.values), widened(y.values)), places)
-    return Entries(np.column_stack([rows[places[:, 0]], columns[places[:, 1]]]), values, shape).sorted()
+    stored, sums = multiplied(widened(x.values), widened(y.values))
+    indices = np.column_stack([rows[places // len(columns)], columns[places % len(columns)]])
+    return Entries(indices, spread(sums, np.searchsorted(places, stored), len(places)), shape)
 
 
 @register

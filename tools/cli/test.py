@@ -1,13 +1,14 @@
 """opvm test"""
 
 import argparse
+from contextlib import closing
 from functools import partial
 
 from ...vm.errors import require
 from ..destinations import output_folder
 from ..harness.reporting.report import FOLDER
 from ..harness.run import run_tests
-from ..harness.workers.remote import Remote
+from ..harness.workers.team import Team
 from ..terminal import with_progress
 from .backend_options import add_backend, add_running, target_of
 from .case_options import add_cases, plan_of
@@ -33,9 +34,9 @@ def run(options: argparse.Namespace) -> int:
     is_chosen = not target.files or plan.ops or plan.is_given
     require(is_chosen, "a command cannot tell its ops, so choose them with --ops, --call, --like or --cases")
     spare_inputs(options, [*target.sources(), *read])
-    with Remote(target) as first:
-        _ = first.backend  # an expected failure may be of a fused op that it defines
+    with closing(Team(target, options.jobs)) as team:
+        _ = team.first.backend  # an expected failure may be of a fused op that it defines
         listings = Listings.of(options)
         progress = partial(with_progress, description="ops")
-        done = run_tests(first, plan, listings.expected, bool(listings.updated), options.jobs, progress)
+        done = run_tests(team, plan, listings.expected, bool(listings.updated), progress)
     return listings.conclude(done, options.strict, options.save_dir)

@@ -22,7 +22,7 @@ from .planning.spelled import spelled
 from .planning.typed import cases_for
 from .reporting.expected import Expected
 from .tester import Task
-from .workers.remote import Ended, Failed, Remote
+from .workers.remote import Ended, Failed
 from .workers.target import Target
 from .workers.team import Team
 
@@ -149,18 +149,17 @@ class Run:
         return {(each.op, dtype): tally for each in self.results for dtype, tally in each.tallies.items()}
 
 
-def run_tests(
-    first: Remote, plan: Plan, expected: Expected, accepts_all: bool, jobs: int | None, progress: Progress
-) -> Run:
-    """More processes like `first` are started as `jobs` allows. All of them have ended when it returns."""
-    workers: int = jobs or min(first.backend.jobs, os.cpu_count() or 1)
-    with ThreadPoolExecutor(workers) as threads, contextlib.closing(Team(first)) as team:
+def run_tests(team: Team, plan: Plan, expected: Expected, accepts_all: bool, progress: Progress) -> Run:
+    """All the processes of the team have ended when it returns."""
+    first = team.first
+    workers: int = team.size or min(first.backend.jobs, os.cpu_count() or 1)
+    with ThreadPoolExecutor(workers) as threads, contextlib.closing(team):
         offer, names = first.backend.offer, first.ask("select", plan.ops)
         plan = plan.prepared(offer)
         ops, draw = sorted(plan.recorded or names), (plan.dtypes, plan.seed, plan.budget)
         is_alone = len(ops) == 1 and plan.is_whole
         shares = first.ask("shares", ops[0], plan.dtypes, workers) if is_alone else []
-        team.start(min(workers, max(len(ops), len(shares))), insists=bool(jobs))
+        team.start(min(workers, max(len(ops), len(shares))))
 
         def test(op: str) -> OpResult:
             task = Task(op, plan.recorded.get(op), *draw, expected.of(op), accepts_all)

@@ -13,6 +13,7 @@ from .selection import (
     KeyLayout,
     NoWindow,
     QueryLayout,
+    Selecting,
     SparseMode,
     context_types,
     sample_context,
@@ -157,7 +158,7 @@ def _loaded(context: Context, memory: Array) -> Array:
 
 
 @register
-class SparseFlashAttention(Attending):
+class SparseFlashAttention(Selecting):
     """`softmax(scale_value * (query key^T + query_rope key_rope^T)) value`, over the blocks in `indices`.
 
     An index of -1 ends a query's list. With `return_softmax_lse` the other results are each row's largest

@@ -2,10 +2,10 @@
 
 from ...base import *
 from .drawing import Extent, rounded_up
-from .family import Attending, AttendingGradient, Form, Given, Ties, is_blank
+from .family import AttendingGradient, Form, Given, Ties, is_blank
 from .formula import attend
 from .layouts import LANES, attention_dims, statistic_type, totals
-from .selection import Context, sample_context, sample_indices
+from .selection import Context, Selecting, sample_context, sample_indices
 
 _ABSENT = {"layout_query": "TND", "layout_key": "TND", "block_table": None, "sparse_mode": 0}
 
@@ -19,7 +19,7 @@ def _checked_types(given: Given) -> tuple[MetaTensor, MetaTensor]:
 
 
 @register
-class NsaSelectAttention(Attending):
+class NsaSelectAttention(Selecting):
     """Attention in TND over the blocks of keys in `indices`, with no mask. A block counts as often as named.
 
     The other results are each row's largest score and its sum of `exp(score - largest)`, token by token.

@@ -5,7 +5,7 @@ from itertools import product
 from ...base import *
 from .caches import Cache, require_table
 from .drawing import Extent, sample_lengths, sample_table, sample_totals
-from .family import Form, Given, Ties, has, is_blank
+from .family import Attending, Form, Given, Ties, has, is_blank
 from .formula import Attention, Placed, differentiate
 from .layouts import LAYOUT_CODES, Dims, Span, by_heads, dims_of, key_dims, padded, paired, spans_of, totals
 
@@ -14,6 +14,13 @@ KeyLayout = Annotated[Literal["BSND", "TND", "PA_BSND"], LAYOUT_CODES]
 SparseMode = Literal[0, 3]
 NoWindow = Literal[9223372036854775807]
 NO_WINDOW: NoWindow = 9223372036854775807
+
+
+class Selecting(Attending):
+    @classmethod
+    def effort(cls, result: Shape, *tensors: Shape) -> int:
+        query, key = tensors
+        return 400 * math.prod(query[:-2]) * key[-2]  # as `Context.placed` has one attention for each
 
 
 @attrs.frozen(eq=False)

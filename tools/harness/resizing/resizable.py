@@ -4,6 +4,7 @@ import math
 
 from ....vm.values.meta import MetaTensor
 from ..cases.recipes import tensors_of
+from .cost import effort_of
 from .groups import Grouped, known_size
 from .slots import Group, Sizes
 
@@ -30,7 +31,8 @@ class Resizable(Grouped):
         steps = math.prod(sizes[group.anchor] for group in self.groups)  # as M * N * K for a matrix product
         steps *= math.prod(sizes[slot] for slot in self.windows)
         steps *= math.prod(sizes[group.anchor] ** 2 for group in self.groups if group.is_square)
-        return inputs + sum(known) + _TENSOR_WEIGHT * len(results) + steps / _STEPS_PER_ELEMENT
+        effort = effort_of(self.op, [self.shape_at(sizes, leaf) for leaf in self.tensor_leaves[:2]], results)
+        return inputs + sum(known) + _TENSOR_WEIGHT * len(results) + steps / _STEPS_PER_ELEMENT + effort
 
     def largest(self, sizes: Sizes, inputs: bool = True) -> int:
         """The elements of the largest result, or input."""

@@ -14,6 +14,7 @@ from ....ops.base.case import Case
 from ....ops.base.naming import named, with_synonyms
 from ....registry import reference
 from ....vm.calls.signature import signature_of
+from ....vm.values.meta import Shape
 from ....vm.values.trees import leaves, mapped
 from ..cases.described import AnyTensor, Described, Drawn
 from ..cases.recipes import stated
@@ -129,6 +130,9 @@ class Slotted:
         for slot, n in sizes.items():
             counts[slot.leaf] = counts.get(slot.leaf, 1) * (n if slot.kind == "axis" else 1)
         return sum(counts.values())
+
+    def shape_at(self, sizes: Sizes, leaf: int) -> Shape:
+        return tuple(sizes.get(Slot(leaf, "axis", i), n) for i, n in enumerate(self.leaves[leaf].shape))
 
     def from_end(self, slot: Slot) -> int:
         return slot.at - len(self.leaves[slot.leaf].shape)

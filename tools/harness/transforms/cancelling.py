@@ -31,6 +31,8 @@ from .stretching import Stretcher
 _SHAPES = ((12_288 + 37, 0), (4096 + 37, 3))
 """The number of terms, and the least size of the other axes."""
 _LONG = 500
+TRIED_OUT = 512 + 37
+"""A length at which it costs little to find out whether any terms cancel."""
 _MOST_TENSORS = 3
 _MOST_TRIES = 24
 _TRIES_OF_A_KIND = 3

@@ -8,7 +8,7 @@ from ..cases.recipes import stated
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Place, Slotted
 from .bases import Bases, leader_of
-from .cancelling import cancelled
+from .cancelling import TRIED_OUT, cancelled
 from .knobs import MOST_ELEMENTS, Knob, axes_of, knobs_of, sized_samples, weight_of
 from .sequencing import sequence
 from .stretching import LONGEST, Stretcher
@@ -40,10 +40,14 @@ def enlarged(stretcher: Stretcher) -> Iterator[Case]:
             yield from _tiled(bases, knob, knobs)
         if length > _SUMMED and bases.dtype in HALVES and bases.takes("whole"):
             yield from _call(bases, {knob: _SUMMED}, "whole")
-        if length > 1024 and bases.dtype in HALVES:
-            yield from (x for case in _call(bases, {knob: min(length, _SUMMED)}) for x in cancelled(case))
+        if length > 1024 and bases.dtype in HALVES and any(_cancelled(bases, knob, TRIED_OUT)):
+            yield from _cancelled(bases, knob, min(length, _SUMMED))
         if i < 3 and len(calls := [x for n in (7, 37) for x in _call(bases, {knob: n})]) == 2:
             yield sequence(*calls)
+
+
+def _cancelled(bases: Bases, knob: Knob, length: int) -> Iterator[Case]:
+    return (x for case in _call(bases, {knob: length}) for x in cancelled(case))
 
 
 def _tiled(bases: Bases, knob: Knob, knobs: list[Knob]) -> list[Case]:

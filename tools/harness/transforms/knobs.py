@@ -18,9 +18,8 @@ from ....vm.values.dtypes import DType
 from ....vm.values.meta import Shape
 from ....vm.values.trees import leaves
 from ..cases.values import arrays_in, without_masks
-from ..resizing.groups import known_size
+from ..resizing.cost import work_of
 from ..resizing.slots import Place
-from ..resizing.validity import result_types
 
 MOST_ELEMENTS = 1_200_000
 """In one call."""
@@ -83,10 +82,8 @@ def axes_of(case: Case) -> dict[Place, int]:
 
 def weight_of(case: Case) -> float:
     """The elements that a call reads and writes. It is infinite for a call that is refused."""
-    if (results := result_types(case)) is None:
-        return math.inf
     numbers = sum(type(leaf) is int for leaf in leaves((case.args, case.attributes)))
-    return sum(map(known_size, results)) + sum(map(np.size, without_masks(case))) + _PER_NUMBER * numbers
+    return work_of(case) + sum(map(np.size, without_masks(case))) + _PER_NUMBER * numbers
 
 
 @attrs.frozen(eq=False)

@@ -12,6 +12,7 @@ from ....ops.base.op import resizes_itself
 from ....vm.values.dtypes import HALVES
 from ..cases.described import Drawn
 from ..cases.recipes import tensors_of, with_tensors
+from ..resizing.cost import is_affordable
 from ..resizing.resizable import Resizable
 from ..resizing.validity import answer_to, differ
 from .bases import Bases, has_tied_indices
@@ -44,7 +45,7 @@ def near(bases: Bases, choices: Options) -> Iterator[Case]:
         ]
         # A variant with the same result could not show that a cache took one call for the other.
         answer = answer_to(case)
-        usable = [(name, x) for name, x in variants if choices.is_small(x) and differ(answer, answer_to(x))]
+        usable = [(name, x) for name, x in variants if is_affordable(x) and differ(answer, answer_to(x))]
         seen.update({(name, type(options[name])) for name, _ in usable[:_MOST_NEAR]})
         calls = [*(variant for _, variant in usable[:_MOST_NEAR]), *([] if i else _redrawn(bases, case))]
         if calls:

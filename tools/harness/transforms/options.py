@@ -12,10 +12,10 @@ from ....ops.base.case import Case
 from ....ops.base.naming import named
 from ....vm.calls.signature import signature_of
 from ....vm.values import dtypes
-from ....vm.values.meta import MetaTensor
 from ....vm.values.trees import leaves
 from ..cases.described import AnyTensor
 from ..judging.oracle import is_drawn
+from ..resizing.cost import is_affordable
 from ..resizing.validity import is_valid, result_types
 from .bases import Bases, is_free
 
@@ -49,15 +49,8 @@ class Options:
             + case.args[len(self._names) :],
         )
 
-    def is_small(self, case: Case) -> bool:
-        results = result_types(case)
-        return (
-            results is not None
-            and sum(x.size for x in results if isinstance(x, MetaTensor) and x.is_known) < 2**20
-        )
-
     def is_usable(self, case: Case) -> bool:
-        return self.is_small(case) and is_valid(case)
+        return is_affordable(case) and is_valid(case)
 
     def crossed(self) -> Iterator[Case]:
         """Combinations of options that no sample has."""

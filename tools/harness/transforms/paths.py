@@ -7,18 +7,13 @@ import attrs
 
 from ....ops.base import Elementwise
 from ....ops.base.case import Case
-from ....registry import reference
-from ....vm.calls.signature import signature_of
 from ....vm.values.dtypes import HALVES
-from ..cases.recipes import stated
-from ..resizing.groups import known_size
-from ..resizing.validity import result_types
+from ..resizing.cost import is_affordable
 from .bases import is_free
 from .options import Options
 from .stretching import Stretcher
 
 _LENGTH = 2048 + 37
-_MOST_WORK = 10**8
 _SETTINGS = 4
 """For each role. If there are more, the roles take turns."""
 
@@ -39,15 +34,7 @@ def long_in_each_setting(stretcher: Stretcher, choices: Options) -> Iterator[Cas
             if len(settings) > _SETTINGS:  # the defaults are the path that most calls take
                 given = {name: x for name, x in case.attributes.items() if name not in switches}
                 variants.append(attrs.evolve(case, attributes=given))
-            yield from (x for x in variants if choices.is_small(x) and not _pads_a_long_filter(x))
-
-
-def _pads_a_long_filter(case: Case) -> bool:
-    """That would cost the square of its length."""
-    call = stated(case)
-    op = reference.primitive(call.op)
-    filters = [call.args[signature_of(op).names.index(name)] for name in getattr(op, "filters", ())]
-    return any(x.size * known_size(y) > _MOST_WORK for x in filters for y in result_types(case) or ())
+            yield from filter(is_affordable, variants)
 
 
 def _with(choices: Options, case: Case, setting: dict[str, bool | str]) -> Case:

@@ -7,7 +7,7 @@ from ....ops.base.case import Case
 from ....vm.values import dtypes
 from ..resizing.resizable import Resizable
 from .bases import Bases
-from .cancelling import cancelled
+from .cancelling import TRIED_OUT, cancelled
 from .stretching import THRESHOLDS
 from .tiling import TILES
 
@@ -57,7 +57,7 @@ class Rebuilder:
             return (x for case in self._call(form, min(size, self._bases.longest)) for x in cancelled(case))
 
         forms = self._bases.shuffled(self._bases.forms)[:8] if self._bases.dtype in dtypes.HALVES else ()
-        fitting = (form for form in forms if any(calls(form, 512 + 37)))
+        fitting = (form for form in forms if any(calls(form, TRIED_OUT)))
         return islice((case for form in fitting for case in islice(calls(form, 4096 + 37), 1)), 2)
 
     def _forms(self) -> Iterator[Case]:

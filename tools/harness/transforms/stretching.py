@@ -120,7 +120,7 @@ class Stretcher:
     def flavoured(self) -> Iterator[Case]:
         """Each flavour of the samples, on an axis that is long enough for a kernel's main loop."""
         bases = self.bases
-        for flavour in bases.flavours[1:]:
+        for flavour in bases.flavours[1:] if self.roles else ():
             samples = bases.shuffled(bases.samples(flavour, bases.stated_op))
             recipes = (base for base in map(bases.recipe, samples[:5]) if base and base.groups)
             for size, base in zip((300, bases.choice((1100, 4200)))[: 1 + bases.is_main], recipes):
@@ -170,9 +170,8 @@ class Stretcher:
             bases.shuffled(members), key=lambda m: size < 5000 or m[0].sizes[m[1].anchor] < 17
         )
         is_last = size > 10_000 and flavour != "tail"
-        attempts = (
-            [(0, _CHEAP)] * (size < 2000) + [(2, HEAVY * 1.5)] * (not is_last) + [(1, HEAVY), (1, MOST)]
-        )
+        with_twos = USUAL if size < 20_000 else HEAVY * 1.5
+        attempts = [(0, _CHEAP)] * (size < 2000) + [(2, with_twos)] * (not is_last) + [(1, HEAVY), (1, MOST)]
         for least, most in attempts:
             for base, group in candidates if most == MOST else candidates[:4]:
                 start = self.small(base, least)
@@ -180,7 +179,9 @@ class Stretcher:
                     continue
                 if (found := base.near(start, group, size, step)) and found[1] <= most:
                     self._spent += found[1]
-                    case = bases.fresh(base, self._widened(base, group, found[0], beside), flavour)
+                    # If not all the other groups can have 2, some do.
+                    sizes = self._widened(base, group, found[0], beside or 2 * (least == 1 and not is_last))
+                    case = bases.fresh(base, sizes, flavour)
                     self.longest_calls += [(case, group)] * (size >= LONGEST)
                     return case
         return None

@@ -19,7 +19,7 @@ from ....vm.values.trees import mapped
 from ..cases.described import Described, Picked
 from ..cases.recipes import made, tensors_of, with_tensors
 from ..cases.values import arrays_in
-from ..resizing.groups import known_size
+from ..resizing.cost import is_affordable
 from ..resizing.operands import operand_count, with_operands
 from ..resizing.validity import is_valid, result_types
 from .bases import Bases, has_tied_indices, is_free
@@ -27,7 +27,6 @@ from .bases import Bases, has_tied_indices, is_free
 RANKS = (6, 7, 8)
 OPERANDS = (17, 33, 65, 129, 260)
 _MOST_ELEMENTS = 20_000
-_MOST_RESULTS = 3_000_000
 _REBUILT = ((128, 128), (261, 261), (1027,), (1027, 3))
 """The last sizes of the samples that are computed anew."""
 
@@ -44,14 +43,19 @@ def deep(bases: Bases) -> Iterator[Case]:
     """Ranks up to 8: from the op's own hooks, which choose among all axes, and with axes put in front."""
     if not bases.is_main or bases.ranks == {2} or bases.op.keeps_ranks:
         return  # the reference may take a batch where MindSpore does not
-    yield from (x for x in _deep_samples(bases) if x.size < _MOST_ELEMENTS and _rank(x) >= RANKS[0])
+    samples = (x for x in _deep_samples(bases) if x.size < _MOST_ELEMENTS and _rank(x) >= RANKS[0])
+    yield from filter(_is_light, samples)
     small = [base for base in bases.shuffled(bases.plain) if base.elements(base.sizes) < 200]
     # A computed integer may be tied to the number of an axis.
     movable = [base for base in small if is_free(base.case) or not has_tied_indices(base.case)]
     several = any(len(base.tensor_leaves) > 1 for base in movable)
     for rank, base in zip(RANKS * (4 if several else 1), cycle(movable)):
-        if case := _with_batch(bases, bases.fresh(base), rank):
+        if (case := _with_batch(bases, bases.fresh(base), rank)) and _is_light(case):
             yield case
+
+
+def _is_light(case: Case) -> bool:
+    return is_affordable(case, 10 * _MOST_ELEMENTS)
 
 
 def deeper(bases: Bases, so_far: list[Case]) -> Iterator[Case]:
@@ -158,10 +162,4 @@ def many_operands(bases: Bases) -> Iterator[Case]:
     joined = [base for base in bases.plain if operand_count(base.case) and base.elements(base.sizes) < 300]
     for count in OPERANDS if joined else ():
         variants = (with_operands(bases.fresh(base), count) for base in bases.shuffled(joined)[:4])
-        yield from islice(filter(_is_affordable, variants), 1)
-
-
-def _is_affordable(case: Case) -> bool:
-    """A result may grow with the product of the operands' sizes, as that of Meshgrid does."""
-    results = result_types(case)
-    return results is not None and sum(map(known_size, results)) < _MOST_RESULTS
+        yield from islice(filter(is_affordable, variants), 1)

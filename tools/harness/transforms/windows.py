@@ -11,6 +11,7 @@ from ....ops.base.draw import Source
 from ....vm.values.dtypes import HALVES
 from ....vm.values.meta import Shape
 from ..cases.recipes import tensors_of, with_tensors
+from ..resizing.cost import is_affordable
 from ..resizing.groups import known_size
 from ..resizing.resizable import Resizable
 from ..resizing.slots import Sizes, Slot
@@ -67,7 +68,7 @@ def _overlapping(choices: Options, base: Resizable, axis: int, window: Shape) ->
     plain = dict.fromkeys(_WINDOW_NAMES, window) | dict.fromkeys(("stride", "strides", "dilation"), 1)
     for name, value in (plain | dict.fromkeys(("pads", "padding"), 0)).items():
         case = choices.with_value(case, name, value) if name in options else case
-    return case if base.elements(sizes) < 60_000 and choices.is_small(case) else None
+    return case if base.elements(sizes) < 60_000 and is_affordable(case) else None
 
 
 def wide_filters(choices: Options) -> Iterator[Case]:

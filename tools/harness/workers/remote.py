@@ -22,6 +22,14 @@ from .keeper import kept
 from .target import Target
 from .worker import Description
 
+_TUNING = {
+    # An idle thread of BLAS spins, and would take the core that the other process needs.
+    "OPENBLAS_THREAD_TIMEOUT": "4",
+    # glibc gives the memory of each large array back, and the next one then faults on every page.
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**26),
+}
+
 
 class Ended(BackendError):
     """The tester itself has died, as when the system ran out of memory."""
@@ -44,8 +52,7 @@ class Remote:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             start_new_session=True,
-            # An idle thread of BLAS spins, and would take the core that the other process needs.
-            env={"OPENBLAS_THREAD_TIMEOUT": "4"} | dict(os.environ),
+            env=_TUNING | dict(os.environ),
         )
         self._send((target, carrying.exported()))
 

@@ -6,21 +6,31 @@ from typing import Any
 
 from ...backends.base import BackendError
 from .remote import Ended, Remote
+from .target import Target
 
 
 class Team:
     """Any thread may ask it. Closing it ends all its processes."""
 
-    def __init__(self, first: Remote) -> None:
-        self._target, self._is_closed = first.target, False
+    def __init__(self, target: Target, size: int | None) -> None:
+        """Without a `size`, the back end chooses one."""
+        self._target, self.size, self._is_closed = target, size, False
         self._open = contextlib.ExitStack()
-        self._members = [self._open.enter_context(first)]
+        self.first = self._new()
+        # It imports opvm meanwhile, and loads the back end only if it is asked something.
+        self._spare = [] if size == 1 else [self._new()]
         self._idle: SimpleQueue[Remote] = SimpleQueue()
+        self._members = [self.first]
 
-    def start(self, size: int, insists: bool) -> None:
-        """Kernels may open a device that takes only one process. Unless it `insists`, it does with fewer."""
-        others = [self._open.enter_context(Remote(self._target)) for _ in range(size - 1)]
-        self._members += others if insists else filter(_loads, others)
+    def _new(self) -> Remote:
+        return self._open.enter_context(Remote(self._target))
+
+    def start(self, count: int) -> None:
+        """Kernels may open a device that takes only one process. Without a `size`, it does with fewer."""
+        others = [self._spare.pop() if self._spare else self._new() for _ in range(count - 1)]
+        self._members += others if self.size else filter(_loads, others)
+        for remote in self._spare:
+            remote.close()
         for remote in self._members:
             remote.ask("share_cores", len(self._members))
             self._idle.put(remote)
@@ -32,7 +42,7 @@ class Team:
             return remote.ask(method, *args)
         except Ended:
             if not self._is_closed:
-                remote = self._open.enter_context(Remote(self._target))
+                remote = self._new()
                 remote.ask("share_cores", len(self._members))
             raise
         finally:
