@@ -117,7 +117,17 @@ def steps_of(shape: Shape, name: str, number: int = 0) -> tuple[Shape, int]:
     return strides, {"offset": 3, "narrowed": 1}.get(name, 0)
 
 
+def misread(x: NDArray[Any], layout: str) -> NDArray[Any]:
+    """What a kernel sees that takes one of the `STRIDED` views of `x` for a packed tensor."""
+    return _storage(x, *steps_of(x.shape, layout))[: x.size].reshape(x.shape)
+
+
 def _view(x: NDArray[Any], strides: Shape, offset: int) -> Tensor:
+    storage = wrap(_storage(x, strides, offset))
+    return reference.primitive("AsStridedView")().builtin()(storage, x.shape, strides, offset)
+
+
+def _storage(x: NDArray[Any], strides: Shape, offset: int) -> NDArray[Any]:
     dtype = dtypes.dtype(x.dtype)
     gap = dtypes.cast(np.nan if dtype.kind in "fc" else 101, dtype)
     storage = np.full(offset + sum((n - 1) * step for n, step in zip(x.shape, strides)) + 1, gap, x.dtype)
@@ -125,4 +135,4 @@ def _view(x: NDArray[Any], strides: Shape, offset: int) -> Tensor:
     np.lib.stride_tricks.as_strided(bits[offset:], x.shape, [n * x.itemsize for n in strides])[...] = x.view(
         bits.dtype
     )
-    return reference.primitive("AsStridedView")().builtin()(wrap(storage), x.shape, strides, offset)
+    return storage

@@ -25,6 +25,7 @@ from ..transforms import (
     sequencing,
     striding,
     summing,
+    telling,
     tiling,
     widening,
     windows,
@@ -182,6 +183,7 @@ def _transforms(
         yield "overlaps", windows.overlapping_windows(options) if bases.tile == 1 else ()
         yield "filters", windows.wide_filters(options) if bases.tile == 1 else ()
         yield "written", striding.written(bases)
+        yield "telling", telling.telling(bases)
 
 
 def _rebuilding(

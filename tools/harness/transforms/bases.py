@@ -280,6 +280,10 @@ def is_free(case: Case) -> bool:
     )
 
 
+def is_logical(base: Resizable) -> bool:
+    return any(getattr(x, "dtype", None) is dtypes.bool_ for x in base.results(base.sizes) or ())
+
+
 def has_tied_indices(case: Case) -> bool:
     """Whether a recipe has indices that were computed or are unique, and so fit only its present options."""
     return any(

@@ -12,7 +12,8 @@ from ..resizing.validity import answer_to, differ, is_valid
 from .bases import Bases
 from .stretching import LONGEST, Stretcher
 
-_TRIES = 4
+_FLAVOURS = ("tail", "lone", None, "lone")
+"""Those of the tries for one axis. The ends of `tail` are whole, and beyond the range of some activations."""
 _MOST_EXTRA = 6
 
 
@@ -46,10 +47,12 @@ def of_axes(bases: Bases, stretcher: Stretcher) -> Iterator[Case]:
         noticed |= _noticed(case, group, noticed)
     extra = 0
     for base, group in bases.members() * 2:
-        wanted = {place for place in base.places(group) if place not in noticed and tries[place] < _TRIES}
+        wanted = {
+            place for place in base.places(group) if place not in noticed and tries[place] < len(_FLAVOURS)
+        }
         if wanted and extra < _MOST_EXTRA:
             tries.update(wanted)
-            flavour = "lone" if max(map(tries.__getitem__, wanted)) % 2 == 0 else "tail"
+            flavour = _FLAVOURS[max(map(tries.__getitem__, wanted)) - 1]
             if case := stretcher.call([(base, group)], LONGEST, flavour):
                 new = _noticed(case, group, noticed)
                 if new or wanted - reached:

@@ -9,7 +9,6 @@ import numpy as np
 
 from ....ops.base.case import Case
 from ....vm.errors import Refusal
-from ....vm.values import dtypes
 from ....vm.values.dtypes import HALVES, DType, cast
 from ....vm.values.trees import mapped
 from ..cases.described import AnyTensor, Described, Drawn, Picked
@@ -21,7 +20,7 @@ from ..judging.statistics import ENOUGH
 from ..resizing.groups import known_size
 from ..resizing.resizable import Resizable
 from ..resizing.validity import answer_to, is_valid
-from .bases import Bases, is_free
+from .bases import Bases, is_free, is_logical
 
 _MOST_RECALLED = 10
 
@@ -76,15 +75,11 @@ def recalled(bases: Bases) -> Iterator[Case]:
     pairs = ((case, twins.get(_form(case))) for case in sorted(samples, key=lambda case: case.size))
     if calls := [call for pair in pairs for call in pair if call]:
         yield sequence(*calls)
-    logical = (base for base in bases.shuffled(bases.plain) if _is_logical(base) and bases.takes("lone"))
+    logical = (base for base in bases.shuffled(bases.plain) if is_logical(base) and bases.takes("lone"))
     for base in islice(logical, 2):
         lone = bases.fresh(base, flavour="lone")
         yield sequence(bases.fresh(base), _zeroed(made(lone)), lone)
     yield from _retyped_samples(bases, samples)
-
-
-def _is_logical(base: Resizable) -> bool:
-    return any(getattr(x, "dtype", None) is dtypes.bool_ for x in base.results(base.sizes) or ())
 
 
 def _zeroed(case: Case) -> Case:

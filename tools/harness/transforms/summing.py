@@ -59,7 +59,7 @@ def sums(stretcher: Stretcher) -> Iterator[Case]:
         for group in summed if len(summed) == 2 else ():
             sizes = group.moved(sizes, bases.aligned(677)) or sizes
         if len(summed) == 2 and bases.longest > 677 and base.weight(sizes) < MOST:
-            yield bases.fresh(base, sizes, "whole")
+            yield from (bases.fresh(base, sizes, "whole") for _ in range(3))  # one total may round well
             return
 
 
