@@ -84,7 +84,7 @@ class Op(Primitive):
             yield f"`sample_options` names {name!r}, which the op does not take{near(name, options)}"
 
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         """If its formula is slow: the extra time of a call, counted in elements of a quick op."""
         return 0
 

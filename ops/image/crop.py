@@ -75,7 +75,7 @@ class CropAndResize(Cropping):
         return crops.reshape(len(boxes), *crop_size, x.shape[-1])
 
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         return 12 * math.prod(result[:-1])
 
     @classmethod

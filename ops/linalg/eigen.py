@@ -41,7 +41,7 @@ class Svd(Factorization):
         return s, u, adjoint(vh)
 
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         return 10 * math.prod(result[:-1])  # LAPACK takes one matrix at a time
 
     def admits(self, result: Any, input: Array) -> bool | None:

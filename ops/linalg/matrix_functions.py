@@ -1,6 +1,7 @@
 """Determinants, inverses, powers, exponentials, logarithms and traces of matrices."""
 
 from ..base import *
+from .matmul import matmul
 from .matrices import SquareOp, adjoint, dominant, inverse, where_finite
 
 
@@ -51,6 +52,14 @@ class MatrixInverseExt(SquareOp):
         return inverse(input)
 
 
+def _power(x: Array, n: int) -> Array:
+    """By squaring. numpy's own function is slow on integers."""
+    if n < 2:
+        return np.linalg.matrix_power(x, n)
+    half = _power(x, n // 2)
+    return matmul(matmul(half, half), x) if n % 2 else matmul(half, half)
+
+
 @register
 class MatrixPower(SquareOp):
     """Each matrix to the power `n`. A negative power inverts it, and is refused for integers."""
@@ -64,12 +73,12 @@ class MatrixPower(SquareOp):
         return super().infer(x)
 
     def compute(self, x: Array) -> Array:
-        return np.linalg.matrix_power(inverse(x) if self.n < 0 else widest(x), abs(self.n))
+        return _power(inverse(x) if self.n < 0 else widest(x), abs(self.n))
 
     @classmethod
     def sample(cls, draw: Draw, x: Array) -> Case:
         if draw.dtype in INTS:
-            return call(draw(x.shape), n=draw.integer(0, 4 if x.size < 10**5 else 1))  # no BLAS for integers
+            return call(draw(x.shape), n=draw.integer(0, 4))
         return call(x, n=draw.integer(-3, 5))
 
 
@@ -103,7 +112,7 @@ class MatrixLogarithm(SquareOp):
         return where_finite(lambda a: [each(a)], x)[0]
 
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         return 4000 * math.prod(result[:-2])
 
     @classmethod

@@ -114,7 +114,7 @@ class Pdist(Distance):
         return distances(x, x, self.p)[..., _pairs(x.shape[-2])]
 
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         return math.prod(result) * tensors[0][-1]
 
     @classmethod

@@ -193,7 +193,7 @@ class NuclearNorm(VectorNorm):
         return self.fold(x, self.dim, self.keepdim)
 
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         return 10 * math.prod(result)  # LAPACK takes one matrix at a time
 
     @classmethod

@@ -100,7 +100,7 @@ class DeformableOffsets(Deforming):
         return (read * self.fields(offsets)[2]).transpose(_SIDE_BY_SIDE).reshape(*x.shape[:2], *sizes)
 
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         return 3 * math.prod(result)
 
     @classmethod

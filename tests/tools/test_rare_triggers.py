@@ -27,6 +27,12 @@ BUGS = {
     "many sequences": ("PagedAttention", "bfloat16", "len(args[4]) > 256", "result + 1"),
     "a long context": ("PagedAttention", "float16", "args[4].asnumpy().max() > 65_536", "result + 1"),
     "many entries": ("SparseSoftmax", "float32", "len(y) > 65_536", "result + 1"),
+    "a whole number at the end": (
+        "Frac",
+        "float64",
+        "x.ndim and x.shape[-1] > 100_000",
+        "right(op, vm.Tensor(x.asnumpy() * (np.arange(x.shape[-1]) < x.shape[-1] - 1)))",
+    ),
     "the lowest integer": ("ZerosLike", "int8", "x.asnumpy().min() == -128", "result + 1"),
 }
 
@@ -35,6 +41,18 @@ BUGS = {
 def test_it_is_caught(reporting, kernel_file, op, dtype, condition, wrong):
     name = kernel_file(KERNEL.format(op=op, condition=condition, wrong=wrong))
     assert "value" in kinds(reporting("test", name, "--dtypes", dtype), op)
+
+
+@pytest.mark.parametrize("op", ["EqualExt", "NotEqual"])
+def test_a_comparison_that_ignores_strides_is_caught(reporting, kernel_file, op):
+    name = kernel_file(f"""
+        @kernel("{op}")
+        def _(op, x, y):
+            if isinstance(y, vm.Tensor) and y.ndim > 1 and y.stride(-1) > y.stride(-2) > 0:
+                y = vm.Tensor(y.asnumpy().swapaxes(-1, -2).reshape(y.shape))
+            return right(op, x, y)
+    """)
+    assert kinds(reporting("test", name, "--dtypes", "bfloat16"), op)["value"]["case"]["layouts"]
 
 
 def test_a_gradient_may_rely_on_inputs_that_fit_each_other_but_not_on_distinct_tensors(

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from opvm.tools.harness.cases.recipes import tensors_of
 from opvm.tools.harness.planning.generate import cases_of
+from opvm.tools.harness.resizing.validity import result_types
 from support.runs import case_file, drawn, kinds, replayed, statuses
 
 
@@ -52,6 +53,18 @@ def test_there_are_large_totals_whole_tiles_and_ragged_remainders(op, dtype):
 @pytest.mark.parametrize("op", ["Ceil", "ReduceMin", "Minimum", "BatchMatMul"])
 def test_ranks_go_to_eight(op):
     assert {6, 7, 8} <= {len(shape) for _, shapes in calls(op, "float32") for shape in shapes}
+
+
+@pytest.mark.parametrize("op", ["RandomGamma", "Meshgrid", "Tile"])
+def test_no_result_grows_beyond_a_few_million_elements(op):
+    sizes = [sum(x.size for x in result_types(call) or ()) for call, _ in calls(op, "float32")]
+    assert 100_000 < max(sizes) < 3_500_000
+
+
+def test_an_op_with_a_slow_formula_gets_calls_that_fit_its_effort():
+    shapes = [shapes[0] for _, shapes in calls("Pdist", "float32")]
+    assert max(rows**2 * columns for *_, rows, columns in shapes) < 10**7
+    assert min(max(shape[axis] for shape in shapes) for axis in (-2, -1)) > 1024
 
 
 @pytest.mark.parametrize("op", ["AddN", "Stack"])

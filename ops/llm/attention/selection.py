@@ -18,7 +18,7 @@ NO_WINDOW: NoWindow = 9223372036854775807
 
 class Selecting(Attending):
     @classmethod
-    def effort(cls, result: Shape, *tensors: Shape) -> int:
+    def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         query, key = tensors
         return 400 * math.prod(query[:-2]) * key[-2]  # as `Context.placed` has one attention for each
 

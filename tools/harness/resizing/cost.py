@@ -33,4 +33,4 @@ def effort_of(op: Any, shapes: Sequence[Shape], results: Sequence[Any]) -> int:
     """What the op declares for a call whose first two tensors have these shapes."""
     if not (shapes and results and isinstance(y := results[0], MetaTensor) and is_known(y)):
         return 0
-    return op.effort(y.shape, *shapes)
+    return op.sample_effort(y.shape, *shapes)
