@@ -222,7 +222,7 @@ def _folded(ufunc: np.ufunc, totals: Array, slots: Array, rows: Array) -> Array:
 
 def row_order(rows: Array) -> Array:
     """The stable order that sorts the rows of a matrix, as coordinates are in row-major order."""
-    if 0 < len(rows) <= 16 < rows.shape[1]:
+    if 0 < len(rows) <= 16 < rows.shape[1] and rows.dtype.kind != "c":
         # numpy makes a pass for each column, but only the first in which two rows differ orders them.
         is_nan = rows != rows
         firsts = [((rows != row) & ~(is_nan & nan)).argmax(1) for row, nan in zip(rows, is_nan)]

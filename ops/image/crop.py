@@ -76,7 +76,7 @@ class CropAndResize(Cropping):
 
     @classmethod
     def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
-        return 12 * math.prod(result[:-1])
+        return 8 * math.prod(result[:-1])
 
     @classmethod
     def samples(cls, draw: Draw) -> Samples:

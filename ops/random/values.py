@@ -219,7 +219,7 @@ class ForEachParameter(OfShape, SeedsFirst):
 
     @classmethod
     def sample_shapes(cls, draw: Draw) -> Iterator[Shape]:
-        """A sample has three parameters."""
+        """The few parameters of a sample make its result `MANY` again."""
         return ((MANY[0], MANY[1] // 3) if shape == MANY else shape for shape in super().sample_shapes(draw))
 
 

@@ -55,6 +55,20 @@ def test_a_comparison_that_ignores_strides_is_caught(reporting, kernel_file, op)
     assert kinds(reporting("test", name, "--dtypes", "bfloat16"), op)["value"]["case"]["layouts"]
 
 
+@pytest.mark.parametrize(
+    "options", [("--dtypes", "float16"), ("--call", "MatMul(float16[2, 300], float16[300, 300])")]
+)
+def test_a_transposed_input_that_is_misread_only_if_it_is_large_is_caught(reporting, kernel_file, options):
+    name = kernel_file("""
+        @kernel("MatMul")
+        def _(op, x, y):
+            if y.size > 65_536 and y.stride(1) > y.stride(0) > 0:
+                y = vm.Tensor(y.asnumpy().T.reshape(y.shape))
+            return right(op, x, y)
+    """)
+    assert kinds(reporting("test", name, *options), "MatMul")["value"]["case"]["layouts"]
+
+
 def test_a_gradient_may_rely_on_inputs_that_fit_each_other_but_not_on_distinct_tensors(
     reporting, kernel_file
 ):

@@ -79,6 +79,22 @@ def test_a_state_bug_shrinks_to_two_calls_and_is_replayed(reporting, kernel_file
     assert replayed(reporting, done, op).status == 0
 
 
+KEEPS_LARGE_WEIGHTS = """
+    @vm_impl_registry.register("MatMul")
+    def _(op):
+        kept = {}
+        return lambda x, w: right(op, x, kept.setdefault(w.shape, w) if w.size > 4096 else w)
+"""
+
+
+@pytest.mark.parametrize(
+    "options", [("--dtypes", "float16"), ("--call", "MatMul(float16[2, 80], float16[80, 80])")]
+)
+def test_weights_that_are_kept_only_if_they_are_large_are_caught(reporting, kernel_file, options):
+    found = kinds(reporting("test", kernel_file(KEEPS_LARGE_WEIGHTS), *options), "MatMul")
+    assert len(found["value"]["case"]["before"]) == 1
+
+
 def test_a_key_without_the_dtype_is_caught(reporting, kernel_file):
     name = kernel_file("""
         @vm_impl_registry.register("Sign")

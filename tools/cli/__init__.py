@@ -50,6 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         return _failed(f"out of memory: {error}")
     except (TypeError, ValueError, LookupError, RuntimeError) as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # it has broken a lock that was being taken
+            return _failed("interrupted", _INTERRUPTED)
         return _failed(error)
 
 

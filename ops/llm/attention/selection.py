@@ -17,10 +17,12 @@ NO_WINDOW: NoWindow = 9223372036854775807
 
 
 class Selecting(Attending):
+    """Its formula takes a step in Python for each query and each key head."""
+
     @classmethod
     def sample_effort(cls, result: Shape, *tensors: Shape) -> int:
         query, key = tensors
-        return 400 * math.prod(query[:-2]) * key[-2]  # as `Context.placed` has one attention for each
+        return 400 * math.prod(query[:-2]) * key[-2]
 
 
 @attrs.frozen(eq=False)

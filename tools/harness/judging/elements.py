@@ -71,7 +71,7 @@ def _rounding_faults(oracle: Oracle, part: Part) -> Iterator[Outcome]:
         yield from typical_faults([(oracle, part)])
         if has_exact_terms(oracle) and (beyond := inexact_totals(oracle, part)).size:
             for fault in _described(part, got, distance(got, part.want), beyond, "tensor"):
-                cause = "float32 holds each partial sum exactly, so a total is kept in half precision"
+                cause = "float32 adds these exactly, so a term is lost or a total is kept in half precision"
                 yield attrs.evolve(fault, message=f"{fault.message}; {cause}")
 
 

@@ -159,7 +159,7 @@ def _transforms(
     yield "strided", striding.strided(bases, so_far["broad"], so_far["long"])
     yield "repeating", striding.repeating(bases)
     yield "options", (options := Options(bases)).crossed()
-    yield "again", sequencing.repeated(bases)
+    yield "again", sequencing.repeated(bases, so_far["bulk"])
     yield "near", nearby.near(bases, options)
     yield "pooled", sequencing.pooled(bases)
     yield "retyped", sequencing.retyped(bases)
@@ -184,6 +184,7 @@ def _transforms(
         yield "filters", windows.wide_filters(options) if bases.tile == 1 else ()
         yield "written", striding.written(bases)
         yield "telling", telling.telling(bases)
+        yield "viewed", (x for case in so_far["bulk"][:1] for x in striding.all_views(case))
 
 
 def _rebuilding(
@@ -198,7 +199,7 @@ def _rebuilding(
     yield "flavoured", rebuilder.flavoured()
     yield "strided", striding.strided(bases, so_far["rebuilt"][:1], [])
     yield "repeating", striding.repeating(bases)
-    yield "again", sequencing.repeated(bases)
+    yield "again", sequencing.repeated(bases, so_far["rebuilt"])
     yield "near", nearby.near(bases, Options(bases))
     yield "retyped", sequencing.retyped(bases)
     if is_thorough:
@@ -207,6 +208,7 @@ def _rebuilding(
         yield forcing.FORCED, forcing.forced(bases)
         yield "enlarged", enlarging.enlarged(Stretcher(bases))
         yield "written", striding.written(bases)
+        yield "telling", telling.telling(bases)
 
 
 def _selection(cases: list[Case], count: int) -> list[Case]:

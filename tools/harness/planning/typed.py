@@ -25,11 +25,13 @@ from ....vm.values import dtypes
 from ....vm.values.meta import MetaTensor, Shape
 from ....vm.values.trees import leaves, mapped
 from ..cases.described import MOST_ELEMENTS, Described, Drawn
-from ..cases.recipes import forward_op, made, reseeded, stated, tensors_of, with_tensors
+from ..cases.recipes import forward_op, is_recipe, made, reseeded, stated, tensors_of, with_tensors
 from ..cases.values import main_dtype, plain
 from ..judging.oracle import LARGE, Oracle
 from ..resizing.resizable import Resizable
 from ..resizing.validity import result_types, type_of
+from ..transforms.sequencing import after_other_data
+from ..transforms.striding import all_views
 from .bounds import are_indices
 from .filling import bases_of, fillings, undrawn, with_bounds
 
@@ -39,6 +41,8 @@ FEWEST_FLAVOURS = 2
 """A call gets these, whatever its size."""
 BYTES_PER_ELEMENT = 32
 """About what the judge and the worker need for each element of the arguments and results."""
+_FURTHER_CALLS = 3
+"""Two in a row, and one with views."""
 _TRIES = 40
 
 
@@ -63,14 +67,18 @@ def cases_for(typed: Case, label: str, seed: int = 0) -> list[Case]:
     It raises a refusal if the call is invalid or too large, or if no valid data is found.
     """
     count = max(FEWEST_FLAVOURS, WORK // max(_checked_work(typed), 1))
-    cases = (labelled(case, label) for case in islice(_flavoured(typed), count))
-    return [reseeded(case, zlib.crc32(f"{case.id}/{seed}".encode()) % 10**6) for case in cases]
+    has_room = count >= FEWEST_FLAVOURS + _FURTHER_CALLS
+    cases = [labelled(case, label) for case in islice(_flavoured(typed), count - _FURTHER_CALLS * has_room)]
+    cases = [reseeded(case, zlib.crc32(f"{case.id}/{seed}".encode()) % 10**6) for case in cases]
+    if has_room and is_recipe(first := cases[0]):
+        again, strided = (labelled(first, label, name) for name in ("again", "strided"))
+        cases[FEWEST_FLAVOURS:FEWEST_FLAVOURS] = [after_other_data(again, 10**6 + seed), *all_views(strided)]
+    return cases
 
 
-def labelled(case: Case, label: str) -> Case:
-    return attrs.evolve(
-        case, id=f"{case.op}-{case.dtype}-{case.flavour or 'given'}-{label}", transform=label, origin=label
-    )
+def labelled(case: Case, label: str, kind: str = "") -> Case:
+    name = f"{case.op}-{case.dtype}-{kind or case.flavour or 'given'}-{label}"
+    return attrs.evolve(case, id=name, transform=label, origin=label)
 
 
 def _types(case: Case) -> tuple[Any, ...]:

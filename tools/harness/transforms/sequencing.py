@@ -51,14 +51,22 @@ def _result_count(base: Resizable) -> int:
     return sum(known_size(result) > 0 for result in base.results(base.sizes) or ())
 
 
-def repeated(bases: Bases) -> Iterator[Case]:
-    """The same call again, then with other data, and then at other sizes."""
+def repeated(bases: Bases, large: list[Case]) -> Iterator[Case]:
+    """The same call again, then with other data, and then at other sizes.
+
+    A kernel may keep a buffer or its weights only if they are large, so one of `large` is made twice too.
+    """
     for base in _typical(bases, 3 if bases.is_main else 1):
         same = bases.fresh(base)
         yield sequence(same, same, bases.fresh(base), same)
         calls = [bases.fresh(base, sizes) for sizes in _other_sizes(bases, base)]
         if calls:
             yield sequence(same, *calls, same)
+    yield from (after_other_data(case, bases.next_seed()) for case in large[:1])
+
+
+def after_other_data(case: Case, seed: int) -> Case:
+    return sequence(reseeded(case, seed), case)
 
 
 def recalled(bases: Bases) -> Iterator[Case]:

@@ -56,6 +56,13 @@ def strided(bases: Bases, broad: list[Case], long: list[Case]) -> Iterator[Case]
         yield attrs.evolve(case, layouts=dict.fromkeys(showing(layout, shapes), layout))
 
 
+def all_views(case: Case) -> Iterator[Case]:
+    """The call with its inputs transposed, or else with gaps. Nothing if no input can be a view."""
+    shapes = input_shapes(case)
+    if layouts := {i: x for x in ("every other", "transposed") for i in showing(x, shapes)}:
+        yield attrs.evolve(case, layouts=layouts)
+
+
 def mixed(bases: Bases) -> Iterator[Case]:
     """Inputs that are all views, each with other strides."""
     cases = (bases.fresh(base, bases.squared(base)) for base in bases.shuffled(bases.plain) if bases.is_main)

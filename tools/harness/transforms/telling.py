@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from ....ops.base.case import Case
+from ....vm.context import limits
 from ....vm.values import dtypes
 from ..cases.layouts import misread
 from ..cases.recipes import made, with_tensors
@@ -22,6 +23,7 @@ from .striding import input_shapes, showing
 
 _LAYOUTS = ("transposed", "every other", "offset")
 _MOST_TENSORS = 6
+_MOST_ELEMENTS = 100_000
 _TRIES = 8
 
 
@@ -33,14 +35,16 @@ def telling(bases: Bases) -> Iterator[Case]:
         wanted = [(i, x) for x in _LAYOUTS for i in showing(x, shapes) if tries[i, x] < _TRIES]
         if not (wanted and (answer := answer_to(case))):
             continue
-        is_smooth = any(map(_is_float, arrays_in((answer.result, answer.after))[:1]))
+        gives_floats = any(map(_is_float, arrays_in((answer.result, answer.after))[:1]))
         for i, layout in wanted:
             tries[i, layout] += 1
-            if is_smooth and _is_float(arrays[i]):
+            if gives_floats and _is_float(arrays[i]):
                 tries[i, layout] = _TRIES
                 continue
             seen = with_tensors(case, [*arrays[:i], misread(arrays[i], layout), *arrays[i + 1 :]])
-            if (wrong := answer_to(seen)) is None or differ(answer, wrong):
+            with limits(elements=_MOST_ELEMENTS):  # a size may have been misread
+                wrong = answer_to(seen)
+            if wrong is None or differ(answer, wrong):
                 tries[i, layout] = _TRIES
                 yield attrs.evolve(case, layouts={i: layout})
 
