@@ -99,7 +99,8 @@ class GridSampler(Op):
             weight = np.where(np.isnan(at), np.nan, not derivative)
             return Taps.zero_padded(round_away(at)[..., None], weight[..., None], length)
         index, offset = neighbours(at, 2)
-        return Taps.zero_padded(index, slope[..., None] * [-1, 1] if derivative else 1 - abs(offset), length)
+        weight = np.moveaxis(np.stack([-slope, slope]), 0, -1) if derivative else 1 - abs(offset)
+        return Taps.zero_padded(index, weight, length)
 
     def all_taps(self, x: Array, grid: Array, derivative: bool = False) -> list[Taps]:
         return [self.taps(grid[..., -1 - i], length, derivative) for i, length in enumerate(x.shape[2:])]

@@ -29,7 +29,7 @@ class Taps:
     @classmethod
     def clamped(cls, index: Array, weight: Array, source: int) -> "Taps":
         """Taps that read the nearest end of the input where they fall beyond it."""
-        return cls(np.nan_to_num(np.clip(index, 0, source - 1)).astype(np.intp), weight, source)
+        return cls(np.fmin(np.fmax(index, 0), source - 1).astype(np.intp), weight, source)
 
     @classmethod
     def zero_padded(cls, index: Array, weight: Array, source: int) -> "Taps":
@@ -84,16 +84,17 @@ def joined(taps: Sequence[Taps], image: Array, images: int, dtype: Any) -> Any:
     from scipy.sparse import csr_array
 
     def outer(combine: Any, a: Array, b: Array) -> Array:
-        left, right = np.indices((a.shape[-1], b.shape[-1])).reshape(2, -1)
-        return combine(a.take(left, -1), b.take(right, -1))  # a broadcast along such short axes is slow
+        """The taps are the first axis of `a` and of the result. numpy is slow along a short last one."""
+        pairs = combine(a[:, None], np.ascontiguousarray(np.moveaxis(b, -1, 0)))
+        return pairs.reshape(len(a) * b.shape[-1], *pairs.shape[2:])
 
-    index, weight = image[..., None], np.ones(1, dtype)
+    index, weight = image[None], np.ones((1, *[1] * image.ndim), dtype)
     for each in taps:
         index = outer(np.add, index * each.source, each.index)
         weight = outer(np.multiply, weight, each.weight.astype(dtype))
-    shape = (math.prod(index.shape[:-1]), images * math.prod(each.source for each in taps))
-    starts = np.arange(shape[0] + 1) * index.shape[-1]
-    matrix = csr_array((np.broadcast_to(weight, index.shape).flatten(), index.ravel(), starts), shape)
+    shape = (math.prod(index.shape[1:]), images * math.prod(each.source for each in taps))
+    entries = (np.moveaxis(np.broadcast_to(x, index.shape), 0, -1).flatten() for x in (weight, index))
+    matrix = csr_array((*entries, np.arange(shape[0] + 1) * len(index)), shape)
     matrix.eliminate_zeros()
     return matrix
 
@@ -139,8 +140,8 @@ def nearest(source: int, target: int, alignment: Alignment) -> Taps:
 
 def neighbours(at: Array, count: int) -> tuple[Array, Array]:
     """The `count` whole numbers around each position, and how far the position is past each."""
-    index = np.floor(at)[..., None] + np.arange(count) - (count - 1) // 2
-    return index, at[..., None] - index
+    index = np.add.outer(np.arange(count), np.floor(at)) - (count - 1) // 2
+    return np.moveaxis(index, 0, -1), np.moveaxis(at - index, 0, -1)  # the long axes stay innermost in memory
 
 
 def linear(at: Array, source: int) -> Taps:
