@@ -3,9 +3,12 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pytest
+from opvm.ops.base.case import Case
 from opvm.tools.harness.cases.recipes import tensors_of
 from opvm.tools.harness.planning.generate import cases_of
+from opvm.tools.harness.resizing.cost import is_affordable
 from opvm.tools.harness.resizing.validity import result_types
 from support.runs import case_file, drawn, kinds, replayed, statuses
 
@@ -55,10 +58,16 @@ def test_ranks_go_to_eight(op):
     assert {6, 7, 8} <= {len(shape) for _, shapes in calls(op, "float32") for shape in shapes}
 
 
-@pytest.mark.parametrize("op", ["RandomGamma", "Meshgrid", "Tile"])
-def test_no_result_grows_beyond_a_few_million_elements(op):
-    sizes = [sum(x.size for x in result_types(call) or ()) for call, _ in calls(op, "float32")]
+@pytest.mark.parametrize("dtype", ["float32", "uint8"])
+@pytest.mark.parametrize("op", ["RandomPoisson", "Meshgrid", "Tile"])
+def test_no_result_grows_beyond_a_few_million_elements(op, dtype):
+    sizes = [sum(x.size for x in result_types(call) or ()) for call, _ in calls(op, dtype)]
     assert 100_000 < max(sizes) < 3_500_000
+
+
+def test_a_result_with_more_elements_than_a_float_holds_is_not_affordable():
+    vectors = (np.zeros(20, np.float32),) * 260
+    assert not is_affordable(Case((vectors,), {}, op="Meshgrid"))
 
 
 def test_an_op_with_a_slow_formula_gets_calls_that_fit_its_effort():

@@ -22,7 +22,7 @@ def work_of(case: Case) -> float:
     op, elements = reference.primitive((call := stated(case)).op), sum(map(known_size, results))
     weights = sum(named(op, call)[name].size for name in getattr(op, "filters", ()))
     effort = effort_of(op, [x.shape for x in tensors_of(call)[:2]], results)
-    return elements * (1 + weights / _PRODUCTS_PER_ELEMENT) + effort
+    return elements + elements * weights // _PRODUCTS_PER_ELEMENT + effort
 
 
 def is_affordable(case: Case, most: int = 2**20) -> bool:

@@ -12,7 +12,7 @@ from ..resizing.validity import answer_to, differ, is_valid
 from .bases import Bases
 from .stretching import LONGEST, Stretcher
 
-_FLAVOURS = ("tail", "lone", None, "lone")
+_FLAVOURS = ("tail", "lone", "tail", "lone", None)
 """Those of the tries for one axis. The ends of `tail` are whole, and beyond the range of some activations."""
 _MOST_EXTRA = 6
 

@@ -44,18 +44,14 @@ def deep(bases: Bases) -> Iterator[Case]:
     if not bases.is_main or bases.ranks == {2} or bases.op.keeps_ranks:
         return  # the reference may take a batch where MindSpore does not
     samples = (x for x in _deep_samples(bases) if x.size < _MOST_ELEMENTS and _rank(x) >= RANKS[0])
-    yield from filter(_is_light, samples)
+    yield from filter(is_affordable, samples)
     small = [base for base in bases.shuffled(bases.plain) if base.elements(base.sizes) < 200]
     # A computed integer may be tied to the number of an axis.
     movable = [base for base in small if is_free(base.case) or not has_tied_indices(base.case)]
     several = any(len(base.tensor_leaves) > 1 for base in movable)
     for rank, base in zip(RANKS * (4 if several else 1), cycle(movable)):
-        if (case := _with_batch(bases, bases.fresh(base), rank)) and _is_light(case):
+        if (case := _with_batch(bases, bases.fresh(base), rank)) and is_affordable(case, 10 * _MOST_ELEMENTS):
             yield case
-
-
-def _is_light(case: Case) -> bool:
-    return is_affordable(case, 10 * _MOST_ELEMENTS)
 
 
 def deeper(bases: Bases, so_far: list[Case]) -> Iterator[Case]:
