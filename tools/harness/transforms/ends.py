@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from ....ops.base.case import Case
 from ..cases.recipes import made, stated, with_tensors
+from ..cases.replies import Answer
+from ..cases.values import arrays_in
+from ..judging.tolerance import widened
 from ..resizing.slots import Group, Place, Slot, Slotted
 from ..resizing.validity import answer_to, differ, is_valid
 from .bases import Bases
@@ -74,7 +78,22 @@ def _noticed(case: Case, group: Group, known: set[Place]) -> set[Place]:
         arrays, i = short.arrays(), call.tensor_leaves.index(slot.leaf)
         arrays[i] = arrays[i].copy()
         np.moveaxis(arrays[i], slot.at, 0)[-1] = 0
-        return differ(answer, answer_to(with_tensors(short, arrays)))
+        return _differ_clearly(answer, answer_to(with_tensors(short, arrays)))
 
     slots = set(filter(matters, set(places.values())))
     return {place for place, slot in places.items() if slot in slots}
+
+
+def _differ_clearly(a: Answer, b: Answer | None) -> bool:
+    """By more than a tolerance hides, unlike the Gelu of -5 and of 0."""
+    if not (b and differ(a, b)):
+        return False
+
+    def is_near(x: Any, y: Any) -> bool:
+        if x.shape != y.shape or x.dtype.kind in "biu":
+            return np.array_equal(x, y)
+        x, y = widened(x), widened(y)
+        return np.allclose(x, y, 0, abs(x[np.isfinite(x)]).max(initial=0) / 32, equal_nan=True)
+
+    left, right = (arrays_in((each.result, each.after)) for each in (a, b))
+    return not left or not all(map(is_near, left, right))
