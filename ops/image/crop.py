@@ -85,7 +85,8 @@ class CropAndResize(Cropping):
             boxes = draw.between(*draw.choice((0, 1), (-0.3, 1.3)), (count, 4), dtypes.float32)
             index, beyond = draw.between(0, 1, (count,), dtypes.int32), draw.choice(0.0, -2.5)
             yield call(x, boxes, index, draw.shape(2, 1, 5), method=method, extrapolation_value=beyond)
-        box = np.array([[0.1, 0.2, 0.8, 0.9]], np.float32)
+        # With round numbers, a resized call has samples exactly on a pixel, where the gradient jumps.
+        box = np.array([[0.1137, 0.2171, 0.8293, 0.9319]], np.float32)
         yield call(draw((1, 4, 5, 2)), box, np.zeros(1, np.int32), (3, 2))
 
     @classmethod
